@@ -1,0 +1,1 @@
+"""The Slack app: events, commands, buttons, views and the outbox sender."""

@@ -1,0 +1,1 @@
+"""The towline command, and the one place that wires a server together."""

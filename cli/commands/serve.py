@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from towline.cli.options import config_option, data_dir_option, load_config, load_settings
+
+if TYPE_CHECKING:
+    from towline.cli.server import Server
+
+
+@click.command()
+@data_dir_option
+@click.option("--host", help="The address to listen on. [default: 127.0.0.1]")
+@click.option("--port", type=int, help="The port to listen on. [default: 7420]")
+@config_option
+def command(data_dir: Path | None, host: str | None, port: int | None, config_path: Path | None) -> None:
+    """Run the server and, with Slack's settings, the bot."""
+    import asyncio
+    import gc
+    import signal
+
+    import uvloop
+
+    from towline.cli import logs
+    from towline.cli.server import running
+
+    logs.configure()
+    settings, config = load_settings(data_dir, host=host, port=port), load_config(config_path)
+
+    async def serve() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with running(settings, config) as server:
+            # What exists by now lives as long as the process, and scanning it again would stall requests.
+            gc.freeze()
+            _introduce(server)
+            await stop.wait()
+
+    uvloop.run(serve())
+
+
+def _introduce(server: "Server") -> None:
+    from towline.cli.remote import record_local_server
+
+    record_local_server(server.url, server.settings.data_dir)
+    click.echo(f"Towline is serving on {server.url}")
+    click.echo("Give an agent a token with: towline token create NAME")
+    if not server.settings.slack_bot_token:
+        click.echo(
+            "Slack is not connected; everything else works. To connect it, create the app from the link "
+            "that `towline manifest` prints, then set SLACK_BOT_TOKEN, SLACK_APP_TOKEN and TOWLINE_CHANNEL."
+        )

@@ -1,0 +1,41 @@
+"""The `towline` command."""
+
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+import click
+
+from towline.cli import commands
+
+
+class Commands(click.Group):
+    """Imports only the subcommand that runs, and prints our own failures without a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            from towline.core.errors import TowlineError
+            from towline.sdk.errors import ClientError
+
+            if isinstance(error, TowlineError | ClientError):
+                raise click.ClickException(str(error)) from None
+            raise
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="towline")
+def main() -> None:
+    """Coordination, spend control and governed queries for fleets of AI agents."""

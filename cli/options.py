@@ -1,0 +1,43 @@
+"""Options that several commands share, and what they resolve to."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from towline.core.config import Config
+    from towline.core.settings import Settings
+
+data_dir_option = click.option(
+    "--data-dir", type=click.Path(path_type=Path), help="The server's data folder. [default: ~/.towline/data]"
+)
+config_option = click.option(
+    "--config",
+    "config_path",
+    type=click.Path(path_type=Path),
+    envvar="TOWLINE_CONFIG",
+    help="The config file. [default: towline.toml, if there is one]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
+
+
+def load_settings(data_dir: Path | None, **given: Any) -> "Settings":
+    from pydantic import ValidationError
+
+    from towline.core.errors import describe
+    from towline.core.settings import Settings
+    from towline.sdk.home import default_data_dir
+
+    try:
+        overrides = {name: value for name, value in given.items() if value is not None}
+        return Settings(data_dir=(data_dir or default_data_dir()).absolute(), **overrides)
+    except ValidationError as error:
+        raise click.ClickException(f"A setting is wrong: {describe(error)}") from None
+
+
+def load_config(path: Path | None) -> "Config":
+    from towline.core.config import Config
+
+    default = Path("towline.toml")
+    return Config.load(path or default) if path or default.exists() else Config()

@@ -1,0 +1,54 @@
+"""How commands reach a server: by `TOWLINE_URL` and `TOWLINE_TOKEN`, or as admin of the local one."""
+
+import json
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from towline.sdk.client import Client
+
+
+def record_local_server(url: str, data_dir: Path) -> None:
+    """Note where the server and its admin token are. A service with no home folder goes without."""
+    from towline.sdk.home import LOCAL_SERVER_FILE, home, write_private
+
+    with suppress(OSError):
+        write_private(home() / LOCAL_SERVER_FILE, json.dumps({"url": url, "data_dir": str(data_dir)}))
+
+
+def address() -> tuple[str, str | None]:
+    """The URL and token to use. The local admin token goes only to the server that it belongs to."""
+    from towline.sdk.home import ADMIN_TOKEN_FILE, DEFAULT_URL, LOCAL_SERVER_FILE, default_data_dir, home
+
+    local = {"url": DEFAULT_URL, "data_dir": str(default_data_dir())}
+    with suppress(OSError):
+        local = json.loads((home() / LOCAL_SERVER_FILE).read_text())
+    url = (os.environ.get("TOWLINE_URL") or local["url"]).rstrip("/")
+    token = os.environ.get("TOWLINE_TOKEN") or os.environ.get("TOWLINE_ADMIN_TOKEN")
+    if not token and url.replace("//localhost:", "//127.0.0.1:") == local["url"]:
+        with suppress(OSError):
+            token = (Path(local["data_dir"]) / ADMIN_TOKEN_FILE).read_text().strip()
+    return url, token
+
+
+def connect(session: str | None = None) -> "Client":
+    """A client that closes with the command. With `session`, it acts as an identity.
+
+    `TOWLINE_AGENT` names an identity that is already registered, and takes precedence.
+    """
+    from towline.sdk.client import Client
+
+    client = Client(*address(), identity=os.environ.get("TOWLINE_AGENT") or None)
+    click.get_current_context().with_resource(client)
+    if session and not client.endpoint.identity:
+        client.register(socket.gethostname(), session)
+    return client
+
+
+def call(operation: str, /, **arguments: Any) -> dict[str, Any]:
+    return connect().call(operation, **arguments)

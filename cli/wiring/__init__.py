@@ -1,0 +1,1 @@
+"""The parts of a server: one module each, with an `install(server)`."""

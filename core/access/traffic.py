@@ -1,0 +1,45 @@
+"""Keeps one noisy caller from starving the rest, and the number of waiters bounded."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from towline.core.access.config import Limits
+from towline.core.caller import Caller
+from towline.core.errors import RateLimited, Unavailable
+
+
+class Traffic:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._second = 0
+        self._this_second: dict[str, int] = {}
+        self._in_flight: dict[str, int] = {}
+        self.waiters = 0
+
+    def enter(self, caller: Caller) -> None:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._this_second = second, {}
+        started = self._this_second[caller.id] = self._this_second.get(caller.id, 0) + 1
+        running = self._in_flight.get(caller.id, 0)
+        if started > self._limits.requests_per_second:
+            raise RateLimited(
+                f"The limit is {self._limits.requests_per_second} requests a second. Slow down."
+            )
+        if running >= self._limits.calls_in_flight:
+            raise RateLimited(f"The limit is {running} calls at once. Wait for one to finish.")
+        self._in_flight[caller.id] = running + 1
+
+    def leave(self, caller: Caller) -> None:
+        if running := self._in_flight.pop(caller.id) - 1:
+            self._in_flight[caller.id] = running
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        if self.waiters >= self._limits.waiters:
+            raise Unavailable(f"The server's limit of {self.waiters} waiting calls is reached. Try again.")
+        self.waiters += 1
+        try:
+            yield
+        finally:
+            self.waiters -= 1

@@ -1,0 +1,69 @@
+"""`towline.toml`. Each area declares the top-level keys it reads as a `ConfigPart`."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+
+from towline.core import areas
+from towline.core.errors import CannotStart, describe, did_you_mean, nearest
+
+
+def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = info.context["folder"] if info.context else Path.cwd()
+    return folder / path.expanduser()
+
+
+ConfigPath = Annotated[Path, AfterValidator(_beside_the_config)]
+
+
+class Section(BaseModel):
+    """A table of the config. A misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class ConfigPart(Section):
+    """The top-level keys of one area, as fields with defaults."""
+
+
+Part = TypeVar("Part", bound=ConfigPart)
+
+
+class Config:
+    """A whole, checked config. `config[SomePart]` gives one area's share."""
+
+    def __init__(self, document: Mapping[str, Any] | None = None, path: Path = Path("towline.toml")) -> None:
+        areas.load("config")
+        document = document or {}
+        parts = ConfigPart.__subclasses__()
+        known = [key for part in parts for key in part.model_fields]
+        for key in document:
+            if key not in known:
+                raise CannotStart(f"{path}: unknown section [{key}].{did_you_mean(nearest(key, known))}")
+        try:
+            self._parts = {
+                part: part.model_validate(
+                    {key: document[key] for key in part.model_fields if key in document},
+                    context={"folder": path.absolute().parent},
+                )
+                for part in parts
+            }
+        except ValidationError as error:
+            raise CannotStart(f"{path}: {describe(error)}") from None
+
+    @classmethod
+    def load(cls, path: Path) -> "Config":
+        try:
+            return cls(tomllib.loads(path.read_text(encoding="utf-8-sig")), path)
+        except OSError as error:
+            raise CannotStart(f"Cannot read {path}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise CannotStart(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise CannotStart(f"{path} is not valid TOML: {error}") from None
+
+    def __getitem__(self, part: type[Part]) -> Part:
+        return cast(Part, self._parts[part])

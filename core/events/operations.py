@@ -1,0 +1,88 @@
+"""Following the event log from a cursor, and its retention."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import bindparam, delete, func, select
+
+from towline.core.access.config import AccessConfig
+from towline.core.caller import TEAM, Role
+from towline.core.clock import DAY, to_datetime
+from towline.core.events.tables import events
+from towline.core.models import MAX_LIST_ITEMS, Id, Name, Output, Waitable
+from towline.core.registry import chore, read
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+OPEN_TO_ALL = ("agent.", "lease.", "task.", "budget.")
+"""The kinds that agents and members may follow. Operators see the whole log."""
+
+MAX_SCANNED = 5_000
+
+_AFTER = Sql(
+    select(events).where(events.c.id > bindparam("cursor")).order_by(events.c.id).limit(bindparam("most"))
+)
+_LAST = Sql(select(func.max(events.c.id)))
+_FORGET = Sql(
+    delete(events).where(
+        events.c.id.in_(select(events.c.id).where(events.c.id < bindparam("before")).limit(5_000))
+    )
+)
+
+
+class Follow(Waitable):
+    cursor: Id | None = None
+    """The last answer's cursor. 0 starts at the oldest event kept; without one, it starts now."""
+    kinds: list[Name] = Field(default=[], max_length=100)
+    """Only kinds that begin with one of these, such as `agent.state` or `lease.`."""
+    limit: int = Field(default=100, ge=1, le=MAX_LIST_ITEMS)
+
+
+class Event(Output):
+    id: int
+    at: datetime
+    kind: str
+    actor: str
+    subject: str
+    data: dict[str, Any]
+
+
+class Events(Output):
+    events: list[Event]
+    cursor: int
+    """Pass this back to continue. No event is missed or repeated, across restarts too."""
+
+
+def visible(tx: Tx, kind: str) -> bool:
+    return tx.caller.role in (Role.OPERATOR, Role.SYSTEM) or kind.startswith(OPEN_TO_ALL)
+
+
+def to_event(row: Row) -> Event:
+    return Event(**row._asdict() | {"at": to_datetime(row.at), "data": json.loads(row.data)})
+
+
+@read("events.list", TEAM, slow=True)
+def follow(tx: Tx, args: Follow) -> Events:
+    """Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one."""
+    if args.cursor is None:
+        return Events(events=[], cursor=tx.value(_LAST) or 0)
+    kinds, cursor, found = tuple(args.kinds) or ("",), args.cursor, list[Event]()
+    rows = tx.all(_AFTER, cursor=cursor, most=MAX_SCANNED)
+    for row in rows:
+        cursor = row.id
+        if row.kind.startswith(kinds) and visible(tx, row.kind):
+            found.append(to_event(row))
+            if len(found) == args.limit:
+                break
+    if not found and len(rows) < MAX_SCANNED:
+        # The next run goes on from here, so a long wait never reads an event twice.
+        args.cursor = cursor
+        tx.wait_for("events")
+    return Events(events=found, cursor=cursor)
+
+
+@chore(every_seconds=60)
+def forget_old_events(tx: Tx) -> None:
+    tx.run(_FORGET, before=tx.now - tx.config[AccessConfig].retention.events_days * DAY)

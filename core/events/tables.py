@@ -1,0 +1,16 @@
+from sqlalchemy import Column, Index, Table
+
+from towline.core.store.schema import Int, Str, id_column, metadata
+
+# Ids are serials: they follow commit order and are never less than `at`, so they also index time.
+events = Table(
+    "events",
+    metadata,
+    id_column(),
+    Column("at", Int, nullable=False),
+    Column("kind", Str, nullable=False),
+    Column("actor", Str, nullable=False),
+    Column("subject", Str, nullable=False),
+    Column("data", Str, nullable=False),
+    Index(None, "kind", "id"),
+)

@@ -1,0 +1,1 @@
+"""The database: one writer with group commit, on SQLite or PostgreSQL."""

@@ -1,0 +1,47 @@
+"""The little that differs between SQLite and PostgreSQL."""
+
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import Any, Protocol
+
+from sqlalchemy import Engine
+
+from towline.core.store.sql import DialectName
+
+Counters = dict[str, int]
+
+
+class Database(Protocol):
+    dialect: DialectName
+    in_process: bool
+    """Statements take microseconds and no other server writes, so they may run on the event loop."""
+    failures: tuple[type[Exception], ...]
+    """The driver's errors that mean the database is unwell, not that a statement is wrong."""
+
+    def claim(self) -> None:
+        """Take whatever keeps out a server that must not share the database."""
+
+    def release(self) -> None: ...
+
+    def engine(self) -> Engine:
+        """For migrations and copies: its transactions exclude every other writer."""
+
+    def connect(self, *, writable: bool) -> Any: ...
+
+    def begin(self, cursor: Any, *, writable: bool, known: Counters | None) -> tuple[int, Counters]:
+        """Open a transaction. Return the time and the counters, which may be the `known` ones."""
+
+    def commit(self, cursor: Any, topics: Collection[str]) -> None: ...
+
+    async def listen(self, publish: Callable[[Iterable[str]], None]) -> None:
+        """Publish the topics of other servers' commits, until cancelled."""
+
+
+def choose(url: str | None, data_dir: Path) -> Database:
+    if url:
+        from towline.core.store.postgres import Postgres
+
+        return Postgres(url)
+    from towline.core.store.sqlite import FILE_NAME, Sqlite
+
+    return Sqlite(data_dir / FILE_NAME)

@@ -1,0 +1,168 @@
+"""What an operation receives: a connection, the time, and the caller."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import to_json
+
+from towline.core.caller import Caller
+from towline.core.config import Config
+from towline.core.store.sql import DialectName, Sql
+
+Row = Any
+"""A named tuple of the statement's columns."""
+
+
+@dataclass(slots=True)
+class Batch:
+    """One database transaction, shared by the operations that commit together."""
+
+    cursor: Any
+    dialect: DialectName
+    config: Config
+    now: int
+    counters: dict[str, int]
+    writable: bool
+    wrote: bool = False
+    events: list[dict[str, Any]] = field(default_factory=list)
+    topics: set[str] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Wait:
+    """One call's wait, which lasts over every run of its operation."""
+
+    ticket: str
+    """Names this call, so that an operation can keep its place in a queue."""
+    seconds_left: float
+    topics: tuple[str, ...] | None = None
+    retry_at: int | None = None
+
+
+class Tx:
+    __slots__ = ("_batch", "_open", "_wanted", "caller", "config", "dialect", "now", "wait")
+
+    def __init__(self, batch: Batch, caller: Caller) -> None:
+        self._batch = batch
+        self._open = self._wanted = 0
+        self.caller = caller
+        self.config = batch.config
+        self.dialect = batch.dialect
+        self.now = batch.now
+        self.wait: Wait | None = None
+        """Set in every run of a call that asked to wait, the last one too."""
+
+    def run(self, sql: Sql, /, **parameters: Any) -> int:
+        """Run a statement and return how many rows it changed."""
+        wrote = self._batch.wrote
+        changed: int = self._execute(sql, parameters).rowcount
+        # A batch that changed nothing is committed without a sync.
+        self._batch.wrote = wrote or changed != 0
+        return changed
+
+    def run_many(self, sql: Sql, rows: Iterable[Mapping[str, Any]]) -> None:
+        self._before_writing()
+        self._batch.cursor.executemany(sql[self.dialect].text, rows)
+
+    def all(self, sql: Sql, /, **parameters: Any) -> list[Row]:
+        return list(map(sql[self.dialect].row, self._execute(sql, parameters).fetchall()))
+
+    def one(self, sql: Sql, /, **parameters: Any) -> Row | None:
+        rows = self._execute(sql, parameters).fetchall()
+        return sql[self.dialect].row(rows[0]) if rows else None
+
+    def value(self, sql: Sql, /, **parameters: Any) -> Any:
+        """The first column of the first row, or None."""
+        rows = self._execute(sql, parameters).fetchall()
+        return rows[0][0] if rows else None
+
+    def counter(self, name: str) -> int:
+        """A counter's value. This costs no statement."""
+        return self._batch.counters.get(name, 0)
+
+    def next_id(self, name: str, at_least: int = 0) -> int:
+        """Advance a counter. Numbers never repeat; an operation that fails may leave a gap."""
+        assert self._batch.writable, "a read cannot advance a counter"
+        self._batch.wrote = True
+        value = self._batch.counters[name] = max(self.counter(name) + 1, at_least)
+        return value
+
+    def serial(self) -> int:
+        """A number above every earlier one and at least `now`, so that a restore cannot reissue it."""
+        return self.next_id("serial", self.now)
+
+    def emit(self, kind: str, subject: str, /, **data: Any) -> None:
+        """Log an event such as `lease.granted`, and wake the topics `events` and `lease.granted`."""
+        self._batch.events.append(
+            {
+                "id": self.serial(),
+                "at": self.now,
+                "kind": kind,
+                "actor": self.caller.id,
+                "subject": subject,
+                "data": to_json(data).decode(),
+            }
+        )
+        self._batch.topics.update(("events", kind))
+
+    def wake(self, topic: str) -> None:
+        """Once this commits, wake whoever waits for the topic, on every replica."""
+        self._batch.topics.add(topic)
+
+    @property
+    def may_wait(self) -> bool:
+        return self.wait is not None and self.wait.seconds_left > 0
+
+    def wait_for(self, *topics: str, retry_at: int | None = None) -> None:
+        """If the call may still wait, hold back its answer and run it again on a topic or at a time."""
+        if self.wait is not None and self.may_wait:
+            self.wait.topics, self.wait.retry_at = topics, retry_at
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Undo the block's changes and events if it raises."""
+        mark = self.enter()
+        try:
+            if self.dialect == "postgresql":
+                # There a failed read spoils the transaction too.
+                self._open_savepoints()
+            yield
+        except Exception:
+            self.leave(undo_to=mark)
+            raise
+        self.leave()
+
+    def enter(self) -> int:
+        """Begin a unit of work. Its savepoint is only made if it writes."""
+        self._wanted += 1
+        return len(self._batch.events)
+
+    def leave(self, undo_to: int | None = None) -> None:
+        self._wanted -= 1
+        if undo_to is not None:
+            del self._batch.events[undo_to:]
+        if self._open > self._wanted:
+            self._open -= 1
+            if undo_to is not None:
+                self._batch.cursor.execute("ROLLBACK TO SAVEPOINT work")
+            self._batch.cursor.execute("RELEASE SAVEPOINT work")
+
+    def _open_savepoints(self) -> None:
+        while self._open < self._wanted:
+            self._batch.cursor.execute("SAVEPOINT work")
+            self._open += 1
+
+    def _before_writing(self) -> None:
+        assert self._batch.writable, "a read cannot write"
+        self._batch.wrote = True
+        self._open_savepoints()
+
+    def _execute(self, sql: Sql, parameters: dict[str, Any]) -> Any:
+        text, writes, _, json_lists = sql[self.dialect]
+        if writes:
+            self._before_writing()
+        for name in json_lists:
+            parameters[name] = to_json(parameters[name]).decode()
+        return self._batch.cursor.execute(text, parameters)

@@ -1,0 +1,28 @@
+"""Everything the SDK raises."""
+
+from typing import Any
+
+
+class ClientError(Exception):
+    """The base of them all."""
+
+    code = "client_error"
+    retryable = False
+
+
+class Unreachable(ClientError):
+    """No answer came: the connection failed or timed out."""
+
+    code = "network_error"
+    retryable = True
+
+
+class ApiError(ClientError):
+    """The server answered with a failure."""
+
+    def __init__(self, http_status: int, body: dict[str, Any]) -> None:
+        super().__init__(body["message"])
+        self.http_status = http_status
+        self.body = body
+        self.code = body["code"]
+        self.retryable = body["retryable"]

@@ -1,0 +1,91 @@
+"""One call to the server, written once without I/O. The sync and async clients drive it."""
+
+import json
+import secrets
+import time
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import httpx
+
+from towline.sdk.errors import ApiError, ClientError, Unreachable
+
+Answer = dict[str, Any]
+Steps = Generator[httpx.Request | float, httpx.Response | httpx.RequestError | None, Answer]
+"""Yields a request to send, or seconds to sleep, and is sent what came of it."""
+
+MAX_PAUSE_SECONDS = 5.0
+
+
+@dataclass
+class Endpoint:
+    url: str
+    token: str = field(repr=False)
+    identity: str | None = None
+    timeout_seconds: float = 30
+    retries: int = 3
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, datetime):
+        return value.isoformat()
+    raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
+
+
+def call(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Steps:
+    """Send an operation, retrying under one idempotency key so that it takes effect once."""
+    body = {name: value for name, value in arguments.items() if value is not None}
+    headers = {
+        "Authorization": f"Bearer {endpoint.token}",
+        "Content-Type": "application/json",
+        "Idempotency-Key": secrets.token_hex(16),
+    }
+    if endpoint.identity:
+        headers["Towline-Agent"] = endpoint.identity
+    deadline = time.monotonic() + body.get("wait_seconds", 0)
+    attempt = 0
+    while True:
+        timeout = httpx.Timeout(endpoint.timeout_seconds + body.get("wait_seconds", 0), connect=5)
+        outcome = yield httpx.Request(
+            "POST",
+            f"{endpoint.url}/v1/{operation}",
+            headers=headers,
+            content=json.dumps(body, default=_plain),
+            extensions={"timeout": timeout.as_dict()},
+        )
+        try:
+            return _read(endpoint, outcome)
+        except ClientError as error:
+            if not error.retryable or attempt >= endpoint.retries:
+                raise
+        asked = outcome.headers.get("Retry-After", "") if isinstance(outcome, httpx.Response) else ""
+        yield min(float(asked) if asked.isdecimal() else 0.1 * 2**attempt, MAX_PAUSE_SECONDS)
+        attempt += 1
+        if "wait_seconds" in body:
+            body["wait_seconds"] = max(0.0, deadline - time.monotonic())
+
+
+def _read(endpoint: Endpoint, outcome: httpx.Response | httpx.RequestError | None) -> Answer:
+    if not isinstance(outcome, httpx.Response):
+        raise Unreachable(
+            f"Cannot reach Towline at {endpoint.url} ({str(outcome) or type(outcome).__name__}). "
+            "Is `towline serve` running, and is TOWLINE_URL right?"
+        )
+    try:
+        body = outcome.json()
+    except ValueError:
+        body = None
+    if isinstance(body, dict) and outcome.is_success:
+        return body
+    if not (isinstance(body, dict) and {"code", "message", "retryable"} <= body.keys()):
+        body = {
+            "code": "unexpected_answer",
+            "message": f"{endpoint.url} answered {outcome.status_code}, and not as Towline does.",
+            "retryable": outcome.status_code in (429, 502, 503, 504),
+        }
+    raise ApiError(outcome.status_code, body)

@@ -1,0 +1,27 @@
+"""Towline's folder on this machine, `~/.towline` unless `TOWLINE_HOME` says otherwise."""
+
+import os
+import tempfile
+from pathlib import Path
+
+ADMIN_TOKEN_FILE = "admin-token"
+LOCAL_SERVER_FILE = "local-server.json"
+DEFAULT_URL = "http://127.0.0.1:7420"
+
+
+def home() -> Path:
+    return Path(os.environ.get("TOWLINE_HOME") or Path.home() / ".towline")
+
+
+def default_data_dir() -> Path:
+    return Path(os.environ.get("TOWLINE_DATA_DIR") or home() / "data")
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace a file in one step, with one that only its owner can read."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)

@@ -1,0 +1,88 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.harness import Towline
+from tests.support.outside import require
+from tests.support.postgres import Cluster, find_binaries
+from towline.core.store import migrate
+from towline.core.store.postgres import Postgres
+from towline.core.store.sqlite import FILE_NAME, Sqlite
+
+settings.register_profile(
+    "towline", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("towline")
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """No test sees the settings or the home folder of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith(
+            ("TOWLINE_", "SLACK_", "CLAUDE", "CODEX", "GEMINI", "ANTHROPIC", "OPENAI", "XDG_")
+        ):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    return home
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    require(find_binaries(), "PostgreSQL")
+    cluster = Cluster()
+    cluster.execute("CREATE DATABASE migrated")
+    migrate.upgrade(Postgres(cluster.url("migrated")))
+    yield cluster
+    cluster.remove()
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    path = tmp_path_factory.mktemp("migrated") / FILE_NAME
+    migrate.upgrade(Sqlite(path))
+    return path
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """Every test that starts a server runs on both. Override this fixture to run on one."""
+    return request.param
+
+
+@pytest.fixture
+def database_url(database, request):
+    """A new, migrated PostgreSQL database, or None for SQLite."""
+    if database == "sqlite":
+        yield None
+        return
+    cluster = request.getfixturevalue("cluster")
+    name = cluster.create_database("migrated")
+    yield cluster.url(name)
+    cluster.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def serve(tmp_path, database_url, migrated_sqlite):
+    """`serve(config={...}, **settings)` starts a server. On PostgreSQL, a second call starts a replica."""
+    started = []
+
+    def serve(config=None, **options):
+        data_dir = tmp_path / f"data-{len(started)}"
+        data_dir.mkdir()
+        if database_url is None:
+            shutil.copy(migrated_sqlite, data_dir)
+        started.append(Towline(data_dir, config, **{"database_url": database_url} | options))
+        return started[-1].start()
+
+    yield serve
+    for towline in reversed(started):
+        towline.close()
+
+
+@pytest.fixture
+def towline(serve):
+    return serve()

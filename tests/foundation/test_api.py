@@ -1,0 +1,84 @@
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.harness import Api, eventually
+
+
+def test_an_identity_is_stable_for_a_session_and_never_shared(towline):
+    first = towline.agent(session="one")
+    assert re.fullmatch(r"claude@greenmac:[0-9a-f]{6}", first.identity)
+    assert towline.agent(session="one").identity == first.identity
+    assert towline.agent(session="two").identity != first.identity
+    namesake = Api(towline, towline.token("claude"))
+    assert namesake("agents.register", host="greenmac", session="one")["identity"] != first.identity
+    namesake.identity = first.identity
+    assert namesake.fails("events.list")["code"] == "unknown_identity"
+
+
+@pytest.mark.parametrize(
+    ("operation", "body", "status", "cause"),
+    [
+        ("agents.register", b"{", 400, "Invalid JSON"),
+        ("agents.register", b"[]", 400, "should be an object"),
+        ("agents.register", b'{"host": 1, "session": "s"}', 400, "host: Input should be a valid string"),
+        ("agents.register", b'{"host": "a\\u0000", "session": "s"}', 400, "NUL"),
+        ("agents.register", b'{"host": "h", "session": "s", "name": "x"}', 400, "name: Extra inputs"),
+        ("agents.register", b'{"host": ' + b"[" * 100_000, 400, "recursion limit"),
+        ("agents.register", b" " * 5_000_000, 413, "limit of 4194304 bytes"),
+        ("agents.regster", b"{}", 404, "Did you mean agents.register"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_names_its_cause_and_stores_nothing(towline, operation, body, status, cause):
+    response = towline.http.post(f"{towline.url}/v1/{operation}", content=body, headers=towline.admin.headers)
+    assert (response.status_code, response.json()["status"]) == (status, "error")
+    assert cause in response.json()["message"]
+    assert towline.events("agent.") == []
+
+
+def test_revoking_and_rotating_take_effect_at_once(towline):
+    agent = towline.agent()
+    agent("events.list")
+    rotated = towline.admin("tokens.rotate", token_id=1)["token"]
+    assert agent.fails("events.list")["http_status"] == 401
+    agent.token = rotated
+    agent("events.list")
+    towline.admin("tokens.revoke", token_id=1)
+    assert agent.fails("events.list")["http_status"] == 401
+    assert towline.admin("tokens.list")["tokens"] == []
+
+
+def test_a_repeated_key_gives_the_first_answer_for_a_day(towline):
+    towline.token("claude")
+    assert towline.admin.post("tokens.revoke", {"token_id": 1}, key="k").status_code == 200
+    assert towline.admin.post("tokens.revoke", {"token_id": 1}, key="k").status_code == 200
+    assert towline.admin.post("tokens.revoke", {"token_id": 2}, key="k").status_code == 409
+    towline.advance(24 * 3600 + 1)
+    assert towline.admin.post("tokens.revoke", {"token_id": 1}, key="k").status_code == 404
+
+
+def test_a_follower_is_woken_by_the_next_event_of_its_kind(towline):
+    cursor = towline.admin("events.list")["cursor"]
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(towline.admin, "events.list", cursor=cursor, kinds=["agent."], wait_seconds=30)
+        eventually(lambda: towline.server.dispatcher.traffic.waiters)
+        agent = towline.agent()
+        assert [event["subject"] for event in waiting.result(5)["events"]] == [agent.identity]
+
+
+@pytest.mark.parametrize(
+    "header", [{"Host": "evil.example"}, {"Origin": "https://evil.example"}, {"Origin": "null"}]
+)
+def test_a_forged_host_or_origin_is_refused(towline, header):
+    response = towline.http.post(f"{towline.url}/v1/tokens.list", headers=towline.admin.headers | header)
+    assert response.json()["code"] == "forbidden_origin"
+
+
+def test_the_command_line_manages_tokens(towline):
+    token = towline.cli("token", "create", "codex").stdout.strip()
+    assert "codex" in towline.cli("token", "list").stdout
+    refused = towline.cli("token", "list", token=token)
+    assert refused.returncode == 1
+    assert refused.stderr.startswith("Error: Only members and operators may use tokens.list")

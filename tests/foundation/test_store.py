@@ -1,0 +1,95 @@
+import asyncio
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import bindparam, insert, select
+
+from tests.support.harness import Towline
+from towline.core import areas
+from towline.core.access.tables import kept_answers
+from towline.core.errors import CannotStart, Invalid
+from towline.core.store.schema import metadata
+from towline.core.store.sql import Sql, one_of, total
+
+KEEP = Sql(
+    insert(kept_answers).values(caller="100%", key=bindparam("key"), request_digest="", answer="", at=2**62)
+)
+KEYS = Sql(select(kept_answers.c.key).order_by(kept_answers.c.key))
+
+
+def keys(towline):
+    return [row.key for row in towline.read(lambda tx: tx.all(KEYS))]
+
+
+def test_a_failing_write_undoes_only_its_own_changes_and_events(towline):
+    def work(key, fail=False):
+        def run(tx):
+            tx.emit("test.kept", key)
+            tx.run(KEEP, key=key)
+            if fail:
+                raise Invalid("no")
+
+        return run
+
+    async def one_batch():
+        writes = [work("a"), work("b", fail=True), work("a"), work("c")]
+        return await asyncio.gather(*map(towline.server.store.write, writes), return_exceptions=True)
+
+    assert [outcome is None for outcome in towline.run(one_batch())] == [True, False, False, True]
+    assert keys(towline) == ["a", "c"]
+    assert [event["subject"] for event in towline.events("test.")] == ["a", "c"]
+
+
+def test_a_savepoint_undoes_part_of_a_write(towline):
+    def work(tx):
+        tx.run(KEEP, key="kept")
+        with pytest.raises(Invalid), tx.savepoint():
+            tx.run(KEEP, key="undone")
+            raise Invalid("no")
+
+    towline.write(work)
+    assert keys(towline) == ["kept"]
+
+
+def test_list_parameters_and_totals_work_alike_on_both_databases(towline):
+    towline.write(lambda tx: tx.run_many(KEEP, [{"key": key} for key in ("a", "B", "c'")]))
+    chosen = Sql(select(kept_answers.c.key).where(one_of(kept_answers.c.key, "keys")).order_by("key"))
+    summed = Sql(select(total(kept_answers.c.at)).where(one_of(kept_answers.c.at, "times")))
+    assert towline.read(lambda tx: tx.all(chosen, keys=["c'", "a", "B", "z"])) == [("B",), ("a",), ("c'",)]
+    assert towline.read(lambda tx: tx.all(chosen, keys=[])) == []
+    assert repr(towline.read(lambda tx: tx.value(summed, times=[1, 2]))) == "0"
+
+
+def test_time_and_serials_never_run_back_even_across_a_restart(towline):
+    now, serial = towline.write(lambda tx: (tx.now, tx.serial()))
+    towline.advance(-3600)
+    towline.restart()
+    later_now, later_serial = towline.write(lambda tx: (tx.now, tx.serial()))
+    assert later_now >= now
+    assert later_serial > serial
+
+
+def test_the_migrated_schema_equals_the_declared_one(towline):
+    areas.load("tables")
+    with towline.server.store.database.engine().begin() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_newer_database_is_refused_untouched(towline):
+    engine = towline.server.store.database.engine()
+    towline.stop()
+    with engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(CannotStart, match="newer than this program"):
+        towline.start()
+    with engine.begin() as connection:
+        assert connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == "9999"
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_a_second_server_on_one_sqlite_file_refuses_to_start(towline):
+    second = Towline(towline.settings.data_dir)
+    with pytest.raises(CannotStart, match="Another Towline server"):
+        second.start()
+    second.close()

@@ -1,0 +1,1 @@
+"""Towline: coordination, spend control and governed queries for fleets of AI agents."""
