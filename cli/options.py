@@ -8,6 +8,7 @@ import click
 if TYPE_CHECKING:
     from towline.core.config import Config
     from towline.core.settings import Settings
+    from towline.core.store.database import Database
 
 data_dir_option = click.option(
     "--data-dir", type=click.Path(path_type=Path), help="The server's data folder. [default: ~/.towline/data]"
@@ -41,3 +42,10 @@ def load_config(path: Path | None) -> "Config":
 
     default = Path("towline.toml")
     return Config.load(path or default) if path or default.exists() else Config()
+
+
+def load_database(data_dir: Path | None) -> "Database":
+    """The database that `towline serve` would use with the same settings."""
+    from towline.core.store.database import choose
+
+    return choose(load_settings(data_dir))

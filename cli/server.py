@@ -53,11 +53,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
     registry.operations()
     async with AsyncExitStack() as parts:
         try:
-            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            url = settings.database_url.get_secret_value() if settings.database_url else None
-            store = await parts.enter_async_context(
-                Store.open(database.choose(url, settings.data_dir), config, clock)
-            )
+            store = await parts.enter_async_context(Store.open(database.choose(settings), config, clock))
             admin_token = _admin_token(settings)
         except OSError as error:
             raise CannotStart(f"Cannot use the data folder {settings.data_dir}: {error.strerror}.") from None

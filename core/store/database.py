@@ -1,11 +1,11 @@
 """The little that differs between SQLite and PostgreSQL."""
 
 from collections.abc import Callable, Collection, Iterable
-from pathlib import Path
 from typing import Any, Protocol
 
 from sqlalchemy import Engine
 
+from towline.core.settings import Settings
 from towline.core.store.sql import DialectName
 
 Counters = dict[str, int]
@@ -23,8 +23,8 @@ class Database(Protocol):
 
     def release(self) -> None: ...
 
-    def engine(self) -> Engine:
-        """For migrations and copies: its transactions exclude every other writer."""
+    def engine(self, *, writable: bool = True) -> Engine:
+        """For migrations and copies. A transaction excludes every other writer, or else reads one snapshot."""
 
     def connect(self, *, writable: bool) -> Any: ...
 
@@ -37,11 +37,11 @@ class Database(Protocol):
         """Publish the topics of other servers' commits, until cancelled."""
 
 
-def choose(url: str | None, data_dir: Path) -> Database:
-    if url:
+def choose(settings: Settings) -> Database:
+    if settings.database_url:
         from towline.core.store.postgres import Postgres
 
-        return Postgres(url)
+        return Postgres(settings.database_url.get_secret_value())
     from towline.core.store.sqlite import FILE_NAME, Sqlite
 
-    return Sqlite(data_dir / FILE_NAME)
+    return Sqlite(settings.data_dir / FILE_NAME)

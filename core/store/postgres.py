@@ -22,6 +22,8 @@ MAX_NOTIFY_BYTES = 7_900
 RECONNECT_SECONDS = 0.5
 
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'towline')})"
+# Under READ COMMITTED, each statement after the lock sees all that its last holder wrote.
+_ISOLATION = {True: f"READ COMMITTED; {_LOCK}", False: "REPEATABLE READ READ ONLY"}
 _STATE = (
     "SELECT name, value FROM counters "
     "UNION ALL SELECT '', (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
@@ -56,11 +58,12 @@ class Postgres:
     def release(self) -> None:
         """Nothing was claimed."""
 
-    def engine(self) -> Engine:
+    def engine(self, *, writable: bool = True) -> Engine:
         engine = create_engine(
             "postgresql+psycopg://", creator=lambda: psycopg.connect(self.conninfo), poolclass=NullPool
         )
-        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(_LOCK))
+        opening = f"SET TRANSACTION ISOLATION LEVEL {_ISOLATION[writable]}"
+        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(opening))
         return engine
 
     def connect(self, *, writable: bool) -> psycopg.Connection[Any]:
@@ -73,9 +76,7 @@ class Postgres:
         return connection
 
     def begin(self, cursor: Any, *, writable: bool, known: Counters | None) -> tuple[int, Counters]:
-        # Under READ COMMITTED, each statement after the lock sees all that its last holder wrote.
-        opening = f"READ COMMITTED; {_LOCK}" if writable else "REPEATABLE READ READ ONLY"
-        cursor.execute(f"BEGIN ISOLATION LEVEL {opening}; {_STATE}", prepare=False)
+        cursor.execute(f"BEGIN ISOLATION LEVEL {_ISOLATION[writable]}; {_STATE}", prepare=False)
         while cursor.nextset():
             pass
         counters = dict(cursor.fetchall())

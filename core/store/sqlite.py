@@ -15,6 +15,8 @@ from towline.core.store.sql import DialectName
 
 FILE_NAME = "towline.db"
 
+_BEGIN = {True: "BEGIN IMMEDIATE", False: "BEGIN"}
+
 
 class Sqlite:
     dialect: DialectName = "sqlite"
@@ -26,6 +28,7 @@ class Sqlite:
         self._lock = FileLock(path.with_suffix(".lock"), mode=0o600, thread_local=False)
 
     def claim(self) -> None:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
@@ -39,26 +42,27 @@ class Sqlite:
     def release(self) -> None:
         self._lock.release()
 
-    def engine(self) -> Engine:
-        engine = create_engine("sqlite://", creator=self._open, poolclass=NullPool)
-        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+    def engine(self, *, writable: bool = True) -> Engine:
+        engine = create_engine("sqlite://", creator=lambda: self._open(writable), poolclass=NullPool)
+        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(_BEGIN[writable]))
         return engine
 
     def connect(self, *, writable: bool) -> sqlite3.Connection:
-        connection = self._open()
+        connection = self._open(writable)
         # A lost commit could hand out a fencing token twice, hence FULL.
         writer = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
-        for pragma in (*(writer if writable else ("query_only=ON",)), "temp_store=MEMORY"):
+        for pragma in (*(writer if writable else ()), "temp_store=MEMORY"):
             connection.execute(f"PRAGMA {pragma}").close()
         return connection
 
-    def _open(self) -> sqlite3.Connection:
+    def _open(self, writable: bool) -> sqlite3.Connection:
+        uri = f"{self.path.absolute().as_uri()}?mode={'rwc' if writable else 'ro'}"
         return sqlite3.connect(
-            self.path, isolation_level=None, check_same_thread=False, cached_statements=1024
+            uri, uri=True, isolation_level=None, check_same_thread=False, cached_statements=1024
         )
 
     def begin(self, cursor: Any, *, writable: bool, known: Counters | None) -> tuple[int, Counters]:
-        cursor.execute("BEGIN IMMEDIATE" if writable else "BEGIN")
+        cursor.execute(_BEGIN[writable])
         if known is None:
             known = dict(cursor.execute("SELECT name, value FROM counters"))
         return system_clock(), known
