@@ -1,0 +1,67 @@
+"""Values as Slack's mrkdwn. Whatever a person or an agent wrote goes through `words` or `code`."""
+
+import re
+from datetime import datetime
+from decimal import Decimal
+from html import escape
+
+from towline.core.clock import SECOND, spell_duration
+
+_PERSON = re.compile(r"slack:([UW][A-Z0-9_]+)")
+_MARKUP = re.compile(
+    r"`(?P<span>[^`\n]+)`|`|(?<![^\W_])(?:(?P<mark>[*_~])[^`\n]{1,200}?(?P=mark)+|:[a-z0-9_+-]+:)(?![^\W_])"
+)
+_CENT = Decimal("0.01")
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def one_line(text: str, most: int) -> str:
+    return clip(" ".join(text.split()), most)
+
+
+def prose(text: str) -> str:
+    """Text that can neither ping, link nor restyle. Slack has no escape for `*` or `_` but a code span."""
+    return _MARKUP.sub(_as_written, escape(text, quote=False))
+
+
+def words(text: str, most: int = 200) -> str:
+    """A title or a reason, on one line so that it cannot pass for the next row of a list."""
+    return prose(one_line(text, most))
+
+
+def code(text: str, most: int = 120) -> str:
+    """A name, shown character for character."""
+    return f"`{escape(one_line(text, most), quote=False).replace('`', 'ˋ') or ' '}`"
+
+
+def who(caller_id: str) -> str:
+    """A holder or an author. Only for private views: in a channel, a person's mention would notify them."""
+    person = _PERSON.fullmatch(caller_id)
+    return f"<@{person[1]}>" if person else code(caller_id)
+
+
+def when(moment: datetime) -> str:
+    """A time that each reader's Slack shows in their own zone."""
+    return f"<!date^{int(moment.timestamp())}^{{date_short_pretty}} at {{time}}|{moment:%Y-%m-%d %H:%M} UTC>"
+
+
+def span(seconds: float) -> str:
+    return spell_duration(round(seconds * SECOND))
+
+
+def dollars(amount: Decimal) -> str:
+    """To the cent, unless that would show something as nothing."""
+    return f"${amount.normalize():f}" if 0 < abs(amount) < _CENT else f"${amount:,.2f}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _as_written(match: re.Match[str]) -> str:
+    if match["span"]:
+        return match[0]
+    return "ˋ" if match[0] == "`" else f"`{match[0]}`"
