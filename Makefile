@@ -17,6 +17,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m codegen --check
+
+generate: setup
+	$(BIN)/python -m codegen
 
 setup: .venv/.installed
 

@@ -8,6 +8,8 @@ class ClientError(Exception):
 
     code = "client_error"
     retryable = False
+    is_outage = False
+    """The server is away or broken, as opposed to saying no."""
 
 
 class Unreachable(ClientError):
@@ -15,6 +17,7 @@ class Unreachable(ClientError):
 
     code = "network_error"
     retryable = True
+    is_outage = True
 
 
 class ApiError(ClientError):
@@ -23,6 +26,7 @@ class ApiError(ClientError):
     def __init__(self, http_status: int, body: dict[str, Any]) -> None:
         super().__init__(body["message"])
         self.http_status = http_status
+        self.is_outage = http_status >= 500
         self.body = body
         self.code = body["code"]
         self.retryable = body["retryable"]

@@ -59,7 +59,7 @@ def _copy_rows(reader: Connection, writer: Connection) -> int:
     for table in schema.sorted_tables:
         if table.name != "alembic_version":
             rows = reader.execute(select(table), execution_options={"yield_per": ROWS_AT_A_TIME})
-            for some in rows.mappings().partitions():
-                writer.execute(insert(table), some)
+            for some in rows.partitions():
+                writer.execute(insert(table), [row._asdict() for row in some])
                 copied += len(some)
     return copied

@@ -1,9 +1,9 @@
-"""One call to the server, written once without I/O. The sync and async clients drive it."""
+"""One call to the server, as a flow."""
 
 import json
 import secrets
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -11,11 +11,8 @@ from typing import Any
 
 import httpx
 
+from towline.sdk.drive import Flow, Outcome
 from towline.sdk.errors import ApiError, ClientError, Unreachable
-
-Answer = dict[str, Any]
-Steps = Generator[httpx.Request | float, httpx.Response | httpx.RequestError | None, Answer]
-"""Yields a request to send, or seconds to sleep, and is sent what came of it."""
 
 MAX_PAUSE_SECONDS = 5.0
 
@@ -37,7 +34,7 @@ def _plain(value: object) -> str:
     raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
 
 
-def call(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Steps:
+def send(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Flow[Any]:
     """Send an operation, retrying under one idempotency key so that it takes effect once."""
     body = {name: value for name, value in arguments.items() if value is not None}
     headers = {
@@ -70,7 +67,7 @@ def call(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> St
             body["wait_seconds"] = max(0.0, deadline - time.monotonic())
 
 
-def _read(endpoint: Endpoint, outcome: httpx.Response | httpx.RequestError | None) -> Answer:
+def _read(endpoint: Endpoint, outcome: Outcome) -> Any:
     if not isinstance(outcome, httpx.Response):
         raise Unreachable(
             f"Cannot reach Towline at {endpoint.url} ({str(outcome) or type(outcome).__name__}). "

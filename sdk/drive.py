@@ -1,0 +1,106 @@
+"""Flows are written once, as generators without I/O. These drive them, blocking or on asyncio."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import Callable, Coroutine, Generator
+from contextlib import suppress
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+
+import httpx
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+Outcome = httpx.Response | httpx.RequestError | None
+Flow = Generator[httpx.Request | float, Outcome, T]
+"""Yields a request to send, or seconds to sleep, and is sent what came of it."""
+
+
+class Blocking:
+    def __init__(self) -> None:
+        self.http = httpx.Client()
+
+    def run(self, flow: Flow[T], stop: threading.Event | None = None) -> T:
+        stop = stop or threading.Event()
+        outcome: Outcome = None
+        while True:
+            try:
+                step = flow.send(outcome)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            if not isinstance(step, httpx.Request):
+                if stop.wait(step):
+                    raise InterruptedError
+                continue
+            try:
+                outcome = self.http.send(step)
+            except httpx.RequestError as error:
+                outcome = error
+
+    def spawn(self, flow: Flow[None]) -> Callable[[], object]:
+        """Run a flow in the background. The function returned ends it."""
+        stop = threading.Event()
+
+        def run() -> None:
+            with suppress(InterruptedError):
+                self.run(flow, stop)
+
+        threading.Thread(target=run, name="towline", daemon=True).start()
+        return stop.set
+
+
+class Async:
+    def __init__(self) -> None:
+        self.http = httpx.AsyncClient()
+
+    async def run(self, flow: Flow[T]) -> T:
+        outcome: Outcome = None
+        while True:
+            try:
+                step = flow.send(outcome)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            if not isinstance(step, httpx.Request):
+                await asyncio.sleep(step)
+                continue
+            try:
+                outcome = await self.http.send(step)
+            except httpx.RequestError as error:
+                outcome = error
+
+    def spawn(self, flow: Flow[None]) -> Callable[[], object]:
+        return asyncio.create_task(self.run(flow)).cancel
+
+
+Driver = TypeVar("Driver", Blocking, Async)
+
+
+class Driven(Generic[Driver]):
+    driver: Driver
+
+
+class driven(Generic[P, T]):
+    """Makes a method that returns a flow into a blocking or an async one, to suit its object's driver."""
+
+    def __init__(self, flow: Callable[Concatenate[Any, P], Flow[T]]) -> None:
+        self.flow = flow
+        self.__doc__ = flow.__doc__
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> "driven[P, T]": ...
+    @overload
+    def __get__(self, instance: Driven[Blocking], owner: type) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, instance: Driven[Async], owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is None:
+            return self
+
+        @functools.wraps(self.flow.__get__(instance))
+        def method(*args: P.args, **kwargs: P.kwargs) -> Any:
+            return instance.driver.run(self.flow(instance, *args, **kwargs))
+
+        return method

@@ -1,0 +1,1 @@
+"""Code derived from the operation registry by `make generate`."""
