@@ -1,0 +1,70 @@
+"""A function of the catalogue, and how a call can fail."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from towline.core.errors import Invalid, TowlineError
+
+Kind = Literal[
+    "number", "integer", "boolean", "text", "choice", "date", "numbers", "labels", "columns", "matrix"
+]
+"""`numbers` and `labels` are lists. `columns` is a list of `numbers`, one for each variable or group.
+`matrix` is a list of rows."""
+
+
+class BadArgument(Invalid):
+    code = "invalid_argument"
+
+
+class Undefined(TowlineError):
+    """The function has no value for these arguments."""
+
+    code = "undefined_result"
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    kind: Kind
+    required: bool = True
+    default: Any = None
+    minimum: float | None = None
+    maximum: float | None = None
+    """Bounds of a number, or of each number in a list."""
+    max_items: int = 0
+    """The most values that a list may hold, counting those of inner lists."""
+    choices: tuple[str, ...] = ()
+
+    @property
+    def bindable(self) -> bool:
+        """Whether a source's field can fill it. Each binding to `columns` adds one inner list."""
+        return self.kind in ("numbers", "labels", "columns")
+
+    def __str__(self) -> str:
+        kind = "|".join(self.choices) or self.kind
+        if self.minimum is not None or self.maximum is not None:
+            low, high = ("" if bound is None else f"{bound:.12g}" for bound in (self.minimum, self.maximum))
+            kind += f" {low}..{high}"
+        default = str(self.default).lower() if isinstance(self.default, bool) else self.default
+        return f"{self.name}: {kind}" + ("" if self.required else f" = {default}")
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    module: str
+    name: str
+    description: str
+    parameters: tuple[Parameter, ...]
+    returns: str
+    paired: bool
+    """Whether its lists are read row by row, and so must be equally long and lose missing rows together."""
+    formula: str
+    """The library call that computes it."""
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.module}.{self.name}"
+
+    @property
+    def signature(self) -> str:
+        return f"{self.qualified}({', '.join(map(str, self.parameters))}) -> {self.returns}"

@@ -1,0 +1,1 @@
+"""Reads files, database tables and rows into typed DuckDB tables."""

@@ -1,0 +1,108 @@
+"""The locked-down DuckDB instance, and its private folder."""
+
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from towline.core.errors import TowlineError
+
+Connection = duckdb.DuckDBPyConnection
+
+LOAD_TIMEOUT_SECONDS = 600
+MAX_SPILL_GB = 32
+
+
+def literal(text: object) -> str:
+    """A string as SQL, for the places that take no parameter."""
+    return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+class Engine:
+    def __init__(self, timeout_seconds: float, memory_mb: int) -> None:
+        self._timeout_seconds = timeout_seconds
+        self._memory_mb = memory_mb
+        self._folder = Path(tempfile.mkdtemp(prefix="towline-data-")).resolve()
+        self._remove = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        self._local = threading.local()
+        self._database = duckdb.connect(
+            config={
+                # Float sums and tied sorts differ from run to run on more threads than one.
+                "threads": 1,
+                "memory_limit": f"{memory_mb}MiB",
+                "temp_directory": str(self._folder / "spill"),
+                "max_temp_directory_size": f"{MAX_SPILL_GB}GiB",
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "allow_community_extensions": False,
+                "python_enable_replacements": False,
+                "enable_external_file_cache": False,
+            }
+        )
+        # Sources are copied into the private folder to be read, so DuckDB can open no file of the user's.
+        self._database.execute(f"""
+            SET GLOBAL TimeZone = 'UTC';
+            SET GLOBAL Calendar = 'gregorian';
+            SET allowed_directories = [{literal(self._folder)}];
+            SET allowed_configs = ['max_execution_time', 'enable_progress_bar'];
+            SET enable_external_access = false;
+            SET lock_configuration = true;
+        """)
+
+    def _connect(self, timeout_seconds: float) -> Connection:
+        connection = self._database.cursor()
+        connection.execute(
+            f"SET SESSION max_execution_time = {max(1, round(timeout_seconds * 1000))};"
+            "SET enable_progress_bar = false"
+        )
+        return connection
+
+    @contextmanager
+    def loading(self) -> Iterator[tuple[Connection, Path]]:
+        """A connection that may write, and an empty folder that it may read. Both end with the block."""
+        # A cleaner of old temporary files may have been by.
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        with (
+            tempfile.TemporaryDirectory(dir=self._folder) as folder,
+            self._connect(LOAD_TIMEOUT_SECONDS) as connection,
+        ):
+            yield connection, Path(folder)
+
+    def select(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+        if not hasattr(self._local, "connection"):
+            self._local.connection = self._connect(self._timeout_seconds)
+        connection: Connection = self._local.connection
+        statements = connection.extract_statements(sql)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise TowlineError("Only one SELECT can be run.", code="read_only")
+        try:
+            return connection.execute(statements[0], parameters).fetchall()
+        except duckdb.InterruptException:
+            raise TooSlow(
+                f"The query ran past the limit of {self._timeout_seconds:g} seconds. Narrow it."
+            ) from None
+        except duckdb.OutOfMemoryException:
+            raise TowlineError(
+                f"The query needs more than the limit of {self._memory_mb} MB. Narrow it.",
+                code="memory_limit",
+            ) from None
+        except duckdb.DataError as error:
+            # DuckDB's own message quotes cells, which the asker may not be allowed to see.
+            raise TowlineError(
+                "A value in this query is out of range for its type.", code="out_of_range"
+            ) from error
+
+    def close(self) -> None:
+        self._database.close()
+        self._remove()
+
+
+class TooSlow(TowlineError):
+    code = "timeout"
+    retryable = True

@@ -1,0 +1,69 @@
+"""What a loaded source looks like to the planner."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from towline.core.errors import TowlineError
+
+FieldType = Literal["text", "integer", "decimal", "float", "date", "timestamp", "boolean"]
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """Something to tell the asker about a source's data."""
+
+    text: str
+    """Names the line, the value and the setting that decides."""
+    bare: str
+    """The same without any column name or cell, for an asker who may not see them all."""
+    column: str | None = None
+    """The only column whose name or cells `text` shows. None: it may show any."""
+
+    @classmethod
+    def plain(cls, text: str) -> "Remark":
+        """A remark that shows no name or cell."""
+        return cls(text, text)
+
+
+class SourceError(TowlineError):
+    """A source or a column cannot be read. `message` is the bare wording; `remark` has the full one."""
+
+    code = "source_unreadable"
+
+    def __init__(self, remark: Remark | str, *, code: str | None = None) -> None:
+        self.remark = Remark.plain(remark) if isinstance(remark, str) else remark
+        super().__init__(self.remark.bare, code=code)
+        self.retryable = self.code in ("network_error", "timeout")
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    type: FieldType
+    sql: str
+    """Its column in DuckDB. Users' names never reach SQL."""
+    sql_type: str
+    """Such as `DECIMAL(9,2)`. Text says `VARCHAR`, but may be stored as an ENUM in text order."""
+    scale: int = 0
+    """A decimal's places."""
+    utc: bool = False
+    """Whether a timestamp is an instant, stored in UTC, or else a clock reading of no known zone."""
+    problem: Remark | None = None
+    """Why the column is ambiguous. A query that uses it must stop with this; other columns are unaffected."""
+    hint: Remark | None = None
+    """Why a column of mostly numbers or dates is text, to add when a query needs it to be otherwise."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One version of a source. It can be queried for as long as this object is held."""
+
+    name: str
+    sql: str
+    """Its name in DuckDB. `rowid` gives the source's own row order."""
+    fields: tuple[Field, ...]
+    row_count: int
+    data_hash: str
+    """SHA-256, in hex, of the names, types and values in order; not of how the file spells them."""
+    notes: tuple[Remark, ...] = ()
+    """What was skipped or assumed."""

@@ -1,0 +1,68 @@
+"""What every reader hands to the loader: a temporary table `raw`, with columns `c0`, `c1` and so on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from towline.core.query.sources.config import DecimalMark, Reading
+from towline.core.query.sources.engine import Connection, literal
+from towline.core.query.sources.model import FieldType, Remark, SourceError
+
+MAX_COLUMNS = 2_000
+MAX_ROW_BYTES = 2_000_000
+
+
+@dataclass
+class RawColumn:
+    name: str
+    type: FieldType | None = None
+    """The type that the source declares."""
+    sql_type: str = "VARCHAR"
+    decimal_mark: DecimalMark | None = None
+    """Set where a program wrote the numbers, so that their spelling is known."""
+
+
+@dataclass
+class Stage:
+    columns: list[RawColumn]
+    place: Callable[[int], str] = lambda rowid: f"row {rowid + 1}"
+    """Where a person finds the row with this `rowid`."""
+    typed_by_hand: bool = False
+    """Whether to expect padding, words for "missing", blank rows and totals."""
+    separator: str | None = None
+    notes: list[Remark] = field(default_factory=list)
+
+
+class Reader(ABC):
+    def __init__(self, settings: Reading) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def version(self) -> Hashable:
+        """Something cheap that is different whenever the data may be."""
+
+    @abstractmethod
+    def stage(self, connection: Connection, folder: Path) -> Stage:
+        """Create `raw`. DuckDB can read only what is put in `folder`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of any connection."""
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise SourceError(f"It has more than the limit of {MAX_COLUMNS:,} columns.", code="too_large")
+    if not width:
+        raise SourceError("It is empty: there is not even a row of column names.")
+
+
+def stage_csv(connection: Connection, path: Path, width: int, options: str) -> None:
+    """Fill `raw` with text. Nothing is left to DuckDB's sniffer, which drops rows and rounds numbers."""
+    check_width(width)
+    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE raw AS FROM read_csv(
+            {literal(path)}, auto_detect = false, header = false, columns = {{{columns}}},
+            quote = '"', escape = '"', max_line_size = {MAX_ROW_BYTES}, {options})
+    """)

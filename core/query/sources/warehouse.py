@@ -1,0 +1,107 @@
+"""Sources by name: loaded on first use, and again when they change."""
+
+import itertools
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from towline.core.errors import NotFound
+from towline.core.query.sources.config import Reading, SourceConfig
+from towline.core.query.sources.engine import Engine
+from towline.core.query.sources.load import load
+from towline.core.query.sources.model import FieldType, Remark, SourceError, Table
+from towline.core.query.sources.readers import reader_for
+from towline.core.query.sources.rows import Row, RowsReader
+from towline.core.query.sources.stage import Reader
+
+
+@dataclass
+class _Source:
+    reader: Reader
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    version: Hashable = None
+    loaded: Table | Remark | None = None
+    code: str | None = None
+
+
+class Warehouse:
+    """Safe to use from several threads. Errors are `TowlineError`s that hold no path or credential."""
+
+    def __init__(
+        self,
+        sources: Mapping[str, SourceConfig] | None = None,
+        *,
+        timeout_seconds: float = 30,
+        memory_mb: int = 2048,
+    ) -> None:
+        self._engine = Engine(timeout_seconds, memory_mb)
+        self._sources = {name: _Source(reader_for(config)) for name, config in (sources or {}).items()}
+        self._serials = itertools.count()
+        self._unused: list[str] = []
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._sources)
+
+    def register(
+        self,
+        name: str,
+        rows: Iterable[Row] | Callable[[], Iterable[Row]],
+        *,
+        columns: Mapping[str, FieldType] | None = None,
+        version: Callable[[], Hashable] = lambda: 0,
+    ) -> None:
+        """Add or replace a source of mappings, or of sequences in the order of `columns`.
+
+        Without `columns`, names and types come from the rows. If `rows` is a function, it is called on first
+        use and whenever `version()` gives something new. An aware datetime is an instant.
+        """
+        if not callable(rows):
+            rows = list(rows).copy
+        self._sources[name] = _Source(RowsReader(Reading(types=dict(columns or {})), rows, version))
+
+    def table(self, name: str) -> Table:
+        """The source as it is now. Call this once for each query, and hold the result while it runs."""
+        if name not in self._sources:
+            raise NotFound("There is no such source.", code="unknown_source")
+        source = self._sources[name]
+        with source.lock:
+            # Taken before reading, so a change made during the load is seen by the next query.
+            version = source.reader.version()
+            if source.loaded is None or version != source.version:
+                source.loaded = None
+                try:
+                    source.loaded = self._load(name, source.reader)
+                except SourceError as error:
+                    if error.code not in ("source_unreadable", "source_ambiguous", "too_large"):
+                        raise
+                    # The same bytes would fail the same way, and perhaps slowly.
+                    source.loaded, source.code = error.remark, error.code
+                source.version = version
+            if isinstance(source.loaded, Remark):
+                raise SourceError(source.loaded, code=source.code)
+            return source.loaded
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        """Run one SELECT. Raises with code `timeout`, `memory_limit` or `out_of_range`."""
+        return self._engine.select(sql, parameters)
+
+    def close(self) -> None:
+        for source in self._sources.values():
+            source.reader.close()
+        self._engine.close()
+
+    def _load(self, name: str, reader: Reader) -> Table:
+        sql = f"t{next(self._serials)}"
+        with self._engine.loading() as (connection, folder):
+            while self._unused:
+                connection.execute(f"DROP TABLE IF EXISTS {self._unused.pop()}")
+            try:
+                table = load(name, sql, reader, connection, folder)
+            except BaseException:
+                self._unused.append(sql)
+                raise
+        weakref.finalize(table, self._unused.append, sql)
+        return table
