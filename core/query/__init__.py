@@ -1,0 +1,1 @@
+"""Governed queries: typed intent in, exact and replayable answers out."""
