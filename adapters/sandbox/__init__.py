@@ -1,0 +1,1 @@
+"""A local stand-in for Slack, which Bolt and slack_sdk talk to unmodified. See docs/sandbox.md."""
