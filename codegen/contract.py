@@ -9,7 +9,7 @@ from towline.adapters.http.openapi import document
 
 Schema = dict[str, Any]
 
-NOTICE = "Written by `make generate` from the operation registry. Do not edit."
+NOTICE = "Written by `make generate`: do not edit."
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Towline's folder on this machine, `~/.towline` unless `TOWLINE_HOME` says otherwise."""
 
 import os
-import tempfile
 from pathlib import Path
 
 ADMIN_TOKEN_FILE = "admin-token"
@@ -19,6 +18,9 @@ def default_data_dir() -> Path:
 
 def write_private(path: Path, text: str) -> None:
     """Replace a file in one step, with one that only its owner can read."""
+    # Imported here because the hook reads this module at every call, and seldom writes.
+    import tempfile
+
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
         file.write(text)

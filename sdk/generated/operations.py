@@ -1,4 +1,4 @@
-"""One typed method for each operation. Written by `make generate` from the operation registry. Do not edit."""
+"""One typed method for each operation. Written by `make generate`: do not edit."""
 
 from __future__ import annotations
 

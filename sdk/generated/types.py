@@ -1,4 +1,4 @@
-"""The shapes of answers and nested inputs. Written by `make generate` from the operation registry. Do not edit."""
+"""The shapes of answers and nested inputs. Written by `make generate`: do not edit."""
 
 from __future__ import annotations
 
