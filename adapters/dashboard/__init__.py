@@ -1,0 +1,1 @@
+"""The dashboard: static pages, and operations called with a cookie."""

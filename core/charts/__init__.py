@@ -1,0 +1,1 @@
+"""Charts, specified once for Slack and the web."""
