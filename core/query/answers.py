@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from towline.core.models import Output, Refusal
 
 RETRYABLE_CODES = frozenset({"network_error", "timeout", "rate_limited", "service_unavailable"})
@@ -44,7 +46,7 @@ class ComputationAnswer(_Executed):
     kind: Literal["computation"] = "computation"
     value: Any
     undefined: str | None = None
-    """Set if the value, or a part of it, is undefined and therefore null."""
+    """Set if a part of the value is undefined, and therefore null."""
     invocation: dict[str, Any] | None
     """What `invocation_hash` covers. A very long one is given only by query.result."""
     invocation_hash: str
@@ -78,7 +80,7 @@ class NeedsClarification(Refusal):
 class QueryRejected(Refusal):
     status: Literal["rejected"] = "rejected"
     rejection_reason: str
-    candidates: list[str] = []
+    candidates: list[str] = Field(default=[])
     explanation: str
 
 
@@ -87,7 +89,7 @@ class QueryError(Refusal):
     code: str
     message: str
     retryable: bool
-    nearest_matches: list[str] = []
+    nearest_matches: list[str] = Field(default=[])
 
 
 class ReplayVerdict(Output):
@@ -137,12 +139,12 @@ class FunctionListing(Output):
 
 class Capabilities(Output):
     status: Literal["ok"] = "ok"
-    sources: list[SourceListing] = []
-    operations: dict[str, TypeOperations] = {}
+    sources: list[SourceListing] = Field(default=[])
+    operations: dict[str, TypeOperations] = Field(default={})
     """What each type of field allows."""
-    modules: dict[str, int] = {}
+    modules: dict[str, int] = Field(default={})
     """How many functions each module has."""
-    functions: list[FunctionListing] = []
+    functions: list[FunctionListing] = Field(default=[])
     next_offset: int | None = None
     """Pass it as `offset` for more."""
     contract_hash: str

@@ -163,7 +163,7 @@ class ComputationBinding(Input):
     parameter: Name
     source: Name | None = None
     field: Name | Annotated[list[Name], Field(min_length=1, max_length=limits.MAX_METRICS)]
-    """Several fields make a matrix, a row for each row of the source."""
+    """Several fields fill a parameter of the kind `columns`."""
     filter: QueryFilter | None = None
     order_by: list[QuerySort] = Field(default=[], max_length=limits.MAX_GROUPS)
     """By default the source's own order, or the groups' order."""
@@ -199,6 +199,15 @@ class QueryRequest(Input):
         if self.kind not in (None, _kind_of(self.spec)):
             raise ValueError(f"kind is {self.kind}, but the spec is that of a {_kind_of(self.spec)}")
         return self
+
+
+class ReplayQuery(Input):
+    hash: str = Field(pattern=r"^[0-9a-f]{12,64}$")
+    """An answer's `replay_hash`, or at least its first 12 digits."""
+
+
+class FetchResult(Input):
+    result_id: Name
 
 
 class ListSources(Input):

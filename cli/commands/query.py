@@ -1,0 +1,144 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from towline.cli.options import json_option
+from towline.cli.output import plain, print_json, print_table
+from towline.cli.remote import call
+
+Json = dict[str, Any]
+
+_TOOLS = {"query.run": "queryData", "query.explain": "explainQuery", "sources.list": "listSources"}
+
+
+def local_options(command: Callable[..., None]) -> Callable[..., None]:
+    config = click.option(
+        "--config", type=click.Path(path_type=Path), help="Use this config's sources here, with no server."
+    )
+    setting = click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="A setting of FILE, such as date_order=dmy, sheet=Sales or types.zip=text.",
+    )
+    return config(setting(json_option(command)))
+
+
+class Place:
+    """Where a command's questions go: to a file or a config in this process, or else to the server."""
+
+    def __init__(self, file: str | None, config: Path | None, settings: tuple[str, ...]) -> None:
+        if settings and file is None:
+            raise click.UsageError("--set goes with a FILE.")
+        if file is not None and not Path(file).exists():
+            raise click.UsageError(f"There is no file {plain(file)}. Put a question in quotes.")
+        self._sources = {Path(file).stem: {"path": file, **_settings(settings)}} if file else {}
+        self._config = config
+        self._tools: Any = None
+
+    def ask(self, operation: str, request: Json) -> Json:
+        if not self._sources and not self._config:
+            return call(operation, **request)
+        answer: Json = self.tools().call(_TOOLS[operation], request)
+        return answer
+
+    def in_full(self, answer: Json) -> Json:
+        if not answer.get("truncated"):
+            return answer
+        result_id = answer["result_id"]
+        return self._tools.result(result_id) if self._tools else call("query.result", result_id=result_id)
+
+    def tools(self) -> Any:
+        from towline.core.query.tools import DataTools
+
+        if self._tools is None:
+            tools = DataTools(self._sources, config=self._config)
+            self._tools = click.get_current_context().with_resource(tools)
+        return self._tools
+
+
+def _settings(pairs: tuple[str, ...]) -> Json:
+    settings: Json = {}
+    for key, equals, value in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise click.UsageError(f"--set takes KEY=VALUE, not {plain(key)}.")
+        table, dot, name = key.partition(".")
+        if dot:
+            settings.setdefault(table, {})[name] = value
+        else:
+            settings[key] = value.split(",") if key == "null_values" else value.replace("\\t", "\t")
+    return settings
+
+
+def put_question(
+    operation: str, words: tuple[str, ...], config: Path | None, settings: tuple[str, ...]
+) -> tuple[Place, Json]:
+    """`words` is a question, perhaps after a file. A question may also be a spec or a request, in JSON."""
+    import json
+
+    from towline.core.query.text import parse
+    from towline.core.query.words import Unreadable
+
+    has_file = len(words) == 2 or Path(words[0][:255]).is_file()
+    place, question = Place(words[0] if has_file else None, config, settings), " ".join(words[has_file:])
+    try:
+        request = json.loads(question) if question.lstrip().startswith("{") else parse(question)
+    except (Unreadable, ValueError) as problem:
+        why = (
+            str(problem) if isinstance(problem, Unreadable) else f"The question is not valid JSON: {problem}."
+        )
+        return place, {
+            "status": "rejected",
+            "rejection_reason": Unreadable.code,
+            "candidates": [],
+            "explanation": why,
+        }
+    return place, place.ask(operation, request if "spec" in request else {"spec": request})
+
+
+def settle(answer: Json, as_json: bool) -> bool:
+    """Whether the answer is still to be printed for a person. Any outcome but `ok` ends the command."""
+    if as_json:
+        print_json(answer)
+        if answer["status"] != "ok":
+            raise click.exceptions.Exit(1)
+    elif answer["status"] != "ok":
+        from pydantic import TypeAdapter
+
+        from towline.core.query.answers import Declined, in_words
+
+        raise click.ClickException(plain(in_words(TypeAdapter(Declined).validate_python(answer))))
+    return not as_json
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="[FILE] QUESTION")
+@click.option("--csv", "as_csv", is_flag=True, help="Print the full result as CSV.")
+@local_options
+def command(
+    words: tuple[str, ...], as_csv: bool, config: Path | None, settings: tuple[str, ...], as_json: bool
+) -> None:
+    """Answer a question from a file, or without one from the server.
+
+    \b
+    towline query sales.csv 'sum revenue by region'
+    towline query 'avg revenue by month from sales where units >= 10'
+    """
+    place, answer = put_question("query.run", words, config, settings)
+    if not settle(answer, as_json) or not settle(answer := place.in_full(answer), as_json):
+        return
+    from towline.core.query.answers import ComputationAnswer, QueryAnswer
+    from towline.core.query.export import as_table, to_csv
+
+    full = (QueryAnswer if answer["kind"] == "query" else ComputationAnswer)(**answer)
+    if as_csv:
+        click.echo(to_csv(full), nl=False)
+    else:
+        table = as_table(full)
+        print_table(table.columns, table.rows, "No rows.")
+        click.echo(f"\n{plain(full.explanation)}\nReplay hash {full.replay_hash}")
+    if isinstance(full, QueryAnswer) and full.truncated:
+        click.echo(f"These are {full.returned_rows:,} of {full.total_rows:,} rows.", err=as_csv)

@@ -1,0 +1,142 @@
+"""Sources, named metrics, joins, policies and the engine's settings."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from towline.core.config import ConfigPart, Section
+from towline.core.errors import did_you_mean, nearest
+from towline.core.query.formulas import read_formula
+from towline.core.query.periods import zone_named
+from towline.core.query.sources.config import SourceConfig
+from towline.core.query.spec import Aggregation, QueryFilter
+
+BUILT_IN_SOURCES = ("labour", "leases", "promises", "spend", "tasks", "transitions")
+
+_POLICY_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,31}|user:[UW][A-Z0-9]+|channel:[CGD][A-Z0-9]+")
+
+
+def _filter_table(value: Any) -> Any:
+    return {"conditions": value} if isinstance(value, list) else value
+
+
+def _known_zone(name: str) -> str:
+    if (zone := zone_named(name)) is None:
+        raise ValueError("not a known time zone; use a name such as Europe/Oslo")
+    return zone
+
+
+def _check_sources(where: str, names: Iterable[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{where}: there is no source {name!r}.{did_you_mean(nearest(name, known))}")
+
+
+Filter = Annotated[QueryFilter, BeforeValidator(_filter_table)]
+ZoneName = Annotated[str, Field(max_length=100), AfterValidator(_known_zone)]
+
+
+class Policy(Section):
+    """What a caller may use. A key that is left out allows everything; an empty list allows nothing."""
+
+    allowed_sources: tuple[str, ...] | None = None
+    allowed_fields: dict[str, tuple[str, ...]] = Field(default={})
+    """By source, the exact names of its fields."""
+    allowed_functions: tuple[str, ...] | None = None
+    """Names such as `finance.npv`, or patterns such as `stats.*`."""
+    row_filters: dict[str, Filter] = Field(default={})
+    """By source, the conditions that a row must meet to be seen."""
+
+    @field_validator("row_filters")
+    @classmethod
+    def _each_filters_something(cls, filters: dict[str, QueryFilter]) -> dict[str, QueryFilter]:
+        if not all(rule.conditions or rule.time_filter for rule in filters.values()):
+            raise ValueError("a row filter needs a condition; to hide a source, use allowed_sources")
+        return filters
+
+    def check_sources(self, where: str, known: list[str]) -> None:
+        """A misspelt source would leave the real one unrestricted."""
+        _check_sources(where, [*self.allowed_fields, *self.row_filters], known)
+
+
+class NamedMetric(Section):
+    aggregation: Aggregation
+    field: str | None = None
+    expression: str | None = Field(default=None, max_length=500)
+    """Arithmetic on a row's fields, such as `price * (1 - discount)`."""
+    percentile: float | None = Field(default=None, ge=0, le=100)
+    filter: Filter | None = None
+    divide_by: str | None = None
+    """Another named metric of the source, which makes this one a ratio."""
+    description: str = Field(default="", max_length=500)
+    synonyms: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        given = (self.field is not None) + (self.expression is not None)
+        if given > 1 or (not given and self.aggregation != "count"):
+            raise ValueError("give one of field and expression")
+        if (self.aggregation == "percentile") != (self.percentile is not None):
+            raise ValueError('percentile goes with aggregation = "percentile"')
+        if self.expression is not None:
+            read_formula(self.expression)
+        return self
+
+
+class Join(Section):
+    """Leads from each row of a source to at most one row of another."""
+
+    to: str
+    on: dict[str, str] = Field(min_length=1)
+    """Each field of this source, with the field of `to` that it equals."""
+
+
+class EngineSettings(Section):
+    time_zone: ZoneName = "UTC"
+    """For a spec that names none."""
+    timeout_seconds: float = Field(default=30, gt=0, le=3_600)
+    memory_mb: int = Field(default=2_048, ge=16, le=2**24)
+    cached_answers: int = Field(default=256, ge=0, le=100_000)
+    contract_hash: str | None = None
+    """Refuse to start on any other contract."""
+
+
+class QueryConfig(ConfigPart):
+    sources: dict[str, SourceConfig] = Field(default={})
+    metrics: dict[str, dict[str, NamedMetric]] = Field(default={})
+    """By source, then by name."""
+    joins: dict[str, dict[str, Join]] = Field(default={})
+    """By source, then by name."""
+    policy: dict[str, Policy] = Field(default={})
+    """By `default`, an agent's name, `user:<Slack id>` or `channel:<Slack id>`."""
+    query: EngineSettings = EngineSettings()
+
+    @field_validator("policy")
+    @classmethod
+    def _each_can_apply(cls, policies: dict[str, Policy]) -> dict[str, Policy]:
+        for name in policies:
+            if not _POLICY_NAME.fullmatch(name):
+                raise ValueError(
+                    f"{name!r} would apply to no one. Use default, an agent's name in lower case, "
+                    '"user:U012AB" or "channel:C012AB"'
+                )
+        return policies
+
+    @model_validator(mode="after")
+    def _names_exist(self, info: ValidationInfo) -> Self:
+        known = [*self.sources, *BUILT_IN_SOURCES, *(info.context or {}).get("other_sources", ())]
+        _check_sources("metrics", self.metrics, known)
+        for name, policy in self.policy.items():
+            policy.check_sources(f"policy.{name}", known)
+        for source, joins in self.joins.items():
+            _check_sources(f"joins.{source}", [source, *(join.to for join in joins.values())], known)
+        for source, metrics in self.metrics.items():
+            for name, metric in metrics.items():
+                divisor = metrics.get(metric.divide_by or name)
+                if metric.divide_by and (divisor is None or divisor.divide_by):
+                    raise ValueError(
+                        f"metrics.{source}.{name}: divide_by must name another metric, not a ratio"
+                    )
+        return self

@@ -1,0 +1,101 @@
+"""Runs a plan on the tables that its scope holds."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+from zoneinfo import ZoneInfo
+
+from towline.core.query.answers import reject
+from towline.core.query.filters import plain_number
+from towline.core.query.hashes import EXACT_IN_JSON, digest, portable
+from towline.core.query.plan import Column, Condition, Plan
+from towline.core.query.scope import Scope
+from towline.core.query.sources.model import Table
+from towline.core.query.statement import Statement
+from towline.core.query.terms import Term
+
+Restrictions = Mapping[str, Condition]
+
+_SOUND_KEYS: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
+"""The checks for repeated join keys that each version of a table has passed."""
+
+
+class Rows(NamedTuple):
+    rows: list[list[Any]]
+    total: int
+
+
+def data_hash(scope: Scope, sources: list[str], restrictions: Restrictions) -> str:
+    """Covers the rows that the asker could see, without showing what restricted them."""
+    hashes = {source: scope.table(source).data_hash for source in sources}
+    for source, restriction in restrictions.items():
+        hashes[source] = digest({"table": hashes[source], "rows": restriction})
+    return digest(hashes)
+
+
+def prepare(scope: Scope, plan: Plan, restrictions: Restrictions) -> Statement:
+    return Statement(plan, {source: scope.table(source) for source in plan["reads"]}, restrictions)
+
+
+def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bool = True) -> Rows:
+    """Without `as_json`, numbers stay numbers, for a function to take."""
+    statement = prepare(scope, plan, restrictions)
+    for step in plan.get("joins", []):
+        check, passed = (
+            statement.repeated_key(step),
+            _SOUND_KEYS.setdefault(scope.table(step["source"]), set()),
+        )
+        if repr(check) not in passed and scope.warehouse.execute(*check):
+            raise reject(
+                "join_would_multiply",
+                f"{step['source']} has several rows with the same {' and '.join(step['on'].values())}, so the "
+                f"join {step['path'][-1]} would count rows twice. Declare it from the other side.",
+            )
+        passed.add(repr(check))
+    rows = scope.warehouse.execute(statement.sql, statement.parameters)
+    writers = [
+        _writer(column, term, plan["time_zone"]) if as_json or term.type not in ("exact", "float") else None
+        for column, term in zip(plan["columns"], statement.outputs, strict=True)
+    ]
+    return Rows(
+        [
+            [
+                write(cell) if write and cell is not None else cell
+                for write, cell in zip(writers, row, strict=False)
+            ]
+            for row in rows
+        ],
+        rows[0][-1] if rows else 0,
+    )
+
+
+def _writer(column: Column, term: Term, zone: str) -> Callable[[Any], Any] | None:
+    match column["type"]:
+        case "integer":
+            return lambda value: portable(int(value))
+        case "float":
+            return _float
+        case "decimal":
+            return plain_number if "percentile" in column.get("measure", ()) else portable
+        case "date":
+            return date.isoformat
+        case "timestamp" if term.utc:
+            return lambda value: _instant(value, zone)
+        case "timestamp":
+            return datetime.isoformat
+    return None
+
+
+def _float(value: float | Decimal) -> Any:
+    if isinstance(value, Decimal) and abs(value) >= EXACT_IN_JSON:
+        return plain_number(value)
+    return portable(float(value))
+
+
+def _instant(value: datetime, zone: str) -> str:
+    try:
+        return value.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)).isoformat().replace("+00:00", "Z")
+    except OverflowError:
+        return f"{value.isoformat()}Z"

@@ -1,0 +1,55 @@
+"""A name matches exactly, or uniquely but for case and spacing, or by a declared synonym. Never otherwise."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal
+
+from towline.core.errors import nearest
+from towline.core.query.answers import Decline, NeedsClarification
+from towline.core.query.limits import MAX_CANDIDATES
+
+About = Literal["source", "field", "aggregation", "time_column", "function"]
+
+_SPACING = re.compile(r"[\s_]+|(?<=\w)-(?=\w)")
+
+
+def fold(name: str) -> str:
+    return _SPACING.sub("", unicodedata.normalize("NFC", name).casefold())
+
+
+def matches(name: str, known: Collection[str], synonyms: Mapping[str, str] | None = None) -> list[str]:
+    """What `name` could mean. Only a single match is an answer."""
+    if name in known:
+        return [name]
+    folded = fold(name)
+    return [other for other in known if fold(other) == folded] or sorted(
+        {meant for other, meant in (synonyms or {}).items() if fold(other) == folded and meant in known}
+    )
+
+
+def similar(name: str, known: Iterable[str]) -> list[str]:
+    """The names most like `name`, or with none like it the first few."""
+    known, folded = list(known), fold(name)
+    close = nearest(folded, {fold(other) for other in known})
+    alike = [other for key in close for other in known if fold(other) == key]
+    alike += [other for other in known if folded in fold(other) and other not in alike]
+    return (alike or known)[:MAX_CANDIDATES]
+
+
+def ask(about: About, unclear: str | None, explanation: str, question: str, candidates: list[str]) -> Decline:
+    return Decline(
+        NeedsClarification(
+            about=about,
+            unclear=unclear,
+            explanation=explanation,
+            question=question,
+            candidates=candidates[:MAX_CANDIDATES],
+        )
+    )
+
+
+def ask_which(about: About, name: str, found: list[str], known: Iterable[str], where: str = "") -> Decline:
+    """The question about a name that had no match, or several."""
+    why = f'"{name}" fits more than one {about}' if found else f'There is no {about} "{name}"'
+    return ask(about, name, f"{why}{where}.", f"Which {about} do you mean?", found or similar(name, known))

@@ -1,0 +1,156 @@
+"""Runs the engine in a child process, where a heavy query cannot hold up the server's own work."""
+
+import asyncio
+import itertools
+import os
+import pickle
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+import structlog
+
+from towline.core.query import wire
+from towline.core.query.answers import QueryError, error
+from towline.core.query.config import QueryConfig
+from towline.core.query.policy import Asker
+from towline.core.store.store import Store
+
+log = structlog.get_logger()
+
+Method = Literal["list_sources", "explain", "run", "replay"]
+
+MAX_WAITING = 512
+MAX_RUNNING_PER_ASKER = 2
+"""Fewer than the engine's workers, so that one caller's heavy queries leave room for others."""
+GRACE_SECONDS = 20
+"""Allowed beyond a query's time limit, for starting the process, loading a source or importing a library."""
+STUCK_SECONDS = 900
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class _Child:
+    def __init__(self, store: Store) -> None:
+        config = store.config[QueryConfig]
+        self._computing_seconds = config.query.timeout_seconds + GRACE_SECONDS
+        self._folder = tempfile.mkdtemp(prefix="towline-engine-")
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "towline.core.query.child", str(theirs.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | _ONE_THREAD,
+                # Out of the reach of Ctrl-C, so that it serves until the server has drained.
+                process_group=0,
+            )
+        self._numbers = itertools.count()
+        self._pending: dict[int, tuple[asyncio.Future[Any], asyncio.TimerHandle]] = {}
+        self._writer: asyncio.StreamWriter | None = None
+        self._unsent = [wire.frame(wire.Setup(config, self._folder))]
+        self.ended = False
+        self.serving = asyncio.create_task(self._serve())
+
+    def send(self, method: Method, arguments: tuple[Any, ...]) -> asyncio.Future[Any]:
+        number, loop = next(self._numbers), asyncio.get_running_loop()
+        message, reply = wire.frame((number, method, arguments)), loop.create_future()
+        self._pending[number] = reply, loop.call_later(STUCK_SECONDS + self._computing_seconds, self.kill)
+        if self._writer is None:
+            self._unsent.append(message)
+        elif not self._writer.is_closing():
+            self._writer.write(message)
+        return reply
+
+    def kill(self) -> None:
+        self.ended = True
+        self.process.kill()
+
+    async def _serve(self) -> None:
+        reader, self._writer = await asyncio.open_unix_connection(sock=self._channel)
+        self._writer.writelines(self._unsent)
+        self._unsent = []
+        try:
+            with suppress(asyncio.IncompleteReadError, OSError):
+                while True:
+                    (length,) = wire.HEADER.unpack(await reader.readexactly(wire.HEADER.size))
+                    self._take(*pickle.loads(await reader.readexactly(length)))
+        finally:
+            if not self.ended:
+                log.warning("The query engine stopped. The next query starts another")
+            self.kill()
+            self._writer.close()
+            for reply, deadline in self._pending.values():
+                deadline.cancel()
+                reply.set_result(error("service_unavailable", "The query engine stopped. Try again."))
+            await asyncio.to_thread(self._clean_up)
+
+    def _take(self, number: int, message: Any) -> None:
+        reply, deadline = self._pending.pop(number)
+        deadline.cancel()
+        if message == wire.COMPUTING:
+            self._pending[number] = (
+                reply,
+                asyncio.get_running_loop().call_later(self._computing_seconds, self.kill),
+            )
+        else:
+            reply.set_result(message)
+
+    def _clean_up(self) -> None:
+        self.process.communicate()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+class EngineProcess:
+    """Started by the first request, and again by the first after it has died."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._timeout_seconds = store.config[QueryConfig].query.timeout_seconds
+        self._children: list[_Child] = []
+        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._waiting = 0
+
+    async def ask(self, method: Method, asker: Asker, argument: Any) -> Any | QueryError:
+        """What that method of the engine returns."""
+        if self._waiting >= MAX_WAITING:
+            return error("rate_limited", f"{MAX_WAITING} queries are already waiting. Try again shortly.")
+        turn = self._turns.setdefault(asker.id, asyncio.Semaphore(MAX_RUNNING_PER_ASKER))
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(self._timeout_seconds + GRACE_SECONDS):
+                await turn.acquire()
+                try:
+                    reply = self._child().send(method, (asker, self._store.estimate_now(), argument))
+                except BaseException:
+                    turn.release()
+                    raise
+                # The turn ends with the work, not with a caller who hangs up.
+                reply.add_done_callback(lambda _: turn.release())
+                return await asyncio.shield(reply)
+        except TimeoutError:
+            return error(
+                "timeout",
+                f"No answer came within the limit of {self._timeout_seconds:g} seconds. "
+                "A large source may still be loading: try again, or narrow the query.",
+            )
+        except OSError as failure:
+            return error("service_unavailable", f"The query engine cannot start: {failure.strerror}.")
+        finally:
+            self._waiting -= 1
+
+    def _child(self) -> _Child:
+        if not self._children or self._children[-1].ended:
+            self._children = [*(old for old in self._children if not old.serving.done()), _Child(self._store)]
+        return self._children[-1]
+
+    async def aclose(self) -> None:
+        for child in self._children:
+            child.kill()
+            await child.serving

@@ -1,0 +1,161 @@
+"""One request's view of the data: its caller's grant, its moment, and one version of each table."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+from zoneinfo import ZoneInfo
+
+from towline.core.clock import to_datetime
+from towline.core.query.answers import Decline, fail
+from towline.core.query.config import Join, QueryConfig
+from towline.core.query.limits import MAX_JOIN_DEPTH
+from towline.core.query.names import ask_which, matches
+from towline.core.query.plan import JoinStep, Ref
+from towline.core.query.policy import Grant, denied
+from towline.core.query.sources.model import Field, Remark, SourceError, Table
+
+if TYPE_CHECKING:
+    from towline.core.query.sources.warehouse import Warehouse
+
+
+class Scope:
+    def __init__(
+        self, warehouse: "Warehouse", built_in: Mapping[str, str], config: QueryConfig, grant: Grant, now: int
+    ) -> None:
+        self.warehouse, self.config, self.grant = warehouse, config, grant
+        self.built_in = built_in
+        """The descriptions of Towline's own sources, by name."""
+        self._now = now
+        self.tables: dict[str, Table] = {}
+        self.read_the_clock = False
+        self.met_a_bad_source = False
+
+    def now(self, zone: str) -> datetime:
+        self.read_the_clock = True
+        return to_datetime(self._now).astimezone(ZoneInfo(zone))
+
+    def sources(self) -> list[str]:
+        return [name for name in self.warehouse.names if self.grant.allows_source(name)]
+
+    def source(self, name: str) -> str:
+        visible = self.sources()
+        found = matches(name, visible)
+        if len(found) == 1:
+            return found[0]
+        if not found and matches(name, self.warehouse.names):
+            raise denied("source")
+        raise ask_which("source", name, found, visible)
+
+    def table(self, source: str) -> Table:
+        if source not in self.tables:
+            try:
+                self.tables[source] = self.warehouse.table(source)
+            except SourceError as error:
+                self.met_a_bad_source = True
+                raise fail(error.code, f"Cannot read {source}. {self.quote(source, error.remark)}") from None
+        return self.tables[source]
+
+    def quote(self, source: str, remark: Remark) -> str:
+        return remark.text if self.grant.may_quote(source, remark.column) else remark.bare
+
+    def synonyms(self, source: str) -> dict[str, str]:
+        return self.config.sources[source].synonyms if source in self.config.sources else {}
+
+
+class Found(NamedTuple):
+    ref: Ref
+    source: str
+    field: Field
+
+    @property
+    def label(self) -> str:
+        return ".".join(self.ref)
+
+
+class Fields:
+    """Finds fields from one source, through its joins too, and notes all that is used."""
+
+    def __init__(self, scope: Scope, source: str, grant: Grant | None = None) -> None:
+        self.scope, self.source = scope, source
+        self._grant = grant or scope.grant
+        self._reads: dict[str, set[str]] = {source: set()}
+        self._joins: dict[tuple[str, ...], JoinStep] = {}
+
+    @property
+    def reads(self) -> dict[str, list[str]]:
+        return {source: sorted(fields) for source, fields in self._reads.items()}
+
+    @property
+    def joins(self) -> list[JoinStep]:
+        return [self._joins[path] for path in sorted(self._joins)]
+
+    def visible(self, source: str) -> dict[str, Field]:
+        fields = self.scope.table(source).fields
+        return {field.name: field for field in fields if self._grant.allows_field(source, field.name)}
+
+    def visible_joins(self, source: str) -> dict[str, Join]:
+        allows = self._grant.allows_field
+        return {
+            name: join
+            for name, join in self.scope.config.joins.get(source, {}).items()
+            if self._grant.allows_source(join.to)
+            and all(allows(source, left) and allows(join.to, right) for left, right in join.on.items())
+        }
+
+    def labels(self) -> Iterator[str]:
+        """The names to offer: the source's own fields, then those one join away."""
+        yield from self.visible(self.source)
+        for name, join in self.visible_joins(self.source).items():
+            try:
+                yield from (f"{name}.{field}" for field in self.visible(join.to))
+            except Decline:
+                continue
+
+    def find(self, name: str) -> Found:
+        if found := self.look_for(name):
+            return found
+        raise ask_which("field", name, [], self.labels(), f" in {self.source}")
+
+    def look_for(self, name: str) -> Found | None:
+        """None if nothing has the name. A hidden or ambiguous one is declined."""
+        source, rest, path = self.source, name, Ref()
+        while True:
+            visible, synonyms = self.visible(source), self.scope.synonyms(source)
+            found = matches(rest, visible, synonyms)
+            if len(found) == 1:
+                return self._use(path, source, visible[found[0]])
+            if found:
+                raise ask_which(
+                    "field", name, [".".join([*path, other]) for other in found], (), f" in {source}"
+                )
+            if matches(rest, [field.name for field in self.scope.table(source).fields], synonyms):
+                raise denied("field")
+            head, dot, rest = rest.partition(".")
+            declared = self.scope.config.joins.get(source, {})
+            if not dot or len(path) == MAX_JOIN_DEPTH or len(found := matches(head, declared)) != 1:
+                return None
+            path = [*path, found[0]]
+            source = self._follow(path, source, declared[found[0]])
+
+    def _follow(self, path: Ref, source: str, join: Join) -> str:
+        if path[-1] not in self.visible_joins(source):
+            raise denied("field" if self._grant.allows_source(join.to) else "source")
+        for left, right in join.on.items():
+            for owner, key in ((source, left), (join.to, right)):
+                if key not in (visible := self.visible(owner)):
+                    raise fail(
+                        "invalid_join", f'The join {path[-1]} needs a field "{key}", which {owner} lacks.'
+                    )
+                self._use([], owner, visible[key])
+        self._joins[tuple(path)] = {"path": path, "source": join.to, "on": dict(sorted(join.on.items()))}
+        return join.to
+
+    def _use(self, path: Ref, source: str, field: Field) -> Found:
+        if field.problem:
+            raise fail("source_ambiguous", f"Cannot read {source}. {self.scope.quote(source, field.problem)}")
+        self._reads.setdefault(source, set()).add(field.name)
+        return Found([*path, field.name], source, field)
+
+    def hint(self, found: Found) -> str:
+        """Why a column that looks like numbers or dates is text."""
+        return f" {self.scope.quote(found.source, found.field.hint)}" if found.field.hint else ""
