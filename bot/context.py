@@ -1,0 +1,141 @@
+"""What every part of the bot shares."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+from aiohttp import web
+from slack_sdk.errors import SlackApiError
+
+from towline.bot.client import FAILURES, PacedClient, code_of
+from towline.bot.text import storable
+from towline.bot.trouble import advice
+from towline.core.caller import Caller, Role, person
+from towline.core.dispatcher import Dispatcher
+from towline.core.errors import Unavailable
+from towline.core.outbox.config import Slack, SlackConfig
+from towline.core.outbox.link import Link, link_of
+from towline.core.settings import Settings
+from towline.core.store.store import Store
+
+log = structlog.get_logger()
+
+MAX_PROFILES = 10_000
+MAX_SPEAKER_CHARS = 80
+PROFILE_SECONDS = 60
+"""How long a person's standing may be taken on trust, where it is not asked of Slack every time."""
+REPEAT_WARNING_SECONDS = 300
+
+_OUTSIDERS = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "is_app_user", "deleted")
+
+
+@dataclass(eq=False)
+class Bot:
+    dispatcher: Dispatcher
+    client: PacedClient
+    settings: Settings
+    public_url: str
+    user_id: str | None = None
+    """The bot's own user. Like the ids below, it is None until Slack has first answered."""
+    bot_id: str | None = None
+    team_id: str | None = None
+    enterprise_id: str | None = None
+    _profiles: dict[str, tuple[float, dict[str, Any]]] = field(default_factory=dict)
+    _warned: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def store(self) -> Store:
+        return self.dispatcher.store
+
+    @property
+    def config(self) -> Slack:
+        return self.store.config[SlackConfig].slack
+
+    @property
+    def link(self) -> Link:
+        return link_of(self.store)
+
+    async def identify(self) -> list[str] | None:
+        """Ask Slack who we are. Returns the token's scopes, if Slack names them."""
+        answer = await self.client.auth_test()
+        self.user_id, self.bot_id = answer["user_id"], answer.get("bot_id")
+        self.team_id, self.enterprise_id = answer["team_id"], answer.get("enterprise_id")
+        self.link.workspace = answer.get("team")
+        scopes = answer.headers.get("x-oauth-scopes")
+        return None if scopes is None else scopes.replace(",", " ").split()
+
+    async def caller_for(
+        self, user_id: str, team_id: str | None = None, channel: str | None = None, *, fresh: bool = True
+    ) -> Caller:
+        """The person as an operator, a member or a guest. Raises `Unavailable` if Slack cannot say."""
+        user = await self.profile(user_id, fresh=fresh)
+        home = user.get("team_id") or team_id
+        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        ours = home == self.team_id or (enterprise is not None and enterprise == self.enterprise_id)
+        if not user or not ours or user_id == "USLACKBOT" or any(user.get(flag) for flag in _OUTSIDERS):
+            role = Role.GUEST
+        elif user_id in self.settings.operator_ids or (
+            home == self.team_id and (user.get("is_admin") or user.get("is_owner"))
+        ):
+            role = Role.OPERATOR
+        else:
+            role = Role.MEMBER
+        return person(user_id, name_of(user) or user_id, role, channel)
+
+    async def time_zone(self, user_id: str) -> str:
+        return str((await self.profile(user_id)).get("tz") or "UTC")
+
+    async def profile(self, user_id: str, *, fresh: bool = False) -> dict[str, Any]:
+        """Slack's `user` object, or an empty one for a user that Slack does not show us."""
+        until, user = self._profiles.get(user_id, (0, {}))
+        recent = time.monotonic() < until
+        if recent and not fresh:
+            return user
+        try:
+            if self.team_id is None:
+                await self.identify()
+            user = (await self.client.users_info(user=user_id))["user"]
+        except FAILURES as error:
+            if not (
+                isinstance(error, SlackApiError) and code_of(error) in ("user_not_found", "user_not_visible")
+            ):
+                self.report(error)
+                if recent:
+                    return user
+                raise Unavailable("Slack could not say who you are. Try again shortly.") from None
+            user = {}
+        if len(self._profiles) >= MAX_PROFILES:
+            self._profiles.clear()
+        self._profiles[user_id] = time.monotonic() + PROFILE_SECONDS, user
+        return user
+
+    def report(self, error: BaseException, channel: str | None = None) -> None:
+        """Log a failed call to Slack, with what to do about it."""
+        self.warn(advice(code_of(error), channel))
+
+    def warn(self, message: str) -> None:
+        self.link.last_error, self.link.last_error_at = message, self.store.estimate_now()
+        if time.monotonic() >= self._warned.get(message, 0):
+            self._warned[message] = time.monotonic() + REPEAT_WARNING_SECONDS
+            log.warning(message)
+
+
+BOT = web.AppKey("bot", Bot)
+"""Where a server with Slack's settings keeps its bot."""
+
+
+def name_of(user: dict[str, Any]) -> str:
+    profile = user.get("profile") or {}
+    return tidy_name(
+        profile.get("display_name")
+        or profile.get("real_name")
+        or user.get("real_name")
+        or user.get("name")
+        or ""
+    )
+
+
+def tidy_name(name: object) -> str:
+    """A name that its bearer chose, on one line."""
+    return " ".join(storable(str(name)).split())[:MAX_SPEAKER_CHARS]

@@ -1,0 +1,1 @@
+"""What waits for each agent, and who may put it there."""

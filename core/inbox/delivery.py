@@ -1,0 +1,205 @@
+"""An agent's inbox: what is in it, and acknowledging it."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import bindparam, delete, exists, false, func, insert, literal, or_, select, true, update
+
+from towline.core.agents.tables import agents
+from towline.core.clock import SECOND, to_datetime
+from towline.core.inbox.config import InboxConfig
+from towline.core.inbox.tables import inbox
+from towline.core.inbox.trust import EVERYONES
+from towline.core.outbox.notices import announce
+from towline.core.outbox.queue import enqueue
+from towline.core.store.sql import Sql, one_of
+from towline.core.store.transaction import Row, Tx
+from towline.core.threads.channels import key_of
+from towline.core.threads.prompt import LEGEND, Said, left_out, quote
+from towline.core.threads.tables import channels, messages
+from towline.core.threads.threads import join_thread, leave_thread
+
+MAX_ITEMS_LISTED = 200
+MAX_CHARS_LISTED = 400_000
+FRAME_BYTES = 220
+
+_i, _c = inbox.c, messages.c
+_unread = _i.read_seq.is_(None)
+_mine = _i.identity == bindparam("reader")
+_ADD = Sql(insert(inbox))
+_WITHDRAW = Sql(delete(inbox).where(_i.key == bindparam("key")))
+_REPLACE = Sql(delete(inbox).where(_i.key == bindparam("key"), _mine))
+_UNREAD = Sql(
+    select(
+        _i.id,
+        _i.at,
+        _i.message_id,
+        _c.thread_id,
+        _c.kind,
+        _c.speaker,
+        func.coalesce(_c.text, _i.notice).label("text"),
+    )
+    .outerjoin(messages, _c.id == _i.message_id)
+    .where(_mine, _unread)
+    .order_by(_i.id)
+    .limit(MAX_ITEMS_LISTED)
+)
+_UP_FOR_TAKING = Sql(
+    select(_i.id, _c.thread_id)
+    .join(messages, _c.id == _i.message_id)
+    .join(channels, channels.c.id == _c.channel)
+    .where(
+        _i.name == bindparam("name"),
+        _unread,
+        or_(
+            _i.identity.is_(None),
+            (_i.identity != bindparam("reader"))
+            & exists().where(
+                agents.c.identity == _i.identity, agents.c.last_seen_at < bindparam("quiet_since")
+            ),
+        ),
+        _c.author != bindparam("reader"),
+        or_(bindparam("owner") == literal(""), _c.authority.in_([literal(EVERYONES), bindparam("owner")])),
+        or_(
+            channels.c.team == true(),
+            bindparam("anywhere") != false(),
+            one_of(channels.c.id, "grants"),
+            one_of(channels.c.name, "grants"),
+        ),
+    )
+    .order_by(_i.id)
+    .limit(MAX_ITEMS_LISTED)
+)
+_TAKE = Sql(update(inbox).where(one_of(_i.id, "ids")).values(identity=bindparam("reader")))
+_other = inbox.alias()
+_TO_ACKNOWLEDGE = Sql(
+    select(
+        *(_i.id, _i.identity, _i.read_seq, _i.message_id, _c.thread_id, _c.channel, _c.kind, _c.seq),
+        exists()
+        .where(_other.c.message_id == _i.message_id, _other.c.read_seq.is_not(None))
+        .label("read_before"),
+    )
+    .outerjoin(messages, _c.id == _i.message_id)
+    .where(one_of(_i.id, "ids"))
+)
+_MARK_READ = Sql(update(inbox).where(_i.id == bindparam("item")).values(read_seq=bindparam("seq")))
+_DISCARD = Sql(delete(inbox).where(_i.id == bindparam("item")))
+
+
+class InboxItem(Said):
+    id: int
+    """Pass this to `inbox.ack`."""
+    thread: int | None
+    """Where to reply. A notice from Towline has none."""
+    message_id: int | None
+
+
+def topics(identity: str) -> tuple[str, str]:
+    """What to wait for, to hear of anything new for the agent."""
+    return f"inbox:{identity}", f"inbox:{identity.partition('@')[0]}"
+
+
+def add_item(
+    tx: Tx,
+    identity: str | None,
+    name: str | None = None,
+    *,
+    message_id: int | None = None,
+    notice: str | None = None,
+    key: str | None = None,
+) -> None:
+    content = {"message_id": message_id, "notice": notice, "key": key}
+    tx.run(_ADD, id=tx.next_id("inbox"), identity=identity, name=name, at=tx.now, read_seq=None, **content)
+    for address in filter(None, (identity, name)):
+        tx.wake(f"inbox:{address}")
+
+
+def notify(tx: Tx, identity: str, text: str, *, key: str | None = None) -> None:
+    """Put a notice from Towline in an agent's inbox, in place of its unread one with the same key.
+
+    A person, given as `slack:<user id>`, is told privately in Slack.
+    """
+    if identity.startswith("slack:"):
+        announce(tx, "inbox.notice", text, slack_user=identity.removeprefix("slack:"))
+    elif "@" in identity:
+        if key is not None:
+            tx.run(_REPLACE, key=key, reader=identity)
+        add_item(tx, identity, notice=text, key=key)
+
+
+def withdraw(tx: Tx, key: str) -> None:
+    """Take back the unread notices with this key."""
+    tx.run(_WITHDRAW, key=key)
+
+
+def unread(tx: Tx, identity: str) -> list[InboxItem]:
+    """The agent's oldest unread items. Call this in a write: a caller also takes what waits for its name."""
+    if identity == tx.caller.identity:
+        _take_for_name(tx)
+    items, room = [], MAX_CHARS_LISTED
+    for row in tx.all(_UNREAD, reader=identity):
+        if (room := room - len(row.text)) < 0:
+            break
+        items.append(_to_item(row))
+    return items
+
+
+def acknowledge(tx: Tx, identity: str, ids: Collection[int]) -> int:
+    """Mark those of the items that are the agent's as read, and return how many were unread."""
+    rows = [
+        row
+        for row in tx.all(_TO_ACKNOWLEDGE, ids=list(ids))
+        if row.identity == identity and row.read_seq is None
+    ]
+    for row in rows:
+        if row.message_id is None:
+            tx.run(_DISCARD, item=row.id)
+            continue
+        tx.run(_MARK_READ, item=row.id, seq=row.seq)
+        if row.kind == "person" and not row.read_before:
+            enqueue(tx, "receipt", row.channel, row.thread_id, row.message_id)
+    return len(rows)
+
+
+def render_items(items: Sequence[InboxItem], max_bytes: int) -> tuple[str, list[int]]:
+    """The oldest items that fit, as a model reads them, and their ids. The first is cut if it must be."""
+    room, blocks, ids = max_bytes - FRAME_BYTES, [], list[int]()
+    for item in items:
+        notes = [f"item {item.id}", *([f"thread {item.thread}"] if item.thread else [])]
+        block, _ = quote(item, notes, None if ids else max(room, 0))
+        if (room := room - len(block.encode())) < 0:
+            break
+        blocks.append(block)
+        ids.append(item.id)
+    rest = left_out(len(items) - len(ids), "later item")
+    return (f"Your Towline inbox. {LEGEND}\n{''.join(blocks)}{rest}(end of inbox)\n" if ids else ""), ids
+
+
+def _take_for_name(tx: Tx) -> None:
+    """The first instance to look gets a name's messages, which proves that it is running."""
+    caller = tx.caller
+    rows = tx.all(
+        _UP_FOR_TAKING,
+        name=caller.name,
+        reader=caller.id,
+        owner=caller.owner or "",
+        anywhere=caller.is_operator,
+        grants=[key_of(grant) for grant in caller.channels],
+        quiet_since=tx.now - round(tx.config[InboxConfig].inbox.takeover_seconds * SECOND),
+    )
+    if rows:
+        tx.run(_TAKE, ids=[row.id for row in rows], reader=caller.id)
+    for thread_id in {row.thread_id for row in rows}:
+        leave_thread(tx, thread_id, caller.name)
+        join_thread(tx, thread_id, caller.id)
+
+
+def _to_item(row: Row) -> InboxItem:
+    return InboxItem(
+        id=row.id,
+        text=row.text,
+        speaker=row.speaker or "Towline",
+        kind=row.kind or "towline",
+        at=to_datetime(row.at),
+        thread=row.thread_id,
+        message_id=row.message_id,
+    )

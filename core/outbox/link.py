@@ -1,0 +1,24 @@
+"""What this server knows of its connection to Slack. Each replica has its own."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+from weakref import WeakKeyDictionary
+
+from towline.core.store.store import Store
+
+
+@dataclass
+class Link:
+    transport: Literal["socket", "http"] | None = None
+    connected: bool = False
+    workspace: str | None = None
+    missing_scopes: list[str] = field(default_factory=list)
+    last_error: str | None = None
+    last_error_at: int | None = None
+
+
+_links: WeakKeyDictionary[Store, Link] = WeakKeyDictionary()
+
+
+def link_of(store: Store) -> Link:
+    return _links.setdefault(store, Link())

@@ -1,0 +1,60 @@
+"""Putting work in the outbox, and measuring it."""
+
+from typing import Literal, NamedTuple
+
+from sqlalchemy import bindparam, func, insert, select
+
+from towline.core.clock import SECOND
+from towline.core.outbox.tables import outbox
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+Action = Literal["post", "update", "receipt"]
+
+_ADD = Sql(insert(outbox))
+_DEPTH = Sql(select(func.count()).select_from(outbox))
+_OLDEST = Sql(select(func.min(outbox.c.id)))
+_FOR_MESSAGE = Sql(select(outbox).where(outbox.c.message_id == bindparam("message_id")))
+
+
+class Backlog(NamedTuple):
+    depth: int
+    lag_seconds: float
+    """How long the oldest entry has waited."""
+
+
+def enqueue(
+    tx: Tx, action: Action, channel: str, thread_id: int, message_id: int, *, urgent: bool = False
+) -> None:
+    tx.run(
+        _ADD,
+        id=tx.serial(),
+        channel=channel,
+        thread_id=thread_id,
+        message_id=message_id,
+        action=action,
+        urgent=urgent,
+        part=0,
+        attempted_at=None,
+        resent=False,
+    )
+    tx.wake("outbox")
+
+
+def pending(tx: Tx, message_id: int) -> list[Row]:
+    return tx.all(_FOR_MESSAGE, message_id=message_id)
+
+
+def untouched(entry: Row) -> bool:
+    """Whether Slack certainly has nothing of this entry."""
+    return entry.attempted_at is None and entry.part == 0 and not entry.resent
+
+
+def enqueue_update(tx: Tx, message: Row) -> None:
+    """Bring Slack up to date with a rewritten message. An entry that has yet to start does that anyway."""
+    if not any(entry.action != "receipt" and untouched(entry) for entry in pending(tx, message.id)):
+        enqueue(tx, "update", message.channel, message.thread_id, message.id)
+
+
+def backlog(tx: Tx) -> Backlog:
+    return Backlog(tx.value(_DEPTH), max(0, tx.now - (tx.value(_OLDEST) or tx.now)) / SECOND)

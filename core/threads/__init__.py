@@ -1,0 +1,1 @@
+"""Channels, threads and messages, and what each agent has been shown."""
