@@ -61,4 +61,5 @@ class App:
         for entry in entries:
             if entry[key] == name:
                 return entry
-        raise SlackError("unknown_command", f"the app has no {name} among its {kind}")
+        known = ", ".join(entry[key] for entry in entries) or "none"
+        raise SlackError("unknown_command", f"The app has no {name}. It has {known}.")

@@ -5,6 +5,7 @@ A message here is Slack's own object plus `channel`. Each action returns once th
 
 import html
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from towline.adapters.sandbox.blocks import nodes
@@ -32,6 +33,8 @@ class People:
         self.state = state
         self.workspace = state.workspace
         self.interactions = Interactions(state)
+        self.dashboard_link: Callable[[], Awaitable[str]] | None = None
+        """Makes a fresh link for the page's Dashboard button."""
 
     async def say(
         self,

@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 from towline.adapters.sandbox.api import Api, Call, hang_up
 from towline.adapters.sandbox.app import App
 from towline.adapters.sandbox.faults import CallFault, EventFault, Fault
+from towline.adapters.sandbox.page import Page
 from towline.adapters.sandbox.people import People
 from towline.adapters.sandbox.state import State
 from towline.adapters.sandbox.workspace import TEAM_CHANNEL, Json
@@ -137,6 +138,7 @@ class Sandbox(People):
                 web.post("/upload/{file}", self.api.upload),
                 web.post("/respond/{id}", self.interactions.respond),
                 web.get("/link", self.delivery.accept),
+                *Page(self).routes(),
             ]
         )
         return app

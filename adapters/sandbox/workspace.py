@@ -34,6 +34,7 @@ class SlackError(Exception):
 
     def __init__(self, code: str, *messages: str, **fields: Any) -> None:
         super().__init__(": ".join((code, *messages)))
+        self.reason = " ".join(messages) or code
         self.body: Json = {"ok": False, "error": code, **fields}
         if messages:
             self.body["response_metadata"] = {"messages": [f"[ERROR] {message}" for message in messages]}

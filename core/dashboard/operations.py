@@ -16,7 +16,7 @@ class DashboardLink(Output):
 
 @write("dashboard.link", PEOPLE, remember=False)
 def link(tx: Tx, args: Nothing) -> DashboardLink:
-    """Make a link that signs a browser in to the dashboard with your rights. It works once, for five minutes."""
+    """Make a link that signs a browser in to the dashboard as you. It works once, for five minutes."""
     return DashboardLink(
         path=f"/dashboard/#code={sessions.make_link(tx)}", expires_at=to_datetime(tx.now + sessions.LINK_LIFE)
     )

@@ -1,0 +1,69 @@
+// Draws a chart spec. Sizes are percentages, so the text stays legible at any width.
+
+import { h, right, table } from "./dom.js";
+
+const NAMED = new Set(["working", "blocked", "idle", "limit"]);
+const colour = (name, index) => (NAMED.has(name) ? name : `hue${index % 6}`);
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const full = new Intl.NumberFormat("en", { maximumFractionDigits: 4 });
+const percent = (share) => `${(share * 100).toFixed(2)}%`;
+
+export function drawChart(chart) {
+  if (!chart.series.length) return null;
+  const names = chart.full_categories ?? chart.categories;
+  const numbers = table(
+    ["", ...chart.series.map((series) => right(series.name))],
+    names.map((name, at) => [name, ...chart.series.map((series) => right(full.format(series.values[at])))]),
+  );
+  return h(
+    ".chart",
+    chart.over_time ? overTime(chart) : ranking(chart, names),
+    h(".legend", chart.series.length > 1 && legend(chart.series.map((series) => series.name)), h("span.quiet", chart.unit)),
+    h("details", h("summary", "Numbers"), numbers),
+  );
+}
+
+export const legend = (names) => names.map((name, n) => h("span", h(`i.${colour(name, n)}`), name));
+
+function roundUp(most) {
+  const magnitude = 10 ** Math.floor(Math.log10(most || 1));
+  return [1, 2, 3, 4, 6, 8, 10].find((step) => step * magnitude >= most) * magnitude;
+}
+
+function overTime({ kind, stacked, series, categories, title }) {
+  const columns = categories.map((_, at) => series.map(({ values }) => Math.max(0, values[at])));
+  const top = roundUp(Math.max(...columns.map((values) => (stacked ? values.reduce((a, b) => a + b) : Math.max(...values)))));
+  const column = (values, at) =>
+    h(
+      `.column.${stacked ? "stacked" : ""}`,
+      { title: [categories[at], ...series.map(({ name }, n) => `${name}: ${full.format(values[n])}`)].join("\n") },
+      kind === "bar" && values.map((value, n) => h(`i.${colour(series[n].name, n)}`, { style: { height: percent(value / top) } })),
+    );
+  const line = ({ name }, n) =>
+    h(`polyline.${colour(name, n)}`, {
+      points: columns.map((values, at) => `${at + 0.5},${100 - (100 * values[n]) / top}`).join(" "),
+    });
+  const labelled = [...new Set([0, Math.floor((categories.length - 1) / 2), categories.length - 1])];
+  return h(
+    ".plot",
+    { role: "img", "aria-label": title },
+    h(".levels", [top, top / 2, 0].map((level) => h("span", compact.format(level)))),
+    h(
+      ".area",
+      kind !== "bar" && h("svg", { viewBox: `0 0 ${categories.length} 100`, preserveAspectRatio: "none" }, series.map(line)),
+      columns.map(column),
+    ),
+    h(".times", labelled.map((at) => h("span", categories[at]))),
+  );
+}
+
+function ranking({ series }, names) {
+  const top = Math.max(...series.flatMap(({ values }) => values)) || 1;
+  const row = (name, at) =>
+    series.map(({ name: hue, values }, n) => [
+      h("span.name", { title: name }, n === 0 && name),
+      h("span", h(`i.${colour(hue, n)}`, { style: { width: percent(Math.max(0, values[at]) / top) } })),
+      h("span.right", compact.format(values[at])),
+    ]);
+  return h(".ranking", names.map(row));
+}
