@@ -36,6 +36,10 @@ class Registered(Output):
     identity: str
 
 
+def name_of(identity: str) -> str:
+    return identity.partition("@")[0]
+
+
 def identify(tx: Tx, args: Register) -> str:
     """Find or make the identity of the caller's session."""
     caller = tx.caller
@@ -61,6 +65,8 @@ def identify(tx: Tx, args: Register) -> str:
             reason=None,
             state_since=tx.now,
             last_seen_at=tx.now,
+            has_reported=False,
+            unannounced_since=None,
         ):
             break
     assert identity

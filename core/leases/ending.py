@@ -1,0 +1,81 @@
+"""How leases end: released, broken or expired."""
+
+from itertools import groupby
+from operator import attrgetter
+
+from sqlalchemy import ColumnElement, bindparam, delete, or_, select, update
+
+from towline.core.clock import MINUTE
+from towline.core.inbox.delivery import notify
+from towline.core.leases import queue
+from towline.core.leases.conflicts import is_lease, is_waiter
+from towline.core.leases.tables import leases
+from towline.core.leases.wording import what
+from towline.core.registry import chore
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+MAX_TIDIED_AT_ONCE = 500
+LAPSED_PLACE_KEPT = MINUTE
+"""Its waiter may only have been cut off from the database, and gets its turn back if it returns."""
+
+_c = leases.c
+held = (is_lease, _c.expires_at > bindparam("now"))
+callers = _c.holder == bindparam("holder")
+
+
+def deletion(*conditions: ColumnElement[bool]) -> Sql:
+    columns = (_c.id, _c.position, _c.resource, _c.holder, _c.label, _c.automatic, _c.since, _c.expires_at)
+    return Sql(delete(leases).where(*conditions).returning(*columns))
+
+
+_automatic = (callers, _c.automatic, *held, or_(bindparam("owner") == "", _c.owner == bindparam("owner")))
+_RELEASE_AUTOMATIC = deletion(*_automatic)
+_RENEW_AUTOMATIC = Sql(
+    update(leases)
+    .where(*_automatic, _c.expires_at < bindparam("now") + _c.ttl * 9 // 10)
+    .values(expires_at=bindparam("now") + _c.ttl)
+)
+_DUE = Sql(
+    select(leases)
+    .where(_c.expires_at <= bindparam("now"), _c.position == 0)
+    .where(~(is_waiter & (_c.expires_at > bindparam("lapsed_before"))))
+    .order_by(_c.expires_at)
+    .limit(MAX_TIDIED_AT_ONCE)
+)
+_REMOVE = deletion(_c.id == bindparam("lease_id"))
+
+
+def ended(tx: Tx, kind: str, rows: list[Row], **details: object) -> list[str]:
+    """Log the end of each lease among deleted rows, wake who watched it, and return their resources."""
+    rows.sort()
+    for lease_id, group in groupby(rows, attrgetter("id")):
+        row = next(group)
+        lasted = min(tx.now, row.expires_at) - row.since
+        tx.emit(kind, row.resource, lease_id=lease_id, lasted=lasted, **details)
+        tx.wake(queue.topic(lease_id))
+    return [row.resource for row in rows]
+
+
+def renew_automatic(tx: Tx, owner: str | None = None) -> None:
+    """Give the caller's automatic leases, or one owner's, their TTL again, once a tenth of it has gone."""
+    tx.run(_RENEW_AUTOMATIC, holder=tx.caller.id, owner=owner or "", now=tx.now)
+
+
+def release_automatic(tx: Tx, owner: str | None = None) -> list[str]:
+    """Release all the caller's automatic leases, or one owner's."""
+    rows = tx.all(_RELEASE_AUTOMATIC, holder=tx.caller.id, owner=owner or "", now=tx.now)
+    return ended(tx, "lease.released", rows)
+
+
+@chore(every_seconds=2)
+def tidy_expired(tx: Tx) -> None:
+    for row in tx.all(_DUE, now=tx.now, lapsed_before=tx.now - LAPSED_PLACE_KEPT):
+        if row.ticket:
+            queue.give_up(tx, row)
+            continue
+        rows = tx.all(_REMOVE, lease_id=row.id)
+        ended(tx, "lease.expired", rows, holder=row.holder)
+        if not row.automatic:
+            text = f"Your lease {row.id} on {what(rows)} has expired. Acquire it again if you still need it."
+            notify(tx, row.holder, text)

@@ -1,0 +1,168 @@
+"""Deciding a request: grant it, renew what is already held, queue it or refuse it."""
+
+from collections import Counter
+
+from sqlalchemy import bindparam, insert, update
+
+from towline.core.clock import MINUTE, SECOND, to_datetime
+from towline.core.errors import RateLimited
+from towline.core.leases import queue
+from towline.core.leases.config import LeasesConfig
+from towline.core.leases.conflicts import Party, Request, Survey, is_lease, note_anchor
+from towline.core.leases.models import Acquire, Granted, LeaseHeld
+from towline.core.leases.priority import turn_of_newcomer
+from towline.core.leases.resources import anchor_of, normalise
+from towline.core.leases.tables import leases
+from towline.core.leases.wording import refusal
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+AUTOMATIC_TTL = 2 * MINUTE
+PERSON_TTL = 30 * MINUTE
+
+_c = leases.c
+_ADD = Sql(insert(leases))
+_EXTEND = Sql(
+    update(leases)
+    .where(_c.id == bindparam("lease_id"), is_lease)
+    .values(ttl=bindparam("ttl"), expires_at=bindparam("until"), reason=bindparam("reason"))
+    .returning(_c.resource)
+)
+
+
+def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
+    names = {normalise(name, args.files) for name in args.resources or [args.resource or ""]}
+    party = Party(tx.caller.id, args.owner)
+    request = Request(party, tuple(sorted(names)), args.files, args.mode, args.automatic)
+    survey = Survey(tx)
+    if not survey.around(request):
+        return _grant(tx, args, request, None)
+
+    place = queue.place_of(tx, tx.wait.ticket) if tx.wait else None
+    if place and place.expires_at <= tx.now:
+        queue.reprieve_peers(tx, place)
+        survey = Survey(tx)
+    if held := _already_held(request, survey.around(request)):
+        if place:
+            queue.leave(tx, place)
+        return extend(tx, held, args.ttl_seconds, args.reason)
+
+    request.place = (place.turn, place.id) if place else (turn_of_newcomer(tx), 2**62)
+    holders, ahead = survey.holders(request), survey.ahead(request)
+    if not holders and not ahead:
+        return _grant(tx, args, request, place)
+    if not tx.may_wait:
+        if place:
+            queue.give_up(tx, place)
+        return refusal(tx, holders, ahead)
+
+    if place is None:
+        if len({row.id for row in survey.around(request) if row.ticket}) >= queue.MAX_QUEUE:
+            raise RateLimited(f"The queue is at its limit of {queue.MAX_QUEUE} waiters. Try again later.")
+        place = _join(tx, args, request)
+        if cycle := Survey(tx).cycle(request):
+            queue.leave(tx, place)
+            return refusal(tx, holders, ahead, cycle)
+        tx.emit("lease.queued", place.resource, mode=place.mode)
+    queue.ask_to_yield(tx, place, holders)
+    # All that is in the way must go, so it is enough to watch whichever is likely to go last.
+    last = ahead[-1] if ahead else max(holders, key=lambda row: row.expires_at)
+    tx.wait_for(queue.topic(last.id), retry_at=min(last.expires_at, queue.confirm(tx, place)))
+    return refusal(tx, holders, ahead)
+
+
+def extend(tx: Tx, lease: Row, ttl_seconds: float | None, reason: str | None = None) -> Granted:
+    ttl = round(ttl_seconds * SECOND) if ttl_seconds else lease.ttl
+    rows = tx.all(_EXTEND, lease_id=lease.id, ttl=ttl, until=tx.now + ttl, reason=reason or lease.reason)
+    if tx.now + ttl < lease.expires_at:
+        tx.wake(queue.topic(lease.id))
+    return _granted(tx, lease.id, ttl, sorted(row.resource for row in rows), renewed=True)
+
+
+def _already_held(request: Request, rows: list[Row]) -> Row | None:
+    """The party's lease, of the same kind, that names all that is asked for. The smallest, if several do."""
+    kind = (*request.party, request.mode, request.files, request.automatic)
+    mine = {
+        (row.id, row.resource): row
+        for row in rows
+        if row.ticket is None
+        and (row.holder, row.owner, row.mode, row.files, row.automatic) == kind
+        and row.resource in request.resources
+    }
+    named = Counter(lease_id for lease_id, _ in mine)
+    whole = (row for row in mine.values() if named[row.id] == len(request.resources))
+    return min(whole, key=lambda row: (row.size, row.id), default=None)
+
+
+def _grant(tx: Tx, args: Acquire, request: Request, place: Row | None) -> Granted:
+    lease_id, ttl = tx.serial(), _ttl(tx, args)
+    _store(tx, args, request, lease_id, tx.now + ttl)
+    details: dict[str, object] = {"lease_id": lease_id, "mode": request.mode}
+    if len(request.resources) > 1:
+        details["resources"] = request.resources
+    if place:
+        queue.leave(tx, place)
+        details["waited"] = tx.now - place.since
+    tx.emit("lease.granted", request.resources[0], **details)
+    return _granted(tx, lease_id, ttl, list(request.resources), renewed=False)
+
+
+def _join(tx: Tx, args: Acquire, request: Request) -> Row:
+    assert tx.wait
+    turn, waiter_id = request.place = (request.place[0], tx.serial())
+    _store(tx, args, request, waiter_id, tx.now + queue.PLACE_LASTS, tx.wait.ticket, turn)
+    return queue.place_of(tx, tx.wait.ticket)
+
+
+def _store(
+    tx: Tx,
+    args: Acquire,
+    request: Request,
+    row_id: int,
+    until: int,
+    ticket: str | None = None,
+    turn: int | None = None,
+) -> None:
+    for position, resource in enumerate(request.resources):
+        anchor = anchor_of(resource, request.files)
+        note_anchor(tx, anchor)
+        tx.run(
+            _ADD,
+            id=row_id,
+            position=position,
+            size=len(request.resources),
+            resource=resource,
+            anchor=anchor,
+            files=request.files,
+            mode=request.mode,
+            holder=tx.caller.id,
+            label=tx.caller.label,
+            owner=args.owner,
+            automatic=args.automatic,
+            reason=args.reason,
+            since=tx.now,
+            ttl=_ttl(tx, args),
+            expires_at=until,
+            ticket=ticket,
+            turn=turn,
+        )
+
+
+def _ttl(tx: Tx, args: Acquire) -> int:
+    if args.ttl_seconds:
+        return round(args.ttl_seconds * SECOND)
+    if args.automatic:
+        return AUTOMATIC_TTL
+    return PERSON_TTL if tx.caller.slack_user else tx.config[LeasesConfig].leases.ttl_seconds * SECOND
+
+
+def _granted(tx: Tx, lease_id: int, ttl: int, resources: list[str], *, renewed: bool) -> Granted:
+    # A lease's id is a serial, which is all that a fencing token has to be.
+    return Granted(
+        lease_id=lease_id,
+        fencing_token=lease_id,
+        expires_at=to_datetime(tx.now + ttl),
+        ttl_seconds=ttl / SECOND,
+        resources=resources,
+        renewed=renewed,
+    )

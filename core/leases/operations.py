@@ -1,0 +1,180 @@
+"""The lease operations."""
+
+from sqlalchemy import bindparam, func, or_, select, union_all
+
+from towline.core.caller import OPERATORS, TEAM
+from towline.core.clock import to_micros
+from towline.core.errors import Conflict, Forbidden
+from towline.core.inbox.delivery import notify
+from towline.core.leases import priority, queue
+from towline.core.leases.conflicts import is_lease, is_waiter, near, near_parameters
+from towline.core.leases.ending import callers, deletion, ended, held
+from towline.core.leases.granting import decide, extend
+from towline.core.leases.models import (
+    Acquire,
+    BreakLease,
+    Broken,
+    CheckLease,
+    Granted,
+    LeaseHeld,
+    Leases,
+    LeaseValidity,
+    ListLeases,
+    NotHeld,
+    Priorities,
+    Released,
+    ReleaseLease,
+    RenewLease,
+    SetPriority,
+)
+from towline.core.leases.resources import Comparer, anchor_of, normalise
+from towline.core.leases.tables import leases
+from towline.core.leases.wording import held_by, lease_info, waiter_info, what
+from towline.core.models import Nothing
+from towline.core.registry import read, write
+from towline.core.store.sql import Sql, one_of
+from towline.core.store.transaction import Row, Tx
+
+_c = leases.c
+_this = _c.id == bindparam("lease_id")
+_LEASE = Sql(select(leases).where(_this, _c.position == 0, *held))
+_NAMING = Sql(select(leases).where(one_of(_c.anchor, "anchors"), _c.resource == bindparam("resource"), *held))
+_RELEASE = deletion(_this, callers, *held)
+_BREAK = deletion(_this, *held)
+
+_listed = (_c.expires_at > bindparam("now"), or_(bindparam("holder") == "", callers))
+_LISTED_NEAR = Sql(union_all(*near(*_listed)))
+_LEASES = Sql(
+    select(leases)
+    .where(is_lease, *_listed)
+    .order_by(_c.anchor, _c.id)
+    .limit(bindparam("limit"))
+    .offset(bindparam("offset"))
+)
+_COUNT = Sql(select(func.count()).select_from(leases).where(is_lease, *_listed))
+_WAITERS = Sql(select(leases).where(is_waiter, *_listed))
+
+
+def _still_granted(tx: Tx, answer: Granted) -> bool:
+    lease = tx.one(_LEASE, lease_id=answer.lease_id, now=tx.now)
+    return lease is not None and lease.expires_at >= to_micros(answer.expires_at)
+
+
+def _gone(lease_id: int) -> str:
+    return f"Lease {lease_id} is not in force: it has expired, or was released or broken."
+
+
+def _anothers(tx: Tx, lease: Row) -> Forbidden:
+    return Forbidden(
+        f"{held_by(tx, lease)} It is not yours; only an operator can break it.", code="not_holder"
+    )
+
+
+@write(
+    "leases.acquire",
+    TEAM,
+    needs_identity=True,
+    tool="acquireLease",
+    recheck=_still_granted,
+    abandon=queue.abandon,
+)
+def acquire(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
+    """Reserve a name, path or glob so that nobody else uses it meanwhile, or learn who has it and until when.
+
+    Asking again for what you hold renews it. With `wait_seconds` you queue for it. Release it when done.
+    """
+    return decide(tx, args)
+
+
+@write("leases.renew", TEAM, needs_identity=True, tool="renewLease", recheck=_still_granted)
+def renew(tx: Tx, args: RenewLease) -> Granted:
+    """Extend a lease of yours. If it has ended, this fails with `lease_lost`: stop using the resource."""
+    lease = tx.one(_LEASE, lease_id=args.lease_id, now=tx.now)
+    if lease is None:
+        raise Conflict(f"{_gone(args.lease_id)} Acquire it again.", code="lease_lost")
+    if lease.holder != tx.caller.id:
+        raise _anothers(tx, lease)
+    return extend(tx, lease, args.ttl_seconds)
+
+
+@write("leases.release", TEAM, needs_identity=True, tool="releaseLease")
+def release(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
+    """Give up a lease of yours, by its id or by its resource. Releasing it twice is harmless."""
+    if args.lease_id is None:
+        return _release_resource(tx, args.resource or "", args.owner)
+    if rows := tx.all(_RELEASE, lease_id=args.lease_id, holder=tx.caller.id, now=tx.now):
+        return Released(resources=ended(tx, "lease.released", rows))
+    if lease := tx.one(_LEASE, lease_id=args.lease_id, now=tx.now):
+        raise _anothers(tx, lease)
+    return NotHeld(message=_gone(args.lease_id))
+
+
+def _release_resource(tx: Tx, name: str, owner: str | None) -> Released | NotHeld:
+    resource = normalise(name)
+    anchors = [anchor_of(resource, files) for files in (False, True)]
+    naming = tx.all(_NAMING, anchors=anchors, resource=resource, now=tx.now)
+    mine = [row.id for row in naming if (row.holder, row.owner) == (tx.caller.id, owner)]
+    if naming and not mine:
+        raise _anothers(tx, naming[0])
+    rows = [row for each in mine for row in tx.all(_RELEASE, lease_id=each, holder=tx.caller.id, now=tx.now)]
+    if not rows:
+        return NotHeld(message=f"You hold no lease that names `{resource}`.")
+    return Released(resources=ended(tx, "lease.released", rows))
+
+
+@write("leases.break", OPERATORS)
+def break_lease(tx: Tx, args: BreakLease) -> Broken | NotHeld:
+    """Take a lease away. It is logged, and its holder is told. A lease granted since has another id."""
+    rows = tx.all(_BREAK, lease_id=args.lease_id, now=tx.now)
+    if not rows:
+        return NotHeld(message=_gone(args.lease_id))
+    lease = rows[0]
+    resources = ended(tx, "lease.broken", rows, holder=lease.holder, reason=args.reason)
+    if lease.holder != tx.caller.id:
+        why = f" ({args.reason})" if args.reason else ""
+        text = f"{tx.caller.label} broke your lease {lease.id} on {what(rows)}{why}. Stop using it."
+        notify(tx, lease.holder, text)
+    return Broken(holder=lease.holder, label=lease.label, resources=resources)
+
+
+@read("leases.check", TEAM)
+def check(tx: Tx, args: CheckLease) -> LeaseValidity:
+    """Whether a lease is in force under this fencing token. A resource's guard asks before it acts."""
+    lease = tx.one(_LEASE, lease_id=args.lease_id, now=tx.now)
+    return LeaseValidity(valid=lease is not None and lease.id == args.fencing_token)
+
+
+@read("leases.list", TEAM, slow=True, tool="listLeases")
+def list_leases(tx: Tx, args: ListLeases) -> Leases:
+    """List the leases in force and who is waiting, everywhere or where they overlap one resource."""
+    chosen = {"now": tx.now, "holder": args.holder or ""}
+    if args.resource is None:
+        page = tx.all(_LEASES, limit=args.limit, offset=args.offset, **chosen)
+        total, waiters = tx.value(_COUNT, **chosen), tx.all(_WAITERS, **chosen)
+    else:
+        resource, overlap = normalise(args.resource), Comparer().overlap
+        rows = tx.all(_LISTED_NEAR, **chosen, **near_parameters(tx, resource, False))
+        rows = [row for row in rows if overlap(resource, False, row.resource, bool(row.files))]
+        found = sorted((row for row in rows if not row.ticket), key=lambda row: (row.anchor, row.id))
+        page, total = found[args.offset :][: args.limit], len(found)
+        waiters = [row for row in rows if row.ticket]
+    waiters.sort(key=lambda row: (row.turn, row.id, row.position))
+    return Leases(
+        leases=[lease_info(row) for row in page],
+        total=total,
+        waiters=[waiter_info(row) for row in waiters[: args.limit]],
+        total_waiters=len(waiters),
+    )
+
+
+@write("leases.set_priority", OPERATORS)
+def set_priority(tx: Tx, args: SetPriority) -> Priorities:
+    """Set the priority of an agent name, in place of the config's. It applies to waits that start later."""
+    priority.choose(tx, args.name, args.priority)
+    return Priorities(priorities=priority.in_force(tx))
+
+
+@read("leases.priorities", TEAM)
+def priorities(tx: Tx, args: Nothing) -> Priorities:
+    """List the priorities in force, from the config and from operators."""
+    return Priorities(priorities=priority.in_force(tx))

@@ -1,0 +1,51 @@
+from sqlalchemy import Boolean, CheckConstraint, Column, Table
+
+from towline.core.agents.indexes import partial_index
+from towline.core.store.schema import Int, Str, metadata
+
+# A row for each resource of a lease, and of a request that waits for one, so that a single lookup finds
+# all that could be in a newcomer's way. `ticket` is null for a lease. A waiter's `expires_at` is when its
+# place lapses if its server stops confirming it.
+leases = Table(
+    "leases",
+    metadata,
+    Column("id", Int, primary_key=True, autoincrement=False),
+    Column("position", Int, primary_key=True, autoincrement=False),
+    Column("size", Int, nullable=False),
+    Column("resource", Str, nullable=False),
+    Column("anchor", Str, nullable=False, index=True),
+    Column("files", Boolean, nullable=False),
+    Column("mode", Str, nullable=False),
+    Column("holder", Str, nullable=False),
+    Column("label", Str, nullable=False),
+    Column("owner", Str),
+    Column("automatic", Boolean, nullable=False),
+    Column("reason", Str),
+    Column("since", Int, nullable=False),
+    Column("ttl", Int, nullable=False),
+    Column("expires_at", Int, nullable=False, index=True),
+    Column("ticket", Str),
+    # A waiter's arrival less the head start that its priority gives it. Lower goes first.
+    Column("turn", Int),
+    partial_index("holder", "id", where="automatic"),
+    partial_index("holder", "ticket", where="ticket IS NOT NULL"),
+    CheckConstraint("mode IN ('exclusive', 'shared')", name="mode"),
+    CheckConstraint("(ticket IS NULL) = (turn IS NULL)", name="turn"),
+    sqlite_with_rowid=False,
+)
+
+yield_requests = Table(
+    "yield_requests",
+    metadata,
+    Column("waiter_id", Int, primary_key=True, autoincrement=False),
+    Column("lease_id", Int, primary_key=True, autoincrement=False),
+    sqlite_with_rowid=False,
+)
+
+lease_priorities = Table(
+    "lease_priorities",
+    metadata,
+    Column("name", Str, primary_key=True),
+    Column("priority", Int, nullable=False),
+    sqlite_with_rowid=False,
+)

@@ -1,0 +1,1 @@
+"""Tasks: work that exactly one agent takes."""

@@ -1,0 +1,169 @@
+"""What the task operations take and answer."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from towline.core.inbox.delivery import InboxItem
+from towline.core.models import (
+    MAX_LIST_ITEMS,
+    Id,
+    Input,
+    Line,
+    Name,
+    Output,
+    Refusal,
+    Text,
+    Usd,
+    UsdAmount,
+    Waitable,
+)
+from towline.core.tasks.config import MAX_CLAIM_SECONDS, MIN_CLAIM_SECONDS
+from towline.core.threads.threads import ThreadRef
+
+MAX_AFTER = 100
+MAX_LABOUR = 1_000_000
+
+TaskState = Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]
+After = Annotated[list[Id], Field(max_length=MAX_AFTER)]
+
+
+class CreateTask(Input):
+    title: Line
+    details: Text | None = None
+    """Whatever else its taker needs to know."""
+    estimate_usd: UsdAmount | None = None
+    """What it should cost. Without one, recent tasks or the config decide."""
+    after: After = Field(default_factory=list)
+    """Tasks that must be done first."""
+    after_idle: Name | None = None
+    """An agent, by identity or name, that must report idle first."""
+    assignee: Name | None = None
+    """Only this identity, or agents with this name, may take it."""
+    thread: ThreadRef | None = None
+    """Where its taking and its outcome appear."""
+    key: Name | None = None
+    """Tasks with one key are the same work. Without one, the title and thread decide."""
+    project: Name | None = None
+    """A label for budgets and reports."""
+
+
+class TaskSummary(Output):
+    task_id: int
+    title: str
+    state: TaskState
+    why: str | None
+    """Why it is waiting, or why it failed or was cancelled."""
+    assignee: str | None
+    taken_by: str | None
+    """Who has it, or who ended it by finishing or failing."""
+    taken_by_label: str | None
+    claim_expires_at: datetime | None
+    estimate_usd: Usd
+    project: str | None
+    thread: int | None
+    after: list[int]
+    after_idle: str | None
+    creator: str
+    creator_label: str
+    created_at: datetime
+    changed_at: datetime
+
+
+class Task(TaskSummary):
+    details: str | None
+    result: str | None
+
+
+class TaskCreated(Output):
+    status: Literal["created", "exists"]
+    """`exists`: the same work is already open, and this is that task."""
+    task_id: int
+    message: str
+    task: Task
+
+
+class TakeTask(Waitable):
+    task_id: Id | None = None
+    """This one. Without it, the oldest that you may take and the budget admits."""
+    ttl_seconds: float | None = Field(default=None, ge=MIN_CLAIM_SECONDS, le=MAX_CLAIM_SECONDS)
+    """The task returns to the queue if you make no call for this long. The default is 15 minutes."""
+
+
+class TaskTaken(Output):
+    status: Literal["taken"] = "taken"
+    task: Task
+    ttl_seconds: float
+
+
+class TaskThrottled(Refusal):
+    status: Literal["throttled"] = "throttled"
+    message: str
+    task_id: int
+    """The oldest task that was not admitted."""
+    too_large: bool
+    """Its estimate is over the limit itself, so waiting alone will not help."""
+    resumes_at: datetime | None
+
+
+class NoTask(Refusal):
+    status: Literal["none"] = "none"
+    message: str
+
+
+class WhichTask(Input):
+    task_id: Id
+
+
+class FinishTask(WhichTask):
+    labour: int | None = Field(default=None, ge=0, le=MAX_LABOUR)
+    """Units of work done. The default is 1."""
+    result: Text | None = None
+    """What came of it. It appears in the task's thread."""
+
+
+class TaskDone(Output):
+    status: Literal["done"] = "done"
+    task_id: int
+
+
+class UnreadInbox(Refusal):
+    status: Literal["unread_inbox"] = "unread_inbox"
+    message: str
+    items: list[InboxItem]
+
+
+class EndTask(WhichTask):
+    reason: Text | None = None
+
+
+class AssignTask(WhichTask):
+    assignee: Name | None = None
+    """An identity or a name. Without one, anyone may take it."""
+
+
+class SetAfter(WhichTask):
+    after: After
+    """Replaces the tasks that must be done first."""
+
+
+class TaskChanged(Output):
+    status: Literal["ok"] = "ok"
+    task: Task
+
+
+class ListTasks(Input):
+    states: list[TaskState] = Field(default=["waiting", "ready", "taken"], min_length=1, max_length=6)
+    """The default is the open ones."""
+    agent: Name | None = None
+    """Only tasks assigned to, or taken by, this identity or name."""
+    newest_first: bool = False
+    limit: int = Field(default=200, ge=1, le=MAX_LIST_ITEMS)
+    offset: Id = 0
+
+
+class Tasks(Output):
+    tasks: list[TaskSummary]
+    total: int
+    """How many match, shown or not."""

@@ -1,0 +1,57 @@
+from sqlalchemy import Boolean, CheckConstraint, Column, ForeignKey, Index, Table
+
+from towline.core.agents.indexes import partial_index
+from towline.core.store.schema import Int, Str, id_column, metadata
+
+# `taken_by` outlives an expired claim, so that a late `tasks.done` counts if nobody else has taken over.
+tasks = Table(
+    "tasks",
+    metadata,
+    id_column(),
+    Column("title", Str, nullable=False),
+    Column("details", Str),
+    Column("state", Str, nullable=False),
+    Column("lane", Str, nullable=False),
+    Column("assignee", Str),
+    Column("project", Str),
+    Column("estimate_nanos", Int, nullable=False),
+    Column("thread_id", Int),
+    # Null if everyone may see it: it has no thread, or one in the team channel.
+    Column("channel", Str),
+    Column("after_idle", Str),
+    Column("awaits_idle", Boolean, nullable=False),
+    Column("key_digest", Str),
+    Column("title_digest", Str, nullable=False),
+    Column("creator", Str, nullable=False),
+    Column("creator_label", Str, nullable=False),
+    Column("creator_token_id", Int),
+    Column("authority", Str, nullable=False),
+    Column("created_at", Int, nullable=False),
+    Column("changed_at", Int, nullable=False),
+    Column("ended_at", Int),
+    Column("taken_by", Str),
+    Column("taken_by_label", Str),
+    Column("claim_ttl", Int),
+    Column("claim_expires_at", Int),
+    Column("expiries", Int, nullable=False),
+    Column("outcome", Str),
+    Index(None, "state", "id"),
+    partial_index("lane", "id", where="state = 'ready'"),
+    partial_index("lane", "estimate_nanos", "id", where="state = 'ready'"),
+    partial_index("claim_expires_at", where="claim_expires_at IS NOT NULL"),
+    partial_index("taken_by", where="claim_expires_at IS NOT NULL"),
+    partial_index("after_idle", where="awaits_idle"),
+    partial_index("key_digest", where="ended_at IS NULL", unique=True),
+    partial_index("title_digest", where="ended_at IS NULL"),
+    CheckConstraint("state IN ('waiting', 'ready', 'taken', 'done', 'failed', 'cancelled')", name="state"),
+    CheckConstraint("(state = 'taken') = (claim_expires_at IS NOT NULL)", name="claim"),
+    CheckConstraint("(state IN ('waiting', 'ready', 'taken')) = (ended_at IS NULL)", name="ended"),
+)
+
+task_dependencies = Table(
+    "task_dependencies",
+    metadata,
+    Column("task_id", Int, ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+    Column("after_id", Int, ForeignKey("tasks.id"), primary_key=True, autoincrement=False, index=True),
+    sqlite_with_rowid=False,
+)
