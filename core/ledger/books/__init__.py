@@ -1,0 +1,1 @@
+"""The journal, the sums that index it, and what is read from them."""

@@ -1,0 +1,64 @@
+"""Spend grouped by one dimension and narrowed by others."""
+
+from functools import lru_cache
+from typing import Any, Self
+
+from sqlalchemy import ColumnElement, bindparam, literal, select
+
+from towline.core.ledger.books import sums
+from towline.core.ledger.scopes import FLEET, split
+from towline.core.ledger.tables import entries, parties
+from towline.core.models import Id, Input, Name
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+
+class Filters(Input):
+    agent: Name | None = None
+    """An agent's name."""
+    identity: Name | None = None
+    owner: Name | None = None
+    project: Name | None = None
+    model: Name | None = None
+    task_id: Id | None = None
+
+    @classmethod
+    def of_scope(cls, scope: str) -> Self:
+        kind, key = split(scope)
+        return cls.model_validate({} if scope == FLEET else {kind: key})
+
+    def chosen(self) -> dict[str, str]:
+        """By dimension, the narrowest first."""
+        given = {"task": None if self.task_id is None else str(self.task_id)}
+        given |= {name: getattr(self, name) for name in ("identity", "agent", "owner", "project", "model")}
+        return {name: key for name, key in given.items() if key is not None}
+
+    def series(self) -> str:
+        """The narrowest series of the sums that holds everything chosen."""
+        return next((f"{name}:{key}" for name, key in self.chosen().items()), FLEET)
+
+
+def matching(names: tuple[str, ...]) -> list[ColumnElement[bool]]:
+    return [parties.c[name] == bindparam(name) for name in names]
+
+
+@lru_cache(maxsize=256)
+def _grouped(by: str, narrowed: tuple[str, ...] | None) -> Sql:
+    """From the sums, or from the journal where they do not tell two dimensions apart."""
+    if narrowed is None:
+        rows = sums.pieces(by, one_key=False)
+    else:
+        key: Any = literal("") if by == FLEET else parties.c[by]
+        within = entries.c.at >= bindparam("since"), entries.c.at < bindparam("until"), key.is_not(None)
+        rows = sums.in_journal(key).where(*within, *matching(narrowed)).subquery()
+    amount, *others = sums.added_up(rows)
+    grouped = select(rows.c.key, amount, *others).group_by(rows.c.key)
+    return Sql(grouped.order_by(amount.desc(), rows.c.key).limit(bindparam("most")))
+
+
+def breakdown(tx: Tx, by: str, since: int, until: int | None, filters: Filters, most: int) -> list[Row]:
+    """The largest groups, each with `key` and the measures. Spend with no such key is in none of them."""
+    until = sums.FOREVER if until is None else until
+    if chosen := filters.chosen():
+        return tx.all(_grouped(by, tuple(chosen)), since=since, until=until, most=most, **chosen)
+    return tx.all(_grouped(by, None), most=most, **sums.bounds(sums.cover(tx, by, since, until)))

@@ -1,0 +1,125 @@
+"""Writing the journal. Every entry has two accounts, so each book balances by construction."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, insert
+
+from towline.core.errors import TooLarge
+from towline.core.ledger.books import sums
+from towline.core.ledger.scopes import Party, digest
+from towline.core.ledger.tables import entries, parties, volumes
+from towline.core.store.sql import Sql, total, upsert
+from towline.core.store.transaction import Row, Tx
+
+Book = Literal["money", "promises", "labour"]
+
+SPEND, PAYABLE = "spend", "payable"
+PROMISED, WAITING, HELD = "promised", "waiting", "held"
+DONE, CAPACITY = "done", "capacity"
+
+MOVES: dict[str, tuple[Book, str, str]] = {
+    "spend": ("money", SPEND, PAYABLE),
+    "top_up": ("money", SPEND, PAYABLE),
+    "reprice": ("money", SPEND, PAYABLE),
+    "void": ("money", SPEND, PAYABLE),
+    "open": ("promises", PROMISED, WAITING),
+    "hold": ("promises", WAITING, HELD),
+    "draw": ("promises", HELD, PROMISED),
+    "release": ("promises", HELD, WAITING),
+    "close": ("promises", WAITING, PROMISED),
+    "labour": ("labour", DONE, CAPACITY),
+}
+"""Each kind of entry: its book, its debit account and its credit account."""
+
+MAX_TOKEN_VOLUME = 10**17
+MAX_VOLUME = 4 * 10**18
+"""Nano-dollars plus tokens ever booked, by one token and by all. Sums of money then fit in 64 bits."""
+
+
+class Posting(NamedTuple):
+    """An entry of the money book."""
+
+    kind: str
+    id: int
+    at: int
+    amount: int
+    party: Party
+    response: str
+    corrects: int | None
+    tariff_id: int | None
+    input_tokens: int
+    output_tokens: int
+    claim: str
+
+
+def _insert(kind: str, columns: Iterable[str]) -> Sql:
+    book, debit, credit = MOVES[kind]
+    given: dict[str, Any] = {name: bindparam(name) for name in ("id", "at", "amount", "party_id", *columns)}
+    return Sql(insert(entries).values(book=book, kind=kind, debit=debit, credit=credit, **given))
+
+
+_MONEY_COLUMNS = Posting._fields[Posting._fields.index("response") :]
+_POST = {kind: _insert(kind, _MONEY_COLUMNS if move[0] == "money" else ()) for kind, move in MOVES.items()}
+_ADD_PARTY = upsert(parties)
+_ADD_VOLUME = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
+_VOLUME = Sql(volumes.select().where(volumes.c.token_id == bindparam("token_id")))
+
+party_id = lru_cache(maxsize=4_096)(digest)
+
+
+def party_of(row: Row) -> Party:
+    return Party._make(getattr(row, name) for name in Party._fields)._replace(notional=bool(row.notional))
+
+
+def new_ids(tx: Tx, count: int) -> range:
+    last = tx.next_id("ledger_entry", tx.counter("ledger_entry") + count)
+    return range(last - count + 1, last + 1)
+
+
+def post(tx: Tx, kind: str, amount: int, party: Party) -> None:
+    """Enter a move in the promises or labour book."""
+    if amount:
+        _enrol(tx, [party])
+        tx.run(_POST[kind], id=new_ids(tx, 1)[0], at=tx.now, amount=amount, party_id=party_id(party))
+
+
+def post_money(tx: Tx, postings: Sequence[Posting]) -> None:
+    _count_volume(tx, sum(abs(p.amount) + abs(p.input_tokens) + abs(p.output_tokens) for p in postings))
+    ids = {party: party_id(party) for party in {posting.party for posting in postings}}
+    _enrol(tx, ids)
+    for kind in {posting.kind for posting in postings}:
+        rows = [
+            dict(zip(Posting._fields, posting, strict=True), party_id=ids[posting.party])
+            for posting in postings
+            if posting.kind == kind
+        ]
+        tx.run_many(_POST[kind], rows)
+    sums.add(tx, postings)
+
+
+def _enrol(tx: Tx, named: Iterable[Party]) -> None:
+    tx.run_many(_ADD_PARTY, [party._asdict() | {"id": party_id(party)} for party in named])
+
+
+def _count_volume(tx: Tx, volume: int) -> None:
+    token_id = tx.caller.token_id or 0
+    so_far = tx.one(_VOLUME, token_id=token_id)
+    everyone = tx.counter("ledger_volume") + volume
+    if (so_far.volume if so_far else 0) + volume > MAX_TOKEN_VOLUME or everyone > MAX_VOLUME:
+        raise TooLarge(
+            f"This is past the limit of ${MAX_TOKEN_VOLUME // 10**9:,} booked by one token, or "
+            f"${MAX_VOLUME // 10**9:,} by all. Check what the token reports, and replace it."
+        )
+    tx.run(_ADD_VOLUME, token_id=token_id, volume=volume)
+    tx.next_id("ledger_volume", everyone)
+
+
+def wide_total(column: ColumnElement[Any]) -> tuple[ColumnElement[int], ColumnElement[int]]:
+    """A sum in two halves that cannot overflow, for estimates, whose volume has no limit. See `widen`."""
+    return total(column.op(">>")(26)).label("high"), total(column.op("&")(2**26 - 1)).label("low")
+
+
+def widen(row: Row) -> int:
+    return int((row.high << 26) + row.low)

@@ -1,0 +1,233 @@
+"""Exact totals of the money book over any stretch of time, at a cost that does not grow with it.
+
+Spend is added up by second, minute, hour and day. A stretch is the few whole slots that fit in it, and
+the journal's own entries at its two ragged ends. Nothing is rounded to a slot, and nothing has to expire.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Subquery,
+    bindparam,
+    case,
+    delete,
+    literal,
+    select,
+    tuple_,
+    union_all,
+)
+
+from towline.core.clock import DAY, HOUR, MINUTE, SECOND
+from towline.core.ledger.scopes import FLEET, SCOPE_KINDS, Party, split
+from towline.core.ledger.tables import entries, parties, sums
+from towline.core.registry import chore
+from towline.core.store.schema import Int
+from towline.core.store.sql import Sql, total, upsert
+from towline.core.store.transaction import Row, Tx
+
+if TYPE_CHECKING:
+    from towline.core.ledger.books.journal import Posting
+
+LEVELS = (SECOND, MINUTE, HOUR, DAY)
+KEPT_FOR = {SECOND: DAY, MINUTE: 32 * DAY}
+"""Fine slots serve only where a window can begin. Further back, the ragged ends are longer instead."""
+FOREVER = 2_000_000 * DAY
+
+WINDOWED = (FLEET, *SCOPE_KINDS)
+DIMENSIONS = (*WINDOWED, "identity", "model", "task")
+"""Only what a budget can cover is added up by the second."""
+MEASURES = ("amount", "notional", "input_tokens", "output_tokens", "responses")
+
+_ADD = upsert(sums, lambda new: {name: sums.c[name] + new[name] for name in MEASURES})
+_KEY = tuple(sums.primary_key)
+_FORGET = Sql(
+    delete(sums).where(
+        tuple_(*_KEY).in_(
+            select(*_KEY)
+            .where(sums.c.level == bindparam("level"), sums.c.dimension == bindparam("dimension"))
+            .where(sums.c.start < bindparam("before"))
+            .limit(2_000)
+        )
+    )
+)
+
+
+class Span(NamedTuple):
+    """Whole slots of one size from `since` up to `until`. Size 0 stands for the journal's entries."""
+
+    size: int
+    since: int
+    until: int
+
+
+def kept_since(tx: Tx, size: int) -> int:
+    """From when on the slots of a size are complete."""
+    return (tx.now - KEPT_FOR[size]) // HOUR * HOUR if size in KEPT_FOR else 0
+
+
+def sizes(dimension: str) -> tuple[int, ...]:
+    return LEVELS if dimension in WINDOWED else LEVELS[1:]
+
+
+def add(tx: Tx, postings: Iterable["Posting"]) -> None:
+    levels = [(size, kept_since(tx, size)) for size in LEVELS]
+    by_party: dict[int, dict[tuple[Party, int], list[int]]] = {size: {} for size in LEVELS}
+    for posting in postings:
+        at, amount, party = posting.at, posting.amount, posting.party
+        size = next(size for size, since in levels if at >= since)
+        notional, first = amount if party.notional else 0, int(posting.corrects is None)
+        measures = [amount, notional, posting.input_tokens, posting.output_tokens, first]
+        _accumulate(by_party[size], (party, at - at % size), measures)
+    changes: dict[tuple[str, str, int, int], list[int]] = {}
+    for size, coarser in zip(LEVELS, (*LEVELS[1:], None), strict=True):
+        for (party, start), measures in by_party[size].items():
+            for dimension, key in _series(party, size):
+                _accumulate(changes, (dimension, key, size // SECOND, start), measures)
+            if coarser:
+                _accumulate(by_party[coarser], (party, start - start % coarser), measures)
+    names = sums.c.keys()
+    tx.run_many(
+        _ADD, [dict(zip(names, (*slot, *measures), strict=True)) for slot, measures in changes.items()]
+    )
+
+
+def _accumulate(totals: dict[Any, list[int]], key: object, measures: list[int]) -> None:
+    so_far = totals.get(key)
+    totals[key] = measures if so_far is None else list(map(int.__add__, so_far, measures))
+
+
+def _series(party: Party, size: int) -> list[tuple[str, str]]:
+    named = (WINDOWED if size == SECOND else DIMENSIONS)[1:]
+    return [(FLEET, ""), *((name, key) for name in named if (key := getattr(party, name)))]
+
+
+def finest(tx: Tx, dimension: str, at: int) -> int:
+    return next(size for size in sizes(dimension) if at >= kept_since(tx, size))
+
+
+def cover(tx: Tx, dimension: str, since: int, until: int = FOREVER) -> list[Span]:
+    """Spans that make up the stretch exactly, in order of time. Their number and sizes never vary."""
+    since = max(since, 0)
+    until = max(since, until)
+    levels = sizes(dimension)
+    steps = [
+        (finest(tx, dimension, since), finest(tx, dimension, until)),
+        *((size, size) for size in levels[1:]),
+    ]
+    rising, falling = [], []
+    for size, (up, down) in zip((0, *levels), steps, strict=False):
+        first = min(until, since + -since % up)
+        last = max(first, until - until % down)
+        rising.append(Span(size, since, first))
+        falling.append(Span(size, last, until))
+        since, until = first, last
+    return [*rising, Span(levels[-1], since, until), *reversed(falling)]
+
+
+def bounds(spans: Iterable[Span]) -> dict[str, int]:
+    """The parameters of `pieces`."""
+    named = {}
+    for index, span in enumerate(spans):
+        named[f"since{index}"], named[f"until{index}"] = span.since, span.until
+    return named
+
+
+def piece(dimension: str, size: int, index: int, *, one_key: bool) -> Select[Any]:
+    """The rows of a span, as `key`, `start` and the measures."""
+    since, until = bindparam(f"since{index}", type_=Int), bindparam(f"until{index}", type_=Int)
+    if size:
+        slots = select(sums.c.key, sums.c.start, *(sums.c[name] for name in MEASURES)).where(
+            sums.c.dimension == dimension, sums.c.level == size // SECOND
+        )
+        slots = slots.where(sums.c.start >= since, sums.c.start < until)
+        return slots.where(sums.c.key == bindparam("key")) if one_key else slots
+    key = literal("") if dimension == FLEET else parties.c[dimension]
+    raw = in_journal(key).where(entries.c.at >= since, entries.c.at < until)
+    return raw.where(key == bindparam("key") if one_key else key.is_not(None))
+
+
+def in_journal(key: Any) -> Select[Any]:
+    """The money book, shaped like the sums."""
+    return (
+        select(
+            key.label("key"),
+            entries.c.at.label("start"),
+            entries.c.amount,
+            case((parties.c.notional, entries.c.amount), else_=0).label("notional"),
+            entries.c.input_tokens,
+            entries.c.output_tokens,
+            case((entries.c.corrects.is_(None), 1), else_=0).label("responses"),
+        )
+        .join_from(entries, parties, parties.c.id == entries.c.party_id)
+        .where(entries.c.book == "money")
+    )
+
+
+def pieces(dimension: str, *, one_key: bool) -> Subquery:
+    """The rows of a whole `cover`."""
+    levels = (0, *sizes(dimension))
+    return union_all(
+        *(
+            piece(dimension, size, index, one_key=one_key)
+            for index, size in enumerate((*levels, *reversed(levels[:-1])))
+        )
+    ).subquery()
+
+
+def added_up(rows: Subquery) -> list[ColumnElement[int]]:
+    return [total(rows.c[name]).label(name) for name in MEASURES]
+
+
+@cache
+def _totals(dimension: str) -> Sql:
+    return Sql(select(*added_up(pieces(dimension, one_key=True))))
+
+
+@cache
+def _in_order(dimension: str, size: int) -> Sql:
+    rows = piece(dimension, size, 0, one_key=True).subquery()
+    return Sql(select(rows.c.start, *added_up(rows)).group_by(rows.c.start).order_by(rows.c.start))
+
+
+def totals(tx: Tx, series: str, since: int, until: int = FOREVER) -> Row:
+    """The measures of a scope, or of another series such as `task:7`, from `since` up to `until`."""
+    dimension, key = split(series)
+    return tx.one(_totals(dimension), key=key, **bounds(cover(tx, dimension, since, until)))
+
+
+def slots(tx: Tx, series: str, span: Span) -> list[Row]:
+    """A span's slots or moments that have entries, in order, each with `start` and the measures."""
+    dimension, key = split(series)
+    return (
+        tx.all(_in_order(dimension, span.size), key=key, **bounds([span])) if span.since < span.until else []
+    )
+
+
+def reached_at(tx: Tx, scope: str, since: int, target: int, measure: Callable[[Row], int]) -> int | None:
+    """The time of the entry at which the total from `since` on reaches `target`."""
+    dimension = split(scope)[0]
+    spans = cover(tx, dimension, since)
+    while spans:
+        span = spans.pop(0)
+        for slot in slots(tx, scope, span):
+            if measure(slot) < target:
+                target -= measure(slot)
+            elif span.size == 0:
+                return int(slot.start)
+            else:
+                kept = [size for size in sizes(dimension) if slot.start >= kept_since(tx, size)]
+                finer = max((size for size in kept if size < span.size), default=0)
+                spans = [Span(finer, slot.start, slot.start + span.size)]
+                break
+    return None
+
+
+@chore(every_seconds=10)
+def forget_fine_slots(tx: Tx) -> None:
+    for size in KEPT_FOR:
+        for dimension in DIMENSIONS:
+            tx.run(_FORGET, level=size // SECOND, dimension=dimension, before=kept_since(tx, size))

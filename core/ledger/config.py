@@ -1,0 +1,50 @@
+from datetime import time
+from decimal import Decimal
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from towline.core.config import ConfigPart, Section
+from towline.core.models import UsdAmount
+
+Rate = Annotated[Decimal, Field(ge=0, le=100_000, decimal_places=9)]
+
+
+class Price(Section):
+    """Dollars per million tokens. A cache rate left out is the rate of what contains it."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    cache_write: Rate | None = None
+    cache_write_1h: Rate | None = None
+
+
+CAUTIOUS = Price(
+    input=Decimal(15),
+    output=Decimal(75),
+    cache_read=Decimal("1.5"),
+    cache_write=Decimal("18.75"),
+    cache_write_1h=Decimal(30),
+)
+
+
+class Spend(Section):
+    warn_percent: int = Field(default=80, ge=1, le=100)
+    default_estimate_usd: UsdAmount = Field(default=Decimal(1), gt=0)
+    """For a task with no estimate, until some tasks have finished."""
+    count_flat_rate: bool = True
+    """Whether budgets count the notional dollars of tokens on a flat-rate plan."""
+    digest_at: time | None = None
+    """When to post the daily digest. Without it there is none."""
+    time_zone: ZoneInfo = ZoneInfo("UTC")
+    """Of the digest, of days in reports, and of times in alerts."""
+    fallback_price: Price = CAUTIOUS
+    """For a model with no known price."""
+
+
+class LedgerConfig(ConfigPart):
+    spend: Spend = Spend()
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By model or `provider/model`, with `*` for any text. The first match replaces the published price."""

@@ -1,0 +1,182 @@
+"""A task's life in the books: a promise at its estimate, a hold while it runs, and labour when it is done.
+
+The topic `budget` is woken whenever a throttled taker might now fit.
+"""
+
+from decimal import Decimal
+
+from sqlalchemy import bindparam, select, update
+
+from towline.core.clock import DAY, SECOND
+from towline.core.ledger.books import journal
+from towline.core.ledger.config import LedgerConfig
+from towline.core.ledger.scopes import Party, calling_party, split
+from towline.core.ledger.tables import promises, sums
+from towline.core.ledger.throttle import alerts
+from towline.core.ledger.throttle.fail_open import guarded
+from towline.core.ledger.throttle.gate import DEGRADED, Admission, decide
+from towline.core.ledger.throttle.overrides import list_overrides
+from towline.core.models import MAX_USD, NANOS_PER_USD, to_nanos
+from towline.core.store.sql import Sql, total, upsert
+from towline.core.store.transaction import Row, Tx
+
+__all__ = [
+    "Admission",
+    "admit",
+    "close_promise",
+    "extend_hold",
+    "open_promise",
+    "release_hold",
+    "urgent_tasks",
+]
+
+RECENT_TASKS = 20
+
+_c = promises.c
+_FIND = Sql(select(promises).where(_c.task == bindparam("task")))
+_SAVE = upsert(promises, lambda new: {name: new[name] for name in _c.keys()[1:]})
+_EXTEND = Sql(
+    update(promises)
+    .where(_c.task == bindparam("which"), _c.state == "held")
+    .values(held_until=bindparam("until"))
+)
+_RECENT_COSTS = Sql(
+    select(
+        _c.project,
+        select(total(sums.c.amount))
+        .where(sums.c.dimension == "task", sums.c.key == _c.task)
+        .where(sums.c.level == DAY // SECOND)
+        .scalar_subquery()
+        .label("cost"),
+    )
+    .where(_c.done_at.is_not(None))
+    .order_by(_c.done_at.desc())
+    .limit(5 * RECENT_TASKS)
+)
+_NEVER_HELD = {
+    "token_id": Party().token_id,
+    "agent": None,
+    "identity": None,
+    "owner": None,
+    "held_project": None,
+    "notional": False,
+    "held_since": 0,
+    "held_until": 0,
+}
+
+
+def open_promise(tx: Tx, task_id: int | str, estimate_nanos: int | None, project: str | None) -> int:
+    """Enter a new or retried task as a liability, and return its estimate."""
+    estimate = _usual_cost(tx, project) if estimate_nanos is None else estimate_nanos
+    _reopen(tx, str(task_id), estimate, project)
+    return estimate
+
+
+def admit(tx: Tx, task_id: int | str, estimate_nanos: int, project: str | None, hold_until: int) -> Admission:
+    """Decide whether the caller may take the task and, if so, place its hold. This fails open."""
+    task, party = str(task_id), calling_party(tx)
+    party = party._replace(project=project or party.project, task=task)
+    admission = decide(tx, party, estimate_nanos, (task,), party.scopes)
+    if not admission.allowed:
+        return admission
+
+    def hold() -> Admission:
+        _reopen(tx, task, estimate_nanos, project)
+        journal.post(tx, "hold", estimate_nanos, party)
+        taker = {
+            name: getattr(party, name) for name in ("token_id", "agent", "identity", "owner", "notional")
+        }
+        times = {"held_since": tx.now, "held_until": hold_until}
+        _save(
+            tx,
+            find(tx, task),
+            state="held",
+            waiting=0,
+            held=estimate_nanos,
+            held_project=party.project,
+            **taker,
+            **times,
+        )
+        return admission
+
+    # So that "work resumes" is said no later than it does.
+    alerts.review_scopes(tx, party.scopes, only_alerted=True)
+    return guarded(tx, hold) or DEGRADED
+
+
+def urgent_tasks(tx: Tx) -> list[int]:
+    """The tasks with a bypass of their own, which a taker tries wherever they stand in the queue."""
+    bypassed = (split(one.target) for one in list_overrides(tx) if one.kind == "bypass")
+    return [int(key) for kind, key in bypassed if kind == "task"]
+
+
+def extend_hold(tx: Tx, task_id: int | str, hold_until: int) -> None:
+    tx.run(_EXTEND, which=str(task_id), until=hold_until)
+
+
+def release_hold(tx: Tx, task_id: int | str) -> None:
+    """The task has stopped running, and its promise stays open."""
+    promise = find(tx, str(task_id))
+    if promise and promise.state == "held":
+        journal.post(tx, "release", promise.held, holder(promise))
+        _save(
+            tx,
+            promise,
+            state="waiting",
+            waiting=promise.held,
+            held=0,
+            held_until=min(tx.now, promise.held_until),
+        )
+        tx.wake("budget")
+
+
+def close_promise(tx: Tx, task_id: int | str, labour: Decimal | float | None) -> None:
+    """The task is over: done, with its units of labour, or with None failed or cancelled."""
+    release_hold(tx, task_id)
+    promise = find(tx, str(task_id))
+    if not promise or promise.state == "closed":
+        return
+    journal.post(tx, "close", promise.waiting, Party(project=promise.project, task=promise.task))
+    if labour is not None:
+        journal.post(tx, "labour", to_nanos(Decimal(str(labour))), holder(promise))
+    _save(tx, promise, state="closed", waiting=0, done_at=None if labour is None else tx.now)
+
+
+def draw(tx: Tx, task: str, nanos: int) -> None:
+    """Turn part of a hold into spend, so that it is not counted twice."""
+    promise = find(tx, task)
+    if promise and (drawn := min(nanos, promise.held)) > 0:
+        journal.post(tx, "draw", drawn, holder(promise))
+        _save(tx, promise, held=promise.held - drawn)
+
+
+def find(tx: Tx, task: str) -> Row:
+    return tx.one(_FIND, task=task)
+
+
+def holder(promise: Row) -> Party:
+    project = promise.held_project or promise.project
+    who = promise.token_id, promise.agent, promise.identity, promise.owner
+    return Party(*who, project, promise.task, notional=bool(promise.notional))
+
+
+def _save(tx: Tx, promise: Row, **changes: object) -> None:
+    tx.run(_SAVE, **promise._asdict() | changes)
+
+
+def _reopen(tx: Tx, task: str, estimate: int, project: str | None) -> None:
+    """Bring the promise to its whole estimate. A task that starts again may cost as much again."""
+    release_hold(tx, task)
+    old = find(tx, task)
+    journal.post(tx, "open", estimate - (old.waiting if old else 0), Party(project=project, task=task))
+    opened = {"state": "waiting", "estimate": estimate, "waiting": estimate, "held": 0, "done_at": None}
+    tx.run(_SAVE, **(old._asdict() if old else _NEVER_HELD) | opened | {"task": task, "project": project})
+
+
+def _usual_cost(tx: Tx, project: str | None) -> int:
+    """The mean cost of the latest finished tasks that cost anything, in the project if it has some."""
+    recent = [row for row in tx.all(_RECENT_COSTS) if row.cost > 0]
+    costs = [row.cost for row in [row for row in recent if row.project == project] or recent][:RECENT_TASKS]
+    if not costs:
+        return to_nanos(tx.config[LedgerConfig].spend.default_estimate_usd)
+    return int(min(sum(costs) // len(costs), MAX_USD * NANOS_PER_USD))

@@ -1,0 +1,1 @@
+"""Measuring and pricing usage, and booking each response once."""

@@ -1,0 +1,1 @@
+"""Budgets, the gate, alerts, bypasses and pauses."""

@@ -1,0 +1,163 @@
+"""Setting budgets and seeing how they stand."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import bindparam, delete, func, select
+
+from towline.core.caller import OPERATORS, TEAM
+from towline.core.clock import to_datetime
+from towline.core.errors import TooLarge
+from towline.core.ledger.names import unknown_agent
+from towline.core.ledger.scopes import FLEET, Scope, scope_words, split
+from towline.core.ledger.tables import budgets
+from towline.core.ledger.throttle import alerts
+from towline.core.ledger.throttle.overrides import Override, list_overrides
+from towline.core.ledger.throttle.standing import (
+    DEFAULT_WINDOW_SECONDS,
+    MAX_WINDOW_SECONDS,
+    Standing,
+    State,
+    budgets_of,
+    burn_per_hour,
+    held_in,
+    spent_in,
+)
+from towline.core.ledger.words import dollars, window_words
+from towline.core.models import Input, Nothing, Output, Usd, UsdAmount, format_usd, to_nanos, to_usd
+from towline.core.outbox.notices import announce
+from towline.core.registry import read, write
+from towline.core.store.sql import Sql, upsert
+from towline.core.store.transaction import Row, Tx
+
+MAX_BUDGETS = 1_000
+
+_SET = upsert(budgets, lambda new: {"limit_nanos": new.limit_nanos, "window_seconds": new.window_seconds})
+_ALL = Sql(select(budgets).order_by(budgets.c.scope != FLEET, budgets.c.scope))
+_COUNT = Sql(select(func.count()).select_from(budgets))
+_REMOVE = Sql(delete(budgets).where(budgets.c.scope == bindparam("scope")))
+
+
+class WhichBudget(Input):
+    scope: Scope | None = None
+    """`fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID` or `project:NAME`."""
+
+
+class SetBudget(WhichBudget):
+    limit_usd: UsdAmount
+    window_seconds: int | None = Field(default=None, ge=1, le=MAX_WINDOW_SECONDS)
+    """How far back spend counts. A new budget gets 18000, and an existing one keeps its own."""
+
+
+class BudgetStatus(Output):
+    scope: str
+    state: State
+    spent_usd: Usd
+    held_usd: Usd
+    """What running tasks are still expected to spend."""
+    limit_usd: Usd | None
+    """Null where no budget is set."""
+    window_seconds: int
+    resumes_at: datetime | None
+    """At the cap, when the gate opens if nothing more is spent."""
+    burn_usd_per_hour: Usd
+    """Over the last 15 minutes."""
+    note: str | None = None
+
+
+class BudgetList(Output):
+    budgets: list[BudgetStatus]
+    """The fleet comes first, even with no budget set."""
+    overrides: list[Override]
+    """The pauses and bypasses in force."""
+
+
+class BudgetRemoval(Output):
+    status: Literal["ok", "unchanged"]
+    message: str
+
+
+@write("budgets.set", OPERATORS)
+def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
+    """Limit spend over a rolling window. It takes effect at once, for waiting takers too."""
+    scope, limit = args.scope or FLEET, to_nanos(args.limit_usd)
+    old = _find(tx, scope)
+    if not old and tx.value(_COUNT) >= MAX_BUDGETS:
+        raise TooLarge(f"The limit is {MAX_BUDGETS} budgets. Remove one first.")
+    window = args.window_seconds or (old.window_seconds if old else DEFAULT_WINDOW_SECONDS)
+    if not old or (old.limit_nanos, old.window_seconds) != (limit, window):
+        tx.run(
+            _SET,
+            scope=scope,
+            limit_nanos=limit,
+            window_seconds=window,
+            state="none",
+            alerted="none",
+            resumed_key=None,
+        )
+        data = {"scope": scope, "limit_usd": format_usd(to_usd(limit)), "window_seconds": window}
+        tx.emit("budget.set", scope, **data)
+        tx.wake("budget")
+        text = (
+            f"{tx.caller.label} set the budget for {scope_words(scope)} to {dollars(limit)} "
+            f"per {window_words(window)}."
+        )
+        announce(tx, "budget.set", text, data=data, urgent=True)
+        alerts.review(tx, Standing(tx, _find(tx, scope)), by_operator=True)
+    answer = _status(tx, scope, _find(tx, scope))
+    kind, key = split(scope)
+    if kind == "agent" and (unknown := unknown_agent(tx, key)):
+        answer.note = f"{unknown.message} The budget applies once a token has that name."
+    return answer
+
+
+@write("budgets.remove", OPERATORS)
+def remove_budget(tx: Tx, args: WhichBudget) -> BudgetRemoval:
+    """Remove a budget. Its spend stays in the books."""
+    scope = args.scope or FLEET
+    if not (old := _find(tx, scope)):
+        return BudgetRemoval(status="unchanged", message=f"There is no budget for {scope_words(scope)}.")
+    tx.run(_REMOVE, scope=scope)
+    tx.emit("budget.removed", scope)
+    tx.wake("budget")
+    message = f"{tx.caller.label} removed the budget for {scope_words(scope)}."
+    message += " Work resumes." if old.state == "cap" else ""
+    announce(tx, "budget.removed", message, data={"scope": scope}, urgent=True)
+    return BudgetRemoval(status="ok", message=message)
+
+
+@read("budgets.status", TEAM)
+def status(tx: Tx, args: WhichBudget) -> BudgetStatus:
+    """How a budget stands. With none set, spend over the last five hours."""
+    scope = args.scope or FLEET
+    return _status(tx, scope, _find(tx, scope))
+
+
+@read("budgets.list", TEAM, slow=True)
+def list_budgets(tx: Tx, args: Nothing) -> BudgetList:
+    """How every budget stands, and the pauses and bypasses in force."""
+    found = {FLEET: None} | {budget.scope: budget for budget in tx.all(_ALL)}
+    return BudgetList(
+        budgets=[_status(tx, scope, budget) for scope, budget in found.items()], overrides=list_overrides(tx)
+    )
+
+
+def _find(tx: Tx, scope: str) -> Row:
+    return next(iter(budgets_of(tx, [scope])), None)
+
+
+def _status(tx: Tx, scope: str, budget: Row | None) -> BudgetStatus:
+    standing = Standing(tx, budget) if budget else None
+    window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
+    resumes_at = standing.fits_at(0) if standing and standing.state == "cap" else None
+    return BudgetStatus(
+        scope=scope,
+        state=standing.state if standing else "none",
+        spent_usd=to_usd(standing.spent if standing else spent_in(tx, scope, window)),
+        held_usd=to_usd(standing.held if standing else held_in(tx, scope)),
+        limit_usd=to_usd(budget.limit_nanos) if budget else None,
+        window_seconds=window,
+        resumes_at=to_datetime(resumes_at) if resumes_at else None,
+        burn_usd_per_hour=to_usd(burn_per_hour(tx, scope)),
+    )

@@ -1,0 +1,145 @@
+"""The one decision on whether work may start: for a prompt, a call or a task."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import bindparam, select
+
+from towline.core.caller import TEAM
+from towline.core.clock import to_datetime
+from towline.core.ledger.scopes import Party, calling_party, scope_words
+from towline.core.ledger.tables import promises
+from towline.core.ledger.throttle import overrides
+from towline.core.ledger.throttle.alerts import resume_words, spent_words
+from towline.core.ledger.throttle.fail_open import guarded
+from towline.core.ledger.throttle.standing import SEVERITY, Standing, State, budgets_of
+from towline.core.ledger.words import dollars, moment_words
+from towline.core.models import Input, Output, UsdAmount, to_nanos
+from towline.core.registry import read
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+HOW_TO_BYPASS = (
+    "An operator can raise it with `/towline budget set`, or bypass it with `/towline bypass 30m REASON`."
+)
+
+_RUNNING = Sql(
+    select(promises.c.task, promises.c.held_project).where(
+        promises.c.identity == bindparam("identity"), promises.c.held_until > bindparam("now")
+    )
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    allowed: bool
+    state: State = "none"
+    reason: str | None = None
+    """Why not, when work resumes, and what an operator can do."""
+    too_large: bool = False
+    """The estimate is over a whole limit, so waiting will not help."""
+    resumes_at: int | None = None
+    scope: str | None = None
+    """The budget that refused."""
+    paused: bool = False
+    bypassed: bool = False
+    degraded: bool = False
+    """The budget code failed, and the work was let through unchecked."""
+
+
+DEGRADED = Admission(True, degraded=True)
+
+
+def decide(tx: Tx, party: Party, estimate: int, tasks: tuple[str, ...], scopes: list[str]) -> Admission:
+    """`tasks` are those the work is for. A pause holds even when the budget code fails."""
+    in_force = guarded(tx, lambda: overrides.in_force(tx, party, tasks))
+    standings = guarded(tx, lambda: [Standing(tx, budget, tasks) for budget in budgets_of(tx, scopes)])
+    pause = next((row for row in in_force or () if row.kind == "pause"), None)
+    admission = None
+    if standings is not None and in_force is not None:
+        admission = guarded(tx, lambda: _by_budgets(tx, standings, estimate, bypassed=bool(in_force)))
+    return _paused(tx, pause, admission or DEGRADED) if pause else admission or DEGRADED
+
+
+def _by_budgets(tx: Tx, standings: list[Standing], estimate: int, *, bypassed: bool) -> Admission:
+    states: list[State] = ["none", *(standing.state for standing in standings)]
+    state = max(states, key=SEVERITY.__getitem__)
+    full = [standing for standing in standings if not standing.fits(estimate)]
+    if not full or bypassed:
+        return Admission(True, state, bypassed=bool(full))
+    # Every budget must have room, so the one that frees up last decides.
+    waits = [(standing.fits_at(estimate), standing) for standing in full]
+    resumes_at, tightest = max(waits, key=lambda wait: (wait[0] is None, wait[0], wait[1].state != "cap"))
+    limit = tightest.budget.limit_nanos
+    if estimate > limit:
+        why = f"The estimate of {dollars(estimate)} is too large for the whole limit of {dollars(limit)}"
+    elif tightest.state == "cap" or not estimate:
+        why = "The budget is used up"
+    else:
+        why = (
+            f"The estimate of {dollars(estimate)} is too large for the {dollars(max(0, tightest.room))} left"
+        )
+    reason = f"{why}: {spent_words(tightest)}. {resume_words(tx, resumes_at)} {HOW_TO_BYPASS}"
+    return Admission(False, state, reason, estimate > limit, resumes_at, tightest.budget.scope)
+
+
+def _paused(tx: Tx, pause: Row, admission: Admission) -> Admission:
+    why = f" ({pause.reason})" if pause.reason else ""
+    end = f"at {moment_words(tx, pause.until)}, or " if pause.until else ""
+    reason = (
+        f"{pause.operator} paused {scope_words(pause.target)}{why}. "
+        f"Work resumes {end}when an operator uses `/towline resume`."
+    )
+    return replace(
+        admission,
+        allowed=False,
+        reason=reason,
+        too_large=False,
+        resumes_at=pause.until,
+        paused=True,
+        bypassed=False,
+    )
+
+
+class CheckGate(Input):
+    estimate_usd: UsdAmount | None = None
+    """What the work is expected to cost."""
+
+
+class GateAnswer(Output):
+    allowed: bool
+    state: State
+    """The worst state among the budgets that cover the caller."""
+    degraded: bool
+    """The budgets could not be checked, so the gate is open."""
+    reason: str | None = None
+    """If refused: why, when work resumes, and how to bypass."""
+    resumes_at: datetime | None = None
+    scope: str | None = None
+    """The budget that refused."""
+    paused: bool = False
+    bypassed: bool = False
+
+
+@read("gate.check", TEAM, tool="checkBudget")
+def check(tx: Tx, args: CheckGate) -> GateAnswer:
+    """Ask whether the budgets let you start more work now. It reserves nothing; taking a task does."""
+    party = calling_party(tx)
+    running = (
+        guarded(tx, lambda: tx.all(_RUNNING, identity=party.identity, now=tx.now)) if party.identity else []
+    )
+    scopes = {*party.scopes, *(f"project:{row.held_project}" for row in running or () if row.held_project)}
+    estimate = to_nanos(args.estimate_usd) if args.estimate_usd else 0
+    admission = decide(tx, party, estimate, tuple(row.task for row in running or ()), sorted(scopes))
+    if running is None and not admission.paused:
+        admission = DEGRADED
+    return GateAnswer(
+        allowed=admission.allowed,
+        state=admission.state,
+        degraded=admission.degraded,
+        reason=admission.reason,
+        resumes_at=to_datetime(admission.resumes_at) if admission.resumes_at else None,
+        scope=admission.scope,
+        paused=admission.paused,
+        bypassed=admission.bypassed,
+    )

@@ -1,0 +1,176 @@
+"""An operator's word over the budgets: a bypass opens the gate for a time, and a pause closes it."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+from sqlalchemy import bindparam, delete, or_, select
+
+from towline.core.caller import OPERATORS
+from towline.core.clock import SECOND, to_datetime
+from towline.core.errors import NotFound
+from towline.core.ledger.names import unknown_agent
+from towline.core.ledger.scopes import FLEET, Party, scope_words
+from towline.core.ledger.tables import overrides, promises
+from towline.core.ledger.words import moment_words
+from towline.core.models import Id, Input, Line, Name, Output
+from towline.core.outbox.notices import announce
+from towline.core.registry import chore, write
+from towline.core.store.sql import Sql, one_of, upsert
+from towline.core.store.transaction import Row, Tx
+
+MAX_BYPASS_SECONDS = 7 * 86_400
+MAX_PAUSE_SECONDS = 31 * 86_400
+
+_c = overrides.c
+_LIVE = select(overrides).where(or_(_c.until.is_(None), _c.until > bindparam("now")))
+_ALL = Sql(_LIVE.order_by(_c.since, _c.target))
+_COVERING = Sql(_LIVE.where(one_of(_c.target, "targets")).order_by(_c.until.is_not(None), _c.until.desc()))
+_ENDED = Sql(select(overrides).where(_c.until <= bindparam("now")))
+_SET = upsert(overrides, lambda new: {name: new[name] for name in ("reason", "operator", "since", "until")})
+_REMOVE = Sql(delete(overrides).where(_c.target == bindparam("target"), _c.kind == bindparam("kind")))
+_PROMISE = Sql(select(promises.c.state).where(promises.c.task == bindparam("task")))
+
+
+class WhichAgent(Input):
+    agent: Name | None = None
+    """A name or one identity. Without it, the whole fleet."""
+
+    @property
+    def target(self) -> str:
+        return f"agent:{self.agent}" if self.agent else FLEET
+
+
+class WhichBypass(WhichAgent):
+    task_id: Id | None = None
+    """One urgent task, instead of an agent."""
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if self.agent and self.task_id is not None:
+            raise ValueError("give agent or task_id, not both")
+        return self
+
+    @property
+    def target(self) -> str:
+        return super().target if self.task_id is None else f"task:{self.task_id}"
+
+
+class Bypass(WhichBypass):
+    reason: Annotated[Line, Field(pattern=r"\S")]
+    duration_seconds: int = Field(ge=1, le=MAX_BYPASS_SECONDS)
+
+
+class Pause(WhichAgent):
+    reason: Line | None = None
+    duration_seconds: int | None = Field(default=None, ge=1, le=MAX_PAUSE_SECONDS)
+    """Without it, until `fleet.resume`."""
+
+
+class Override(Output):
+    kind: Literal["pause", "bypass"]
+    target: str
+    """`fleet`, `agent:<name or identity>` or `task:<id>`."""
+    reason: str | None
+    operator: str
+    since: datetime
+    until: datetime | None
+
+
+class OverrideChange(Output):
+    status: Literal["ok", "unchanged"]
+    message: str
+    """What happened, in words."""
+    until: datetime | None = None
+
+
+def in_force(tx: Tx, party: Party, tasks: tuple[str, ...] = ()) -> list[Row]:
+    """What covers a party and its tasks, the longest-lasting first."""
+    agents = (f"agent:{name}" for name in (party.agent, party.identity) if name)
+    return tx.all(_COVERING, now=tx.now, targets=[FLEET, *agents, *(f"task:{task}" for task in tasks)])
+
+
+def list_overrides(tx: Tx) -> list[Override]:
+    return [
+        Override(
+            **row._asdict() | {"since": to_datetime(row.since), "until": row.until and to_datetime(row.until)}
+        )
+        for row in tx.all(_ALL, now=tx.now)
+    ]
+
+
+@write("budgets.bypass", OPERATORS)
+def bypass(tx: Tx, args: Bypass) -> OverrideChange:
+    """Let the fleet, an agent or a task past every budget for a time. Its spend is still booked."""
+    if args.task_id is not None and tx.value(_PROMISE, task=str(args.task_id)) in (None, "closed"):
+        raise NotFound(f"There is no open task {args.task_id}.")
+    return _begin(tx, "bypass", args, "budget.bypass", "bypassed the budget for")
+
+
+@write("budgets.end_bypass", OPERATORS)
+def end_bypass(tx: Tx, args: WhichBypass) -> OverrideChange:
+    """End a bypass early."""
+    return _end_early(tx, "bypass", args.target)
+
+
+@write("fleet.pause", OPERATORS)
+def pause(tx: Tx, args: Pause) -> OverrideChange:
+    """Close the gate for the fleet or an agent: no new task or prompt starts. Running work goes on."""
+    same = [row for row in _own(tx, "pause", args.target) if row.until is None and not args.duration_seconds]
+    if same:
+        return OverrideChange(
+            status="unchanged", message=f"{same[0].operator} has already paused {scope_words(args.target)}."
+        )
+    return _begin(tx, "pause", args, "budget.paused", "paused")
+
+
+@write("fleet.resume", OPERATORS)
+def resume(tx: Tx, args: WhichAgent) -> OverrideChange:
+    """End a pause. Waiting takers go on, unless another pause or a budget stops them."""
+    change = _end_early(tx, "pause", args.target)
+    party = Party(agent=args.agent and args.agent.partition("@")[0])
+    if wider := [row for row in in_force(tx, party) if row.kind == "pause"]:
+        change.message += f" The pause of {scope_words(wider[0].target)} still applies."
+    return change
+
+
+@chore(every_seconds=1)
+def announce_ended_overrides(tx: Tx) -> None:
+    for row in tx.all(_ENDED, now=tx.now):
+        _end(tx, row.kind, row.target, f"The {row.kind} for {scope_words(row.target)} has ended.")
+
+
+def _own(tx: Tx, kind: str, target: str) -> list[Row]:
+    return [row for row in tx.all(_COVERING, now=tx.now, targets=[target]) if row.kind == kind]
+
+
+def _begin(tx: Tx, kind: str, args: Bypass | Pause, event: str, did: str) -> OverrideChange:
+    if args.agent and (error := unknown_agent(tx, args.agent)):
+        raise error
+    until = tx.now + args.duration_seconds * SECOND if args.duration_seconds else None
+    operator, target = tx.caller.label, args.target
+    tx.run(_SET, target=target, kind=kind, reason=args.reason, operator=operator, since=tx.now, until=until)
+    end = to_datetime(until) if until else None
+    tx.emit(event, target, reason=args.reason, until=end)
+    tx.wake("budget")
+    message = f"{operator} {did} {scope_words(target)}" + (
+        f" until {moment_words(tx, until)}" if until else ""
+    )
+    message += f": {args.reason}" if args.reason else "."
+    announce(tx, event, message, data={"target": target, "agent": args.agent}, urgent=True)
+    return OverrideChange(status="ok", message=message, until=end)
+
+
+def _end_early(tx: Tx, kind: str, target: str) -> OverrideChange:
+    if not _own(tx, kind, target):
+        return OverrideChange(status="unchanged", message=f"There is no {kind} for {scope_words(target)}.")
+    message = f"{tx.caller.label} ended the {kind} for {scope_words(target)}."
+    _end(tx, kind, target, message)
+    return OverrideChange(status="ok", message=message)
+
+
+def _end(tx: Tx, kind: str, target: str, message: str) -> None:
+    tx.run(_REMOVE, target=target, kind=kind)
+    tx.emit(f"budget.{kind}_ended", target)
+    tx.wake("budget")
+    announce(tx, f"budget.{kind}_ended", message, data={"target": target}, urgent=True)

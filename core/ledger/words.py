@@ -1,0 +1,25 @@
+"""Amounts and times as people read them."""
+
+from decimal import Decimal
+
+from towline.core.clock import DAY, SECOND, spell_duration, to_datetime
+from towline.core.ledger.config import LedgerConfig
+from towline.core.models import format_usd, to_usd
+from towline.core.store.transaction import Tx
+
+
+def dollars(nanos: int) -> str:
+    """To the cent, unless that would make something look like nothing."""
+    amount = to_usd(nanos)
+    return f"${format_usd(amount)}" if 0 < amount < Decimal("0.01") else f"${amount:,.2f}"
+
+
+def window_words(seconds: int) -> str:
+    """As in "in the last 5 hours" and "in the last hour"."""
+    return spell_duration(seconds * SECOND).removeprefix("1 ")
+
+
+def moment_words(tx: Tx, at: int) -> str:
+    local = to_datetime(at).astimezone(tx.config[LedgerConfig].spend.time_zone)
+    day = f" on {local:%Y-%m-%d}" if at - tx.now >= DAY else ""
+    return f"{local:%H:%M:%S %Z}{day} (in {spell_duration(at - tx.now)})"

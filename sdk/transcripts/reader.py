@@ -1,0 +1,112 @@
+"""Reads a transcript from where the last reading stopped."""
+
+import json
+import os
+import time
+
+from towline.sdk.transcripts.formats import BadRow, Usage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, BinaryIO
+
+    from towline.sdk.transcripts.formats import Json
+
+MAX_BYTES = 2 * 1024 * 1024
+MAX_RECORDS = 1_000
+MAX_LINE_BYTES = 64 * 1024 * 1024
+MAX_BAD_LINES = 10_000
+
+
+class Reading:
+    def __init__(self, position: "Json") -> None:
+        self.records: list[Json] = []
+        """Inputs for `spend.record`. A response that was cut off comes again, larger, and tops itself up."""
+        self.position = position
+        """JSON to save once the records are safe, and to pass to the next reading."""
+        self.bad_lines: list[tuple[int, str]] = []
+        """The number of each line that could not be read, and why."""
+        self.redated = 0
+        """How many records were dated in the future, and got the file's own time instead."""
+        self.more = False
+        """A limit stopped the reading before the end of the file."""
+        self.torn = False
+        """The last line is not whole yet, and was left for next time."""
+
+
+def read(
+    path: "str | os.PathLike[str]",
+    position: "Json | None" = None,
+    *,
+    max_bytes: int = MAX_BYTES,
+    max_records: int = MAX_RECORDS,
+    decode: "Callable[[bytes], Any]" = json.loads,
+) -> Reading:
+    """The usage after `position`. Raises `OSError` if the file cannot be read.
+
+    A file that was replaced or cut short is read from its start: the server books nothing twice.
+    """
+    with open(path, "rb", buffering=256 * 1024) as file:  # noqa: PTH123
+        stat = os.fstat(file.fileno())
+        if not position or position["inode"] != stat.st_ino or position["offset"] > stat.st_size:
+            position = {"inode": stat.st_ino, "offset": 0, "lines": 0, "memory": {}}
+        reading = Reading(position)
+        usage = Usage(dict(position["memory"]), time.time(), stat.st_mtime)
+        offset, lines = file.seek(position["offset"]), position["lines"]
+        stop = offset + max_bytes
+        while line := file.readline(MAX_LINE_BYTES):
+            if offset >= stop or len(usage.records) >= max_records or len(reading.bad_lines) >= MAX_BAD_LINES:
+                reading.more = True
+                break
+            size, ended = len(line), line.endswith(b"\n")
+            if size == MAX_LINE_BYTES and not ended:
+                rest, ended = _skip_line(file)
+                size += rest
+                problem: str | None = f"it is longer than the limit of {MAX_LINE_BYTES} bytes"
+            else:
+                problem = _read_line(line, usage, decode)
+            if problem and not ended:
+                reading.torn = True
+                break
+            if problem:
+                reading.bad_lines.append((lines + 1, problem))
+            offset += size
+            lines += ended
+    reading.records, reading.redated = list(usage.records.values()), usage.redated
+    reading.position = {"inode": stat.st_ino, "offset": offset, "lines": lines, "memory": usage.memory}
+    return reading
+
+
+def session_files(transcript: str) -> list[str]:
+    """A session's transcript and those of its subagents, which Claude Code keeps in a folder beside it."""
+    found = [transcript]
+    for folder, _, names in os.walk(f"{transcript.removesuffix('.jsonl')}/subagents"):
+        found += (f"{folder}/{name}" for name in sorted(names) if name.endswith(".jsonl"))
+    return found
+
+
+def _read_line(line: bytes, usage: Usage, decode: "Callable[[bytes], Any]") -> str | None:
+    """Returns what is wrong with the line, if anything."""
+    try:
+        row = decode(line)
+    except (ValueError, RecursionError):
+        return "it is not JSON in UTF-8" if line.strip() else None
+    try:
+        usage.read(row)
+    except BadRow as error:
+        return str(error)
+    except KeyError as error:
+        return f"it has no {error}"
+    except (AttributeError, TypeError, RecursionError):
+        return "it is not shaped like a transcript's row"
+    return None
+
+
+def _skip_line(file: "BinaryIO") -> tuple[int, bool]:
+    size = 0
+    while piece := file.readline(MAX_BYTES):
+        size += len(piece)
+        if piece.endswith(b"\n"):
+            return size, True
+    return size, False
