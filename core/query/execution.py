@@ -50,7 +50,7 @@ def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bo
         if repr(check) not in passed and scope.warehouse.execute(*check):
             raise reject(
                 "join_would_multiply",
-                f"{step['source']} has several rows with the same {' and '.join(step['on'].values())}, so the "
+                f"{step['source']} has several rows with one {' and '.join(step['on'].values())}, so the "
                 f"join {step['path'][-1]} would count rows twice. Declare it from the other side.",
             )
         passed.add(repr(check))

@@ -64,6 +64,7 @@ _PERIOD = re.compile(
 )
 _CALENDAR_PERIOD = re.compile(r"[0-9]{4}(?:-q[1-4]|-[0-9]{2}(?:-[0-9]{2})?)?")
 _CLAUSES = (*_GROUP, "from", "where", "having", *_SORT, *_ZONE, *_DIRECTIONS, *_CADENCES, "and", "or")
+_PERCENT = r"([0-9]{1,3}(?:\.[0-9]{1,6})?)"
 _CALL = re.compile(r"\w+\.\w+\s*\(")
 
 
@@ -131,18 +132,36 @@ class _Question:
         if self._asks_for_rows():
             self._spec["select"] = ["*"] if self._ends() else self._several(lambda: self._name("a field"))
         else:
+            self._ranked_groups()
             self._metrics()
         while words.peek():
             if not (words.take(",") or self._clause()):
                 raise words.unexpected("by, from, where, having, top, order by or a period")
         return self._spec | ({"filter": self._filter} if self._filter else {})
 
+    def _ranked_groups(self) -> None:
+        """In `top 3 region by sum revenue`, the groups come first."""
+        words, start = self._words, self._words.position
+        if "order" in self._spec and not self._sees_aggregation():
+            groups = self._several(self._group)
+            if words.take("by") and self._sees_aggregation():
+                self._group_by(groups)
+            else:
+                words.position = start
+
+    def _sees_aggregation(self) -> bool:
+        return any(map(self._words.sees, (*_AGGREGATIONS, *_TRANSFORMS))) or bool(self._percentile_ahead())
+
+    def _percentile_ahead(self) -> re.Match[str] | None:
+        ordinal = self._words.keyword(1) == "percentile"
+        return re.fullmatch(f"{_PERCENT}(?:st|nd|rd|th)" if ordinal else f"p{_PERCENT}", self._words.keyword())
+
     def _asks_for_rows(self) -> bool:
         words = self._words
         shows = words.take("show", "list", "select")
         if words.take("rows", "all rows"):
             return True
-        return shows and not any(map(words.sees, (*_AGGREGATIONS, *_TRANSFORMS)))
+        return shows and not self._sees_aggregation()
 
     def _set(self, holder: Json, key: str, value: Any) -> bool:
         if key in holder:
@@ -258,10 +277,7 @@ class _Question:
 
     def _measure(self) -> Json:
         words, measure = self._words, Json()
-        if match := re.fullmatch(r"p([0-9]{1,3}(?:\.[0-9]{1,6})?)", words.keyword()) or (
-            words.keyword(1) == "percentile"
-            and re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,6})?)(?:st|nd|rd|th)", words.keyword())
-        ):
+        if match := self._percentile_ahead():
             words.position += 1
             words.take("percentile")
             measure = {"aggregation": "percentile", "percentile": float(match[1])}

@@ -1,0 +1,84 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from towline.core.query.spec import QueryRequest
+from towline.core.query.text import parse
+from towline.core.query.words import Unreadable
+
+SUM = {"aggregation": "sum", "metric": "revenue"}
+
+
+def only(column, op, value):
+    return {"logic": "and", "conditions": [{"column": column, "op": op, "value": value}]}
+
+
+@pytest.mark.parametrize(
+    ("text", "spec"),
+    [
+        ("sum revenue by region from sales", SUM | {"group_by": ["region"], "source": "sales"}),
+        ("  What is the TOTAL revenue\u00a0from sales BY region? ", SUM | {"group_by": ["region"], "source": "sales"}),
+        ("`sum(revenue)`", SUM),
+        ("average of unit price by sales rep and region", {"aggregation": "avg", "metric": "unit price", "group_by": ["sales rep", "region"]}),
+        ("sum “sold by” by ‘from’", {"aggregation": "sum", "metric": "sold by", "group_by": ["from"]}),
+        ("count", {"aggregation": "count"}),
+        ("count(*) by year", {"aggregation": "count", "group_by": ["year"]}),
+        ("count distinct rep", {"aggregation": "count_distinct", "metric": "rep"}),
+        ("99.9th percentile of wait", {"aggregation": "percentile", "percentile": 99.9, "metric": "wait"}),
+        ("net_revenue monthly", {"metric": "net_revenue", "group_by": [{"grain": "month"}]}),
+        ("top 3 sum revenue by rep", SUM | {"group_by": ["rep"], "limit": 3, "order": "desc"}),
+        ("top 3 rep by sum revenue", SUM | {"group_by": ["rep"], "limit": 3, "order": "desc"}),
+        ("sum revenue by rep, bottom 1", SUM | {"group_by": ["rep"], "limit": 1, "order": "asc"}),
+        ("sum revenue over the last 30 days", SUM | {"filter": {"time_filter": "last_30_days"}}),
+        ("sum revenue where zip=00123", SUM | {"filter": only("zip", "eq", "00123")}),
+        ("sum revenue where city is St John's", SUM | {"filter": only("city", "eq", "St John's")}),
+        ("sum revenue where city = ‘St John’s’", SUM | {"filter": only("city", "eq", "St John’s")}),
+        ("sum revenue where units≥-1.5 in 2026", SUM | {"filter": only("units", "gte", "-1.5") | {"time_filter": "2026"}}),
+        ("show rep, units", {"select": ["rep", "units"]}),
+        ("rows from sales", {"select": ["*"], "source": "sales"}),
+        ("finance.npv(0.1, [-100, 60])", {"module": "finance", "function": "npv", "args": [0.1, [-100, 60]], "kwargs": {}, "bindings": []}),
+    ],
+)  # fmt: skip
+def test_questions_as_people_type_them(text, spec):
+    assert parse(text)["spec"] == spec
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "Ask a question"),
+        ("sum revenue by", "a field to group by"),
+        ("sum by region", "a field"),
+        ('sum "revenue', "never closed"),
+        ("sum revenue where units", "a comparison"),
+        ("sum revenue from a from b", "source twice"),
+        ("sum revenue where rep = null", "is null"),
+        ("sum revenue top 0", "limit"),
+        ("os.system(open('x').read())", "A computation looks like"),
+        ("sum " + "x" * 2000, "at most 2,000"),
+    ],
+)
+def test_what_cannot_be_read_says_why(text, said):
+    with pytest.raises(Unreadable, match=said):
+        parse(text)
+
+
+def test_a_number_with_commas_is_not_cut_short(tools):
+    assert "1,000" in tools.ask("count where units > 1,000")["explanation"]
+
+
+PIECES = (
+    "sum count p95 distinct of by from where having and or not in is null between top 3 ² last days month "
+    "( ) , = >= ! / as \" ' “ ” ` * x 2026-Q1 order desc tz on share moving average rows show a.b( [ ] - {"
+).split()
+
+
+@settings(max_examples=600)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map(" ".join) | st.text() | st.text().map("a.b({})".format))
+def test_any_text_is_a_valid_request_or_unreadable(text):
+    try:
+        request = parse(text)
+    except Unreadable as unreadable:
+        assert unreadable.message
+    else:
+        assert QueryRequest.model_validate(request).kind == request["kind"]
