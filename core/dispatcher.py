@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import structlog
@@ -34,6 +34,8 @@ class Dispatcher:
         self.store = store
         self.authenticate = Authenticator(store, admin_token)
         self.traffic = Traffic(store.config[AccessConfig].limits)
+        self.observers: list[Callable[[str, object, float], None]] = []
+        """Told of each finished call: the operation's name, its output or error, and its seconds."""
         self._services: dict[type[Service], Service] = {}
         self._presence = Presence(store)
         self._stopping = False
@@ -42,6 +44,19 @@ class Dispatcher:
         self, operation: Operation[In, Out], caller: Caller, args: In, key: str | None = None
     ) -> Out:
         """Run an operation and return its output, or raise a `TowlineError`. `key` is for idempotency."""
+        started = time.perf_counter()
+        outcome: object = None
+        try:
+            outcome = result = await self._admit(operation, caller, args, key)
+            return result
+        except TowlineError as error:
+            outcome = error
+            raise
+        finally:
+            for observe in self.observers if outcome is not None else ():
+                observe(operation.name, outcome, time.perf_counter() - started)
+
+    async def _admit(self, operation: Operation[In, Out], caller: Caller, args: In, key: str | None) -> Out:
         _authorise(operation, caller)
         self.traffic.enter(caller)
         try:

@@ -11,6 +11,8 @@ from towline.core.store import migrate
 from towline.core.store.postgres import Postgres
 from towline.core.store.sqlite import FILE_NAME, Sqlite
 
+pytest_plugins = ["tests.support.slack"]
+
 settings.register_profile(
     "towline", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

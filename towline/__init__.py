@@ -1,1 +1,25 @@
 """Towline: coordination, spend control and governed queries for fleets of AI agents."""
+
+from importlib import import_module
+
+# Not `typing.TYPE_CHECKING`: the hook imports this package at every call, and `typing` is slow to load.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from towline.core.query.tools import DataTools
+    from towline.sdk.client import AsyncClient, Client
+    from towline.sdk.errors import ApiError, ClientError, Unreachable
+
+__all__ = ["ApiError", "AsyncClient", "Client", "ClientError", "DataTools", "Unreachable"]
+
+_HOMES = {
+    "towline.core.query.tools": ("DataTools",),
+    "towline.sdk.client": ("AsyncClient", "Client"),
+    "towline.sdk.errors": ("ApiError", "ClientError", "Unreachable"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'towline' has no attribute {name!r}")

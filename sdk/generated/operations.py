@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from towline.sdk.drive import Driver, Flow, driven
 from towline.sdk.session import Group, Session
@@ -15,10 +16,80 @@ if TYPE_CHECKING:
 
 class Agents(Group[Driver]):
     @driven
+    def list(
+        self,
+        *,
+        agent: str | None = None,
+        state: Literal["working", "blocked", "idle"] | None = None,
+        quiet: bool | None = None,
+        limit: int | None = None,
+        offset: int | None = None,
+    ) -> Flow[t.Agents]:
+        """List agents and their states: blocked, then working, then idle, and those gone quiet last."""
+        return self.request(
+            "agents.list", {"agent": agent, "state": state, "quiet": quiet, "limit": limit, "offset": offset}
+        )
+
+    @driven
     def register(self, *, host: str, session: str, project: str | None = None) -> Flow[t.Registered]:
         """Get this session's identity, to send as the `Towline-Agent` header. Asking again gives the
         same one."""
         return self.request("agents.register", {"host": host, "session": session, "project": project})
+
+    @driven
+    def set_state(
+        self, *, state: Literal["working", "blocked", "idle"], reason: str | None = None
+    ) -> Flow[t.Ok]:
+        """Say that you are working, blocked or idle. Send it when it changes; no heartbeat is needed."""
+        return self.request("agents.set_state", {"state": state, "reason": reason})
+
+
+class Budgets(Group[Driver]):
+    @driven
+    def bypass(
+        self, *, agent: str | None = None, task_id: int | None = None, reason: str, duration_seconds: int
+    ) -> Flow[t.OverrideChange]:
+        """Let the fleet, an agent or a task past every budget for a time. Its spend is still booked."""
+        return self.request(
+            "budgets.bypass",
+            {"agent": agent, "task_id": task_id, "reason": reason, "duration_seconds": duration_seconds},
+        )
+
+    @driven
+    def end_bypass(self, *, agent: str | None = None, task_id: int | None = None) -> Flow[t.OverrideChange]:
+        """End a bypass early."""
+        return self.request("budgets.end_bypass", {"agent": agent, "task_id": task_id})
+
+    @driven
+    def list(self) -> Flow[t.BudgetList]:
+        """How every budget stands, and the pauses and bypasses in force."""
+        return self.request("budgets.list", {})
+
+    @driven
+    def remove(self, *, scope: str | None = None) -> Flow[t.BudgetRemoval]:
+        """Remove a budget. Its spend stays in the books."""
+        return self.request("budgets.remove", {"scope": scope})
+
+    @driven
+    def set(
+        self, *, scope: str | None = None, limit_usd: float | Decimal | str, window_seconds: int | None = None
+    ) -> Flow[t.BudgetStatus]:
+        """Limit spend over a rolling window. It takes effect at once, for waiting takers too."""
+        return self.request(
+            "budgets.set", {"scope": scope, "limit_usd": limit_usd, "window_seconds": window_seconds}
+        )
+
+    @driven
+    def status(self, *, scope: str | None = None) -> Flow[t.BudgetStatus]:
+        """How a budget stands. With none set, spend over the last five hours."""
+        return self.request("budgets.status", {"scope": scope})
+
+
+class Dashboard(Group[Driver]):
+    @driven
+    def link(self) -> Flow[t.DashboardLink]:
+        """Make a link that signs a browser in to the dashboard as you. It works once, for five minutes."""
+        return self.request("dashboard.link", {})
 
 
 class Events(Group[Driver]):
@@ -35,6 +106,268 @@ class Events(Group[Driver]):
         one."""
         return self.request(
             "events.list", {"wait_seconds": wait_seconds, "cursor": cursor, "kinds": kinds, "limit": limit}
+        )
+
+
+class Fleet(Group[Driver]):
+    @driven
+    def pause(
+        self, *, agent: str | None = None, reason: str | None = None, duration_seconds: int | None = None
+    ) -> Flow[t.OverrideChange]:
+        """Close the gate for the fleet or an agent: no new task or prompt starts. Running work goes on."""
+        return self.request(
+            "fleet.pause", {"agent": agent, "reason": reason, "duration_seconds": duration_seconds}
+        )
+
+    @driven
+    def resume(self, *, agent: str | None = None) -> Flow[t.OverrideChange]:
+        """End a pause. Waiting takers go on, unless another pause or a budget stops them."""
+        return self.request("fleet.resume", {"agent": agent})
+
+
+class Gate(Group[Driver]):
+    @driven
+    def check(self, *, estimate_usd: float | Decimal | str | None = None) -> Flow[t.GateAnswer]:
+        """Ask whether the budgets let you start more work now. It reserves nothing; taking a task does."""
+        return self.request("gate.check", {"estimate_usd": estimate_usd})
+
+
+class Leases(Group[Driver]):
+    @driven
+    def acquire(
+        self,
+        *,
+        wait_seconds: float | Decimal | None = None,
+        resource: str | None = None,
+        resources: Sequence[str] | None = None,
+        ttl_seconds: float | Decimal | None = None,
+        mode: Literal["exclusive", "shared"] | None = None,
+        reason: str | None = None,
+        owner: str | None = None,
+        files: bool | None = None,
+        automatic: bool | None = None,
+    ) -> Flow[t.Granted | t.LeaseHeld]:
+        """Reserve a name, path or glob so that nobody else uses it meanwhile, or learn who has it and
+        until when. Asking again for what you hold renews it. With `wait_seconds` you queue
+        for it. Release it when done."""
+        return self.request(
+            "leases.acquire",
+            {
+                "wait_seconds": wait_seconds,
+                "resource": resource,
+                "resources": resources,
+                "ttl_seconds": ttl_seconds,
+                "mode": mode,
+                "reason": reason,
+                "owner": owner,
+                "files": files,
+                "automatic": automatic,
+            },
+        )
+
+    @driven
+    def break_(self, *, lease_id: int, reason: str | None = None) -> Flow[t.Broken | t.NotHeld]:
+        """Take a lease away. It is logged, and its holder is told. A lease granted since has another id."""
+        return self.request("leases.break", {"lease_id": lease_id, "reason": reason})
+
+    @driven
+    def check(self, *, lease_id: int, fencing_token: int) -> Flow[t.LeaseValidity]:
+        """Whether a lease is in force under this fencing token. A resource's guard asks before it acts."""
+        return self.request("leases.check", {"lease_id": lease_id, "fencing_token": fencing_token})
+
+    @driven
+    def list(
+        self,
+        *,
+        resource: str | None = None,
+        holder: str | None = None,
+        limit: int | None = None,
+        offset: int | None = None,
+    ) -> Flow[t.Leases]:
+        """List the leases in force and who is waiting, everywhere or where they overlap one resource."""
+        return self.request(
+            "leases.list", {"resource": resource, "holder": holder, "limit": limit, "offset": offset}
+        )
+
+    @driven
+    def priorities(self) -> Flow[t.Priorities]:
+        """List the priorities in force, from the config and from operators."""
+        return self.request("leases.priorities", {})
+
+    @driven
+    def release(
+        self, *, lease_id: int | None = None, resource: str | None = None, owner: str | None = None
+    ) -> Flow[t.Released | t.NotHeld]:
+        """Give up a lease of yours, by its id or by its resource. Releasing it twice is harmless."""
+        return self.request("leases.release", {"lease_id": lease_id, "resource": resource, "owner": owner})
+
+    @driven
+    def renew(self, *, lease_id: int, ttl_seconds: float | Decimal | None = None) -> Flow[t.Granted]:
+        """Extend a lease of yours. If it has ended, this fails with `lease_lost`: stop using the
+        resource."""
+        return self.request("leases.renew", {"lease_id": lease_id, "ttl_seconds": ttl_seconds})
+
+    @driven
+    def set_priority(self, *, name: str, priority: int | None = None) -> Flow[t.Priorities]:
+        """Set the priority of an agent name, in place of the config's. It applies to waits that start
+        later."""
+        return self.request("leases.set_priority", {"name": name, "priority": priority})
+
+
+class Messages(Group[Driver]):
+    @driven
+    def post(
+        self,
+        *,
+        wait_seconds: float | Decimal | None = None,
+        channel: str | None = None,
+        text: str,
+        thread: int | str | None = None,
+        to: Sequence[str] | str | None = None,
+    ) -> Flow[t.MessagePosted | t.UnseenMessages]:
+        """Post to Slack under your identity, as a new thread or as a reply. If the thread has messages
+        that you have not been shown, you get `unseen_messages` with them and nothing is
+        posted: read them, then post again if it still makes sense."""
+        return self.request(
+            "messages.post",
+            {"wait_seconds": wait_seconds, "channel": channel, "text": text, "thread": thread, "to": to},
+        )
+
+    @driven
+    def tell(self, *, to: str, text: str, thread: int | str | None = None) -> Flow[t.MessagePosted]:
+        """Send an agent a message. It also appears in Slack, where the agent can reply and reading is
+        marked."""
+        return self.request("messages.tell", {"to": to, "text": text, "thread": thread})
+
+
+class Query(Group[Driver]):
+    @driven
+    def explain(
+        self,
+        *,
+        version: Literal["1"] | None = None,
+        kind: Literal["query", "computation"] | None = None,
+        spec: t.QuerySpec | t.ComputationSpec,
+    ) -> Flow[t.QueryPreview | t.NeedsClarification | t.QueryRejected | t.QueryError]:
+        """Check a query or computation without running it, and get its plan in plain words. It takes the
+        same input as queryData, and returns no data."""
+        return self.request("query.explain", {"version": version, "kind": kind, "spec": spec})
+
+    @driven
+    def replay(
+        self, *, hash: str
+    ) -> Flow[t.ReplayVerdict | t.NeedsClarification | t.QueryRejected | t.QueryError]:
+        """Run an earlier answer's plan again, and say whether it gives the same result. Anyone may
+        replay an answer whose sources, fields, rows and function their own policy allows."""
+        return self.request("query.replay", {"hash": hash})
+
+    @driven
+    def result(
+        self, *, result_id: str
+    ) -> Flow[t.QueryAnswer | t.ComputationAnswer | t.NeedsClarification | t.QueryRejected | t.QueryError]:
+        """Get an earlier answer with all of its rows, up to its limit. Only the caller who asked can."""
+        return self.request("query.result", {"result_id": result_id})
+
+    @driven
+    def run(
+        self,
+        *,
+        version: Literal["1"] | None = None,
+        kind: Literal["query", "computation"] | None = None,
+        spec: t.QuerySpec | t.ComputationSpec,
+    ) -> Flow[t.QueryAnswer | t.ComputationAnswer | t.NeedsClarification | t.QueryRejected | t.QueryError]:
+        """Answer a quantitative question exactly, instead of calculating it yourself. A query:
+        {"version": "1", "kind": "query", "spec": {"source": "sales", "metric": "revenue",
+        "aggregation": "sum", "group_by": "region"}}. A computation: {"version": "1", "kind":
+        "computation", "spec": {"module": "finance", "function": "irr", "args": [[-100, 60,
+        60]]}}. At most 25 rows are shown; total_rows counts them all. If status is
+        needs_clarification, choose a candidate or ask the user. Quote replay_hash with a
+        figure, so that others can verify it."""
+        return self.request("query.run", {"version": version, "kind": kind, "spec": spec})
+
+
+class Slack(Group[Driver]):
+    @driven
+    def status(self) -> Flow[t.SlackStatus]:
+        """Report on this server's connection to Slack, and on the posts that wait."""
+        return self.request("slack.status", {})
+
+
+class Sources(Group[Driver]):
+    @driven
+    def list(
+        self,
+        *,
+        source: str | None = None,
+        capabilitySearch: str | None = None,
+        module: str | None = None,
+        offset: int | None = None,
+    ) -> Flow[t.Capabilities | t.NeedsClarification | t.QueryRejected | t.QueryError]:
+        """Find out what can be asked. With no input: the data sources, their typed fields, named metrics
+        and joins. With capabilitySearch: functions for finance, statistics, forecasts and
+        more. With module: that module's signatures. Call this before writing a spec."""
+        return self.request(
+            "sources.list",
+            {"source": source, "capabilitySearch": capabilitySearch, "module": module, "offset": offset},
+        )
+
+
+class Spend(Group[Driver]):
+    @driven
+    def record(
+        self,
+        *,
+        id: str,
+        provider: str | None = None,
+        model: str | None = None,
+        usage: Mapping[str, Any] | None = None,
+        usd: float | Decimal | str | None = None,
+        aliases: Sequence[str] | None = None,
+        task_id: int | None = None,
+        at: str | datetime | None = None,
+        service_tier: str | None = None,
+    ) -> Flow[t.SpendRecorded]:
+        """Book what one response cost. Reporting it again adds nothing, unless the new report is larger."""
+        return self.request(
+            "spend.record",
+            {
+                "id": id,
+                "provider": provider,
+                "model": model,
+                "usage": usage,
+                "usd": usd,
+                "aliases": aliases,
+                "task_id": task_id,
+                "at": at,
+                "service_tier": service_tier,
+            },
+        )
+
+    @driven
+    def record_batch(
+        self, *, records: Sequence[t.SpendRecord], project: str | None = None, agent: str | None = None
+    ) -> Flow[t.SpendBatchRecorded]:
+        """Book many responses in one commit. A record that cannot be priced is named, and stops no
+        other."""
+        return self.request("spend.record_batch", {"records": records, "project": project, "agent": agent})
+
+
+class Threads(Group[Driver]):
+    @driven
+    def context(
+        self,
+        *,
+        wait_seconds: float | Decimal | None = None,
+        channel: str | None = None,
+        thread: int | str | None = None,
+        max_tokens: int | None = None,
+    ) -> Flow[t.ThreadContext]:
+        """Read a Slack thread, or the channel's recent talk, oldest first, as a prefix for a prompt.
+        Within the size it keeps the root and the newest messages. What it returns counts as
+        shown to you."""
+        return self.request(
+            "threads.context",
+            {"wait_seconds": wait_seconds, "channel": channel, "thread": thread, "max_tokens": max_tokens},
         )
 
 
@@ -82,8 +415,52 @@ class Operations(Session[Driver]):
         return Agents(self)
 
     @property
+    def budgets(self) -> Budgets[Driver]:
+        return Budgets(self)
+
+    @property
+    def dashboard(self) -> Dashboard[Driver]:
+        return Dashboard(self)
+
+    @property
     def events(self) -> Events[Driver]:
         return Events(self)
+
+    @property
+    def fleet(self) -> Fleet[Driver]:
+        return Fleet(self)
+
+    @property
+    def gate(self) -> Gate[Driver]:
+        return Gate(self)
+
+    @property
+    def leases(self) -> Leases[Driver]:
+        return Leases(self)
+
+    @property
+    def messages(self) -> Messages[Driver]:
+        return Messages(self)
+
+    @property
+    def query(self) -> Query[Driver]:
+        return Query(self)
+
+    @property
+    def slack(self) -> Slack[Driver]:
+        return Slack(self)
+
+    @property
+    def sources(self) -> Sources[Driver]:
+        return Sources(self)
+
+    @property
+    def spend(self) -> Spend[Driver]:
+        return Spend(self)
+
+    @property
+    def threads(self) -> Threads[Driver]:
+        return Threads(self)
 
     @property
     def tokens(self) -> Tokens[Driver]:
