@@ -23,6 +23,7 @@ from towline.core.store.transaction import Row, Tx
 __all__ = [
     "Admission",
     "admit",
+    "assign_promise",
     "close_promise",
     "extend_hold",
     "open_promise",
@@ -53,7 +54,9 @@ _RECENT_COSTS = Sql(
     .order_by(_c.done_at.desc())
     .limit(5 * RECENT_TASKS)
 )
+_ASSIGN = Sql(update(promises).where(_c.task == bindparam("which")).values(assignee=bindparam("name")))
 _NEVER_HELD = {
+    "assignee": None,
     "token_id": Party().token_id,
     "agent": None,
     "identity": None,
@@ -70,6 +73,11 @@ def open_promise(tx: Tx, task_id: int | str, estimate_nanos: int | None, project
     estimate = _usual_cost(tx, project) if estimate_nanos is None else estimate_nanos
     _reopen(tx, str(task_id), estimate, project)
     return estimate
+
+
+def assign_promise(tx: Tx, task_id: int | str, assignee: str | None) -> None:
+    """Name the agent that a promise counts toward in reports until someone takes it."""
+    tx.run(_ASSIGN, which=str(task_id), name=assignee and assignee.partition("@")[0])
 
 
 def admit(tx: Tx, task_id: int | str, estimate_nanos: int, project: str | None, hold_until: int) -> Admission:

@@ -1,6 +1,7 @@
 """Whom a budget covers, and whom an entry belongs to."""
 
 import hashlib
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field
@@ -60,6 +61,9 @@ class Party(NamedTuple):
     @property
     def scopes(self) -> list[str]:
         return [FLEET, *(f"{kind}:{key}" for kind in SCOPE_KINDS if (key := getattr(self, kind)))]
+
+
+party_id = lru_cache(maxsize=4_096)(digest)
 
 
 def calling_party(tx: Tx) -> Party:

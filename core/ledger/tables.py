@@ -103,6 +103,7 @@ promises = Table(
     Column("waiting", Int, nullable=False),
     Column("held", Int, nullable=False),
     Column("project", Str),
+    Column("assignee", Str),
     Column("done_at", Int),
     Column("token_id", Int, nullable=False),
     Column("agent", Str),

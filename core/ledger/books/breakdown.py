@@ -1,14 +1,15 @@
 """Spend grouped by one dimension and narrowed by others."""
 
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
-from sqlalchemy import ColumnElement, bindparam, literal, select
+from sqlalchemy import ColumnElement, bindparam, cast, select
 
 from towline.core.ledger.books import sums
 from towline.core.ledger.scopes import FLEET, split
-from towline.core.ledger.tables import entries, parties
+from towline.core.ledger.tables import parties
 from towline.core.models import Id, Input, Name
+from towline.core.store.schema import Int
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 
@@ -43,22 +44,30 @@ def matching(names: tuple[str, ...]) -> list[ColumnElement[bool]]:
 
 
 @lru_cache(maxsize=256)
-def _grouped(by: str, narrowed: tuple[str, ...] | None) -> Sql:
-    """From the sums, or from the journal where they do not tell two dimensions apart."""
-    if narrowed is None:
-        rows = sums.pieces(by, one_key=False)
-    else:
-        key: Any = literal("") if by == FLEET else parties.c[by]
-        within = entries.c.at >= bindparam("since"), entries.c.at < bindparam("until"), key.is_not(None)
-        rows = sums.in_journal(key).where(*within, *matching(narrowed)).subquery()
+def _grouped(by: str, narrowed: tuple[str, ...]) -> Sql:
+    rows = sums.pieces(sums.PARTY if narrowed else by, one_key=False)
+    if narrowed:
+        key = sums.key_of(by)
+        rows = (
+            select(key.label("key"), *(rows.c[name] for name in sums.MEASURES))
+            .join_from(rows, parties, parties.c.id == cast(rows.c.key, Int))
+            .where(key.is_not(None), *matching(narrowed))
+            .subquery()
+        )
     amount, *others = sums.added_up(rows)
     grouped = select(rows.c.key, amount, *others).group_by(rows.c.key)
     return Sql(grouped.order_by(amount.desc(), rows.c.key).limit(bindparam("most")))
 
 
-def breakdown(tx: Tx, by: str, since: int, until: int | None, filters: Filters, most: int) -> list[Row]:
+def breakdown(tx: Tx, by: str, since: int, until: int, filters: Filters, most: int) -> list[Row]:
     """The largest groups, each with `key` and the measures. Spend with no such key is in none of them."""
-    until = sums.FOREVER if until is None else until
-    if chosen := filters.chosen():
-        return tx.all(_grouped(by, tuple(chosen)), since=since, until=until, most=most, **chosen)
-    return tx.all(_grouped(by, None), most=most, **sums.bounds(sums.cover(tx, by, since, until)))
+    chosen = filters.chosen()
+    spans = sums.cover(tx, sums.PARTY if chosen else by, since, until)
+    return tx.all(_grouped(by, tuple(chosen)), most=most, **chosen, **sums.bounds(spans))
+
+
+def total_of(tx: Tx, since: int, until: int, filters: Filters) -> Row:
+    if len(filters.chosen()) <= 1:
+        return sums.totals(tx, filters.series(), since, until)
+    found = breakdown(tx, FLEET, since, until, filters, 1)
+    return found[0] if found else sums.totals(tx, FLEET, since, since)

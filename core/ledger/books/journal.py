@@ -1,14 +1,13 @@
 """Writing the journal. Every entry has two accounts, so each book balances by construction."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, insert
 
 from towline.core.errors import TooLarge
 from towline.core.ledger.books import sums
-from towline.core.ledger.scopes import Party, digest
+from towline.core.ledger.scopes import Party, party_id
 from towline.core.ledger.tables import entries, parties, volumes
 from towline.core.store.sql import Sql, total, upsert
 from towline.core.store.transaction import Row, Tx
@@ -23,6 +22,7 @@ MOVES: dict[str, tuple[Book, str, str]] = {
     "spend": ("money", SPEND, PAYABLE),
     "top_up": ("money", SPEND, PAYABLE),
     "reprice": ("money", SPEND, PAYABLE),
+    "merge": ("money", SPEND, PAYABLE),
     "void": ("money", SPEND, PAYABLE),
     "open": ("promises", PROMISED, WAITING),
     "hold": ("promises", WAITING, HELD),
@@ -65,8 +65,6 @@ _POST = {kind: _insert(kind, _MONEY_COLUMNS if move[0] == "money" else ()) for k
 _ADD_PARTY = upsert(parties)
 _ADD_VOLUME = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
 _VOLUME = Sql(volumes.select().where(volumes.c.token_id == bindparam("token_id")))
-
-party_id = lru_cache(maxsize=4_096)(digest)
 
 
 def party_of(row: Row) -> Party:

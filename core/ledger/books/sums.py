@@ -5,15 +5,17 @@ the journal's own entries at its two ragged ends. Nothing is rounded to a slot, 
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Select,
     Subquery,
+    Text,
     bindparam,
     case,
+    cast,
     delete,
     literal,
     select,
@@ -22,7 +24,7 @@ from sqlalchemy import (
 )
 
 from towline.core.clock import DAY, HOUR, MINUTE, SECOND
-from towline.core.ledger.scopes import FLEET, SCOPE_KINDS, Party, split
+from towline.core.ledger.scopes import FLEET, SCOPE_KINDS, Party, party_id, split
 from towline.core.ledger.tables import entries, parties, sums
 from towline.core.registry import chore
 from towline.core.store.schema import Int
@@ -38,9 +40,13 @@ KEPT_FOR = {SECOND: DAY, MINUTE: 32 * DAY}
 FOREVER = 2_000_000 * DAY
 
 WINDOWED = (FLEET, *SCOPE_KINDS)
-DIMENSIONS = (*WINDOWED, "identity", "model", "task")
 """Only what a budget can cover is added up by the second."""
+PARTY = "party"
+"""Every combination of the other dimensions, for reports that cross them."""
+DIMENSIONS = (*WINDOWED, "identity", "model", "task", PARTY)
 MEASURES = ("amount", "notional", "input_tokens", "output_tokens", "responses")
+RESPONSES = {"spend": 1, "merge": -1}
+"""How each kind of entry changes the number of responses."""
 
 _ADD = upsert(sums, lambda new: {name: sums.c[name] + new[name] for name in MEASURES})
 _KEY = tuple(sums.primary_key)
@@ -79,8 +85,8 @@ def add(tx: Tx, postings: Iterable["Posting"]) -> None:
     for posting in postings:
         at, amount, party = posting.at, posting.amount, posting.party
         size = next(size for size, since in levels if at >= since)
-        notional, first = amount if party.notional else 0, int(posting.corrects is None)
-        measures = [amount, notional, posting.input_tokens, posting.output_tokens, first]
+        notional, count = amount if party.notional else 0, RESPONSES.get(posting.kind, 0)
+        measures = [amount, notional, posting.input_tokens, posting.output_tokens, count]
         _accumulate(by_party[size], (party, at - at % size), measures)
     changes: dict[tuple[str, str, int, int], list[int]] = {}
     for size, coarser in zip(LEVELS, (*LEVELS[1:], None), strict=True):
@@ -100,9 +106,17 @@ def _accumulate(totals: dict[Any, list[int]], key: object, measures: list[int]) 
     totals[key] = measures if so_far is None else list(map(int.__add__, so_far, measures))
 
 
+@lru_cache(maxsize=4_096)
 def _series(party: Party, size: int) -> list[tuple[str, str]]:
-    named = (WINDOWED if size == SECOND else DIMENSIONS)[1:]
-    return [(FLEET, ""), *((name, key) for name in named if (key := getattr(party, name)))]
+    keys = party._asdict() | {FLEET: "", PARTY: str(party_id(party))}
+    return [(name, keys[name]) for name in DIMENSIONS if keys[name] is not None and size in sizes(name)]
+
+
+def key_of(dimension: str) -> ColumnElement[str]:
+    """The same keys in SQL, over `parties`."""
+    if dimension == FLEET:
+        return literal("")
+    return cast(parties.c.id, Text) if dimension == PARTY else parties.c[dimension]
 
 
 def finest(tx: Tx, dimension: str, at: int) -> int:
@@ -145,7 +159,7 @@ def piece(dimension: str, size: int, index: int, *, one_key: bool) -> Select[Any
         )
         slots = slots.where(sums.c.start >= since, sums.c.start < until)
         return slots.where(sums.c.key == bindparam("key")) if one_key else slots
-    key = literal("") if dimension == FLEET else parties.c[dimension]
+    key = key_of(dimension)
     raw = in_journal(key).where(entries.c.at >= since, entries.c.at < until)
     return raw.where(key == bindparam("key") if one_key else key.is_not(None))
 
@@ -160,7 +174,7 @@ def in_journal(key: Any) -> Select[Any]:
             case((parties.c.notional, entries.c.amount), else_=0).label("notional"),
             entries.c.input_tokens,
             entries.c.output_tokens,
-            case((entries.c.corrects.is_(None), 1), else_=0).label("responses"),
+            case(RESPONSES, value=entries.c.kind, else_=0).label("responses"),
         )
         .join_from(entries, parties, parties.c.id == entries.c.party_id)
         .where(entries.c.book == "money")

@@ -10,22 +10,19 @@ from towline.core.ledger import promises
 from towline.core.ledger.books.journal import Posting
 from towline.core.ledger.scopes import NO_TOKEN, Party
 from towline.core.ledger.spend import responses
+from towline.core.ledger.spend.directory import Directory
 from towline.core.ledger.spend.pricing import Claim
 from towline.core.ledger.spend.responses import Response
-from towline.core.ledger.tables import announced, response_keys
+from towline.core.ledger.tables import announced
 from towline.core.ledger.tables import promises as promises_table
 from towline.core.ledger.throttle import alerts
 from towline.core.outbox.notices import announce
-from towline.core.store.sql import Sql, one_of, upsert
+from towline.core.store.sql import Sql, upsert
 from towline.core.store.transaction import Row, Tx
 
 MAX_HOLDS_SEARCHED = 1_000
 MAX_MODELS_NAMED = 5
 
-_KEYS = Sql(
-    select(response_keys).where(one_of(response_keys.c.key, "keys")).order_by(response_keys.c.entry_id)
-)
-_ADD_KEY = upsert(response_keys)
 _ANNOUNCE_ONCE = upsert(announced)
 _HELD_SINCE = Sql(
     select(promises_table)
@@ -46,47 +43,33 @@ class Booking(NamedTuple):
 def book(tx: Tx, claims: list[Claim], payer: Party) -> Booking:
     if not claims:
         return Booking([], [])
-    token, trusted = payer.token_id, tx.caller.is_operator
-    rows = tx.all(_KEYS, keys=[key for claim in claims for key in claim.keys])
-    stored = responses.load(tx, list({row.entry_id for row in rows}))
-    own = {row.key: stored[row.entry_id] for row in rows if row.token_id == token}
-    others: dict[str, list[Response]] = {}
-    for row in rows:
-        if row.token_id != token:
-            others.setdefault(row.key, []).append(stored[row.entry_id])
-
+    known = Directory(tx, payer.token_id, [key for claim in claims for key in claim.keys])
     party_for = _Attribution(tx, payer, min(claim.at for claim in claims))
-    found, new_keys = [], []
     for claim in claims:
-        response = next(filter(None, map(own.get, claim.keys)), None)
-        if response is None and others:
-            named = (other for key in claim.keys for other in others.get(key, ()))
-            response = next((other for other in named if other.is_same(claim, trusted=trusted)), None)
-        response = response or Response(claim.keys[0], claim.at, {})
-        response.take(tx, claim, party_for(claim, response.at))
-        found.append(response)
-        for key in claim.keys:
-            if key not in own:
-                own[key] = response
-                new_keys.append(key)
-
-    touched = list({id(response): response for response in found}.values())
-    scopes = sorted(
-        {scope for party in {s.party for r in touched for s in r.shares.values()} for scope in party.scopes}
-    )
+        response = known.response_to(claim)
+        response.take(tx, claim, party_for(claim))
+    found = [known.named(claim.keys[0]) for claim in claims]
+    touched = list(dict.fromkeys(found))
+    parties = {share.party for response in touched for share in response.shares.values()}
+    scopes = sorted({scope for party in parties for scope in party.scopes})
     # Spend may have left the window since anyone looked, and that is a change of its own.
     alerts.review_scopes(tx, scopes, only_alerted=True)
-    postings = responses.settle(tx, touched)
-    if new_keys:
-        tx.run_many(
-            _ADD_KEY, [{"key": key, "token_id": token, "entry_id": own[key].entry_id} for key in new_keys]
-        )
+    postings = responses.settle(tx, known.merged, "merge") + responses.settle(tx, touched)
+    known.save()
     if postings:
         _draw_down(tx, postings)
         _announce_estimates(tx, claims)
-        alerts.review_scopes(tx, scopes)
-        tx.wake("spend")
+        follow_up(tx, postings)
     return Booking(found, postings)
+
+
+def follow_up(tx: Tx, postings: list[Posting]) -> None:
+    """Alert on the budgets that the entries count toward, in the same commit."""
+    parties = {posting.party for posting in postings}
+    alerts.review_scopes(tx, sorted({scope for party in parties for scope in party.scopes}))
+    tx.wake("spend")
+    if any(posting.amount < 0 for posting in postings):
+        tx.wake("budget")
 
 
 class _Attribution:
@@ -97,10 +80,10 @@ class _Attribution:
         self._holds = tx.all(_HELD_SINCE, identity=payer.identity, since=since) if payer.identity else []
         self._party = cache(self._find_party)
 
-    def __call__(self, claim: Claim, at: int) -> Party:
+    def __call__(self, claim: Claim) -> Party:
         task = None if claim.task_id is None else str(claim.task_id)
         if task is None and self._holds:
-            task = next((hold.task for hold in self._holds if _was_running(hold, at)), None)
+            task = next((hold.task for hold in self._holds if _was_running(hold, claim.at)), None)
         return self._party(task, claim.provider, claim.model)
 
     def _find_party(self, task: str | None, provider: str | None, model: str | None) -> Party:
@@ -127,7 +110,6 @@ def _draw_down(tx: Tx, postings: list[Posting]) -> None:
                 drawn[task] += posting.amount
     for task, nanos in drawn.items():
         promises.draw(tx, task, nanos)
-        tx.wake("budget")
 
 
 def _announce_estimates(tx: Tx, claims: list[Claim]) -> None:

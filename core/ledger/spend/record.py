@@ -70,7 +70,7 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     responses, postings = book(tx, price(tx.config, args, tx.now), payer)
     task = responses[0].shares[payer.token_id].party.task
     return SpendRecorded(
-        status="duplicate" if not postings else "booked" if postings[0].corrects is None else "topped_up",
+        status="duplicate" if not postings else "booked" if postings[0].kind == "spend" else "topped_up",
         usd=to_usd(sum(response.amount for response in responses)),
         added_usd=to_usd(sum(posting.amount for posting in postings)),
         estimated=any(share.estimated for response in responses for share in response.shares.values()),
@@ -118,8 +118,8 @@ def _price_all(
 
 def _book_all(tx: Tx, claims: list[Claim], refused: list[RefusedRecord], payer: Party) -> SpendBatchRecorded:
     postings = book(tx, claims, payer).postings
-    booked = sum(posting.corrects is None for posting in postings)
-    topped_up = len({posting.corrects for posting in postings} - {None})
+    booked = sum(posting.kind == "spend" for posting in postings)
+    topped_up = len({posting.corrects for posting in postings if posting.kind == "top_up"})
     return SpendBatchRecorded(
         booked=booked,
         topped_up=topped_up,

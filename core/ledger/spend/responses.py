@@ -58,7 +58,7 @@ class Share:
     """The claim as the journal has it."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Response:
     name: str
     at: int
@@ -122,7 +122,7 @@ def load(tx: Tx, entry_ids: list[int]) -> dict[int, Response]:
     for row in sorted(tx.all(_HISTORY, ids=entry_ids), key=lambda row: row.id) if entry_ids else ():
         first = row.corrects or row.id
         response = found.setdefault(first, Response(row.response, row.at, {}, first))
-        response.voided |= row.kind == "void"
+        response.voided |= row.kind in ("void", "merge")
         earlier = response.shares.get(row.token_id)
         nanos, inputs, outputs = earlier.booked if earlier else NOTHING
         booked = nanos + row.amount, inputs + row.input_tokens, outputs + row.output_tokens

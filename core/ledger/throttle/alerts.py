@@ -4,6 +4,7 @@ from sqlalchemy import bindparam, select, update
 
 from towline.core.clock import to_datetime
 from towline.core.ledger.books.breakdown import Filters, breakdown
+from towline.core.ledger.books.sums import FOREVER
 from towline.core.ledger.scopes import scope_words
 from towline.core.ledger.tables import budgets
 from towline.core.ledger.throttle.fail_open import guarded
@@ -91,7 +92,7 @@ def top_spenders(tx: Tx, budget: Row) -> list[tuple[str, int]]:
     """By agent name, or within one name by identity."""
     by = "identity" if budget.scope.startswith("agent:") else "agent"
     since = window_start(tx.now, budget.window_seconds)
-    rows = breakdown(tx, by, since, None, Filters.of_scope(budget.scope), TOP_SPENDERS)
+    rows = breakdown(tx, by, since, FOREVER, Filters.of_scope(budget.scope), TOP_SPENDERS)
     return [(row.key, counted(tx, row)) for row in rows if counted(tx, row)]
 
 

@@ -89,6 +89,7 @@ def upgrade() -> None:
         sa.Column("waiting", Int, nullable=False),
         sa.Column("held", Int, nullable=False),
         sa.Column("project", Str, nullable=True),
+        sa.Column("assignee", Str, nullable=True),
         sa.Column("done_at", Int, nullable=True),
         sa.Column("token_id", Int, nullable=False),
         sa.Column("agent", Str, nullable=True),

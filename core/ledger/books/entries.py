@@ -1,0 +1,129 @@
+"""The journal, a page at a time, for drill-down and export."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import bindparam, or_, select
+
+from towline.core.caller import PEOPLE
+from towline.core.clock import DAY, HOUR, MINUTE, to_datetime
+from towline.core.ledger.books import sums
+from towline.core.ledger.books.breakdown import matching
+from towline.core.ledger.books.journal import Book
+from towline.core.ledger.books.periods import Selection
+from towline.core.ledger.tables import entries, parties, tariffs
+from towline.core.models import MAX_LIST_ITEMS, Output, Usd, to_usd
+from towline.core.registry import read
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+_NAMED = ("agent", "identity", "owner", "project", "provider", "model")
+
+
+class ListEntries(Selection):
+    """Without a period, all of time."""
+
+    book: Book = "money"
+    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")
+    """The last page's, to go on from it."""
+    limit: int = Field(default=100, ge=1, le=MAX_LIST_ITEMS)
+
+
+class LedgerEntry(Output):
+    entry_id: int
+    at: datetime
+    book: Book
+    kind: str
+    debit: str
+    credit: str
+    amount: Usd
+    """Dollars, or in the labour book units."""
+    agent: str | None
+    identity: str | None
+    owner: str | None
+    project: str | None
+    task_id: int | None
+    provider: str | None
+    model: str | None
+    notional: bool
+    estimated: bool
+    response: str | None
+    corrects: int | None
+    """The first entry of the same response."""
+    input_tokens: int | None
+    """What this entry adds, cached ones included."""
+    output_tokens: int | None
+    usage: dict[str, int] | None
+    """The response's whole usage as of this entry, by unit."""
+    rates: dict[str, str] | None
+    """Dollars per million tokens, or per thousand for `kcount`. Null where the reporter stated the cost."""
+
+
+class LedgerEntries(Output):
+    entries: list[LedgerEntry]
+    """The latest first."""
+    cursor: str | None
+    """Null on the last page."""
+
+
+@lru_cache(maxsize=64)
+def _page(narrowed: tuple[str, ...]) -> Sql:
+    c = entries.c
+    return Sql(
+        select(entries, *(parties.c[name] for name in (*_NAMED, "task", "notional")))
+        .add_columns(tariffs.c.rates, tariffs.c.estimated)
+        .join_from(entries, parties, parties.c.id == c.party_id)
+        .outerjoin(tariffs, tariffs.c.id == c.tariff_id)
+        .where(c.book == bindparam("book"), c.at >= bindparam("since"), c.at < bindparam("until"))
+        .where(or_(c.at < bindparam("seen_at"), c.id < bindparam("seen_id")), *matching(narrowed))
+        .order_by(c.at.desc(), c.id.desc())
+        .limit(bindparam("most"))
+    )
+
+
+@read("ledger.entries", PEOPLE, slow=True)
+def list_entries(tx: Tx, args: ListEntries) -> LedgerEntries:
+    """The entries of one book, latest first, with the tokens and rates behind each amount."""
+    since, until = args.stretch(tx)
+    seen_at, seen_id = map(int, args.cursor.split("-")) if args.cursor else (until, 0)
+    until, chosen = min(until, seen_at + 1), args.chosen()
+    stretches = (
+        _busy(tx, args.series(), since, until) if chosen and args.book == "money" else [(since, until)]
+    )
+    rows: list[Row] = []
+    for start, end in stretches:
+        within = {"since": start, "until": end, "seen_at": seen_at, "seen_id": seen_id}
+        rows += tx.all(
+            _page(tuple(chosen)), book=args.book, most=args.limit + 1 - len(rows), **within, **chosen
+        )
+        if len(rows) > args.limit:
+            last = rows[args.limit - 1]
+            return LedgerEntries(entries=list(map(_entry, rows[:-1])), cursor=f"{last.at}-{last.id}")
+    return LedgerEntries(entries=list(map(_entry, rows)), cursor=None)
+
+
+def _busy(tx: Tx, series: str, since: int, until: int, size: int = DAY) -> Iterator[tuple[int, int]]:
+    """The stretches in which a series has entries, latest first, so that a rare one is found at once."""
+    for slot in reversed(sums.slots(tx, series, sums.Span(size, since - since % size, until))):
+        start, end = max(since, slot.start), min(until, slot.start + size)
+        if size == DAY or (size == HOUR and slot.start >= sums.kept_since(tx, MINUTE)):
+            yield from _busy(tx, series, start, end, HOUR if size == DAY else MINUTE)
+        else:
+            yield start, end
+
+
+def _entry(row: Row) -> LedgerEntry:
+    fields: dict[str, Any] = row._asdict() | {
+        "entry_id": row.id,
+        "at": to_datetime(row.at),
+        "amount": to_usd(row.amount),
+        "task_id": row.task,
+        "estimated": bool(row.estimated),
+        "usage": row.claim and json.loads(row.claim)["usage"],
+        "rates": row.rates and json.loads(row.rates),
+    }
+    return LedgerEntry.model_validate(fields)

@@ -1,0 +1,57 @@
+"""The stretch of time that a report covers."""
+
+from datetime import date, datetime, time
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
+
+from towline.core.clock import SECOND, to_micros
+from towline.core.ledger.books.breakdown import Filters
+from towline.core.ledger.books.sums import FOREVER
+from towline.core.ledger.throttle.standing import window_start
+from towline.core.models import Name
+from towline.core.store.transaction import Tx
+
+MAX_PERIOD_SECONDS = 100 * 366 * 86_400
+
+Moment = Annotated[AwareDatetime, Field(strict=False)]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, OSError, ValueError):
+        raise ValueError("this is not a time zone such as Europe/Paris") from None
+
+
+TimeZone = Annotated[Name, AfterValidator(_known_zone)]
+
+
+class Selection(Filters):
+    period_seconds: int | None = Field(default=None, ge=1, le=MAX_PERIOD_SECONDS)
+    """This far back from `until`, or from now."""
+    since: Moment | None = None
+    until: Moment | None = None
+    """Up to but not including this time."""
+
+    @model_validator(mode="after")
+    def _one_start(self) -> Self:
+        if self.since and self.period_seconds:
+            raise ValueError("give since or period_seconds, not both")
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("since is after until")
+        return self
+
+    def stretch(self, tx: Tx, default_seconds: int = MAX_PERIOD_SECONDS) -> tuple[int, int]:
+        until = min(max(0, to_micros(self.until)), FOREVER) if self.until else FOREVER
+        seconds = self.period_seconds or default_seconds
+        if self.since:
+            since = to_micros(self.since)
+        else:
+            since = until - seconds * SECOND if self.until else window_start(tx.now, seconds)
+        return min(max(0, since), until), until
+
+
+def day_start(day: date, zone: ZoneInfo) -> int:
+    return to_micros(datetime.combine(day, time(), zone))

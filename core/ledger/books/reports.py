@@ -1,0 +1,147 @@
+"""Where the money went."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from towline.core.caller import TEAM
+from towline.core.clock import DAY, SECOND, to_datetime
+from towline.core.ledger.books import sums
+from towline.core.ledger.books.breakdown import breakdown, total_of
+from towline.core.ledger.books.periods import Selection, TimeZone, day_start
+from towline.core.ledger.config import LedgerConfig
+from towline.core.ledger.scopes import FLEET, Scope
+from towline.core.ledger.throttle.standing import DEFAULT_WINDOW_SECONDS, budgets_of, counted, window_start
+from towline.core.models import MAX_LIST_ITEMS, Input, Output, Usd, to_usd
+from towline.core.registry import read
+from towline.core.store.transaction import Row, Tx
+
+MAX_POINTS = 200
+
+
+class ReportSpend(Selection):
+    """Without a period, the last 24 hours, or by day the last 30 days."""
+
+    by: Literal["agent", "identity", "owner", "project", "model", "task", "day"] = "agent"
+    time_zone: TimeZone | None = None
+    """Where days begin. By default, the config's."""
+    limit: int = Field(default=50, ge=1, le=MAX_LIST_ITEMS)
+
+
+class SpendRow(Output):
+    key: str
+    usd: Usd
+    notional_usd: Usd
+    """The part of `usd` that a flat-rate plan covers."""
+    input_tokens: int
+    """Cached ones included."""
+    output_tokens: int
+    responses: int
+
+
+class SpendReport(Output):
+    by: str
+    since: datetime
+    until: datetime
+    total_usd: Usd
+    notional_usd: Usd
+    input_tokens: int
+    output_tokens: int
+    responses: int
+    rows: list[SpendRow]
+    """The largest first, or by day the latest first."""
+    other_usd: Usd
+    """What no row shows: groups past the limit, and spend that has no task, project, owner or model."""
+    truncated: bool
+
+
+class ChartSpend(Input):
+    scope: Scope | None = None
+    period_seconds: int = Field(default=86_400, ge=60, le=366 * 86_400)
+    points: int = Field(default=48, ge=1, le=MAX_POINTS)
+
+
+class SpendPoint(Output):
+    at: datetime
+    usd: Usd
+    """Spent since the point before."""
+    window_usd: Usd
+    """What the budget's window held at this time, to set against the limit."""
+
+
+class SpendSeries(Output):
+    scope: str
+    limit_usd: Usd | None
+    window_seconds: int
+    points: list[SpendPoint]
+    """At equal steps, ending now."""
+
+
+@read("spend.report", TEAM, slow=True)
+def report(tx: Tx, args: ReportSpend) -> SpendReport:
+    """Spend over a period by agent, model, task, project or day, optionally narrowed to some of them."""
+    since, until = args.stretch(tx, 86_400 * (30 if args.by == "day" else 1))
+    if args.by == "day":
+        groups = list(islice(_days(tx, args, since, until), args.limit + 1))
+    else:
+        groups = [(row.key, row) for row in breakdown(tx, args.by, since, until, args, args.limit + 1)]
+    shown, total = groups[: args.limit], total_of(tx, since, until, args)
+    return SpendReport(
+        by=args.by,
+        since=to_datetime(since),
+        until=to_datetime(max(since, min(until, tx.now))),
+        total_usd=to_usd(total.amount),
+        notional_usd=to_usd(total.notional),
+        input_tokens=total.input_tokens,
+        output_tokens=total.output_tokens,
+        responses=total.responses,
+        rows=[_row(key, row) for key, row in shown],
+        other_usd=to_usd(total.amount - sum(row.amount for _, row in shown)),
+        truncated=len(groups) > args.limit,
+    )
+
+
+@read("spend.series", TEAM, slow=True)
+def series(tx: Tx, args: ChartSpend) -> SpendSeries:
+    """Spend over time, and the rolling window's total beside the limit."""
+    scope = args.scope or FLEET
+    budget = next(iter(budgets_of(tx, [scope])), None)
+    window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
+    times = [tx.now - args.period_seconds * SECOND * n // args.points for n in range(args.points, -1, -1)]
+    points = [
+        SpendPoint(
+            at=to_datetime(at),
+            usd=to_usd(sums.totals(tx, scope, before + 1, at + 1).amount),
+            window_usd=to_usd(counted(tx, sums.totals(tx, scope, window_start(at, window), at + 1))),
+        )
+        for before, at in pairwise(times)
+    ]
+    limit = to_usd(budget.limit_nanos) if budget else None
+    return SpendSeries(scope=scope, limit_usd=limit, window_seconds=window, points=points)
+
+
+def _row(key: str, row: Row) -> SpendRow:
+    return SpendRow(
+        key=key,
+        usd=to_usd(row.amount),
+        notional_usd=to_usd(row.notional),
+        input_tokens=row.input_tokens,
+        output_tokens=row.output_tokens,
+        responses=row.responses,
+    )
+
+
+def _days(tx: Tx, args: ReportSpend, since: int, until: int) -> Iterator[tuple[str, Row]]:
+    """Each day that has spend, latest first. Only days that touch a busy day of UTC are looked at."""
+    zone = ZoneInfo(args.time_zone) if args.time_zone else tx.config[LedgerConfig].spend.time_zone
+    busy = sums.slots(tx, args.series(), sums.Span(DAY, since - since % DAY, until))
+    days = {to_datetime(slot.start + end).astimezone(zone).date() for slot in busy for end in (0, DAY - 1)}
+    for day in sorted(days, reverse=True):
+        start, end = day_start(day, zone), day_start(day + timedelta(days=1), zone)
+        row = total_of(tx, max(since, start), min(until, end), args)
+        if row.responses or row.amount:
+            yield day.isoformat(), row
