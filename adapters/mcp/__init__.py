@@ -1,0 +1,1 @@
+"""The registry's tools over MCP's streamable HTTP."""

@@ -1,0 +1,82 @@
+import json
+import os
+
+import click
+
+NEXT_STEP = {
+    "claude": "Start a new Claude Code session.",
+    "codex": "Start Codex and trust the new hooks with /hooks: until then it skips them.",
+    "gemini": "Start a new Gemini CLI session.",
+}
+
+
+@click.command()
+@click.argument("cli", type=click.Choice(list(NEXT_STEP)))
+@click.option("--url", help="The server. [default: TOWLINE_URL, the last one connected, or this machine's]")
+@click.option("--token", help="An agent's token, or - to be asked for it. [default: TOWLINE_TOKEN]")
+@click.option("--name", help="With an operator's rights: make a token of this name. [default: the CLI's]")
+@click.option("--owner", help="With an operator's rights: make a token that this Slack user id owns.")
+@click.option("--dry-run", is_flag=True, help="Show what would be added, and change nothing.")
+def command(
+    cli: str, url: str | None, token: str | None, name: str | None, owner: str | None, dry_run: bool
+) -> None:
+    """Install Towline's hooks and MCP server in an agent CLI.
+
+    Given an operator's token, or none on the server's own machine, it makes an agent's token and stores that.
+    """
+    from towline.sdk.connect import health, install, tokens
+    from towline.sdk.hook.link import credentials_file
+
+    files = install.plan(cli, connected=True)
+    if dry_run:
+        return _show(cli, {str(file.path): file.changed for file in files})
+    for file in files:
+        file.check_writable()
+    if token == "-":
+        token = click.prompt("Token", hide_input=True)
+    link = tokens.for_agents(cli, *_address(cli, url, token), name, owner)
+    tokens.save(cli, link)
+    click.echo(f"The token is in {credentials_file(cli)}, which only you can read.")
+    # Claude Code rewrites its files as it runs, so they are read again just before they are written.
+    for file in install.plan(cli, connected=True):
+        if file.changed:
+            file.save()
+        click.echo(f"{'Updated' if file.changed else 'Already up to date:'} {file.path}")
+    checked = health.check(cli)
+    if checked.problems:
+        raise click.ClickException("\n".join(["The connection does not work yet.", *checked.problems]))
+    if os.environ.get("TOWLINE_TOKEN", link.token).strip() not in ("", link.token):
+        click.echo(
+            "TOWLINE_TOKEN is set here, and agents would use it instead. Unset it before you start one."
+        )
+    return click.echo(f"{checked.title} is connected to {link.url}. {NEXT_STEP[cli]}")
+
+
+def _address(cli: str, url: str | None, token: str | None) -> tuple[str, str | None]:
+    """The local admin token is offered only to the server that it belongs to."""
+    from towline.cli.remote import address
+    from towline.sdk.hook.link import Link
+
+    usual_url, usual_token = address()
+    if not (url or os.environ.get("TOWLINE_URL")) and (saved := Link.saved(cli)):
+        url = saved.url
+    url = (url or usual_url).rstrip("/")
+    is_usual = url.replace("//localhost:", "//127.0.0.1:") == usual_url or url == usual_url
+    return url, token or os.environ.get("TOWLINE_TOKEN") or (usual_token if is_usual else None)
+
+
+def _show(cli: str, changes: dict[str, bool]) -> None:
+    from towline.sdk.connect import entries
+    from towline.sdk.hook.link import credentials_file
+
+    places = entries.places(cli)
+    hooks = {event: [group] for event, group in entries.hook_groups(cli).items()}
+    for path, addition in (
+        (places.hooks, {"hooks": hooks}),
+        (places.servers, {places.servers_key: {entries.SERVER_NAME: entries.server(cli)}}),
+    ):
+        if changes[str(path)]:
+            click.echo(f"Would merge into {path}:\n{json.dumps(addition, indent=2)}")
+        else:
+            click.echo(f"Already up to date: {path}")
+    click.echo(f"Would keep the token in {credentials_file(cli)}. Nothing was changed.")

@@ -1,0 +1,16 @@
+import click
+
+
+@click.command()
+@click.argument("cli", type=click.Choice(["claude", "codex", "gemini"]), required=False)
+def command(cli: str | None) -> None:
+    """Serve Towline's MCP tools on standard input and output.
+
+    It uses TOWLINE_URL and TOWLINE_TOKEN. With the name of a connected CLI it can use that CLI's stored
+    token, and acts as the same identity as its hooks.
+    """
+    import asyncio
+
+    from towline.sdk.mcp_bridge import serve
+
+    asyncio.run(serve(cli))

@@ -1,0 +1,63 @@
+"""What `hooks.event` takes and answers."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from towline.core.agents.identity import Register
+from towline.core.leases.models import Resource
+from towline.core.models import MAX_LIST_ITEMS, Id, Line, Name, Output, Waitable
+
+MAX_USAGE_RECORDS = 200
+MAX_CURSOR_CHARS = 20_000
+
+Moment = Literal[
+    "start",
+    "prompt",
+    "edit",
+    "command",
+    "tool",
+    "permission",
+    "after_tool",
+    "stop",
+    "halt",
+    "idle",
+    "end",
+    "usage",
+]
+Decision = Literal["proceed", "block", "wake", "wait"]
+
+
+class HookEvent(Register, Waitable):
+    moment: Moment
+    """`edit`, `command` and `tool` come before a tool. `halt` is a turn cut short. `usage` only books."""
+    subagent: Name | None = None
+    """Its id, if the event is a subagent's. It becomes the owner of its leases."""
+    resources: list[Resource] = Field(default=[], max_length=MAX_LIST_ITEMS)
+    """The files of an `edit`, or the leases that a `command` needs."""
+    reason: Line | None = None
+    """For `permission`: what the agent is waiting for."""
+    usage: list[dict[str, Any]] = Field(default=[], max_length=MAX_USAGE_RECORDS)
+    """Inputs of `spend.record`. One that cannot be booked becomes a warning."""
+    cursor: Annotated[str, Field(max_length=MAX_CURSOR_CHARS)] | None = None
+    """The last answer's cursor, once its context has reached the agent."""
+    context_bytes: int = Field(default=9_500, ge=2_000, le=100_000)
+    """The most text that the agent's CLI passes on whole."""
+    deliver: bool = True
+    """False if the caller could not return a cursor. It is then shown no messages."""
+    waker: Id = 0
+    """For `idle`: when the waiting process started. A later one dismisses it."""
+
+
+class HookAnswer(Output):
+    identity: str
+    decision: Decision
+    """`wake` and `wait` answer `idle`: start a turn, or ask again."""
+    context: str
+    """Text for the model, or the reason for a block. It may be empty."""
+    cursor: str | None
+    """Send it with the next event. Only then do the messages in `context` count as read."""
+    commands: dict[str, str]
+    """The lease that each command pattern needs. The caller matches them, so command lines stay with it."""
+    warnings: list[str]
+    """For the person at the terminal."""

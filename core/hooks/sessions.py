@@ -1,0 +1,43 @@
+"""What the server remembers of a hooked session: its blocked stops, and who waits to wake it."""
+
+from dataclasses import asdict, dataclass, replace
+
+from sqlalchemy import bindparam, delete, select
+
+from towline.core.clock import DAY
+from towline.core.hooks.tables import hook_sessions
+from towline.core.registry import chore
+from towline.core.store.sql import Sql, upsert
+from towline.core.store.transaction import Tx
+
+KEPT_FOR = 7 * DAY
+
+_c = hook_sessions.c
+_LOAD = Sql(select(_c.stop_blocks, _c.waker, _c.woken_for).where(_c.identity == bindparam("who")))
+_SAVE = upsert(
+    hook_sessions,
+    lambda new: {name: new[name] for name in ("stop_blocks", "waker", "woken_for", "touched_at")},
+)
+_FORGET = Sql(delete(hook_sessions).where(_c.touched_at < bindparam("before")))
+
+
+@dataclass(frozen=True)
+class Memory:
+    stop_blocks: int = 0
+    waker: int = 0
+    woken_for: int = 0
+
+
+def recall(tx: Tx) -> Memory:
+    return Memory(*tx.one(_LOAD, who=tx.caller.id) or ())
+
+
+def remember(tx: Tx, **changes: int) -> None:
+    before = recall(tx)
+    if (after := replace(before, **changes)) != before:
+        tx.run(_SAVE, identity=tx.caller.id, touched_at=tx.now, **asdict(after))
+
+
+@chore(every_seconds=3_600)
+def forget_old_sessions(tx: Tx) -> None:
+    tx.run(_FORGET, before=tx.now - KEPT_FOR)

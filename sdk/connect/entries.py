@@ -1,0 +1,93 @@
+"""What Towline adds to each CLI's settings, and where those are."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from towline.sdk.errors import ClientError
+from towline.sdk.home import home
+from towline.sdk.hook.dialects import DIALECTS
+
+SERVER_NAME = "towline"
+HOOK_SECONDS = 15
+BRIEF_SECONDS = 3
+"""The longest that Codex allows the hooks that run as it ends or is interrupted."""
+WAKE_SECONDS = 24 * 3600
+
+_PASSED_ON = ["TOWLINE_URL", "TOWLINE_TOKEN", "TOWLINE_AGENT"]
+
+
+class Places(NamedTuple):
+    hooks: Path
+    servers: Path
+    servers_key: str
+
+
+def places(cli: str) -> Places:
+    def chosen(variable: str, default: Path) -> Path:
+        return Path(os.environ.get(variable) or default).expanduser()
+
+    if cli == "claude":
+        settings = chosen("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json"
+        return Places(settings, chosen("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", "mcpServers")
+    if cli == "codex":
+        folder = chosen("CODEX_HOME", Path.home() / ".codex")
+        return Places(folder / "hooks.json", folder / "config.toml", "mcp_servers")
+    settings = chosen("GEMINI_CLI_HOME", Path.home()) / ".gemini" / "settings.json"
+    return Places(settings, settings, "mcpServers")
+
+
+def program(name: str) -> str:
+    """In full, because a CLI that an editor starts has another PATH."""
+    found = shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
+    if found is None:
+        raise ClientError(f"Cannot find the program {name}. Install Towline with pip, pipx or uv.")
+    return str(Path(found).absolute())
+
+
+def _own_home() -> dict[str, str]:
+    return {"TOWLINE_HOME": str(home().absolute())} if os.environ.get("TOWLINE_HOME") else {}
+
+
+def hook_groups(cli: str) -> dict[str, dict[str, Any]]:
+    """Our group of hooks for each event."""
+    dialect = DIALECTS[cli]
+    settings = [word for name, value in _own_home().items() for word in ("--home", value)]
+    # With `exec` the CLI is the hook's parent, which is how its MCP server finds the session.
+    command = shlex.join(["exec", program("towline-hook"), cli, *settings])
+    groups: dict[str, dict[str, Any]] = {}
+    for event, moment in dialect.moments:
+        seconds = BRIEF_SECONDS if moment in ("halt", "end") else HOOK_SECONDS
+        hook = {"type": "command", "command": command, "timeout": seconds * (1000 if cli == "gemini" else 1)}
+        matcher = {"matcher": dialect.tools_pattern()} if moment == "before_tool" else {}
+        groups[event] = matcher | {"hooks": [hook]}
+    if cli == "claude":
+        groups["Stop"]["hooks"].append(
+            {"type": "command", "command": f"{command} --wake", "timeout": WAKE_SECONDS, "asyncRewake": True}
+        )
+    return groups
+
+
+def server(cli: str) -> dict[str, Any]:
+    entry: dict[str, Any] = {"command": program("towline"), "args": ["mcp", cli]}
+    environment = _own_home()
+    # These two keep variables from an MCP server unless told otherwise, and it must see what the hooks see.
+    if cli == "codex":
+        entry["env_vars"] = _PASSED_ON
+    elif cli == "gemini":
+        environment |= {name: f"${name}" for name in _PASSED_ON}
+    return entry | ({"env": environment} if environment else {})
+
+
+def hook_program(hook: object) -> str | None:
+    """The path of `towline-hook` in a hook of a settings file, or None if the hook is not ours."""
+    command = hook.get("command") if isinstance(hook, dict) else None
+    try:
+        words = shlex.split(command) if isinstance(command, str) else []
+    except ValueError:
+        return None
+    first = next((word for word in words if word != "exec"), "")
+    return first if Path(first).name == "towline-hook" else None

@@ -1,0 +1,64 @@
+"""Merges our entries into a CLI's settings, or takes them out. Nobody else's entry is touched."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from towline.sdk.connect import entries
+from towline.sdk.connect.files import SettingsFile
+
+
+def plan(cli: str, *, connected: bool) -> list[SettingsFile]:
+    """The CLI's settings files as they should be, not yet saved."""
+    places = entries.places(cli)
+    files = {path: SettingsFile(path) for path in (places.hooks, places.servers)}
+    _set_hooks(files[places.hooks], entries.hook_groups(cli) if connected else {})
+    _set_server(files[places.servers], places.servers_key, entries.server(cli) if connected else None)
+    return list(files.values())
+
+
+def our_hooks(file: SettingsFile) -> Iterator[tuple[str, str]]:
+    """The event and the program of each."""
+    for event, groups in file.table("hooks").items():
+        for group in groups if isinstance(groups, list) else []:
+            yield from ((event, path) for path in map(entries.hook_program, _hooks_of(group)) if path)
+
+
+def _hooks_of(group: object) -> list[Any]:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    return hooks if isinstance(hooks, list) else []
+
+
+def _set_hooks(file: SettingsFile, wanted: dict[str, dict[str, Any]]) -> None:
+    table = file.table("hooks")
+    for event in dict.fromkeys([*wanted, *(event for event, _ in our_hooks(file))]):
+        groups = table.get(event, [])
+        if not isinstance(groups, list):
+            raise file.refusal(f"has hooks for {event} that are not a list")
+        ours, merged = [wanted[event]] if event in wanted else [], []
+        for group in groups:
+            others = [hook for hook in _hooks_of(group) if not entries.hook_program(hook)]
+            if others == _hooks_of(group):
+                merged.append(group)
+            elif others:
+                merged.append(group | {"hooks": others})
+            else:
+                # Ours keeps its place: Codex remembers which hooks it trusts by their position.
+                merged, ours = merged + ours, []
+        if merged + ours:
+            table[event] = merged + ours
+        else:
+            del table[event]
+    file.put("hooks", table)
+
+
+def _set_server(file: SettingsFile, key: str, wanted: dict[str, Any] | None) -> None:
+    table = file.table(key)
+    present = table.get(entries.SERVER_NAME)
+    if wanted is None:
+        table.pop(entries.SERVER_NAME, None)
+    elif not isinstance(present, dict) or "command" not in present:
+        table[entries.SERVER_NAME] = wanted
+    else:
+        # What the user added to our entry, such as approvals for its tools, stays.
+        present.update(wanted)
+    file.put(key, table)

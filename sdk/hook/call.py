@@ -1,0 +1,172 @@
+"""One run of the hook: a CLI's event becomes one `hooks.event`, and its answer becomes the CLI's output."""
+
+import json
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from towline.sdk.errors import ApiError, ClientError, Unreachable
+from towline.sdk.hook import commands, resources, session, usage
+from towline.sdk.hook.dialects import Dialect
+from towline.sdk.hook.link import Link, TooSlow
+from towline.sdk.hook.shapes import Json
+
+TIMEOUT_SECONDS = 2.0
+HURRIED_SECONDS = 0.4
+SLOW_FOR_SECONDS = 30
+"""After a time-out the hook is hurried for this long, so that a stuck server costs an agent little."""
+CHORE_SECONDS = 0.5
+"""The most spent on each of: waiting for a parallel hook, reading transcripts, sending older usage."""
+MAX_FILES = 1_000
+MAX_REASON_CHARS = 200
+
+_BOOKS_USAGE = ("start", "prompt", "after_tool", "stop", "halt", "end")
+_ALWAYS_WARNS = ("start", "prompt")
+
+
+def registration_of(event: Json) -> Json:
+    cwd = event.get("cwd") or str(Path.cwd())
+    return {"host": socket.gethostname(), "session": event["session_id"], "project": resources.project(cwd)}
+
+
+def send(link: Link, state: Json, request: Json, seconds: float) -> Json:
+    """Naming the identity, once it is known, keeps one session's calls from counting against the others'."""
+    try:
+        return link.call("hooks.event", request, seconds, link.identity or state.get("identity"))
+    except ApiError as error:
+        if error.code != "unknown_identity" or link.identity:
+            raise
+    # The session was connected again, with another token or server.
+    return link.call("hooks.event", request | {"cursor": None}, seconds)
+
+
+class Call:
+    def __init__(self, dialect: Dialect, event: Json, moment: str) -> None:
+        self._dialect, self._event, self._moment = dialect, event, moment
+        self._link = Link.find(dialect.name)
+        self._registration = registration_of(event)
+        self._session = session.Session(dialect.name, event["session_id"])
+        self._backlog = usage.Backlog(dialect.name, self._link.url)
+        self._warnings: list[str] = []
+
+    def run(self) -> None:
+        records, positions = self._prepare()
+        state, answer = self._session.state, None
+        try:
+            answer = self._ask(records[: usage.BATCH])
+            records = records[usage.BATCH :]
+        except ClientError as error:
+            self._report(error)
+        output = self._dialect.output(self._event["hook_event_name"], answer) if answer else {}
+        self._write(output, self._warnings + (answer["warnings"] if answer else []))
+        if answer:
+            # Saved only now that the CLI has the text: the next call returns the cursor as proof of that.
+            state |= {key: answer[key] for key in ("identity", "cursor", "commands")}
+            state.pop("warned", None)
+        if positions is not None and self._backlog.add(self._registration, records):
+            state["transcripts"] = positions
+        self._session.save()
+        if answer and positions is not None:
+            self._send_backlog()
+
+    def _prepare(self) -> tuple[list[Json], Json | None]:
+        """A full or read-only disk costs the agent its messages and metering, but not its leases."""
+        cli = self._dialect.name
+        try:
+            self._session.try_to_lead(CHORE_SECONDS if self._moment in _BOOKS_USAGE else 0)
+            if self._moment == "end":
+                session.forget_running(cli, self._registration)
+                session.forget_old_sessions()
+            else:
+                session.note_running(cli, self._registration)
+            if self._session.leads and self._moment in _BOOKS_USAGE:
+                return self._read_usage()
+        except OSError as error:
+            self._warnings.append(f"Towline cannot use {error.filename}: {error.strerror}.")
+        return [], None
+
+    def _read_usage(self) -> tuple[list[Json], Json]:
+        paths = [
+            path for key in ("transcript_path", "agent_transcript_path") if (path := self._event.get(key))
+        ]
+        positions = self._session.state.get("transcripts", {})
+        if "transcripts" not in self._session.state and (positions := usage.skip_long_past(paths)):
+            self._warnings.append(
+                f"Towline meters this session from now on. `towline spend import {paths[0]}` books its past."
+            )
+        return usage.read_new(paths, positions, CHORE_SECONDS)
+
+    def _ask(self, records: list[Json]) -> Json:
+        state, leads = self._session.state, self._session.leads
+        request = self._registration | {
+            "moment": self._moment,
+            "subagent": self._event.get("agent_id") or None,
+            "resources": self._resources(state.get("commands", {})),
+            "usage": records,
+            "cursor": state.get("cursor"),
+            "context_bytes": self._dialect.context_bytes,
+            "deliver": leads,
+        }
+        if self._moment == "permission":
+            request["reason"] = self._dialect.waiting_for(self._event)[:MAX_REASON_CHARS]
+        answer = send(self._link, state, request, self._patience())
+        # The server's rules may have changed since the last call, or this may be the first.
+        if (
+            self._moment == "command"
+            and (needed := self._resources(answer["commands"])) != request["resources"]
+        ):
+            answer = send(self._link, state, request | {"resources": needed}, self._patience())
+        return answer
+
+    def _resources(self, rules: dict[str, str]) -> list[str]:
+        tool_input = self._event.get("tool_input", {})
+        if self._moment == "command":
+            return commands.leases_for(tool_input.get("command", ""), rules)
+        if self._moment != "edit":
+            return []
+        files = list(dict.fromkeys(self._dialect.files(tool_input)))
+        if len(files) > MAX_FILES:
+            self._warnings.append(f"Towline leases only the first {MAX_FILES} files of one edit.")
+        return [resources.of_file(file, self._event.get("cwd", "")) for file in files[:MAX_FILES]]
+
+    def _patience(self) -> float:
+        with suppress(KeyError, ValueError):
+            return float(os.environ["TOWLINE_HOOK_TIMEOUT"])
+        was_slow = 0 <= time.time() - self._session.state.get("slow_at", 0) < SLOW_FOR_SECONDS
+        return HURRIED_SECONDS if was_slow else TIMEOUT_SECONDS
+
+    def _report(self, error: ClientError) -> None:
+        state = self._session.state
+        if isinstance(error, TooSlow) and self._patience() != HURRIED_SECONDS:
+            state["slow_at"] = time.time()
+        if isinstance(error, ApiError) and 400 <= error.http_status < 500:
+            self._warnings.append(
+                f"Towline error {error.http_status}: {error} Neither the budget nor any lease was checked."
+            )
+            return
+        warning = f"{error} Carrying on without leases, messages or the budget. Usage is kept for later."
+        if state.get("warned") and self._moment not in _ALWAYS_WARNS:
+            print(warning, file=sys.stderr)
+        else:
+            self._warnings.append(warning)
+        state["warned"] = True
+
+    def _write(self, output: Json, warnings: list[str]) -> None:
+        if warnings:
+            output = output | {"systemMessage": " ".join(warnings)}
+            print(output["systemMessage"], file=sys.stderr)
+        if output:
+            print(json.dumps(output), flush=True)
+
+    def _send_backlog(self) -> None:
+        deadline = time.monotonic() + CHORE_SECONDS
+        with suppress(Unreachable, ApiError):
+            for registration, records in self._backlog.batches():
+                if time.monotonic() > deadline:
+                    break
+                request = registration | {"moment": "usage", "usage": records}
+                identity = self._link.identity if registration == self._registration else None
+                self._link.call("hooks.event", request, self._patience(), identity)

@@ -1,0 +1,122 @@
+"""What each agent CLI calls its events and tools, and how it wants to be answered."""
+
+import re
+
+from towline.sdk.hook.shapes import Json
+
+_PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
+
+
+class Dialect:
+    """Claude Code's, which the others vary."""
+
+    name = "claude"
+    title = "Claude Code"
+    context_bytes = 9_500
+    """Claude Code cuts at 10,000 characters and Codex at about 10,000 bytes."""
+    edit_tools: tuple[str, ...] = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+    shell_tool = "Bash"
+    moments: tuple[tuple[str, str], ...] = (
+        ("SessionStart", "start"),
+        ("UserPromptSubmit", "prompt"),
+        ("PreToolUse", "before_tool"),
+        ("PostToolUse", "after_tool"),
+        ("PostToolUseFailure", "after_tool"),
+        ("PermissionRequest", "permission"),
+        ("Notification", "notification"),
+        ("Stop", "stop"),
+        ("SubagentStop", "stop"),
+        ("StopFailure", "halt"),
+        ("SessionEnd", "end"),
+    )
+    notifications: tuple[tuple[str, str], ...] = (
+        ("permission_prompt", "permission"),
+        # No Stop follows an interrupt, so this is the first sign that the turn is over.
+        ("idle_prompt", "halt"),
+    )
+
+    def moment(self, event: Json) -> str | None:
+        """The server's name for an event. Empty if it needs nothing done, None if it is unknown."""
+        moment = dict(self.moments).get(event["hook_event_name"])
+        if moment == "notification":
+            return dict(self.notifications).get(event.get("notification_type", ""), "")
+        if moment == "before_tool":
+            tool = event.get("tool_name")
+            return "edit" if tool in self.edit_tools else "command" if tool == self.shell_tool else "tool"
+        return moment
+
+    def tools_pattern(self) -> str:
+        """Our own tools are among them, so that what was just shown counts as seen by the time of a reply."""
+        return f"^({'|'.join(self.edit_tools)}|{self.shell_tool}|mcp_+towline_.*)$"
+
+    def files(self, tool_input: Json) -> list[str]:
+        return [tool_input[key] for key in ("file_path", "notebook_path") if tool_input.get(key)]
+
+    def waiting_for(self, event: Json) -> str:
+        if tool := event.get("tool_name"):
+            return f"Waiting for permission to use {tool}"
+        return str(event.get("message") or "Waiting for permission")
+
+    def refusal(self, event_name: str, reason: str) -> Json:
+        if event_name != "PreToolUse":
+            return {"decision": "block", "reason": reason}
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": {"hookEventName": event_name, **decision}}
+
+    def output(self, event_name: str, answer: Json) -> Json:
+        """Never an "allow": that would skip the user's own permission prompt."""
+        if answer["decision"] == "block":
+            return self.refusal(event_name, answer["context"])
+        if answer["context"]:
+            return {
+                "hookSpecificOutput": {"hookEventName": event_name, "additionalContext": answer["context"]}
+            }
+        return {}
+
+
+class Codex(Dialect):
+    name = "codex"
+    title = "Codex"
+    edit_tools = ("apply_patch",)
+    moments = (
+        ("SessionStart", "start"),
+        ("UserPromptSubmit", "prompt"),
+        ("PreToolUse", "before_tool"),
+        ("PostToolUse", "after_tool"),
+        ("PermissionRequest", "permission"),
+        ("Stop", "stop"),
+        ("SubagentStop", "stop"),
+        ("Interrupt", "halt"),
+        ("SessionEnd", "end"),
+    )
+
+    def files(self, tool_input: Json) -> list[str]:
+        return _PATCHED_FILE.findall(tool_input.get("command", ""))
+
+
+class Gemini(Dialect):
+    name = "gemini"
+    title = "Gemini CLI"
+    edit_tools = ("replace", "write_file")
+    shell_tool = "run_shell_command"
+    moments = (
+        ("SessionStart", "start"),
+        ("BeforeAgent", "prompt"),
+        ("BeforeTool", "before_tool"),
+        ("AfterTool", "after_tool"),
+        ("Notification", "notification"),
+        ("AfterAgent", "stop"),
+        ("SessionEnd", "end"),
+    )
+    notifications = (("ToolPermission", "permission"),)
+
+    def waiting_for(self, event: Json) -> str:
+        # Its own message can quote the command.
+        actions = {"edit": "edit a file", "exec": "run a command"}
+        return f"Waiting for permission to {actions.get(event.get('details', {}).get('type'), 'use a tool')}"
+
+    def refusal(self, event_name: str, reason: str) -> Json:
+        return {"decision": "deny", "reason": reason}
+
+
+DIALECTS = {dialect.name: dialect for dialect in (Dialect(), Codex(), Gemini())}

@@ -1,0 +1,115 @@
+"""How the hook and the MCP bridge reach the server. Importing httpx would triple a hook's time."""
+
+import http.client
+import json
+import os
+import threading
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from towline.sdk.errors import ApiError, ClientError, Unreachable
+from towline.sdk.home import DEFAULT_URL, home
+from towline.sdk.hook.shapes import Json
+
+
+class TooSlow(Unreachable):
+    """The server took the request, or may have, and did not answer in time."""
+
+
+def credentials_file(cli: str) -> Path:
+    return home() / "agents" / f"{cli}.json"
+
+
+class Link:
+    def __init__(self, url: str, token: str, identity: str | None = None) -> None:
+        self.url, self.token = url.rstrip("/"), token.strip()
+        self.identity = identity
+        """Set where a worker lends the agent its own identity."""
+        if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
+            raise ClientError(f"{url!r} is not a server's address, such as {DEFAULT_URL}.")
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise ClientError("The token has characters that no token has. Copy it again.")
+
+    @classmethod
+    def saved(cls, cli: str) -> "Link | None":
+        """What `towline connect` stored."""
+        path = credentials_file(cli)
+        try:
+            stored = json.loads(path.read_bytes())
+            return cls(stored["url"], stored["token"])
+        except FileNotFoundError:
+            return None
+        except (ValueError, KeyError, TypeError):
+            raise ClientError(f"{path} is damaged. Delete it and run `towline connect {cli}`.") from None
+
+    @classmethod
+    def find(cls, cli: str | None) -> "Link":
+        """By the environment, or else by `saved`. A stored token goes only to the server it came from."""
+        url, token = os.environ.get("TOWLINE_URL"), os.environ.get("TOWLINE_TOKEN")
+        if url and token:
+            return cls(url, token, os.environ.get("TOWLINE_AGENT") or None)
+        saved = cls.saved(cli) if cli else None
+        if token:
+            return cls(saved.url if saved else DEFAULT_URL, token, os.environ.get("TOWLINE_AGENT") or None)
+        if saved is None:
+            raise ClientError(
+                f"There is no token. Run `towline connect {cli or 'CLI'}` or set TOWLINE_TOKEN."
+            )
+        return saved
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {
+            "Authorization": f"Bearer {self.token}",
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+        }
+
+    def call(self, operation: str, body: Json, seconds: float, identity: str | None = None) -> Json:
+        return self.post(f"/v1/{operation}", body, seconds, {"Towline-Agent": identity} if identity else {})
+
+    def post(self, path: str, body: Json, seconds: float, headers: dict[str, str]) -> Json:
+        """The server's answer, within `seconds` in all."""
+        outcome: list[tuple[int, bytes] | Exception] = []
+
+        def exchange() -> None:
+            try:
+                outcome.append(self._exchange(path, json.dumps(body).encode(), seconds + 1, headers))
+            except Exception as error:
+                outcome.append(error)
+
+        # A socket's time-out covers neither a name lookup nor an answer that trickles in.
+        thread = threading.Thread(target=exchange, daemon=True)
+        thread.start()
+        thread.join(seconds)
+        if not outcome:
+            raise TooSlow(f"Towline at {self.url} did not answer in time.")
+        if isinstance(outcome[0], Exception):
+            raise self.unreachable(outcome[0])
+        return self.read(*outcome[0])
+
+    def unreachable(self, cause: Exception) -> Unreachable:
+        return Unreachable(f"Cannot reach Towline at {self.url} ({str(cause) or type(cause).__name__}).")
+
+    def _exchange(self, path: str, body: bytes, seconds: float, headers: dict[str, str]) -> tuple[int, bytes]:
+        address = urlsplit(self.url)
+        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
+        connection = kind(address.netloc, timeout=seconds)
+        try:
+            connection.request("POST", address.path + path, body, self.headers | headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+        finally:
+            connection.close()
+
+    def read(self, status: int, content: bytes) -> Json:
+        try:
+            body = json.loads(content)
+        except ValueError:
+            body = None
+        if isinstance(body, dict) and (status == 200 or "jsonrpc" in body):
+            return body
+        if not (isinstance(body, dict) and {"code", "message", "retryable"} <= body.keys()):
+            message = f"{self.url} answered {status}, and not as Towline does."
+            body = {"code": "unexpected_answer", "message": message, "retryable": True}
+        raise ApiError(status, body)

@@ -1,0 +1,218 @@
+import json
+import os
+import subprocess
+import tomllib
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support.harness import ADMIN_TOKEN
+from towline.cli.main import main
+from towline.cli.remote import record_local_server
+from towline.sdk.connect import entries, health
+from towline.sdk.hook.link import Link, credentials_file
+
+CLIS = ["claude", "codex", "gemini"]
+THEIRS = {"type": "command", "command": "notify-send 'done", "timeout": 5}
+SETTINGS = {"model": "größer", "hooks": {"SessionStart": [{"hooks": [THEIRS]}]}, "permissions": {"allow": []}}
+TOML = """# My settings
+model = "gpt-5.5"  # for now
+
+[mcp_servers.docs]
+command = "docs"  # keep
+
+[tui]
+x = 1
+"""
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+def run(*arguments, code=0, **options):
+    result = CliRunner().invoke(main, list(arguments), catch_exceptions=False, **options)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+@pytest.fixture
+def connect(towline):
+    token = towline.token("teammate")
+    return lambda cli, *more, **options: run(
+        "connect", cli, "--url", towline.url, "--token", token, *more, **options
+    )
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def files(folder):
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and ".towline" not in path.parts
+    }
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_connecting_merges_repeats_and_is_undone(connect, own_home, cli):
+    places = entries.places(cli)
+    put(places.hooks, json.dumps(SETTINGS, indent=4, ensure_ascii=False) + "\n")
+    if cli == "codex":
+        put(places.servers, TOML)
+    before = files(own_home)
+
+    assert "Would merge" in connect(cli, "--dry-run")
+    assert files(own_home) == before and not credentials_file(cli).exists()
+
+    assert "is connected" in connect(cli)
+    connected, settings = files(own_home), json.loads(places.hooks.read_text())
+    assert settings["model"] == "größer" and settings["hooks"]["SessionStart"][0] == {"hooks": [THEIRS]}
+    assert credentials_file(cli).stat().st_mode & 0o777 == 0o600
+    assert not any(Link.saved(cli).token.encode() in content for content in connected.values())
+
+    assert "Updated" not in connect(cli)
+    run("disconnect", cli, "--dry-run")
+    assert files(own_home) == connected
+
+    run("disconnect", cli)
+    assert files(own_home) == before and not credentials_file(cli).exists()
+    assert "not connected" in run("disconnect", cli)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b" \n",
+        b'\xef\xbb\xbf{"a": 1}',
+        b'{\r\n\t"a": 1\r\n}\r\n',
+        b'{"hooks": null}',
+        b'{"a": "\\ud83d"}',
+    ],
+)
+def test_json_is_read_as_people_save_it(connect, content):
+    path = put(entries.places("claude").hooks, content)
+    connect("claude")
+    theirs = json.loads(content.strip() or "{}")
+    assert json.loads(path.read_bytes()) | {"hooks": None} == theirs | {"hooks": None}
+    assert (b"\r\n\t" in path.read_bytes()) == (b"\r\n\t" in content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + TOML.replace("\n", "\r\n"),
+        'mcp_servers = { docs = { command = "docs" } }\nmodel = "m"\n',
+        'mcp_servers.docs.command = "docs"\nmodel = "m"\n',
+        '[mcp_servers.docs]\ncommand = "docs"\n[tui]\nx = 1\n[mcp_servers.more]\ncommand = "more"',
+        "[tui]\nx = 1",
+    ],
+)
+def test_toml_is_read_as_people_write_it(connect, content, monkeypatch, tmp_path):
+    monkeypatch.setenv("TOWLINE_HOME", str(tmp_path / "elsewhere"))
+    path, theirs = put(entries.places("codex").servers, content), tomllib.loads(content.lstrip("\ufeff"))
+    connect("codex")
+    servers = theirs.get("mcp_servers", {}) | {"towline": entries.server("codex")}
+    assert tomllib.loads(path.read_text()) == theirs | {"mcp_servers": servers}
+    run("disconnect", "codex")
+    assert tomllib.loads(path.read_text()) == theirs
+
+
+@pytest.mark.parametrize(
+    ("cli", "content", "cause"),
+    [
+        ("claude", '{"a": 1,}', "line 1"),
+        ("claude", "[]", "JSON object"),
+        ("claude", '{"mcpServers": []}', "mcpServers"),
+        ("claude", "{}".encode("utf-16"), "UTF-8"),
+        ("gemini", '{"hooks": {"AfterTool": {}}}', "not a list"),
+        ("codex", "model = ", "TOML"),
+    ],
+)
+def test_a_file_that_cannot_be_merged_stops_everything(connect, own_home, cli, content, cause):
+    path = put(entries.places(cli).servers, content)
+    before = files(own_home)
+    message = connect(cli, code=1)
+    assert str(path) in message and cause in message
+    assert files(own_home) == before and not credentials_file(cli).exists()
+
+
+def test_a_linked_file_stays_linked_and_keeps_its_mode(connect, tmp_path):
+    target, path = put(tmp_path / "dotfiles.json", "{}"), entries.places("claude").hooks
+    target.chmod(0o664)
+    path.parent.mkdir()
+    path.symlink_to(target)
+    connect("claude")
+    assert (
+        path.is_symlink() and "towline-hook" in target.read_text() and target.stat().st_mode & 0o777 == 0o664
+    )
+
+
+def test_a_moved_installation_is_found_and_replaced(connect, monkeypatch):
+    connect("claude")
+    path = entries.places("claude").hooks
+    connected = path.read_text()
+    path.write_text(connected.replace(entries.program("towline-hook"), "/gone/towline-hook"))
+    assert health.check("claude").problems == ["/gone/towline-hook is gone. Run `towline connect claude`."]
+    connect("claude")
+    assert path.read_text() == connected
+
+
+def test_paths_reach_the_shell_as_text(connect, towline, monkeypatch, tmp_path):
+    folder = tmp_path / "it's a $(touch oops) folder"
+    folder.mkdir()
+    for name in ("towline", "towline-hook"):
+        (folder / name).symlink_to(entries.program(name))
+    monkeypatch.setattr("sysconfig.get_path", lambda name: str(folder))
+    monkeypatch.setenv("TOWLINE_HOME", str(folder / "home"))
+    connect("claude")
+    [hook] = json.loads(entries.places("claude").hooks.read_text())["hooks"]["SessionStart"][0]["hooks"]
+    event = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"})
+    options = {"cwd": tmp_path, "env": {"TOWLINE_HOOK_TIMEOUT": "60"}, "text": True}
+    assert "teammate@" in subprocess.check_output(["/bin/sh", "-c", hook["command"]], input=event, **options)
+    assert not (tmp_path / "oops").exists()
+
+
+def test_an_operators_token_makes_an_agents_and_is_not_stored(towline):
+    for _ in range(2):
+        run("connect", "codex", "--url", towline.url, "--token", "-", input=ADMIN_TOKEN)
+    assert [(token["name"], token["role"]) for token in towline.admin("tokens.list")["tokens"]] == [
+        ("codex", "agent")
+    ]
+    assert ADMIN_TOKEN not in credentials_file("codex").read_text()
+
+
+def test_on_the_servers_machine_no_token_is_needed(towline, tmp_path):
+    put(tmp_path / "admin-token", ADMIN_TOKEN)
+    record_local_server(towline.url, tmp_path)
+    assert "no token" in run("connect", "claude", "--url", "http://127.0.0.1:1", code=1)
+    run("connect", "claude", "--name", "reviewer", "--owner", "U0MEMBER")
+    [token] = towline.admin("tokens.list")["tokens"]
+    assert (token["name"], token["owner"]) == ("reviewer", "U0MEMBER")
+
+
+def test_a_bad_token_or_address_changes_nothing(towline, own_home):
+    assert "unknown" in run("connect", "claude", "--url", towline.url, "--token", "tow_wrong", code=1)
+    assert "Cannot reach" in run("connect", "claude", "--url", "http://127.0.0.1:1", "--token", "t", code=1)
+    assert "address" in run("connect", "claude", "--url", "localhost:7420", "--token", "t", code=1)
+    assert not os.listdir(own_home)  # noqa: PTH208
+
+
+def test_health_names_what_is_wrong(connect, towline):
+    assert [(each.connected, each.problems) for each in health.check_all()] == [(False, [])] * 3
+    connect("claude")
+    path = entries.places("claude").hooks
+    settings = json.loads(path.read_text()) | {"disableAllHooks": True}
+    del settings["hooks"]["Stop"]
+    path.write_text(json.dumps(settings))
+    credentials_file("claude").chmod(0o644)
+    towline.admin("tokens.revoke", token_id=1)
+    problems = health.check("claude").problems
+    for problem, cause in zip(problems, ("for Stop", "disableAllHooks", "can read", "revoked"), strict=True):
+        assert cause in problem
