@@ -6,13 +6,43 @@ import socket
 import sys
 import tempfile
 import threading
+import pickle
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
 
 from towline.core.query import wire
 from towline.core.query.engine import Engine
+from towline.core.query.built_in import BUILT_IN, BuiltIn
+from towline.core.query.config import QueryConfig
+
+if TYPE_CHECKING:
+    from towline.core.query.records import Records
 
 WORKERS = 8
 NICENESS = 10
+
+
+def _add_built_in(engine: Engine, setup: wire.Setup, now: Callable[[], int]) -> None:
+    @cache
+    def records() -> "Records":
+        from towline.core.query.records import Records
+
+        return Records(pickle.loads(setup.database)(), setup.config)
+
+    def add(name: str, source: BuiltIn) -> None:
+        engine.built_in[name] = source
+        engine.warehouse.register(
+            name,
+            lambda: records().rows(name, now()),
+            columns=source.columns,
+            version=lambda: records().version(name, now()),
+        )
+
+    for name, source in BUILT_IN.items():
+        if name not in setup.config[QueryConfig].sources:
+            add(name, source)
 
 
 def main() -> None:
@@ -30,12 +60,13 @@ def main() -> None:
         with suppress(EOFError, OSError):
             while True:
                 with reading:
-                    current.number, method, arguments = wire.receive(incoming)
-                send(getattr(engine, method)(*arguments))
+                    current.number, method, (asker, current.now, argument) = wire.receive(incoming)
+                send(getattr(engine, method)(asker, current.now, argument))
 
     setup: wire.Setup = wire.receive(incoming)
     tempfile.tempdir = setup.folder
-    engine = Engine(setup.config, before_computing=lambda: send(wire.COMPUTING))
+    engine = Engine(setup.config[QueryConfig], before_computing=lambda: send(wire.COMPUTING))
+    _add_built_in(engine, setup, lambda: current.now)
     os.nice(NICENESS)
     for _ in range(WORKERS):
         threading.Thread(target=work, daemon=True).start()

@@ -8,12 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from towline.core.config import ConfigPart, Section
 from towline.core.errors import did_you_mean, nearest
+from towline.core.query.built_in import BUILT_IN
 from towline.core.query.formulas import read_formula
 from towline.core.query.periods import zone_named
 from towline.core.query.sources.config import SourceConfig
 from towline.core.query.spec import Aggregation, QueryFilter
-
-BUILT_IN_SOURCES = ("labour", "leases", "promises", "spend", "tasks", "transitions")
 
 _POLICY_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,31}|user:[UW][A-Z0-9]+|channel:[CGD][A-Z0-9]+")
 
@@ -126,7 +125,7 @@ class QueryConfig(ConfigPart):
 
     @model_validator(mode="after")
     def _names_exist(self, info: ValidationInfo) -> Self:
-        known = [*self.sources, *BUILT_IN_SOURCES, *(info.context or {}).get("other_sources", ())]
+        known = [*self.sources, *BUILT_IN, *(info.context or {}).get("other_sources", ())]
         _check_sources("metrics", self.metrics, known)
         for name, policy in self.policy.items():
             policy.check_sources(f"policy.{name}", known)

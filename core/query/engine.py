@@ -24,6 +24,7 @@ from towline.core.query.answers import (
     error,
     reject,
 )
+from towline.core.query.built_in import BuiltIn
 from towline.core.query.computations import gather, plan_computation
 from towline.core.query.config import QueryConfig
 from towline.core.query.contract import contract_hash
@@ -66,7 +67,7 @@ class Engine:
         self.warehouse = Warehouse(
             config.sources, timeout_seconds=settings.timeout_seconds, memory_mb=settings.memory_mb
         )
-        self.built_in: dict[str, str] = {}
+        self.built_in: dict[str, BuiltIn] = {}
         self._cache: OrderedDict[tuple[Asker, str], _Cached] = OrderedDict()
         self._cache_lock = threading.Lock()
 
@@ -85,7 +86,7 @@ class Engine:
     def _attempt(self, asker: Asker, now: int, work: Callable[[Scope], T]) -> T | Declined:
         try:
             return work(
-                Scope(self.warehouse, self.built_in, self._config, Grant(self._config.policy, asker), now)
+                Scope(self.warehouse, self.built_in, self._config, Grant(self._config, asker), now)
             )
         except Decline as declined:
             return declined.outcome
@@ -111,7 +112,7 @@ class Engine:
         sources = _sources(intent)
         restrictions = row_restrictions(scope, sources)
         full = self._answer(scope, asker, intent, restrictions)
-        kept = Kept.of(full, scope.grant.row_rules(sources), restrictions)
+        kept = Kept.of(full, scope.grant.row_rules(sources), asker.channels, restrictions)
         ran = Ran(shown(full, len(kept.answer.encode())), kept)
         if not scope.met_a_bad_source and len(key[1]) + len(kept.answer) <= MAX_CACHED_BYTES:
             versions = {source: table.sql for source, table in scope.tables.items()}

@@ -14,7 +14,7 @@ from towline.core.query.contract import OPERATIONS
 from towline.core.query.limits import MAX_PLAN_VALUES
 from towline.core.query.names import ask
 from towline.core.query.plan import NUMBERS, TIMES, Condition, Ref
-from towline.core.query.policy import Grant
+from towline.core.query.policy import Asker, Grant
 from towline.core.query.scope import Fields, Found, Scope
 from towline.core.query.spec import QueryCondition, QueryConditionGroup, QueryFilter, as_list
 
@@ -207,7 +207,7 @@ def row_restrictions(scope: Scope, sources: list[str]) -> dict[str, Condition]:
     for source in sources:
         if rules := scope.grant.row_filters(source):
             scope.table(source)
-            fields = Fields(scope, source, Grant({}, None))
+            fields = Fields(scope, source, Grant(scope.config, Asker("", policies=())))
             # Not the request's zone, which could move a boundary in the asker's favour.
             filters = Filters(fields, scope.config.query.time_zone)
             try:

@@ -1,6 +1,7 @@
 """What is kept of an executed answer, so that it can be fetched in full and replayed."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from towline.core.query.answers import ComputationAnswer, Executed, QueryAnswer, QueryError, error
@@ -15,16 +16,16 @@ class Kept(NamedTuple):
     """The row filters that it was computed under, as JSON. No caller is shown these."""
 
     @classmethod
-    def of(cls, full: Executed, rules: list[str], restrictions: dict[str, Condition]) -> "Kept":
-        return cls(full.model_dump_json(), json.dumps([rules, restrictions]))
+    def of(cls, full: Executed, rules: list[str], channels: Sequence[str] | None, restrictions: dict[str, Condition]) -> "Kept":
+        return cls(full.model_dump_json(), json.dumps([rules, channels, restrictions]))
 
     def open(self, grant: Grant) -> tuple[Executed, Plan | Invocation, dict[str, Condition]]:
         """Declines if anything that it rests on is hidden under `grant`."""
         document: dict[str, Any] = json.loads(self.answer)
-        rules, restrictions = json.loads(self.rows_seen)
+        rules, channels, restrictions = json.loads(self.rows_seen)
         is_query = document["kind"] == "query"
         intent = document["plan" if is_query else "invocation"]
-        grant.check(intent, rules)
+        grant.check(intent, rules, channels)
         return (QueryAnswer if is_query else ComputationAnswer)(**document), intent, restrictions
 
 

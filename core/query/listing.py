@@ -79,21 +79,22 @@ def _shortened(listing: SourceListing) -> SourceListing:
 
 
 def _source(scope: Scope, name: str) -> SourceListing:
-    configured = scope.config.sources.get(name)
-    description = clip(configured.description if configured else scope.built_in.get(name, ""))
+    own = scope.built_in.get(name)
+    described = own or scope.config.sources.get(name)
+    description = clip(described.description) if described else ""
     listing = SourceListing(name=name, description=description, fields=[], metrics=[], joins={})
     fields, synonyms = Fields(scope, name), scope.synonyms(name)
     try:
-        visible = fields.visible(name)
+        # A built-in source's fields are known without reading the whole ledger.
+        types = own.columns if own else {field.name: field.type for field in scope.table(name).fields}
     except Decline as declined:
         return listing.model_copy(update={"error": clip(in_words(declined.outcome))})
     except TowlineError as error:
         return listing.model_copy(update={"error": error.message})
     listing.fields = [
-        SourceField(
-            name=field.name, type=field.type, synonyms=[s for s in synonyms if synonyms[s] == field.name]
-        )
-        for field in visible.values()
+        SourceField(name=field, type=kind, synonyms=[other for other in synonyms if synonyms[other] == field])
+        for field, kind in types.items()
+        if scope.grant.allows_field(name, field)
     ]
     metrics = (SourceMetric(name=key, description=m.description) for key, m in named_metrics(fields).items())
     listing.metrics = _fit(metrics, MAX_SOURCE_BYTES)

@@ -7,6 +7,7 @@ from towline.core.caller import TEAM
 from towline.core.clock import DAY, HOUR
 from towline.core.errors import Unavailable
 from towline.core.jobs import Job
+from towline.core.query import schedules  # noqa: F401  (it declares operations)
 from towline.core.query.answers import (
     Decline,
     Declined,
@@ -19,7 +20,8 @@ from towline.core.query.answers import (
 from towline.core.query.config import QueryConfig
 from towline.core.query.definitions import TOOLS
 from towline.core.query.kept import Kept, Ran, not_kept
-from towline.core.query.policy import Grant, asker_for
+from towline.core.query.policy import Grant
+from towline.core.query.askers import asker_for
 from towline.core.query.process import EngineProcess
 from towline.core.query.requests import malformed
 from towline.core.query.spec import FetchResult, ListSources, QueryRequest, ReplayQuery
@@ -116,7 +118,7 @@ def result(tx: Tx, args: FetchResult) -> RunOutcome:
     if row is None:
         return not_kept("such result of yours")
     try:
-        return Kept(*row).open(Grant(tx.config[QueryConfig].policy, asker_for(tx.caller)))[0]
+        return Kept(*row).open(Grant(tx.config[QueryConfig], asker_for(tx.caller)))[0]
     except Decline as declined:
         return declined.outcome
 

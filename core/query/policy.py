@@ -1,32 +1,21 @@
 """Who may use which sources, fields, rows and functions. Every policy that applies can only narrow."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from towline.core.caller import Caller
 from towline.core.query.answers import Decline, fail
-from towline.core.query.config import Policy
+from towline.core.query.config import QueryConfig
 from towline.core.query.plan import Invocation, Plan, plans_of
-from towline.core.query.spec import QueryFilter
+from towline.core.query.spec import QueryCondition, QueryFilter
 
 
 class Asker(NamedTuple):
     id: str
     policies: tuple[str, ...] = ("default",)
     """The names of the policies that apply, if the config has them."""
-
-
-def asker_for(caller: Caller) -> Asker:
-    """An agent is bound by its owner's policy too, so that nobody learns more by sending an agent."""
-    names = ["default"]
-    if caller.token_id is not None:
-        names.append(caller.name)
-    if user := caller.slack_user or caller.owner:
-        names.append(f"user:{user}")
-    if caller.slack_channel:
-        names.append(f"channel:{caller.slack_channel}")
-    return Asker(caller.id, tuple(names))
+    channels: tuple[str, ...] | None = None
+    """The channels whose tasks it may see besides the team's, by id or name. None is all of them."""
 
 
 def denied(what: str) -> Decline:
@@ -38,9 +27,9 @@ def denied(what: str) -> Decline:
 
 
 class Grant:
-    def __init__(self, policies: Mapping[str, Policy], asker: Asker | None) -> None:
-        """With no asker nothing is hidden, as when a row filter itself is resolved."""
-        self._policies = [policies[name] for name in asker.policies if name in policies] if asker else []
+    def __init__(self, config: QueryConfig, asker: Asker) -> None:
+        self._policies = [config.policy[name] for name in asker.policies if name in config.policy]
+        self._channels = None if "tasks" in config.sources else asker.channels
 
     def allows_source(self, source: str) -> bool:
         return all(p.allowed_sources is None or source in p.allowed_sources for p in self._policies)
@@ -55,13 +44,15 @@ class Grant:
         )
 
     def row_filters(self, source: str) -> list[QueryFilter]:
+        by_channel = source == "tasks" and self._channels is not None
+        return self._policy_filters(source) + ([_in_channels(self._channels or ())] if by_channel else [])
+
+    def _policy_filters(self, source: str) -> list[QueryFilter]:
         return [policy.row_filters[source] for policy in self._policies if source in policy.row_filters]
 
     def row_rules(self, sources: Iterable[str]) -> list[str]:
-        """The row filters on these sources, in a form that can be stored and compared."""
-        return sorted(
-            {f"{name} {rule.model_dump_json()}" for name in sources for rule in self.row_filters(name)}
-        )
+        """The policies' row filters on these sources, in a form that can be stored and compared."""
+        return sorted({f"{name} {rule.model_dump_json()}" for name in sources for rule in self._policy_filters(name)})
 
     def may_quote(self, source: str, field: str | None) -> bool:
         """Whether a message may show the name and any cell of a field, or with None of every field."""
@@ -71,13 +62,23 @@ class Grant:
             return not any(source in policy.allowed_fields for policy in self._policies)
         return self.allows_field(source, field)
 
-    def check(self, intent: Plan | Invocation, row_rules: list[str]) -> None:
-        """Refuse an earlier answer, made under `row_rules`, that rests on anything hidden here."""
+    def check(self, intent: Plan | Invocation, row_rules: list[str], channels: list[str] | None) -> None:
+        """Refuse an earlier answer that rests on anything hidden here. The rest is what bound its asker."""
+        sees_less = self._channels is not None and (channels is None or not set(channels) <= set(self._channels))
         if intent["kind"] == "computation" and not self.allows_function(intent["function"]):
             raise denied("function")
         for plan in plans_of(intent):
             for source, fields in plan["reads"].items():
                 if not self.allows_source(source) or not set(self.row_rules([source])) <= set(row_rules):
                     raise denied("source")
+                if source == "tasks" and sees_less:
+                    raise denied("source")
                 if not all(self.allows_field(source, field) for field in fields):
                     raise denied("field")
+
+
+def _in_channels(channels: tuple[str, ...]) -> QueryFilter:
+    """The built-in tasks that `tasks.list` would show."""
+    fields = ("channel", "channel_name") if channels else ()
+    granted = [QueryCondition(column=field, op="in", value=list(channels)) for field in fields]
+    return QueryFilter(logic="or", conditions=[QueryCondition(column="channel", op="is_null"), *granted])

@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from copy import copy
+from functools import partial
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
@@ -19,6 +21,7 @@ from towline.core.query import wire
 from towline.core.query.answers import QueryError, error
 from towline.core.query.config import QueryConfig
 from towline.core.query.policy import Asker
+from towline.core.store.sqlite import Sqlite
 from towline.core.store.store import Store
 
 log = structlog.get_logger()
@@ -54,7 +57,9 @@ class _Child:
         self._numbers = itertools.count()
         self._pending: dict[int, tuple[asyncio.Future[Any], asyncio.TimerHandle]] = {}
         self._writer: asyncio.StreamWriter | None = None
-        self._unsent = [wire.frame(wire.Setup(config, self._folder))]
+        database = store.database
+        reopen = partial(Sqlite, database.path) if isinstance(database, Sqlite) else partial(copy, database)
+        self._unsent = [wire.frame(wire.Setup(store.config, pickle.dumps(reopen), self._folder))]
         self.ended = False
         self.serving = asyncio.create_task(self._serve())
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from towline.core.clock import to_datetime
 from towline.core.query.answers import Decline, fail
+from towline.core.query.built_in import BuiltIn
 from towline.core.query.config import Join, QueryConfig
 from towline.core.query.limits import MAX_JOIN_DEPTH
 from towline.core.query.names import ask_which, matches
@@ -20,11 +21,10 @@ if TYPE_CHECKING:
 
 class Scope:
     def __init__(
-        self, warehouse: "Warehouse", built_in: Mapping[str, str], config: QueryConfig, grant: Grant, now: int
+        self, warehouse: "Warehouse", built_in: Mapping[str, BuiltIn], config: QueryConfig, grant: Grant, now: int
     ) -> None:
         self.warehouse, self.config, self.grant = warehouse, config, grant
         self.built_in = built_in
-        """The descriptions of Towline's own sources, by name."""
         self._now = now
         self.tables: dict[str, Table] = {}
         self.read_the_clock = False

@@ -150,7 +150,7 @@ class DataTools:
     def _result(self, asked: FetchResult) -> BaseModel:
         if (found := self._kept.get(asked.result_id)) is None:
             return not_kept("such result")
-        return found[1].open(Grant(self._config.policy, self._asker))[0]
+        return found[1].open(Grant(self._config, self._asker))[0]
 
     def _replay(self, asked: ReplayQuery) -> BaseModel:
         with self._lock:

@@ -4,7 +4,7 @@ import pickle
 import struct
 from typing import Any, BinaryIO, NamedTuple
 
-from towline.core.query.config import QueryConfig
+from towline.core.config import Config
 
 HEADER = struct.Struct("!Q")
 
@@ -13,7 +13,9 @@ COMPUTING = "computing"
 
 
 class Setup(NamedTuple):
-    config: QueryConfig
+    config: Config
+    database: bytes
+    """A pickled function that gives Towline's own database. Loading it imports the driver."""
     folder: str
     """For temporary files. Whichever process outlives the other removes it."""
 
