@@ -1,21 +1,21 @@
 """The server's engine process. It ends when its standard input closes, however the server ended."""
 
 import os
+import pickle
 import shutil
 import socket
 import sys
 import tempfile
 import threading
-import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
 from towline.core.query import wire
-from towline.core.query.engine import Engine
 from towline.core.query.built_in import BUILT_IN, BuiltIn
 from towline.core.query.config import QueryConfig
+from towline.core.query.engine import Engine
 
 if TYPE_CHECKING:
     from towline.core.query.records import Records

@@ -85,9 +85,7 @@ class Engine:
 
     def _attempt(self, asker: Asker, now: int, work: Callable[[Scope], T]) -> T | Declined:
         try:
-            return work(
-                Scope(self.warehouse, self.built_in, self._config, Grant(self._config, asker), now)
-            )
+            return work(Scope(self.warehouse, self.built_in, self._config, Grant(self._config, asker), now))
         except Decline as declined:
             return declined.outcome
         except TowlineError as failure:

@@ -16,7 +16,13 @@ class Kept(NamedTuple):
     """The row filters that it was computed under, as JSON. No caller is shown these."""
 
     @classmethod
-    def of(cls, full: Executed, rules: list[str], channels: Sequence[str] | None, restrictions: dict[str, Condition]) -> "Kept":
+    def of(
+        cls,
+        full: Executed,
+        rules: list[str],
+        channels: Sequence[str] | None,
+        restrictions: dict[str, Condition],
+    ) -> "Kept":
         return cls(full.model_dump_json(), json.dumps([rules, channels, restrictions]))
 
     def open(self, grant: Grant) -> tuple[Executed, Plan | Invocation, dict[str, Condition]]:

@@ -17,11 +17,11 @@ from towline.core.query.answers import (
     RunOutcome,
     error,
 )
+from towline.core.query.askers import asker_for
 from towline.core.query.config import QueryConfig
 from towline.core.query.definitions import TOOLS
 from towline.core.query.kept import Kept, Ran, not_kept
 from towline.core.query.policy import Grant
-from towline.core.query.askers import asker_for
 from towline.core.query.process import EngineProcess
 from towline.core.query.requests import malformed
 from towline.core.query.spec import FetchResult, ListSources, QueryRequest, ReplayQuery
@@ -42,7 +42,7 @@ _OWN = Sql(
 )
 _BY_HASH = Sql(
     select(results.c.answer, results.c.rows_seen)
-    .where(results.c.replay_hash.between(bindparam("low"), bindparam("high")), _live)
+    .where(results.c.replay_hash >= bindparam("low"), results.c.replay_hash <= bindparam("high"), _live)
     .order_by(results.c.replay_hash)
     .limit(1)
 )

@@ -52,7 +52,9 @@ class Grant:
 
     def row_rules(self, sources: Iterable[str]) -> list[str]:
         """The policies' row filters on these sources, in a form that can be stored and compared."""
-        return sorted({f"{name} {rule.model_dump_json()}" for name in sources for rule in self._policy_filters(name)})
+        return sorted(
+            {f"{name} {rule.model_dump_json()}" for name in sources for rule in self._policy_filters(name)}
+        )
 
     def may_quote(self, source: str, field: str | None) -> bool:
         """Whether a message may show the name and any cell of a field, or with None of every field."""
@@ -64,7 +66,9 @@ class Grant:
 
     def check(self, intent: Plan | Invocation, row_rules: list[str], channels: list[str] | None) -> None:
         """Refuse an earlier answer that rests on anything hidden here. The rest is what bound its asker."""
-        sees_less = self._channels is not None and (channels is None or not set(channels) <= set(self._channels))
+        sees_less = self._channels is not None and (
+            channels is None or not set(channels) <= set(self._channels)
+        )
         if intent["kind"] == "computation" and not self.allows_function(intent["function"]):
             raise denied("function")
         for plan in plans_of(intent):

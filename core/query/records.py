@@ -1,4 +1,4 @@
-"""Reads the built-in sources from Towline's database, in the engine's process and on connections of its own."""
+"""Reads the built-in sources from Towline's database, on the engine process's own connections."""
 
 import json
 from collections.abc import Callable, Hashable, Iterator
@@ -78,7 +78,15 @@ def _name(identity: str) -> str | None:
 def _spend(tx: Tx) -> Rows:
     for row in _every(tx, _ENTRIES, book="money"):
         counts = row.input_tokens, row.output_tokens, int(row.corrects is None)
-        yield to_datetime(row.at), _dollars(row.amount), *_party(row), row.provider, row.model, bool(row.notional), *counts
+        yield (
+            to_datetime(row.at),
+            _dollars(row.amount),
+            *_party(row),
+            row.provider,
+            row.model,
+            bool(row.notional),
+            *counts,
+        )
 
 
 def _labour(tx: Tx) -> Rows:
@@ -93,13 +101,25 @@ def _promises(tx: Tx) -> Rows:
 
 
 def _tasks(tx: Tx) -> Rows:
-    places = {channel.id: (None, None) if channel.team else (channel.id, channel.name) for channel in all_channels(tx)}
+    places = {
+        channel.id: (None, None) if channel.team else (channel.id, channel.name)
+        for channel in all_channels(tx)
+    }
     for stored in _every(tx, _TASKS):
         task = as_of_now(tx, stored)
         times = to_datetime(task.created_at), task.ended_at and to_datetime(task.ended_at)
         people = task.assignee, None if task.state in ("waiting", "ready") else task.taken_by, task.creator
         place = places.get(task.channel, (task.channel, None))
-        yield task.id, *times, _dollars(task.estimate_nanos), task.title, task.state, task.project, *people, *place
+        yield (
+            task.id,
+            *times,
+            _dollars(task.estimate_nanos),
+            task.title,
+            task.state,
+            task.project,
+            *people,
+            *place,
+        )
 
 
 def _leases(tx: Tx) -> Rows:
@@ -112,7 +132,13 @@ def _leases(tx: Tx) -> Rows:
         data = json.loads(event.data)
         state, lasted = endings.get(data["lease_id"], ("expired", None))
         what = event.subject, event.actor, _name(event.actor), data["mode"], state
-        yield data["lease_id"], to_datetime(event.at), *what, _seconds(data.get("waited", 0)), _seconds(lasted)
+        yield (
+            data["lease_id"],
+            to_datetime(event.at),
+            *what,
+            _seconds(data.get("waited", 0)),
+            _seconds(lasted),
+        )
 
 
 def _transitions(tx: Tx) -> Rows:
@@ -131,8 +157,14 @@ _SOURCES: dict[str, tuple[Callable[[Tx], Rows], Callable[[Tx], Hashable]]] = {
     "spend": (_spend, lambda tx: tx.counter("ledger_entry")),
     "labour": (_labour, lambda tx: tx.counter("ledger_entry")),
     "promises": (_promises, lambda tx: (tx.counter("ledger_entry"), tx.counter("serial"))),
-    "tasks": (_tasks, lambda tx: (tx.counter("serial"), tx.value(_LAPSED_CLAIMS, now=tx.now), *all_channels(tx))),
-    "leases": (_leases, lambda tx: (_logged(tx, "lease.granted", *LEASE_ENDINGS), tx.value(_LAPSED_LEASES, now=tx.now))),
+    "tasks": (
+        _tasks,
+        lambda tx: (tx.counter("serial"), tx.value(_LAPSED_CLAIMS, now=tx.now), *all_channels(tx)),
+    ),
+    "leases": (
+        _leases,
+        lambda tx: (_logged(tx, "lease.granted", *LEASE_ENDINGS), tx.value(_LAPSED_LEASES, now=tx.now)),
+    ),
     "transitions": (_transitions, lambda tx: _logged(tx, "agent.state")),
 }
 """Each source's rows, and something cheap that is different whenever they may be."""

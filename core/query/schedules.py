@@ -15,8 +15,8 @@ from towline.core.errors import NotFound, TooLarge
 from towline.core.jobs import Job
 from towline.core.models import Id, Input, Line, Name, Nothing, Ok, Output
 from towline.core.query.answers import Declined, ExplainOutcome, QueryPreview
-from towline.core.query.config import QueryConfig, ZoneName
 from towline.core.query.askers import asker_for
+from towline.core.query.config import QueryConfig, ZoneName
 from towline.core.query.process import EngineProcess
 from towline.core.query.spec import QueryRequest, QuerySpec
 from towline.core.query.tables import query_schedules as schedules
@@ -88,7 +88,9 @@ def posting_to(creator: Caller, channel_id: str) -> Caller:
 
 def _shown(row: Row) -> QuerySchedule:
     kept = {name: getattr(row, name) for name in ("question", "every", "at", "time_zone", "channel")}
-    return QuerySchedule(schedule_id=row.id, creator=row.creator_name, next_at=to_datetime(row.next_at), **kept)
+    return QuerySchedule(
+        schedule_id=row.id, creator=row.creator_name, next_at=to_datetime(row.next_at), **kept
+    )
 
 
 def _is_callers(tx: Tx, row: Row) -> bool:
@@ -124,7 +126,9 @@ async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
         if same := [row for row in rows if wanted.items() <= row._asdict().items()]:
             return _shown(same[0])
         if len(rows) >= MAX_SCHEDULES or sum(row.creator == caller.id for row in rows) >= MAX_SCHEDULES_EACH:
-            raise TooLarge(f"The limit is {MAX_SCHEDULES_EACH} schedules each and {MAX_SCHEDULES} in all. Remove one.")
+            raise TooLarge(
+                f"The limit is {MAX_SCHEDULES_EACH} schedules each and {MAX_SCHEDULES} in all. Remove one."
+            )
         schedule_id = tx.next_id("query_schedule")
         tx.run(
             _ADD,

@@ -21,7 +21,12 @@ if TYPE_CHECKING:
 
 class Scope:
     def __init__(
-        self, warehouse: "Warehouse", built_in: Mapping[str, BuiltIn], config: QueryConfig, grant: Grant, now: int
+        self,
+        warehouse: "Warehouse",
+        built_in: Mapping[str, BuiltIn],
+        config: QueryConfig,
+        grant: Grant,
+        now: int,
     ) -> None:
         self.warehouse, self.config, self.grant = warehouse, config, grant
         self.built_in = built_in

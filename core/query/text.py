@@ -154,7 +154,9 @@ class _Question:
 
     def _percentile_ahead(self) -> re.Match[str] | None:
         ordinal = self._words.keyword(1) == "percentile"
-        return re.fullmatch(f"{_PERCENT}(?:st|nd|rd|th)" if ordinal else f"p{_PERCENT}", self._words.keyword())
+        return re.fullmatch(
+            f"{_PERCENT}(?:st|nd|rd|th)" if ordinal else f"p{_PERCENT}", self._words.keyword()
+        )
 
     def _asks_for_rows(self) -> bool:
         words = self._words

@@ -43,9 +43,11 @@ async def keep(dispatcher: Dispatcher) -> NoReturn:
     store = dispatcher.store
     with store.hub.subscribe(TOPIC) as subscription:
         while True:
-            seconds = POLL_SECONDS
+            seconds: float = POLL_SECONDS
             try:
-                due, soonest = await store.read(lambda tx: (tx.all(_DUE, now=tx.now), tx.value(_SOONEST, now=tx.now)))
+                due, soonest = await store.read(
+                    lambda tx: (tx.all(_DUE, now=tx.now), tx.value(_SOONEST, now=tx.now))
+                )
                 for schedule in due:
                     await _run(dispatcher, schedule)
                 if soonest:
@@ -71,8 +73,12 @@ async def _run(dispatcher: Dispatcher, schedule: Row) -> None:
         slack_user=None if by_token else schedule.creator_user,
     )
     outcome: RunOutcome
-    if channel_id.startswith(UNBOUND) and any(name.startswith("channel:") for name in store.config[QueryConfig].policy):
-        outcome = error("service_unavailable", "Slack has not identified its channel, so its policy is unknown.")
+    if channel_id.startswith(UNBOUND) and any(
+        name.startswith("channel:") for name in store.config[QueryConfig].policy
+    ):
+        outcome = error(
+            "service_unavailable", "Slack has not identified its channel, so its policy is unknown."
+        )
     else:
         try:
             request = QueryRequest.model_validate_json(schedule.request)
@@ -94,8 +100,16 @@ def _post(tx: Tx, schedule: Row, outcome: RunOutcome) -> None:
     heading = f"Schedule {schedule.id}, set by {schedule.creator_name}"
     if not isinstance(outcome, Executed):
         # Without the question, which may name what the channel's policy has since hidden.
-        why = in_words(outcome) if isinstance(outcome, QueryError) else "Its question no longer fits the data."
-        announce(tx, "query.schedule_failed", f"{heading}, has no answer. {why}", channel=schedule.channel, alone=True)
+        why = (
+            in_words(outcome) if isinstance(outcome, QueryError) else "Its question no longer fits the data."
+        )
+        announce(
+            tx,
+            "query.schedule_failed",
+            f"{heading}, has no answer. {why}",
+            channel=schedule.channel,
+            alone=True,
+        )
         return
     table = as_table(outcome)
     data = {
@@ -105,4 +119,11 @@ def _post(tx: Tx, schedule: Row, outcome: RunOutcome) -> None:
         "replay_hash": outcome.replay_hash,
         "result_id": outcome.result_id,
     }
-    announce(tx, "query.scheduled", f"{heading}: {outcome.explanation}", data=data, channel=schedule.channel, alone=True)
+    announce(
+        tx,
+        "query.scheduled",
+        f"{heading}: {outcome.explanation}",
+        data=data,
+        channel=schedule.channel,
+        alone=True,
+    )

@@ -26,7 +26,10 @@ def query(**spec):
 
 def computation(name, *args, **spec):
     module, function = name.split(".")
-    return {"kind": "computation", "spec": {"module": module, "function": function, "args": list(args), **spec}}
+    return {
+        "kind": "computation",
+        "spec": {"module": module, "function": function, "args": list(args), **spec},
+    }
 
 
 def where(column, op, value=None):

@@ -73,7 +73,9 @@ def test_a_period_is_applied_and_pinned_in_the_plan(open_tools, period, start, e
     assert [term["value"] for term in answer["plan"]["filter"]["and"]] == [start, end]
 
 
-VISITS = "at,n\n2026-03-01T02:00:00Z,1\n2026-03-01T06:00:00Z,2\n2026-11-01T05:30:00Z,4\n2026-11-01T06:30:00Z,8\n"
+VISITS = (
+    "at,n\n2026-03-01T02:00:00Z,1\n2026-03-01T06:00:00Z,2\n2026-11-01T05:30:00Z,4\n2026-11-01T06:30:00Z,8\n"
+)
 
 
 def test_the_time_zone_moves_filters_and_buckets_alike(open_tools):
@@ -112,14 +114,23 @@ def test_integers_from_two_to_the_53_are_not_rounded(open_tools):
 
 
 def test_one_metrics_filter_leaves_anothers_rows(tools):
-    buoys = {"metric": "units", "aggregation": "sum", "filter": where("product", "eq", "buoy"), "name": "buoys"}
-    answer = tools.query_data(query(metrics=[{"metric": "units", "aggregation": "sum"}, buoys], group_by="region"))
+    buoys = {
+        "metric": "units",
+        "aggregation": "sum",
+        "filter": where("product", "eq", "buoy"),
+        "name": "buoys",
+    }
+    answer = tools.query_data(
+        query(metrics=[{"metric": "units", "aggregation": "sum"}, buoys], group_by="region")
+    )
     assert answer["data"]["columns"] == ["region", "units", "buoys"]
     assert rows(answer) == [["north", 42, 12], ["west", 31, None], ["south", 15, 8]]
 
 
 def test_a_share_is_of_all_groups_before_having_and_limit(tools):
-    assert rows(tools.ask("share of sum units by region having units_share < 0.4 top 1")) == [["west", 31 / 88]]
+    assert rows(tools.ask("share of sum units by region having units_share < 0.4 top 1")) == [
+        ["west", 31 / 88]
+    ]
 
 
 def test_a_ratio_over_zero_is_null(open_tools):
@@ -140,7 +151,9 @@ def test_sequences_respect_a_month_with_no_rows(tools):
 
 
 def test_a_sequence_restarts_in_each_other_group(tools):
-    answer = tools.ask("running total of sum units by region, month where region != south order by region, day")
+    answer = tools.ask(
+        "running total of sum units by region, month where region != south order by region, day"
+    )
     assert [row[2] for row in rows(answer)] == [10, 30, 42, 1, 31]
 
 
@@ -151,7 +164,9 @@ def test_plain_rows_keep_the_files_order_on_ties(tools):
 
 
 def test_no_matching_rows(tools):
-    assert rows(tools.ask("sum units, count, median units, stddev units where region = east")) == [[None, 0, None, None]]
+    assert rows(tools.ask("sum units, count, median units, stddev units where region = east")) == [
+        [None, 0, None, None]
+    ]
     empty = tools.ask("sum units by rep where region = east")
     assert (rows(empty), empty["total_rows"], empty["truncated"]) == ([], 0, False)
 
@@ -173,7 +188,9 @@ def test_a_model_sees_whole_rows_within_250_cells_and_32000_bytes(open_tools, wi
 
 
 def test_a_long_plan_is_left_to_the_full_result(tools):
-    answer = tools.query_data(query(**BY_REGION, filter=where("rep", "not_in", [f"{n:050}" for n in range(1000)])))
+    answer = tools.query_data(
+        query(**BY_REGION, filter=where("rep", "not_in", [f"{n:050}" for n in range(1000)]))
+    )
     assert len(rows(answer)) == 3 and answer["plan"] is None and len(json.dumps(answer)) <= 32_000
     assert len(tools.result(answer["result_id"])["plan"]["filter"]["value"]) == 1000
 
@@ -203,7 +220,10 @@ def test_one_bad_source_leaves_the_rest(open_tools, sales, tmp_path):
     assert rows(tools.ask("sum units")) == [[88]]
     assert tools.ask("count from gone")["status"] == "error"
     listed = {source["name"]: source for source in tools.list_sources()["sources"]}
-    assert listed["gone"]["error"] and {"name": "day", "type": "date", "synonyms": []} in listed["sales"]["fields"]
+    assert (
+        listed["gone"]["error"]
+        and {"name": "day", "type": "date", "synonyms": []} in listed["sales"]["fields"]
+    )
 
 
 def bind(parameter, field, **rest):

@@ -23,7 +23,9 @@ def test_the_fleets_records_can_be_queried_as_they_change(towline):
     assert rows(ask(codex, "sum usd by agent from spend today")) == [["claude", "0.000000001"]]
     codex("spend.record", id="b", usd="2.50")
     claude("tasks.done", task_id=task, labour=2)
-    assert Decimal(rows(ask(codex, "sum usd from spend"))[0][0]) == Decimal(codex("budgets.status")["spent_usd"])
+    assert Decimal(rows(ask(codex, "sum usd from spend"))[0][0]) == Decimal(
+        codex("budgets.status")["spent_usd"]
+    )
     assert rows(ask(codex, "sum units by agent from labour")) == [["claude", "2.00"]]
     assert rows(ask(codex, "sum waiting_usd from promises")) == [["1.25"]]
     assert rows(ask(codex, "show title, state from tasks")) == [["Ship", "done"], ["Wait", "ready"]]
@@ -48,7 +50,11 @@ def test_an_agent_sees_the_tasks_that_tasks_list_shows_it_and_policy_applies(ser
     thread = inside("messages.post", text="Plans", channel="C0SECRET")["thread"]
     inside("tasks.create", title="Hidden", thread=thread)
     inside("tasks.create", title="Open")
-    for caller, titles in ((inside, {"Hidden", "Open"}), (outside, {"Open"}), (towline.admin, {"Hidden", "Open"})):
+    for caller, titles in (
+        (inside, {"Hidden", "Open"}),
+        (outside, {"Open"}),
+        (towline.admin, {"Hidden", "Open"}),
+    ):
         assert {task["title"] for task in caller("tasks.list")["tasks"]} == titles
         assert {title for [title] in rows(ask(caller, "show title from tasks"))} == titles
     wide, narrow = (ask(caller, "count from tasks")["replay_hash"] for caller in (inside, outside))

@@ -27,10 +27,18 @@ def test_a_file_is_queried_without_loading_the_server_or_the_numerical_libraries
 
 
 def test_a_person_gets_a_table_or_the_reason_for_none(sales):
-    assert towline_("query", sales, "sum", "revenue", "by", "region").stdout.split()[:4] == ["region", "revenue", "north", "420.42"]
+    assert towline_("query", sales, "sum", "revenue", "by", "region").stdout.split()[:4] == [
+        "region",
+        "revenue",
+        "north",
+        "420.42",
+    ]
     assert towline_("explain", sales, json.dumps(BY_REGION)).stdout.startswith("Sum of revenue by region")
     assert "margin" in towline_("sources", sales).stdout
-    for arguments, said in (((sales, "sum revenu"), "Candidates: revenue"), (("gone.csv", "count"), "no file gone.csv")):
+    for arguments, said in (
+        ((sales, "sum revenu"), "Candidates: revenue"),
+        (("gone.csv", "count"), "no file gone.csv"),
+    ):
         failed = towline_("query", *arguments)
         assert failed.exit_code and said in failed.stderr
     assert json.loads(towline_("query", sales, "sum by", "--json").stdout)["status"] == "rejected"
@@ -44,7 +52,10 @@ def test_a_setting_decides_an_ambiguous_file(tmp_path):
 
 def test_csv_has_every_row_and_no_formula(tmp_path):
     (path := tmp_path / "t.csv").write_text("=name,amount\n" + "=1+1,-2.50\n" * 30)
-    assert towline_("query", path, "rows", "--csv").stdout_bytes.decode("utf-8-sig") == "'=name,amount\r\n" + "'=1+1,-2.50\r\n" * 30
+    assert (
+        towline_("query", path, "rows", "--csv").stdout_bytes.decode("utf-8-sig")
+        == "'=name,amount\r\n" + "'=1+1,-2.50\r\n" * 30
+    )
 
 
 @pytest.mark.parametrize("database", ["sqlite"])

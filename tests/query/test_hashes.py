@@ -17,7 +17,9 @@ def digest(value):
 
 @pytest.mark.parametrize("name", ["arrays", "french", "structures", "unicode", "values", "weird"])
 def test_the_rfc_8785_vectors(name):
-    given, expected = (shared_data(f"rfc8785/{side}/{name}.json").read_bytes() for side in ("input", "output"))
+    given, expected = (
+        shared_data(f"rfc8785/{side}/{name}.json").read_bytes() for side in ("input", "output")
+    )
     assert canonical(json.loads(given)) == expected
 
 
@@ -26,7 +28,9 @@ def test_canonical_json_orders_keys_by_utf_16_and_writes_numbers_as_javascript_d
     assert canonical(value).decode() == '{"a":[1e-7,"\\u001f"],"\U0001f6a2":2,"\ufb01":1e+21}'
 
 
-@pytest.mark.parametrize("request_", [query(**BY_REGION | {"aggregation": "avg"}), computation("stats.median", [1, 2.5])])
+@pytest.mark.parametrize(
+    "request_", [query(**BY_REGION | {"aggregation": "avg"}), computation("stats.median", [1, 2.5])]
+)
 def test_an_answers_hashes_can_be_recomputed_from_its_json(tools, request_):
     answer = json.loads(json.dumps(tools.query_data(request_)))
     if answer["kind"] == "query":
@@ -47,13 +51,17 @@ def test_one_intent_has_one_plan_however_it_is_written(tools):
         {"column": "units", "op": "gte", "value": 2},
     ]
     metric = {"metric": "revenue", "aggregation": "percentile", "percentile": 50}
-    spec = query(metrics=[metric], group_by=["region"], filter={"conditions": conditions}, order="desc", limit=100)
+    spec = query(
+        metrics=[metric], group_by=["region"], filter={"conditions": conditions}, order="desc", limit=100
+    )
     assert typed["status"] == "ok" and typed == tools.query_data(spec)
 
 
 def test_floats_and_ties_give_the_same_bytes_in_every_engine(open_tools):
     draw = random.Random(5)
-    text = "k,x\n" + "".join(f"k{n % 500},{draw.gauss(0, 1):e}\n".replace("e", "1234567e") for n in range(20_000))
+    text = "k,x\n" + "".join(
+        f"k{n % 500},{draw.gauss(0, 1):e}\n".replace("e", "1234567e") for n in range(20_000)
+    )
     question = "count, sum x, avg x, stddev x, share of sum x by k top 7"
     first, second = (open_tools(t=text).ask(question) for _ in range(2))
     assert [row[0] for row in rows(first)] == ["k0", "k1", "k10", "k100", "k101", "k102", "k103"]

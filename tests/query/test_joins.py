@@ -8,7 +8,8 @@ from towline.core.errors import CannotStart
 SOURCES = {
     "people": "id,city\n1,Oslo\n2,Rome\n3,Lima\n",
     "orders": "id,buyer_id,seller_id,shipping\n10,1,2,5.00\n11,1,3,5.00\n12,2,1,7.00\n13,9,1,1.00\n",
-    "items": "order_id,kind,count,price\n10,rope,2,1.10\n10,rope,1,1.10\n10,buoy,1,20.00\n11,rope,3,1.10\n12,buoy,1,20.00\n",
+    "items": "order_id,kind,count,price\n10,rope,2,1.10\n10,rope,1,1.10\n10,buoy,1,20.00\n"
+    "11,rope,3,1.10\n12,buoy,1,20.00\n",
 }
 CONFIG = {
     "joins": {
@@ -24,7 +25,10 @@ CONFIG = {
             "takings": {"aggregation": "sum", "expression": "count * price", "synonyms": ["turnover"]},
             "pieces": {"aggregation": "sum", "field": "count"},
             "unit_price": {"aggregation": "sum", "expression": "count * price", "divide_by": "pieces"},
-            "rope_lines": {"aggregation": "count", "filter": [{"column": "kind", "op": "eq", "value": "rope"}]},
+            "rope_lines": {
+                "aggregation": "count",
+                "filter": [{"column": "kind", "op": "eq", "value": "rope"}],
+            },
         }
     },
 }
@@ -89,7 +93,9 @@ def test_policy_covers_joins_and_named_metrics(open_tools, policy, question, cod
 
 
 def test_a_metric_or_join_on_something_hidden_is_not_offered(open_tools):
-    tools = open_tools(CONFIG, {"allowed_sources": ["items"], "allowed_fields": {"items": ["count"]}}, **SOURCES)
+    tools = open_tools(
+        CONFIG, {"allowed_sources": ["items"], "allowed_fields": {"items": ["count"]}}, **SOURCES
+    )
     [items] = tools.list_sources()["sources"]
     assert ([metric["name"] for metric in items["metrics"]], items["joins"]) == (["pieces"], {})
     assert tools.ask("takngs from items")["candidates"] == ["pieces", "count"]

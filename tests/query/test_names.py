@@ -32,7 +32,11 @@ def test_a_name_that_fits_two_fields_is_a_question(open_tools):
     ("question", "candidate", "meant"),
     [
         ("sum revenu by region from sales", "revenue", "sum revenue by region from sales"),
-        ("sum units from sales where regoin = regoin", "region", "sum units from sales where region = regoin"),
+        (
+            "sum units from sales where regoin = regoin",
+            "region",
+            "sum units from sales where region = regoin",
+        ),
         ("sum units from sale", "sales", "sum units from sales"),
         ("sum units", "orders", "sum units from orders"),
         ("units, count from sales", "avg", "avg units, count from sales"),
@@ -79,7 +83,17 @@ def test_a_wrong_spec_is_rejected_with_its_cause(tools, change, reason, said):
 
 @pytest.mark.parametrize(
     "request_",
-    ["{", b"\xff", None, 5, [], {}, {"spec": object()}, query(metric="\ud800"), computation("stats.median", [float("nan")])],
+    [
+        "{",
+        b"\xff",
+        None,
+        5,
+        [],
+        {},
+        {"spec": object()},
+        query(metric="\ud800"),
+        computation("stats.median", [float("nan")]),
+    ],
     ids=ascii,
 )
 def test_what_is_not_a_request_has_an_outcome(tools, request_):
@@ -99,7 +113,9 @@ def test_explain_runs_nothing_and_its_hash_is_no_executed_one(tools):
 
 def test_the_tool_definitions_describe_what_call_takes(tools):
     anthropic = {tool["name"]: tool["input_schema"] for tool in DataTools.anthropic_tools()}
-    assert anthropic == {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools.openai_tools()}
+    assert anthropic == {
+        tool["function"]["name"]: tool["function"]["parameters"] for tool in tools.openai_tools()
+    }
     examples = {"listSources": {"capabilitySearch": "median"}, "queryData": query(**BY_REGION)}
     for name, schema in anthropic.items():
         arguments = examples.get(name, computation("stats.median", [1, 2]))
@@ -125,12 +141,27 @@ def test_listings_are_paged_within_the_limit(open_tools):
 
 FIELDS = st.sampled_from(["day", "at", "text", "whole", "money", "real", "flag"])
 VALUES = st.sampled_from(
-    [0, -1, 10**37, 0.1, 1e-30, 1e300, True, "", "a", "'", "2026-01-01", "0001-01-01", "9999-12-31T23:59:59-05:00"]
+    [
+        0,
+        -1,
+        10**37,
+        0.1,
+        1e-30,
+        1e300,
+        True,
+        "",
+        "a",
+        "'",
+        "2026-01-01",
+        "0001-01-01",
+        "9999-12-31T23:59:59-05:00",
+    ]
 )
 OPS = "eq ne in not_in gt gte lt lte between contains is_null is_not_null".split()  # noqa: SIM905
 AGGREGATIONS = st.sampled_from(["sum", "avg", "count", "min", "max", "count_distinct", "median", "stddev"])
 CONDITION = st.fixed_dictionaries(
-    {"column": FIELDS, "op": st.sampled_from(OPS)}, optional={"value": VALUES | st.lists(VALUES, min_size=2, max_size=2)}
+    {"column": FIELDS, "op": st.sampled_from(OPS)},
+    optional={"value": VALUES | st.lists(VALUES, min_size=2, max_size=2)},
 )
 FILTER = st.fixed_dictionaries({"conditions": st.lists(CONDITION, max_size=1)})
 MEASURE = {"metric": FIELDS, "aggregation": AGGREGATIONS}

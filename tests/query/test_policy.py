@@ -22,7 +22,9 @@ def tools(open_tools, sales):
 
 
 def median_of(field, source="sales", **binding):
-    return computation("stats.median", bindings=[{"parameter": "values", "source": source, "field": field, **binding}])
+    return computation(
+        "stats.median", bindings=[{"parameter": "values", "source": source, "field": field, **binding}]
+    )
 
 
 def leaks(answer):
@@ -57,13 +59,22 @@ def leaks(answer):
 )
 def test_every_path_to_something_hidden_is_denied(tools, request_, what):
     for answer in (tools.query_data(request_), tools.explain_query(request_)):
-        assert (answer["status"], answer["code"], answer["retryable"]) == ("error", f"policy_denied_{what}", False)
+        assert (answer["status"], answer["code"], answer["retryable"]) == (
+            "error",
+            f"policy_denied_{what}",
+            False,
+        )
         assert not leaks(answer)
 
 
 def test_nothing_hidden_shows_in_listings_candidates_or_answers(tools):
     questions = ("sum margn", "sum salry", "count from payrol", "count today", "rows", "fnance.ir([1])")
-    searches = ({}, {"capabilitySearch": "internal rate of return"}, {"module": "fnance"}, {"source": "payrol"})
+    searches = (
+        {},
+        {"capabilitySearch": "internal rate of return"},
+        {"module": "fnance"},
+        {"source": "payrol"},
+    )
     for answer in (*map(tools.ask, questions), *map(tools.list_sources, searches)):
         assert not leaks(answer), answer
     assert tools.ask("rows")["data"]["columns"] == ["region", "revenue"]

@@ -53,7 +53,12 @@ def test_tpch_q1_and_q6_through_named_metrics(open_tools, tmp_path):
     ]
     generator = Path(sys.executable).with_name("tpchgen-cli")
     require(generator.exists(), "tpchgen-cli")
-    subprocess.run([generator, "parquet", "-s", "0.01", "--tables", "lineitem"], cwd=tmp_path, check=True, capture_output=True)
+    subprocess.run(
+        [generator, "parquet", "-s", "0.01", "--tables", "lineitem"],
+        cwd=tmp_path,
+        check=True,
+        capture_output=True,
+    )
     metrics = {name: {"aggregation": how, "expression": what} for name, (how, what) in TPCH_METRICS.items()}
     tools = open_tools({"metrics": {"lineitem": metrics}}, lineitem=tmp_path / "lineitem.parquet")
     questions = (
@@ -107,7 +112,11 @@ def agrees(cell, exact, how):
 
 @pytest.mark.parametrize(
     ("name", "field", "group"),
-    [("penguins", "bill_length_mm", "island"), ("seattle-weather", "precipitation", "weather"), ("airports", "latitude", "country")],
+    [
+        ("penguins", "bill_length_mm", "island"),
+        ("seattle-weather", "precipitation", "weather"),
+        ("airports", "latitude", "country"),
+    ],
 )
 def test_real_tables(open_tools, name, field, group):
     path, groups = shared_data(f"tables/{name}.csv"), defaultdict(list)
@@ -164,7 +173,10 @@ def random_filter(draw):
 @pytest.mark.parametrize("seed", range(3))
 def test_seeded_random_specs_agree_with_plain_python(open_tools, seed):
     draw = random.Random(seed)
-    table = [{name: make(draw) if draw.random() > 0.1 else None for name, make in DRAWS.items()} for _ in range(120)]
+    table = [
+        {name: make(draw) if draw.random() > 0.1 else None for name, make in DRAWS.items()}
+        for _ in range(120)
+    ]
     tools = open_tools(t=table)
     for _ in range(100):
         how, field = draw.choice(list(ORACLE)), draw.choice(["size", "price"])
@@ -172,11 +184,18 @@ def test_seeded_random_specs_agree_with_plain_python(open_tools, seed):
         keys = draw.sample(["colour", "size", draw.choice(list(BUCKETS))], draw.randint(0, 2))
         groups = defaultdict(list) if keys else {(): []}
         for row in filter(keeps, table):
-            key = tuple(row[k] if k in row else row["day"] and BUCKETS[k](row["day"]).isoformat() for k in keys)
+            key = tuple(
+                row[k] if k in row else row["day"] and BUCKETS[k](row["day"]).isoformat() for k in keys
+            )
             groups[key].append(Fraction(row[field]) if counts(row) and row[field] is not None else None)
         exact = {key: aggregate(how, values) for key, values in groups.items()}
         order, limit = draw.choice(["asc", "desc"]), draw.choice([3, 1000])
-        metric = {"metric": field, "aggregation": how, "filter": inner, "percentile": 37.5 if how == "percentile" else None}
+        metric = {
+            "metric": field,
+            "aggregation": how,
+            "filter": inner,
+            "percentile": 37.5 if how == "percentile" else None,
+        }
         spec = query(metrics=[metric], group_by=keys, filter=outer, order=order, limit=limit)
         shown = tools.query_data(spec)
         assert shown.get("total_rows") == len(exact), (spec, shown)
@@ -184,5 +203,7 @@ def test_seeded_random_specs_agree_with_plain_python(open_tools, seed):
         assert all(agrees(row[-1], exact[tuple(row[:-1])], how) for row in got), spec
         if not how.startswith("stddev"):
             sign = 1 if order == "asc" else -1
-            ranked = sorted(exact, key=lambda k: (exact[k] is None, sign * (exact[k] or 0), [(c is None, c) for c in k]))
+            ranked = sorted(
+                exact, key=lambda k: (exact[k] is None, sign * (exact[k] or 0), [(c is None, c) for c in k])
+            )
             assert [tuple(row[:-1]) for row in got] == ranked[:limit], spec

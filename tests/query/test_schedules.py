@@ -64,7 +64,11 @@ def test_a_schedule_posts_once_under_its_creators_and_its_channels_policy(start,
     towline.advance(DAY)
     eventually(lambda: posts(towline)[-1][1]["notice"] == "query.schedule_failed", 60)
     (channel, posted), _ = posts(towline)
-    assert (channel, posted["notice"], posted["data"]["rows"]) == ("C0SALES", "query.scheduled", [["north", 42]])
+    assert (channel, posted["notice"], posted["data"]["rows"]) == (
+        "C0SALES",
+        "query.scheduled",
+        [["north", 42]],
+    )
 
 
 @pytest.mark.parametrize("database", ["sqlite"])
@@ -74,7 +78,11 @@ def test_only_a_sound_question_is_scheduled_and_only_its_creator_or_an_operator_
     assert member("schedules.add", question="sum unit from sales")["status"] == "needs_clarification"
     assert towline.agent().fails("schedules.add", question=QUESTION)["code"] == "forbidden"
     schedule_id = member("schedules.add", question=QUESTION, every="friday", at="7:30")["schedule_id"]
-    assert [len(caller("schedules.list")["schedules"]) for caller in (member, other, towline.admin)] == [1, 0, 1]
+    assert [len(caller("schedules.list")["schedules"]) for caller in (member, other, towline.admin)] == [
+        1,
+        0,
+        1,
+    ]
     with pytest.raises(NotFound):
         other("schedules.remove", schedule_id=schedule_id)
     member("schedules.remove", schedule_id=schedule_id)

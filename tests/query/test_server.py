@@ -17,6 +17,7 @@ from tests.support.harness import ADMIN_TOKEN, eventually
 from towline.core.errors import CannotStart
 from towline.core.query.tables import query_results
 from towline.core.store.sql import Sql
+from towline.sdk.home import LOCAL_SERVER_FILE
 
 DAY = 86_400
 NORTH = {"row_filters": {"sales": where("region", "eq", "north")}}
@@ -29,9 +30,15 @@ def start(serve, sales):
 
 
 def engines(parent):
-    listed = subprocess.run(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], capture_output=True, text=True, check=True)
+    listed = subprocess.run(
+        ["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], capture_output=True, text=True, check=True
+    )
     processes = [line.split(None, 2) for line in listed.stdout.splitlines()]
-    return [int(pid) for pid, ppid, command in processes if parent in (None, int(ppid)) and "query.child" in command]
+    return [
+        int(pid)
+        for pid, ppid, command in processes
+        if parent in (None, int(ppid)) and "query.child" in command
+    ]
 
 
 def test_an_answer_is_kept_for_its_asker_and_replayed_by_anyone(start, tools, sales):
@@ -68,7 +75,9 @@ def test_a_record_that_its_plan_does_not_give_is_a_mismatch(start):
     towline = start()
     answer = towline.admin("query.run", **query(**BY_REGION))
     forged = json.dumps(answer).replace('"aggregation": "sum"', '"aggregation": "max"')
-    towline.write(lambda tx: tx.run(Sql(update(query_results).values(answer=bindparam("forged"))), forged=forged))
+    towline.write(
+        lambda tx: tx.run(Sql(update(query_results).values(answer=bindparam("forged"))), forged=forged)
+    )
     assert towline.admin("query.replay", hash=answer["replay_hash"])["replay"] == "mismatch"
 
 
@@ -96,7 +105,9 @@ def test_a_malformed_request_is_an_outcome_and_starts_no_engine(start):
     towline = start()
     for operation in ("query.run", "query.explain", "sources.list", "query.replay", "query.result"):
         for body in (b"{", b'{"sql": "select 1"}', b"[" * 5000):
-            response = towline.http.post(f"{towline.url}/v1/{operation}", content=body, headers=towline.admin.headers)
+            response = towline.http.post(
+                f"{towline.url}/v1/{operation}", content=body, headers=towline.admin.headers
+            )
             assert (response.status_code, response.json()["status"]) == (200, "rejected")
     assert engines(os.getpid()) == []
 
@@ -125,7 +136,9 @@ def test_many_callers_each_get_their_own_answer(start):
         return rows(agents[number % 4]("query.run", **spec))[0][0]
 
     with ThreadPoolExecutor(12) as pool:
-        assert list(pool.map(ask, range(32))) == [sum(u <= n for u in (10, 5, 20, 1, 8, 12, 30, 2)) for n in range(32)]
+        assert list(pool.map(ask, range(32))) == [
+            sum(u <= n for u in (10, 5, 20, 1, 8, 12, 30, 2)) for n in range(32)
+        ]
 
 
 def test_a_query_past_its_time_is_stopped_and_may_be_retried(open_tools):
@@ -143,8 +156,12 @@ def test_a_server_refuses_to_start_on_another_contract(start):
 def test_the_server_never_loads_duckdb_and_its_engine_dies_with_it(tmp_path, sales):
     (tmp_path / "towline.toml").write_text('[sources.sales]\npath = "sales.csv"\n')
     (scratch := tmp_path / "scratch").mkdir()
-    note = tmp_path / "home" / "server.json"
-    environment = {"TOWLINE_ADMIN_TOKEN": ADMIN_TOKEN, "TOWLINE_HOME": str(note.parent), "TMPDIR": str(scratch)}
+    note = tmp_path / "home" / LOCAL_SERVER_FILE
+    environment = {
+        "TOWLINE_ADMIN_TOKEN": ADMIN_TOKEN,
+        "TOWLINE_HOME": str(note.parent),
+        "TMPDIR": str(scratch),
+    }
     program = "import sys; sys.modules['duckdb'] = None; from towline.cli.main import main; main()"
     command = [sys.executable, "-c", program, "serve", "--port", "0"]
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | environment) as server:

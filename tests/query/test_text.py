@@ -17,9 +17,15 @@ def only(column, op, value):
     ("text", "spec"),
     [
         ("sum revenue by region from sales", SUM | {"group_by": ["region"], "source": "sales"}),
-        ("  What is the TOTAL revenue\u00a0from sales BY region? ", SUM | {"group_by": ["region"], "source": "sales"}),
+        (
+            "  What is the TOTAL revenue\u00a0from sales BY region? ",
+            SUM | {"group_by": ["region"], "source": "sales"},
+        ),
         ("`sum(revenue)`", SUM),
-        ("average of unit price by sales rep and region", {"aggregation": "avg", "metric": "unit price", "group_by": ["sales rep", "region"]}),
+        (
+            "average of unit price by sales rep and region",
+            {"aggregation": "avg", "metric": "unit price", "group_by": ["sales rep", "region"]},
+        ),
         ("sum “sold by” by ‘from’", {"aggregation": "sum", "metric": "sold by", "group_by": ["from"]}),
         ("count", {"aggregation": "count"}),
         ("count(*) by year", {"aggregation": "count", "group_by": ["year"]}),
@@ -33,12 +39,18 @@ def only(column, op, value):
         ("sum revenue where zip=00123", SUM | {"filter": only("zip", "eq", "00123")}),
         ("sum revenue where city is St John's", SUM | {"filter": only("city", "eq", "St John's")}),
         ("sum revenue where city = ‘St John’s’", SUM | {"filter": only("city", "eq", "St John’s")}),
-        ("sum revenue where units≥-1.5 in 2026", SUM | {"filter": only("units", "gte", "-1.5") | {"time_filter": "2026"}}),
+        (
+            "sum revenue where units≥-1.5 in 2026",
+            SUM | {"filter": only("units", "gte", "-1.5") | {"time_filter": "2026"}},
+        ),
         ("show rep, units", {"select": ["rep", "units"]}),
         ("rows from sales", {"select": ["*"], "source": "sales"}),
-        ("finance.npv(0.1, [-100, 60])", {"module": "finance", "function": "npv", "args": [0.1, [-100, 60]], "kwargs": {}, "bindings": []}),
+        (
+            "finance.npv(0.1, [-100, 60])",
+            {"module": "finance", "function": "npv", "args": [0.1, [-100, 60]], "kwargs": {}, "bindings": []},
+        ),
     ],
-)  # fmt: skip
+)
 def test_questions_as_people_type_them(text, spec):
     assert parse(text)["spec"] == spec
 
@@ -67,14 +79,16 @@ def test_a_number_with_commas_is_not_cut_short(tools):
     assert "1,000" in tools.ask("count where units > 1,000")["explanation"]
 
 
-PIECES = (
-    "sum count p95 distinct of by from where having and or not in is null between top 3 ² last days month "
-    "( ) , = >= ! / as \" ' “ ” ` * x 2026-Q1 order desc tz on share moving average rows show a.b( [ ] - {"
-).split()
+PIECES = """
+    sum count p95 distinct of by from where having and or not in is null between top 3 ² last days month
+    ( ) , = >= ! / as " ' “ ” ` * x 2026-Q1 order desc tz on share moving average rows show a.b( [ ] - {
+""".split()  # noqa: SIM905
 
 
 @settings(max_examples=600)
-@given(st.lists(st.sampled_from(PIECES), max_size=14).map(" ".join) | st.text() | st.text().map("a.b({})".format))
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=14).map(" ".join) | st.text() | st.text().map("a.b({})".format)
+)
 def test_any_text_is_a_valid_request_or_unreadable(text):
     try:
         request = parse(text)
