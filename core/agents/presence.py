@@ -8,6 +8,7 @@ from towline.core.clock import SECOND
 from towline.core.store.sql import Sql
 from towline.core.store.store import Store
 from towline.core.store.transaction import Tx
+from towline.core.tasks.lifecycle import extend_claims
 
 _SEEN = Sql(update(agents).where(agents.c.identity == bindparam("who")).values(last_seen_at=bindparam("now")))
 
@@ -32,3 +33,4 @@ class Presence:
 
 def _mark_seen(tx: Tx) -> None:
     tx.run(_SEEN, who=tx.caller.identity, now=tx.now)
+    extend_claims(tx)

@@ -105,6 +105,8 @@ class ReleaseLease(Input):
     """Instead of `lease_id`: end your leases that name this resource, with all else that they cover."""
     owner: Name | None = None
     """With `resource`: the owner that acquired it."""
+    any_owner: bool = False
+    """With `resource`: whichever of your identity's owners acquired it."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:

@@ -101,7 +101,7 @@ def renew(tx: Tx, args: RenewLease) -> Granted:
 def release(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
     """Give up a lease of yours, by its id or by its resource. Releasing it twice is harmless."""
     if args.lease_id is None:
-        return _release_resource(tx, args.resource or "", args.owner)
+        return _release_resource(tx, args)
     if rows := tx.all(_RELEASE, lease_id=args.lease_id, holder=tx.caller.id, now=tx.now):
         return Released(resources=ended(tx, "lease.released", rows))
     if lease := tx.one(_LEASE, lease_id=args.lease_id, now=tx.now):
@@ -109,11 +109,13 @@ def release(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
     return NotHeld(message=_gone(args.lease_id))
 
 
-def _release_resource(tx: Tx, name: str, owner: str | None) -> Released | NotHeld:
-    resource = normalise(name)
+def _release_resource(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
+    resource = normalise(args.resource or "")
     anchors = [anchor_of(resource, files) for files in (False, True)]
     naming = tx.all(_NAMING, anchors=anchors, resource=resource, now=tx.now)
-    mine = [row.id for row in naming if (row.holder, row.owner) == (tx.caller.id, owner)]
+    mine = [
+        row.id for row in naming if row.holder == tx.caller.id and (args.any_owner or row.owner == args.owner)
+    ]
     if naming and not mine:
         raise _anothers(tx, naming[0])
     rows = [row for each in mine for row in tx.all(_RELEASE, lease_id=each, holder=tx.caller.id, now=tx.now)]

@@ -101,7 +101,7 @@ class TaskThrottled(Refusal):
     status: Literal["throttled"] = "throttled"
     message: str
     task_id: int
-    """The oldest task that was not admitted."""
+    """The oldest task that was not admitted; a too large one only if all are."""
     too_large: bool
     """Its estimate is over the limit itself, so waiting alone will not help."""
     resumes_at: datetime | None
@@ -117,7 +117,7 @@ class WhichTask(Input):
 
 
 class FinishTask(WhichTask):
-    labour: int | None = Field(default=None, ge=0, le=MAX_LABOUR)
+    labour: float | None = Field(default=None, ge=0, le=MAX_LABOUR)
     """Units of work done. The default is 1."""
     result: Text | None = None
     """What came of it. It appears in the task's thread."""

@@ -1,0 +1,86 @@
+import json
+import time
+from typing import Any
+
+import click
+
+from towline.cli.acting import as_this_user, limit_option, local_time, note, note_left_out, offset_option
+from towline.cli.options import json_option
+from towline.cli.output import plain, print_json, print_table
+from towline.cli.remote import call, connect
+
+STATES = ("working", "blocked", "idle")
+WAIT_SECONDS = 60
+RECONNECT_SECONDS = 1
+
+
+@click.group()
+def command() -> None:
+    """See what agents are doing, or report a state."""
+
+
+@command.command("list")
+@click.argument("agent", required=False)
+@click.option("--state", type=click.Choice(STATES))
+@click.option("--quiet/--active", default=None, help="Only agents that have gone quiet, or only the others.")
+@limit_option
+@offset_option
+@json_option
+def list_agents(as_json: bool, **filters: Any) -> None:
+    """List agents, blocked ones first, or only AGENT, a name or an identity."""
+    answer = call("agents.list", **filters)
+    if as_json:
+        return print_json(answer)
+    rows = (
+        [
+            agent["identity"],
+            agent["state"] + " (quiet)" * agent["quiet"],
+            local_time(agent["since"]),
+            local_time(agent["last_seen_at"]),
+            agent["reason"],
+        ]
+        for agent in answer["agents"]
+    )
+    print_table(("Agent", "State", "Since", "Last call", "Reason"), rows, "No agents.")
+    return note_left_out(len(answer["agents"]), answer["total"])
+
+
+@command.command()
+@click.argument("state", type=click.Choice(STATES))
+@click.argument("reason", nargs=-1)
+def state(state: str, reason: tuple[str, ...]) -> None:
+    """Report a state, as TOWLINE_AGENT or else as the identity that `towline task` uses."""
+    client = as_this_user("tasks")
+    client.call("agents.set_state", state=state, reason=" ".join(reason))
+    click.echo(f"{client.endpoint.identity} is {state}.")
+
+
+@command.command()
+@click.option("--cursor", type=int, help="Start after this event's id; 0 is the oldest kept. [default: now]")
+@click.option("--count", type=click.IntRange(min=1), help="Stop after this many changes.")
+@json_option
+def follow(cursor: int | None, count: int | None, as_json: bool) -> None:
+    """Print each change of state as it happens, missing none across a restart. JSON is one event a line."""
+    from towline.sdk.errors import ClientError
+
+    client, connected = connect(), True
+    cursor = client.call("events.list")["cursor"] if cursor is None else cursor
+    while count != 0:
+        try:
+            answer = client.call(
+                "events.list", cursor=cursor, kinds=["agent.state"], wait_seconds=WAIT_SECONDS
+            )
+        except ClientError as error:
+            if not error.retryable:
+                raise
+            if connected:
+                note(f"{error} Trying again.")
+            connected = False
+            time.sleep(RECONNECT_SECONDS)
+            continue
+        cursor, connected, events = answer["cursor"], True, answer["events"][:count]
+        for event in events:
+            reason = f": {event['data']['reason']}" if event["data"]["reason"] else ""
+            line = f"{local_time(event['at'])}  {event['subject']} is {event['data']['state']}{reason}"
+            click.echo(json.dumps(event) if as_json else plain(" ".join(line.splitlines())))
+        count = count and count - len(events)

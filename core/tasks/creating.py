@@ -1,0 +1,99 @@
+"""Making a task, unless the same work is already open."""
+
+import hashlib
+import json
+import unicodedata
+
+from sqlalchemy import bindparam, insert, select
+
+from towline.core.agents.states import is_idle, project_of
+from towline.core.errors import Invalid
+from towline.core.inbox.trust import authority_of
+from towline.core.ledger.promises import open_promise
+from towline.core.models import to_nanos
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+from towline.core.tasks import dependencies
+from towline.core.tasks.lifecycle import report, settle, stored
+from towline.core.tasks.models import CreateTask, TaskCreated
+from towline.core.tasks.rights import known_agent, lane_of, visible
+from towline.core.tasks.tables import tasks
+from towline.core.tasks.views import view
+from towline.core.threads.threads import find_thread, open_thread
+
+_c = tasks.c
+_ADD = Sql(insert(tasks))
+_open = select(tasks).where(_c.ended_at.is_(None)).limit(1)
+_SAME_KEY = Sql(_open.where(_c.key_digest == bindparam("digest")))
+_SAME_TITLE = Sql(_open.where(_c.title_digest == bindparam("digest")))
+
+
+def open_twin(tx: Tx, key_digest: str | None, title_digest: str) -> Row | None:
+    """The open task that is the same work."""
+    twin = tx.one(_SAME_KEY if key_digest else _SAME_TITLE, digest=key_digest or title_digest)
+    twin = twin and settle(tx, twin)
+    return twin if twin and twin.ended_at is None else None
+
+
+def create(tx: Tx, args: CreateTask) -> TaskCreated:
+    caller, title = tx.caller, args.title.strip()
+    if not title:
+        raise Invalid("A task needs a title that says what to do.")
+    thread = None if args.thread is None else find_thread(tx, args.thread)
+    thread_id, channel = thread and thread.id, thread.channel if thread and not thread.team else None
+    earlier = [visible(tx, each) for each in set(args.after)]
+    authority = authority_of(caller)
+    assignee = args.assignee and known_agent(tx, args.assignee, authority, channel)
+    after_idle = args.after_idle and known_agent(tx, args.after_idle)
+
+    # A key is told apart by channel, or its answer would show a task to someone who may not see it.
+    key_digest = args.key and _digest(args.key, channel)
+    title_digest = _digest(" ".join(title.split()), thread_id)
+    if twin := open_twin(tx, key_digest, title_digest):
+        message = f"The same work is already open as task {twin.id}, so nothing was added."
+        return TaskCreated(status="exists", task_id=twin.id, message=message, task=view(tx, twin))
+
+    task_id = tx.next_id("tasks")
+    project = args.project or project_of(tx, caller.identity)
+    estimate = None if args.estimate_usd is None else to_nanos(args.estimate_usd)
+    awaits_idle = after_idle is not None and not is_idle(tx, after_idle)
+    state = "waiting" if awaits_idle or any(each.state != "done" for each in earlier) else "ready"
+    text = f"Task {task_id} from {caller.label}{f' for {assignee}' if assignee else ''}: {title}"
+    if thread is None and caller.slack_user:
+        thread_id = open_thread(tx, "task.created", text, data={"task_id": task_id})
+    fields = dict.fromkeys(_c.keys()) | {
+        "id": task_id,
+        "title": title,
+        "details": args.details,
+        "state": state,
+        "lane": lane_of(assignee, authority, channel, project),
+        "assignee": assignee,
+        "project": project,
+        "estimate_nanos": open_promise(tx, task_id, estimate, project),
+        "thread_id": thread_id,
+        "channel": channel,
+        "after_idle": after_idle,
+        "awaits_idle": awaits_idle,
+        "key_digest": key_digest,
+        "title_digest": title_digest,
+        "creator": caller.id,
+        "creator_label": caller.label,
+        "creator_token_id": caller.token_id,
+        "authority": authority,
+        "created_at": tx.now,
+        "changed_at": tx.now,
+        "expiries": 0,
+    }
+    tx.run(_ADD, **fields)
+    dependencies.add(tx, task_id, args.after)
+    task = stored(tx, task_id)
+    report(tx, task, "task.created", text if thread and caller.slack_user else None, assignee=assignee)
+    if state == "ready":
+        tx.wake(dependencies.queue_topic(assignee))
+    return TaskCreated(
+        status="created", task_id=task_id, message=f"Task {task_id} is {state}.", task=view(tx, task)
+    )
+
+
+def _digest(text: str, place: int | str | None) -> str:
+    return hashlib.sha256(json.dumps([unicodedata.normalize("NFC", text), place]).encode()).hexdigest()[:32]

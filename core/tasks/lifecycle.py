@@ -1,0 +1,111 @@
+"""Moving a task from state to state, with all that follows: the books, the log, its thread, the waiters."""
+
+from typing import Any
+
+from sqlalchemy import bindparam, select, update
+
+from towline.core.ledger.promises import close_promise, extend_hold, release_hold
+from towline.core.outbox.notices import announce
+from towline.core.registry import chore
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+from towline.core.tasks.config import TasksConfig
+from towline.core.tasks.dependencies import is_held_back, queue_topic, task_topic
+from towline.core.tasks.tables import tasks
+
+MAX_RETURNED_AT_ONCE = 200
+ENDED = ("done", "failed", "cancelled")
+UNTAKEN = {"taken_by": None, "taken_by_label": None}
+
+_c = tasks.c
+_CHANGING = (
+    *("state", "lane", "assignee", "changed_at", "ended_at", "outcome"),
+    *("taken_by", "taken_by_label", "claim_ttl", "claim_expires_at", "expiries"),
+)
+_ONE = Sql(select(tasks).where(_c.id == bindparam("task_id")))
+_SAVE = Sql(
+    update(tasks).where(_c.id == bindparam("task_id")).values({name: bindparam(name) for name in _CHANGING})
+)
+_EXPIRED = Sql(
+    select(tasks)
+    .where(_c.claim_expires_at <= bindparam("now"))
+    .order_by(_c.claim_expires_at)
+    .limit(MAX_RETURNED_AT_ONCE)
+)
+_claimed = (_c.taken_by == bindparam("who"), _c.claim_expires_at > bindparam("now"))
+_EXTEND = Sql(
+    update(tasks)
+    .where(*_claimed)
+    .values(claim_expires_at=bindparam("now") + _c.claim_ttl)
+    .returning(_c.id, _c.claim_expires_at)
+)
+
+
+def stored(tx: Tx, task_id: int) -> Row:
+    return tx.one(_ONE, task_id=task_id)
+
+
+def _changed(task: Row, at: int, **changes: Any) -> Row:
+    task = task._replace(changed_at=at, **changes)
+    return task._replace(
+        ended_at=at if task.state in ENDED else None,
+        claim_expires_at=task.claim_expires_at if task.state == "taken" else None,
+    )
+
+
+def save(tx: Tx, task: Row, **changes: Any) -> Row:
+    task = _changed(task, tx.now, **changes)
+    tx.run(_SAVE, task_id=task.id, **{name: getattr(task, name) for name in _CHANGING})
+    tx.wake(task_topic(task.id))
+    if task.state == "ready":
+        tx.wake(queue_topic(task.assignee))
+    return task
+
+
+def queued_state(tx: Tx, task_id: int) -> str:
+    return "waiting" if is_held_back(tx, task_id) else "ready"
+
+
+def report(tx: Tx, task: Row, kind: str, text: str | None, **data: object) -> None:
+    """Log a change, and say it in the task's thread. The log is open to all, so it gets no one's words."""
+    tx.emit(kind, str(task.id), **data)
+    if text and task.thread_id is not None:
+        announce(tx, kind, text, data={"task_id": task.id}, thread_id=task.thread_id)
+
+
+def as_of_now(tx: Tx, task: Row) -> Row:
+    """The task as every decision sees it: a claim ends when it expires, whether or not that is stored."""
+    if task.state != "taken" or task.claim_expires_at > tx.now:
+        return task
+    expiries = task.expiries + 1
+    if expiries <= tx.config[TasksConfig].tasks.max_returns:
+        return _changed(task, task.claim_expires_at, state="ready", expiries=expiries)
+    outcome = f"Its agents went quiet {expiries} times; the last was {task.taken_by_label}."
+    return _changed(task, task.claim_expires_at, state="failed", expiries=expiries, outcome=outcome)
+
+
+def settle(tx: Tx, task: Row) -> Row:
+    """Store the end of an expired claim, if there is one."""
+    if (now := as_of_now(tx, task)) is task:
+        return task
+    task = save(tx, now)
+    release_hold(tx, task.id)
+    if task.state == "failed":
+        close_promise(tx, task.id, None)
+        report(tx, task, "task.failed", f"Task {task.id} failed. {task.outcome}", agent=task.taken_by)
+    else:
+        text = f"Task {task.id} is back in the queue: {task.taken_by_label} went quiet."
+        report(tx, task, "task.returned", text, agent=task.taken_by, expired=True)
+    return task
+
+
+@chore(every_seconds=2)
+def settle_expired(tx: Tx) -> None:
+    for task in tx.all(_EXPIRED, now=tx.now):
+        settle(tx, task)
+
+
+def extend_claims(tx: Tx) -> None:
+    """The caller is alive, so its claims that have not yet expired run for their TTL again."""
+    for task in tx.all(_EXTEND, who=tx.caller.id, now=tx.now):
+        extend_hold(tx, task.id, task.claim_expires_at)

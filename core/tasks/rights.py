@@ -1,0 +1,80 @@
+"""Who may see, take and steer a task."""
+
+import json
+
+from towline.core.caller import SYSTEM, Caller, Role
+from towline.core.errors import Forbidden, NotFound
+from towline.core.inbox import routing
+from towline.core.inbox.mentions import normal
+from towline.core.inbox.trust import EVERYONES, UNOWNED_ONLY, may_instruct, reaches
+from towline.core.store.transaction import Row, Tx
+from towline.core.tasks.lifecycle import settle, stored
+from towline.core.threads.channels import find_channel, may_use
+from towline.core.threads.messages import author_of
+
+
+def lane_of(assignee: str | None, authority: str, channel: str | None, project: str | None) -> str:
+    """All that decides who may take a task and which budgets apply, so one task can stand for its lane."""
+    return lanes_for(assignee)[0] + json.dumps([authority, channel, project], ensure_ascii=False)
+
+
+def lanes_for(assignee: str | None) -> tuple[str, str]:
+    """The range of the lanes of one identity or name, or of those open to anyone."""
+    return f"{assignee or ''} ", f"{assignee or ''}!"
+
+
+def assignees_of(caller: Caller) -> list[str | None]:
+    return [None, caller.identity, caller.name] if caller.identity else [None]
+
+
+def _place(tx: Tx, channel: str | None) -> routing.Place:
+    if known := channel and find_channel(tx, channel):
+        return routing.Place(known.id, known.name, known.team)
+    return routing.Place(channel or "", None, team=channel is None)
+
+
+def known_agent(tx: Tx, address: str, authority: str = EVERYONES, channel: str | None = None) -> str:
+    """A name or identity as it is stored. It must exist, obey the authority and have the channel."""
+    author = author_of(SYSTEM)._replace(authority=authority)
+    routing.plan(tx, author, _place(tx, channel), "", to=[address])
+    return normal(address)
+
+
+def may_see(tx: Tx, channel: str | None) -> bool:
+    return may_use(tx.caller, *_place(tx, channel)[:3])
+
+
+def obstacle(tx: Tx, task: Row) -> str | None:
+    """Why a task is not for this caller to take, if it is not."""
+    if task.assignee not in assignees_of(tx.caller):
+        return f"Task {task.id} is assigned to {task.assignee}."
+    if not reaches(task.authority, tx.caller.owner):
+        return f"Task {task.id} is from {task.creator_label}, who may not instruct this token's agents."
+    return None
+
+
+def visible(tx: Tx, task_id: int) -> Row:
+    task = stored(tx, task_id)
+    if task is None or not may_see(tx, task.channel):
+        raise NotFound(f"There is no task {task_id}. tasks.list shows the open ones.", code="unknown_task")
+    return task
+
+
+def current(tx: Tx, task_id: int) -> Row:
+    """A task that a write is about to decide on."""
+    return settle(tx, visible(tx, task_id))
+
+
+def steerable(tx: Tx, task_id: int, *, or_taker: bool = False) -> Row:
+    """A task that the caller made, or that an agent made whom the caller commands."""
+    task, caller = current(tx, task_id), tx.caller
+    owner = None if task.authority == UNOWNED_ONLY else task.authority
+    if (
+        caller.role in (Role.OPERATOR, Role.SYSTEM)
+        or caller.id == task.creator
+        or (or_taker and task.state == "taken" and task.taken_by == caller.id)
+        or (task.creator_token_id is not None and caller.token_id == task.creator_token_id)
+        or (task.creator_token_id is not None and caller.slack_user and may_instruct(caller, owner))
+    ):
+        return task
+    raise Forbidden(f"Task {task_id} is not yours to change. Ask {task.creator_label}, or an operator.")

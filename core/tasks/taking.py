@@ -1,0 +1,142 @@
+"""Choosing the task that a caller takes, at a cost that the length of the queue does not change."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from sqlalchemy import ColumnElement, Select, bindparam, func, select
+
+from towline.core.clock import DAY, SECOND, to_datetime
+from towline.core.ledger.promises import Admission, admit
+from towline.core.ledger.tables import overrides
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+from towline.core.tasks.config import TasksConfig
+from towline.core.tasks.dependencies import queue_topic, task_topic
+from towline.core.tasks.lifecycle import report, save, settle_expired, stored
+from towline.core.tasks.models import NoTask, TakeTask, TaskTaken, TaskThrottled
+from towline.core.tasks.rights import assignees_of, current, lanes_for, may_see, obstacle
+from towline.core.tasks.tables import tasks
+from towline.core.tasks.views import standing, view
+from towline.core.threads.threads import join_thread
+
+LOOK_AHEAD = 32
+"""Past a task that the budget refuses, this many are tried in order, and then the smallest."""
+PERSON_CLAIM = DAY
+
+_c = tasks.c
+_ready = _c.state == "ready"
+
+
+def _heads() -> Select[*tuple[object, ...]]:
+    """The oldest ready task of each lane in a range, by hopping along the index from lane to lane."""
+    hop, head = tasks.alias("hop"), tasks.alias("head")
+
+    def next_lane(after: ColumnElement[str]) -> ColumnElement[str]:
+        further = select(hop.c.lane).where(
+            hop.c.state == "ready", hop.c.lane > after, hop.c.lane < bindparam("end")
+        )
+        return further.order_by(hop.c.lane).limit(1).scalar_subquery()
+
+    lanes = select(next_lane(bindparam("start")).label("lane")).cte("lanes", recursive=True)
+    lanes = lanes.union_all(select(next_lane(lanes.c.lane)).where(lanes.c.lane.is_not(None)))
+    oldest = select(head.c.id).where(head.c.state == "ready", head.c.lane == lanes.c.lane)
+    first = oldest.order_by(head.c.id).limit(1).scalar_subquery()
+    return select(*_BRIEF).where(_c.id.in_(select(first).select_from(lanes)))
+
+
+_BRIEF = [column for column in _c if column.name not in ("title", "details", "outcome")]
+_HEADS = Sql(_heads())
+_in_lane = select(_c.id, _c.project, _c.estimate_nanos).where(_ready, _c.lane == bindparam("lane"))
+_OLDEST = Sql(_in_lane.order_by(_c.id).limit(LOOK_AHEAD))
+_SMALLEST = Sql(_in_lane.order_by(_c.estimate_nanos, _c.id).limit(1))
+_BYPASSED = Sql(
+    select(overrides.c.target).where(
+        overrides.c.target.between("task:", "task;"), overrides.c.until > bindparam("now")
+    )
+)
+_NEXT_EXPIRY = Sql(select(func.min(_c.claim_expires_at)).where(_c.claim_expires_at.is_not(None)))
+
+
+def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
+    default = PERSON_CLAIM if tx.caller.slack_user else tx.config[TasksConfig].tasks.claim_seconds * SECOND
+    ttl = round(args.ttl_seconds * SECOND) if args.ttl_seconds else default
+    if args.task_id is None:
+        settle_expired(tx)
+        topics = [queue_topic(each) for each in assignees_of(tx.caller)]
+        return _first_admitted(tx, _candidates(tx), ttl, topics)
+    task = current(tx, args.task_id)
+    if reason := obstacle(tx, task):
+        return NoTask(message=reason)
+    if task.state == "ready":
+        return _first_admitted(tx, [task], ttl, [task_topic(task.id)])
+    if task.ended_at is None and task.taken_by != tx.caller.id:
+        tx.wait_for(task_topic(task.id), retry_at=task.claim_expires_at)
+    return NoTask(message=f"{standing(task)}. {view(tx, task).why or ''}".strip())
+
+
+def _candidates(tx: Tx) -> Iterator[Row]:
+    """What the caller may take, oldest first. Asking for the next means that the budget refused the last."""
+    lanes = [
+        _lane(tx, head)
+        for start, end in map(lanes_for, assignees_of(tx.caller))
+        for head in tx.all(_HEADS, start=start, end=end)
+        if _is_for_caller(tx, head)
+    ]
+    refused: dict[str | None, int] = {}
+    for task in heapq.merge(*lanes, key=attrgetter("id")):
+        if task.estimate_nanos < refused.get(task.project, 2**63):
+            yield task
+            refused[task.project] = task.estimate_nanos
+    for bypass in tx.all(_BYPASSED, now=tx.now) if lanes else ():
+        task = stored(tx, int(bypass.target.removeprefix("task:")))
+        if task and task.state == "ready" and _is_for_caller(tx, task):
+            yield task
+
+
+def _is_for_caller(tx: Tx, task: Row) -> bool:
+    return not obstacle(tx, task) and may_see(tx, task.channel)
+
+
+def _lane(tx: Tx, head: Row) -> Iterator[Row]:
+    yield head
+    smallest = tx.one(_SMALLEST, lane=head.lane)
+    if smallest and smallest.estimate_nanos < head.estimate_nanos:
+        yield from tx.all(_OLDEST, lane=head.lane)
+        yield smallest
+
+
+def _first_admitted(
+    tx: Tx, candidates: Iterable[Row], ttl: int, topics: list[str]
+) -> TaskTaken | TaskThrottled | NoTask:
+    refused: list[tuple[int, Admission]] = []
+    for task in candidates:
+        admission = admit(tx, task.id, task.estimate_nanos, task.project, tx.now + ttl)
+        if admission.allowed:
+            return _claim(tx, task.id, ttl)
+        refused.append((task.id, admission))
+
+    resumes_at = min((each.resumes_at for _, each in refused if each.resumes_at), default=None)
+    if tx.may_wait:
+        moments = filter(None, (resumes_at, tx.value(_NEXT_EXPIRY)))
+        tx.wait_for(*topics, *["budget"] * bool(refused), retry_at=min(moments, default=None))
+    if not refused:
+        return NoTask(message="No task is ready for you.")
+    task_id, why = min(refused, key=lambda pair: pair[1].too_large)
+    return TaskThrottled(
+        message=f"Task {task_id} cannot start. {why.reason}",
+        task_id=task_id,
+        too_large=why.too_large,
+        resumes_at=to_datetime(resumes_at) if resumes_at else None,
+    )
+
+
+def _claim(tx: Tx, task_id: int, ttl: int) -> TaskTaken:
+    caller, task = tx.caller, stored(tx, task_id)
+    waited = tx.now - task.changed_at
+    claim = {"taken_by": caller.id, "taken_by_label": caller.label, "claim_ttl": ttl}
+    task = save(tx, task, state="taken", claim_expires_at=tx.now + ttl, **claim)
+    report(tx, task, "task.taken", f"{caller.label} took task {task.id}.", waited=waited)
+    if task.thread_id is not None and caller.identity:
+        join_thread(tx, task.thread_id, caller.identity)
+    return TaskTaken(task=view(tx, task), ttl_seconds=ttl / SECOND)

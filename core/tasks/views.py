@@ -1,0 +1,119 @@
+"""Tasks as readers see them."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import bindparam, case, func, or_, select
+
+from towline.core.clock import to_datetime
+from towline.core.models import to_usd
+from towline.core.store.schema import Str
+from towline.core.store.sql import Sql, one_of
+from towline.core.store.transaction import Row, Tx
+from towline.core.tasks.config import TasksConfig
+from towline.core.tasks.dependencies import edges
+from towline.core.tasks.lifecycle import as_of_now
+from towline.core.tasks.models import ListTasks, Task, Tasks, TaskSummary
+from towline.core.tasks.rights import may_see
+from towline.core.tasks.tables import tasks
+
+MAX_WHY_CHARS = 500
+
+_c = tasks.c
+_state_now = case(
+    (func.coalesce(_c.claim_expires_at, 2**62) > bindparam("now"), _c.state),
+    (_c.expiries < bindparam("max_returns"), "ready"),
+    else_="failed",
+)
+_agent = bindparam("agent", type_=Str)
+_chosen = (
+    one_of(_c.state, "stored_states"),
+    one_of(_state_now, "states"),
+    or_(
+        _agent == "",
+        *(
+            or_(column == _agent, (column >= bindparam("name_from")) & (column < bindparam("name_to")))
+            for column in (_c.assignee, _c.taken_by)
+        ),
+    ),
+)
+_COUNTS = Sql(select(_c.channel, func.count().label("tasks")).where(*_chosen).group_by(_c.channel))
+_PAGE = {
+    newest_first: Sql(
+        select(*(column for column in tasks.c if column.name != "details"))
+        .where(*_chosen, _c.channel.is_(None) | one_of(_c.channel, "channels"))
+        .order_by(_c.id.desc() if newest_first else _c.id)
+        .limit(bindparam("limit"))
+        .offset(bindparam("offset"))
+    )
+    for newest_first in (False, True)
+}
+
+
+def listing(tx: Tx, args: ListTasks) -> Tasks:
+    agent = args.agent or ""
+    agent = agent if ":" in agent else agent.lower()
+    chosen = {
+        "stored_states": [*args.states, "taken"],
+        "states": args.states,
+        "now": tx.now,
+        "max_returns": tx.config[TasksConfig].tasks.max_returns,
+        "agent": agent,
+        "name_from": f"{agent}@",
+        "name_to": f"{agent}A",
+    }
+    counts = [row for row in tx.all(_COUNTS, **chosen) if may_see(tx, row.channel)]
+    channels = [row.channel for row in counts if row.channel]
+    page = tx.all(_PAGE[args.newest_first], channels=channels, limit=args.limit, offset=args.offset, **chosen)
+    earlier = defaultdict(list)
+    for edge in edges(tx, [task.id for task in page]):
+        earlier[edge.task_id].append(edge)
+    return Tasks(
+        tasks=[TaskSummary(**_fields(as_of_now(tx, task), earlier[task.id])) for task in page],
+        total=sum(row.tasks for row in counts),
+    )
+
+
+def view(tx: Tx, task: Row) -> Task:
+    task = as_of_now(tx, task)
+    result = task.outcome if task.state == "done" else None
+    return Task(details=task.details, result=result, **_fields(task, edges(tx, [task.id])))
+
+
+def standing(task: Row) -> str:
+    state = {"taken": f"is taken by {task.taken_by_label}", "failed": "has failed"}.get(
+        task.state, f"is {task.state}"
+    )
+    return f"Task {task.id} {state}"
+
+
+def _fields(task: Row, earlier: list[Row]) -> dict[str, Any]:
+    queued = task.state in ("waiting", "ready")
+    return {
+        name: getattr(task, name)
+        for name in ("title", "state", "assignee", "project", "after_idle", "creator", "creator_label")
+    } | {
+        "task_id": task.id,
+        "why": _why(task, earlier),
+        "taken_by": None if queued else task.taken_by,
+        "taken_by_label": None if queued else task.taken_by_label,
+        "claim_expires_at": task.claim_expires_at and to_datetime(task.claim_expires_at),
+        "estimate_usd": to_usd(task.estimate_nanos),
+        "thread": task.thread_id,
+        "after": [edge.after_id for edge in earlier],
+        "created_at": to_datetime(task.created_at),
+        "changed_at": to_datetime(task.changed_at),
+    }
+
+
+def _why(task: Row, earlier: list[Row]) -> str | None:
+    if task.state in ("failed", "cancelled"):
+        reason: str | None = task.outcome
+        return reason and (reason if len(reason) <= MAX_WHY_CHARS else reason[:MAX_WHY_CHARS] + "…")
+    if task.state != "waiting":
+        return None
+    stuck = {"failed": ", which failed", "cancelled": ", which was cancelled"}
+    causes = [f"task {edge.after_id}{stuck.get(edge.state, '')}" for edge in earlier if edge.state != "done"]
+    causes += [f"{task.after_idle} to report idle"] * bool(task.awaits_idle)
+    advice = " Retry that task, or cancel this one." * any(edge.state in stuck for edge in earlier)
+    return f"Waiting for {' and for '.join(causes)}.{advice}"
