@@ -145,7 +145,8 @@ class Interactions:
     def _replace(self, channel: Channel, source: Json, content: Json | None) -> Json | None:
         if "recipient" not in source:
             if content is None:
-                return self._state.messages.delete(channel, source["ts"])
+                self._state.messages.delete(channel, source["ts"])
+                return None
             return self._state.messages.edit(channel, source["ts"], content)
         ephemerals = self._workspace.ephemerals
         for index, message in enumerate(ephemerals):

@@ -81,7 +81,7 @@ class Messages:
             stored |= {"user_team": author.team_id, "source_team": author.team_id}
         # Slack puts a reply to a message that is gone into the channel, without a word.
         if parent := channel.messages.get(thread_ts or ""):
-            root = channel.messages[parent.get("thread_ts", parent["ts"])]
+            root = channel.messages[parent.get("thread_ts") or parent["ts"]]
             stored["thread_ts"] = root["thread_ts"] = root["ts"]
             root |= {"reply_count": root.get("reply_count", 0) + 1, "latest_reply": stored["ts"]}
             if broadcast:

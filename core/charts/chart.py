@@ -8,6 +8,8 @@ MAX_POINTS = 20
 MAX_LABEL_CHARS = 20
 """Both are the limits of Slack's chart block."""
 
+ChartKey = Literal["spend", "spenders", "states", "transitions", "churn", "bottlenecks"]
+
 
 class ChartSeries(Output):
     name: str
@@ -16,7 +18,7 @@ class ChartSeries(Output):
 
 
 class Chart(Output):
-    key: Literal["spend", "spenders", "states", "transitions", "churn", "bottlenecks"]
+    key: ChartKey
     title: str
     finding: str
     """One sentence that says what the chart shows. It may quote names that agents chose."""

@@ -38,11 +38,16 @@ def make_link(tx: Tx) -> str:
     return _add(tx, "link", tx.caller, tx.caller.token_digest, LINK_LIFE)
 
 
-def sign_in(tx: Tx, code: str, admin_digest: str) -> str:
-    """Use up a link, and return the secret of a new session."""
+def find_link(tx: Tx, code: str) -> Row:
     link = tx.one(_FIND, digest=digest_of(code), kind="link", now=tx.now)
     if link is None:
         raise Unauthenticated(f"This link has expired or was already used. {HOW_TO_SIGN_IN}")
+    return link
+
+
+def sign_in(tx: Tx, code: str, admin_digest: str) -> str:
+    """Use up a link, and return the secret of a new session."""
+    link = find_link(tx, code)
     tx.run(_REMOVE, digest=link.digest)
     # The admin token has no row to revoke, so its session lasts only while the server has the same one.
     token_digest = admin_digest if link.token_id == ADMIN.token_id else link.token_digest

@@ -1,4 +1,4 @@
-from sqlalchemy import Column, Table
+from sqlalchemy import Column, Index, Table
 
 from towline.core.store.schema import Int, Str, metadata
 
@@ -13,5 +13,6 @@ rollups = Table(
     Column("key", Str, primary_key=True),
     Column("count", Int, nullable=False),
     Column("amount", Int, nullable=False),
+    Index(None, "level", "start"),
     sqlite_with_rowid=False,
 )

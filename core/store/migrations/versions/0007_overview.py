@@ -37,3 +37,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("level", "measure", "start", "key", name=op.f("pk_overview_rollups")),
         sqlite_with_rowid=False,
     )
+    op.create_index(
+        op.f("ix_overview_rollups_level_start"), "overview_rollups", ["level", "start"], unique=False
+    )

@@ -1,0 +1,185 @@
+"""How things stand now, most urgent first. Every list is bounded and comes with its total."""
+
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import bindparam, func, select
+
+from towline.core.agents.operations import AgentInfo, ListAgents, list_agents
+from towline.core.agents.states import quiet_before
+from towline.core.agents.tables import agents
+from towline.core.caller import TEAM
+from towline.core.clock import DAY, to_datetime
+from towline.core.leases.conflicts import is_waiter
+from towline.core.leases.models import LeaseInfo, LeaseWaiter, ListLeases
+from towline.core.leases.operations import list_leases
+from towline.core.leases.tables import leases
+from towline.core.ledger.books import sums
+from towline.core.ledger.throttle.budgets import BudgetStatus, list_budgets
+from towline.core.ledger.throttle.overrides import Override
+from towline.core.ledger.throttle.standing import SEVERITY, window_start
+from towline.core.models import MAX_LIST_ITEMS, Input, Nothing, Output, Usd, to_usd
+from towline.core.overview.words import many
+from towline.core.registry import read
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Tx
+from towline.core.tasks.models import ListTasks, TaskState, TaskSummary
+from towline.core.tasks.operations import list_tasks
+
+MAX_LISTED = 50
+MAX_IN_LINE = 5
+MAX_FAILED = 5
+
+OPEN_STATES: tuple[TaskState, ...] = ("taken", "ready", "waiting")
+_is_quiet = (agents.c.last_seen_at < bindparam("quiet_before")).label("quiet")
+_AGENT_COUNTS = Sql(select(agents.c.state, _is_quiet, func.count()).group_by(agents.c.state, _is_quiet))
+_QUEUES = Sql(
+    select(leases.c.resource)
+    .where(is_waiter, leases.c.expires_at > bindparam("now"))
+    .group_by(leases.c.resource)
+    .order_by(func.count().desc(), func.min(leases.c.since), leases.c.resource)
+)
+
+
+class GetOverview(Input):
+    limit: int = Field(default=10, ge=1, le=MAX_LISTED)
+    """The most entries in each list."""
+
+
+class OverviewAgent(AgentInfo):
+    spent_usd: Usd
+    """Within the fleet budget's window."""
+    paused: bool
+    """By a pause of its identity or its name."""
+
+
+class Contention(Output):
+    resource: str
+    holders: list[LeaseInfo]
+    total_holders: int
+    waiters: list[LeaseWaiter]
+    """First in line first."""
+    total_waiters: int
+
+
+class AgentCounts(Output):
+    blocked: int = 0
+    """Also those that have gone quiet, as an agent that waits for a person does."""
+    working: int = 0
+    idle: int = 0
+    quiet: int = 0
+    """Not blocked, and not heard from for a while."""
+
+
+class Overview(Output):
+    at: datetime
+    headline: str
+    """What needs a person, in a sentence or two."""
+    needs_attention: bool
+    is_empty: bool
+    """No agent has connected, and there is no lease, task or spend to show."""
+    budget: BudgetStatus
+    """The fleet's."""
+    other_budgets: list[BudgetStatus]
+    """Those at the cap first."""
+    total_other_budgets: int
+    overrides: list[Override]
+    """Pauses and bypasses, the fleet's first."""
+    total_overrides: int
+    agent_counts: AgentCounts
+    blocked: list[OverviewAgent]
+    """Longest blocked first. Those not heard from for a day come last."""
+    contended: list[Contention]
+    """Longest queue first."""
+    total_contended: int
+    tasks: list[TaskSummary]
+    """The latest failures of the past day, then taken, ready and waiting tasks."""
+    task_counts: dict[TaskState, int]
+    """Of taken, ready and waiting tasks."""
+    others: list[OverviewAgent]
+    """Working, then idle."""
+    total_leases: int
+
+
+@read("overview.get", TEAM, slow=True)
+def get_overview(tx: Tx, args: GetOverview) -> Overview:
+    """Show who is stuck, on what, and what it costs: budgets, blocked agents, queues, tasks and the rest."""
+    most, standing = args.limit, list_budgets(tx, Nothing())
+    budget, *other_budgets = standing.budgets
+    other_budgets.sort(key=lambda other: -SEVERITY[other.state])
+    overrides = sorted(standing.overrides, key=lambda override: override.target != "fleet")
+    paused = {override.target for override in overrides if override.kind == "pause"}
+
+    def with_cost(agent: AgentInfo) -> OverviewAgent:
+        spent = sums.totals(tx, f"identity:{agent.identity}", window_start(tx.now, budget.window_seconds))
+        is_paused = bool(paused & {f"agent:{agent.identity}", f"agent:{agent.name}"})
+        return OverviewAgent(**dict(agent), spent_usd=to_usd(spent.amount), paused=is_paused)
+
+    yesterday = to_datetime(tx.now - DAY)
+    blocked = list_agents(tx, ListAgents(state="blocked", limit=MAX_LIST_ITEMS)).agents
+    blocked.sort(key=lambda agent: (agent.last_seen_at < yesterday, agent.since, agent.identity))
+    live = list_agents(tx, ListAgents(quiet=False, limit=MAX_LIST_ITEMS)).agents
+    others = sorted((a for a in live if a.state != "blocked"), key=lambda a: (a.state == "idle", a.identity))
+    queues = [row.resource for row in tx.all(_QUEUES, now=tx.now)]
+    failures = list_tasks(tx, ListTasks(states=["failed"], newest_first=True, limit=MAX_FAILED)).tasks
+    failed = [task for task in failures if task.changed_at >= yesterday]
+    by_state = {state: list_tasks(tx, ListTasks(states=[state], limit=most)) for state in OPEN_STATES}
+    tasks = [*failed, *(task for listed in by_state.values() for task in listed.tasks)]
+    counts, total_leases = count_agents(tx), list_leases(tx, ListLeases(limit=1)).total
+    capped = sum(other.state == "cap" for other in other_budgets)
+    concerns = [
+        "fleet" in paused and "the fleet is paused",
+        {"cap": "the budget is used up", "warn": "the budget is nearly used up"}.get(budget.state),
+        capped and f"{many(capped, 'narrower budget', 'is')} used up",
+        counts.blocked and f"{many(counts.blocked, 'agent', 'is')} blocked",
+        queues and f"{many(len(queues), 'resource', 'has')} a queue",
+        failed and ("a task has failed" if len(failed) == 1 else "tasks have failed"),
+    ]
+    said = [concern for concern in concerns if isinstance(concern, str)]
+    is_empty = counts == AgentCounts() and not (tasks or total_leases or budget.spent_usd)
+    return Overview(
+        at=to_datetime(tx.now),
+        headline=_headline(said, counts),
+        needs_attention=bool(said),
+        is_empty=is_empty,
+        budget=budget,
+        other_budgets=other_budgets[:most],
+        total_other_budgets=len(other_budgets),
+        overrides=overrides[:most],
+        total_overrides=len(overrides),
+        agent_counts=counts,
+        blocked=[with_cost(agent) for agent in blocked[:most]],
+        contended=[_contention(tx, resource) for resource in queues[:most]],
+        total_contended=len(queues),
+        tasks=tasks[:most],
+        task_counts={state: listed.total for state, listed in by_state.items()},
+        others=[with_cost(agent) for agent in others[:most]],
+        total_leases=total_leases,
+    )
+
+
+def count_agents(tx: Tx) -> AgentCounts:
+    counts = dict(AgentCounts())
+    for state, quiet, number in tx.all(_AGENT_COUNTS, quiet_before=quiet_before(tx)):
+        counts["quiet" if quiet and state != "blocked" else state] += number
+    return AgentCounts(**counts)
+
+
+def _contention(tx: Tx, resource: str) -> Contention:
+    found = list_leases(tx, ListLeases(resource=resource, limit=MAX_IN_LINE))
+    return Contention(
+        resource=resource,
+        holders=found.leases,
+        total_holders=found.total,
+        waiters=found.waiters,
+        total_waiters=found.total_waiters,
+    )
+
+
+def _headline(concerns: list[str], counts: AgentCounts) -> str:
+    if concerns:
+        sentence = " and ".join(filter(None, (", ".join(concerns[:-1]), concerns[-1])))
+        return f"{sentence[0].upper()}{sentence[1:]}."
+    if counts == AgentCounts():
+        return "No agent has connected yet."
+    return f"Nothing needs you. {many(counts.working, 'agent', 'is')} working and {counts.idle:,} idle."

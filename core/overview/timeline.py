@@ -1,0 +1,112 @@
+"""Each agent's states over a period."""
+
+from datetime import datetime
+from itertools import groupby
+
+from pydantic import Field
+from sqlalchemy import bindparam, func, select
+
+from towline.core.agents.states import State, quiet_before
+from towline.core.caller import PEOPLE
+from towline.core.clock import MINUTE, SECOND, to_datetime
+from towline.core.events.tables import events
+from towline.core.models import Id, Input, Name, Output
+from towline.core.overview import measures
+from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid
+from towline.core.overview.rollups import Reading
+from towline.core.overview.stays import STATES, present_since, seconds_by_state
+from towline.core.registry import read
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+MAX_AGENTS = 50
+FINE_CELLS = 240
+MAX_EVENTS_READ = 3_000
+"""A period with fewer events than this is drawn from the events themselves, in fine cells."""
+COARSE_CELLS = 72
+MAX_SLOTS = 300
+
+_FIRST = Sql(select(func.min(events.c.id)))
+_PAST_THE_LIMIT = Sql(
+    select(events.c.id)
+    .where(events.c.id >= bindparam("since"))
+    .order_by(events.c.id)
+    .limit(1)
+    .offset(MAX_EVENTS_READ)
+)
+
+
+class GetTimeline(Input):
+    period_seconds: int = Field(default=3_600, ge=60, le=MAX_PERIOD_SECONDS)
+    search: Name | None = None
+    """Only identities that contain this."""
+    limit: int = Field(default=MAX_AGENTS, ge=1, le=MAX_AGENTS)
+    offset: Id = 0
+
+
+class StateSpan(Output):
+    state: State
+    """The state that it was in for most of each cell."""
+    since: datetime
+    until: datetime
+
+
+class AgentTimeline(Output):
+    identity: str
+    state: State
+    quiet: bool
+    spans: list[StateSpan]
+    seconds: dict[State, float]
+    """The exact time in each state, brief stays included."""
+
+
+class Timeline(Output):
+    since: datetime
+    until: datetime
+    cell_seconds: float
+    agents: list[AgentTimeline]
+    """Blocked, then working, then idle, and those gone quiet last."""
+    total: int
+
+
+@read("timeline.get", PEOPLE, slow=True)
+def get_timeline(tx: Tx, args: GetTimeline) -> Timeline:
+    """Show what state each agent was in over a period that ends now."""
+    grid, quiet = _grid(tx, args.period_seconds * SECOND), quiet_before(tx)
+    reading, search = Reading(tx, grid), (args.search or "").lower()
+    rows = [row for row in present_since(tx, grid.since) if search in row.identity.lower()]
+    rows.sort(
+        key=lambda row: (row.last_seen_at < quiet, row.state != "blocked", row.state == "idle", row.identity)
+    )
+    return Timeline(
+        since=to_datetime(grid.since),
+        until=to_datetime(grid.until),
+        cell_seconds=grid.step / SECOND,
+        agents=[
+            _of_agent(tx, reading, row, row.last_seen_at < quiet) for row in rows[args.offset :][: args.limit]
+        ],
+        total=len(rows),
+    )
+
+
+def _grid(tx: Tx, period: int) -> Grid:
+    period = min(period, max(MINUTE, tx.now - (tx.value(_FIRST) or tx.now)))
+    if tx.value(_PAST_THE_LIMIT, since=tx.now - period):
+        return Grid.by_slots(tx.now, period, COARSE_CELLS, MAX_SLOTS)
+    step = -(-period // FINE_CELLS // measures.MILLISECOND) * measures.MILLISECOND
+    return Grid((tx.now - period) // step * step, tx.now, step, None)
+
+
+def _of_agent(tx: Tx, reading: Reading, row: Row, quiet: bool) -> AgentTimeline:
+    seconds = seconds_by_state(tx, reading, measures.edges_of(row.identity), [row])
+    mostly = [
+        STATES[cell.index(max(cell))] if any(cell) else None for cell in zip(*seconds.values(), strict=True)
+    ]
+    grid, spans, start = reading.grid, [], reading.grid.since
+    for state, run in groupby(mostly):
+        end = min(grid.until, start + len(list(run)) * grid.step)
+        if state:
+            spans.append(StateSpan(state=state, since=to_datetime(start), until=to_datetime(end)))
+        start = end
+    totals = {state: round(sum(cells), 3) for state, cells in seconds.items()}
+    return AgentTimeline(identity=row.identity, state=row.state, quiet=quiet, spans=spans, seconds=totals)
