@@ -2,10 +2,12 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from towline.bot.ui.mrkdwn import clip, one_line
+from towline.bot.text import escape
+from towline.bot.ui.mrkdwn import clip, one_line, prose
 
 Block = dict[str, Any]
 
@@ -15,9 +17,12 @@ MAX_TABLE_ROWS = 100
 MAX_TABLE_COLUMNS = 20
 MAX_TABLE_CHARS = 10_000
 MAX_CELL_CHARS = 200
+MAX_INPUT_CHARS = 3_000
 
 DIVIDER: Block = {"type": "divider"}
 
+_PIECE_CHARS = 500
+"""Escaped, this many characters still fit in one section."""
 _CUT_SHORT = re.compile(r"&[a-z]*$|<[^>]*$")
 _NUMBER = re.compile(r"-?\$?[\d,.]+(e[+-]?\d+)?%?|")
 
@@ -43,13 +48,16 @@ def section(text: str, accessory: Block | None = None) -> Block:
 
 def sections(lines: Iterable[str]) -> list[Block]:
     """Lines packed into as few sections as hold them."""
-    packed: list[str] = []
-    for line in lines:
-        if packed and len(packed[-1]) + len(line) < MAX_TEXT_CHARS:
-            packed[-1] += "\n" + line
-        else:
-            packed.append(line)
-    return [section(text) for text in packed]
+    return [section(text) for text in _packed(lines, MAX_TEXT_CHARS)]
+
+
+def paragraphs(text: str) -> list[Block]:
+    """Plain words of any length, with their line breaks."""
+    return sections(
+        prose(piece)
+        for line in text.split("\n")
+        for piece in (textwrap.wrap(line, _PIECE_CHARS) if len(line) > _PIECE_CHARS else [line])
+    )
 
 
 def context(text: str) -> Block:
@@ -57,7 +65,9 @@ def context(text: str) -> Block:
 
 
 def actions(*elements: Block) -> Block:
-    return {"type": "actions", "elements": list(elements)}
+    """A row of buttons. Slack wants their ids distinct, so each gets its position after a `#`."""
+    numbered = [each | {"action_id": f"{each['action_id']}#{n}"} for n, each in enumerate(elements)]
+    return {"type": "actions", "elements": numbered}
 
 
 def button(
@@ -105,3 +115,59 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> tuple[Block,
         "rows": [[{"type": "raw_text", "text": cell or " "} for cell in cells] for cells in kept],
     }
     return block, len(kept) - 1
+
+
+def without_tables(blocks: Sequence[Block]) -> list[Block]:
+    """The same with each table as aligned text, for where Slack does not take the table block."""
+    return [part for block in blocks for part in (_aligned(block) if block["type"] == "table" else [block])]
+
+
+def summary(blocks: Sequence[Block]) -> str:
+    """A message's `text`, which notifications and screen readers use."""
+    parts = (part for block in without_tables(blocks) for part in block.get("elements", [block.get("text")]))
+    lines = (part["text"] for part in parts if part and part["type"] == "mrkdwn")
+    text: str = mrkdwn("\n".join(lines))["text"]
+    return text
+
+
+def field(
+    name: str, label: str, initial: str | None = None, hint: str = "", *, optional: bool = False
+) -> Block:
+    element = {"type": "plain_text_input", "action_id": name, "max_length": MAX_INPUT_CHARS}
+    block = {"type": "input", "block_id": name, "label": plain(label, 200), "optional": optional}
+    block["element"] = element | ({"initial_value": initial} if initial else {})
+    return block | ({"hint": plain(hint, 500)} if hint else {})
+
+
+def multiline(block: Block) -> Block:
+    return block | {"element": block["element"] | {"multiline": True}}
+
+
+def modal(title: str, *blocks: Block, form: str = "", submit: str = "", **carried: Any) -> Block:
+    """A dialog. On submitting, the handler of `form` gets the fields and the keywords carried."""
+    view = {"type": "modal", "title": plain(title, 24), "blocks": list(blocks)}
+    if not form:
+        return view | {"close": plain("Close", 24)}
+    return view | {
+        "callback_id": form,
+        "submit": plain(submit, 24),
+        "close": plain("Cancel", 24),
+        "private_metadata": json.dumps(carried, ensure_ascii=False),
+    }
+
+
+def _aligned(block: Block) -> list[Block]:
+    rows = [[" ".join(cell["text"].split()).replace("`", "ˋ") for cell in row] for row in block["rows"]]
+    widths = [min(max(map(len, column)), 30) for column in zip(*rows, strict=True)]
+    lines = (escape(clip("  ".join(map(str.ljust, row, widths)).rstrip(), _PIECE_CHARS)) for row in rows)
+    return [section(f"```{text}```") for text in _packed(lines, MAX_TEXT_CHARS - len("``````"))]
+
+
+def _packed(lines: Iterable[str], most: int) -> list[str]:
+    packed: list[str] = []
+    for line in lines:
+        if packed and len(packed[-1]) + len(line) < most:
+            packed[-1] += "\n" + line
+        else:
+            packed.append(line)
+    return packed

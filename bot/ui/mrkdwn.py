@@ -3,11 +3,10 @@
 import re
 from datetime import datetime
 from decimal import Decimal
-from html import escape
 
+from towline.bot.text import escape
 from towline.core.clock import SECOND, spell_duration
 
-_PERSON = re.compile(r"slack:([UW][A-Z0-9_]+)")
 _MARKUP = re.compile(
     r"`(?P<span>[^`\n]+)`|`|(?<![^\W_])(?:(?P<mark>[*_~])[^`\n]{1,200}?(?P=mark)+|:[a-z0-9_+-]+:)(?![^\W_])"
 )
@@ -24,7 +23,7 @@ def one_line(text: str, most: int) -> str:
 
 def prose(text: str) -> str:
     """Text that can neither ping, link nor restyle. Slack has no escape for `*` or `_` but a code span."""
-    return _MARKUP.sub(_as_written, escape(text, quote=False))
+    return _MARKUP.sub(_as_written, escape(text))
 
 
 def words(text: str, most: int = 200) -> str:
@@ -34,13 +33,16 @@ def words(text: str, most: int = 200) -> str:
 
 def code(text: str, most: int = 120) -> str:
     """A name, shown character for character."""
-    return f"`{escape(one_line(text, most), quote=False).replace('`', 'ˋ') or ' '}`"
+    return f"`{escape(one_line(text, most)).replace('`', 'ˋ') or ' '}`"
 
 
-def who(caller_id: str) -> str:
-    """A holder or an author. Only for private views: in a channel, a person's mention would notify them."""
-    person = _PERSON.fullmatch(caller_id)
-    return f"<@{person[1]}>" if person else code(caller_id)
+def who(caller_id: str, label: str) -> str:
+    """A person by name, and an agent by its identity."""
+    return words(label) if caller_id.startswith("slack:") else code(label)
+
+
+def because(reason: str | None) -> str:
+    return f": {words(reason)}" if reason and reason.strip() else ""
 
 
 def when(moment: datetime) -> str:

@@ -1,0 +1,35 @@
+"""A query's answer as blocks."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from towline.bot.ui.blocks import MAX_CELL_CHARS, MAX_TABLE_COLUMNS, Block, button, context, section, table
+from towline.bot.ui.mrkdwn import count
+
+SHOWN_ROWS = 25
+
+
+def answer_table(
+    columns: Sequence[str], rows: Sequence[Sequence[Any]], total_rows: int, replay_hash: str
+) -> tuple[list[Block], bool]:
+    """The table with a line under it, and whether it shows the whole result."""
+    cells = [[_cell(value) for value in row] for row in rows[:SHOWN_ROWS]]
+    block, shown = table(columns, cells)
+    extent = count(total_rows, "row") if shown == total_rows else f"The first {shown} of {total_rows:,} rows"
+    if wide := len(columns) > MAX_TABLE_COLUMNS:
+        extent += f", and {MAX_TABLE_COLUMNS} of {len(columns)} columns"
+    clipped = any(len(cell) > MAX_CELL_CHARS for row in cells for cell in row)
+    blocks = [
+        block if total_rows else section("No row matches."),
+        context(f"{extent} · replay hash `{replay_hash}`"),
+    ]
+    return blocks, shown == total_rows and not (wide or clipped)
+
+
+def verify_button(replay_hash: str, label: str = "Verify") -> Block:
+    return button(label, "query.verify", replay_hash=replay_hash)
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

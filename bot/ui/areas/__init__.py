@@ -1,0 +1,1 @@
+"""The subcommands, buttons and forms of each part of Towline."""

@@ -1,0 +1,89 @@
+"""Tokens and dashboard links. Each is a secret, so it goes only to the person who asked."""
+
+import shlex
+
+from towline.bot.text import escape
+from towline.bot.ui.blocks import button, context, section
+from towline.bot.ui.mrkdwn import code, count, when
+from towline.bot.ui.paging import PAGE_ROWS, Page
+from towline.bot.ui.routes import click, command
+from towline.bot.ui.typed import Typed
+from towline.bot.ui.visit import Reply, Visit, said
+from towline.core.access import operations as tokens
+from towline.core.dashboard.operations import link
+from towline.core.models import Nothing
+
+_LOOPBACK = ("//127.", "//localhost", "//[::1]")
+
+
+@command(
+    "You", {"connect [claude|codex|gemini]": "a token of your own, and the command that connects your agent"}
+)
+async def connect(visit: Visit, typed: Typed) -> Reply:
+    program = typed.accept("claude", "codex", "gemini") or "claude"
+    typed.end()
+    made = await visit.call(tokens.connect, Nothing())
+    line = shlex.join(["towline", "connect", program, "--url", visit.bot.public_url, "--token", made.token])
+    return Reply(
+        [
+            section(f"Only you see this, and only once. Run it where your agent runs:\n```{escape(line)}```"),
+            context(
+                f"Your agents will be called {code(made.name)}, and only you and operators can instruct them. "
+                "The same token works for `claude`, `codex` and `gemini`. `--token -` asks for it, which "
+                "keeps it out of your shell's history. `/towline tokens` can revoke it."
+                f"{_address_note(visit)}"
+            ),
+        ]
+    )
+
+
+@command("You", {"tokens": "your tokens, each with a button to revoke it"})
+async def list_tokens(visit: Visit, typed: Typed) -> Reply:
+    page = Page.of("tokens", typed)
+    typed.end()
+    found = (await visit.call(tokens.list_tokens, Nothing())).tokens
+    if not found:
+        return said("You have no token. `/towline connect` makes one.")
+    rows = [
+        section(
+            f"{code(token.name)} · {token.role} token {token.token_id} · made {when(token.created_at)}"
+            + (f" · owned by <@{token.owner}>" if token.owner else ""),
+            button(
+                "Revoke",
+                "token.revoke",
+                style="danger",
+                confirm=f"Whatever uses this token of {code(token.name)} is locked out at once.",
+                token_id=token.token_id,
+            ),
+        )
+        for token in found[page.offset :][:PAGE_ROWS]
+    ]
+    return Reply([section(f"*{count(len(found), 'token')}*"), *rows, *page.footer(len(found))])
+
+
+@click("token.revoke")
+async def revoke(visit: Visit, token_id: int) -> Reply:
+    await visit.call(tokens.revoke, tokens.WhichToken(token_id=token_id))
+    return said(f"Token {token_id} is revoked.")
+
+
+@command("You", {"dashboard": "a link that signs you in to the web dashboard"})
+async def dashboard(visit: Visit, typed: Typed) -> Reply:
+    typed.end()
+    made = await visit.call(link, Nothing())
+    return Reply(
+        [
+            section(f"<{escape(visit.bot.public_url.rstrip('/') + made.path)}|Open the dashboard>"),
+            context(
+                f"It signs in as you, works once, and expires {when(made.expires_at)}.{_address_note(visit)}"
+            ),
+        ]
+    )
+
+
+def _address_note(visit: Visit) -> str:
+    if not any(host in visit.bot.public_url for host in _LOOPBACK):
+        return ""
+    return (
+        " This address works only on the server's own machine, until an operator sets `TOWLINE_PUBLIC_URL`."
+    )

@@ -1,0 +1,232 @@
+"""Holding, listing and breaking leases."""
+
+from collections.abc import Sequence
+
+from towline.bot.ui.blocks import Block, button, context, section, sections
+from towline.bot.ui.mrkdwn import because, code, count, span, when, who
+from towline.bot.ui.paging import PAGE_ROWS, Page
+from towline.bot.ui.routes import click, command
+from towline.bot.ui.typed import Typed, Unclear
+from towline.bot.ui.visit import Reply, Visit, said
+from towline.core.errors import Forbidden
+from towline.core.leases import operations as leases
+from towline.core.leases.models import (
+    Acquire,
+    BreakLease,
+    Granted,
+    LeaseHeld,
+    LeaseInfo,
+    LeaseWaiter,
+    ListLeases,
+    NotHeld,
+    ReleaseLease,
+    SetPriority,
+)
+from towline.core.leases.resources import normalise
+from towline.core.models import Nothing
+
+MAX_WAIT_SECONDS = 25 * 60
+"""Slack takes an answer to a command for half an hour."""
+SHOWN_WAITERS = 3
+SHOWN_RESOURCES = 5
+SHOWN_PRIORITIES = 100
+
+
+def lease_row(visit: Visit, lease: LeaseInfo, more: str = "") -> Block:
+    mode = "shared" if lease.mode == "shared" else "held"
+    line = (
+        f"{code(lease.resource)} is {mode} by {who(lease.holder, lease.label)} "
+        f"until {when(lease.expires_at)}{because(lease.reason)}"
+    )
+    return section(f"{line}\n{more}" if more else line, _lease_button(visit, lease))
+
+
+def queue_line(waiters: Sequence[LeaseWaiter], total: int) -> str:
+    names = ", then ".join(who(waiter.holder, waiter.label) for waiter in waiters[:SHOWN_WAITERS])
+    others = total - len(waiters[:SHOWN_WAITERS])
+    return f"Waiting: {names}" + (f", and {others:,} more" if others else "") if waiters else ""
+
+
+@command("Leases", {"leases [RESOURCE]": "what is held, by whom, and who waits"}, "locks")
+async def list_leases(visit: Visit, typed: Typed) -> Reply:
+    page = Page.of("leases", typed)
+    resource = typed.word("which resource") if typed.left else None
+    typed.end()
+    found = await visit.call(
+        leases.list_leases, ListLeases(resource=resource, limit=PAGE_ROWS, offset=page.offset)
+    )
+    if not found.total:
+        return Reply([section(f"Nobody holds {code(resource)}." if resource else "No lease is held.")])
+    blocks = [section(f"*{count(found.total, 'lease')}*"), *(lease_row(visit, each) for each in found.leases)]
+    if found.waiters:
+        blocks += sections(
+            [
+                f"*{found.total_waiters:,} waiting*, first in line first",
+                *(
+                    f"{who(each.holder, each.label)} for {code(each.resource)} since {when(each.since)}"
+                    for each in found.waiters[:10]
+                ),
+            ]
+        )
+    return Reply(blocks + page.footer(found.total))
+
+
+@command(
+    "Leases",
+    {
+        "lease RESOURCE [30m] [REASON]": "hold a name or a path yourself, or renew it",
+        "lease RESOURCE and RESOURCE 2h": "several, together or not at all",
+        "lease RESOURCE 2h --shared": "let others share it, and keep exclusive holders out",
+        "lease RESOURCE 2h --wait 10m": "queue for it if it is held",
+    },
+    "renew",
+    "lock",
+)
+async def lease(visit: Visit, typed: Typed) -> Reply:
+    args = _read_lease(typed)
+    outcome = await visit.call(leases.acquire, args.model_copy(update={"wait_seconds": 0}))
+    if isinstance(outcome, LeaseHeld) and args.wait_seconds:
+        waiting = context(f"You are in the queue, for up to {span(args.wait_seconds)}.")
+        await visit.door.send(Reply([*_held(visit, outcome).blocks, waiting]))
+        outcome = await visit.call(leases.acquire, args)
+    if not isinstance(outcome, Granted):
+        return _held(visit, outcome)
+    why = f": {args.reason}" if args.reason else "."
+    news = f"{visit.caller.label} holds {_named(outcome.resources)} for {span(outcome.ttl_seconds)}{why}"
+    await visit.tell_the_team("lease.held", news)
+    names = ", ".join(map(code, outcome.resources[:SHOWN_RESOURCES]))
+    text = f"You {'still ' if outcome.renewed else ''}hold {names} until {when(outcome.expires_at)}"
+    return Reply([section(text + (because(args.reason) or "."), _release_button(outcome.lease_id))])
+
+
+@command("Leases", {"release RESOURCE": "give up a lease of yours"}, "unlock")
+async def release(visit: Visit, typed: Typed) -> Reply:
+    resource = typed.word("which resource")
+    typed.end()
+    try:
+        return await _release(visit, ReleaseLease(resource=resource))
+    except Forbidden:
+        if not visit.may(leases.break_lease):
+            raise
+    # An operator whose own lease has run out must not take the next holder's by accident.
+    return _choose(visit, await _overlapping(visit, resource), "That lease is not yours. You can break it:")
+
+
+@command("Leases", {"break RESOURCE [REASON]": "take a lease away; its holder is told (operators)"})
+async def break_by_name(visit: Visit, typed: Typed) -> Reply:
+    visit.require(leases.break_lease)
+    resource, reason = typed.word("which resource"), typed.reason()
+    found = await _overlapping(visit, resource)
+    if not found:
+        return Reply([section(f"Nobody holds {code(resource)}.")], failed=True)
+    if [each.resource for each in found] != [normalise(resource)]:
+        return _choose(visit, found, "Nothing was broken yet. Choose among the leases that overlap it:")
+    return await break_by_id(visit, found[0].lease_id, reason or None)
+
+
+@command(
+    "Leases",
+    {
+        "priority [NAME NUMBER]": "who goes first in a queue; higher wins (operators set it)",
+        "priority NAME reset": "let the config decide again",
+    },
+    "priorities",
+)
+async def priority(visit: Visit, typed: Typed) -> Reply:
+    if typed.left:
+        typed.accept("set")
+        name = typed.agent()
+        number = None if typed.accept("reset", "default") else typed.number("the priority")
+        typed.end()
+        found = await visit.call(leases.set_priority, SetPriority(name=name, priority=number))
+    else:
+        found = await visit.call(leases.priorities, Nothing())
+    ranked = sorted(found.priorities.items(), key=lambda item: -item[1])
+    lines = [f"{code(name)} has priority {number}" for name, number in ranked[:SHOWN_PRIORITIES]]
+    if len(ranked) > SHOWN_PRIORITIES:
+        return Reply(sections([*lines, f"and {len(ranked) - SHOWN_PRIORITIES:,} more"]))
+    return Reply(sections([*lines, f"Everyone{' else' if lines else ''} has priority 0."]))
+
+
+@click("lease.release")
+async def release_by_id(visit: Visit, lease_id: int) -> Reply:
+    return await _release(visit, ReleaseLease(lease_id=lease_id))
+
+
+@click("lease.break")
+async def break_by_id(visit: Visit, lease_id: int, reason: str | None = None) -> Reply:
+    outcome = await visit.call(leases.break_lease, BreakLease(lease_id=lease_id, reason=reason))
+    if isinstance(outcome, NotHeld):
+        return said(f"{outcome.message} Nothing was broken.", failed=True)
+    news = f"broke the lease of {outcome.label} on {_named(outcome.resources)}"
+    await visit.tell_the_team(
+        "lease.taken_away", f"{visit.caller.label} {news}{f': {reason}' if reason else '.'}"
+    )
+    return said(f"You {news}. Its holder has been told.")
+
+
+def _read_lease(typed: Typed) -> Acquire:
+    chosen: dict[str, object] = {}
+
+    def read_options() -> None:
+        while option := typed.option("shared", "wait"):
+            if option == "shared":
+                chosen["mode"] = "shared"
+            elif (seconds := typed.needed_seconds("how long to wait")) > MAX_WAIT_SECONDS:
+                raise Unclear(f"From Slack you can wait for at most {span(MAX_WAIT_SECONDS)}.")
+            else:
+                chosen["wait_seconds"] = seconds
+
+    read_options()
+    resources = [typed.word("which resource")]
+    while typed.accept("and"):
+        resources.append(typed.word("which other resource"))
+    read_options()
+    chosen["ttl_seconds"] = typed.seconds()
+    read_options()
+    return Acquire.model_validate(chosen | {"resources": resources, "reason": typed.reason() or None})
+
+
+async def _release(visit: Visit, args: ReleaseLease) -> Reply:
+    outcome = await visit.call(leases.release, args)
+    if isinstance(outcome, NotHeld):
+        return said(outcome.message, failed=True)
+    await visit.tell_the_team("lease.given_up", f"{visit.caller.label} released {_named(outcome.resources)}.")
+    return said(f"You released {_named(outcome.resources)}.")
+
+
+async def _overlapping(visit: Visit, resource: str) -> list[LeaseInfo]:
+    return (await visit.call(leases.list_leases, ListLeases(resource=resource, limit=PAGE_ROWS))).leases
+
+
+def _choose(visit: Visit, found: list[LeaseInfo], lead: str) -> Reply:
+    return said(lead, *(lease_row(visit, each) for each in found), failed=True)
+
+
+def _held(visit: Visit, outcome: LeaseHeld) -> Reply:
+    if outcome.status == "deadlock" or not outcome.holders:
+        return said(outcome.message, failed=True)
+    queue = queue_line(outcome.waiters, len(outcome.waiters))
+    advice = context(f"{queue}\nAdd `--wait 10m` to queue for it, or ask an operator.".strip())
+    return said("It is not free.", *(lease_row(visit, each) for each in outcome.holders), advice, failed=True)
+
+
+def _named(resources: list[str]) -> str:
+    others = len(resources) - SHOWN_RESOURCES
+    names = ", ".join(f"`{name.replace('`', 'ˋ')}`" for name in resources[:SHOWN_RESOURCES])
+    return f"{names} and {others} more" if others > 0 else names
+
+
+def _release_button(lease_id: int) -> Block:
+    return button("Release", "lease.release", lease_id=lease_id)
+
+
+def _lease_button(visit: Visit, lease: LeaseInfo) -> Block | None:
+    if lease.holder == visit.caller.id:
+        return _release_button(lease.lease_id)
+    if not visit.may(leases.break_lease):
+        return None
+    question = (
+        f"{code(lease.label, 80)} loses {code(lease.resource, 80)} at once, even in the middle of its work."
+    )
+    return button("Break", "lease.break", style="danger", confirm=question, lease_id=lease.lease_id)

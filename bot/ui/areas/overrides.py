@@ -1,0 +1,239 @@
+"""Bypassing the budget, and pausing agents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from towline.bot.ui.blocks import Block, button, context, field, modal, section
+from towline.bot.ui.mrkdwn import because, code, when, words
+from towline.bot.ui.paging import PAGE_ROWS, Page
+from towline.bot.ui.routes import BadField, Fields, click, command, form
+from towline.bot.ui.typed import Typed, Unclear
+from towline.bot.ui.visit import Reply, Visit, said
+from towline.core.errors import NotFound
+from towline.core.ledger.scopes import FLEET, split
+from towline.core.ledger.throttle import overrides
+from towline.core.ledger.throttle.budgets import list_budgets
+from towline.core.ledger.throttle.overrides import (
+    Bypass,
+    Override,
+    OverrideChange,
+    Pause,
+    WhichAgent,
+    WhichBypass,
+)
+from towline.core.models import Nothing
+
+SHOWN_OVERRIDES = 8
+
+
+def override_rows(visit: Visit, found: Sequence[Override], total: int) -> list[Block]:
+    """The fleet's come first, since they cover everyone."""
+    shown = sorted(found, key=lambda each: each.target != FLEET)[:SHOWN_OVERRIDES]
+    others = total - len(shown)
+    more = [context(f"and {others:,} more pauses and bypasses: `/towline pauses`")] if others else []
+    return [*(_override_row(visit, each) for each in shown), *more]
+
+
+def bypass_button(scope: str | None) -> Block:
+    kind, key = split(scope or FLEET)
+    return button("Bypass", "bypass.edit", agent=key if kind == "agent" else None)
+
+
+def pause_button(agent: str | None) -> Block:
+    question = (
+        f"{code(agent) if agent else 'The whole fleet'} starts no new task or prompt until it is resumed."
+    )
+    return button(
+        "Pause" if agent else "Pause the fleet", "pause", style="danger", confirm=question, agent=agent
+    )
+
+
+@command(
+    "Spend",
+    {
+        "bypass 30m REASON": "let the fleet past every budget for a time (operators)",
+        "bypass agent NAME 30m REASON": "one name or identity",
+        "bypass task 12 30m REASON": "one urgent task",
+        "bypass end [agent NAME|task 12]": "end one early",
+    },
+)
+async def bypass(visit: Visit, typed: Typed) -> Reply:
+    visit.require(overrides.bypass)
+    if typed.accept("end", "off", "stop"):
+        target = _read_target(typed)
+        typed.end()
+        return _changed(await visit.call(overrides.end_bypass, WhichBypass(**target)))
+    target = _read_target(typed)
+    seconds = typed.needed_seconds("how long the bypass lasts")
+    if not target and _names_a_target(typed):
+        raise Unclear("To bypass for one agent or task, name it before the time. Otherwise quote the reason.")
+    if not (reason := typed.reason()):
+        raise Unclear("Give a reason. The team is told, and it is logged.")
+    return _changed(
+        await visit.call(overrides.bypass, Bypass(**target, duration_seconds=seconds, reason=reason))
+    )
+
+
+@command("Agents", {"pause fleet|AGENT [2h] [REASON]": "start nothing new; running work goes on (operators)"})
+async def pause(visit: Visit, typed: Typed) -> Reply:
+    visit.require(overrides.pause)
+    if not typed.left:
+        return said(
+            "Name an agent to pause, or pause them all:", section("The whole fleet", pause_button(None))
+        )
+    agent = _read_agent(typed)
+    args = Pause(agent=agent, duration_seconds=typed.seconds(), reason=typed.reason() or None)
+    return _changed(await visit.call(overrides.pause, args))
+
+
+@command("Agents", {"resume [fleet|AGENT]": "end a pause (operators)"}, "unpause")
+async def resume(visit: Visit, typed: Typed) -> Reply:
+    agent = _read_agent(typed) if typed.left else None
+    typed.end()
+    return _changed(await visit.call(overrides.resume, WhichAgent(agent=agent)))
+
+
+@command("Agents", {"pauses": "the pauses and bypasses in force"}, "bypasses")
+async def pauses(visit: Visit, typed: Typed) -> Reply:
+    page = Page.of("pauses", typed)
+    typed.end()
+    found = (await visit.call(list_budgets, Nothing())).overrides
+    if not found:
+        return said("Nothing is paused or bypassed.")
+    return Reply(
+        [*(_override_row(visit, each) for each in found[page.offset :][:PAGE_ROWS]), *page.footer(len(found))]
+    )
+
+
+@click("pause")
+async def pause_now(visit: Visit, agent: str | None) -> Reply:
+    return _changed(await visit.call(overrides.pause, Pause(agent=agent)))
+
+
+@click("override.end")
+async def end(visit: Visit, kind: str, target: str, since: str) -> Reply:
+    visit.require(overrides.resume)
+    for now in (await visit.call(list_budgets, Nothing())).overrides:
+        if (now.kind, now.target) == (kind, target) and now.since.isoformat() != since:
+            return said(
+                f"That {kind} has been replaced, so nothing changed.", _override_row(visit, now), failed=True
+            )
+    what, key = split(target)
+    agent = key if what == "agent" else None
+    if kind == "pause":
+        return _changed(await visit.call(overrides.resume, WhichAgent(agent=agent)))
+    args = WhichBypass(agent=agent, task_id=int(key) if what == "task" else None)
+    return _changed(await visit.call(overrides.end_bypass, args))
+
+
+@click("bypass.edit")
+async def open_bypass(visit: Visit, agent: str | None) -> None:
+    visit.require(overrides.bypass)
+    hint = "An agent's name or identity, or a task as #12. Left empty, the whole fleet."
+    await visit.open(
+        modal(
+            "Bypass the budget",
+            field("duration", "For how long", "30m"),
+            field("reason", "Reason", hint="The team is told, and the spend is still booked."),
+            field("target", "Only for", agent, hint, optional=True),
+            form="bypass.begin",
+            submit="Bypass",
+        )
+    )
+
+
+@form("bypass.begin")
+async def submit_bypass(visit: Visit, fields: Fields) -> Reply:
+    args = Bypass(
+        **fields.read("target", lambda typed: _read_target(typed, surely=True)) or {},
+        duration_seconds=fields.need("duration", _read_duration),
+        reason=fields.need("reason", Typed.rest),
+    )
+    try:
+        return _changed(await visit.call(overrides.bypass, args))
+    except NotFound as error:
+        raise BadField(error.message, field="target") from None
+
+
+@click("pause.edit")
+async def open_pause(visit: Visit) -> None:
+    visit.require(overrides.pause)
+    await visit.open(
+        modal(
+            "Pause an agent",
+            field("agent", "Agent", hint="A name or one identity. Its running work goes on."),
+            field(
+                "duration", "For how long", hint="Such as 2h. Left empty, until it is resumed.", optional=True
+            ),
+            field("reason", "Reason", optional=True),
+            form="pause.begin",
+            submit="Pause",
+        )
+    )
+
+
+@form("pause.begin")
+async def submit_pause(visit: Visit, fields: Fields) -> Reply:
+    args = Pause(
+        agent=fields.need("agent", Typed.agent),
+        duration_seconds=fields.read("duration", _read_duration),
+        reason=fields.read("reason", Typed.rest),
+    )
+    try:
+        return _changed(await visit.call(overrides.pause, args))
+    except NotFound as error:
+        raise BadField(error.message, field="agent") from None
+
+
+def _override_row(visit: Visit, override: Override) -> Block:
+    kind, key = split(override.target)
+    whom = "the fleet" if override.target == FLEET else f"{kind} {code(key)}"
+    did = (
+        ":double_vertical_bar: {} paused"
+        if override.kind == "pause"
+        else ":unlock: {} bypassed the budget for"
+    )
+    until = f" until {when(override.until)}" if override.until else ""
+    ending = button(
+        "Resume" if override.kind == "pause" else "End the bypass",
+        "override.end",
+        kind=override.kind,
+        target=override.target,
+        since=override.since.isoformat(),
+    )
+    text = f"{did.format(words(override.operator))} {whom}{until}{because(override.reason)}"
+    return section(text, ending if visit.may(overrides.resume) else None)
+
+
+def _changed(change: OverrideChange) -> Reply:
+    ends = [context(f"It ends {when(change.until)}, your time.")] if change.until else []
+    return said(change.message, *ends, failed=change.status != "ok")
+
+
+def _read_duration(typed: Typed) -> int:
+    return typed.needed_seconds("how long")
+
+
+def _read_agent(typed: Typed) -> str | None:
+    typed.accept("the")
+    if typed.accept("fleet", "all", "everyone"):
+        return None
+    typed.accept("agent")
+    return typed.agent()
+
+
+def _read_target(typed: Typed, *, surely: bool = False) -> dict[str, Any]:
+    """Nothing for the fleet. Unless a target is `surely` there, a length of time may come instead."""
+    typed.accept("for")
+    if typed.accept("task") or typed.left.startswith("#"):
+        return {"task_id": typed.number("which task")}
+    if not typed.left or (not surely and typed.left[0] in "0123456789.-–"):
+        return {}
+    return {"agent": _read_agent(typed)}
+
+
+def _names_a_target(typed: Typed) -> bool:
+    """`bypass 30m agent claude` must not open the gate for everyone, with the name as its reason."""
+    ahead = Typed(typed.left)
+    ahead.accept("for")
+    return bool(ahead.accept("agent", "task")) or ahead.peek().startswith(("agent:", "task:"))

@@ -1,0 +1,213 @@
+"""Asking, explaining, verifying and sharing queries."""
+
+from dataclasses import replace
+from typing import Any
+
+from towline.bot.client import FAILURES
+from towline.bot.ui.answers import answer_table, verify_button
+from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
+from towline.bot.ui.doors import Response, direct_channel, upload
+from towline.bot.ui.mrkdwn import code, words
+from towline.bot.ui.routes import click, command
+from towline.bot.ui.typed import Typed, Unclear
+from towline.bot.ui.visit import Reply, Visit, said
+from towline.core.errors import Invalid, Unavailable
+from towline.core.query import operations as queries
+from towline.core.query.answers import (
+    ComputationAnswer,
+    Declined,
+    Executed,
+    NeedsClarification,
+    QueryAnswer,
+    QueryError,
+    in_words,
+)
+from towline.core.query.export import as_table, to_csv
+from towline.core.query.limits import DEFAULT_ROWS, MAX_CANDIDATES, MAX_ROWS
+from towline.core.query.requests import clarified
+from towline.core.query.spec import FetchResult, QueryRequest, ReplayQuery
+from towline.core.query.text import parse
+from towline.core.slack import memos
+
+Request = dict[str, Any]
+
+_VERDICTS = {
+    "match": ":white_check_mark: *match*: running it again gives the same result from the same data.",
+    "data_changed": ":warning: *data_changed*: the data is no longer what this answer was made from.",
+    "mismatch": ":x: *mismatch*: the same data now gives another result. Do not rely on this answer.",
+}
+
+
+@command(
+    "Data",
+    {
+        "query sum revenue by region from sales": "an exact answer, private until you share it",
+        "query count from sales where units >= 10 last 30 days": "with filters and a period",
+        "query finance.npv(0.1, [-100, 60, 60])": "a computation",
+    },
+    "ask",
+)
+async def query(visit: Visit, typed: Typed) -> Reply:
+    return await _run(visit, parse(typed.rest()))
+
+
+@command("Data", {"explain QUESTION": "the plan in plain words, without running it"})
+async def explain(visit: Visit, typed: Typed) -> Reply:
+    return await _explain(visit, parse(typed.rest()))
+
+
+@command("Data", {"replay HASH": "run an earlier answer again and compare"}, "verify")
+async def replay(visit: Visit, typed: Typed) -> Reply:
+    digits = typed.word("the answer's replay hash").strip("`*_.…").lower()
+    typed.end()
+    try:
+        ReplayQuery(hash=digits)
+    except ValueError:
+        raise Unclear("A replay hash has 64 hex digits. Give at least the first 12.") from None
+    return await verify(visit, digits)
+
+
+@click("query.verify")
+async def verify(visit: Visit, replay_hash: str) -> Reply:
+    verdict = await visit.call(queries.replay, ReplayQuery(hash=replay_hash))
+    if isinstance(verdict, Declined):
+        return declined(verdict)
+    # The plan lets the reader see whether the hash belongs to what the post claims.
+    return Reply(
+        [
+            section(_VERDICTS[verdict.replay]),
+            *paragraphs(verdict.explanation),
+            context(code(verdict.replay_hash)),
+        ]
+    )
+
+
+@click("query.choose")
+async def choose(visit: Visit, memo: str, choice: int) -> Reply:
+    asked = await visit.bot.store.read(lambda tx: memos.recall(tx, memo))
+    if asked is None or asked["user"] != visit.user:
+        return said("That question is no longer kept. Ask it again.", failed=True)
+    request = clarified(asked["request"], asked["about"], asked["unclear"], asked["candidates"][choice])
+    return replace(await (_run if asked["run"] else _explain)(visit, request), replaces=True)
+
+
+@click("query.csv")
+async def send_csv(visit: Visit, result_id: str) -> Reply:
+    return said(await _send_csv(visit, await _result(visit, result_id)))
+
+
+@click("query.share")
+async def share(visit: Visit, result_id: str) -> Reply:
+    assert isinstance(visit.door, Response)
+    answer, store = await _result(visit, result_id), visit.bot.store
+    once = memos.key_of("share", visit.user, visit.body["container"], result_id)
+    if not await store.write(lambda tx: memos.keep(tx, once)):
+        return said("You have already shared this answer.", failed=True)
+    blocks, _ = _shown(answer)
+    by = context(f"Shared by {words(visit.caller.label)}")
+    if not await visit.door.share([by, *blocks, actions(verify_button(answer.replay_hash))]):
+        await store.write(lambda tx: memos.drop(tx, once))
+        raise Unavailable("Slack did not take the post, so nothing was shared. Try again.")
+    try:
+        await _upload(visit, answer, visit.caller.slack_channel or "", visit.thread_ts)
+    except FAILURES:
+        note = (
+            "Shared, but the CSV could not be attached. That needs Towline in the channel: /invite @Towline."
+        )
+        return replace(said(note, actions(_csv_button(answer))), replaces=True)
+    return replace(said("Shared, with the full result as a CSV."), replaces=True)
+
+
+def declined(outcome: Declined) -> Reply:
+    return said(
+        in_words(outcome),
+        *([context(code(outcome.code))] if isinstance(outcome, QueryError) else []),
+        failed=True,
+    )
+
+
+async def _run(visit: Visit, request: Request) -> Reply:
+    answer = await visit.call(queries.run_query, QueryRequest.model_validate(request))
+    if (
+        isinstance(answer, QueryAnswer)
+        and answer.total_rows > DEFAULT_ROWS
+        and "limit" not in request["spec"]
+    ):
+        # The default limit protects a model's context. A person's CSV should hold all that it may.
+        fuller = request | {"spec": request["spec"] | {"limit": MAX_ROWS}}
+        again = await visit.call(queries.run_query, QueryRequest.model_validate(fuller))
+        answer = again if isinstance(again, QueryAnswer) else answer
+    if isinstance(answer, Declined):
+        return await _ask_back(visit, request, answer, run=True)
+    if answer.truncated:
+        answer = await _result(visit, answer.result_id)
+    blocks, whole = _shown(answer)
+    asked_for_fewer = isinstance(answer, QueryAnswer) and "limit" in request["spec"]
+    if not (whole or (asked_for_fewer and _shown(answer, only_returned=True)[1])):
+        blocks.append(context(await _send_csv(visit, answer)))
+    buttons = [button("Share", "query.share", style="primary", result_id=answer.result_id)]
+    return Reply([*blocks, actions(*buttons, _csv_button(answer), verify_button(answer.replay_hash))])
+
+
+async def _explain(visit: Visit, request: Request) -> Reply:
+    preview = await visit.call(queries.explain_query, QueryRequest.model_validate(request))
+    if isinstance(preview, Declined):
+        return await _ask_back(visit, request, preview, run=False)
+    columns = f"Columns: {', '.join(map(code, preview.columns[:20]))}\n" if preview.columns else ""
+    return said(
+        preview.explanation, context(f"{columns}Nothing was run · preview hash `{preview.preview_hash}`")
+    )
+
+
+async def _ask_back(visit: Visit, request: Request, outcome: Declined, *, run: bool) -> Reply:
+    if not (isinstance(outcome, NeedsClarification) and outcome.candidates):
+        return declined(outcome)
+    asked = outcome.model_dump(include={"about", "unclear", "candidates"})
+    asked |= {"user": visit.user, "request": request, "run": run}
+    memo = memos.key_of(asked, visit.bot.store.estimate_now())
+    await visit.bot.store.write(lambda tx: memos.keep(tx, memo, asked))
+    choices = [
+        button(candidate, "query.choose", memo=memo, choice=choice)
+        for choice, candidate in enumerate(outcome.candidates[:MAX_CANDIDATES])
+    ]
+    return said(f"{outcome.explanation} {outcome.question}", actions(*choices))
+
+
+async def _result(visit: Visit, result_id: str) -> Executed:
+    answer = await visit.call(queries.result, FetchResult(result_id=result_id))
+    if isinstance(answer, Declined):
+        raise Invalid(in_words(answer))
+    return answer
+
+
+def _shown(answer: Executed, *, only_returned: bool = False) -> tuple[list[Block], bool]:
+    data = as_table(answer)
+    total = answer.total_rows if isinstance(answer, QueryAnswer) and not only_returned else len(data.rows)
+    blocks, whole = answer_table(data.columns, data.rows, total, answer.replay_hash)
+    undefined = f"\n{answer.undefined}" if isinstance(answer, ComputationAnswer) and answer.undefined else ""
+    return [*paragraphs(answer.explanation + undefined), *blocks], whole
+
+
+def _csv_button(answer: Executed) -> Block:
+    return button("Send me the CSV", "query.csv", result_id=answer.result_id)
+
+
+def _extent(answer: Executed) -> str:
+    if isinstance(answer, QueryAnswer) and answer.returned_rows < answer.total_rows:
+        return f"The first {answer.returned_rows:,} of {answer.total_rows:,} rows"
+    return "The full result"
+
+
+async def _upload(visit: Visit, answer: Executed, channel: str, thread_ts: str | None = None) -> None:
+    name = f"result-{answer.replay_hash[:12]}.csv"
+    await upload(visit.bot, channel, name, to_csv(answer), f"{_extent(answer)} ({name})", thread_ts)
+
+
+async def _send_csv(visit: Visit, answer: Executed) -> str:
+    """A file cannot be ephemeral, so a private one goes in a direct message."""
+    try:
+        await _upload(visit, answer, await direct_channel(visit.bot, visit.user))
+    except FAILURES as error:
+        visit.bot.report(error)
+        return "Slack did not take the CSV. Ask for it again with the button."
+    return f"{_extent(answer)}: see the CSV in your direct messages from Towline."

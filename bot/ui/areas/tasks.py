@@ -1,0 +1,219 @@
+"""Making, listing and steering tasks."""
+
+import re
+from typing import Any, get_args
+
+from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
+from towline.bot.ui.mrkdwn import because, clip, code, count, dollars, when, who, words
+from towline.bot.ui.paging import PAGE_ROWS, Page
+from towline.bot.ui.routes import click, command
+from towline.bot.ui.typed import Typed, Unclear
+from towline.bot.ui.visit import Reply, Visit, said
+from towline.core.errors import NotFound
+from towline.core.models import MAX_LINE_CHARS
+from towline.core.store.transaction import Row
+from towline.core.tasks import operations as tasks
+from towline.core.tasks.models import (
+    AssignTask,
+    CreateTask,
+    EndTask,
+    FinishTask,
+    ListTasks,
+    SetAfter,
+    TakeTask,
+    TaskState,
+    TaskSummary,
+    TaskTaken,
+    WhichTask,
+)
+
+SHOWN_DETAIL_CHARS = 2_500
+
+_STATES: tuple[str, ...] = get_args(TaskState)
+_VERB = re.compile(
+    r"(?:(?P<verb>show|cancel|retry|assign|unassign|after|take|done|fail|hand[ -]?back)\s+(?:task\s+)?"
+    r"|(?=#?[0-9]+$))(?P<hash>#)?(?P<id>[0-9]{1,15})(?:\.?$|(?P<pause>[:,]|\s+[-–—]|\s+because)?\s+(?P<rest>.*))",
+    re.IGNORECASE | re.DOTALL,
+)
+_WHOLE_ARGUMENTS = {
+    "assign": r"(?i)(to\s+)?\S+",
+    "after": r"(?i)[#0-9,\s]+|none",
+    "take": r"(?i)(for\s+)?\d\S*",
+}
+_PLURAL = re.compile(r"(?i)(cancel|retry)(\s+#?[0-9]+)((?:,\s*|\s+and\s+|\s+)#?[0-9]+)+")
+
+
+def task_line(task: TaskSummary) -> str:
+    standing: str = task.state
+    if task.taken_by and task.state in ("taken", "done", "failed"):
+        standing += f" by {who(task.taken_by, task.taken_by_label or task.taken_by)}"
+    elif task.assignee:
+        standing += f" for {code(task.assignee)}"
+    facts = f"estimated {dollars(task.estimate_usd)} · {standing}{because(task.why)}"
+    return f"*#{task.task_id}* {words(task.title, 150)}\n{facts}"
+
+
+def task_row(task: TaskSummary) -> Block:
+    return section(task_line(task), _task_button(task))
+
+
+def retry_button(task_id: int) -> Block:
+    return button("Retry", "task.retry", task_id=task_id)
+
+
+async def create(
+    visit: Visit, text: str, thread: Row | None, details: str | None = None, **options: Any
+) -> Reply:
+    """The first line is the title. If there is more, the whole text is kept as the details."""
+    title = clip(text.split("\n")[0].strip(), MAX_LINE_CHARS)
+    details = details or (text if text != title else None)
+    args = CreateTask(title=title, details=details, thread=thread and thread.id, **options)
+    made = await visit.call(tasks.create, args)
+    where = "Its taking and its outcome will appear in its thread."
+    if thread and not thread.team:
+        where += " Only agents whose token has this channel can take it."
+    return said(made.message, task_row(made.task), context(where))
+
+
+@command(
+    "Tasks",
+    {"tasks [STATE|all] [AGENT]": "the open tasks, or those waiting, ready, taken, done, failed, cancelled"},
+    "queue",
+)
+async def list_tasks(visit: Visit, typed: Typed) -> Reply:
+    page = Page.of("tasks", typed)
+    state = typed.accept(*_STATES, "all", "open") or "open"
+    typed.accept("for")
+    chosen: dict[str, Any] = {"agent": typed.agent() if typed.left else None}
+    typed.end()
+    if state != "open":
+        chosen["states"] = list(_STATES) if state == "all" else [state]
+        chosen["newest_first"] = state in ("all", "done", "failed", "cancelled")
+    found = await visit.call(tasks.list_tasks, ListTasks(limit=PAGE_ROWS, offset=page.offset, **chosen))
+    noun = "task" if state == "all" else f"{state} task"
+    if not found.total:
+        whose = f" for {code(chosen['agent'])}" if chosen["agent"] else ""
+        return Reply([section(f"There is no {noun}{whose}. `/towline task TEXT` makes one.")])
+    return Reply(
+        [section(f"*{count(found.total, noun)}*"), *map(task_row, found.tasks), *page.footer(found.total)]
+    )
+
+
+@command(
+    "Tasks",
+    {
+        "task TEXT": "make a task for one agent to take",
+        "task --for AGENT --estimate 5 TEXT": "also `--project NAME` and `--key KEY`",
+        "task --after 3,4 TEXT": "held until those are done; also `--after-idle AGENT`",
+        "task 12": "show one, with its details and result",
+        "task cancel|retry|hand back #12 [REASON]": "steer a task of yours (operators: any)",
+        "task assign 12 AGENT": "keep it for one identity or name; `unassign 12` opens it to all",
+        "task after 12 3,4": "hold it until others are done; `none` for no others",
+        "task take 12 [2h]": "do it yourself, then `task done #12 [RESULT]` or `task fail #12 [REASON]`",
+    },
+)
+async def task(visit: Visit, typed: Typed) -> Reply:
+    if _PLURAL.fullmatch(typed.left):
+        raise Unclear("Name one task at a time.")
+    if (steer := _VERB.fullmatch(typed.left)) and await _steers(visit, steer):
+        verb = re.sub("[ -]", "", (steer["verb"] or "show").lower())
+        return await _steer(visit, verb, int(steer["id"]), Typed(steer["rest"] or ""))
+    options = _read_options(typed)
+    if typed.left.lower() in ("", "show", "cancel", "retry", "assign", "take", "done", "fail", "list"):
+        raise Unclear("Say what is to be done, or which task you mean.")
+    return await create(visit, typed.reason(), await visit.thread(), **options)
+
+
+@click("task.cancel")
+async def cancel(visit: Visit, task_id: int) -> Reply:
+    return await _steer(visit, "cancel", task_id, Typed(""))
+
+
+@click("task.retry")
+async def retry(visit: Visit, task_id: int) -> Reply:
+    return await _steer(visit, "retry", task_id, Typed(""))
+
+
+async def _steers(visit: Visit, steer: re.Match[str]) -> bool:
+    """`retry 500 errors with backoff` is a title. Words after a bare number might be one, or a reason."""
+    verb, rest = (steer["verb"] or "").lower(), steer["rest"]
+    if not rest or steer["hash"] or steer["pause"] or re.fullmatch(_WHOLE_ARGUMENTS.get(verb, ""), rest):
+        return True
+    try:
+        await visit.call(tasks.get, WhichTask(task_id=int(steer["id"])))
+    except NotFound:
+        return False
+    raise Unclear(
+        f"That could be about task {steer['id']} or be a new task, so nothing was done. "
+        f"Write #{steer['id']} for the first, or put the text in quotes for the second."
+    )
+
+
+async def _steer(visit: Visit, verb: str, task_id: int, typed: Typed) -> Reply:
+    which = WhichTask(task_id=task_id)
+    match verb:
+        case "cancel" | "fail" | "handback":
+            operation = {"cancel": tasks.cancel, "fail": tasks.fail, "handback": tasks.hand_back}[verb]
+            await visit.call(operation, EndTask(task_id=task_id, reason=typed.reason() or None))
+        case "retry":
+            await visit.call(tasks.retry, which)
+        case "assign" | "unassign":
+            typed.accept("to")
+            assignee = typed.agent() if verb == "assign" else None
+            typed.end()
+            await visit.call(tasks.assign, AssignTask(task_id=task_id, assignee=assignee))
+        case "after":
+            after = [] if typed.accept("none") else _read_ids(typed)
+            typed.end()
+            await visit.call(tasks.set_after, SetAfter(task_id=task_id, after=after))
+        case "take":
+            args = TakeTask(task_id=task_id, ttl_seconds=typed.seconds())
+            typed.end()
+            if not isinstance(taken := await visit.call(tasks.take, args), TaskTaken):
+                return said(taken.message, failed=True)
+        case "done":
+            await visit.call(tasks.done, FinishTask(task_id=task_id, result=typed.reason() or None))
+    now = await visit.call(tasks.get, which)
+    if verb != "show":
+        until = f" until {when(now.claim_expires_at)}" if now.claim_expires_at else ""
+        return Reply([section(f"Task {task_id} is {now.state}{until}."), task_row(now)])
+    facts = [f"From {who(now.creator, now.creator_label)}, {when(now.created_at)}"]
+    facts += [f"project {code(now.project)}"] if now.project else []
+    facts += [f"after {', '.join(f'#{each}' for each in now.after)}"] if now.after else []
+    blocks = [section(task_line(now)), context(" · ".join(facts))]
+    for name, text in (("Details", now.details), ("Result", now.result)):
+        blocks += paragraphs(f"{name}:\n{clip(text, SHOWN_DETAIL_CHARS)}") if text else []
+    return Reply(blocks + ([actions(steer)] if (steer := _task_button(now)) else []))
+
+
+def _read_options(typed: Typed) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    while option := typed.option("for", "estimate", "after", "after-idle", "project", "key"):
+        match option:
+            case "for":
+                options["assignee"] = typed.agent()
+            case "estimate":
+                options["estimate_usd"] = typed.dollars("the estimate")
+            case "after":
+                options["after"] = _read_ids(Typed(typed.word("which tasks, such as 3,4")))
+            case "after-idle":
+                options["after_idle"] = typed.agent()
+            case _:
+                options[option] = typed.word(f"the {option}")
+    return options
+
+
+def _read_ids(typed: Typed) -> list[int]:
+    ids = [typed.number("which tasks")]
+    while typed.left:
+        ids.append(typed.number("which tasks"))
+    return ids
+
+
+def _task_button(task: TaskSummary) -> Block | None:
+    if task.state == "done":
+        return None
+    if task.state in ("failed", "cancelled"):
+        return retry_button(task.task_id)
+    question = f"Task {task.task_id} is withdrawn, and whoever has taken it is told to stop."
+    return button("Cancel", "task.cancel", style="danger", confirm=question, task_id=task.task_id)
