@@ -14,33 +14,19 @@ def _texts(*names: str) -> dict[str, FieldType]:
     return dict.fromkeys(names, "text")
 
 
-_PARTY = _texts("agent", "identity", "owner", "project", "task")
+_WHOSE: dict[str, FieldType] = {**_texts("agent", "identity", "owner", "project"), "task_id": "integer"}
 
 BUILT_IN = {
     "spend": BuiltIn(
-        "Each booking or correction of a model's response. Flat-rate dollars are notional. Sum responses to "
-        "count responses.",
-        {"at": "timestamp", "usd": "decimal", **_PARTY, "provider": "text", "model": "text"}
-        | {
-            "flat_rate": "boolean",
-            "input_tokens": "integer",
-            "output_tokens": "integer",
-            "responses": "integer",
-        },
+        "Each booking or correction of a model's response. Notional dollars are covered by a flat-rate plan.",
+        {"at": "timestamp", "usd": "decimal", **_WHOSE, **_texts("kind", "provider", "model")}
+        | {"input_tokens": "integer", "output_tokens": "integer", "notional": "boolean", "estimated": "boolean"},
     ),
     "promises": BuiltIn(
-        "Each task's estimate, and how much of it is still waiting or held.",
-        {
-            **_PARTY,
-            "state": "text",
-            "estimate_usd": "decimal",
-            "waiting_usd": "decimal",
-            "held_usd": "decimal",
-        },
+        "Each open task, at what it is still expected to cost. Its agent is its taker or assignee.",
+        {"usd": "decimal", "held_usd": "decimal", "estimate_usd": "decimal", **_WHOSE, "state": "text"},
     ),
-    "labour": BuiltIn(
-        "The units of work of each finished task.", {"at": "timestamp", "units": "decimal", **_PARTY}
-    ),
+    "labour": BuiltIn("The units of work of each finished task.", {"at": "timestamp", "units": "decimal", **_WHOSE}),
     "tasks": BuiltIn(
         "Each task as it stands. The channel is empty for the team's.",
         {"task_id": "integer", "created_at": "timestamp", "ended_at": "timestamp", "estimate_usd": "decimal"}

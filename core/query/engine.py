@@ -34,6 +34,7 @@ from towline.core.query.filters import row_restrictions
 from towline.core.query.functions import catalogue, run
 from towline.core.query.kept import Kept, Ran
 from towline.core.query.limits import MAX_RESULT_BYTES
+from towline.core.query.notes import near_values, with_notes
 from towline.core.query.plan import Invocation, Plan, plans_of
 from towline.core.query.planner import plan_query
 from towline.core.query.policy import Asker, Grant
@@ -150,8 +151,11 @@ class Engine:
         outcome, outcome_hash, dropped = self._outcome(scope, intent, restrictions)
         intent_hash, data = hashes.digest(intent), data_hash(scope, _sources(intent), restrictions)
         replay_hash = hashes.replay_hash(intent_hash, data, outcome_hash, contract_hash())
+        notes = [f"Rows left out for an empty value: {dropped:,}."] if dropped else []
+        if intent["kind"] == "query" and not any(map(any, outcome["rows"])):
+            notes += near_values(scope, intent, restrictions)
         common: dict[str, Any] = {
-            "explanation": _with_notes(scope, intent, dropped),
+            "explanation": with_notes(scope, intent, notes),
             "result_id": hashes.sha256(f"{replay_hash} {asker.id}".encode())[:32],
             "data_hash": data,
             "replay_hash": replay_hash,
@@ -221,31 +225,13 @@ def _preview(scope: Scope, intent: Plan | Invocation) -> QueryPreview:
         prepare(scope, plan, restrictions)
     return QueryPreview(
         kind=intent["kind"],
-        explanation=_with_notes(scope, intent, 0),
+        explanation=with_notes(scope, intent),
         columns=short_enough([c["name"] for c in intent["columns"]] if intent["kind"] == "query" else [])
         or [],
         plan=short_enough(intent),
         preview_hash=hashes.digest({"preview": intent}),
         contract_hash=contract_hash(),
     )
-
-
-def _with_notes(scope: Scope, intent: Plan | Invocation, dropped: int) -> str:
-    notes = [f"Rows left out for an empty value: {dropped:,}."] if dropped else []
-    for plan in plans_of(intent):
-        for source, fields in plan["reads"].items():
-            if scope.grant.row_filters(source):
-                notes.append(f"Only the rows of {source} that your policy allows are counted.")
-            table = scope.table(source)
-            notes += [scope.quote(source, note) for note in table.notes if note.column in (None, *fields)]
-            if plan["time_zone"] != "UTC":
-                unzoned = [
-                    f.name for f in table.fields if f.name in fields and f.type == "timestamp" and not f.utc
-                ]
-                notes += [
-                    f"{name} has no time zone, so its times are taken as they stand." for name in unzoned
-                ]
-    return f"{explain(intent)} {clip(' '.join(dict.fromkeys(notes)))}".rstrip()
 
 
 def _has_null(value: Any) -> bool:

@@ -1,6 +1,6 @@
 """Runs a plan on the tables that its scope holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from towline.core.query.plan import Column, Condition, Plan
 from towline.core.query.scope import Scope
 from towline.core.query.sources.model import Table
 from towline.core.query.statement import Statement
-from towline.core.query.terms import Term
+from towline.core.query.terms import Term, fraction_of
 
 Restrictions = Mapping[str, Condition]
 
@@ -23,7 +23,7 @@ _SOUND_KEYS: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
 
 
 class Rows(NamedTuple):
-    rows: list[list[Any]]
+    rows: Sequence[Sequence[Any]]
     total: int
 
 
@@ -59,16 +59,14 @@ def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bo
         _writer(column, term, plan["time_zone"]) if as_json or term.type not in ("exact", "float") else None
         for column, term in zip(plan["columns"], statement.outputs, strict=True)
     ]
-    return Rows(
-        [
-            [
-                write(cell) if write and cell is not None else cell
-                for write, cell in zip(writers, row, strict=False)
-            ]
-            for row in rows
-        ],
-        rows[0][-1] if rows else 0,
-    )
+    total = rows[0][-1] if rows and statement.counts else len(rows)
+    if not as_json and not any(writers):
+        return Rows(rows, total)
+    written = [
+        [write(cell) if write and cell is not None else cell for write, cell in zip(writers, row, strict=False)]
+        for row in rows
+    ]
+    return Rows(written, total)
 
 
 def _writer(column: Column, term: Term, zone: str) -> Callable[[Any], Any] | None:
@@ -77,8 +75,11 @@ def _writer(column: Column, term: Term, zone: str) -> Callable[[Any], Any] | Non
             return lambda value: portable(int(value))
         case "float":
             return _float
+        case "decimal" if "measure" in column and (percent := column["measure"].get("percentile")):
+            places = term.scale - fraction_of(percent).scale
+            return lambda value: _at_least(value, places)
         case "decimal":
-            return plain_number if "percentile" in column.get("measure", ()) else portable
+            return portable
         case "date":
             return date.isoformat
         case "timestamp" if term.utc:
@@ -92,6 +93,12 @@ def _float(value: float | Decimal) -> Any:
     if isinstance(value, Decimal) and abs(value) >= EXACT_IN_JSON:
         return plain_number(value)
     return portable(float(value))
+
+
+def _at_least(value: Decimal, places: int) -> str:
+    """Without the zeros that interpolation added to the column's own places."""
+    whole, _, fraction = plain_number(value).partition(".")
+    return f"{whole}.{fraction.ljust(places, '0')}".rstrip(".")
 
 
 def _instant(value: datetime, zone: str) -> str:

@@ -27,7 +27,7 @@ def _flat(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         return f"'{cell}"
@@ -37,5 +37,5 @@ def _inert(cell: Any) -> Any:
 def to_csv(answer: Executed) -> bytes:
     """With a byte order mark, without which Excel misreads UTF-8."""
     table, text = as_table(answer), io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in (table.columns, *table.rows))
+    csv.writer(text).writerows([inert(cell) for cell in row] for row in (table.columns, *table.rows))
     return text.getvalue().encode("utf-8-sig")

@@ -42,7 +42,6 @@ class _Child:
     def __init__(self, store: Store) -> None:
         config = store.config[QueryConfig]
         self._computing_seconds = config.query.timeout_seconds + GRACE_SECONDS
-        self._folder = tempfile.mkdtemp(prefix="towline-engine-")
         self._channel, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
@@ -54,6 +53,7 @@ class _Child:
                 # Out of the reach of Ctrl-C, so that it serves until the server has drained.
                 process_group=0,
             )
+        self._folder = tempfile.mkdtemp(prefix="towline-engine-")
         self._numbers = itertools.count()
         self._pending: dict[int, tuple[asyncio.Future[Any], asyncio.TimerHandle]] = {}
         self._writer: asyncio.StreamWriter | None = None

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy import Select, bindparam, func, select, tuple_
 
 from towline.core.caller import SYSTEM
 from towline.core.clock import to_datetime
@@ -14,7 +14,7 @@ from towline.core.config import Config
 from towline.core.errors import Unavailable
 from towline.core.events.tables import events
 from towline.core.leases.tables import leases
-from towline.core.ledger.tables import entries, parties, promises
+from towline.core.ledger.books import views
 from towline.core.models import format_usd, to_usd
 from towline.core.store.database import Database
 from towline.core.store.sql import Sql
@@ -29,34 +29,31 @@ PAGE_ROWS = 10_000
 LEASE_ENDINGS = ("lease.released", "lease.expired", "lease.broken")
 
 
-def _paged(rows: Select[Any]) -> Sql:
-    key = rows.selected_columns.id
-    return Sql(rows.where(key > bindparam("after")).order_by(key).limit(PAGE_ROWS))
+class _Paged:
+    """Reads in the order of an index, a page at a time, so that no table is ever in memory whole."""
+
+    def __init__(self, rows: Select[Any], *keys: str) -> None:
+        columns = [rows.selected_columns[key] for key in keys]
+        after = tuple_(*columns) > tuple_(*(bindparam(f"after_{key}") for key in keys))
+        self._keys, self._page = keys, Sql(rows.where(after).order_by(*columns).limit(PAGE_ROWS))
+
+    def __call__(self, tx: Tx, **parameters: Any) -> Iterator[Row]:
+        after = {f"after_{key}": -(2**63) for key in self._keys}
+        while rows := tx.all(self._page, **after, **parameters):
+            yield from rows
+            after = {f"after_{key}": getattr(rows[-1], key) for key in self._keys}
 
 
-_e, _p = entries.c, parties.c
-_ENTRIES = _paged(
-    select(_e.id, _e.at, _e.amount, _e.input_tokens, _e.output_tokens, _e.corrects)
-    .add_columns(_p.agent, _p.identity, _p.owner, _p.project, _p.task, _p.provider, _p.model, _p.notional)
-    .join_from(entries, parties, _e.party_id == _p.id)
-    # Hidden from the index by book, which would sort the whole book for every page.
-    .where(_e.book + "" == bindparam("book"))
-)
-_EVENTS = _paged(select(events).where(events.c.kind == bindparam("kind")))
-_TASKS = _paged(select(tasks))
-_PROMISES = Sql(select(promises).order_by(promises.c.task))
+_spend_entries = _Paged(views.SPEND, "at", "entry_id")
+_labour_entries = _Paged(views.LABOUR, "at", "entry_id")
+_events = _Paged(select(events).where(events.c.kind == bindparam("kind")), "id")
+_stored_tasks = _Paged(select(tasks), "id")
+_PROMISES = Sql(views.PROMISES.order_by("task_id"))
 _FIRST_EVENT = Sql(select(func.min(events.c.id)))
 _LAST_EVENT = Sql(select(func.max(events.c.id)).where(events.c.kind == bindparam("kind")))
 _HELD = Sql(select(leases.c.id).where(leases.c.expires_at > bindparam("now"), leases.c.ticket.is_(None)))
 _LAPSED_LEASES = Sql(select(func.count()).where(leases.c.expires_at <= bindparam("now")))
 _LAPSED_CLAIMS = Sql(select(func.count()).where(tasks.c.claim_expires_at <= bindparam("now")))
-
-
-def _every(tx: Tx, page: Sql, **parameters: Any) -> Iterator[Row]:
-    after = -1
-    while rows := tx.all(page, after=after, **parameters):
-        yield from rows
-        after = rows[-1].id
 
 
 def _dollars(nanos: int) -> Decimal:
@@ -67,8 +64,8 @@ def _seconds(micros: int | None) -> Decimal | None:
     return None if micros is None else Decimal(micros).scaleb(-6)
 
 
-def _party(row: Row) -> tuple[str | None, ...]:
-    return row.agent, row.identity, row.owner, row.project, row.task
+def _whose(row: Row) -> tuple[Any, ...]:
+    return row.agent, row.identity, row.owner, row.project, row.task_id
 
 
 def _name(identity: str) -> str | None:
@@ -76,28 +73,20 @@ def _name(identity: str) -> str | None:
 
 
 def _spend(tx: Tx) -> Rows:
-    for row in _every(tx, _ENTRIES, book="money"):
-        counts = row.input_tokens, row.output_tokens, int(row.corrects is None)
-        yield (
-            to_datetime(row.at),
-            _dollars(row.amount),
-            *_party(row),
-            row.provider,
-            row.model,
-            bool(row.notional),
-            *counts,
-        )
+    for row in _spend_entries(tx):
+        what = row.kind, row.provider, row.model, row.input_tokens, row.output_tokens
+        flags = bool(row.notional), bool(row.estimated)
+        yield to_datetime(row.at), _dollars(row.usd_nanos), *_whose(row), *what, *flags
 
 
 def _labour(tx: Tx) -> Rows:
-    for row in _every(tx, _ENTRIES, book="labour"):
-        yield to_datetime(row.at), _dollars(row.amount), *_party(row)
+    for row in _labour_entries(tx):
+        yield to_datetime(row.at), _dollars(row.units_nanos), *_whose(row)
 
 
 def _promises(tx: Tx) -> Rows:
     for row in tx.all(_PROMISES):
-        party = _party(row._replace(project=row.held_project or row.project))
-        yield *party, row.state, *map(_dollars, (row.estimate, row.waiting, row.held))
+        yield *map(_dollars, (row.usd_nanos, row.held_usd_nanos, row.estimate_usd_nanos)), *_whose(row), row.state
 
 
 def _tasks(tx: Tx) -> Rows:
@@ -105,7 +94,7 @@ def _tasks(tx: Tx) -> Rows:
         channel.id: (None, None) if channel.team else (channel.id, channel.name)
         for channel in all_channels(tx)
     }
-    for stored in _every(tx, _TASKS):
+    for stored in _stored_tasks(tx):
         task = as_of_now(tx, stored)
         times = to_datetime(task.created_at), task.ended_at and to_datetime(task.ended_at)
         people = task.assignee, None if task.state in ("waiting", "ready") else task.taken_by, task.creator
@@ -125,10 +114,10 @@ def _tasks(tx: Tx) -> Rows:
 def _leases(tx: Tx) -> Rows:
     endings: dict[int, tuple[str, int | None]] = {row.id: ("held", None) for row in tx.all(_HELD, now=tx.now)}
     for kind in LEASE_ENDINGS:
-        for event in _every(tx, _EVENTS, kind=kind):
+        for event in _events(tx, kind=kind):
             data = json.loads(event.data)
             endings[data["lease_id"]] = kind.removeprefix("lease."), data["lasted"]
-    for event in _every(tx, _EVENTS, kind="lease.granted"):
+    for event in _events(tx, kind="lease.granted"):
         data = json.loads(event.data)
         state, lasted = endings.get(data["lease_id"], ("expired", None))
         what = event.subject, event.actor, _name(event.actor), data["mode"], state
@@ -142,7 +131,7 @@ def _leases(tx: Tx) -> Rows:
 
 
 def _transitions(tx: Tx) -> Rows:
-    for event in _every(tx, _EVENTS, kind="agent.state"):
+    for event in _events(tx, kind="agent.state"):
         data = json.loads(event.data)
         if data["state"] != data["previous"]:
             change = data["state"], data["previous"], data["reason"], _seconds(data["lasted"])

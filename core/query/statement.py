@@ -1,4 +1,4 @@
-"""The one SELECT that a plan becomes. Its last column is the number of rows before the limit."""
+"""The one SELECT that a plan becomes."""
 
 from collections.abc import Callable, Mapping
 
@@ -20,7 +20,11 @@ class Statement:
         self._early: list[str] | None = None
         self.parameters: list[str] = []
         self.outputs: list[Term] = []
-        self.sql = self._grouped() if is_grouped(plan) else self._plain_rows()
+        grouped = is_grouped(plan)
+        one_row = not any("field" in column for column in plan["columns"])
+        self.counts = not one_row and tables[plan["source"]].row_count > plan["limit"]
+        """Whether the limit could cut the result, so that a last column counts the rows before it."""
+        self.sql = self._grouped() if grouped else self._plain_rows()
 
     def _field(self, ref: Ref) -> Term:
         alias, source = self._aliases[tuple(ref[:-1])]
@@ -77,7 +81,8 @@ class Statement:
     def _plain_rows(self) -> str:
         self.outputs = [self._field(column["field"]) for column in self._plan["columns"]]
         rows, cells = self._rows(), ", ".join(term.sql for term in self.outputs)
-        return f"SELECT {cells}, (SELECT count(*) {rows}) {rows}{self._ending(self._field, 'j0.rowid')}"
+        cells += f", (SELECT count(*) {rows})" * self.counts
+        return f"SELECT {cells} {rows}{self._ending(self._field, 'j0.rowid')}"
 
     def _grouped(self) -> str:
         plan, columns = self._plan, self._plan["columns"]
@@ -103,7 +108,7 @@ class Statement:
 
         if "having" in plan:
             selected, rows = "*", f"FROM (SELECT {selected} {rows}) WHERE {self._test(plan['having'], find)}"
-        return f"SELECT {selected}, {'count(*) OVER ()' if keys else 1} {rows}{self._ending(find)}"
+        return f"SELECT {selected}{', count(*) OVER ()' * self.counts} {rows}{self._ending(find)}"
 
     def _before_grouping(self, sql: str) -> str:
         """Marking a joined row's first appearance takes a window, and so a step of its own."""

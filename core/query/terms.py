@@ -96,17 +96,20 @@ def aggregate(measure: Measure, term: Term | None, tests: list[str]) -> Term:
         return (total if name == "sum" else mean)(term, only())
     values = f"list({term.sql}){only(f'{term.sql} IS NOT NULL')}"
     if name == "percentile":
-        return _percentile(term, values, f"count({term.sql}){only()}", Decimal(measure["percentile"]))
+        return _percentile(term, values, f"count({term.sql}){only()}", measure["percentile"])
     # Taking off the smallest value first keeps the digits that large, close values would lose.
     spread = arithmetic("-", term.called("item"), term.called(f"min({term.sql}){only()}"))
     shifted = f"list_transform({values}, lambda item: ({spread.sql})::DOUBLE)"
     return Term(f"list_aggregate({shifted}, '{'stddev_samp' if name == 'stddev' else name}')", "float")
 
 
-def _percentile(term: Term, values: str, count: str, percent: Decimal) -> Term:
+def fraction_of(percent: str) -> Term:
+    return number_term(f"{Decimal(percent).scaleb(-2).normalize():f}")
+
+
+def _percentile(term: Term, values: str, count: str, percent: str) -> Term:
     """Linear interpolation between neighbours. DuckDB's own rounds a decimal to its column's places."""
-    fraction = number_term(f"{percent.scaleb(-2).normalize():f}")
-    position = arithmetic("*", Term(f"{count} - 1", "exact"), fraction)
+    position = arithmetic("*", Term(f"{count} - 1", "exact"), fraction_of(percent))
     low, high = (
         term.called(f"list_sort({values})[{end}({position.sql})::BIGINT + 1]") for end in ("floor", "ceil")
     )

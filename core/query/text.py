@@ -123,6 +123,7 @@ class _Question:
         self._words = Words(text)
         self._spec: Json = {}
         self._filter: Json = {}
+        self._top = False
 
     def spec(self) -> Json:
         words = self._words
@@ -137,6 +138,8 @@ class _Question:
         while words.peek():
             if not (words.take(",") or self._clause()):
                 raise words.unexpected("by, from, where, having, top, order by or a period")
+        if self._top and self._spec.keys() & {"order_by", "select"}:
+            del self._spec["order"]
         return self._spec | ({"filter": self._filter} if self._filter else {})
 
     def _ranked_groups(self) -> None:
@@ -210,6 +213,7 @@ class _Question:
         if (limit := self._words.number()) is None:
             raise self._words.unexpected("a number of rows")
         self._set(self._spec, "limit", limit)
+        self._top = order == "desc"
         return not order or self._set(self._spec, "order", order)
 
     def _period_ahead(self) -> tuple[str, int] | None:

@@ -103,6 +103,7 @@ def test_today_is_the_zones_today(open_tools):
 def test_money_stays_exact(open_tools):
     tools = open_tools(t="amount\n0.01\n0.02\n", u='amount\n"$1,234.50"\n0.10\n0.20\n')
     assert rows(tools.ask("median amount, avg amount, p25 amount from t")) == [["0.015", 0.015, "0.0125"]]
+    assert rows(tools.ask("p100 amount from u where amount < 1")) == [["0.20"]]
     assert rows(tools.ask("sum amount from u")) == [["1234.80"]]
 
 
@@ -247,3 +248,10 @@ def test_a_binding_can_pass_monthly_sums(open_tools, sales):
     monthly = bind("values", "revenue", aggregation="sum", group_by={"grain": "month"})
     answer = open_tools(t=sales).query_data(computation("stats.median", bindings=[monthly]))
     assert Decimal(str(answer["value"])) == Decimal("290.29")
+
+
+def test_an_empty_answer_points_to_a_value_that_differs_only_in_case(tools, open_tools, sales):
+    answer = tools.ask("sum units where region = West")
+    assert rows(answer) == [[None]] and answer["explanation"].endswith('similar values: "west".')
+    restricted = open_tools(sales=sales, policy={"row_filters": {"sales": where("rep", "eq", "ana")}})
+    assert "west" not in restricted.ask("sum units where region = West")["explanation"]

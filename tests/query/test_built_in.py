@@ -27,7 +27,7 @@ def test_the_fleets_records_can_be_queried_as_they_change(towline):
         codex("budgets.status")["spent_usd"]
     )
     assert rows(ask(codex, "sum units by agent from labour")) == [["claude", "2.00"]]
-    assert rows(ask(codex, "sum waiting_usd from promises")) == [["1.25"]]
+    assert rows(ask(codex, "sum usd from promises")) == [["1.25"]]
     assert rows(ask(codex, "show title, state from tasks")) == [["Ship", "done"], ["Wait", "ready"]]
 
     lease = claude("leases.acquire", resource="repo:api")
