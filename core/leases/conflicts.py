@@ -17,7 +17,8 @@ QUEUE_PAGE = 2_048
 _LONGEST_STEM = "lease_glob_stem"
 
 _c = leases.c
-_live = _c.expires_at > bindparam("now")
+# Adding 0 keeps planners off the index on expiry, by which they would walk every live lease.
+is_live = _c.expires_at + 0 > bindparam("now")
 is_lease = _c.ticket.is_(None)
 is_waiter = _c.ticket.is_not(None)
 
@@ -33,13 +34,13 @@ def near(*conditions: ColumnElement[bool]) -> tuple[Select[*tuple[object, ...]],
 _NEAR = Sql(
     union_all(
         *near(
-            or_(_live, _c.ticket == bindparam("ticket")),
+            or_(is_live, _c.ticket == bindparam("ticket")),
             or_(_c.mode == "exclusive", bindparam("mode") == "exclusive", _c.holder == bindparam("holder")),
         )
     ).limit(bindparam("most"))
 )
 _ROWS = Sql(select(leases).where(_c.id == bindparam("id")).order_by(_c.position))
-_WAITS_OF = Sql(select(leases).where(_c.holder == bindparam("holder"), is_waiter, _live, _c.position == 0))
+_WAITS_OF = Sql(select(leases).where(_c.holder == bindparam("holder"), is_waiter, is_live, _c.position == 0))
 
 
 def near_parameters(tx: Tx, resource: str, files: bool) -> dict[str, object]:
@@ -93,7 +94,10 @@ class Survey:
     def __init__(self, tx: Tx) -> None:
         self._tx = tx
         self._comparer = Comparer()
-        self._around: dict[object, list[Row]] = {}
+        self._around: dict[tuple[object, ...], list[Row]] = {}
+        self._held: dict[tuple[object, ...], list[Row]] = {}
+        self._rows: dict[int, list[Row]] = {}
+        self._waits: dict[str, list[Row]] = {}
 
     def around(self, request: Request) -> list[Row]:
         """The rows that overlap a request. Once a lease is found to be in its way, some may be left out."""
@@ -140,17 +144,15 @@ class Survey:
 
     def _held_by(self, party: Party, near_to: Request) -> list[Row]:
         key = (party, near_to.resources, near_to.files, near_to.mode)
-        if key not in self._around:
+        if key not in self._held:
             rows = self.around(near_to)
-            self._around[key] = [
-                row for row in rows if row.ticket is None and (row.holder, row.owner) == party
-            ]
-        return self._around[key]
+            self._held[key] = [row for row in rows if row.ticket is None and (row.holder, row.owner) == party]
+        return self._held[key]
 
     def request_of(self, row: Row) -> Request:
-        if row.size > 1 and row.id not in self._around:
-            self._around[row.id] = self._tx.all(_ROWS, id=row.id)
-        resources = tuple(each.resource for each in self._around.get(row.id, [row]))
+        if row.size > 1 and row.id not in self._rows:
+            self._rows[row.id] = self._tx.all(_ROWS, id=row.id)
+        resources = tuple(each.resource for each in self._rows.get(row.id, [row]))
         party = Party(row.holder, row.owner)
         return Request(party, resources, bool(row.files), row.mode, bool(row.automatic), (row.turn, row.id))
 
@@ -179,5 +181,6 @@ class Survey:
         """The requests that must be granted before a row can be expected to go."""
         if row.ticket:
             return [row]
-        waits = self._tx.all(_WAITS_OF, holder=row.holder, now=self._tx.now)
-        return [wait for wait in waits if wait.owner == row.owner]
+        if row.holder not in self._waits:
+            self._waits[row.holder] = self._tx.all(_WAITS_OF, holder=row.holder, now=self._tx.now)
+        return [wait for wait in self._waits[row.holder] if wait.owner == row.owner]

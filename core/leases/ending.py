@@ -5,10 +5,11 @@ from operator import attrgetter
 
 from sqlalchemy import ColumnElement, bindparam, delete, or_, select, update
 
+from towline.core.agents.indexes import flag
 from towline.core.clock import MINUTE
 from towline.core.inbox.delivery import notify
 from towline.core.leases import queue
-from towline.core.leases.conflicts import is_lease, is_waiter
+from towline.core.leases.conflicts import is_lease, is_live, is_waiter
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import what
 from towline.core.registry import chore
@@ -20,7 +21,7 @@ LAPSED_PLACE_KEPT = MINUTE
 """Its waiter may only have been cut off from the database, and gets its turn back if it returns."""
 
 _c = leases.c
-held = (is_lease, _c.expires_at > bindparam("now"))
+held = (is_lease, is_live)
 callers = _c.holder == bindparam("holder")
 
 
@@ -29,11 +30,16 @@ def deletion(*conditions: ColumnElement[bool]) -> Sql:
     return Sql(delete(leases).where(*conditions).returning(*columns))
 
 
-_automatic = (callers, _c.automatic, *held, or_(bindparam("owner") == "", _c.owner == bindparam("owner")))
+_automatic = (
+    callers,
+    flag(_c.automatic),
+    *held,
+    or_(bindparam("owner") == "", _c.owner == bindparam("owner")),
+)
 _RELEASE_AUTOMATIC = deletion(*_automatic)
 _RENEW_AUTOMATIC = Sql(
     update(leases)
-    .where(*_automatic, _c.expires_at < bindparam("now") + _c.ttl * 9 // 10)
+    .where(*_automatic, _c.expires_at - _c.ttl * 9 // 10 < bindparam("now"))
     .values(expires_at=bindparam("now") + _c.ttl)
 )
 _DUE = Sql(

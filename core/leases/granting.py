@@ -64,10 +64,10 @@ def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
             queue.leave(tx, place)
             return refusal(tx, holders, ahead, cycle)
         tx.emit("lease.queued", place.resource, mode=place.mode)
-    queue.ask_to_yield(tx, place, holders)
+    asked = queue.ask_to_yield(tx, place, holders)
     # All that is in the way must go, so it is enough to watch whichever is likely to go last.
     last = ahead[-1] if ahead else max(holders, key=lambda row: row.expires_at)
-    tx.wait_for(queue.topic(last.id), retry_at=min(last.expires_at, queue.confirm(tx, place)))
+    tx.wait_for(*map(queue.topic, {last.id, *asked}), retry_at=min(last.expires_at, queue.confirm(tx, place)))
     return refusal(tx, holders, ahead)
 
 

@@ -7,7 +7,7 @@ from towline.core.clock import to_micros
 from towline.core.errors import Conflict, Forbidden
 from towline.core.inbox.delivery import notify
 from towline.core.leases import priority, queue
-from towline.core.leases.conflicts import is_lease, is_waiter, near, near_parameters
+from towline.core.leases.conflicts import is_lease, is_live, is_waiter, near, near_parameters
 from towline.core.leases.ending import callers, deletion, ended, held
 from towline.core.leases.granting import decide, extend
 from towline.core.leases.models import (
@@ -42,7 +42,7 @@ _NAMING = Sql(select(leases).where(one_of(_c.anchor, "anchors"), _c.resource == 
 _RELEASE = deletion(_this, callers, *held)
 _BREAK = deletion(_this, *held)
 
-_listed = (_c.expires_at > bindparam("now"), or_(bindparam("holder") == "", callers))
+_listed = (is_live, or_(bindparam("holder") == "", callers))
 _LISTED_NEAR = Sql(union_all(*near(*_listed)))
 _LEASES = Sql(
     select(leases)

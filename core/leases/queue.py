@@ -77,8 +77,11 @@ def abandon(tx: Tx, ticket: str) -> None:
         give_up(tx, place)
 
 
-def ask_to_yield(tx: Tx, place: Row, holders: list[Row]) -> None:
-    """Ask those of lower priority, once each, and withdraw the request from any no longer in the way."""
+def ask_to_yield(tx: Tx, place: Row, holders: list[Row]) -> set[int]:
+    """Ask those of lower priority, once each, and withdraw the request from any no longer in the way.
+
+    Return the leases whose holders stand asked.
+    """
     in_the_way = {row.id: row for row in holders}
     asked = {row.lease_id for row in tx.all(_ASKED, waiter_id=place.id)}
     for lease_id in asked - in_the_way.keys():
@@ -93,3 +96,5 @@ def ask_to_yield(tx: Tx, place: Row, holders: list[Row]) -> None:
                 f"(lease {lease.id}). Please yield: release it as soon as you safely can."
             )
             notify(tx, lease.holder, text, key=f"yield:{place.id}:{lease.id}")
+            asked.add(lease.id)
+    return asked & in_the_way.keys()

@@ -55,6 +55,7 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
 
     task_id = tx.next_id("tasks")
     project = args.project or project_of(tx, caller.identity)
+    lane = lane_of(assignee, authority, channel, project)
     estimate = None if args.estimate_usd is None else to_nanos(args.estimate_usd)
     awaits_idle = after_idle is not None and not is_idle(tx, after_idle)
     state = "waiting" if awaits_idle or any(each.state != "done" for each in earlier) else "ready"
@@ -66,7 +67,8 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
         "title": title,
         "details": args.details,
         "state": state,
-        "lane": lane_of(assignee, authority, channel, project),
+        "lane": lane,
+        "ready_in": lane if state == "ready" else None,
         "assignee": assignee,
         "project": project,
         "estimate_nanos": open_promise(tx, task_id, estimate, project),

@@ -3,6 +3,7 @@
 from sqlalchemy import bindparam, delete, exists, insert, select, update
 
 from towline.core.agents.identity import name_of
+from towline.core.agents.indexes import flag
 from towline.core.errors import Invalid
 from towline.core.store.sql import Sql, one_of
 from towline.core.store.transaction import Row, Tx
@@ -20,11 +21,11 @@ _HELD_BACK = Sql(select(_c.id).where(_c.id == bindparam("task_id"), _held_back))
 _FREE = Sql(
     update(tasks)
     .where(one_of(_c.id, "ids"), _waiting, ~_held_back)
-    .values(state="ready", changed_at=bindparam("now"))
+    .values(state="ready", ready_in=_c.lane, changed_at=bindparam("now"))
     .returning(_c.id, _c.assignee)
 )
 _DEPENDANTS = Sql(select(_d.task_id).where(_d.after_id == bindparam("task_id")))
-_AWAITING_IDLE = Sql(select(_c.id).where(_c.awaits_idle, one_of(_c.after_idle, "agent")))
+_AWAITING_IDLE = Sql(select(_c.id).where(flag(_c.awaits_idle), one_of(_c.after_idle, "agent")))
 _IDLE_AT_LAST = Sql(update(tasks).where(one_of(_c.id, "ids")).values(awaits_idle=False))
 _CLEAR = Sql(delete(task_dependencies).where(_d.task_id == bindparam("task_id")))
 _ADD = Sql(insert(task_dependencies))

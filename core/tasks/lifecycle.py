@@ -19,7 +19,7 @@ UNTAKEN = {"taken_by": None, "taken_by_label": None}
 
 _c = tasks.c
 _CHANGING = (
-    *("state", "lane", "assignee", "changed_at", "ended_at", "outcome"),
+    *("state", "lane", "ready_in", "assignee", "changed_at", "ended_at", "outcome"),
     *("taken_by", "taken_by_label", "claim_ttl", "claim_expires_at", "expiries"),
 )
 _ONE = Sql(select(tasks).where(_c.id == bindparam("task_id")))
@@ -48,6 +48,7 @@ def stored(tx: Tx, task_id: int) -> Row:
 def _changed(task: Row, at: int, **changes: Any) -> Row:
     task = task._replace(changed_at=at, **changes)
     return task._replace(
+        ready_in=task.lane if task.state == "ready" else None,
         ended_at=at if task.state in ENDED else None,
         claim_expires_at=task.claim_expires_at if task.state == "taken" else None,
     )

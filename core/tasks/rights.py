@@ -55,7 +55,7 @@ def obstacle(tx: Tx, task: Row) -> str | None:
 
 def visible(tx: Tx, task_id: int) -> Row:
     task = stored(tx, task_id)
-    if task is None or not may_see(tx, task.channel):
+    if task is None or not (task.creator == tx.caller.id or may_see(tx, task.channel)):
         raise NotFound(f"There is no task {task_id}. tasks.list shows the open ones.", code="unknown_task")
     return task
 

@@ -12,6 +12,8 @@ tasks = Table(
     Column("details", Str),
     Column("state", Str, nullable=False),
     Column("lane", Str, nullable=False),
+    # Its lane while it is ready, and otherwise null.
+    Column("ready_in", Str),
     Column("assignee", Str),
     Column("project", Str),
     Column("estimate_nanos", Int, nullable=False),
@@ -36,8 +38,8 @@ tasks = Table(
     Column("expiries", Int, nullable=False),
     Column("outcome", Str),
     Index(None, "state", "id"),
-    partial_index("lane", "id", where="state = 'ready'"),
-    partial_index("lane", "estimate_nanos", "id", where="state = 'ready'"),
+    partial_index("ready_in", "id", where="ready_in IS NOT NULL"),
+    partial_index("ready_in", "estimate_nanos", "id", where="ready_in IS NOT NULL"),
     partial_index("claim_expires_at", where="claim_expires_at IS NOT NULL"),
     partial_index("taken_by", where="claim_expires_at IS NOT NULL"),
     partial_index("after_idle", where="awaits_idle"),
@@ -45,6 +47,7 @@ tasks = Table(
     partial_index("title_digest", where="ended_at IS NULL"),
     CheckConstraint("state IN ('waiting', 'ready', 'taken', 'done', 'failed', 'cancelled')", name="state"),
     CheckConstraint("(state = 'taken') = (claim_expires_at IS NOT NULL)", name="claim"),
+    CheckConstraint("(state = 'ready') = (ready_in IS NOT NULL)", name="ready"),
     CheckConstraint("(state IN ('waiting', 'ready', 'taken')) = (ended_at IS NULL)", name="ended"),
 )
 

@@ -25,31 +25,29 @@ LOOK_AHEAD = 32
 PERSON_CLAIM = DAY
 
 _c = tasks.c
-_ready = _c.state == "ready"
 
 
 def _heads() -> Select[*tuple[object, ...]]:
     """The oldest ready task of each lane in a range, by hopping along the index from lane to lane."""
     hop, head = tasks.alias("hop"), tasks.alias("head")
 
-    def next_lane(after: ColumnElement[str]) -> ColumnElement[str]:
-        further = select(hop.c.lane).where(
-            hop.c.state == "ready", hop.c.lane > after, hop.c.lane < bindparam("end")
-        )
-        return further.order_by(hop.c.lane).limit(1).scalar_subquery()
+    def first_after(lane: ColumnElement[str]) -> ColumnElement[int]:
+        further = select(hop.c.id).where(hop.c.ready_in > lane, hop.c.ready_in < bindparam("end"))
+        return further.order_by(hop.c.ready_in, hop.c.id).limit(1).scalar_subquery()
 
-    lanes = select(next_lane(bindparam("start")).label("lane")).cte("lanes", recursive=True)
-    lanes = lanes.union_all(select(next_lane(lanes.c.lane)).where(lanes.c.lane.is_not(None)))
-    oldest = select(head.c.id).where(head.c.state == "ready", head.c.lane == lanes.c.lane)
-    first = oldest.order_by(head.c.id).limit(1).scalar_subquery()
-    return select(*_BRIEF).where(_c.id.in_(select(first).select_from(lanes)))
+    heads = select(first_after(bindparam("start")).label("id")).cte("heads", recursive=True)
+    heads = heads.union_all(select(first_after(head.c.lane)).join_from(heads, head, head.c.id == heads.c.id))
+    brief = (column for column in _c if column.name not in ("title", "details", "outcome"))
+    return select(*brief).join_from(heads, tasks, _c.id == heads.c.id)
 
 
-_BRIEF = [column for column in _c if column.name not in ("title", "details", "outcome")]
 _HEADS = Sql(_heads())
-_in_lane = select(_c.id, _c.project, _c.estimate_nanos).where(_ready, _c.lane == bindparam("lane"))
-_OLDEST = Sql(_in_lane.order_by(_c.id).limit(LOOK_AHEAD))
-_SMALLEST = Sql(_in_lane.order_by(_c.estimate_nanos, _c.id).limit(1))
+# With `=`, a planner may order by the primary key instead, and walk the whole history.
+_in_lane = select(_c.id, _c.project, _c.estimate_nanos).where(
+    _c.ready_in.between(bindparam("lane"), bindparam("lane"))
+)
+_OLDEST = Sql(_in_lane.order_by(_c.ready_in, _c.id).limit(LOOK_AHEAD))
+_SMALLEST = Sql(_in_lane.order_by(_c.ready_in, _c.estimate_nanos, _c.id).limit(1))
 _BYPASSED = Sql(
     select(overrides.c.target).where(
         overrides.c.target.between("task:", "task;"), overrides.c.until > bindparam("now")

@@ -94,6 +94,7 @@ def upgrade() -> None:
         sa.Column("details", Str, nullable=True),
         sa.Column("state", Str, nullable=False),
         sa.Column("lane", Str, nullable=False),
+        sa.Column("ready_in", Str, nullable=True),
         sa.Column("assignee", Str, nullable=True),
         sa.Column("project", Str, nullable=True),
         sa.Column("estimate_nanos", Int, nullable=False),
@@ -116,6 +117,7 @@ def upgrade() -> None:
         sa.Column("claim_expires_at", Int, nullable=True),
         sa.Column("expiries", Int, nullable=False),
         sa.Column("outcome", Str, nullable=True),
+        sa.CheckConstraint("(state = 'ready') = (ready_in IS NOT NULL)", name=op.f("ck_tasks_ready")),
         sa.CheckConstraint("(state = 'taken') = (claim_expires_at IS NOT NULL)", name=op.f("ck_tasks_claim")),
         sa.CheckConstraint(
             "(state IN ('waiting', 'ready', 'taken')) = (ended_at IS NULL)", name=op.f("ck_tasks_ended")
@@ -151,20 +153,20 @@ def upgrade() -> None:
         postgresql_where=sa.text("ended_at IS NULL"),
     )
     op.create_index(
-        op.f("ix_tasks_lane_estimate_nanos_id"),
+        op.f("ix_tasks_ready_in_estimate_nanos_id"),
         "tasks",
-        ["lane", "estimate_nanos", "id"],
+        ["ready_in", "estimate_nanos", "id"],
         unique=False,
-        sqlite_where=sa.text("state = 'ready'"),
-        postgresql_where=sa.text("state = 'ready'"),
+        sqlite_where=sa.text("ready_in IS NOT NULL"),
+        postgresql_where=sa.text("ready_in IS NOT NULL"),
     )
     op.create_index(
-        op.f("ix_tasks_lane_id"),
+        op.f("ix_tasks_ready_in_id"),
         "tasks",
-        ["lane", "id"],
+        ["ready_in", "id"],
         unique=False,
-        sqlite_where=sa.text("state = 'ready'"),
-        postgresql_where=sa.text("state = 'ready'"),
+        sqlite_where=sa.text("ready_in IS NOT NULL"),
+        postgresql_where=sa.text("ready_in IS NOT NULL"),
     )
     op.create_index(op.f("ix_tasks_state_id"), "tasks", ["state", "id"], unique=False)
     op.create_index(

@@ -1,0 +1,112 @@
+import itertools
+import random
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from towline.core.errors import Invalid
+from towline.core.leases.resources import Comparer, anchor_of, normalise
+
+
+def overlap(a, b, a_files=False, b_files=False):
+    return Comparer().overlap(normalise(a, a_files), a_files, normalise(b, b_files), b_files)
+
+
+def words(letters, longest):
+    return [
+        "".join(word) for size in range(1, longest + 1) for word in itertools.product(letters, repeat=size)
+    ]
+
+
+def covered(resource, files, paths):
+    """By a regular expression, with none of the product's code."""
+    parts = resource.split("/")
+    if not files and not re.search(r"[*?]", resource):
+        parts.append("**")
+    pattern = re.compile(
+        "".join(
+            "([^/]+/)*" if part == "**" else part.replace("*", "[^/]*").replace("?", "[^/]") + "/"
+            for part in parts
+        )
+    )
+    return frozenset(path for path in paths if pattern.fullmatch(path + "/"))
+
+
+def agree_with_brute_force(resources, paths):
+    cover = {resource: covered(*resource, paths) for resource in resources}
+    for (a, a_files), (b, b_files) in itertools.combinations_with_replacement(resources, 2):
+        expected = not cover[a, a_files].isdisjoint(cover[b, b_files])
+        assert overlap(a, b, a_files, b_files) == overlap(b, a, b_files, a_files) == expected, (a, b)
+        if expected:
+            short, long = sorted((anchor_of(a, a_files), anchor_of(b, b_files)), key=len)
+            assert long.startswith(short), (a, b)
+
+
+def test_overlap_within_a_segment_agrees_with_brute_force():
+    globs = [glob for glob in words("ab?*", 5) if "**" not in glob]
+    agree_with_brute_force([(glob, False) for glob in random.Random(1).sample(globs, 150)], words("ab", 8))
+
+
+def test_overlap_across_segments_agrees_with_brute_force():
+    shapes = [
+        shape for size in range(1, 5) for shape in itertools.product(["a", "b", "*", "**"], repeat=size)
+    ]
+    chosen = [("/".join(shape), False) for shape in random.Random(2).sample(shapes, 140)]
+    chosen += [("/".join(word), files) for word in words("ab", 3) for files in (False, True)]
+    agree_with_brute_force(chosen, ["/".join(word) for word in words("ab", 8)])
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("lib/a", "lib/a/b.py", True),
+        ("lib/a", "lib/ab", False),
+        ("gpu:*", "gpu:0", True),
+        ("repo:**", "repo:owner/name/**/*.py", True),
+        ("src/**/*.py", "src/**/*.ts", False),
+        ("src/**/test_*", "src/*/*.py", True),
+        ("src/**.py", "src/a/b/*.py", True),
+        ("src/*.py", "src/deep/a.py", False),
+        ("src/*/", "src/deep/a.py", True),
+        ("app/[id]/page.tsx", "app/i/page.tsx", False),
+        ("app/[id]/*.tsx", "app/[id]/page.tsx", True),
+    ],
+)
+def test_examples_of_overlap(a, b, expected):
+    assert overlap(a, b) == expected
+
+
+def test_a_file_has_nothing_under_it_but_a_path_may():
+    assert overlap("docs/notes.md", "**/*.py")
+    assert not overlap("docs/notes.md", "**/*.py", a_files=True)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "repo:o/n/./caf\u00e9",
+        "repo:o//n/x/../cafe\u0301/",
+        " repo:o\\n\\caf\u00e9\n",
+        "repo:./x/../o/n/caf\u00e9",
+    ],
+)
+def test_spellings_of_one_path_are_one_resource(spelling):
+    assert normalise(spelling) == "repo:o/n/caf\u00e9"
+
+
+@given(st.text("ab:/.\\*? e\u0301", max_size=12))
+def test_a_normalised_resource_is_its_own_spelling(text):
+    try:
+        resource = normalise(text)
+    except Invalid:
+        return
+    assert normalise(resource) == resource
+
+
+def test_the_work_of_comparing_is_bounded():
+    comparer = Comparer()
+    with pytest.raises(Invalid, match="2,000,000 steps"):
+        for _ in range(100):
+            comparer.overlap("*" + "a" * 500 + "b*", False, "a" * 1024, False)
