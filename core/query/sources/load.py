@@ -1,34 +1,127 @@
 """From a reader's raw cells to a typed, hashed table."""
 
 import hashlib
+import json
+import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
+from towline.core.query.sources import extras
+from towline.core.query.sources.column import PADDING, Column, Typed
+from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection, literal
-from towline.core.query.sources.model import Field, FieldType, Table
-from towline.core.query.sources.stage import Reader
+from towline.core.query.sources.infer import infer
+from towline.core.query.sources.model import Field, Remark, SourceError, Table, shown
+from towline.core.query.sources.stage import Reader, Stage
 
-_TYPES: list[tuple[FieldType, str, str]] = [
-    ("integer", "BIGINT", r"-?\d+"),
-    ("decimal", "DECIMAL(18,2)", r"-?\d+(\.\d\d?)?"),
-    ("float", "DOUBLE", r"-?\d+(\.\d+)?"),
-    ("date", "DATE", r"\d{4}[-/]\d\d[-/]\d\d"),
-    ("timestamp", "TIMESTAMP", r"\d{4}-\d\d-\d\d[ T].*"),
-    ("boolean", "BOOLEAN", "(?i)true|false"),
-    ("text", "VARCHAR", "(?s).*"),
-]
+SAMPLE_ROWS = 100
+MAX_NAME_CHARS = 200
+MAX_ENUM_VALUES = 20_000
+MIN_ENUM_ROWS = 2_000
 
 
 def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Path) -> Table:
-    fields = []
-    for index, column in enumerate(reader.stage(connection, folder).columns):
-        for kind, sql_type, pattern in _TYPES:
-            misfit = f"FROM raw WHERE NOT regexp_full_match(nullif(c{index}, 'NA'), '{pattern}') LIMIT 1"
-            if column.type in (None, kind) and not connection.execute(misfit).fetchall():
-                fields.append(Field(column.name, kind, f"c{index}", sql_type, 2 * (kind == "decimal")))
-                break
-    casts = ", ".join(f"nullif({f.sql}, 'NA')::{f.sql_type} AS {f.sql}" for f in fields)
-    [(count,)] = connection.execute(f"CREATE TABLE {sql} AS SELECT {casts} FROM raw").fetchall()
-    connection.execute(f"COPY {sql} TO {literal(folder / 'typed.csv')}")
-    return Table(
-        name, sql, tuple(fields), count, hashlib.sha256((folder / "typed.csv").read_bytes()).hexdigest()
+    stage, settings = reader.stage(connection, folder), reader.settings
+    names = _names(stage, settings)
+    seek_totals = stage.typed_by_hand and settings.footer_rows is None
+    if stage.typed_by_hand:
+        extras.drop_extras(connection, stage, settings.footer_rows)
+    totals = extras.labelled_totals(connection, stage) if seek_totals else []
+    readings = _read(connection, stage, settings, names, totals)
+    if totals and not extras.are_totals(connection, stage, readings, totals):
+        readings = _read(connection, stage, settings, names, [])
+    elif seek_totals and not totals:
+        extras.check_unlabelled_total(connection, stage, readings)
+
+    # A separator at the end of each line, or a margin in a sheet, makes a column with no name or cells.
+    kept = [
+        (names[index], reading)
+        for index, reading in enumerate(readings)
+        if stage.columns[index].name
+        or connection.execute(f"FROM body WHERE ({reading.sql}) IS NOT NULL LIMIT 1").fetchall()
+    ]
+    fields = tuple(
+        Field(name, r.type, f"c{index}", r.sql_type, r.scale, r.utc, r.problem, r.hint)
+        for index, (name, r) in enumerate(kept)
     )
+    [(row_count,)] = connection.execute("SELECT count(*) FROM body").fetchall()
+    values = ", ".join(
+        f"{_stored(connection, reading, row_count)} AS c{index}" for index, (_, reading) in enumerate(kept)
+    )
+    connection.execute(f"CREATE TABLE {sql} AS SELECT {values} FROM body; DROP TABLE raw")
+    notes = (*stage.notes, *(note for reading in readings for note in reading.notes))
+    return Table(name, sql, fields, row_count, _hash(connection, folder, sql, fields), notes)
+
+
+def _names(stage: Stage, settings: Reading) -> list[str]:
+    """A different name for each column."""
+    given = [
+        " ".join(
+            unicodedata.normalize("NFC", column.name.encode(errors="replace").decode()).strip(PADDING).split()
+        )[:MAX_NAME_CHARS]
+        for column in stage.columns
+    ]
+    names: dict[str, None] = {}
+    taken = set(given)
+    for position, wanted in enumerate(given, 1):
+        base = name = wanted or f"column_{position}"
+        copy = 1
+        while name in names or (name != wanted and name in taken):
+            copy += 1
+            name = f"{base}_{copy}"
+        if wanted and name != wanted:
+            note = f"Column {position} repeats the name {shown(wanted)}, so it is called {shown(name)}."
+            stage.notes.append(Remark(note, f"Column {position} repeats a name, so it is numbered."))
+        names[name] = None
+    for name in settings.types:
+        if name not in names:
+            bare = "`types` names a column that the source does not have"
+            raise SourceError(Remark(f"{bare}: {shown(name)}.", f"{bare}.", name))
+    return list(names)
+
+
+def _read(
+    connection: Connection, stage: Stage, settings: Reading, names: list[str], without: list[int]
+) -> list[Typed]:
+    rest = f"WHERE rowid NOT IN ({', '.join(map(str, without))})" if without else ""
+    connection.execute(f"CREATE OR REPLACE TEMP VIEW body AS SELECT *, rowid AS position FROM raw {rest}")
+    sample = connection.execute(f"FROM body LIMIT {SAMPLE_ROWS}").fetchall()
+    return infer(
+        [
+            Column(
+                connection,
+                stage,
+                settings,
+                name,
+                f"c{index}",
+                settings.types.get(name, raw.type),
+                raw.decimal_mark,
+                [row[index] for row in sample],
+            )
+            for index, (name, raw) in enumerate(zip(names, stage.columns, strict=True))
+        ]
+    )
+
+
+def _stored(connection: Connection, reading: Typed, row_count: int) -> str:
+    """Text that repeats is stored as an ENUM, which groups three times faster. Its order is the text's."""
+    if reading.sql_type != "VARCHAR" or row_count < MIN_ENUM_ROWS:
+        return reading.sql
+    most = min(MAX_ENUM_VALUES, row_count // 4)
+    for rows in (f"(FROM body LIMIT {2 * MAX_ENUM_VALUES})", "body"):
+        values = connection.execute(
+            f"SELECT DISTINCT {reading.sql} AS value FROM {rows} WHERE value IS NOT NULL LIMIT {most + 1}"
+        ).fetchall()
+        if len(values) > most:
+            return reading.sql
+    if not values or any("\0" in value for (value,) in values):
+        return reading.sql
+    return f"({reading.sql})::ENUM({', '.join(literal(value) for (value,) in sorted(values))})"
+
+
+def _hash(connection: Connection, folder: Path, sql: str, fields: Sequence[Field]) -> str:
+    path = folder / "typed.csv"
+    connection.execute(f"COPY {sql} TO {literal(path)} (FORMAT csv, HEADER false)")
+    shape = json.dumps([[field.name, field.type, field.utc] for field in fields])
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.sha256(shape.encode())).hexdigest()

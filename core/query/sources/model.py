@@ -8,6 +8,12 @@ from towline.core.errors import TowlineError
 FieldType = Literal["text", "integer", "decimal", "float", "date", "timestamp", "boolean"]
 
 
+def shown(text: str) -> str:
+    """A name or cell, short and on one line, for a message."""
+    text = "".join(char if char.isprintable() else " " for char in text[:61]).replace("`", "'")
+    return f"`{text[:60]}…`" if len(text) > 60 else f"`{text}`"
+
+
 @dataclass(frozen=True, slots=True)
 class Remark:
     """Something to tell the asker about a source's data."""

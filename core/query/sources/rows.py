@@ -2,51 +2,83 @@
 
 import csv
 import json
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from towline.core.query.sources.config import Reading
-from towline.core.query.sources.engine import Connection
+from towline.core.query.sources.engine import Connection, literal
 from towline.core.query.sources.model import SourceError
-from towline.core.query.sources.stage import RawColumn, Reader, Stage, check_width, stage_csv
+from towline.core.query.sources.stage import RawColumn, Reader, Stage, check_staged, check_width, stage_csv
 
 Row = Mapping[str, Any] | Sequence[Any]
 
-_AS_THEY_ARE = frozenset({str, int, bool, date, datetime, time, type(None)})
+_AS_THEY_ARE = frozenset({str, int, bool, date, datetime, time})
+# A noncharacter, which Unicode sets aside for such use, keeps null apart from empty text.
+_NULL = "\ufdd0"
 
 
 def _spell(value: Any, column: RawColumn) -> Any:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return _NULL
     if isinstance(value, float | Decimal):
         column.decimal_mark = "."
-        return None if value != value else value
+        return _NULL if value != value else str(value)
     if isinstance(value, bytes):
+        column.type = "text"
         return value.hex()
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return json.dumps(value, ensure_ascii=False, default=_json_value)
     return value
+
+
+def _json_value(value: Any) -> Any:
+    return float(value) if isinstance(value, Decimal) else str(value)
 
 
 def stage_rows(
     connection: Connection, folder: Path, columns: list[RawColumn], rows: Iterable[Sequence[Any]]
 ) -> None:
-    """Fill `raw` by way of a CSV file, which DuckDB reads a hundred times faster than parameters."""
-    check_width(len(columns))
+    """Fill `raw` by way of a CSV file, which DuckDB reads far faster than parameters.
+
+    `columns` may grow while `rows` is read; earlier rows are null in the new ones.
+    """
     path = folder / "rows.csv"
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        size = 0
         for number, row in enumerate(rows, 1):
             if len(row) != len(columns):
                 raise SourceError(f"Row {number} has {len(row)} values for {len(columns)} columns.")
-            writer.writerow(
-                [
-                    value if type(value) in _AS_THEY_ARE else _spell(value, column)
-                    for value, column in zip(row, columns, strict=True)
-                ]
-            )
-    stage_csv(connection, path, len(columns), r"delim = ',', new_line = '\n'")
+            cells = [
+                value if type(value) in _AS_THEY_ARE else _spell(value, column)
+                for value, column in zip(row, columns, strict=True)
+            ]
+            size += writer.writerow(cells or [_NULL])
+            check_staged(size)
+    options = rf"delim = ',', new_line = '\n', nullstr = {literal(_NULL)}, null_padding = true"
+    stage_csv(connection, path, len(columns), f"{options}, parallel = false")
+
+
+def stage_mappings(connection: Connection, folder: Path, rows: Iterable[Any]) -> list[RawColumn]:
+    """Fill `raw` with a column for each key that any row has."""
+    keys: dict[Any, None] = {}
+    columns: list[RawColumn] = []
+
+    def ordered() -> Iterator[list[Any]]:
+        for number, row in enumerate(rows, 1):
+            if not isinstance(row, Mapping):
+                raise SourceError(f"Row {number} is not a mapping from column names to values.")
+            if not row.keys() <= keys.keys():
+                columns.extend(RawColumn(str(key)) for key in row if key not in keys)
+                keys.update(dict.fromkeys(row))
+                check_width(len(columns))
+            yield list(map(row.get, keys))
+
+    stage_rows(connection, folder, columns, ordered())
+    return columns
 
 
 class RowsReader(Reader):
@@ -61,13 +93,10 @@ class RowsReader(Reader):
         return self._version()
 
     def stage(self, connection: Connection, folder: Path) -> Stage:
-        rows, names = self._rows(), list(self.settings.types)
-        if not names:
-            rows = list(rows)
-            if not all(isinstance(row, Mapping) for row in rows):
-                raise SourceError("Give each row as a mapping from column names to values.")
-            names = list(dict.fromkeys(key for row in rows for key in row))
-        columns = [RawColumn(str(name), self.settings.types.get(name)) for name in names]
-        ordered = ([row.get(name) for name in names] if isinstance(row, Mapping) else row for row in rows)
-        stage_rows(connection, folder, columns, ordered)
+        types = self.settings.types
+        if not types:
+            return Stage(stage_mappings(connection, folder, self._rows()))
+        columns = [RawColumn(name, kind, ".") for name, kind in types.items()]
+        rows = (list(map(row.get, types)) if isinstance(row, Mapping) else row for row in self._rows())
+        stage_rows(connection, folder, columns, rows)
         return Stage(columns)

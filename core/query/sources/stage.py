@@ -1,4 +1,4 @@
-"""What every reader hands to the loader: a temporary table `raw`, with columns `c0`, `c1` and so on."""
+"""What every reader hands to the loader: a temporary table `raw` of text columns `c0`, `c1` and so on."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
@@ -11,6 +11,7 @@ from towline.core.query.sources.model import FieldType, Remark, SourceError
 
 MAX_COLUMNS = 2_000
 MAX_ROW_BYTES = 2_000_000
+MAX_STAGED_BYTES = 4 * 1024**3
 
 
 @dataclass
@@ -18,7 +19,6 @@ class RawColumn:
     name: str
     type: FieldType | None = None
     """The type that the source declares."""
-    sql_type: str = "VARCHAR"
     decimal_mark: DecimalMark | None = None
     """Set where a program wrote the numbers, so that their spelling is known."""
 
@@ -55,6 +55,13 @@ def check_width(width: int) -> None:
         raise SourceError(f"It has more than the limit of {MAX_COLUMNS:,} columns.", code="too_large")
     if not width:
         raise SourceError("It is empty: there is not even a row of column names.")
+
+
+def check_staged(size_bytes: int) -> None:
+    if size_bytes > MAX_STAGED_BYTES:
+        raise SourceError(
+            f"Its rows come to more than the limit of {MAX_STAGED_BYTES // 1024**3} GB.", code="too_large"
+        )
 
 
 def stage_csv(connection: Connection, path: Path, width: int, options: str) -> None:

@@ -3,27 +3,52 @@
 import itertools
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+import duckdb
 
 from towline.core.errors import NotFound
 from towline.core.query.sources.config import Reading, SourceConfig
-from towline.core.query.sources.engine import Engine
+from towline.core.query.sources.engine import LOAD_TIMEOUT_SECONDS, Engine
 from towline.core.query.sources.load import load
 from towline.core.query.sources.model import FieldType, Remark, SourceError, Table
 from towline.core.query.sources.readers import reader_for
 from towline.core.query.sources.rows import Row, RowsReader
-from towline.core.query.sources.stage import Reader
+from towline.core.query.sources.stage import MAX_ROW_BYTES, Reader
 
 
 @dataclass
 class _Source:
-    reader: Reader
+    make_reader: Callable[[], Reader]
+    reader: Reader | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
     version: Hashable = None
     loaded: Table | Remark | None = None
     code: str | None = None
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """The libraries' own messages hold paths and cells."""
+    try:
+        yield
+    except OSError as error:
+        raise SourceError(f"The file cannot be read: {error.strerror or 'unknown error'}.") from error
+    except duckdb.OutOfMemoryException as error:
+        raise SourceError(
+            "Loading it needs more memory than the limit allows.", code="memory_limit"
+        ) from error
+    except duckdb.InterruptException as error:
+        message = f"Loading it took more than the limit of {LOAD_TIMEOUT_SECONDS} seconds."
+        raise SourceError(message, code="timeout") from error
+    except duckdb.Error as error:
+        raise SourceError(
+            f"It is damaged, or has a row over the limit of {MAX_ROW_BYTES:,} bytes ({type(error).__name__})."
+        ) from error
 
 
 class Warehouse:
@@ -37,7 +62,9 @@ class Warehouse:
         memory_mb: int = 2048,
     ) -> None:
         self._engine = Engine(timeout_seconds, memory_mb)
-        self._sources = {name: _Source(reader_for(config)) for name, config in (sources or {}).items()}
+        self._sources = {
+            name: _Source(partial(reader_for, config)) for name, config in (sources or {}).items()
+        }
         self._serials = itertools.count()
         self._unused: list[str] = []
 
@@ -60,14 +87,15 @@ class Warehouse:
         """
         if not callable(rows):
             rows = list(rows).copy
-        self._sources[name] = _Source(RowsReader(Reading(types=dict(columns or {})), rows, version))
+        self._sources[name] = _Source(partial(RowsReader, Reading(types=dict(columns or {})), rows, version))
 
     def table(self, name: str) -> Table:
         """The source as it is now. Call this once for each query, and hold the result while it runs."""
         if name not in self._sources:
             raise NotFound("There is no such source.", code="unknown_source")
         source = self._sources[name]
-        with source.lock:
+        with source.lock, _plain_errors():
+            source.reader = source.reader or source.make_reader()
             # Taken before reading, so a change made during the load is seen by the next query.
             version = source.reader.version()
             if source.loaded is None or version != source.version:
@@ -90,7 +118,8 @@ class Warehouse:
 
     def close(self) -> None:
         for source in self._sources.values():
-            source.reader.close()
+            if source.reader:
+                source.reader.close()
         self._engine.close()
 
     def _load(self, name: str, reader: Reader) -> Table:

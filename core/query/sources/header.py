@@ -1,0 +1,131 @@
+"""Finds the column names among the first rows of a sheet or a text file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median_high
+
+from towline.core.query.sources.config import Reading
+from towline.core.query.sources.model import Remark, SourceError, shown
+
+HEAD_ROWS = 100
+
+_FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?\d[\d.,:/'’ \xa0\u202fT-]*(?:[eE][-+]?\d+)?[%)€Z]?")
+_PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d)?")
+_UNIT = re.compile(r"[(\[].*[)\]]|[$€£¥%]|[A-Z]{3}|[°µ]\w+|(?:[kmc]?[gmls]|k?Wh?|units?|pcs)(?:/\w+)?")
+_RULE = re.compile(r"[-=:+ ]{3,}")
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    cells: Sequence[str]
+    """Stripped of padding."""
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def figures(self) -> list[str]:
+        return [cell for cell in self.cells if _FIGURE.fullmatch(cell)]
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    last_line: int
+    """The data starts after the row that starts on this line."""
+    notes: list[Remark]
+
+
+def find_header(head: Sequence[Line], settings: Reading, word: str) -> Header:
+    """`word` is what the file's user calls a row."""
+    lines = [line for line in head if line.filled]
+    if not lines:
+        raise SourceError("It is empty: there is not even a row of column names.")
+    if settings.header_row == 0:
+        return Header([""] * max(len(line.cells) for line in lines), 0, [])
+    if settings.header_row:
+        chosen = next((line for line in lines if line.number == settings.header_row), None)
+        if chosen is None:
+            raise SourceError(f"`header_row` is {settings.header_row}, but that {word} is empty.")
+        return Header(list(chosen.cells), chosen.number, [])
+
+    at = _header_index(lines)
+    header, below = lines[at], lines[at + 1 :]
+    if _is_data(header):
+        fix = f"Set `header_row` to the {word} that names the columns, or to 0 if none does."
+        start = f"{word.capitalize()} {header.number} looks like data, not column names"
+        raise SourceError(
+            Remark(f"{start}: it holds {shown(header.figures[0])}. {fix}", f"{start}. {fix}"),
+            code="source_ambiguous",
+        )
+    notes = []
+    if at:
+        notes.append(f"Skipped what is above the column names in {word} {header.number} (`header_row`).")
+    last = header
+    if below and _is_subheading(below[0], below[1:]):
+        last = below[0]
+        notes.append(f"Skipped {word} {last.number}, which holds units or a rule (`header_row`).")
+    return Header(list(header.cells), last.number, [Remark.plain(note) for note in notes])
+
+
+def _header_index(lines: list[Line]) -> int:
+    usual = median_high(len(line.filled) for line in lines[len(lines) // 2 :])
+    usual = max(usual, median_high(len(line.filled) for line in lines))
+    full = [
+        index
+        for index, line in enumerate(lines)
+        if len(line.filled) >= usual and not _is_label(line.filled[0], line)
+    ]
+    if not full:
+        return 0
+    first = full[0]
+    # Details of an export can be as wide as a narrow table, but a blank row sets them apart.
+    for index in full[1:10]:
+        apart = lines[index].number > lines[index - 1].number + 1
+        body = lines[index + 1 :]
+        if usual <= 2 and apart and _is_wordy(lines[index]) and body and all(row.figures for row in body[:5]):
+            return index
+    if first == 0:
+        return 0
+    line, above = lines[first], lines[first - 1]
+    if not _is_data(line) and any(row.figures for row in lines[first + 1 : first + 6]) and _is_wordy(line):
+        return first
+    # The first full row is data if the row above it is a header that leaves some columns unnamed.
+    titled = len(above.filled) == 1 and bool(above.cells[0]) and len(above.cells) != len(line.cells)
+    lone = len(above.filled) == 1 and bool(above.cells[0]) and not _is_data(line)
+    return first if titled or lone or _is_label(above.filled[0], above) else first - 1
+
+
+def _is_label(cell: str, line: Line) -> bool:
+    return cell.startswith(("```", "# ")) or (cell.endswith(":") and not line.filled[-1].endswith(":"))
+
+
+def _is_wordy(line: Line) -> bool:
+    return not line.figures and not {"NA", "N/A", "n/a", "-"} & set(line.cells)
+
+
+def _is_data(line: Line) -> bool:
+    """Names can be figures too, but then they are periods or steps of a series, after a label."""
+    figures = line.figures
+    if not figures or all(_PERIOD.fullmatch(figure) for figure in figures):
+        return False
+    if len(figures) < 2:
+        return True
+    if all(figure.isdecimal() for figure in figures):
+        return any(int(right[:18]) != int(left[:18]) + 1 for left, right in pairwise(figures))
+    return not all(len(re.findall(r"[-/.]", figure)) == 2 for figure in figures)
+
+
+def _is_subheading(line: Line, body: list[Line]) -> bool:
+    if all(_RULE.fullmatch(cell) for cell in line.filled):
+        return True
+    if not body or not all(_UNIT.fullmatch(cell) for cell in line.filled):
+        return False
+    over_figures = [
+        cell for cell, below in zip(line.cells, body[0].cells, strict=False) if _FIGURE.fullmatch(below)
+    ]
+    return any(cell and cell != "NAN" for cell in over_figures)

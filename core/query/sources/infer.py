@@ -1,0 +1,130 @@
+"""Gives each column the type that all of its cells fit."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from towline.core.query.sources.column import MISSING_TEXT, Column, Either, Misfit, Typed
+from towline.core.query.sources.dates import looks_like_date, read_dates
+from towline.core.query.sources.engine import literal
+from towline.core.query.sources.model import FieldType
+from towline.core.query.sources.numbers import looks_numeric, read_numbers
+
+_CODE = re.compile(r"[A-Z]{2,5}")
+_NA_IS_A_NAME = re.compile(r"region|countr|continent|market|geo|territor|zone|area|iso|name", re.IGNORECASE)
+_FIX = "Correct the cell, list it in `null_values`, or set the column's type with `types`."
+_NOUNS: dict[FieldType, str] = {
+    "integer": "a whole number",
+    "decimal": "a number",
+    "float": "a number",
+    "date": "a date",
+    "timestamp": "a date and time",
+    "boolean": "true or false",
+}
+
+
+def infer(columns: list[Column]) -> list[Typed]:
+    readings = [_read(column) for column in columns]
+    proven = {reading.proves for reading in readings if isinstance(reading, Typed)}
+    return [
+        _settle(column, reading, proven) if isinstance(reading, Either) else reading
+        for column, reading in zip(columns, readings, strict=True)
+    ]
+
+
+def _settle(column: Column, either: Either, proven: set[str | None]) -> Typed:
+    """One file spells numbers and dates one way, so a column that fits only one speaks for the others."""
+    choices = [choice for choice in either.readings if choice in proven]
+    if either.usual and (not choices or (column.stage.separator != "," and either.usual in choices)):
+        return either.readings[either.usual]
+    # Decimal commas in a comma-separated file are too odd to turn another column's 1.234 into 1234.
+    odd = choices == [","] and column.stage.separator == "," and column.first(f"contains({column.sql}, '.')")
+    if len(choices) == 1 and not odd:
+        return either.readings[choices[0]]
+    kinds = {reading.type for reading in either.readings.values()}
+    return column.unreadable(min(kinds), either.problem)
+
+
+def _read_booleans(column: Column) -> Typed | Misfit:
+    # Undeclared, only these two words count: a column of `NO` is Norway.
+    true, false = ("true|t|yes|y|1", "false|f|no|n|0") if column.declared else ("true", "false")
+    value = f"regexp_full_match({column.present}, '(?i){true}')"
+    return column.misfit(f"(?i:{true}|{false})") or Typed("boolean", "BOOLEAN", value)
+
+
+def _read(column: Column) -> Typed | Either:
+    if column.declared == "text":
+        return _text(column)
+    if not column.sample:
+        more = f"SELECT {column.sql} FROM body WHERE {column.present} IS NOT NULL LIMIT 100"
+        cells = [cell for (cell,) in column.connection.execute(more).fetchall()]
+        if not cells and not column.declared:
+            return _text(column)
+        column = replace(column, first_cells=cells)
+
+    kind = column.declared or _likely(column.sample)
+    if kind == "text":
+        return _text(column)
+    reading = (
+        _read_booleans(column)
+        if kind == "boolean"
+        else read_dates(column)
+        if kind in ("date", "timestamp")
+        else read_numbers(column)
+    )
+    if reading is None:
+        return _text(column)
+    if not isinstance(reading, Misfit):
+        return reading
+    if column.declared:
+        return column.unreadable(kind, column.remark(reading, f"is not {_NOUNS[kind]}", _FIX))
+    if re.fullmatch(r"0\d+", reading.value):
+        hint = column.remark(
+            reading, "starts with a zero, so the column is text", "To change that, set `types`."
+        )
+    else:
+        hint = column.remark(reading, f"is not {_NOUNS[kind]}, so the column is text", _FIX)
+    return replace(_text(column), hint=hint)
+
+
+def _likely(sample: list[str]) -> FieldType:
+    """The type that at least half of the first cells look like."""
+    looks: list[tuple[FieldType, Callable[[str], object]]] = [
+        ("boolean", lambda cell: cell.lower() in ("true", "false")),
+        ("date", looks_like_date),
+        ("decimal", looks_numeric),
+    ]
+    for kind, look in looks:
+        if sum(bool(look(cell)) for cell in sample) * 2 >= len(sample):
+            return kind
+    return "text"
+
+
+def _text(column: Column) -> Typed:
+    chosen, by_hand = column.settings.null_values, column.stage.typed_by_hand
+    missing = list(chosen or ())
+    if not by_hand and not missing:
+        return Typed("text", "VARCHAR", column.sql)
+    if by_hand:
+        missing += ["", *(() if chosen is not None else (*MISSING_TEXT, "NA"))]
+    tidy = f"nfc_normalize({column.trimmed})" if by_hand else column.sql
+    # Most columns need no tidying, and finding that out costs less than doing it.
+    [(untidy, found)] = column.connection.execute(f"""
+        SELECT bool_or(tidy <> cell), list(DISTINCT tidy) FILTER (list_contains({_list(missing)}, tidy))
+        FROM (SELECT {column.sql} AS cell, {tidy} AS tidy FROM (SELECT DISTINCT {column.sql} FROM body))
+    """).fetchall()
+    found, notes = set(found or ()), []
+    if "NA" in found and chosen is None:
+        if _NA_IS_A_NAME.search(column.name) or any(map(_CODE.fullmatch, column.sample)):
+            found.remove("NA")
+            notes.append(column.note("`NA` is kept as a value. If it means missing, set `null_values`."))
+        else:
+            notes.append(column.note("`NA` is read as missing. If it is a value, set `null_values`."))
+    value = tidy if untidy else column.sql
+    if found:
+        value = f"CASE WHEN NOT list_contains({_list(found)}, {value}) THEN {value} END"
+    return Typed("text", "VARCHAR", value, notes=notes)
+
+
+def _list(words: Iterable[str]) -> str:
+    return f"[{', '.join(map(literal, words))}]"

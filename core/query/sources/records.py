@@ -1,0 +1,86 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from towline.core.query.sources.engine import Connection
+from towline.core.query.sources.files import FileReader
+from towline.core.query.sources.model import Remark, SourceError, shown
+from towline.core.query.sources.rows import stage_mappings
+from towline.core.query.sources.stage import Stage
+
+_CONTENT = re.compile(r"[^\s\x1e\ufeff]")
+_DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
+
+
+def _documents(text: str) -> Iterator[Any]:
+    end = 0
+    try:
+        while start := _CONTENT.search(text, end):
+            document, end = _DECODER.raw_decode(text, start.start())
+            yield document
+    except json.JSONDecodeError as error:
+        raise SourceError(
+            f"Line {error.lineno}, column {error.colno} is not valid JSON: {error.msg.removesuffix(' at')}."
+        ) from None
+    except (ValueError, ArithmeticError):
+        raise SourceError("It holds a number with too many digits.") from None
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    if not prefix and dict not in map(type, record.values()):
+        return record
+    flat = {}
+    for key, value in record.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def _checked(records: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise SourceError(f"Record {number} is not a JSON object.")
+        yield _flat(record)
+
+
+class JsonReader(FileReader):
+    def stage(self, connection: Connection, folder: Path) -> Stage:
+        text, notes = self.text()
+        documents = _documents(text)
+        try:
+            first = list(islice(documents, 2))
+            one_line = self.path.suffix.lower() in (".jsonl", ".ndjson") and isinstance(
+                first[0:1] and first[0], dict
+            )
+            whole = len(first) == 1 and not one_line
+            records = self._records(first[0]) if whole else chain(first, documents)
+            columns = stage_mappings(connection, folder, _checked(records))
+        except RecursionError:
+            raise SourceError("It is nested too deeply.") from None
+        return Stage(columns, place=lambda rowid: f"record {rowid + 1}", notes=notes)
+
+    def _records(self, document: Any) -> Iterable[Any]:
+        if not isinstance(document, dict):
+            return document if isinstance(document, list) else [document]
+        flat = _flat(document)
+        lists = {key: value for key, value in flat.items() if isinstance(value, list)}
+        tables = [key for key, value in lists.items() if value and isinstance(value[0], dict)]
+        if self.settings.table in lists:
+            return lists[self.settings.table]
+        if self.settings.table or len(tables) > 1:
+            start = "It has " + ("no such list" if self.settings.table else "several lists") + " of records"
+            keys = ", ".join(map(shown, tables[:20]))
+            raise SourceError(
+                Remark(f"{start}. Set `table` to one of {keys}.", f"{start}. Set `table`."),
+                code="source_ambiguous",
+            )
+        if tables:
+            return lists[tables[0]]
+        if len(lists) == len(flat) and len({len(values) for values in lists.values()}) == 1:
+            return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
+        return [document]
