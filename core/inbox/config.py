@@ -6,8 +6,6 @@ from towline.core.config import ConfigPart, Section
 class Inbox(Section):
     agent_turns: int = Field(default=20, ge=1)
     """How many turns agents may take in a thread, with no person writing, before it stops filling inboxes."""
-    takeover_seconds: float = Field(default=300, gt=0, le=86_400)
-    """An instance that makes no call for this long loses its name's unread messages to another."""
     bare_names: bool = True
     """Whether `claude` in a message addresses that name, as `@claude` always does."""
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import bindparam, delete, exists, false, func, insert, literal, or_, select, true, update
 
+from towline.core.agents.states import quiet_before
 from towline.core.agents.tables import agents
-from towline.core.clock import SECOND, to_datetime
-from towline.core.inbox.config import InboxConfig
+from towline.core.clock import to_datetime
 from towline.core.inbox.tables import inbox
 from towline.core.inbox.trust import EVERYONES
 from towline.core.outbox.notices import announce
@@ -184,7 +184,7 @@ def _take_for_name(tx: Tx) -> None:
         owner=caller.owner or "",
         anywhere=caller.is_operator,
         grants=[key_of(grant) for grant in caller.channels],
-        quiet_since=tx.now - round(tx.config[InboxConfig].inbox.takeover_seconds * SECOND),
+        quiet_since=quiet_before(tx),
     )
     if rows:
         tx.run(_TAKE, ids=[row.id for row in rows], reader=caller.id)

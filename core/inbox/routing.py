@@ -151,11 +151,18 @@ def count_turn(tx: Tx, thread: Row, author: Author, *, addressed: bool) -> bool:
     return not muted
 
 
-def complain(tx: Tx, author: Author, place: Place, refused: list[str], slack_user: str) -> None:
+def complain(tx: Tx, author: Author, place: Place, refused: list[str], typed: str) -> None:
     """Tell a person privately which agents their message in Slack did not reach."""
     for address in refused[:MAX_COMPLAINTS]:
-        text = f"Your message did not reach {address}. {refusal(tx, author, place, address).message}"
-        announce(tx, "inbox.undelivered", text, slack_user=slack_user)
+        error = refusal(tx, author, place, address)
+        # Mid-sentence, an `@word` like no agent's name is more likely a package or a decorator.
+        if (
+            error.details.get("nearest_matches") != []
+            or "@" in address
+            or typed.lower().startswith(f"@{address}")
+        ):
+            text = f"Your message did not reach {address}. {error.message}"
+            announce(tx, "inbox.undelivered", text, slack_user=author.id.removeprefix("slack:"))
 
 
 def check_address(tx: Tx, address: str, thread_id: int | None = None) -> str:

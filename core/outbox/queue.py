@@ -36,7 +36,6 @@ def enqueue(
         urgent=urgent,
         part=0,
         attempted_at=None,
-        resent=False,
     )
     tx.wake("outbox")
 
@@ -47,7 +46,7 @@ def pending(tx: Tx, message_id: int) -> list[Row]:
 
 def untouched(entry: Row) -> bool:
     """Whether Slack certainly has nothing of this entry."""
-    return entry.attempted_at is None and entry.part == 0 and not entry.resent
+    return entry.attempted_at is None and entry.part == 0
 
 
 def enqueue_update(tx: Tx, message: Row) -> None:

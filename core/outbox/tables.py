@@ -1,10 +1,10 @@
 from sqlalchemy import Boolean, CheckConstraint, Column, Index, Table
 
+from towline.core.agents.indexes import partial_index
 from towline.core.store.schema import Int, Str, id_column, metadata
-from towline.core.threads.tables import only
 
 # Ids are serials, so they give both order and age. `part` counts the pieces of a long post already sent.
-# `attempted_at` is set while Slack may or may not have the next piece.
+# `attempted_at` is a serial, set while Slack may or may not have the next piece.
 outbox = Table(
     "outbox",
     metadata,
@@ -16,11 +16,10 @@ outbox = Table(
     Column("urgent", Boolean, nullable=False),
     Column("part", Int, nullable=False),
     Column("attempted_at", Int),
-    Column("resent", Boolean, nullable=False),
     CheckConstraint("action IN ('post', 'update', 'receipt')", name="action"),
     Index(None, "channel", "id"),
-    Index("ix_outbox_urgent", "channel", "id", **only("urgent")),
-    Index("ix_outbox_attempted", "channel", **only("attempted_at IS NOT NULL")),
+    partial_index("channel", "urgent", "id", where="urgent"),
+    partial_index("channel", "attempted_at", where="attempted_at IS NOT NULL"),
 )
 
 # At most one row: the replica whose turn it is to send.

@@ -3,14 +3,29 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from sqlalchemy import bindparam, case, select
+
 from towline.core.errors import Conflict, Invalid
 from towline.core.inbox import routing
 from towline.core.inbox.mentions import normal
 from towline.core.outbox.queue import enqueue
+from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
+from towline.core.tasks.tables import tasks
 from towline.core.threads.channels import resolve_channel
 from towline.core.threads.messages import add_message, author_of
 from towline.core.threads.threads import join_thread
+
+_TASK_IN_HAND = Sql(
+    select(tasks.c.id)
+    .where(
+        tasks.c.taken_by == bindparam("who"),
+        tasks.c.claim_expires_at.is_not(None),
+        tasks.c.claim_expires_at > bindparam("now"),
+    )
+    .order_by(case((tasks.c.thread_id == bindparam("thread_id"), 0), else_=1), tasks.c.changed_at.desc())
+    .limit(1)
+)
 
 
 class Receipt(NamedTuple):
@@ -41,6 +56,8 @@ def publish(
     author = author_of(tx.caller)
     recipients = routing.plan(tx, author, place, text, to).recipients
     extras = {**(extras or {}), **({"to": sorted(set(map(normal, to)))} if to else {})}
+    if task_id := tx.value(_TASK_IN_HAND, who=author.id, now=tx.now, thread_id=place.thread_id or 0):
+        extras["task_id"] = task_id
     message_id, thread_id = add_message(tx, place.channel, place.thread_id, author, text, extras=extras)
     enqueue(tx, "post", place.channel, thread_id, message_id)
     if tx.caller.identity:

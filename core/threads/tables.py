@@ -1,14 +1,7 @@
-from typing import Any
+from sqlalchemy import Boolean, CheckConstraint, Column, Index, Table
 
-from sqlalchemy import Boolean, CheckConstraint, Column, Index, Table, text
-
+from towline.core.agents.indexes import partial_index
 from towline.core.store.schema import Int, Str, id_column, metadata
-
-
-def only(condition: str) -> dict[str, Any]:
-    """The options that make an index partial."""
-    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
-
 
 # `id` is Slack's, or `#name` until Slack has told us. Direct messages never get a row.
 channels = Table(
@@ -40,9 +33,9 @@ threads = Table(
     Column("agent_turns", Int, nullable=False),
     Column("muted", Boolean, nullable=False),
     CheckConstraint("history IN ('whole', 'partial', 'wanted', 'gone')", name="history"),
-    Index(None, "channel", "ts", unique=True, **only("ts IS NOT NULL")),
-    Index("ix_threads_wanted", "id", **only("history = 'wanted'")),
-    Index("ix_threads_empty", "id", **only("size = 0")),
+    partial_index("channel", "ts", where="ts IS NOT NULL"),
+    partial_index("history", where="history = 'wanted'"),
+    partial_index("size", where="size = 0"),
 )
 
 # `position` is the order in Slack, with unsent posts last. `seq` is the order of arrival, which cursors
@@ -71,7 +64,7 @@ messages = Table(
     Index(None, "thread_id", "position"),
     Index(None, "thread_id", "seq"),
     Index(None, "channel", "position"),
-    Index(None, "replace_key", **only("replace_key IS NOT NULL")),
+    partial_index("replace_key", where="replace_key IS NOT NULL"),
 )
 
 # Every Slack message that we know. One with no `message_id` was deleted, and stays so if it comes again.

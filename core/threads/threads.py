@@ -38,7 +38,9 @@ _HOLDING_TS = Sql(
     .where(slack_messages.c.channel == bindparam("channel"), slack_messages.c.ts == bindparam("ts"))
 )
 _ROOTED_AT = Sql(
-    select(threads.c.id).where(threads.c.channel == bindparam("channel"), threads.c.ts == bindparam("ts"))
+    select(threads.c.id)
+    .where(threads.c.channel == bindparam("channel"), threads.c.ts == bindparam("ts"))
+    .order_by(threads.c.id)
 )
 _WANTED = Sql(select(func.count()).where(threads.c.history == "wanted"))
 _SET_HISTORY = Sql(

@@ -3,24 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.conversation.helpers import as_agent, texts
 from towline.core.clock import to_datetime
 from towline.core.outbox.notices import announce
 from towline.core.threads import history
 from towline.core.threads.posting import publish
 from towline.core.threads.prompt import Said, quote
 from towline.core.threads.threads import get_thread, mark_shown
-
-
-def texts(answer):
-    return [message["text"] for message in answer["messages"]]
-
-
-def as_agent(towline, agent, work):
-    async def run():
-        caller = await towline.server.dispatcher.authenticate(agent.token, agent.identity)
-        return await towline.server.store.write(work, caller)
-
-    return towline.run(run())
 
 
 def test_context_names_each_speaker_oldest_first(towline):

@@ -45,6 +45,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_inbox")),
     )
     op.create_index(
+        op.f("ix_inbox_at"),
+        "inbox",
+        ["at"],
+        unique=False,
+        sqlite_where=sa.text("notice IS NOT NULL"),
+        postgresql_where=sa.text("notice IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_inbox_identity_id"),
+        "inbox",
+        ["identity", "id"],
+        unique=False,
+        sqlite_where=sa.text("read_seq IS NULL"),
+        postgresql_where=sa.text("read_seq IS NULL"),
+    )
+    op.create_index(
         op.f("ix_inbox_key"),
         "inbox",
         ["key"],
@@ -54,23 +70,7 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_inbox_message_id"), "inbox", ["message_id"], unique=False)
     op.create_index(
-        "ix_inbox_notices",
-        "inbox",
-        ["at"],
-        unique=False,
-        sqlite_where=sa.text("notice IS NOT NULL"),
-        postgresql_where=sa.text("notice IS NOT NULL"),
-    )
-    op.create_index(
-        "ix_inbox_unread",
-        "inbox",
-        ["identity", "id"],
-        unique=False,
-        sqlite_where=sa.text("read_seq IS NULL"),
-        postgresql_where=sa.text("read_seq IS NULL"),
-    )
-    op.create_index(
-        "ix_inbox_unread_by_name",
+        op.f("ix_inbox_name_id"),
         "inbox",
         ["name", "id"],
         unique=False,
@@ -125,28 +125,27 @@ def upgrade() -> None:
         sa.Column("urgent", sa.Boolean(), nullable=False),
         sa.Column("part", Int, nullable=False),
         sa.Column("attempted_at", Int, nullable=True),
-        sa.Column("resent", sa.Boolean(), nullable=False),
         sa.CheckConstraint("action IN ('post', 'update', 'receipt')", name=op.f("ck_outbox_action")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_outbox")),
     )
     op.create_index(
-        "ix_outbox_attempted",
+        op.f("ix_outbox_channel_attempted_at"),
         "outbox",
-        ["channel"],
+        ["channel", "attempted_at"],
         unique=False,
         sqlite_where=sa.text("attempted_at IS NOT NULL"),
         postgresql_where=sa.text("attempted_at IS NOT NULL"),
     )
     op.create_index(op.f("ix_outbox_channel_id"), "outbox", ["channel", "id"], unique=False)
-    op.create_index(op.f("ix_outbox_message_id"), "outbox", ["message_id"], unique=False)
     op.create_index(
-        "ix_outbox_urgent",
+        op.f("ix_outbox_channel_urgent_id"),
         "outbox",
-        ["channel", "id"],
+        ["channel", "urgent", "id"],
         unique=False,
         sqlite_where=sa.text("urgent"),
         postgresql_where=sa.text("urgent"),
     )
+    op.create_index(op.f("ix_outbox_message_id"), "outbox", ["message_id"], unique=False)
     op.create_table(
         "outbox_sender",
         sa.Column("id", Int, autoincrement=False, nullable=False),
@@ -201,23 +200,23 @@ def upgrade() -> None:
         op.f("ix_threads_channel_ts"),
         "threads",
         ["channel", "ts"],
-        unique=True,
+        unique=False,
         sqlite_where=sa.text("ts IS NOT NULL"),
         postgresql_where=sa.text("ts IS NOT NULL"),
     )
     op.create_index(
-        "ix_threads_empty",
+        op.f("ix_threads_history"),
         "threads",
-        ["id"],
-        unique=False,
-        sqlite_where=sa.text("size = 0"),
-        postgresql_where=sa.text("size = 0"),
-    )
-    op.create_index(
-        "ix_threads_wanted",
-        "threads",
-        ["id"],
+        ["history"],
         unique=False,
         sqlite_where=sa.text("history = 'wanted'"),
         postgresql_where=sa.text("history = 'wanted'"),
+    )
+    op.create_index(
+        op.f("ix_threads_size"),
+        "threads",
+        ["size"],
+        unique=False,
+        sqlite_where=sa.text("size = 0"),
+        postgresql_where=sa.text("size = 0"),
     )

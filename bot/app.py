@@ -1,0 +1,120 @@
+"""Builds the Bolt app and runs the bot. Nothing here makes a server wait for Slack."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+import aiohttp
+from aiohttp import web
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from towline.bot import manifest, mirror, transport
+from towline.bot.backfill import Backfill
+from towline.bot.background import cancel, persist
+from towline.bot.client import PacedClient
+from towline.bot.context import BOT, Bot
+from towline.bot.sender import Sender
+from towline.bot.trouble import advice
+from towline.bot.ui import listeners
+from towline.core.dispatcher import Dispatcher
+from towline.core.errors import Unavailable
+from towline.core.outbox.config import SlackConfig
+from towline.core.settings import Settings
+
+
+def build(bot: Bot) -> AsyncApp:
+    async def store_first(body: dict[str, Any], next: Callable[[], Awaitable[None]]) -> BoltResponse | None:
+        """Bolt acknowledges an event before a listener runs, so the mirror's events are taken here."""
+        match body.get("event"):
+            case {"type": "message"} as event:
+                try:
+                    await mirror.receive(bot, event)
+                except Unavailable:
+                    return BoltResponse(status=503, body="")
+            case {"type": "member_joined_channel"} as event:
+                if event.get("user") == bot.user_id:
+                    bot.store.hub.publish(["channels"])
+            case _:
+                await next()
+                return None
+        return BoltResponse(status=200, body="")
+
+    async def authorize() -> AuthorizeResult:
+        """Bolt's own would call Slack while a request waits to be acknowledged."""
+        return AuthorizeResult(
+            enterprise_id=bot.enterprise_id,
+            team_id=bot.team_id,
+            bot_user_id=bot.user_id,
+            bot_id=bot.bot_id,
+            bot_token=bot.client.token,
+        )
+
+    logger = logging.getLogger("towline.bolt")
+    logger.setLevel(logging.ERROR)
+    app = AsyncApp(
+        name="towline",
+        logger=logger,
+        client=bot.client,
+        authorize=authorize,
+        before_authorize=store_first,
+        request_verification_enabled=False,
+    )
+    listeners.register(app, bot)
+    return app
+
+
+@asynccontextmanager
+async def running(
+    settings: Settings, dispatcher: Dispatcher, site: web.Application, public_url: str
+) -> AsyncIterator[Bot]:
+    assert settings.slack_bot_token
+    config = dispatcher.store.config[SlackConfig].slack
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=config.timeout_seconds)) as session:
+        client = PacedClient(
+            settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session, config
+        )
+        bot = site[BOT] = Bot(dispatcher, client, settings, public_url)
+        bot.link.transport = "socket" if settings.slack_app_token else "http"
+        app, sender = build(bot), Sender(bot)
+        if settings.slack_signing_secret:
+            site.router.add_post(
+                "/slack/events",
+                transport.signed_requests(app, settings.slack_signing_secret.get_secret_value()),
+            )
+        work = asyncio.create_task(_work(bot, app, sender))
+        try:
+            yield bot
+        finally:
+            await cancel([work])
+            await sender.aclose()
+
+
+async def _work(bot: Bot, app: AsyncApp, sender: Sender) -> None:
+    await persist(bot, partial(_introduce, bot))
+    backfill = Backfill(bot)
+    jobs: list[Callable[[], Awaitable[None]]] = [
+        sender.run,
+        partial(mirror.run, bot),
+        backfill.keep_in_step,
+        backfill.fetch_wanted,
+        partial(listeners.background, bot),
+    ]
+    if app_token := bot.settings.slack_app_token:
+        jobs.append(partial(transport.listen, bot, app, app_token.get_secret_value(), backfill.after_gap))
+    else:
+        bot.link.connected = True
+    async with asyncio.TaskGroup() as group:
+        for job in jobs:
+            group.create_task(persist(bot, job))
+
+
+async def _introduce(bot: Bot) -> None:
+    granted = await bot.identify()
+    bot.link.missing_scopes = [] if granted is None else sorted(set(manifest.scopes()) - set(granted))
+    if bot.link.missing_scopes:
+        bot.warn(f"{advice('missing_scope')} Missing: {', '.join(bot.link.missing_scopes)}.")

@@ -1,0 +1,192 @@
+"""Fetching what the mirror has missed: after a gap, and for threads older than the install."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from towline.bot.client import code_of
+from towline.bot.context import Bot
+from towline.bot.mirror import Json, change_of, version_of
+from towline.bot.trouble import BAD_TOKEN, PASSING, advice
+from towline.core.store.transaction import Row, Tx
+from towline.core.threads import gaps, mirror
+from towline.core.threads.channels import UNBOUND, all_channels, learn_channels
+from towline.core.threads.messages import micros_of
+
+PAGE = 200
+PAGES_RECHECKED = 5
+"""How far a scan goes behind the watermark, for replies, edits and deletions in older threads."""
+POLL_SECONDS = 60
+UNINVITED_FACTOR = 30
+"""While the bot is not in the team channel, it looks again after this many times `retry_seconds`."""
+
+
+async def pages(
+    call: Callable[..., Awaitable[AsyncSlackResponse]], field: str, **query: Any
+) -> AsyncIterator[list[Json]]:
+    cursor = None
+    while True:
+        answer = await call(**query, limit=PAGE, cursor=cursor)
+        yield answer.get(field) or []
+        if not (cursor := (answer.get("response_metadata") or {}).get("next_cursor")):
+            return
+
+
+class Backfill:
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        self._store = bot.store
+        self._gap = True
+        self._thorough = True
+        self._scanned: set[str] = set()
+        self._next_scan = 0.0
+
+    def after_gap(self) -> None:
+        """Events may have been lost, so compare everything recent."""
+        self._gap = True
+        self._store.hub.publish(["channels"])
+
+    async def keep_in_step(self) -> None:
+        config = self._bot.config
+        with self._store.hub.subscribe("channels") as subscription:
+            while True:
+                if self._gap or time.monotonic() >= self._next_scan:
+                    self._scanned.clear()
+                    self._next_scan = time.monotonic() + config.sync_seconds
+                    self._thorough, self._gap = self._gap, False
+                known = await self._learn_channels()
+                self._scanned &= {channel.id for channel in known if channel.member}
+                for channel in sorted(known, key=lambda channel: not channel.team):
+                    if channel.member and channel.id not in self._scanned:
+                        await self._scan(channel)
+                        self._scanned.add(channel.id)
+                pause = self._next_scan - time.monotonic()
+                if not self._check_team_channel(known):
+                    pause = min(pause, config.retry_seconds * UNINVITED_FACTOR)
+                await subscription.wait(max(pause, 0))
+
+    async def fetch_wanted(self) -> None:
+        with self._store.hub.subscribe("backfill") as subscription:
+            while True:
+                while wanted := await self._store.read(gaps.wanted_threads):
+                    for thread in wanted:
+                        await self._fetch_thread(thread.channel, thread.ts)
+                await subscription.wait(POLL_SECONDS)
+
+    async def _learn_channels(self) -> list[Row]:
+        listing = pages(
+            self._bot.client.users_conversations, "channels", types="public_channel,private_channel"
+        )
+        names = {channel["id"]: channel.get("name") async for page in listing for channel in page}
+        await self._store.write(partial(learn_channels, names=names))
+        return await self._store.read(all_channels)
+
+    def _check_team_channel(self, known: list[Row]) -> bool:
+        team = next((channel for channel in known if channel.team), None)
+        if team is None or team.id == UNBOUND:
+            self._bot.warn("No team channel is set. Set TOWLINE_CHANNEL to its name and restart. Posts wait.")
+        elif not team.member:
+            self._bot.warn(advice("not_in_channel", f"#{team.name}" if team.name else team.id))
+        return bool(team and team.member)
+
+    async def _scan(self, channel: Row) -> None:
+        """Compare the channel's top level with the mirror, then fetch the threads that differ."""
+        began = await self._store.write(lambda tx: tx.now)
+        listed, stale, since, count = set[str](), list[str](), 0, 0
+        history = pages(
+            self._bot.client.conversations_history, "messages", channel=channel.id, include_all_metadata=True
+        )
+        try:
+            async for page in history:
+                await self._mirror(channel.id, page[::-1])
+                listed.update(message["ts"] for message in page)
+                roots = {m["ts"]: (m["latest_reply"], _fingerprint(m)) for m in page if m.get("latest_reply")}
+                stale += await self._store.write(partial(gaps.changed_threads, channel=channel, roots=roots))
+                oldest, count = min((micros_of(m["ts"]) for m in page), default=0), count + 1
+                if page and (
+                    oldest < channel.known_since
+                    or (count >= PAGES_RECHECKED and oldest < (channel.synced_to or 0))
+                ):
+                    since = oldest
+                    break
+        except SlackApiError as error:
+            return self._pass_over(error, channel.id)
+        stale += await self._store.read(
+            partial(gaps.vanished_roots, channel=channel.id, since=since, listed=listed, began=began),
+            slow=True,
+        )
+        if self._thorough:
+            stale += await self._store.read(partial(gaps.recent_threads, channel=channel.id))
+        for ts in dict.fromkeys(stale):
+            await self._fetch_thread(channel.id, ts)
+        if (newest := max(map(micros_of, listed), default=None)) != channel.synced_to and newest:
+            await self._store.write(partial(gaps.channel_synced, channel=channel.id, micros=newest))
+        return None
+
+    async def _fetch_thread(self, channel: str, ts: str) -> None:
+        began = await self._store.write(lambda tx: tx.now)
+        listed, root = set[str](), None
+        replies = pages(
+            self._bot.client.conversations_replies,
+            "messages",
+            channel=channel,
+            ts=ts,
+            include_all_metadata=True,
+        )
+        try:
+            async for page in replies:
+                await self._mirror(channel, page)
+                listed.update(message["ts"] for message in page)
+                root = root or next((message for message in page if message["ts"] == ts), None)
+        except SlackApiError as error:
+            if code_of(error) not in ("thread_not_found", "message_not_found"):
+                self._pass_over(error, channel)
+                await self._store.write(partial(gaps.thread_fetched, channel=channel, ts=ts, state="partial"))
+                return
+            state, compare = "gone", True
+        else:
+            # Asked for a reply, Slack answers with that reply, which by now is in its own thread.
+            is_reply = root is not None and root.get("thread_ts", ts) != ts
+            state, compare = "gone" if is_reply else "whole", root is not None and not is_reply
+
+        def finish(tx: Tx) -> None:
+            for gone in gaps.vanished_replies(tx, channel, ts, listed, began) if compare else ():
+                mirror.apply(tx, mirror.Removal(channel, gone, thread_lives=True), began)
+            gaps.thread_fetched(tx, channel, ts, state, root and _fingerprint(root))
+
+        await self._store.write(finish)
+
+    async def _mirror(self, channel: str, page: list[Json]) -> None:
+        known = await self._store.read(
+            partial(mirror.versions, channel=channel, stamps=[m["ts"] for m in page])
+        )
+        events = [
+            message | {"channel": channel, "fetched": True}
+            for message in page
+            if message["ts"] not in known
+            or message.get("subtype") == "tombstone"
+            or version_of(message) > (known[message["ts"]] or float("inf"))
+        ]
+        changes = [await change_of(self._bot, event) for event in events]
+
+        def apply(tx: Tx) -> None:
+            for event, change in zip(events, changes, strict=True):
+                if change and mirror.apply(tx, change, tx.serial()) != "done":
+                    mirror.arrive(tx, json.dumps(event))
+
+        await self._store.write(apply)
+
+    def _pass_over(self, error: SlackApiError, channel: str) -> None:
+        """One channel that cannot be read must not hold up the others."""
+        if code_of(error) in PASSING | BAD_TOKEN:
+            raise error
+        self._bot.report(error, channel)
+
+
+def _fingerprint(root: Json) -> str:
+    return f"{root.get('reply_count')} {root.get('latest_reply')}"

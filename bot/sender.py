@@ -1,0 +1,196 @@
+"""Sends the outbox to Slack: in order, paced, and once each."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from functools import partial
+
+from slack_sdk.errors import SlackApiError
+
+from towline.bot import render
+from towline.bot.backfill import pages
+from towline.bot.background import Backoff, cancel, persist
+from towline.bot.client import FAILURES, code_of
+from towline.bot.context import Bot
+from towline.bot.mirror import Json, is_ours
+from towline.bot.trouble import BAD_TOKEN, CURABLE, PASSING, UNCLEAR
+from towline.core.clock import MINUTE, SECOND
+from towline.core.errors import Unavailable
+from towline.core.outbox import sending
+from towline.core.outbox.sending import NotMyTurn, Step
+from towline.core.threads.messages import extras_of, micros_of
+
+RECEIPT = "eyes"
+POLL_SECONDS = 30
+DRAIN_SECONDS = 1
+CLOCK_SKEW = 10 * MINUTE
+"""How far Slack's clock may be behind ours when we look for a post."""
+
+
+class Sender:
+    """One replica sends at a time, and each channel has one call in flight."""
+
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        self._store = bot.store
+        self._replica = secrets.token_hex(8)
+        self._lanes: dict[str, asyncio.Task[None]] = {}
+        self._calling: set[str] = set()
+        self._stopping = False
+
+    async def run(self) -> None:
+        handover, loop = self._bot.config.handover_seconds, asyncio.get_running_loop()
+        take_turn = partial(sending.take_turn, replica=self._replica, lasting=round(handover * SECOND))
+        renew_at: float | None = None
+        with self._store.hub.subscribe("outbox") as subscription:
+            while not self._stopping:
+                waiting = await self._store.read(sending.channels_waiting)
+                if not waiting and not self._lanes:
+                    if renew_at is not None:
+                        await self._store.write(partial(sending.resign, replica=self._replica))
+                    renew_at = None
+                    await subscription.wait(POLL_SECONDS)
+                    continue
+                if renew_at is None or loop.time() >= renew_at or not self._lanes:
+                    if not await self._store.write(take_turn):
+                        await cancel(list(self._lanes.values()))
+                        await asyncio.sleep(handover / 10)
+                        continue
+                    renew_at = loop.time() + handover / 4
+                for channel in set(waiting) - self._lanes.keys():
+                    lane = asyncio.create_task(persist(self._bot, partial(self._send_all, channel)))
+                    lane.add_done_callback(partial(self._lane_ended, channel))
+                    self._lanes[channel] = lane
+                await subscription.wait(renew_at - loop.time())
+
+    async def aclose(self) -> None:
+        """Let calls in flight finish, which spares the next sender a search for them."""
+        self._stopping = True
+        if busy := [lane for channel, lane in self._lanes.items() if channel in self._calling]:
+            await asyncio.wait(busy, timeout=DRAIN_SECONDS)
+        await cancel(list(self._lanes.values()))
+        with suppress(Unavailable):
+            await self._store.write(partial(sending.resign, replica=self._replica))
+
+    def _lane_ended(self, channel: str, lane: asyncio.Task[None]) -> None:
+        del self._lanes[channel]
+        self._store.hub.publish(["outbox"])
+
+    async def _send_all(self, channel: str) -> None:
+        backoff = Backoff(self._bot)
+        with suppress(NotMyTurn), self._store.hub.subscribe("channels") as invited:
+            while not self._stopping:
+                # Choosing only once Slack may be called lets an alert that comes meanwhile go first.
+                await self._bot.client.ready("chat.postMessage", channel)
+                self._calling.add(channel)
+                try:
+                    step = await self._store.write(
+                        partial(sending.next_step, replica=self._replica, channel=channel)
+                    )
+                    if step is None:
+                        return
+                    moved_on = await self._take(step)
+                finally:
+                    self._calling.discard(channel)
+                if moved_on:
+                    backoff.reset()
+                elif not self._stopping:
+                    await invited.wait(backoff.next())
+
+    async def _take(self, step: Step) -> bool:
+        """Make the call and record how it went. Returns False if it must be made again."""
+        try:
+            await (self._post(step) if step.entry.action == "post" else self._amend(step))
+        except FAILURES as error:
+            code = code_of(error)
+            patient = CURABLE if step.entry.action == "post" and not step.private else PASSING | BAD_TOKEN
+            if code not in ("already_reacted", "message_not_found"):
+                self._bot.report(error, step.channel)
+            if code not in patient:
+                await self._store.write(partial(sending.give_up, entry=step.entry, code=code))
+                return True
+            if code not in UNCLEAR:
+                await self._store.write(partial(sending.not_taken, replica=self._replica, step=step))
+            return False
+        return True
+
+    async def _post(self, step: Step) -> None:
+        posts = render.contents(step.message)
+        channel, ts = step.channel, await self._find(step) if step.doubtful and not step.private else None
+        if ts is None:
+            channel, ts = await self._send(step, posts[min(step.entry.part, len(posts) - 1)])
+        if ts is None:
+            await self._store.write(partial(sending.give_up, entry=step.entry, code="thread_not_found"))
+            return
+        last = step.entry.part + 1 >= len(posts)
+        await self._store.write(
+            partial(sending.posted, replica=self._replica, step=step, channel=channel, ts=ts, last=last)
+        )
+
+    async def _send(self, step: Step, content: Json) -> tuple[str, str | None]:
+        """Returns the channel and the `ts`, which is None if the thread turns out to be gone."""
+        client = self._bot.client
+        post = partial(
+            client.chat_postMessage,
+            channel=step.channel,
+            thread_ts=step.thread_ts,
+            unfurl_links=False,
+            unfurl_media=False,
+            **render.stamp(step.message, step.key),
+        )
+        try:
+            answer = await post(**content)
+        except SlackApiError as error:
+            if "blocks" not in code_of(error) or "slack" in extras_of(step.message):
+                raise
+            self._bot.report(error, step.channel)
+            answer = await post(text=content["text"])
+        strayed = step.thread_ts and not (answer.get("message") or {}).get("thread_ts")
+        # Slack puts a reply to a deleted message into the channel.
+        if strayed and not step.private and not await self._thread_exists(step):
+            await client.chat_delete(channel=step.channel, ts=answer["ts"])
+            return step.channel, None
+        return (answer["channel"] if step.private else step.channel), answer["ts"]
+
+    async def _amend(self, step: Step) -> None:
+        client, where = self._bot.client, {"channel": step.channel}
+        if step.entry.action == "receipt":
+            await client.reactions_add(**where, timestamp=step.message.ts, name=RECEIPT)
+        else:
+            await client.chat_update(**where, ts=step.message.ts, **render.contents(step.message)[0])
+        await self._store.write(partial(sending.finished, step=step))
+
+    async def _find(self, step: Step) -> str | None:
+        """The `ts` of an earlier attempt that arrived after all."""
+        await asyncio.sleep(self._bot.config.settle_seconds)
+        client, query = self._bot.client, {"channel": step.channel, "include_all_metadata": True}
+        if step.thread_ts:
+            listing = pages(
+                client.conversations_replies,
+                "messages",
+                ts=step.thread_ts,
+                oldest=step.not_before_ts,
+                **query,
+            )
+        else:
+            listing = pages(client.conversations_history, "messages", **query)
+        async for page in listing:
+            if ours := [m["ts"] for m in page if is_ours(self._bot, m) and render.post_key_of(m) == step.key]:
+                return str(min(ours, key=micros_of))
+            if (
+                page
+                and not step.thread_ts
+                and micros_of(page[-1]["ts"]) < step.entry.attempted_at - CLOCK_SKEW
+            ):
+                break
+        await self._store.write(partial(sending.confirm_turn, replica=self._replica))
+        return None
+
+    async def _thread_exists(self, step: Step) -> bool:
+        try:
+            await self._bot.client.conversations_replies(
+                channel=step.channel, ts=str(step.thread_ts), limit=1
+            )
+        except FAILURES as error:
+            return code_of(error) != "thread_not_found"
+        return True

@@ -1,0 +1,34 @@
+import click
+
+from towline.cli.options import json_option
+from towline.cli.output import plain, print_json
+from towline.cli.remote import connect
+
+UNSEEN_EXIT_CODE = 3
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="TEXT")
+@click.option("--thread", help="Reply in this thread: its id, a Slack ts or a permalink.")
+@click.option("--channel", help="A channel's id or name. [default: the team channel]")
+@click.option("--to", multiple=True, help="A name or identity whose inbox gets it.")
+@json_option
+def command(
+    words: tuple[str, ...], thread: str | None, channel: str | None, to: tuple[str, ...], as_json: bool
+) -> None:
+    """Post Markdown to Slack. A TEXT of - reads standard input.
+
+    If the thread has messages that you have not seen, it prints them, posts nothing and exits with 3.
+    """
+    text = (
+        click.get_text_stream("stdin", "utf-8-sig", "replace").read() if words == ("-",) else " ".join(words)
+    )
+    answer = connect("cli").call("messages.post", text=text, thread=thread, channel=channel, to=to)
+    if as_json:
+        print_json(answer)
+    elif answer["status"] == "ok":
+        click.echo(f"Posted in thread {answer['thread']}.")
+    else:
+        click.echo(f"{plain(answer['prompt'])}Nothing was posted. Read these, then post again.")
+    if answer["status"] != "ok":
+        raise SystemExit(UNSEEN_EXIT_CODE)
