@@ -64,8 +64,8 @@ def hook_groups(cli: str) -> dict[str, dict[str, Any]]:
         hook = {"type": "command", "command": command, "timeout": seconds * (1000 if cli == "gemini" else 1)}
         matcher = {"matcher": dialect.tools_pattern()} if moment == "before_tool" else {}
         groups[event] = matcher | {"hooks": [hook]}
-    if cli == "claude":
-        groups["Stop"]["hooks"].append(
+    for event in ("SessionStart", "Stop") if cli == "claude" else ():
+        groups[event]["hooks"].append(
             {"type": "command", "command": f"{command} --wake", "timeout": WAKE_SECONDS, "asyncRewake": True}
         )
     return groups

@@ -25,6 +25,7 @@ MAX_REASON_CHARS = 200
 
 _BOOKS_USAGE = ("start", "prompt", "after_tool", "stop", "halt", "end")
 _ALWAYS_WARNS = ("start", "prompt")
+_ANSWER_KEYS = {"identity", "decision", "context", "cursor", "commands", "warnings"}
 
 
 def registration_of(event: Json) -> Json:
@@ -35,12 +36,15 @@ def registration_of(event: Json) -> Json:
 def send(link: Link, state: Json, request: Json, seconds: float) -> Json:
     """Naming the identity, once it is known, keeps one session's calls from counting against the others'."""
     try:
-        return link.call("hooks.event", request, seconds, link.identity or state.get("identity"))
+        answer = link.call("hooks.event", request, seconds, link.identity or state.get("identity"))
     except ApiError as error:
         if error.code != "unknown_identity" or link.identity:
             raise
-    # The session was connected again, with another token or server.
-    return link.call("hooks.event", request | {"cursor": None}, seconds)
+        # The session was connected again, with another token or server.
+        answer = link.call("hooks.event", request | {"cursor": None}, seconds)
+    if not answer.keys() >= _ANSWER_KEYS:
+        raise Unreachable(f"{link.url} answered, but not as Towline does.")
+    return answer
 
 
 class Call:
@@ -167,6 +171,6 @@ class Call:
             for registration, records in self._backlog.batches():
                 if time.monotonic() > deadline:
                     break
+                lent = self._link.identity if registration == self._registration else None
                 request = registration | {"moment": "usage", "usage": records}
-                identity = self._link.identity if registration == self._registration else None
-                self._link.call("hooks.event", request, self._patience(), identity)
+                send(Link(self._link.url, self._link.token, lent), {}, request, self._patience())

@@ -20,10 +20,10 @@ def leases_for(line: str, rules: dict[str, str]) -> list[str]:
 
 
 def _matches(pattern: str, words: list[str]) -> bool:
+    program, *arguments = pattern.removeprefix("./").split()
     rest = iter(words)
-    return all(
-        any(fnmatchcase(word, wanted) or fnmatchcase(word, f"*/{wanted}") for word in rest)
-        for wanted in pattern.removeprefix("./").split()
+    return any(fnmatchcase(f"/{word}", f"*/{program}") for word in rest) and all(
+        any(fnmatchcase(word, argument) for word in rest) for argument in arguments
     )
 
 

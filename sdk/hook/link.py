@@ -37,7 +37,7 @@ class Link:
         try:
             stored = json.loads(path.read_bytes())
             return cls(stored["url"], stored["token"])
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         except (ValueError, KeyError, TypeError):
             raise ClientError(f"{path} is damaged. Delete it and run `towline connect {cli}`.") from None

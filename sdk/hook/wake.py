@@ -1,4 +1,4 @@
-"""Claude Code runs this in the background at each stop. Exit code 2 starts a new turn."""
+"""Claude Code runs this in the background as it starts and at each stop. Exit code 2 starts a new turn."""
 
 import os
 import sys

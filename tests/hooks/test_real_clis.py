@@ -1,0 +1,169 @@
+"""Claude Code, Codex and Gemini CLI themselves, connected by `towline connect`, against a mock model."""
+
+import json
+import os
+import pty
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from decimal import Decimal
+
+import pytest
+
+from tests.hooks import real_clis
+from tests.hooks.conftest import repository
+from tests.hooks.mock_model import Call
+from tests.support.harness import eventually
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+ONLY_CLAUDE = pytest.mark.parametrize("cli", [real_clis.Claude], indirect=True)
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.fixture
+def towline(serve):
+    return serve({"hooks": {"commands": {"touch deployed": "deploy"}}})
+
+
+@pytest.fixture(params=[real_clis.Claude, real_clis.Codex, real_clis.Gemini], ids=lambda kind: kind.name)
+def cli(request, towline, tmp_path):
+    real_clis.install()
+    cli = request.param(towline, tmp_path / "home", repository(tmp_path / "api"))
+    yield cli
+    cli.model.close()
+
+
+def agents_of(cli):
+    return [
+        agent
+        for agent in cli.towline.admin("agents.list")["agents"]
+        if agent["identity"].startswith(cli.name)
+    ]
+
+
+def responses_booked(cli):
+    return Decimal(cli.towline.admin("budgets.status")["spent_usd"]) / Decimal(cli.response_usd)
+
+
+def test_history_reaches_the_model_and_usage_is_booked_once(towline, cli):
+    towline.agent("reviewer")("messages.post", text="The schema is frozen today")
+    cli.run(cli.write("a.txt"), cli.write("b.txt"))
+    [agent] = agents_of(cli)
+    assert (
+        "The schema is frozen today" in cli.model.requests[0] and agent["identity"] in cli.model.requests[0]
+    )
+    assert (cli.cwd / "b.txt").exists()
+    assert (len(cli.model.requests), responses_booked(cli)) == (3, 3)
+    assert (agent["state"], towline.admin("leases.list")["leases"]) == ("idle", [])
+
+
+def test_a_colliding_edit_and_command_are_denied(towline, cli):
+    holder = towline.agent("reviewer")
+    holder("leases.acquire", resources=["repo:acme/api/taken.txt", "deploy"])
+    cli.run(cli.write("taken.txt"), cli.shell("touch deployed"), cli.write("free.txt"))
+    assert sorted(path.name for path in cli.cwd.iterdir()) == [".git", "free.txt"]
+    assert f"taken.txt` is held by {holder.identity}" in cli.model.requests[1]
+    assert f"`deploy` is held by {holder.identity}" in cli.model.requests[2]
+
+
+def test_replies_arrive_mid_turn_and_block_the_stop(towline, cli):
+    def reply(text, step):
+        [post] = towline.admin("threads.context")["messages"][:1]
+        towline.person()("messages.tell", to=post["speaker"], thread=post["thread"], text=text)
+        return step
+
+    cli.run(
+        cli.tool("postMessage", text="Starting on the migration"),
+        lambda: reply("Use staging", cli.write("a.txt")),
+        lambda: reply("Add a test too", "Finished."),
+    )
+    first_seen = [
+        next(i for i, body in enumerate(cli.model.requests) if text in body)
+        for text in ("Use staging", "Add a test too")
+    ]
+    assert (first_seen, len(cli.model.requests)) == ([2, 3], 4)
+
+
+def test_the_cap_blocks_a_prompt(towline, cli):
+    towline.admin("budgets.set", limit_usd="100")
+    towline.agent("reviewer")("spend.record", id="earlier", usd="156")
+    output = cli.run()
+    assert cli.model.requests == []
+    # Without its interface, Codex prints only that a hook blocked the prompt.
+    assert ("Blocked" if cli.name == "codex" else "/towline bypass") in output
+
+
+def test_a_dead_server_stops_nothing_and_its_usage_is_booked_later(towline, cli):
+    towline.stop()
+    cli.run(cli.write("a.txt"))
+    assert (cli.cwd / "a.txt").exists() and len(cli.model.requests) == 2
+    towline.start()
+    cli.run()
+    assert responses_booked(cli) == 3
+
+
+@pytest.mark.parametrize("token_from", ["file", "environment"])
+def test_two_sessions_in_one_folder_each_share_an_identity_with_their_tools(towline, cli, token_from):
+    if token_from == "environment":
+        cli.environment |= {"TOWLINE_URL": towline.url, "TOWLINE_TOKEN": towline.token(f"{cli.name}-ci")}
+    both_started = threading.Barrier(2, timeout=120)
+
+    def lease():
+        return cli.tool("acquireLease", resource=f"gpu:{both_started.wait()}")
+
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(cli.run, lease)
+        eventually(lambda: both_started.n_waiting or first.done(), 120)
+        cli.run(lease)
+        first.result()
+    holders = sorted(lease["holder"] for lease in towline.admin("leases.list")["leases"])
+    assert len(set(holders)) == 2 and holders == sorted(agent["identity"] for agent in agents_of(cli))
+    for lease in towline.admin("leases.list")["leases"]:
+        assert any(lease["holder"] in body and str(lease["lease_id"]) in body for body in cli.model.requests)
+
+
+@ONLY_CLAUDE
+def test_a_subagent_edits_its_parents_file_and_is_metered(towline, cli):
+    task = {
+        "description": "Help",
+        "prompt": "Help",
+        "subagent_type": "general-purpose",
+        "run_in_background": False,
+    }
+    read = Call("Read", {"file_path": str(cli.cwd / "a.txt")})
+    edit = Call("Edit", read.arguments | {"old_string": "text", "new_string": "better"})
+    cli.run(cli.write("a.txt"), Call("Agent", task), read, edit)
+    assert (cli.cwd / "a.txt").read_text() == "better"
+    assert responses_booked(cli) == len(cli.model.requests) == 6
+
+
+@ONLY_CLAUDE
+def test_a_message_wakes_an_idle_terminal_session(towline, cli):
+    settings = cli.home / ".claude.json"
+    first_run = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": ["made-up"]},
+        "projects": {str(cli.cwd): {"hasTrustDialogAccepted": True}},
+    }
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | first_run))
+    screen, terminal = pty.openpty()
+
+    def show():
+        with suppress(OSError):
+            while text := os.read(screen, 65536):
+                print(text.decode(errors="replace"))
+
+    threading.Thread(target=show, daemon=True).start()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with cli.started(cli.interactive(), start_new_session=True, **streams):
+        for text in ("Before any prompt", "After a turn"):
+            eventually(lambda: towline.server.dispatcher.traffic.waiters and agents_of(cli), 60)
+            towline.person()("messages.tell", to=agents_of(cli)[0]["identity"], text=text)
+            eventually(lambda text=text: any(text in body for body in cli.model.requests), 60)
+            eventually(lambda: agents_of(cli)[0]["state"] == "idle", 60)
+    os.close(terminal)
+    os.close(screen)
