@@ -52,6 +52,7 @@ class Bridge:
         is_tool = request["method"] == "tools/call"
         routing = {
             "MCP-Protocol-Version": meta.get("io.modelcontextprotocol/protocolVersion", self._version),
+            "Mcp-Session-Id": self._own_session,
             "Mcp-Method": request["method"],
             "Mcp-Name": parameters.get("name"),
             "Towline-Agent": await self._identity(link, meta) if is_tool else None,

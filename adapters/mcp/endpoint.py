@@ -29,12 +29,17 @@ class Endpoint:
         caller = await caller_of(self._dispatcher, request)
         await self._dispatcher.store.read(confirm, caller)
         session = request.headers.get(SESSION_HEADER, "")
+        headers = {name.lower(): value for name, value in request.raw_headers}
+        if request.headers.get("Mcp-Method") == "server/discover" and not (session or caller.identity):
+            # The newest protocol has no sessions, so clients with one token would share their leases.
+            # Without its version the probe fails, and the client falls back to a handshake.
+            headers.pop(b"mcp-protocol-version", None)
         scope = {
             "type": "http",
             "method": request.method,
             "path": request.path,
             "query_string": b"",
-            "headers": [(name.lower(), value) for name, value in request.raw_headers],
+            "headers": list(headers.items()),
             "caller": caller,
             "session": hashlib.sha256(session.encode(errors="replace")).hexdigest(),
         }

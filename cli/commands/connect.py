@@ -53,7 +53,7 @@ def command(
 
 
 def _address(cli: str, url: str | None, token: str | None) -> tuple[str, str | None]:
-    """The local admin token is offered only to the server that it belongs to."""
+    """A token that was not typed is offered only to the server that it belongs to."""
     from towline.cli.remote import address
     from towline.sdk.hook.link import Link
 
@@ -62,7 +62,8 @@ def _address(cli: str, url: str | None, token: str | None) -> tuple[str, str | N
         url = saved.url
     url = (url or usual_url).rstrip("/")
     is_usual = url.replace("//localhost:", "//127.0.0.1:") == usual_url or url == usual_url
-    return url, token or os.environ.get("TOWLINE_TOKEN") or (usual_token if is_usual else None)
+    unaddressed = None if os.environ.get("TOWLINE_URL") else os.environ.get("TOWLINE_TOKEN")
+    return url, token or (usual_token if is_usual else unaddressed)
 
 
 def _show(cli: str, changes: dict[str, bool]) -> None:

@@ -10,7 +10,10 @@ def command(cli: str | None) -> None:
     token, and acts as the same identity as its hooks.
     """
     import asyncio
+    import signal
 
     from towline.sdk.mcp_bridge import serve
 
+    # Python's own handler would wait for the thread that reads standard input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(serve(cli))

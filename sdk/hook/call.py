@@ -80,9 +80,13 @@ class Call:
         """A full or read-only disk costs the agent its messages and metering, but not its leases."""
         cli = self._dialect.name
         try:
-            self._session.try_to_lead(CHORE_SECONDS if self._moment in _BOOKS_USAGE else 0)
+            # A stop must not slip past the inbox, whereas the next tool call can make up for this one.
+            waits = {"prompt": self._patience(), "stop": self._patience()}
+            usual = CHORE_SECONDS if self._moment in _BOOKS_USAGE else 0
+            self._session.try_to_lead(waits.get(self._moment, usual))
             if self._moment == "end":
                 session.forget_running(cli, self._registration)
+                self._session.note_waker(0)
                 session.forget_old_sessions()
             else:
                 session.note_running(cli, self._registration)

@@ -7,7 +7,9 @@ from fnmatch import fnmatchcase
 MAX_NESTING = 3
 
 _TOKEN = r"""([;&|()`\n])|#.*|((?:[^\s;&|()`'"\\]+|\\[\s\S]|'[^']*'|"(?:[^"\\]+|\\[\s\S])*+")++)"""
-_HERE_DOCUMENT = r"""(?s)(\b(?:cat|tee)\b[^\n|]{0,500}?<<-?\s*['"]?(\w+)['"]?[^\n|]*\n).*?(?:^\s*\2$|\Z)"""
+_HERE_DOCUMENT = (
+    r"""(?s)(\b(?:cat|tee)\b[^\n|]{0,500}?<<-?\s*['"]?(\w++)['"]?[^\n|]{0,500}+\n).*?(?:^\t*+\2$|\Z)"""
+)
 _PRINTERS = ("echo", "printf", "grep", "rg", "man", "which")
 
 

@@ -1,10 +1,12 @@
 """What each agent CLI calls its events and tools, and how it wants to be answered."""
 
 import re
+from pathlib import Path
 
 from towline.sdk.hook.shapes import Json
 
-_PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
+_PATCHED_FILE = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)"
+_PATCH_COMMAND = r"\A(?:cd (\S+) && )?apply_?patch\b"
 
 
 class Dialect:
@@ -90,8 +92,18 @@ class Codex(Dialect):
         ("SessionEnd", "end"),
     )
 
+    def moment(self, event: Json) -> str | None:
+        moment = super().moment(event)
+        # Codex also applies a patch that the model sends as a shell command.
+        if moment == "command" and re.search(_PATCH_COMMAND, event["tool_input"].get("command", "")):
+            return "edit"
+        return moment
+
     def files(self, tool_input: Json) -> list[str]:
-        return _PATCHED_FILE.findall(tool_input.get("command", ""))
+        patch = tool_input.get("command", "")
+        command = re.search(_PATCH_COMMAND, patch)
+        folder = command[1].strip("'\"") if command and command[1] else ""
+        return [str(Path(folder, file)) for file in re.findall(_PATCHED_FILE, patch)]
 
 
 class Gemini(Dialect):

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 
 from towline.sdk.errors import ClientError
 from towline.sdk.hook.call import Call
@@ -11,12 +12,18 @@ from towline.sdk.hook.dialects import DIALECTS
 USAGE = "Usage: towline-hook claude|codex|gemini [--home FOLDER] [--wake]. `towline connect` installs it."
 
 
-def main() -> int:
+def main() -> None:
+    # Tearing the interpreter down would add a tenth to the hook's time.
+    os._exit(_run_safely())
+
+
+def _run_safely() -> int:
     """Whatever goes wrong, the exit code is 0: every CLI takes another as a failure or a refusal."""
     try:
         return _run(sys.argv[1:])
     except ClientError as error:
-        print(json.dumps({"systemMessage": f"Towline: {error}"}))
+        with suppress(OSError):
+            print(json.dumps({"systemMessage": f"Towline: {error}"}), flush=True)
         print(f"Towline: {error}", file=sys.stderr)
     except Exception as error:
         print(f"Towline skipped this event ({type(error).__name__}: {error}).", file=sys.stderr)

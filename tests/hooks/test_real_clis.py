@@ -126,6 +126,15 @@ def test_two_sessions_in_one_folder_each_share_an_identity_with_their_tools(towl
         assert any(lease["holder"] in body and str(lease["lease_id"]) in body for body in cli.model.requests)
 
 
+@pytest.mark.parametrize("cli", [real_clis.Codex], indirect=True)
+def test_a_patch_sent_as_a_command_is_an_edit(towline, cli):
+    (cli.cwd / "src").mkdir()
+    towline.agent("reviewer")("leases.acquire", resource="repo:acme/api/src/taken.txt")
+    patches = (cli.write(name).arguments for name in ("taken.txt", "free.txt"))
+    cli.run(*(cli.shell(f"cd src && apply_patch <<'EOF'\n{patch}EOF") for patch in patches))
+    assert [path.name for path in (cli.cwd / "src").iterdir()] == ["free.txt"]
+
+
 @ONLY_CLAUDE
 def test_a_subagent_edits_its_parents_file_and_is_metered(towline, cli):
     task = {
@@ -159,11 +168,14 @@ def test_a_message_wakes_an_idle_terminal_session(towline, cli):
 
     threading.Thread(target=show, daemon=True).start()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    with cli.started(cli.interactive(), start_new_session=True, **streams):
+    with cli.started(cli.interactive(), start_new_session=True, **streams) as process:
         for text in ("Before any prompt", "After a turn"):
             eventually(lambda: towline.server.dispatcher.traffic.waiters and agents_of(cli), 60)
             towline.person()("messages.tell", to=agents_of(cli)[0]["identity"], text=text)
             eventually(lambda text=text: any(text in body for body in cli.model.requests), 60)
             eventually(lambda: agents_of(cli)[0]["state"] == "idle", 60)
+        towline.stop()
+        os.write(screen, b"/exit")
+        eventually(lambda: os.write(screen, b"\r") and process.poll() is not None, 60)
     os.close(terminal)
     os.close(screen)

@@ -95,12 +95,13 @@ async def test_an_operators_token_gets_only_an_agents_tools_and_rights(towline):
             await client.call_tool("budgets.set", {"limit_usd": "1"})
 
 
-async def test_clients_with_one_token_are_told_apart(towline):
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_clients_with_one_token_are_told_apart(towline, mode):
     token = towline.token("claude")
     for transport in ("http", "stdio"):
         async with (
-            client_of(towline, token, transport, "legacy") as first,
-            client_of(towline, token, transport, "legacy") as second,
+            client_of(towline, token, transport, mode) as first,
+            client_of(towline, token, transport, mode) as second,
         ):
             assert (await use(first, "acquireLease", resource=transport))["status"] == "granted"
             assert (await use(second, "acquireLease", resource=transport))["status"] == "held"
@@ -110,6 +111,7 @@ async def test_clients_with_one_token_are_told_apart(towline):
 async def test_a_client_can_act_as_a_registered_identity(towline):
     agent = towline.agent()
     async with client_of(towline, agent.token, identity=agent.identity) as client:
+        assert client.protocol_version >= "2026"
         await use(client, "acquireLease", resource="deploy")
     assert towline.admin("leases.list")["leases"][0]["holder"] == agent.identity
 
