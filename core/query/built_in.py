@@ -20,29 +20,47 @@ BUILT_IN = {
     "spend": BuiltIn(
         "Each booking or correction of a model's response. Notional dollars are covered by a flat-rate plan.",
         {"at": "timestamp", "usd": "decimal", **_WHOSE, **_texts("kind", "provider", "model")}
-        | {"input_tokens": "integer", "output_tokens": "integer", "notional": "boolean", "estimated": "boolean"},
+        | {
+            "input_tokens": "integer",
+            "output_tokens": "integer",
+            "notional": "boolean",
+            "estimated": "boolean",
+        },
     ),
     "promises": BuiltIn(
         "Each open task, at what it is still expected to cost. Its agent is its taker or assignee.",
         {"usd": "decimal", "held_usd": "decimal", "estimate_usd": "decimal", **_WHOSE, "state": "text"},
     ),
-    "labour": BuiltIn("The units of work of each finished task.", {"at": "timestamp", "units": "decimal", **_WHOSE}),
+    "labour": BuiltIn(
+        "The units of work of each finished task.", {"at": "timestamp", "units": "decimal", **_WHOSE}
+    ),
     "tasks": BuiltIn(
         "Each task as it stands. The channel is empty for the team's.",
-        {"task_id": "integer", "created_at": "timestamp", "ended_at": "timestamp", "estimate_usd": "decimal"}
-        | _texts("title", "state", "project", "assignee", "taken_by", "creator")
-        | {"channel": "text", "channel_name": "text"},
+        {
+            "task_id": "integer",
+            "created_at": "timestamp",
+            "ended_at": "timestamp",
+            "estimate_usd": "decimal",
+            **_texts("title", "state", "project", "assignee", "taken_by", "creator"),
+            **_texts("channel", "channel_name"),
+        },
     ),
     "leases": BuiltIn(
         "Each lease in the event log, under its first resource. It is held, released, expired or broken.",
-        {"lease_id": "integer", "at": "timestamp"}
-        | _texts("resource", "holder", "agent", "mode", "state")
-        | {"waited_seconds": "decimal", "held_seconds": "decimal"},
+        {
+            "lease_id": "integer",
+            "at": "timestamp",
+            **_texts("resource", "holder", "agent", "mode", "state"),
+            "waited_seconds": "decimal",
+            "held_seconds": "decimal",
+        },
     ),
     "transitions": BuiltIn(
         "Each change of an agent's state in the event log, with how long the previous state lasted.",
-        {"at": "timestamp"}
-        | _texts("identity", "agent", "state", "previous", "reason")
-        | {"previous_seconds": "decimal"},
+        {
+            "at": "timestamp",
+            **_texts("identity", "agent", "state", "previous", "reason"),
+            "previous_seconds": "decimal",
+        },
     ),
 }

@@ -63,7 +63,10 @@ def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bo
     if not as_json and not any(writers):
         return Rows(rows, total)
     written = [
-        [write(cell) if write and cell is not None else cell for write, cell in zip(writers, row, strict=False)]
+        [
+            write(cell) if write and cell is not None else cell
+            for write, cell in zip(writers, row, strict=False)
+        ]
         for row in rows
     ]
     return Rows(written, total)

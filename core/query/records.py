@@ -32,7 +32,7 @@ LEASE_ENDINGS = ("lease.released", "lease.expired", "lease.broken")
 class _Paged:
     """Reads in the order of an index, a page at a time, so that no table is ever in memory whole."""
 
-    def __init__(self, rows: Select[Any], *keys: str) -> None:
+    def __init__(self, rows: Select[*tuple[Any, ...]], *keys: str) -> None:
         columns = [rows.selected_columns[key] for key in keys]
         after = tuple_(*columns) > tuple_(*(bindparam(f"after_{key}") for key in keys))
         self._keys, self._page = keys, Sql(rows.where(after).order_by(*columns).limit(PAGE_ROWS))
@@ -86,7 +86,11 @@ def _labour(tx: Tx) -> Rows:
 
 def _promises(tx: Tx) -> Rows:
     for row in tx.all(_PROMISES):
-        yield *map(_dollars, (row.usd_nanos, row.held_usd_nanos, row.estimate_usd_nanos)), *_whose(row), row.state
+        yield (
+            *map(_dollars, (row.usd_nanos, row.held_usd_nanos, row.estimate_usd_nanos)),
+            *_whose(row),
+            row.state,
+        )
 
 
 def _tasks(tx: Tx) -> Rows:
