@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, insert, select
 from towline.core.agents.states import is_idle, project_of
 from towline.core.errors import Invalid
 from towline.core.inbox.trust import authority_of
-from towline.core.ledger.promises import open_promise
+from towline.core.ledger.promises import assign_promise, open_promise
 from towline.core.models import to_nanos
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
@@ -87,6 +87,8 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
         "expiries": 0,
     }
     tx.run(_ADD, **fields)
+    if assignee:
+        assign_promise(tx, task_id, assignee)
     dependencies.add(tx, task_id, args.after)
     task = stored(tx, task_id)
     report(tx, task, "task.created", text if thread and caller.slack_user else None, assignee=assignee)

@@ -4,7 +4,7 @@ from towline.core.caller import TEAM
 from towline.core.errors import Conflict
 from towline.core.inbox.delivery import notify, unread
 from towline.core.inbox.trust import authority_of
-from towline.core.ledger.promises import close_promise, open_promise, release_hold
+from towline.core.ledger.promises import assign_promise, close_promise, open_promise, release_hold
 from towline.core.registry import read, write
 from towline.core.store.transaction import Row, Tx
 from towline.core.tasks import creating, dependencies, taking
@@ -144,6 +144,7 @@ def retry(tx: Tx, args: WhichTask) -> TaskChanged:
     if twin := creating.open_twin(tx, task.key_digest, task.title_digest):
         raise Conflict(f"The same work is already open as task {twin.id}.", code="exists", task_id=twin.id)
     open_promise(tx, task.id, task.estimate_nanos, task.project)
+    assign_promise(tx, task.id, task.assignee)
     report(
         tx, task, "task.retried", f"{tx.caller.label} put task {task.id} back in the queue for another try."
     )
@@ -160,6 +161,7 @@ def assign(tx: Tx, args: AssignTask) -> TaskChanged:
     if args.assignee:
         for authority in {authority_of(tx.caller), task.authority}:
             assignee = known_agent(tx, args.assignee, authority, task.channel)
+    assign_promise(tx, task.id, assignee)
     report(tx, task, "task.assigned", None, assignee=assignee)
     lane = lane_of(assignee, task.authority, task.channel, task.project)
     return TaskChanged(task=view(tx, save(tx, task, assignee=assignee, lane=lane)))

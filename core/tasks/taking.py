@@ -7,8 +7,7 @@ from operator import attrgetter
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
 from towline.core.clock import DAY, SECOND, to_datetime
-from towline.core.ledger.promises import Admission, admit
-from towline.core.ledger.tables import overrides
+from towline.core.ledger.promises import Admission, admit, urgent_tasks
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 from towline.core.tasks.config import TasksConfig
@@ -44,15 +43,10 @@ def _heads() -> Select[*tuple[object, ...]]:
 _HEADS = Sql(_heads())
 # With `=`, a planner may order by the primary key instead, and walk the whole history.
 _in_lane = select(_c.id, _c.project, _c.estimate_nanos).where(
-    _c.ready_in.between(bindparam("lane"), bindparam("lane"))
+    _c.ready_in >= bindparam("lane"), _c.ready_in <= bindparam("lane")
 )
 _OLDEST = Sql(_in_lane.order_by(_c.ready_in, _c.id).limit(LOOK_AHEAD))
 _SMALLEST = Sql(_in_lane.order_by(_c.ready_in, _c.estimate_nanos, _c.id).limit(1))
-_BYPASSED = Sql(
-    select(overrides.c.target).where(
-        overrides.c.target.between("task:", "task;"), overrides.c.until > bindparam("now")
-    )
-)
 _NEXT_EXPIRY = Sql(select(func.min(_c.claim_expires_at)).where(_c.claim_expires_at.is_not(None)))
 
 
@@ -74,22 +68,22 @@ def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
 
 
 def _candidates(tx: Tx) -> Iterator[Row]:
-    """What the caller may take, oldest first. Asking for the next means that the budget refused the last."""
+    """What the caller may take: the urgent, then the oldest. It goes on only when the budget refuses one."""
     lanes = [
         _lane(tx, head)
         for start, end in map(lanes_for, assignees_of(tx.caller))
         for head in tx.all(_HEADS, start=start, end=end)
         if _is_for_caller(tx, head)
     ]
+    for task_id in urgent_tasks(tx) if lanes else ():
+        task = stored(tx, task_id)
+        if task and task.state == "ready" and _is_for_caller(tx, task):
+            yield task
     refused: dict[str | None, int] = {}
     for task in heapq.merge(*lanes, key=attrgetter("id")):
         if task.estimate_nanos < refused.get(task.project, 2**63):
             yield task
             refused[task.project] = task.estimate_nanos
-    for bypass in tx.all(_BYPASSED, now=tx.now) if lanes else ():
-        task = stored(tx, int(bypass.target.removeprefix("task:")))
-        if task and task.state == "ready" and _is_for_caller(tx, task):
-            yield task
 
 
 def _is_for_caller(tx: Tx, task: Row) -> bool:

@@ -5,6 +5,7 @@ import json
 import random
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import pytest
 
@@ -172,8 +173,8 @@ class World:
             if self.dice.random() < 0.5:
                 await self.run(waiter, 0)
             else:
-                abandon = registry.find("leases.acquire").abandon
-                await self.store.write(lambda tx, turn=waiter.turn: abandon(tx, str(turn)), self.callers[who])
+                abandon = partial(registry.find("leases.acquire").abandon, ticket=str(waiter.turn))
+                await self.store.write(abandon, self.callers[who])
                 self.queue.remove(waiter)
 
     async def use_a_lease(self, who):
