@@ -1,13 +1,57 @@
-"""Where Bolt hands over commands, mentions, clicks and App Home visits."""
+"""Where Bolt hands over commands, mentions, clicks, forms and App Home visits."""
 
+import re
 from typing import Any
+from weakref import ReferenceType, WeakKeyDictionary, ref
 
-from slack_bolt.async_app import AsyncApp
+from slack_bolt.async_app import AsyncAck, AsyncApp
+
+from towline.bot.context import Bot
+from towline.bot.ui.desk import Desk
+
+_ANY = re.compile("")
+
+_desks: WeakKeyDictionary[Bot, ReferenceType[Desk]] = WeakKeyDictionary()
 
 
-def register(app: AsyncApp, bot: Any) -> None:
-    """Add the listeners to the app."""
+def register(app: AsyncApp, bot: Bot) -> None:
+    """Everything but a form is acknowledged before any work is done on it."""
+    desk = Desk(bot)
+    _desks[bot] = ref(desk)
+
+    @app.command(_ANY)
+    async def on_command(ack: AsyncAck, body: dict[str, Any]) -> None:
+        await ack()
+        desk.start(desk.command(body))
+
+    @app.action(_ANY)
+    async def on_click(ack: AsyncAck, body: dict[str, Any]) -> None:
+        await ack()
+        desk.start(desk.click(body))
+
+    @app.message_shortcut("make_task")
+    async def on_shortcut(ack: AsyncAck, body: dict[str, Any]) -> None:
+        await ack()
+        desk.start(desk.shortcut(body))
+
+    @app.view_submission(_ANY)
+    async def on_form(ack: AsyncAck, body: dict[str, Any]) -> None:
+        await ack(**await desk.form(body))
+
+    @app.event("app_mention")
+    async def on_mention(event: dict[str, Any]) -> None:
+        desk.start(desk.mention(event))
+
+    @app.event("app_home_opened")
+    async def on_home(event: dict[str, Any]) -> None:
+        desk.start(desk.home(event))
 
 
-async def background(bot: Any) -> None:
-    """Keep App Home and the channel's summary up to date."""
+async def background(bot: Bot) -> None:
+    """Keep App Home current, and when the server stops, end what is still being answered."""
+    desk = _desks[bot]()
+    assert desk, "the app's listeners keep it alive"
+    try:
+        await desk.homes.keep_current()
+    finally:
+        await desk.finish()

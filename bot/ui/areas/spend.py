@@ -1,0 +1,255 @@
+"""Where the money and the time went."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from towline.bot.context import name_of
+from towline.bot.ui.blocks import Block, context, section, sections, table
+from towline.bot.ui.charts import send_charts
+from towline.bot.ui.mrkdwn import code, dollars, span, when, words
+from towline.bot.ui.routes import click, command
+from towline.bot.ui.typed import Typed, Unclear
+from towline.bot.ui.visit import Reply, Visit, said
+from towline.core.charts.chart import MAX_POINTS, Chart, ChartSeries, short_labels
+from towline.core.clock import to_datetime
+from towline.core.ledger.books import check, reports, totals
+from towline.core.ledger.spend import corrections
+from towline.core.models import Nothing
+from towline.core.overview.grid import MAX_PERIOD_SECONDS
+from towline.core.overview.stats import GetStats, get_stats
+
+SHOWN_ROWS = 31
+RANKED = 8
+
+_GROUPS = ("agent", "identity", "owner", "project", "task")
+_FILLER = (
+    "that",
+    "which",
+    "total",
+    "totals",
+    "totalling",
+    "totaling",
+    "are",
+    "in",
+    "the",
+    "for",
+    "of",
+    "and",
+)
+_UNITS = {"hour": 3_600, "day": 86_400, "week": 604_800, "month": 30 * 86_400}
+
+
+@command(
+    "Spend",
+    {
+        "spend [by agent|model|task|project|day] [7d]": "where the money went; by default, in 24 hours",
+        "spend by model for agent NAME today": "also for a model, project, task or owner; also `yesterday`",
+    },
+    "cost",
+    "costs",
+    "spending",
+)
+async def spend(visit: Visit, typed: Typed) -> Reply | None:
+    if book := typed.accept("promises", "labour", "labor"):
+        return await (promises if book == "promises" else labour)(visit, typed)
+    zone = await visit.time_zone()
+    chosen = _read_selection(typed, to_datetime(visit.bot.store.estimate_now()).astimezone(zone))
+    report = await visit.call(
+        reports.report, reports.ReportSpend(time_zone=zone.key, limit=SHOWN_ROWS, **chosen)
+    )
+    narrowed = {key: str(value) for key, value in chosen.items() if key in (*_GROUPS, "model", "task_id")}
+    whose = "".join(f" · {key.removesuffix('_id')} {code(value)}" for key, value in narrowed.items())
+    until = f" until {when(report.until)}" if "until" in chosen else ""
+    lead = [section(f"*{dollars(report.total_usd)}* spent since {when(report.since)}{until}{whose}")]
+    names = await _names(visit, report.by, [row.key for row in report.rows])
+    lead += _spend_table(report, names)
+    charts = [_ranking(report, names)] if report.rows else []
+    if not narrowed and not chosen.keys() & {"by", "since"}:
+        seconds = max(chosen.get("period_seconds", 86_400), 60)
+        args = GetStats(period_seconds=min(seconds, MAX_PERIOD_SECONDS), time_zone=zone.key, charts=["spend"])
+        charts += (await visit.call(get_stats, args)).charts
+    if not charts:
+        return Reply(lead)
+    await send_charts(visit, charts, lead)
+    return None
+
+
+@command("Agents", {"stats [24h]": "charts of spend, states, lease churn and waiting"}, "charts")
+async def stats(visit: Visit, typed: Typed) -> None:
+    while typed.accept(*_FILLER, "last", "past"):
+        pass
+    period = {"period_seconds": seconds} if (seconds := _read_period(typed)) is not None else {}
+    typed.end()
+    zone = await visit.time_zone()
+    found = await visit.call(get_stats, GetStats.model_validate(period | {"time_zone": zone.key}))
+    await send_charts(visit, found.charts, [section(f"*The fleet since {when(found.since)}*")])
+
+
+@command("Spend", {"promises [over $100] [by agent|project|task]": "what open tasks are expected to cost"})
+async def promises(visit: Visit, typed: Typed) -> Reply:
+    return await _book(
+        visit, totals.TotalBook(book="promises", limit=SHOWN_ROWS, **_read_question(typed, False))
+    )
+
+
+@command("Spend", {"labour [over 10] [by agent|project] [7d]": "units of work done"}, "labor")
+async def labour(visit: Visit, typed: Typed) -> Reply:
+    return await _book(
+        visit, totals.TotalBook(book="labour", limit=SHOWN_ROWS, **_read_question(typed, True))
+    )
+
+
+@command(
+    "Spend",
+    {
+        "reprice MODEL": "price estimated usage again, once its price is in the config (operators)",
+        "reprice MODEL all": "also what was booked at a price that has since been overridden",
+    },
+)
+async def reprice(visit: Visit, typed: Typed) -> Reply:
+    model, everything = typed.word("which model"), typed.accept("all")
+    typed.end()
+    return await reprice_model(visit, model, only_estimated=not everything)
+
+
+@click("spend.reprice")
+async def reprice_model(visit: Visit, model: str, only_estimated: bool = True) -> Reply:
+    done = await visit.call(
+        corrections.reprice, corrections.Reprice(model=model, only_estimated=only_estimated)
+    )
+    return said(done.message, failed=not done.responses)
+
+
+@command("Spend", {"ledger check": "prove that the books balance (operators)"})
+async def ledger(visit: Visit, typed: Typed) -> Reply:
+    if not typed.accept("check"):
+        raise Unclear("Say `check`. The entries themselves are in `/towline dashboard`.")
+    typed.end()
+    found = await visit.call(check.check, Nothing())
+    if found.status == "ok":
+        return said(
+            f"The books balance, and the gate's totals equal the journal's. Entries: {found.entries:,}."
+        )
+    return Reply(sections([":x: The books do not add up:", *map(words, found.problems[:20])]), failed=True)
+
+
+async def _book(visit: Visit, args: totals.TotalBook) -> Reply:
+    found = await visit.call(totals.totals, args)
+    amount = dollars if args.book == "promises" else lambda units: f"{units.normalize():,f}"
+    period = f" in the last {span(args.period_seconds)}" if args.period_seconds else ""
+    what = "promised to open tasks" if args.book == "promises" else f"units of labour{period}"
+    over = "" if args.over is None else f" over {amount(args.over)}"
+    lead = f"*{amount(found.total)}* {what}."
+    if not found.rows:
+        return Reply([section(f"{lead} No {args.by} totals anything{over}.")])
+    names = await _names(visit, args.by, [row.key or "(none)" for row in found.rows])
+    rows = [[name, amount(row.amount), f"{row.tasks:,}"] for name, row in zip(names, found.rows, strict=True)]
+    block, shown = table([args.by, args.book, "tasks"], rows)
+    more = [context(f"These are the largest {shown}.")] if found.truncated or shown < len(rows) else []
+    return Reply([section(f"{lead} Totals{over} by {args.by}:"), block, *more])
+
+
+async def _names(visit: Visit, by: str, keys: list[str]) -> list[str]:
+    if by != "owner":
+        return [f"#{key}" if by == "task" and key.isdecimal() else key for key in keys]
+    return [name_of(await visit.bot.profile(key)) or key if key.isalnum() else key for key in keys]
+
+
+def _spend_table(report: reports.SpendReport, names: list[str]) -> list[Block]:
+    rows = [
+        [name, dollars(row.usd), f"{row.input_tokens:,}", f"{row.output_tokens:,}", f"{row.responses:,}"]
+        for name, row in zip(names, report.rows, strict=True)
+    ]
+    if report.other_usd:
+        rows.append(
+            ["(the rest)" if report.truncated else f"(no {report.by})", dollars(report.other_usd), "", "", ""]
+        )
+    blocks = [table([report.by, "spent", "tokens in", "tokens out", "responses"], rows)[0]] if rows else []
+    if report.notional_usd:
+        blocks.append(
+            context(f"{dollars(report.notional_usd)} of it is notional: a flat-rate plan covers it.")
+        )
+    return blocks
+
+
+def _ranking(report: reports.SpendReport, names: list[str]) -> Chart:
+    amounts = [(name, row.usd) for name, row in zip(names, report.rows, strict=True)]
+    most, amount = max(amounts, key=lambda pair: pair[1])
+    drawn = amounts[:MAX_POINTS][::-1] if report.by == "day" else amounts[:RANKED]
+    return Chart(
+        key="spenders",
+        title=f"Spend by {report.by}",
+        finding=f"The costliest {report.by} was {most}: {dollars(amount)} of {dollars(report.total_usd)}.",
+        kind="bar",
+        over_time=report.by == "day",
+        unit="dollars",
+        categories=short_labels([name for name, _ in drawn]),
+        full_categories=[name for name, _ in drawn],
+        series=[ChartSeries(name="dollars", values=[float(usd) for _, usd in drawn])],
+    )
+
+
+def _read_period(typed: Typed) -> int | None:
+    unit = typed.accept(*_UNITS)
+    return _UNITS[unit] if unit else typed.seconds()
+
+
+def _read_group(typed: Typed, groups: tuple[str, ...]) -> str:
+    group = typed.accept(*groups, *(f"{each}s" for each in groups))
+    if group is None:
+        raise Unclear(f"Break it down by {', '.join(groups[:-1])} or {groups[-1]}.")
+    return group.removesuffix("s")
+
+
+def _read_selection(typed: Typed, now: datetime) -> dict[str, Any]:
+    chosen: dict[str, Any] = {}
+    groups, midnight = (*_GROUPS, "model", "day"), now.replace(hour=0, minute=0, second=0, microsecond=0)
+    while typed.left:
+        if typed.accept("by", "per") or (typed.left.lower() in groups and not chosen.get("period_seconds")):
+            chosen["by"] = _read_group(typed, groups)
+        elif typed.accept("last", "past") or typed.left[0].isdecimal():
+            if (seconds := _read_period(typed)) is None:
+                raise Unclear("Say how far back, such as 5h or 7d.")
+            chosen["period_seconds"] = seconds
+        elif day := typed.accept("today", "yesterday"):
+            chosen |= (
+                {"since": midnight}
+                if day == "today"
+                else {"since": midnight - timedelta(1), "until": midnight}
+            )
+        elif kind := typed.accept(*_GROUPS, "model"):
+            chosen |= _read_filter(typed, kind)
+        elif not typed.accept(*_FILLER):
+            typed.end()
+    return chosen
+
+
+def _read_filter(typed: Typed, kind: str) -> dict[str, Any]:
+    match kind:
+        case "task":
+            return {"task_id": typed.number("which task")}
+        case "owner":
+            return {"owner": typed.person()}
+        case "agent" | "identity":
+            agent = typed.agent()
+            return {"identity": agent} if "@" in agent else {"agent": agent.lower()}
+    return {kind: typed.word(f"which {kind}")}
+
+
+def _read_question(typed: Typed, has_period: bool) -> dict[str, Any]:
+    """As in "that total over $100, by agent"."""
+    chosen: dict[str, Any] = {}
+    typed.left = typed.left.rstrip("?. ")
+    while typed.left:
+        if typed.accept("by", "per"):
+            chosen["by"] = _read_group(typed, _GROUPS)
+        elif typed.accept("over", "above", "more", ">"):
+            typed.accept("than")
+            chosen["over"] = typed.dollars("the least total")
+        elif has_period and (typed.accept("last", "past") or typed.left[0].isdecimal()):
+            if (seconds := _read_period(typed)) is None:
+                raise Unclear("Say how far back, such as 5h or 7d.")
+            chosen["period_seconds"] = seconds
+        elif not typed.accept(*_FILLER):
+            typed.end()
+    return chosen

@@ -1,0 +1,128 @@
+"""The overview, most urgent first: short as an answer, and in full as App Home."""
+
+from towline.bot.ui.areas.agents import agent_line, message_button
+from towline.bot.ui.areas.budgets import budget_row
+from towline.bot.ui.areas.leases import lease_row, queue_line
+from towline.bot.ui.areas.overrides import bypass_button, override_rows, pause_button
+from towline.bot.ui.areas.tasks import task_row
+from towline.bot.ui.blocks import Block, actions, button, context, header, section, sections
+from towline.bot.ui.mrkdwn import code, count, dollars, words
+from towline.bot.ui.routes import command
+from towline.bot.ui.typed import Typed
+from towline.bot.ui.visit import Reply, Visit
+from towline.core.ledger.scopes import FLEET
+from towline.core.ledger.throttle.overrides import pause
+from towline.core.overview.present import Contention, GetOverview, Overview, OverviewAgent, get_overview
+
+STATUS_ROWS = 3
+HOME_ROWS = 10
+"""With this many of each kind, App Home stays within Slack's 100 blocks."""
+
+_HOW_TO_BEGIN = (
+    "*No agent has connected yet. To begin:*\n"
+    "1. Type `/towline connect` and run the command that it gives you, where your agent runs.\n"
+    "2. Limit what the fleet may spend in five hours, with `/towline budget set 200`.\n"
+    "3. Give it work with `/towline task fix the flaky test`, and reply in the thread to steer it.\n"
+    "`/towline help` lists the rest."
+)
+
+
+@command("Agents", {"status": "the budget, and who is stuck on what"}, "overview")
+async def status(visit: Visit, typed: Typed) -> Reply:
+    typed.end()
+    blocks = await overview_blocks(visit, STATUS_ROWS)
+    return Reply([*blocks, context("Towline's App Home shows more, and stays up to date.")])
+
+
+async def overview_blocks(visit: Visit, rows: int) -> list[Block]:
+    now = await visit.call(get_overview, GetOverview(limit=rows))
+    if now.is_empty:
+        return [section(_HOW_TO_BEGIN), *_budget(visit, now)]
+    mark = ":warning:" if now.needs_attention else ":white_check_mark:"
+    parts = (_budget, _blocked, _contended, _tasks, _others)
+    return [section(f"{mark} *{words(now.headline, 500)}*"), *(b for part in parts for b in part(visit, now))]
+
+
+def _budget(visit: Visit, now: Overview) -> list[Block]:
+    blocks = [header("Budget"), budget_row(visit, now.budget)]
+    if visit.may(pause):
+        paused = any((each.kind, each.target) == ("pause", FLEET) for each in now.overrides)
+        pausing = [] if paused else [pause_button(None)]
+        blocks.append(actions(bypass_button(FLEET), *pausing, button("Pause an agent", "pause.edit")))
+    pressed = [each for each in now.other_budgets if each.state != "none"]
+    return [
+        *blocks,
+        *(budget_row(visit, each) for each in pressed),
+        *_left_out(now.total_other_budgets - len(pressed), "other budget", "budget"),
+        *override_rows(visit, now.overrides, now.total_overrides),
+    ]
+
+
+def _blocked(visit: Visit, now: Overview) -> list[Block]:
+    if not now.blocked:
+        return []
+    blocks = [header(f"Blocked ({now.agent_counts.blocked:,})")]
+    for agent in now.blocked:
+        if visit.may(pause) and not agent.paused:
+            buttons = actions(message_button(agent.identity), pause_button(agent.identity))
+            blocks += [section(_agent_line(agent)), buttons]
+        else:
+            blocks.append(section(_agent_line(agent), message_button(agent.identity)))
+    return blocks + _left_out(
+        now.agent_counts.blocked - len(now.blocked), "more blocked agent", "agents blocked"
+    )
+
+
+def _contended(visit: Visit, now: Overview) -> list[Block]:
+    if not now.contended:
+        return []
+    return [
+        header(f"Contended leases ({now.total_contended:,})"),
+        *(_queue(visit, each) for each in now.contended),
+        *_left_out(now.total_contended - len(now.contended), "more queue", "leases"),
+    ]
+
+
+def _tasks(visit: Visit, now: Overview) -> list[Block]:
+    if not now.tasks:
+        return []
+    counts = ", ".join(f"{number:,} {state}" for state, number in now.task_counts.items() if number)
+    shown = sum(task.state in now.task_counts for task in now.tasks)
+    return [
+        header(f"Tasks ({counts})" if counts else "Tasks"),
+        *map(task_row, now.tasks),
+        *_left_out(sum(now.task_counts.values()) - shown, "more open task", "tasks"),
+    ]
+
+
+def _others(visit: Visit, now: Overview) -> list[Block]:
+    counts = now.agent_counts
+    summary = f"{counts.working:,} working · {counts.idle:,} idle · {counts.quiet:,} quiet"
+    return [
+        header("Everyone else"),
+        section(
+            f"{summary} · {count(now.total_leases, 'lease')} held", button("Message an agent", "agent.write")
+        ),
+        *sections(map(_agent_line, now.others)),
+        *_left_out(counts.working + counts.idle + counts.quiet - len(now.others), "more agent", "agents"),
+    ]
+
+
+def _agent_line(agent: OverviewAgent) -> str:
+    notes = [f"{dollars(agent.spent_usd)} spent"] * bool(agent.spent_usd) + ["paused"] * agent.paused
+    return agent_line(agent, *notes)
+
+
+def _queue(visit: Visit, queue: Contention) -> Block:
+    waiting = queue_line(queue.waiters, queue.total_waiters)
+    if not queue.holders:
+        return section(f"{code(queue.resource)} is about to be granted.\n{waiting}")
+    others = (
+        f"Also in the way: {count(queue.total_holders - 1, 'lease')}. " if queue.total_holders > 1 else ""
+    )
+    wanted = f" (for {code(queue.resource)})" if queue.resource != queue.holders[0].resource else ""
+    return lease_row(visit, queue.holders[0], others + waiting + wanted)
+
+
+def _left_out(number: int, noun: str, subcommand: str) -> list[Block]:
+    return [context(f"Not shown: {count(number, noun)}. See `/towline {subcommand}`.")] if number > 0 else []

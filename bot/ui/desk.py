@@ -1,0 +1,231 @@
+"""Takes each request from Slack once, finds out who is asking, and sees that they get an answer."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import structlog
+from pydantic import ValidationError
+
+from towline.bot.background import cancel
+from towline.bot.client import FAILURES, code_of
+from towline.bot.context import Bot, name_of
+from towline.bot.text import storable, unescape
+from towline.bot.ui import commands
+from towline.bot.ui.areas.shortcut import open_task_form
+from towline.bot.ui.blocks import modal
+from towline.bot.ui.doors import Direct, Held, Response, Whisper
+from towline.bot.ui.home import Homes
+from towline.bot.ui.routes import CLICKS, FORMS, BadField, Fields, Handler
+from towline.bot.ui.visit import Door, Reply, Visit, refusal, said
+from towline.bot.words import words_of
+from towline.core.errors import Invalid, TowlineError
+from towline.core.slack import memos
+
+log = structlog.get_logger()
+
+Json = dict[str, Any]
+
+FORM_SECONDS = 2.2
+"""A dialog can show an outcome only in its acknowledgement, which Slack wants within 3 s."""
+FINISH_SECONDS = 2
+MAX_NAMED_MENTIONS = 10
+
+_UNNAMED_MENTION = re.compile(r"<@([UW][A-Z0-9_]+)>")
+_OLD_CONTROL = "This button is no longer in use, so nothing changed. `/towline help` lists the commands."
+
+
+class Desk:
+    def __init__(self, bot: Bot) -> None:
+        self.bot = bot
+        self.homes = Homes(bot)
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    async def finish(self) -> None:
+        if self._running:
+            await asyncio.wait(self._running, timeout=FINISH_SECONDS)
+            await cancel(list(self._running))
+
+    async def command(self, body: Json) -> None:
+        user, text = body["user_id"], body.get("text") or ""
+        await self._serve(
+            Response(self.bot, user, body["response_url"]),
+            user,
+            body.get("channel_id"),
+            lambda visit: self._run(visit, text),
+            once=(body.get("trigger_id"), body["response_url"], text),
+            trigger_id=body.get("trigger_id"),
+        )
+
+    async def mention(self, event: Json) -> None:
+        """Only a person's new message that begins with the mention is a command."""
+        if event.get("bot_id") or event.get("edited") or not event.get("user"):
+            return
+        if self.bot.user_id is None:
+            await self.bot.identify()
+        addressed = re.match(rf"\s*<@{self.bot.user_id}(?:\|[^>]*)?>(.*)", event.get("text") or "", re.DOTALL)
+        if addressed:
+            user, channel, thread_ts = event["user"], event["channel"], event.get("thread_ts")
+            await self._serve(
+                Whisper(self.bot, user, channel, thread_ts),
+                user,
+                channel,
+                lambda visit: self._run(visit, addressed[1]),
+                once=(channel, event["ts"]),
+                thread_ts=thread_ts,
+            )
+
+    async def click(self, body: Json) -> None:
+        user, action, container = body["user"]["id"], body["actions"][0], body.get("container") or {}
+        thread_ts, trigger_id = container.get("thread_ts"), body.get("trigger_id")
+        door: Door = Held()
+        if url := body.get("response_url"):
+            door = Response(self.bot, user, url, thread_ts, bool(container.get("is_ephemeral")))
+        handler = CLICKS.get(action.get("action_id", "").partition("#")[0])
+        visit = await self._serve(
+            door,
+            user,
+            (body.get("channel") or {}).get("id"),
+            lambda visit: _apply(handler, action.get("value"), visit),
+            once=(trigger_id, action),
+            thread_ts=thread_ts,
+            trigger_id=trigger_id,
+            body=body,
+        )
+        if isinstance(door, Held):
+            await self._after_click_in_view(body, visit, door.reply)
+
+    async def shortcut(self, body: Json) -> None:
+        user, message = body["user"]["id"], body["message"]
+
+        async def open_form(visit: Visit) -> None:
+            names = await self._names(json.dumps(message))
+            await open_task_form(visit, message, words_of(message, names)[1])
+
+        door = Response(self.bot, user, body["response_url"])
+        trigger_id = body["trigger_id"]
+        await self._serve(
+            door, user, body["channel"]["id"], open_form, once=trigger_id, trigger_id=trigger_id
+        )
+
+    async def form(self, body: Json) -> Json:
+        """The acknowledgement. An outcome that is too late for it goes in a direct message."""
+        user, view, door = body["user"]["id"], body["view"], Held()
+        fields = Fields(
+            (name, storable(inputs.get(name, {}).get("value") or ""))
+            for name, inputs in view["state"]["values"].items()
+        )
+        problems: dict[str, str] = {}
+
+        async def submit(visit: Visit) -> Reply | None:
+            try:
+                return await _apply(
+                    FORMS.get(view["callback_id"]), view.get("private_metadata"), visit, fields
+                )
+            except BadField as error:
+                problems[error.details["field"]] = error.message
+                raise
+
+        # The key makes a second submission of the same dialog repeat the first one's answer.
+        work = self.start(self._serve(door, user, None, submit, key=memos.key_of(view["id"], fields)))
+        await asyncio.wait([work], timeout=FORM_SECONDS)
+        if not work.done():
+            self.start(self._answer_late(work, door, user))
+        elif problems:
+            return {"response_action": "errors", "errors": problems}
+        elif door.reply:
+            return {"response_action": "update", "view": _outcome(door.reply)}
+        return {}
+
+    async def home(self, event: Json) -> None:
+        if event.get("tab", "home") == "home":
+            await self.homes.show(await self.bot.caller_for(event["user"]))
+
+    async def _serve(
+        self,
+        door: Door,
+        user: str,
+        channel: str | None,
+        work: Callable[[Visit], Coroutine[Any, Any, Reply | None]],
+        *,
+        once: object = None,
+        **setting: Any,
+    ) -> Visit | None:
+        """`once` tells this request from all others, but not from Slack's repeats of it."""
+        visit = None
+        try:
+            if once and not await self.bot.store.write(lambda tx: memos.keep(tx, memos.key_of(user, once))):
+                return None
+            visit = Visit(self.bot, await self.bot.caller_for(user, channel=channel), door, **setting)
+            visit.require_member()
+            reply = await work(visit)
+        except (TowlineError, ValidationError) as error:
+            reply = refusal(error)
+        except FAILURES as error:
+            self.bot.report(error, channel)
+            reply = said(f"Slack refused a step of that ({code_of(error)}). Try again.", failed=True)
+        except Exception:
+            log.exception("A Slack request failed unexpectedly")
+            reply = said("That failed inside the server. Its log has the cause.", failed=True)
+        if reply:
+            await door.send(reply)
+        return visit
+
+    async def _run(self, visit: Visit, text: str) -> Reply | None:
+        return await commands.run(visit, unescape(text, await self._names(text)))
+
+    async def _names(self, text: str) -> dict[str, str]:
+        users = list(dict.fromkeys(_UNNAMED_MENTION.findall(text)))[:MAX_NAMED_MENTIONS]
+        return {user: name_of(await self.bot.profile(user)).replace(">", "") for user in users}
+
+    async def _after_click_in_view(self, body: Json, visit: Visit | None, reply: Reply | None) -> None:
+        """A view has no `response_url`. A refusal opens a dialog, as App Home's top may be out of sight."""
+        view = body.get("view") or {}
+        if reply and view.get("type") == "modal":
+            await self.bot.client.views_update(view_id=view["id"], view=_outcome(reply))
+        elif visit and view.get("type") == "home":
+            try:
+                if reply and reply.failed:
+                    await visit.open(_outcome(reply))
+            finally:
+                await self.homes.show(visit.caller, reply.blocks[:1] if reply else ())
+        elif reply:
+            await Direct(self.bot, body["user"]["id"]).send(reply)
+
+    async def _answer_late(self, work: asyncio.Task[Any], door: Held, user: str) -> None:
+        await work
+        if door.reply:
+            await Direct(self.bot, user).send(door.reply)
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, FAILURES):
+            self.bot.report(error)
+        elif isinstance(error, TowlineError):
+            self.bot.warn(f"A Slack request was not answered: {error.message}")
+        elif error:
+            log.error("A Slack request failed unexpectedly", exc_info=error)
+
+
+async def _apply(handler: Handler | None, value: str | None, *arguments: object) -> Reply | None:
+    """Messages outlive versions, so a button may name an action or keywords that are gone."""
+    try:
+        if handler is None:
+            raise Invalid(_OLD_CONTROL)
+        work = handler(*arguments, **json.loads(value or "{}"))
+    except (TypeError, ValueError):
+        raise Invalid(_OLD_CONTROL) from None
+    return await work
+
+
+def _outcome(reply: Reply) -> Json:
+    return modal("Nothing changed" if reply.failed else "Done", *reply.blocks)

@@ -1,0 +1,108 @@
+"""Publishes App Home, and keeps it current for those who looked lately."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from towline.bot.client import FAILURES, code_of
+from towline.bot.context import Bot
+from towline.bot.ui.areas.status import HOME_ROWS, overview_blocks
+from towline.bot.ui.blocks import DIVIDER, Block, button, section
+from towline.bot.ui.doors import Held
+from towline.bot.ui.mrkdwn import when
+from towline.bot.ui.routes import click
+from towline.bot.ui.visit import Visit, refusal
+from towline.core.caller import Caller
+from towline.core.clock import to_datetime
+from towline.core.errors import Forbidden, TowlineError
+
+MAX_VIEWERS = 50
+WATCH_SECONDS = 4 * 3_600
+"""Slack says when App Home is opened, but not when it is left."""
+NOTE_SECONDS = 60
+REFRESH_SECONDS = 60
+"""Burn rates and quietness change with time alone."""
+REST_INTERVALS = 2
+
+_TOPIC = "home"
+
+
+@dataclass
+class _Viewer:
+    until: float = 0
+    shown: Sequence[Block] = ()
+    note: Sequence[Block] = ()
+    note_until: float = 0
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Homes:
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        self._viewers: dict[str, _Viewer] = {}
+
+    async def show(self, caller: Caller, note: Sequence[Block] = ()) -> None:
+        """Publish now, with what came of a click at the top."""
+        assert caller.slack_user
+        viewer = self._viewers.pop(caller.slack_user, _Viewer())
+        self._viewers[caller.slack_user] = viewer
+        if len(self._viewers) > MAX_VIEWERS:
+            del self._viewers[next(iter(self._viewers))]
+        viewer.until, viewer.shown = time.monotonic() + WATCH_SECONDS, ()
+        viewer.note, viewer.note_until = note, time.monotonic() + NOTE_SECONDS
+        try:
+            await self._publish(caller, viewer)
+        finally:
+            # This starts the clock of a refresher that had nobody to serve, and retries a failure.
+            self._bot.store.hub.publish([_TOPIC])
+
+    async def keep_current(self) -> None:
+        """At most one view a second by default, which leaves Slack's 100 a minute room for visits."""
+        interval = self._bot.config.post_interval_seconds
+        with self._bot.store.hub.subscribe(_TOPIC) as visits:
+            while True:
+                await visits.wait()
+                with self._bot.store.hub.subscribe(_TOPIC, "events", "spend", "budget") as changes:
+                    while self._viewers:
+                        await self._refresh_all(interval)
+                        await asyncio.sleep(REST_INTERVALS * interval)
+                        await changes.wait(REFRESH_SECONDS)
+
+    async def _refresh_all(self, interval: float) -> None:
+        self._viewers = {user: each for user, each in self._viewers.items() if each.until > time.monotonic()}
+        for user, viewer in reversed(list(self._viewers.items())):
+            try:
+                await self._bot.client.ready("views.publish")
+                await self._publish(await self._bot.caller_for(user, fresh=False), viewer)
+            except FAILURES as error:
+                self._bot.report(error)
+                if code_of(error) == "ratelimited":
+                    self._bot.store.hub.publish([_TOPIC])
+            except TowlineError as error:
+                self._bot.warn(f"App Home was not refreshed: {error.message}")
+            await asyncio.sleep(interval)
+
+    async def _publish(self, caller: Caller, viewer: _Viewer) -> None:
+        async with viewer.lock:
+            visit = Visit(self._bot, caller, Held())
+            try:
+                blocks = await overview_blocks(visit, HOME_ROWS)
+            except Forbidden as error:
+                blocks = list(refusal(error).blocks)
+            if viewer.note and time.monotonic() < viewer.note_until:
+                blocks = [*viewer.note, DIVIDER, *blocks]
+            if blocks == viewer.shown:
+                return
+            as_of = f"As of {when(to_datetime(self._bot.store.estimate_now()))}"
+            view = {
+                "type": "home",
+                "blocks": [*blocks, DIVIDER, section(as_of, button("Refresh", "home.refresh"))],
+            }
+            await self._bot.client.views_publish(user_id=visit.user, view=view)
+            viewer.shown = blocks
+
+
+@click("home.refresh")
+async def refresh(visit: Visit) -> None:
+    """Every click in App Home publishes it again, so this one need do nothing more."""
