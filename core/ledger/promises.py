@@ -84,7 +84,7 @@ def admit(tx: Tx, task_id: int | str, estimate_nanos: int, project: str | None, 
     """Decide whether the caller may take the task and, if so, place its hold. This fails open."""
     task, party = str(task_id), calling_party(tx)
     party = party._replace(project=project or party.project, task=task)
-    admission = decide(tx, party, estimate_nanos, (task,), party.scopes)
+    admission = decide(tx, party, estimate_nanos, task)
     if not admission.allowed:
         return admission
 

@@ -49,14 +49,14 @@ def count(provider: str, usage: dict[str, Any]) -> Counts:
     """The format is told by its fields, since one provider may serve several. Zeros are left out."""
     if "prompt_token_count" in usage:
         usage = _camel_cased(usage, MAX_DEPTH)
-    marker = next(filter(usage.__contains__, _FORMATS), None)
-    if marker is None:
+    counts: Counts = {}
+    if marker := next(filter(usage.__contains__, _FORMATS), None):
+        _walk(_fields(provider, marker), usage, counts)
+    if not counts and not any(usage.get(name) == 0 for name in _FORMATS):
         raise Invalid(
             "usage has no token counts that Towline knows. Send the response's own usage object "
             "(usageMetadata for Gemini), or send usd."
         )
-    counts: Counts = {}
-    _walk(_fields(provider, marker), usage, counts)
     return counts
 
 

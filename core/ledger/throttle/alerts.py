@@ -1,5 +1,7 @@
 """One alert for each change of a budget's state. What was last said is stored with the budget."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import bindparam, select, update
 
 from towline.core.clock import to_datetime
@@ -37,19 +39,18 @@ _SAVE = Sql(
 
 def review_scopes(tx: Tx, scopes: list[str], *, only_alerted: bool = False) -> None:
     """Review the budgets over some spend. A failure here never loses the spend."""
-
-    def review_all() -> None:
-        for budget in budgets_of(tx, scopes):
-            if budget.alerted != "none" or not only_alerted:
-                review(tx, Standing(tx, budget))
-
-    guarded(tx, review_all)
+    wanted = ("warn", "cap") if only_alerted else SEVERITY
+    guarded(tx, lambda: _review_each(tx, (row for row in budgets_of(tx, scopes) if row.alerted in wanted)))
 
 
 @chore(every_seconds=1)
 def notice_spend_leaving_the_window(tx: Tx) -> None:
-    for budget in tx.all(_ALERTED):
-        review_scopes(tx, [budget.scope])
+    guarded(tx, lambda: _review_each(tx, tx.all(_ALERTED)))
+
+
+def _review_each(tx: Tx, found: Iterable[Row]) -> None:
+    for budget in found:
+        review(tx, Standing(tx, budget))
 
 
 def review(tx: Tx, standing: Standing, *, by_operator: bool = False) -> None:
@@ -57,7 +58,7 @@ def review(tx: Tx, standing: Standing, *, by_operator: bool = False) -> None:
     budget, state = standing.budget, standing.state
     nearly = state if by_operator else standing.state_at(standing.spent * 100 // REARM_PERCENT)
     alerted = min(budget.alerted, nearly, key=SEVERITY.__getitem__)
-    key = budget.resumed_key if alerted == "cap" and not by_operator else None
+    key = None if by_operator else budget.resumed_key
     if state != budget.state:
         tx.emit("budget.state", budget.scope, state=state, previous=budget.state, **_amounts(standing))
         if budget.state == "cap":

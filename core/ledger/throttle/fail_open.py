@@ -21,12 +21,19 @@ _REPORTED_AT = "budget_fault_reported_at"
 _faulty: WeakSet[Config] = WeakSet()
 
 
+class _Fault(Exception):
+    """Tells a failure of the work from a failure to undo it, after which the transaction must not go on."""
+
+
 def guarded(tx: Tx, work: Callable[[], T]) -> T | None:
     """The result of `work`, or None with its changes undone if it fails."""
     try:
         with tx.savepoint():
-            return work()
-    except Exception:
+            try:
+                return work()
+            except Exception as error:
+                raise _Fault from error
+    except _Fault:
         if tx.config not in _faulty:
             log.exception("The budget check failed, so work goes on unchecked")
         _faulty.add(tx.config)

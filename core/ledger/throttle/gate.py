@@ -50,15 +50,26 @@ class Admission:
 DEGRADED = Admission(True, degraded=True)
 
 
-def decide(tx: Tx, party: Party, estimate: int, tasks: tuple[str, ...], scopes: list[str]) -> Admission:
-    """`tasks` are those the work is for. A pause holds even when the budget code fails."""
-    in_force = guarded(tx, lambda: overrides.in_force(tx, party, tasks))
-    standings = guarded(tx, lambda: [Standing(tx, budget, tasks) for budget in budgets_of(tx, scopes)])
-    pause = next((row for row in in_force or () if row.kind == "pause"), None)
-    admission = None
-    if standings is not None and in_force is not None:
-        admission = guarded(tx, lambda: _by_budgets(tx, standings, estimate, bypassed=bool(in_force)))
-    return _paused(tx, pause, admission or DEGRADED) if pause else admission or DEGRADED
+def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admission:
+    """On taking `task`, or without one on going on with whatever the party is running."""
+
+    def by_the_books() -> Admission:
+        tasks, scopes = ((task,), party.scopes) if task else _running(tx, party)
+        in_force = overrides.in_force(tx, party, tasks)
+        standings = [Standing(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
+        return _unless_paused(tx, in_force, _by_budgets(tx, standings, estimate, bypassed=bool(in_force)))
+
+    def by_pauses_alone() -> Admission:
+        return _unless_paused(tx, overrides.in_force(tx, party), DEGRADED)
+
+    return guarded(tx, by_the_books) or guarded(tx, by_pauses_alone) or DEGRADED
+
+
+def _running(tx: Tx, party: Party) -> tuple[tuple[str, ...], list[str]]:
+    """The party's tasks, and the scopes that cover it and them."""
+    holds = tx.all(_RUNNING, identity=party.identity, now=tx.now) if party.identity else []
+    projects = [f"project:{hold.held_project}" for hold in holds if hold.held_project]
+    return tuple(hold.task for hold in holds), party.scopes + projects
 
 
 def _by_budgets(tx: Tx, standings: list[Standing], estimate: int, *, bypassed: bool) -> Admission:
@@ -83,7 +94,9 @@ def _by_budgets(tx: Tx, standings: list[Standing], estimate: int, *, bypassed: b
     return Admission(False, state, reason, estimate > limit, resumes_at, tightest.budget.scope)
 
 
-def _paused(tx: Tx, pause: Row, admission: Admission) -> Admission:
+def _unless_paused(tx: Tx, in_force: list[Row], admission: Admission) -> Admission:
+    if not (pause := next((row for row in in_force if row.kind == "pause"), None)):
+        return admission
     why = f" ({pause.reason})" if pause.reason else ""
     end = f"at {moment_words(tx, pause.until)}, or " if pause.until else ""
     reason = (
@@ -124,15 +137,7 @@ class GateAnswer(Output):
 @read("gate.check", TEAM, tool="checkBudget")
 def check(tx: Tx, args: CheckGate) -> GateAnswer:
     """Ask whether the budgets let you start more work now. It reserves nothing; taking a task does."""
-    party = calling_party(tx)
-    running = (
-        guarded(tx, lambda: tx.all(_RUNNING, identity=party.identity, now=tx.now)) if party.identity else []
-    )
-    scopes = {*party.scopes, *(f"project:{row.held_project}" for row in running or () if row.held_project)}
-    estimate = to_nanos(args.estimate_usd) if args.estimate_usd else 0
-    admission = decide(tx, party, estimate, tuple(row.task for row in running or ()), sorted(scopes))
-    if running is None and not admission.paused:
-        admission = DEGRADED
+    admission = decide(tx, calling_party(tx), to_nanos(args.estimate_usd) if args.estimate_usd else 0)
     return GateAnswer(
         allowed=admission.allowed,
         state=admission.state,

@@ -1,0 +1,41 @@
+"""`POST /otlp/v1/logs` and `POST /otlp/v1/traces`."""
+
+import asyncio
+from importlib import import_module
+
+from aiohttp import web
+from pydantic import ValidationError
+
+from towline.adapters.http.responses import caller_of, failure
+from towline.core.dispatcher import Dispatcher
+from towline.core.errors import Invalid, describe
+from towline.core.ledger.spend.pricing import SpendRecord
+from towline.core.ledger.spend.record import SpendBatch, record_batch
+from towline.core.models import MAX_LIST_ITEMS
+
+JSON, PROTOBUF = "application/json", "application/x-protobuf"
+
+
+def routes(dispatcher: Dispatcher) -> list[web.RouteDef]:
+    async def export(request: web.Request) -> web.Response:
+        caller = await caller_of(dispatcher, request)
+        if request.content_type not in (JSON, PROTOBUF):
+            return failure(Invalid(f"Send OTLP as {PROTOBUF} or {JSON}."), 415)
+        signal, as_json = request.match_info["signal"], request.content_type == JSON
+        # Protobuf is slow to load, and most servers never need it.
+        signals = await asyncio.to_thread(import_module, "towline.adapters.otlp.signals")
+        records, problems = [], []
+        for found in await asyncio.to_thread(signals.read, signal, await request.read(), as_json=as_json):
+            try:
+                records.append(SpendRecord.model_validate(found))
+            except ValidationError as error:
+                problems.append(describe(error))
+        for start in range(0, len(records), MAX_LIST_ITEMS):
+            batch = SpendBatch(records=records[start : start + MAX_LIST_ITEMS])
+            booked = await dispatcher.call(record_batch, caller, batch)
+            problems += (f"{refused.id}: {refused.message}" for refused in booked.refused)
+        return web.Response(
+            body=signals.answer(signal, problems, as_json=as_json), content_type=request.content_type
+        )
+
+    return [web.post("/otlp/v1/{signal:logs|traces}", export)]

@@ -1,0 +1,136 @@
+"""Reads an export request as inputs of `spend.record`. Nothing else of it is kept."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+
+from towline.core.clock import to_datetime
+from towline.core.errors import Invalid
+
+Json = dict[str, Any]
+
+MODEL_CALLS = (None, "chat", "text_completion", "generate_content", "embeddings")
+"""Spans of other operations, such as an agent's run, repeat the usage of the calls inside them."""
+
+
+def read(signal: str, body: bytes, *, as_json: bool) -> list[Json]:
+    if signal == "logs":
+        return list(_events(_parse(logs.ExportLogsServiceRequest(), body, as_json)))
+    return list(_spans(_parse(traces.ExportTraceServiceRequest(), body, as_json), as_json))
+
+
+def answer(signal: str, problems: list[str], *, as_json: bool) -> bytes:
+    response: Any = (
+        logs.ExportLogsServiceResponse() if signal == "logs" else traces.ExportTraceServiceResponse()
+    )
+    if problems:
+        counter = "rejected_log_records" if signal == "logs" else "rejected_spans"
+        setattr(response.partial_success, counter, len(problems))
+        response.partial_success.error_message = problems[0]
+    return json_format.MessageToJson(response).encode() if as_json else bytes(response.SerializeToString())
+
+
+def _parse(request: Message, body: bytes, as_json: bool) -> Any:
+    try:
+        if as_json:
+            return json_format.Parse(body, request, ignore_unknown_fields=True)
+        return request.FromString(body)
+    except (DecodeError, json_format.ParseError, UnicodeError):
+        form = "JSON" if as_json else "protobuf"
+        raise Invalid(f"The body is not an OTLP {request.DESCRIPTOR.name} in {form}.") from None
+
+
+def _attributes(item: Any) -> Json:
+    kinds = ("string_value", "int_value", "double_value")
+    return {
+        pair.key: getattr(pair.value, kind)
+        for pair in item.attributes
+        if (kind := pair.value.WhichOneof("value")) in kinds
+    }
+
+
+def _count(attributes: Json, *names: str) -> Any:
+    """Some exporters send numbers as text. Anything else is left for the ledger to refuse."""
+    value = next((attributes[name] for name in names if name in attributes), 0)
+    return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 20 else value
+
+
+def _when(nanos: int) -> Any:
+    return to_datetime(nanos // 1_000) if nanos else None
+
+
+def _events(request: Any) -> Iterator[Json]:
+    for event in (e for r in request.resource_logs for scope in r.scope_logs for e in scope.log_records):
+        if "claude_code.api_request" not in (event.body.string_value, event.event_name):
+            continue
+        found = _attributes(event)
+        nanos = event.time_unix_nano or event.observed_time_unix_nano
+        # As in Anthropic's own usage, the event's input leaves out what was cached.
+        usage = {
+            "input_tokens": _count(found, "input_tokens"),
+            "output_tokens": _count(found, "output_tokens"),
+            "cache_read_input_tokens": _count(found, "cache_read_tokens"),
+            "cache_creation_input_tokens": _count(found, "cache_creation_tokens"),
+            "cache_creation": {
+                f"ephemeral_{life}_input_tokens": _count(found, f"cache_creation_{life}_tokens")
+                for life in ("5m", "1h")
+            },
+            "speed": found.get("speed"),
+        }
+        unnamed = f"claude-code:{found.get('session.id')}:{found.get('event.sequence')}:{nanos}"
+        yield {
+            "id": found.get("request_id") or unnamed,
+            "provider": "anthropic",
+            "model": found.get("model"),
+            "usage": usage,
+            "at": _when(nanos),
+        }
+
+
+def _spans(request: Any, as_json: bool) -> Iterator[Json]:
+    for span in (s for r in request.resource_spans for scope in r.scope_spans for s in scope.spans):
+        found = _attributes(span)
+        used = {
+            name.removeprefix("gen_ai.usage."): n
+            for name, n in found.items()
+            if name.startswith("gen_ai.usage.")
+        }
+        model = found.get("gen_ai.response.model") or found.get("gen_ai.request.model")
+        if not used or not model or found.get("gen_ai.operation.name") not in MODEL_CALLS:
+            continue
+        usage = {
+            "input_tokens": _count(used, "input_tokens", "prompt_tokens"),
+            "output_tokens": _count(used, "output_tokens", "completion_tokens"),
+            "input_tokens_details": {
+                "cached_tokens": _count(used, "cache_read.input_tokens", "cache_read_input_tokens"),
+                "cache_write_tokens": _count(
+                    used,
+                    "cache_write.input_tokens",
+                    "cache_creation.input_tokens",
+                    "cache_creation_input_tokens",
+                ),
+            },
+            "output_tokens_details": {"reasoning_tokens": _count(used, "reasoning.output_tokens")},
+            "speed": found.get("speed"),
+        }
+        # OTLP's JSON has ids in hex, which protobuf's parser took for base64.
+        place = (
+            b64encode(part).decode().lower() if as_json else part.hex()
+            for part in (span.trace_id, span.span_id)
+        )
+        ids = [found[name] for name in ("gen_ai.response.id", "request_id") if found.get(name)]
+        first, *aliases = ids or [f"span:{':'.join(place)}"]
+        yield {
+            "id": first,
+            "aliases": aliases,
+            "provider": found.get("gen_ai.provider.name") or found.get("gen_ai.system") or "unknown",
+            "model": model,
+            "usage": usage,
+            "at": _when(span.start_time_unix_nano),
+            "service_tier": found.get("openai.response.service_tier"),
+        }

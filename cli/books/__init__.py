@@ -1,0 +1,1 @@
+"""What the commands for spend, the ledger and budgets share."""

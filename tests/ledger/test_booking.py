@@ -1,0 +1,115 @@
+from decimal import Decimal
+
+from tests.ledger.support import HOURS, ago, assert_balanced, sonnet, spend, spent, status, task
+from tests.support.harness import Api
+
+
+def test_a_response_is_booked_once_and_only_a_larger_report_tops_it_up(towline):
+    agent = towline.agent()
+    first = sonnet("msg", input_tokens=1_000, output_tokens=9) | {
+        "aliases": ["req"],
+        "at": ago(towline, HOURS),
+    }
+    assert agent("spend.record", **first)["status"] == "booked"
+    assert agent("spend.record", **first)["status"] == "duplicate"
+    larger = Api(towline, agent.token)("spend.record", **sonnet("req", input_tokens=10, output_tokens=1_000))
+    assert (larger["status"], larger["usd"], larger["added_usd"]) == ("topped_up", "0.018", "0.014865")
+    assert agent("spend.record", **first)["usd"] == "0.018"
+    top_up, original = towline.admin("ledger.entries")["entries"]
+    assert (top_up["at"], top_up["identity"], top_up["corrects"]) == (
+        original["at"],
+        agent.identity,
+        original["entry_id"],
+    )
+    assert towline.admin("spend.report")["responses"] == 1
+
+
+def test_a_report_that_links_two_ids_merges_what_was_booked_apart(towline):
+    agent, usage = towline.agent(), {"input_tokens": 1_000, "output_tokens": 1_000}
+    for name in ("msg", "req"):
+        agent("spend.record", **sonnet(name, **usage))
+    agent("spend.record", **sonnet("msg", **usage), aliases=["req"])
+    for name in ("msg", "req"):
+        assert agent("spend.record", **sonnet(name, **usage))["usd"] == "0.018"
+    report = towline.admin("spend.report")
+    assert (report["total_usd"], report["responses"], report["input_tokens"]) == ("0.018", 1, 1_000)
+    assert_balanced(towline)
+
+
+def test_two_tokens_that_report_one_response_book_it_once_to_the_first(towline):
+    hook, collector = towline.agent("claude"), towline.agent("collector")
+    hook("spend.record", **sonnet("msg", input_tokens=1_000, output_tokens=0))
+    collector("spend.record", **sonnet("msg", input_tokens=1_000, output_tokens=1_000))
+    assert (spent(towline), spent(towline, "agent:claude")) == (Decimal("0.018"), Decimal("0.003"))
+    hook("spend.record", **sonnet("msg", input_tokens=1_000, output_tokens=1_000))
+    assert (
+        towline.admin("spend.record", **sonnet("msg", input_tokens=1_000, output_tokens=1_000))["status"]
+        == "duplicate"
+    )
+    assert (spent(towline), spent(towline, "agent:claude")) == (Decimal("0.018"), Decimal("0.018"))
+    assert_balanced(towline)
+
+
+def test_a_token_cannot_suppress_lower_or_move_anothers_spend(towline):
+    honest, other = towline.agent("honest"), towline.agent("other")
+    spend(other, "0.01", id="a")
+    spend(other, 50, id="b")
+    spend(other, 5, id="c", at=ago(towline, 9 * HOURS))
+    other("spend.record", **sonnet("d", input_tokens=1, output_tokens=10**6))
+    for name in "abc":
+        spend(honest, 5, id=name)
+    honest("spend.record", **sonnet("d", input_tokens=100_000, output_tokens=0))
+    spend(other, 5, id="a", aliases=["b", "c", "d"])
+    spend(other, 900, id="c")
+    assert spent(towline, "agent:honest") == Decimal("15.3")
+    assert_balanced(towline)
+
+
+def test_spend_draws_down_the_hold_of_the_task_that_its_reporter_holds(towline):
+    agent, other = towline.agent(project="api"), towline.agent("other")
+    task_id = task(towline, 10, project="launch")
+    early = ago(towline, 60)
+    agent("tasks.take")
+    assert spend(agent, 3)["task_id"] == task_id
+    assert spend(Api(towline, agent.token), 1, task_id=task_id)["task_id"] == task_id
+    assert spend(agent, 2, at=early)["task_id"] is None
+    assert spend(other, 4, task_id=task_id)["task_id"] is None
+    launch = status(towline, "project:launch")
+    assert (launch["spent_usd"], launch["held_usd"]) == ("4.00", "6.00")
+    spend(agent, 20)
+    assert status(towline)["held_usd"] == "0.00"
+    during = ago(towline, 0)
+    agent("tasks.done", task_id=task_id, labour=2.5)
+    assert spend(agent, 1, at=during)["task_id"] == task_id
+    assert agent.fails("spend.record", id="x", usd="1", task_id=999)["http_status"] == 404
+    balances = assert_balanced(towline)
+    assert (balances["spend"], balances["held"], balances["waiting"], balances["done"]) == (31, 0, 0, 2.5)
+
+
+def test_a_batch_names_what_it_refuses_and_books_the_rest(towline):
+    agent = towline.agent()
+    records = [sonnet("a", input_tokens=1_000), sonnet("b", input_tokens=-1), sonnet("a", input_tokens=2_000)]
+    answer = agent("spend.record_batch", records=records)
+    assert (answer["booked"], answer["duplicates"], answer["added_usd"]) == (1, 1, "0.006")
+    assert [(one["index"], one["id"]) for one in answer["refused"]] == [(1, "b")]
+    assert agent.fails("spend.record_batch", records=records, agent="other")["http_status"] == 403
+
+
+def test_absurd_amounts_meet_a_limit_before_any_sum_overflows(towline):
+    agent = towline.agent()
+    records = [{"id": str(number), "usd": "1000000"} for number in range(101)]
+    assert agent("spend.record_batch", records=records[:100])["added_usd"] == "100000000.00"
+    assert "$100,000,000" in agent.fails("spend.record", **records[100])["message"]
+    assert spend(towline.agent("other"), 1)["status"] == "booked"
+    assert_balanced(towline)
+
+
+def test_a_voided_response_leaves_the_totals_for_good(towline):
+    agent = towline.agent()
+    spend(agent, 5_000, id="slip")
+    [entry] = towline.admin("ledger.entries")["entries"]
+    assert agent.fails("spend.void", entry_id=entry["entry_id"], reason="mine")["http_status"] == 403
+    assert towline.admin("spend.void", entry_id=entry["entry_id"], reason="cents")["change_usd"] == "-5000.00"
+    assert spend(agent, 6_000, id="slip")["usd"] == "0.00"
+    assert (spent(towline), len(towline.admin("ledger.entries")["entries"])) == (0, 2)
+    assert_balanced(towline)

@@ -1,0 +1,183 @@
+import json
+import subprocess
+import sys
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.ledger.support import claude_row, write_rows
+from tests.support.outside import shared_data
+from towline.core.ledger.spend.pricing import SpendRecord
+from towline.sdk.transcripts import bulk, reader
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+def imported(towline, *paths):
+    result = towline.cli("spend", "import", "--json", *paths)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def codex_rows(session, steps, parent=None, day=1):
+    at = f"2026-03-0{day}T10:00:00Z"
+    yield {"timestamp": at, "type": "session_meta", "payload": {"id": session, "forked_from_id": parent}}
+    yield {"timestamp": at, "type": "turn_context", "payload": {"model": "gpt-5"}}
+    for number in range(1, len(steps) + 1):
+        total, last = (
+            {"input_tokens": n, "output_tokens": n // 10} for n in (sum(steps[:number]), steps[number - 1])
+        )
+        info = {"total_token_usage": total, "last_token_usage": last}
+        yield from [
+            {"timestamp": at, "type": "event_msg", "payload": {"type": "token_count", "info": info}}
+        ] * 2
+
+
+@pytest.mark.parametrize(
+    ("folder", "tokens", "usd"),
+    [
+        ("claude-agentlogs", 313_964, "0.270495"),
+        ("codex-agentlogs", 47_557, "0.01734775"),
+        ("codex-fork", 15_309_178, None),
+    ],
+)
+def test_real_transcripts_match_ccusage_to_the_token(towline, folder, tokens, usd):
+    summary = imported(towline, shared_data(f"usage/{folder}"))
+    assert (summary["added_tokens"], summary["problems"]) == (tokens, [])
+    assert (
+        Decimal(summary["added_usd"]) == Decimal(usd)
+        if usd
+        else summary["estimated_models"] == ["fixture-model"]
+    )
+
+
+def test_a_response_counts_once_at_its_largest_across_rows_files_and_imports(towline, tmp_path):
+    folder = tmp_path / "projects"
+    write_rows(
+        folder / "s.jsonl", [claude_row("a", 9), claude_row("a", 9), claude_row("z", model="<synthetic>")]
+    )
+    write_rows(folder / "resumed.jsonl", [claude_row("a", 159), claude_row("a", 9)])
+    write_rows(folder / "s/subagents/agent-1.jsonl", [claude_row(n, 0) for n in range(1_200)])
+    assert imported(towline, folder)["added_tokens"] == 259 + 120_000
+    again = imported(towline, folder, folder / "s.jsonl")
+    assert (again["booked"], again["added_tokens"], again["files"]) == (0, 0, 3)
+    assert len(reader.session_files(str(folder / "s.jsonl"))) == 2
+
+
+def test_what_a_codex_fork_replays_is_booked_once_at_its_first_time(towline, tmp_path):
+    write_rows(tmp_path / "c/z.jsonl", codex_rows("parent", [100, 200]))
+    write_rows(tmp_path / "c/b.jsonl", codex_rows("child", [100, 200, 300], "parent", day=2))
+    write_rows(tmp_path / "c/a.jsonl", codex_rows("grandchild", [100, 200, 300, 400], "child", day=3))
+    write_rows(tmp_path / "c/other.jsonl", codex_rows("unrelated", [100], day=4))
+    imported(towline, tmp_path / "c")
+    days = towline.admin("spend.report", by="day", since="2026-01-01T00:00:00Z")["rows"]
+    assert [row["input_tokens"] for row in days] == [100, 400, 300, 300]
+
+
+def test_bad_lines_are_named_and_a_torn_one_is_left_for_next_time(towline, tmp_path):
+    lines = [
+        json.dumps(row)
+        for row in (claude_row("a"), claude_row("b", -1), claude_row("c", at="soon"), claude_row("d"))
+    ]
+    path = tmp_path / "s.jsonl"
+    path.write_text("\n".join([*lines[:3], "not json", "", lines[3][:50]]))
+    result = towline.cli("spend", "import", path)
+    assert [line.split(":")[1] for line in result.stderr.splitlines()] == ["2", "3", "4"]
+    assert "3 bad lines" in result.stdout and "left for next time" in result.stdout
+    position = reader.read(path).position
+    with path.open("a") as file:
+        file.write(lines[3][50:])
+    assert [record["id"] for record in reader.read(path, json.loads(json.dumps(position))).records] == [
+        "msg_d"
+    ]
+    assert imported(towline, path)["booked"] == 1
+
+
+@pytest.mark.parametrize("decode", [json.loads, bulk.decode])
+def test_files_as_editors_and_clis_save_them_give_the_same_records(tmp_path, decode):
+    clean = write_rows(tmp_path / "clean.jsonl", [claude_row("a"), claude_row("b")])
+    text = clean.read_text()
+    for saved in (
+        "\ufeff" + text,
+        text.replace("\n", "\r\n\r\n"),
+        text.rstrip(),
+        text.replace("secret", "\\ud83d"),
+    ):
+        (tmp_path / "saved.jsonl").write_bytes(saved.encode())
+        reading = reader.read(tmp_path / "saved.jsonl", decode=decode)
+        assert (reading.records, reading.bad_lines) == (reader.read(clean).records, [])
+
+
+def test_only_usage_is_read(tmp_path):
+    row = claude_row(
+        "a", note="a secret", iterations=[{"type": "compaction", "input_tokens": 1, "summary": "a secret"}]
+    )
+    gemini = {
+        "id": "g",
+        "type": "gemini",
+        "timestamp": row["timestamp"],
+        "model": "gemini-2.5-pro",
+        "content": "secret",
+    }
+    path = write_rows(
+        tmp_path / "s.jsonl", [row | {"cwd": "/secret"}, gemini | {"tokens": {"input": 7, "thoughts": 2}}]
+    )
+    records = reader.read(path).records
+    assert "secret" not in json.dumps(records)
+    assert (records[1]["usage"]["promptTokenCount"], records[1]["usage"]["thoughtsTokenCount"]) == (7, 2)
+
+
+def test_reading_in_stretches_gives_what_reading_at_once_does(tmp_path):
+    path = write_rows(tmp_path / "s.jsonl", codex_rows("s", [10, 20, 30]))
+    records, reading = [], None
+    while reading is None or reading.more:
+        reading = reader.read(path, reading and reading.position, max_bytes=1)
+        records += reading.records
+    assert records == reader.read(path).records and len(records) == 3
+    write_rows(path, [claude_row("a")])
+    assert len(reader.read(path, reading.position).records) == 1
+
+
+def test_a_row_dated_in_the_future_gets_its_files_time(tmp_path):
+    path = write_rows(tmp_path / "s.jsonl", [claude_row("a", at="2999-01-01T00:00:00Z")])
+    reading = reader.read(path)
+    assert reading.redated == 1
+    assert SpendRecord(**reading.records[0]).at.timestamp() == pytest.approx(path.stat().st_mtime, abs=1)
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text(max_size=3) | st.just("0001-01-01T00:00:00+23:00"),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["type", "a_tokens"]), inner),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=200)
+@given(data=st.data())
+def test_a_row_with_any_field_spoilt_is_a_valid_record_or_a_bad_line(tmp_path, data):
+    usage = {"cache_creation": {"ephemeral_5m_input_tokens": 1}, "iterations": [], "speed": "fast"}
+    rows = [claude_row("a", **usage), claude_row("a", 9, **usage), *codex_rows("s", [10])]
+    holder = data.draw(st.sampled_from(rows))
+    key = data.draw(st.sampled_from(sorted(holder)))
+    while isinstance(holder[key], dict) and data.draw(st.booleans()):
+        holder = holder[key]
+        key = data.draw(st.sampled_from(sorted(holder)))
+    holder[key] = data.draw(VALUES)
+    path = write_rows(tmp_path / "s.jsonl", rows)
+    reading = reader.read(path)
+    assert reading.records == reader.read(path, decode=bulk.decode).records
+    for record in reading.records:
+        SpendRecord.model_validate_json(json.dumps(record))
+
+
+def test_the_reader_loads_nothing_heavy():
+    code = "import sys, towline.sdk.transcripts.reader; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert not {"msgspec", "httpx", "pydantic", "dataclasses"} & set(loaded)
