@@ -110,7 +110,9 @@ def settle(answer: Json, as_json: bool) -> bool:
 
         from towline.core.query.answers import Declined, in_words
 
-        raise click.ClickException(plain(in_words(TypeAdapter(Declined).validate_python(answer))))
+        why = in_words(TypeAdapter(Declined).validate_python(answer))
+        how = " For a FILE, use --set KEY=VALUE." if answer.get("code") == "source_ambiguous" else ""
+        raise click.ClickException(plain(why + how))
     return not as_json
 
 
@@ -141,4 +143,4 @@ def command(
         print_table(table.columns, table.rows, "No rows.")
         click.echo(f"\n{plain(full.explanation)}\nReplay hash {full.replay_hash}")
     if isinstance(full, QueryAnswer) and full.truncated:
-        click.echo(f"These are {full.returned_rows:,} of {full.total_rows:,} rows.", err=as_csv)
+        click.echo(f"Showing {full.returned_rows:,} of {full.total_rows:,} rows.", err=as_csv)

@@ -12,7 +12,7 @@ from towline.core.query.built_in import BUILT_IN
 from towline.core.query.formulas import read_formula
 from towline.core.query.periods import zone_named
 from towline.core.query.sources.config import SourceConfig
-from towline.core.query.spec import Aggregation, QueryFilter
+from towline.core.query.spec import Aggregation, Percent, QueryFilter
 
 _POLICY_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,31}|user:[UW][A-Z0-9]+|channel:[CGD][A-Z0-9]+")
 
@@ -65,7 +65,7 @@ class NamedMetric(Section):
     field: str | None = None
     expression: str | None = Field(default=None, max_length=500)
     """Arithmetic on a row's fields, such as `price * (1 - discount)`."""
-    percentile: float | None = Field(default=None, ge=0, le=100)
+    percentile: Percent | None = None
     filter: Filter | None = None
     divide_by: str | None = None
     """Another named metric of the source, which makes this one a ratio."""

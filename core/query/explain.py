@@ -99,7 +99,7 @@ def _metric(column: Column, plan: Plan) -> str:
         return what
     along, count = column.get("along"), column.get("periods", 1)
     grain = next((other.get("grain") for other in plan["columns"] if other["name"] == along), None)
-    periods = f"{count} {grain or f'{along} value'}{'s' * (count != 1)}"
+    periods = f"{count} {grain or 'step'}{'s' * (count != 1)}{'' if grain else f' of {along}'}"
     return _TRANSFORMS[column["transform"]].format(what=what, along=along, periods=periods)
 
 

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from towline.core.query import periods
 from towline.core.query.answers import Decline, fail, reject
 from towline.core.query.contract import OPERATIONS
-from towline.core.query.limits import MAX_PLAN_VALUES
+from towline.core.query.limits import MAX_CANDIDATES, MAX_PLAN_VALUES
 from towline.core.query.names import ask
 from towline.core.query.plan import NUMBERS, TIMES, Condition, Ref
 from towline.core.query.policy import Asker, Grant
@@ -84,7 +84,7 @@ class Filters:
         found = fields.find(name or dated[0])
         if found.field.type not in TIMES:
             why = f"{found.label} holds {found.field.type} values, not dates.{fields.hint(found)}"
-            raise reject("type_mismatch", why, dated)
+            raise reject("type_mismatch", why, dated[:MAX_CANDIDATES])
         return found
 
     def _period(self, period: str, found: Found) -> Condition:

@@ -154,7 +154,7 @@ def ratio(top: Measured, bottom: Measured) -> Measured:
 def _measure(
     aggregation: str,
     expression: Expression | None,
-    percentile: float | None,
+    percentile: float | str | None,
     condition: Condition | None,
     used: list[Found],
 ) -> Measure:
@@ -162,7 +162,7 @@ def _measure(
     if expression:
         measure["of"] = expression
     if percentile is not None:
-        measure["percentile"] = plain_number(round(Decimal(repr(percentile)), PERCENTILE_PLACES))
+        measure["percentile"] = plain_number(round(Decimal(str(percentile).rstrip("%")), PERCENTILE_PLACES))
     if condition:
         measure["filter"] = condition
     if aggregation not in _UNMOVED_BY_REPEATS and (path := _shared_joins(used)):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
 from towline.core.errors import nearest
+from towline.core.models import MAX_NAME_CHARS
 from towline.core.query.answers import Decline, NeedsClarification
 from towline.core.query.limits import MAX_CANDIDATES
 
@@ -44,7 +45,7 @@ def ask(about: About, unclear: str | None, explanation: str, question: str, cand
             unclear=unclear,
             explanation=explanation,
             question=question,
-            candidates=candidates[:MAX_CANDIDATES],
+            candidates=[name for name in candidates if len(name) <= MAX_NAME_CHARS][:MAX_CANDIDATES],
         )
     )
 

@@ -1,8 +1,9 @@
 """What a caller may ask. The docstrings here are what a model reads in the tools' schemas."""
 
+import re
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from towline.core.models import Input, Line, Name
 from towline.core.query import limits
@@ -33,7 +34,23 @@ Grain = Literal["hour", "day", "week", "month", "quarter", "year"]
 Transform = Literal["share", "running_total", "moving_average", "previous", "change", "percent_change"]
 Direction = Literal["asc", "desc"]
 Logic = Literal["and", "or"]
-Scalar = bool | Annotated[int, Field(gt=-(10**38), lt=10**38)] | float | Line
+# The bounds stay out of the schema, where they would overflow its readers' integers.
+Scalar = (
+    bool | Annotated[int, Field(gt=-(10**38), lt=10**38), WithJsonSchema({"type": "integer"})] | float | Line
+)
+
+
+def _percent(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"0\.[0-9]{1,9}%", value):
+        return value
+    if type(value) not in (int, float) or not 0 <= value <= 100:
+        raise ValueError("should be a number from 0 to 100")
+    if 0 < value < 1:
+        raise ValueError(f'{value} could be a fraction or a percentage. Write {value * 100:g}, or "{value}%"')
+    return value
+
+
+Percent = Annotated[float | str, BeforeValidator(_percent)]
 
 
 def as_list(value: T | list[T] | None) -> list[T]:
@@ -86,7 +103,7 @@ class QueryMeasure(Input):
     """A field, or a named metric. Leave it out to count rows."""
     aggregation: Aggregation | None = None
     """Needed for a field; a named metric has its own. `stddev` is the sample's."""
-    percentile: float | None = Field(default=None, ge=0, le=100)
+    percentile: Percent | None = None
     """For the aggregation `percentile`: 95 is the 95th."""
     filter: QueryFilter | None = None
     """Rows for this metric alone."""
@@ -139,7 +156,7 @@ class QuerySpec(Input):
     metric: Name | None = None
     """A field, or a named metric. Leave it out to count rows. A joined field is `join.field`."""
     aggregation: Aggregation | None = None
-    percentile: float | None = Field(default=None, ge=0, le=100)
+    percentile: Percent | None = None
     """For the aggregation `percentile`: 95 is the 95th."""
     metrics: list[_Metric] = Field(default=[], max_length=limits.MAX_METRICS)
     select: list[Name] = Field(default=[], max_length=limits.MAX_COLUMNS)

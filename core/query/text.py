@@ -286,7 +286,11 @@ class _Question:
         if match := self._percentile_ahead():
             words.position += 1
             words.take("percentile")
-            measure = {"aggregation": "percentile", "percentile": float(match[1])}
+            percent = float(match[1])
+            measure = {
+                "aggregation": "percentile",
+                "percentile": f"{percent:f}%" if 0 < percent < 1 else percent,
+            }
         elif aggregation := words.choose(_AGGREGATIONS.items()):
             measure = {"aggregation": aggregation}
         if not measure:

@@ -100,6 +100,10 @@ def test_today_is_the_zones_today(open_tools):
     assert [rows(tools.ask(f"sum n today tz {zone}")) for zone in ("UTC", "Asia/Tokyo")] == [[[1]], [[2]]]
 
 
+def test_a_percentile_below_one_can_be_asked_for(open_tools):
+    assert rows(open_tools(t="n\n0\n1000\n").ask("p0.5 n")) == [[5.0]]
+
+
 def test_money_stays_exact(open_tools):
     tools = open_tools(t="amount\n0.01\n0.02\n", u='amount\n"$1,234.50"\n0.10\n0.20\n')
     assert rows(tools.ask("median amount, avg amount, p25 amount from t")) == [["0.015", 0.015, "0.0125"]]

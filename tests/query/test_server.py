@@ -15,6 +15,7 @@ from sqlalchemy import bindparam, func, select, update
 from tests.query.conftest import BY_REGION, computation, query, rows, where
 from tests.support.harness import ADMIN_TOKEN, eventually
 from towline.core.errors import CannotStart
+from towline.core.query import process
 from towline.core.query.tables import query_results
 from towline.core.store.sql import Sql
 from towline.sdk.home import LOCAL_SERVER_FILE
@@ -124,6 +125,22 @@ def test_a_crashed_engine_is_replaced(start):
         assert (answer["code"], answer["retryable"]) == ("service_unavailable", True)
         answer = towline.admin("query.run", **query(**BY_REGION))
     assert answer == before
+
+
+@one_database
+def test_an_engine_that_does_not_answer_times_out_and_holds_up_nothing_else(start, monkeypatch):
+    towline = start(query={"timeout_seconds": 1})
+    agent = towline.agent()
+    eventually(lambda: agent("query.explain", **query(**BY_REGION))["status"] == "ok", 120)
+    [engine] = engines(os.getpid())
+    os.kill(engine, signal.SIGSTOP)
+    with monkeypatch.context() as patched, ThreadPoolExecutor(1) as pool:
+        patched.setattr(process, "GRACE_SECONDS", 0)
+        stuck = pool.submit(agent, "query.run", **query(**BY_REGION))
+        assert agent("leases.acquire", resource="repo:api")["status"] == "granted"
+        assert (stuck.result()["code"], stuck.result()["retryable"]) == ("timeout", True)
+    os.kill(engine, signal.SIGCONT)
+    assert eventually(lambda: agent("query.run", **query(**BY_REGION)).get("total_rows")) == 3
 
 
 @one_database
