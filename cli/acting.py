@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 TRY_AGAIN = 75
 """The exit code for "not now", as in sysexits.h."""
+
+RECONNECT_SECONDS = 1
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
@@ -33,6 +36,24 @@ class Duration(click.ParamType[float]):
 def as_this_user(purpose: str) -> "Client":
     """A client whose identity is the same for each command of this user on this host."""
     return connect(f"{purpose}-{os.getuid()}")
+
+
+def call_until(deadline: float, client: "Client", operation: str, /, **request: Any) -> dict[str, Any]:
+    """Make a waiting call, and make it again if the server is away, up to a `time.monotonic` deadline."""
+    from towline.sdk.errors import ClientError
+
+    told = False
+    while True:
+        try:
+            return client.call(operation, **request)
+        except ClientError as error:
+            left = deadline - time.monotonic() - RECONNECT_SECONDS
+            if not error.retryable or left <= 0:
+                raise
+            if not told:
+                note(f"{error} Trying again.")
+            told, request["wait_seconds"] = True, min(request["wait_seconds"], left)
+            time.sleep(RECONNECT_SECONDS)
 
 
 def local_time(moment: str) -> str:

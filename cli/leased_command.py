@@ -77,6 +77,8 @@ def _supervise(command: Sequence[str], lease: dict[str, Any], keeper: Keeper) ->
         return 127 if isinstance(error, FileNotFoundError) else 126
     for number in FORWARDED:
         signal.signal(number, lambda received, _: _signal_group(child, received))
+    # Ctrl-Z would stop the renewals but not the command.
+    signal.signal(signal.SIGTSTP, signal.SIG_IGN)
     with _killed_if_we_die(child):
         while not (loss := keeper.loss):
             with suppress(subprocess.TimeoutExpired):

@@ -1,17 +1,23 @@
 import json
-import time
+import math
 from typing import Any
 
 import click
 
-from towline.cli.acting import as_this_user, limit_option, local_time, note, note_left_out, offset_option
+from towline.cli.acting import (
+    as_this_user,
+    call_until,
+    limit_option,
+    local_time,
+    note_left_out,
+    offset_option,
+)
 from towline.cli.options import json_option
 from towline.cli.output import plain, print_json, print_table
 from towline.cli.remote import call, connect
 
 STATES = ("working", "blocked", "idle")
 WAIT_SECONDS = 60
-RECONNECT_SECONDS = 1
 
 
 @click.group()
@@ -61,24 +67,12 @@ def state(state: str, reason: tuple[str, ...]) -> None:
 @json_option
 def follow(cursor: int | None, count: int | None, as_json: bool) -> None:
     """Print each change of state as it happens, missing none across a restart. JSON is one event a line."""
-    from towline.sdk.errors import ClientError
-
-    client, connected = connect(), True
+    client = connect()
     cursor = client.call("events.list")["cursor"] if cursor is None else cursor
     while count != 0:
-        try:
-            answer = client.call(
-                "events.list", cursor=cursor, kinds=["agent.state"], wait_seconds=WAIT_SECONDS
-            )
-        except ClientError as error:
-            if not error.retryable:
-                raise
-            if connected:
-                note(f"{error} Trying again.")
-            connected = False
-            time.sleep(RECONNECT_SECONDS)
-            continue
-        cursor, connected, events = answer["cursor"], True, answer["events"][:count]
+        request = {"cursor": cursor, "kinds": ["agent.state"], "wait_seconds": WAIT_SECONDS}
+        answer = call_until(math.inf, client, "events.list", **request)
+        cursor, events = answer["cursor"], answer["events"][:count]
         for event in events:
             reason = f": {event['data']['reason']}" if event["data"]["reason"] else ""
             line = f"{local_time(event['at'])}  {event['subject']} is {event['data']['state']}{reason}"

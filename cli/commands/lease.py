@@ -9,6 +9,7 @@ import click
 from towline.cli.acting import (
     Duration,
     as_this_user,
+    call_until,
     insist,
     limit_option,
     local_time,
@@ -47,7 +48,8 @@ def _acquire(
     if answer["status"] == "held" and wait:
         note(f"Waiting. {answer['message']}")
     while answer["status"] == "held" and (left := deadline - time.monotonic()) > 0:
-        answer = client.call("leases.acquire", wait_seconds=min(left, LONGEST_CALL_SECONDS), **request)
+        request["wait_seconds"] = min(left, LONGEST_CALL_SECONDS)
+        answer = call_until(deadline, client, "leases.acquire", **request)
     return answer
 
 

@@ -53,6 +53,19 @@ def test_run_waits_for_another_job_of_the_same_user_and_passes_on_the_exit_code(
     assert towline.admin("leases.list")["total"] == 0
 
 
+def test_run_goes_on_waiting_while_the_server_is_away(towline, start):
+    holder = towline.agent()
+    holder("leases.acquire", resource="deploy")
+    process = start("lease", "run", "deploy", "--", "true")
+    until_queued(towline, 1)
+    towline.stop()
+    assert any("Trying again" in line for line in process.stderr)
+    towline.start()
+    holder("leases.release", resource="deploy")
+    towline.advance(15)
+    assert process.wait(60) == 0
+
+
 def test_run_renews_and_stops_the_command_when_the_lease_is_broken(towline, start):
     process = running(start, STUBBORN, "--ttl", "6")
     [lease] = towline.admin("leases.list")["leases"]

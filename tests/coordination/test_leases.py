@@ -264,3 +264,15 @@ def test_input_past_a_limit_is_refused_naming_the_limit(towline):
     ]:
         assert words in agent.fails("leases.acquire", **body)["message"]
     assert agent("leases.list")["total"] == 0
+
+
+def test_the_largest_numbers_allowed_are_answered(towline):
+    agent, largest = towline.agent(), 2**53 - 1
+    for area in ("agents", "leases", "tasks"):
+        assert agent(f"{area}.list", offset=largest)[area] == []
+    assert not agent("leases.check", lease_id=largest, fencing_token=largest)["valid"]
+    assert agent.fails("tasks.create", title="x", after=[largest])["code"] == "unknown_task"
+    names = [f"{n}/" + "\U0001f600" * 250 for n in range(256)]
+    lease = agent("leases.acquire", resources=names, ttl_seconds=604_800, automatic=True)
+    as_agent(towline, agent, renew_automatic)
+    assert len(agent("leases.renew", lease_id=lease["lease_id"])["resources"]) == 256
