@@ -5,6 +5,7 @@ import json
 import os
 import re
 import socket
+import threading
 import time
 import zlib
 from contextlib import suppress
@@ -33,7 +34,7 @@ def make_folder(path: Path) -> None:
 def store(path: Path, value: Json, *, durable: bool = False) -> None:
     """Replace a file in one step. Only what cannot be read or asked for again need be `durable`."""
     make_folder(path.parent)
-    draft = path.with_name(f".{os.getpid()}")
+    draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}")
     with draft.open("w") as file:
         file.write(json.dumps(value))
         if durable:

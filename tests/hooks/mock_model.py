@@ -90,7 +90,8 @@ class _Handler(BaseHTTPRequestHandler):
         if api is None:
             return self.send_error(404)
         self.server.requests.append(body)
-        step = self.server.steps.pop(0) if self.server.steps else "Done."
+        # A request without tools is a CLI's own, such as for a session's title.
+        step = self.server.steps.pop(0) if self.server.steps and json.loads(body).get("tools") else "Done."
         events = api(step() if callable(step) else step, json.loads(body).get("model"), secrets.token_hex(8))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")

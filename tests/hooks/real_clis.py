@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from tests.hooks.isolation import isolated
-from tests.hooks.mock_model import Call, MockModel
+from tests.hooks.mock_model import Call
 from tests.support.outside import ROOT, require
 
 PACKAGES = {
@@ -32,8 +32,8 @@ def install():
 
 
 class RealCli:
-    def __init__(self, towline, home, cwd):
-        self.towline, self.home, self.cwd, self.model = towline, home, cwd, MockModel()
+    def __init__(self, towline, model, home, cwd):
+        self.towline, self.home, self.cwd, self.model = towline, home, cwd, model
         self.environment = {"HOME": str(home), "PATH": "/usr/bin:/bin", "TOWLINE_HOOK_TIMEOUT": "12"}
         (home / f".{self.name}").mkdir(parents=True)
         self.configure()

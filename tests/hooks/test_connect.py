@@ -172,7 +172,7 @@ def test_paths_reach_the_shell_as_text(connect, towline, monkeypatch, tmp_path):
     monkeypatch.setattr("sysconfig.get_path", lambda name: str(folder))
     monkeypatch.setenv("TOWLINE_HOME", str(folder / "home"))
     connect("claude")
-    [hook] = json.loads(entries.places("claude").hooks.read_text())["hooks"]["SessionStart"][0]["hooks"]
+    hook, _ = json.loads(entries.places("claude").hooks.read_text())["hooks"]["SessionStart"][0]["hooks"]
     event = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"})
     options = {"cwd": tmp_path, "env": {"TOWLINE_HOOK_TIMEOUT": "60"}, "text": True}
     assert "teammate@" in subprocess.check_output(["/bin/sh", "-c", hook["command"]], input=event, **options)

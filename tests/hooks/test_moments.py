@@ -150,6 +150,20 @@ def test_an_item_is_read_only_once_the_next_call_confirms_it(towline, hook):
 
 
 @ONE_DATABASE
+def test_a_message_edited_after_it_was_shown_is_shown_again(slack, serve, hook_for):
+    towline = slack.serve(serve)
+    hook = hook_for(towline)
+    agent = api_of(towline, hook)
+    agent("messages.post", text="Where to?")
+    reply = slack.reply(slack.find("Where to?"), "Production")
+    eventually(lambda: agent("inbox.list")["items"])
+    assert "Production" in hook.context("PostToolUse")
+    slack.edit(reply, "Staging")
+    eventually(lambda: agent("inbox.list")["items"][0]["text"] == "Staging")
+    assert "Staging" in hook("Stop")["reason"]
+
+
+@ONE_DATABASE
 def test_an_item_shown_as_the_session_ends_stays_unread(towline, hook):
     agent = api_of(towline, hook)
     tell(towline, agent, "One more thing")

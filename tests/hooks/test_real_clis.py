@@ -4,19 +4,21 @@ import json
 import os
 import pty
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from decimal import Decimal
 
 import pytest
 
 from tests.hooks import real_clis
 from tests.hooks.conftest import repository
-from tests.hooks.mock_model import Call
+from tests.hooks.mock_model import Call, MockModel
 from tests.support.harness import eventually
+from towline.adapters.sandbox.workspace import MEMBER
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
-ONLY_CLAUDE = pytest.mark.parametrize("cli", [real_clis.Claude], indirect=True)
+ONLY_CLAUDE = pytest.mark.parametrize("connected", [real_clis.Claude], indirect=True)
 
 
 @pytest.fixture
@@ -30,11 +32,16 @@ def towline(serve):
 
 
 @pytest.fixture(params=[real_clis.Claude, real_clis.Codex, real_clis.Gemini], ids=lambda kind: kind.name)
-def cli(request, towline, tmp_path):
+def connected(request, tmp_path):
+    """`connected(towline)` is a CLI in a repository, connected to that server."""
     real_clis.install()
-    cli = request.param(towline, tmp_path / "home", repository(tmp_path / "api"))
-    yield cli
-    cli.model.close()
+    with closing(MockModel()) as model:
+        yield lambda towline: request.param(towline, model, tmp_path / "home", repository(tmp_path / "api"))
+
+
+@pytest.fixture
+def cli(connected, towline):
+    return connected(towline)
 
 
 def agents_of(cli):
@@ -70,12 +77,15 @@ def test_a_colliding_edit_and_command_are_denied(towline, cli):
     assert f"`deploy` is held by {holder.identity}" in cli.model.requests[2]
 
 
-def test_replies_arrive_mid_turn_and_block_the_stop(towline, cli):
+def test_slack_replies_arrive_mid_turn_and_block_the_stop(slack, serve, connected):
+    towline = slack.serve(serve)
+
     def reply(text, step):
-        [post] = towline.admin("threads.context")["messages"][:1]
-        towline.person()("messages.tell", to=post["speaker"], thread=post["thread"], text=text)
+        slack.reply(slack.find("Starting on the migration"), text, MEMBER)
+        eventually(lambda: text in towline.admin("threads.context")["prompt"])
         return step
 
+    cli = connected(towline)
     cli.run(
         cli.tool("postMessage", text="Starting on the migration"),
         lambda: reply("Use staging", cli.write("a.txt")),
@@ -126,13 +136,20 @@ def test_two_sessions_in_one_folder_each_share_an_identity_with_their_tools(towl
         assert any(lease["holder"] in body and str(lease["lease_id"]) in body for body in cli.model.requests)
 
 
-@pytest.mark.parametrize("cli", [real_clis.Codex], indirect=True)
+@pytest.mark.parametrize("connected", [real_clis.Codex], indirect=True)
 def test_a_patch_sent_as_a_command_is_an_edit(towline, cli):
     (cli.cwd / "src").mkdir()
     towline.agent("reviewer")("leases.acquire", resource="repo:acme/api/src/taken.txt")
     patches = (cli.write(name).arguments for name in ("taken.txt", "free.txt"))
     cli.run(*(cli.shell(f"cd src && apply_patch <<'EOF'\n{patch}EOF") for patch in patches))
     assert [path.name for path in (cli.cwd / "src").iterdir()] == ["free.txt"]
+
+
+@ONLY_CLAUDE
+def test_a_permission_request_shows_as_blocked(towline, cli):
+    cli.run(cli.shell("python3 -c pass"))
+    changes = [(event["data"]["state"], event["data"]["reason"]) for event in towline.events("agent.state")]
+    assert changes == [("working", None), ("blocked", "Waiting for permission to use Bash"), ("idle", None)]
 
 
 @ONLY_CLAUDE
@@ -151,7 +168,7 @@ def test_a_subagent_edits_its_parents_file_and_is_metered(towline, cli):
 
 
 @ONLY_CLAUDE
-def test_a_message_wakes_an_idle_terminal_session(towline, cli):
+def test_a_terminal_session_is_woken_cleared_and_closed(towline, cli):
     settings = cli.home / ".claude.json"
     first_run = {
         "hasCompletedOnboarding": True,
@@ -166,6 +183,11 @@ def test_a_message_wakes_an_idle_terminal_session(towline, cli):
             while text := os.read(screen, 65536):
                 print(text.decode(errors="replace"))
 
+    def enter(line, done):
+        os.write(screen, line.encode())
+        # A return that arrives together with other keys is taken for part of a paste.
+        return eventually(lambda: time.sleep(0.3) or done() or not os.write(screen, b"\r"), 60)
+
     threading.Thread(target=show, daemon=True).start()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     with cli.started(cli.interactive(), start_new_session=True, **streams) as process:
@@ -174,8 +196,15 @@ def test_a_message_wakes_an_idle_terminal_session(towline, cli):
             towline.person()("messages.tell", to=agents_of(cli)[0]["identity"], text=text)
             eventually(lambda text=text: any(text in body for body in cli.model.requests), 60)
             eventually(lambda: agents_of(cli)[0]["state"] == "idle", 60)
+
+        # A cleared session is a new one, though its MCP server is the same process.
+        [before] = agents_of(cli)
+        enter("/clear", lambda: len(agents_of(cli)) == 2)
+        cli.model.steps = [cli.tool("acquireLease", resource="gpu")]
+        [lease] = enter("Take the GPU", lambda: towline.admin("leases.list")["leases"])
+        assert {agent["identity"] for agent in agents_of(cli)} - {before["identity"]} == {lease["holder"]}
+
         towline.stop()
-        os.write(screen, b"/exit")
-        eventually(lambda: os.write(screen, b"\r") and process.poll() is not None, 60)
+        enter("/exit", lambda: process.poll() is not None)
     os.close(terminal)
     os.close(screen)

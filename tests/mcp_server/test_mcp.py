@@ -84,7 +84,7 @@ async def test_every_tool_is_described_and_its_schema_is_a_plain_object(towline)
         assert len(tool.description) > 30
     read_only = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
     assert {"listSources", "queryData", "explainQuery", "listLeases"} <= read_only
-    assert {"postMessage", "acquireLease", "releaseLease", "renewLease"} <= tools.keys() - read_only
+    assert {"postMessage", "acquireLease", "releaseLease", "acknowledgeInbox"} <= tools.keys() - read_only
 
 
 async def test_an_operators_token_gets_only_an_agents_tools_and_rights(towline):
