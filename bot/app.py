@@ -30,19 +30,15 @@ from towline.core.settings import Settings
 def build(bot: Bot) -> AsyncApp:
     async def store_first(body: dict[str, Any], next: Callable[[], Awaitable[None]]) -> BoltResponse | None:
         """Bolt acknowledges an event before a listener runs, so the mirror's events are taken here."""
-        match body.get("event"):
-            case {"type": "message"} as event:
-                try:
-                    await mirror.receive(bot, event)
-                except Unavailable:
-                    return BoltResponse(status=503, body="")
-            case {"type": "member_joined_channel"} as event:
-                if event.get("user") == bot.user_id:
-                    bot.store.hub.publish(["channels"])
-            case _:
-                await next()
-                return None
-        return BoltResponse(status=200, body="")
+        event = body.get("event") or {}
+        if event.get("type") == "message":
+            try:
+                await mirror.receive(bot, event)
+            except Unavailable:
+                return BoltResponse(status=503, body="")
+            return BoltResponse(status=200, body="")
+        await next()
+        return None
 
     async def authorize() -> AuthorizeResult:
         """Bolt's own would call Slack while a request waits to be acknowledged."""
@@ -62,8 +58,17 @@ def build(bot: Bot) -> AsyncApp:
         client=bot.client,
         authorize=authorize,
         before_authorize=store_first,
+        # `transport` checks signatures, before the body is parsed.
         request_verification_enabled=False,
+        # Bolt would drop the bot's own joining of a channel.
+        ignoring_self_events_enabled=False,
     )
+
+    @app.event("member_joined_channel")
+    async def on_join(event: dict[str, Any]) -> None:
+        if event.get("user") == bot.user_id:
+            bot.store.hub.publish(["channels"])
+
     listeners.register(app, bot)
     return app
 
@@ -99,7 +104,7 @@ async def _work(bot: Bot, app: AsyncApp, sender: Sender) -> None:
     backfill = Backfill(bot)
     jobs: list[Callable[[], Awaitable[None]]] = [
         sender.run,
-        partial(mirror.run, bot),
+        partial(mirror.run, bot, backfill.channels_known),
         backfill.keep_in_step,
         backfill.fetch_wanted,
         partial(listeners.background, bot),

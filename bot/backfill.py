@@ -1,5 +1,6 @@
 """Fetching what the mirror has missed: after a gap, and for threads older than the install."""
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -45,6 +46,8 @@ class Backfill:
         self._thorough = True
         self._scanned: set[str] = set()
         self._next_scan = 0.0
+        self._listed_at = bot.store.estimate_now()
+        self.channels_known = asyncio.Event()
 
     def after_gap(self) -> None:
         """Events may have been lost, so compare everything recent."""
@@ -82,8 +85,17 @@ class Backfill:
         listing = pages(
             self._bot.client.users_conversations, "channels", types="public_channel,private_channel"
         )
-        names = {channel["id"]: channel.get("name") async for page in listing for channel in page}
-        await self._store.write(partial(learn_channels, names=names))
+        listing_at = self._store.estimate_now()
+        try:
+            names = {channel["id"]: channel.get("name") async for page in listing for channel in page}
+        except SlackApiError as error:
+            self._pass_over(error, "the list of channels")
+            # With no list to go by, every channel known by its id is worth trying.
+            known = await self._store.read(all_channels)
+            names = {channel.id: channel.name for channel in known if not channel.id.startswith(UNBOUND)}
+        await self._store.write(partial(learn_channels, names=names, joined_after=self._listed_at))
+        self._listed_at = listing_at
+        self.channels_known.set()
         return await self._store.read(all_channels)
 
     def _check_team_channel(self, known: list[Row]) -> bool:
@@ -96,26 +108,27 @@ class Backfill:
 
     async def _scan(self, channel: Row) -> None:
         """Compare the channel's top level with the mirror, then fetch the threads that differ."""
-        began = await self._store.write(lambda tx: tx.now)
+        began, floor = await self._store.write(lambda tx: (tx.now, gaps.forgotten_before(tx, channel)))
         listed, stale, since, count = set[str](), list[str](), 0, 0
         history = pages(
             self._bot.client.conversations_history, "messages", channel=channel.id, include_all_metadata=True
         )
         try:
             async for page in history:
-                await self._mirror(channel.id, page[::-1])
+                await self._mirror(channel.id, page[::-1], floor)
                 listed.update(message["ts"] for message in page)
                 roots = {m["ts"]: (m["latest_reply"], _fingerprint(m)) for m in page if m.get("latest_reply")}
                 stale += await self._store.write(partial(gaps.changed_threads, channel=channel, roots=roots))
                 oldest, count = min((micros_of(m["ts"]) for m in page), default=0), count + 1
                 if page and (
-                    oldest < channel.known_since
+                    oldest < max(channel.known_since, floor)
                     or (count >= PAGES_RECHECKED and oldest < (channel.synced_to or 0))
                 ):
                     since = oldest
                     break
         except SlackApiError as error:
-            return self._pass_over(error, channel.id)
+            self._pass_over(error, channel.id)
+            return
         stale += await self._store.read(
             partial(gaps.vanished_roots, channel=channel.id, since=since, listed=listed, began=began),
             slow=True,
@@ -123,12 +136,11 @@ class Backfill:
         if self._thorough:
             stale += await self._store.read(partial(gaps.recent_threads, channel=channel.id))
         for ts in dict.fromkeys(stale):
-            await self._fetch_thread(channel.id, ts)
+            await self._fetch_thread(channel.id, ts, floor)
         if (newest := max(map(micros_of, listed), default=None)) != channel.synced_to and newest:
             await self._store.write(partial(gaps.channel_synced, channel=channel.id, micros=newest))
-        return None
 
-    async def _fetch_thread(self, channel: str, ts: str) -> None:
+    async def _fetch_thread(self, channel: str, ts: str, floor: int = 0) -> None:
         began = await self._store.write(lambda tx: tx.now)
         listed, root = set[str](), None
         replies = pages(
@@ -140,7 +152,7 @@ class Backfill:
         )
         try:
             async for page in replies:
-                await self._mirror(channel, page)
+                await self._mirror(channel, page, floor)
                 listed.update(message["ts"] for message in page)
                 root = root or next((message for message in page if message["ts"] == ts), None)
         except SlackApiError as error:
@@ -157,20 +169,20 @@ class Backfill:
         def finish(tx: Tx) -> None:
             for gone in gaps.vanished_replies(tx, channel, ts, listed, began) if compare else ():
                 mirror.apply(tx, mirror.Removal(channel, gone, thread_lives=True), began)
-            gaps.thread_fetched(tx, channel, ts, state, root and _fingerprint(root))
+            gaps.thread_fetched(tx, channel, ts, state, _fingerprint(root) if root else None)
 
         await self._store.write(finish)
 
-    async def _mirror(self, channel: str, page: list[Json]) -> None:
+    async def _mirror(self, channel: str, page: list[Json], floor: int) -> None:
         known = await self._store.read(
             partial(mirror.versions, channel=channel, stamps=[m["ts"] for m in page])
         )
         events = [
             message | {"channel": channel, "fetched": True}
             for message in page
-            if message["ts"] not in known
+            if (message["ts"] not in known and micros_of(message["ts"]) >= floor)
             or message.get("subtype") == "tombstone"
-            or version_of(message) > (known[message["ts"]] or float("inf"))
+            or version_of(message) > (known.get(message["ts"]) or float("inf"))
         ]
         changes = [await change_of(self._bot, event) for event in events]
 

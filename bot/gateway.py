@@ -138,7 +138,9 @@ async def _post(call: Call) -> Json:
     if thread_ts and not TS.fullmatch(str(thread_ts)):
         raise NotFound("thread_ts is not a Slack ts.", code="thread_not_found")
     post = _slack_post(call, thread_ts, ("reply_broadcast", "mrkdwn"))
+    post.wait_seconds = call.bot.config.timeout_seconds / 2
     message_id = await dispatcher.call(rules.post, call.caller, post)
+    assert message_id is not None
     waiting = rules.Outcome(
         message_id=message_id, wait_seconds=call.bot.config.timeout_seconds * PATIENCE_FACTOR
     )
@@ -195,6 +197,8 @@ def _slack_post(call: Call, ts: Any, flags: tuple[str, ...]) -> rules.SlackPost:
     for name in ("blocks", "attachments"):
         value = given.get(name)
         if value := _parse(value, f"invalid_{name}_format") if value and isinstance(value, str) else value:
+            if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
+                raise Invalid(f"{name} must be a list of objects.", code=f"invalid_{name}_format")
             content[name] = value
     if markdown := given.get("markdown_text"):
         content["blocks"] = [{"type": "markdown", "text": str(markdown)}]

@@ -1,5 +1,6 @@
 """From Slack's message events to the mirror."""
 
+import asyncio
 import json
 import re
 from functools import partial
@@ -46,8 +47,10 @@ async def receive(bot: Bot, event: Json) -> None:
         await bot.store.write(partial(mirror.arrive, event=json.dumps(event)))
 
 
-async def run(bot: Bot) -> None:
+async def run(bot: Bot, channels_known: asyncio.Event) -> None:
     """Mirror the stored events. Any replica may, since doing so twice changes nothing."""
+    # Who may have a message depends on its channel's name.
+    await channels_known.wait()
     backoff = Backoff(bot)
     with bot.store.hub.subscribe("arrivals") as subscription:
         while True:

@@ -148,16 +148,22 @@ class Sender:
         strayed = step.thread_ts and not (answer.get("message") or {}).get("thread_ts")
         # Slack puts a reply to a deleted message into the channel.
         if strayed and not step.private and not await self._thread_exists(step):
-            await client.chat_delete(channel=step.channel, ts=answer["ts"])
+            # A failure here must not pass for the post's, which would send it again.
+            try:
+                await client.chat_delete(channel=step.channel, ts=answer["ts"])
+            except FAILURES as error:
+                self._bot.report(error, step.channel)
             return step.channel, None
         return (answer["channel"] if step.private else step.channel), answer["ts"]
 
     async def _amend(self, step: Step) -> None:
-        client, where = self._bot.client, {"channel": step.channel}
+        client = self._bot.client
         if step.entry.action == "receipt":
-            await client.reactions_add(**where, timestamp=step.message.ts, name=RECEIPT)
+            await client.reactions_add(channel=step.channel, timestamp=step.message.ts, name=RECEIPT)
         else:
-            await client.chat_update(**where, ts=step.message.ts, **render.contents(step.message)[0])
+            await client.chat_update(
+                channel=step.channel, ts=step.message.ts, **render.contents(step.message)[0]
+            )
         await self._store.write(partial(sending.finished, step=step))
 
     async def _find(self, step: Step) -> str | None:

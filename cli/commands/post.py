@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 from towline.cli.options import json_option
@@ -20,9 +22,7 @@ def command(
 
     If the thread has messages that you have not seen, it prints them, posts nothing and exits with 3.
     """
-    text = (
-        click.get_text_stream("stdin", "utf-8-sig", "replace").read() if words == ("-",) else " ".join(words)
-    )
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if words == ("-",) else " ".join(words)
     answer = connect("cli").call("messages.post", text=text, thread=thread, channel=channel, to=to)
     if as_json:
         print_json(answer)

@@ -1,5 +1,6 @@
 """An agent's inbox: what is in it, and acknowledging it."""
 
+import sys
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import bindparam, delete, exists, false, func, insert, literal, or_, select, true, update
@@ -10,7 +11,7 @@ from towline.core.clock import to_datetime
 from towline.core.inbox.tables import inbox
 from towline.core.inbox.trust import EVERYONES
 from towline.core.outbox.notices import announce
-from towline.core.outbox.queue import enqueue
+from towline.core.outbox.queue import RECEIPTS, enqueue
 from towline.core.store.sql import Sql, one_of
 from towline.core.store.transaction import Row, Tx
 from towline.core.threads.channels import key_of
@@ -21,10 +22,14 @@ from towline.core.threads.threads import join_thread, leave_thread
 MAX_ITEMS_LISTED = 200
 MAX_CHARS_LISTED = 400_000
 FRAME_BYTES = 220
+ANY_THREAD = -1
 
 _i, _c = inbox.c, messages.c
 _unread = _i.read_seq.is_(None)
 _mine = _i.identity == bindparam("reader")
+_in_thread = or_(
+    bindparam("thread_id") == literal(ANY_THREAD), func.coalesce(_c.thread_id, 0) == bindparam("thread_id")
+)
 _ADD = Sql(insert(inbox))
 _WITHDRAW = Sql(delete(inbox).where(_i.key == bindparam("key")))
 _REPLACE = Sql(delete(inbox).where(_i.key == bindparam("key"), _mine))
@@ -39,7 +44,7 @@ _UNREAD = Sql(
         func.coalesce(_c.text, _i.notice).label("text"),
     )
     .outerjoin(messages, _c.id == _i.message_id)
-    .where(_mine, _unread)
+    .where(_mine, _unread, _in_thread)
     .order_by(_i.id)
     .limit(MAX_ITEMS_LISTED)
 )
@@ -50,6 +55,7 @@ _UP_FOR_TAKING = Sql(
     .where(
         _i.name == bindparam("name"),
         _unread,
+        _in_thread,
         or_(
             _i.identity.is_(None),
             (_i.identity != bindparam("reader"))
@@ -73,7 +79,7 @@ _TAKE = Sql(update(inbox).where(one_of(_i.id, "ids")).values(identity=bindparam(
 _other = inbox.alias()
 _TO_ACKNOWLEDGE = Sql(
     select(
-        *(_i.id, _i.identity, _i.read_seq, _i.message_id, _c.thread_id, _c.channel, _c.kind, _c.seq),
+        *(_i.id, _i.identity, _i.read_seq, _i.message_id, _c.thread_id, _c.channel, _c.kind, _c.seq, _c.ts),
         exists()
         .where(_other.c.message_id == _i.message_id, _other.c.read_seq.is_not(None))
         .label("read_before"),
@@ -82,6 +88,8 @@ _TO_ACKNOWLEDGE = Sql(
     .where(one_of(_i.id, "ids"))
 )
 _MARK_READ = Sql(update(inbox).where(_i.id == bindparam("item")).values(read_seq=bindparam("seq")))
+_UNREAD_OF = Sql(select(_i.id).where(_i.message_id == bindparam("message_id"), _unread))
+_RENUMBER = Sql(update(inbox).where(_i.id == bindparam("item")).values(id=bindparam("fresh")))
 _DISCARD = Sql(delete(inbox).where(_i.id == bindparam("item")))
 
 
@@ -131,12 +139,12 @@ def withdraw(tx: Tx, key: str) -> None:
     tx.run(_WITHDRAW, key=key)
 
 
-def unread(tx: Tx, identity: str) -> list[InboxItem]:
+def unread(tx: Tx, identity: str, thread_id: int = ANY_THREAD) -> list[InboxItem]:
     """The agent's oldest unread items. Call this in a write: a caller also takes what waits for its name."""
     if identity == tx.caller.identity:
-        _take_for_name(tx)
+        _take_for_name(tx, thread_id)
     items, room = [], MAX_CHARS_LISTED
-    for row in tx.all(_UNREAD, reader=identity):
+    for row in tx.all(_UNREAD, reader=identity, thread_id=thread_id):
         if (room := room - len(row.text)) < 0:
             break
         items.append(_to_item(row))
@@ -156,11 +164,18 @@ def acknowledge(tx: Tx, identity: str, ids: Collection[int]) -> int:
             continue
         tx.run(_MARK_READ, item=row.id, seq=row.seq)
         if row.kind == "person" and not row.read_before:
-            enqueue(tx, "receipt", row.channel, row.thread_id, row.message_id)
+            # A message that is still to be sent has its receipt wait in line behind it.
+            enqueue(tx, "receipt", RECEIPTS if row.ts else row.channel, row.thread_id, row.message_id)
     return len(rows)
 
 
-def render_items(items: Sequence[InboxItem], max_bytes: int) -> tuple[str, list[int]]:
+def reissue(tx: Tx, message_id: int) -> None:
+    """Give an edited message's unread items new ids, so that reading the old words does not clear them."""
+    for item in tx.all(_UNREAD_OF, message_id=message_id):
+        tx.run(_RENUMBER, item=item.id, fresh=tx.next_id("inbox"))
+
+
+def render_items(items: Sequence[InboxItem], max_bytes: int = sys.maxsize) -> tuple[str, list[int]]:
     """The oldest items that fit, as a model reads them, and their ids. The first is cut if it must be."""
     room, blocks, ids = max_bytes - FRAME_BYTES, [], list[int]()
     for item in items:
@@ -174,11 +189,12 @@ def render_items(items: Sequence[InboxItem], max_bytes: int) -> tuple[str, list[
     return (f"Your Towline inbox. {LEGEND}\n{''.join(blocks)}{rest}(end of inbox)\n" if ids else ""), ids
 
 
-def _take_for_name(tx: Tx) -> None:
+def _take_for_name(tx: Tx, only_in: int) -> None:
     """The first instance to look gets a name's messages, which proves that it is running."""
     caller = tx.caller
     rows = tx.all(
         _UP_FOR_TAKING,
+        thread_id=only_in,
         name=caller.name,
         reader=caller.id,
         owner=caller.owner or "",

@@ -3,19 +3,22 @@ from pydantic import Field
 from towline.core.agents.states import set_state
 from towline.core.caller import TEAM
 from towline.core.errors import Invalid
-from towline.core.inbox.delivery import InboxItem, acknowledge, topics, unread
+from towline.core.inbox.delivery import ANY_THREAD, InboxItem, acknowledge, render_items, topics, unread
 from towline.core.models import MAX_LIST_ITEMS, Id, Input, Nothing, Ok, Output, Waitable
 from towline.core.registry import write
 from towline.core.store.transaction import Tx
 
 
 class ListInbox(Waitable):
-    pass
+    thread: Id | None = None
+    """Only this thread's items, or with 0 only the notices, which have no thread."""
 
 
 class InboxItems(Output):
     items: list[InboxItem]
     """Oldest first, up to 200. Acknowledge them to get the rest."""
+    prompt: str
+    """The same items as text for a model, each quoted under its speaker."""
 
 
 class AcknowledgeItems(Input):
@@ -37,10 +40,10 @@ def list_inbox(tx: Tx, args: ListInbox) -> InboxItems:
 
     With `wait_seconds`, an empty inbox waits for the next item.
     """
-    items = unread(tx, _reader(tx))
+    items = unread(tx, _reader(tx), ANY_THREAD if args.thread is None else args.thread)
     if not items:
         tx.wait_for(*topics(_reader(tx)))
-    return InboxItems(items=items)
+    return InboxItems(items=items, prompt=render_items(items)[0])
 
 
 @write("inbox.ack", TEAM, needs_identity=True, tool="acknowledgeInbox")
@@ -55,7 +58,7 @@ def check_stop(tx: Tx, args: Nothing) -> StopVerdict:
     items = unread(tx, _reader(tx))
     if not items:
         set_state(tx, "idle")
-    return StopVerdict(allow=not items, items=items)
+    return StopVerdict(allow=not items, items=items, prompt=render_items(items)[0])
 
 
 def _reader(tx: Tx) -> str:

@@ -92,23 +92,22 @@ def plan(tx: Tx, author: Author, place: Place, text: str, to: Iterable[str] = ()
     asked, said = {normal(address) for address in to}, mentions_in(text)
     meant = asked | said.identities | (said.names - NOT_NAMES)
     words = said.words - {author.id.partition("@")[0]} if tx.config[InboxConfig].inbox.bare_names else set()
-    possible = [address for address in meant | words if "@" not in address]
+    from_person = author.kind == "person"
+    members = _members(tx, place) if from_person else []
+    possible = [address for address in {*meant, *words, *members} if "@" not in address]
     rows = tx.all(_TOKENS, names=possible) if possible else []
     names = {row.name for row in rows if _may_have(row, author, place)}
-    members = []
-    if place.thread_id is not None and (names or author.kind == "person"):
-        members = [row.address for row in tx.all(_MEMBERS, thread_id=place.thread_id)]
-    if author.kind == "person":
-        names.update(address for address in members if "@" not in address)
+    if names and not from_person:
+        members = _members(tx, place)
     wanted = [address for address in (*meant, *members) if "@" in address and address != author.id]
     rows = tx.all(_AGENTS, identities=wanted) if wanted else []
     able = {row.identity: row.name for row in rows if _may_have(row, author, place)}
 
     route = Route(refused=sorted(meant - names - able.keys() - {author.id}))
-    for address in sorted(asked.intersection(route.refused) | (asked & {author.id})):
-        raise refusal(tx, author, place, address)
+    if failed := asked & {*route.refused, author.id}:
+        raise refusal(tx, author, place, min(failed))
     chosen: dict[str, str | None] = dict.fromkeys(sorted(meant & able.keys())[:MAX_RECIPIENTS])
-    if author.kind == "person":
+    if from_person:
         chosen |= dict.fromkeys(address for address in members if address in able)
     for name in sorted(names, key=lambda name: (name not in asked, name))[:MAX_RECIPIENTS]:
         # An instance that is already in the conversation is the one that the name means.
@@ -193,6 +192,10 @@ def refusal(tx: Tx, author: Author, place: Place, address: str) -> TowlineError:
     return Forbidden(
         f"{address} may not read this channel. Write in the team channel instead.", code="channel_not_allowed"
     )
+
+
+def _members(tx: Tx, place: Place) -> list[str]:
+    return [row.address for row in tx.all(_MEMBERS, thread_id=place.thread_id)] if place.thread_id else []
 
 
 def _may_have(rights: Row, author: Author, place: Place) -> bool:

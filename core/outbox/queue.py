@@ -11,6 +11,9 @@ from towline.core.store.transaction import Row, Tx
 
 Action = Literal["post", "update", "receipt"]
 
+RECEIPTS = "receipts"
+"""Stands for a channel, so that Slack's limit on reactions holds up no post."""
+
 _ADD = Sql(insert(outbox))
 _DEPTH = Sql(select(func.count()).select_from(outbox))
 _OLDEST = Sql(select(func.min(outbox.c.id)))

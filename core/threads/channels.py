@@ -27,7 +27,11 @@ _FIND = Sql(select(channels).where(or_(_c.id == bindparam("key"), _c.name == bin
 _ADD = upsert(channels)
 _DROP = Sql(delete(channels).where(_this))
 _SET_TEAM = Sql(update(channels).where(or_(_this, _c.team == true())).values(team=_this))
-_DESCRIBE = Sql(update(channels).where(_this).values(name=bindparam("called"), member=bindparam("inside")))
+_DESCRIBE = Sql(
+    update(channels)
+    .where(_this)
+    .values(name=bindparam("called"), member=bindparam("inside"), known_since=bindparam("since"))
+)
 _RESIZE = Sql(update(channels).where(_this).values(size=_c.size + bindparam("by")))
 _MOVE = [
     Sql(update(table).where(table.c.channel == bindparam("old")).values(channel=bindparam("new")))
@@ -81,8 +85,11 @@ def set_team_channel(tx: Tx, reference: str) -> None:
             _absorb(tx, old, new.id)
 
 
-def learn_channels(tx: Tx, names: Mapping[str, str | None]) -> None:
-    """Record the channels that the bot is in, by id, and bind those that were known only by name."""
+def learn_channels(tx: Tx, names: Mapping[str, str | None], joined_after: int) -> None:
+    """Record the channels that the bot is in, by id, and bind those that were known only by name.
+
+    In a channel that is new to the bot, what was written before `joined_after` is mere history.
+    """
     for channel_id in names:
         ensure_channel(tx, channel_id)
     ids = {name: channel_id for channel_id, name in names.items() if name}
@@ -95,7 +102,8 @@ def learn_channels(tx: Tx, names: Mapping[str, str | None]) -> None:
             continue
         name = names.get(channel.id, None if channel.name in ids else channel.name)
         if (name, channel.id in names) != (channel.name, channel.member):
-            tx.run(_DESCRIBE, channel=channel.id, called=name, inside=channel.id in names)
+            since = channel.known_since if channel.member else max(channel.known_since, joined_after)
+            tx.run(_DESCRIBE, channel=channel.id, called=name, inside=channel.id in names, since=since)
             tx.wake("outbox")
 
 

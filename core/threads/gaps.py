@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, exists, select, update
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 from towline.core.threads.messages import UNSENT, micros_of
+from towline.core.threads.retention import kept_since
 from towline.core.threads.tables import channels, messages, slack_messages, threads
 from towline.core.threads.threads import get_thread, rooted_at, set_history
 
@@ -53,6 +54,11 @@ _SYNCED = Sql(
 )
 
 
+def forgotten_before(tx: Tx, channel: Row) -> int:
+    """Retention may have removed what is older than this, which a scan must then not bring back."""
+    return kept_since(tx) if channel.known_since < kept_since(tx) else 0
+
+
 def wanted_threads(tx: Tx) -> list[Row]:
     return tx.all(_WANTED)
 
@@ -75,7 +81,9 @@ def changed_threads(tx: Tx, channel: Row, roots: Mapping[str, tuple[str, str]]) 
         thread = None if thread_id is None else get_thread(tx, thread_id)
         if thread is not None and thread.fingerprint == fingerprint:
             continue
-        if micros_of(latest_reply) > channel.known_since or (thread is not None and thread.size > 1):
+        if micros_of(latest_reply) > max(channel.known_since, kept_since(tx)) or (
+            thread is not None and thread.size > 1
+        ):
             changed.append(ts)
         elif thread is not None and thread.history == "whole":
             set_history(tx, thread.id, "partial")

@@ -19,7 +19,7 @@ from towline.core.threads.channels import UNBOUND, resolve_channel
 from towline.core.threads.messages import extras_of, find_message, remove_message, rewrite_message
 from towline.core.threads.posting import publish
 from towline.core.threads.tables import messages, slack_messages
-from towline.core.threads.threads import find_thread
+from towline.core.threads.threads import awaits_history, find_thread
 
 _OWN_POST = Sql(
     select(messages, agents.c.token_id)
@@ -33,7 +33,7 @@ class InChannel(Input):
     channel: Name
 
 
-class SlackPost(InChannel):
+class SlackPost(InChannel, Waitable):
     ts: Name | None
     """The thread to post in, or the post to update."""
     words: Text
@@ -51,9 +51,11 @@ def _channel_id(tx: Tx, args: InChannel) -> str:
     return str(channel.id)
 
 
-def _post(tx: Tx, args: SlackPost) -> int:
+def _post(tx: Tx, args: SlackPost) -> int | None:
     # Such a bot could not act on `unseen_messages`, so the rule against blind replies does not apply.
     thread = find_thread(tx, args.ts, args.channel) if args.ts else None
+    if thread is not None and awaits_history(tx, thread):
+        return None
     return publish(tx, args.words, thread, args.channel, extras={"slack": args.content}).message_id
 
 
@@ -88,7 +90,7 @@ def _updated(tx: Tx, args: SlackPost) -> None:
 
 
 channel_id: Operation[InChannel, str] = Operation("slack/api", "write", _channel_id, TEAM)
-post: Operation[SlackPost, int] = Operation("chat.postMessage", "write", _post, TEAM)
+post: Operation[SlackPost, int | None] = Operation("chat.postMessage", "write", _post, TEAM)
 outcome: Operation[Outcome, tuple[Row | None, bool]] = Operation("chat.postMessage", "write", _outcome, TEAM)
 own_post: Operation[SlackPost, Row] = Operation("chat.update", "write", _own_post, TEAM)
 updated: Operation[SlackPost, None] = Operation("chat.update", "write", _updated, TEAM)

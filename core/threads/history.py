@@ -18,7 +18,7 @@ from towline.core.threads.tables import channels, messages, thread_members, thre
 
 ROWS_AT_ONCE = 32
 MAX_THREADS_FOLLOWED = 200
-MAX_UNSEEN_COUNTED = 1_000
+MAX_UNSEEN_COUNTED = 5_000
 FRAME_BYTES = 260
 """Room for the title, the legend and the count of what was left out."""
 _END = 2**63 - 1
@@ -44,6 +44,7 @@ _unseen = and_(
     _c.seq > bindparam("shown_seq"),
     _c.author != bindparam("reader"),
     _c.kind != "towline",
+    ~one_of(_c.id, "besides").self_group(),
     ~exists().where(
         inbox.c.message_id == _c.id,
         inbox.c.identity == bindparam("reader"),
@@ -132,7 +133,7 @@ def unseen(tx: Tx, thread: Row, max_bytes: int) -> Digest:
     if thread.last_seq <= thread.shown_seq:
         return Digest("", [], 0, {})
     page = Page(max_bytes - FRAME_BYTES)
-    omitted = _add_unseen(tx, page, thread, ())
+    omitted = _fill_with_unseen(tx, page, thread, ())
     title = f"Messages in Slack thread {thread.id} that you have not seen, oldest first."
     prompt = _frame(title, [left_out(omitted), *page.blocks]) if page.messages else ""
     return Digest(prompt, page.messages, omitted, {thread.id: thread.last_seq})
@@ -143,39 +144,36 @@ def thread_news(tx: Tx, max_bytes: int, besides: Collection[int] = ()) -> Digest
 
     A thread for which there is no room gets no mark, and so comes next time.
     """
-    page, marks, omitted = Page(max_bytes - FRAME_BYTES, name_threads=True), dict[int, int](), 0
+    room, marks, omitted = max_bytes - FRAME_BYTES, dict[int, int](), 0
+    shown, blocks = list[ThreadMessage](), list[str]()
     for thread in tx.all(_WITH_NEWS, reader=tx.caller.id):
-        if may_use(tx.caller, thread.channel, thread.name, thread.team):
-            before = len(page.messages)
-            omitted += (missed := _add_unseen(tx, page, thread, besides))
-            if len(page.messages) > before or not missed:
-                marks[thread.id] = thread.last_seq
-    blocks = [*page.blocks, left_out(omitted, "other message")]
-    prompt = _frame("New in your Slack threads.", blocks) if page.messages else ""
-    return Digest(prompt, page.messages, omitted, marks)
+        if not may_use(tx.caller, thread.channel, thread.name, thread.team):
+            continue
+        page = Page(room, name_threads=True)
+        omitted += (missed := _fill_with_unseen(tx, page, thread, besides))
+        whole = not missed and not any(message.truncated for message in page.messages)
+        # Only the first thread may be cut, since it would never fit.
+        if whole or (page.messages and not shown):
+            room, marks[thread.id] = page.room, thread.last_seq
+            shown += page.messages
+            blocks += page.blocks
+        else:
+            omitted += len(page.messages)
+    prompt = _frame("New in your Slack threads.", [*blocks, left_out(omitted, "other message")])
+    return Digest(prompt if shown else "", shown, omitted, marks)
 
 
-def _add_unseen(tx: Tx, page: Page, thread: Row, besides: Collection[int]) -> int:
-    """Returns how many did not fit."""
-    which = {"thread_id": thread.id, "shown_seq": thread.shown_seq, "reader": tx.caller.id}
-    found, before, skipped, ended = _newest_first(tx, _UNSEEN, "seq", **which), len(page.messages), 0, False
-
-    def others() -> Iterator[ThreadMessage]:
-        nonlocal skipped, ended
-        for message in found:
-            if message.message_id in besides:
-                skipped += 1
-            else:
-                yield message
-        ended = True
-
-    page.add_newest(others())
-    added = sorted(
-        zip(page.messages[before:], page.blocks[before:], strict=True),
-        key=lambda pair: (pair[0].ts is None, pair[0].at),
-    )
-    page.messages[before:], page.blocks[before:] = [pair[0] for pair in added], [pair[1] for pair in added]
-    return 0 if ended else max(1, int(tx.value(_COUNT_UNSEEN, **which)) - len(added) - skipped)
+def _fill_with_unseen(tx: Tx, page: Page, thread: Row, besides: Collection[int]) -> int:
+    """Fill an empty page with the latest to arrive, and return how many messages did not fit."""
+    which = {
+        "thread_id": thread.id,
+        "shown_seq": thread.shown_seq,
+        "reader": tx.caller.id,
+        "besides": list(besides),
+    }
+    fitted = page.add_newest(_newest_first(tx, _UNSEEN, "seq", **which))
+    page.sort()
+    return 0 if fitted else int(tx.value(_COUNT_UNSEEN, **which)) - len(page.messages)
 
 
 def _newest_first(tx: Tx, sql: Sql, order: str, **parameters: object) -> Iterator[ThreadMessage]:

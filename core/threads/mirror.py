@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from towline.core.inbox import routing
+from towline.core.inbox.delivery import reissue
 from towline.core.outbox.tables import outbox
 from towline.core.store.sql import Sql, one_of, upsert
 from towline.core.store.transaction import Row, Tx
@@ -155,6 +156,8 @@ def _revise(tx: Tx, new: Mirrored, known: Row) -> None:
         seq = tx.next_id("messages") if rewritten else old.seq
         tx.run(_EDIT, message_id=old.id, words=new.text, newer=new.version, renewed=seq)
         grow(tx, old.thread_id, 0, seq if rewritten else None)
+    if rewritten:
+        reissue(tx, old.id)
     if rewritten or (new.live and not old.routed):
         _route(tx, new, old.id, old.thread_id, first=not rewritten)
 

@@ -6,11 +6,11 @@ from towline.core.caller import PEOPLE, TEAM
 from towline.core.inbox.routing import MAX_RECIPIENTS
 from towline.core.models import MAX_WAIT_SECONDS, Input, Name, Ok, Output, Refusal, Text, Waitable
 from towline.core.registry import chore, write
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 from towline.core.threads import history, retention
 from towline.core.threads.posting import Receipt, publish
 from towline.core.threads.prompt import ThreadMessage
-from towline.core.threads.threads import ThreadRef, find_thread, mark_shown
+from towline.core.threads.threads import ThreadRef, awaits_history, find_thread, mark_shown
 
 BYTES_PER_TOKEN = 3
 MIN_CONTEXT_BYTES = 600
@@ -88,7 +88,7 @@ def post(tx: Tx, args: PostMessage) -> MessagePosted | UnseenMessages:
     """
     thread = None if args.thread is None else find_thread(tx, args.thread, args.channel)
     if thread is not None and tx.caller.identity:
-        if _await_history(tx, thread):
+        if awaits_history(tx, thread):
             return UnseenMessages(thread=thread.id, prompt="", messages=[], omitted=0)
         new = history.unseen(tx, thread, MAX_UNSEEN_BYTES)
         if new.messages:
@@ -117,7 +117,7 @@ def context(tx: Tx, args: ReadContext) -> ThreadContext:
     thread = None if args.thread is None else find_thread(tx, args.thread, args.channel)
     if thread is None:
         digest = history.channel_talk(tx, max_bytes, args.channel)
-    elif _await_history(tx, thread):
+    elif awaits_history(tx, thread):
         digest = history.Digest("", [], 0, {})
     else:
         digest = history.thread_history(tx, thread, max_bytes)
@@ -132,14 +132,7 @@ def context(tx: Tx, args: ReadContext) -> ThreadContext:
     )
 
 
-chore(every_seconds=60)(retention.forget_old_messages)
-
-
-def _await_history(tx: Tx, thread: Row) -> bool:
-    if thread.history != "wanted" or not tx.may_wait:
-        return False
-    tx.wait_for(f"thread:{thread.id}")
-    return True
+chore(every_seconds=10)(retention.forget_old_messages)
 
 
 def _posted(receipt: Receipt) -> MessagePosted:

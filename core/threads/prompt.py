@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterable
 from datetime import datetime
 
-from pydantic import Field
-
 from towline.core.clock import to_datetime
 from towline.core.inbox.trust import reaches
 from towline.core.models import Output
@@ -34,7 +32,6 @@ class ThreadMessage(Said):
     may_instruct: bool
     """Whether its author is one who may instruct you."""
     truncated: bool = False
-    seq: int = Field(default=0, exclude=True)
 
 
 def time_of(row: Row) -> datetime:
@@ -51,7 +48,6 @@ def to_message(tx: Tx, row: Row) -> ThreadMessage:
         at=time_of(row),
         ts=row.ts,
         may_instruct=reaches(row.authority, tx.caller.owner),
-        seq=row.seq,
     )
 
 
@@ -95,13 +91,25 @@ class Page:
         self.blocks.append(block)
         return True
 
-    def add_newest(self, newest_first: Iterable[ThreadMessage]) -> None:
-        """Add messages until one does not fit, keeping them oldest first. The newest is cut if it must be."""
+    def add_newest(self, newest_first: Iterable[ThreadMessage]) -> bool:
+        """Add messages while they fit, keeping them oldest first, and say whether all did.
+
+        The newest is cut if it must be.
+        """
         start = len(self.messages)
-        for index, message in enumerate(newest_first):
-            if not self.add(message, cut_to=None if index else self.room):
-                break
+        fitted = all(
+            self.add(message, cut_to=None if index else self.room)
+            for index, message in enumerate(newest_first)
+        )
         self.messages[start:], self.blocks[start:] = self.messages[start:][::-1], self.blocks[start:][::-1]
+        return fitted
+
+    def sort(self) -> None:
+        """Put the messages in Slack's order, which late events and fetched history do not arrive in."""
+        pairs = sorted(
+            zip(self.messages, self.blocks, strict=True), key=lambda pair: (pair[0].ts is None, pair[0].at)
+        )
+        self.messages, self.blocks = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
 def left_out(count: int, what: str = "earlier message") -> str:

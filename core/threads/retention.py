@@ -5,15 +5,16 @@ from sqlalchemy import bindparam, delete, exists, select, tuple_
 from towline.core.access.config import AccessConfig
 from towline.core.clock import DAY
 from towline.core.inbox.tables import inbox
+from towline.core.store.schema import Int
 from towline.core.store.sql import Sql, one_of
 from towline.core.store.transaction import Tx
 from towline.core.threads.messages import remove_message
 from towline.core.threads.tables import arrivals, messages, slack_messages, thread_members, threads
 
-AT_ONCE = 2_000
+AT_ONCE = 500
 
 _s = slack_messages.c
-_before = bindparam("before")
+_before = bindparam("before", type_=Int)
 _EXPIRED = Sql(select(messages.c.id).where(messages.c.stored_at < _before).limit(AT_ONCE))
 # An empty thread stays as long as messages of its age do, so that a deleted one is not asked of Slack again.
 _EMPTY = Sql(

@@ -124,7 +124,16 @@ def mark_shown(tx: Tx, identity: str, marks: Mapping[int, int]) -> None:
 
 def set_history(tx: Tx, thread_id: int, state: str) -> None:
     tx.run(_SET_HISTORY, thread_id=thread_id, state=state)
-    tx.wake("backfill" if state == "wanted" else f"thread:{thread_id}")
+    if state != "partial":
+        tx.wake("backfill" if state == "wanted" else f"thread:{thread_id}")
+
+
+def awaits_history(tx: Tx, thread: Row) -> bool:
+    """If the thread is being fetched from Slack and the call may wait, have it run again afterwards."""
+    if thread.history != "wanted" or not tx.may_wait:
+        return False
+    tx.wait_for(f"thread:{thread.id}")
+    return True
 
 
 def rooted_at(tx: Tx, channel: str, ts: str) -> int | None:

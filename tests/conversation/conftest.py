@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.harness import eventually
 from tests.support.slack import slack, transport
 
 __all__ = ["slack", "transport"]
@@ -12,7 +13,11 @@ def connect(slack, serve):
     """Starts a server on the sandbox, with no pauses between posts."""
 
     def connect(transport="socket", pacing=None, config=None, **settings):
-        return slack.serve(serve, transport, {"slack": QUICK | (pacing or {})} | (config or {}), **settings)
+        towline = slack.serve(
+            serve, transport, {"slack": QUICK | (pacing or {})} | (config or {}), **settings
+        )
+        eventually(lambda: "channel" in settings or towline.admin("slack.status")["in_team_channel"])
+        return towline
 
     return connect
 

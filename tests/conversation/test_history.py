@@ -3,10 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.conversation.helpers import as_agent, texts
+from tests.conversation.helpers import as_agent, on_sqlite_only, texts
 from towline.core.clock import to_datetime
 from towline.core.outbox.notices import announce
-from towline.core.threads import history
+from towline.core.threads import history, operations
+from towline.core.threads.operations import PostMessage, ReadContext
 from towline.core.threads.posting import publish
 from towline.core.threads.prompt import Said, quote
 from towline.core.threads.threads import get_thread, mark_shown
@@ -51,6 +52,31 @@ def test_a_long_thread_keeps_its_root_and_newest_and_counts_the_rest(towline):
     assert 4000 < len(context["prompt"].encode()) <= 4500
     talk = claude("threads.context", max_tokens=500)
     assert (texts(talk)[-1], len(talk["messages"]) + talk["omitted"]) == ("step 299", 301)
+
+
+@on_sqlite_only
+def test_reading_and_posting_cost_the_same_in_a_thread_of_any_length(towline):
+    claude, codex = towline.agent(), towline.agent("codex")
+
+    def steps_for(length):
+        thread = claude("messages.post", text="root")["thread"]
+        as_agent(
+            towline, claude, lambda tx: [publish(tx, "filler", get_thread(tx, thread)) for _ in range(length)]
+        )
+
+        def turn(tx):
+            steps, connection = [], tx._batch.cursor.connection
+            connection.set_progress_handler(lambda: steps.append(1), 10)
+            operations.context(tx, ReadContext(max_tokens=500))
+            operations.context(tx, ReadContext(thread=thread, max_tokens=500))
+            assert operations.post(tx, PostMessage(text="@claude over to you", thread=thread)).status == "ok"
+            history.thread_news(tx, 1000)
+            connection.set_progress_handler(None, 0)
+            return len(steps)
+
+        return as_agent(towline, codex, turn)
+
+    assert steps_for(100) * 1.2 > steps_for(5_000)
 
 
 def test_a_huge_root_and_a_huge_reply_share_the_room(towline):

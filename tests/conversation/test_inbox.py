@@ -32,6 +32,20 @@ def test_an_agent_may_stop_only_once_it_has_acknowledged(towline):
     assert codex("inbox.list")["items"] == []
 
 
+def test_the_inbox_can_be_read_a_thread_at_a_time(towline):
+    claude = towline.agent()
+    threads = [towline.admin("messages.tell", to="claude", text=text)["thread"] for text in ("one", "two")]
+    towline.write(lambda tx: notify(tx, claude.identity, "a notice"))
+    second = claude("inbox.list", thread=threads[1])
+    assert (texts(second), "> two\n" in second["prompt"], "> one" in second["prompt"]) == (
+        ["two"],
+        True,
+        False,
+    )
+    assert texts(claude("inbox.list", thread=0)) == ["a notice"]
+    assert texts(towline.agent()("inbox.list")) == ["one"]
+
+
 def test_a_waiting_inbox_is_woken(towline):
     claude = towline.agent()
     with ThreadPoolExecutor() as pool:

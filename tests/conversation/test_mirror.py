@@ -82,10 +82,11 @@ def test_an_edit_must_be_seen_and_a_deletion_leaves_nothing(slack, connected):
     claude = connected.agent()
     thread = claude("messages.post", text="which key?")["thread"]
     reply = slack.reply(slack.find("which key?"), "use hunter1")
-    inbox(claude)
+    [item] = inbox(claude)
     claude("threads.context", thread=thread)
     slack.edit(reply, "use hunter2")
     eventually(lambda: texts(claude("inbox.list")) == ["use hunter2"])
+    assert claude("inbox.ack", ids=[item["id"]])["acknowledged"] == 0
     assert texts(claude.post("messages.post", {"text": "ok", "thread": thread}, key="k").json()) == [
         "use hunter2"
     ]
@@ -173,11 +174,22 @@ def test_a_thread_older_than_the_install_is_fetched_and_asks_nothing(slack, conn
     assert claude("inbox.list")["items"] == []
 
 
+def test_a_scan_does_not_bring_back_what_retention_removed(slack, connected):
+    slack.say("long ago")
+    mirrored(connected.admin, "long ago")
+    connected.advance(91 * 86_400)
+    connected.tick()
+    connected.tick()
+    scans = len(slack.calls("conversations.history"))
+    connected.restart()
+    eventually(lambda: len(slack.calls("conversations.history")) >= scans + 2)
+    assert "long ago" not in everything_stored(connected)
+
+
 def test_other_channels_need_a_grant_and_direct_messages_are_never_stored(slack, connected):
     plain, granted = connected.agent(), connected.agent("codex", channels=["other"])
     direct = {"type": "message", "channel": slack.direct(MEMBER), "channel_type": "im", "user": MEMBER}
     slack.replay({"type": "event_callback", "event": direct | {"ts": "1.000001", "text": "between us"}})
-    eventually(lambda: connected.admin("slack.status")["in_team_channel"])
     message = slack.say("@claude @codex the plan", channel=OTHER_CHANNEL)
     assert inbox(granted)[0]["text"] == "@claude @codex the plan"
     assert plain("inbox.list")["items"] == []
