@@ -58,7 +58,8 @@ class Directory:
         if self._unsaved:
             token_id, own = self._token_id, self._own
             rows = [
-                {"key": key, "token_id": token_id, "entry_id": own[key].entry_id} for key in self._unsaved
+                {"key": key, "token_id": token_id, "entry_id": own[key].entry_id}
+                for key in sorted(self._unsaved)
             ]
             self._tx.run_many(_SAVE, rows)
 

@@ -1,12 +1,15 @@
 """The one decision on whether work may start: for a prompt, a call or a task."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
+from weakref import WeakKeyDictionary
 
 from sqlalchemy import bindparam, select
 
 from towline.core.caller import TEAM
 from towline.core.clock import to_datetime
+from towline.core.config import Config
 from towline.core.ledger.scopes import Party, calling_party, scope_words
 from towline.core.ledger.tables import promises
 from towline.core.ledger.throttle import overrides
@@ -46,8 +49,16 @@ class Admission:
     degraded: bool = False
     """The budget code failed, and the work was let through unchecked."""
 
+    @property
+    def outcome(self) -> str:
+        if not self.allowed:
+            return "paused" if self.paused else "refused"
+        return "degraded" if self.degraded else "bypassed" if self.bypassed else "allowed"
+
 
 DEGRADED = Admission(True, degraded=True)
+
+_decisions: WeakKeyDictionary[Config, Counter[str]] = WeakKeyDictionary()
 
 
 def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admission:
@@ -62,7 +73,14 @@ def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admi
     def by_pauses_alone() -> Admission:
         return _unless_paused(tx, overrides.in_force(tx, party), DEGRADED)
 
-    return guarded(tx, by_the_books) or guarded(tx, by_pauses_alone) or DEGRADED
+    admission = guarded(tx, by_the_books) or guarded(tx, by_pauses_alone) or DEGRADED
+    decisions(tx.config)[admission.outcome] += 1
+    return admission
+
+
+def decisions(config: Config) -> Counter[str]:
+    """How often the server with this config has come to each outcome since it started."""
+    return _decisions.setdefault(config, Counter())
 
 
 def _running(tx: Tx, party: Party) -> tuple[tuple[str, ...], list[str]]:

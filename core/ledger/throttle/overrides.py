@@ -157,7 +157,7 @@ def _begin(tx: Tx, kind: str, args: Bypass | Pause, event: str, did: str) -> Ove
         f" until {moment_words(tx, until)}" if until else ""
     )
     message += f": {args.reason}" if args.reason else "."
-    announce(tx, event, message, data={"target": target, "agent": args.agent}, urgent=True)
+    announce(tx, event, message, data={"target": target, "agent": args.agent, "until": end}, urgent=True)
     return OverrideChange(status="ok", message=message, until=end)
 
 
