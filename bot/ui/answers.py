@@ -13,7 +13,7 @@ SHOWN_ROWS = 25
 def answer_table(
     columns: Sequence[str], rows: Sequence[Sequence[Any]], total_rows: int, replay_hash: str
 ) -> tuple[list[Block], bool]:
-    """The table with a line under it, and whether it shows the whole result."""
+    """The table with a line under it, and whether it shows all of `rows` in full."""
     cells = [[_cell(value) for value in row] for row in rows[:SHOWN_ROWS]]
     block, shown = table(columns, cells)
     extent = count(total_rows, "row") if shown == total_rows else f"The first {shown} of {total_rows:,} rows"
@@ -24,7 +24,7 @@ def answer_table(
         block if total_rows else section("No row matches."),
         context(f"{extent} · replay hash `{replay_hash}`"),
     ]
-    return blocks, shown == total_rows and not (wide or clipped)
+    return blocks, shown == len(rows) and not (wide or clipped)
 
 
 def verify_button(replay_hash: str, label: str = "Verify") -> Block:

@@ -13,7 +13,7 @@ from towline.bot.ui.mrkdwn import code
 from towline.bot.ui.routes import COMMANDS, Command, Group, click, command
 from towline.bot.ui.typed import Typed, Unclear
 from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.errors import nearest
+from towline.core.errors import did_you_mean, nearest
 
 for _area in pkgutil.iter_modules(areas.__path__):
     importlib.import_module(f"{areas.__name__}.{_area.name}")
@@ -43,7 +43,7 @@ async def run(visit: Visit, text: str) -> Reply | None:
         return said(error.message, context("\n".join(_usage(found))), failed=True)
 
 
-@command("You", {"help [SUBCOMMAND]": "this list, or every way to write one subcommand"}, "?", "h")
+@command("You", {"help [SUBCOMMAND]": "this list, or every way to write one subcommand"}, "?")
 async def help_(visit: Visit, typed: Typed) -> Reply:
     if not (name := typed.peek()):
         return _general_help()
@@ -81,7 +81,7 @@ def _general_help() -> Reply:
 
 
 def _unknown(name: str) -> Reply:
-    matches = nearest(name, (known for known in COMMANDS if len(known) > 1))
-    guess = f"Did you mean `/towline {COMMANDS[matches[0]].name}`? " if matches else ""
-    text = f"There is no subcommand {code(name, 40)}. {guess}`/towline help` lists them all."
+    matches = nearest(name, COMMANDS)
+    guesses = list(dict.fromkeys(f"`/towline {COMMANDS[match].name}`" for match in matches))[:2]
+    text = f"There is no subcommand {code(name, 40)}.{did_you_mean(guesses)} `/towline help` lists them all."
     return Reply([section(text)], failed=True)

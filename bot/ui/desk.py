@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from pydantic import ValidationError
@@ -37,6 +37,12 @@ _UNNAMED_MENTION = re.compile(r"<@([UW][A-Z0-9_]+)>")
 _OLD_CONTROL = "This button is no longer in use, so nothing changed. `/towline help` lists the commands."
 
 
+class Who(NamedTuple):
+    user: str
+    team: str | None
+    channel: str | None
+
+
 class Desk:
     def __init__(self, bot: Bot) -> None:
         self.bot = bot
@@ -58,8 +64,7 @@ class Desk:
         user, text = body["user_id"], body.get("text") or ""
         await self._serve(
             Response(self.bot, user, body["response_url"]),
-            user,
-            body.get("channel_id"),
+            Who(user, body.get("team_id"), body.get("channel_id")),
             lambda visit: self._run(visit, text),
             once=(body.get("trigger_id"), body["response_url"], text),
             trigger_id=body.get("trigger_id"),
@@ -76,8 +81,7 @@ class Desk:
             user, channel, thread_ts = event["user"], event["channel"], event.get("thread_ts")
             await self._serve(
                 Whisper(self.bot, user, channel, thread_ts),
-                user,
-                channel,
+                Who(user, event.get("user_team") or event.get("team"), channel),
                 lambda visit: self._run(visit, addressed[1]),
                 once=(channel, event["ts"]),
                 thread_ts=thread_ts,
@@ -92,13 +96,12 @@ class Desk:
         handler = CLICKS.get(action.get("action_id", "").partition("#")[0])
         visit = await self._serve(
             door,
-            user,
-            (body.get("channel") or {}).get("id"),
+            _who(body),
             lambda visit: _apply(handler, action.get("value"), visit),
             once=(trigger_id, action),
             thread_ts=thread_ts,
             trigger_id=trigger_id,
-            body=body,
+            clicked_ts=container.get("message_ts"),
         )
         if isinstance(door, Held):
             await self._after_click_in_view(body, visit, door.reply)
@@ -112,9 +115,7 @@ class Desk:
 
         door = Response(self.bot, user, body["response_url"])
         trigger_id = body["trigger_id"]
-        await self._serve(
-            door, user, body["channel"]["id"], open_form, once=trigger_id, trigger_id=trigger_id
-        )
+        await self._serve(door, _who(body), open_form, once=trigger_id, trigger_id=trigger_id)
 
     async def form(self, body: Json) -> Json:
         """The acknowledgement. An outcome that is too late for it goes in a direct message."""
@@ -135,7 +136,7 @@ class Desk:
                 raise
 
         # The key makes a second submission of the same dialog repeat the first one's answer.
-        work = self.start(self._serve(door, user, None, submit, key=memos.key_of(view["id"], fields)))
+        work = self.start(self._serve(door, _who(body), submit, key=memos.key_of(view["id"], fields)))
         await asyncio.wait([work], timeout=FORM_SECONDS)
         if not work.done():
             self.start(self._answer_late(work, door, user))
@@ -152,8 +153,7 @@ class Desk:
     async def _serve(
         self,
         door: Door,
-        user: str,
-        channel: str | None,
+        who: Who,
         work: Callable[[Visit], Coroutine[Any, Any, Reply | None]],
         *,
         once: object = None,
@@ -162,15 +162,17 @@ class Desk:
         """`once` tells this request from all others, but not from Slack's repeats of it."""
         visit = None
         try:
-            if once and not await self.bot.store.write(lambda tx: memos.keep(tx, memos.key_of(user, once))):
+            if once and not await self.bot.store.write(
+                lambda tx: memos.keep(tx, memos.key_of(who.user, once))
+            ):
                 return None
-            visit = Visit(self.bot, await self.bot.caller_for(user, channel=channel), door, **setting)
+            visit = Visit(self.bot, await self.bot.caller_for(*who), door, **setting)
             visit.require_member()
             reply = await work(visit)
         except (TowlineError, ValidationError) as error:
             reply = refusal(error)
         except FAILURES as error:
-            self.bot.report(error, channel)
+            self.bot.report(error, who.channel)
             reply = said(f"Slack refused a step of that ({code_of(error)}). Try again.", failed=True)
         except Exception:
             log.exception("A Slack request failed unexpectedly")
@@ -184,7 +186,8 @@ class Desk:
 
     async def _names(self, text: str) -> dict[str, str]:
         users = list(dict.fromkeys(_UNNAMED_MENTION.findall(text)))[:MAX_NAMED_MENTIONS]
-        return {user: name_of(await self.bot.profile(user)).replace(">", "") for user in users}
+        profiles = await asyncio.gather(*map(self.bot.profile, users))
+        return {user: re.sub("[<>]", "", name_of(each)) for user, each in zip(users, profiles, strict=True)}
 
     async def _after_click_in_view(self, body: Json, visit: Visit | None, reply: Reply | None) -> None:
         """A view has no `response_url`. A refusal opens a dialog, as App Home's top may be out of sight."""
@@ -214,6 +217,10 @@ class Desk:
             self.bot.warn(f"A Slack request was not answered: {error.message}")
         elif error:
             log.error("A Slack request failed unexpectedly", exc_info=error)
+
+
+def _who(body: Json) -> Who:
+    return Who(body["user"]["id"], body["user"].get("team_id"), (body.get("channel") or {}).get("id"))
 
 
 async def _apply(handler: Handler | None, value: str | None, *arguments: object) -> Reply | None:

@@ -1,23 +1,24 @@
 """The ways that a private reply reaches a person."""
 
-import asyncio
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from slack_sdk.errors import SlackApiError
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from towline.bot.client import code_of
+from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot
-from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, summary, without_tables
+from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, section, summary, without_tables
 from towline.bot.ui.visit import Door, Reply
 
+Json = dict[str, Any]
+
+_NO_UNFURLING: Json = {"unfurl_links": False, "unfurl_media": False}
 _BAD_BLOCKS = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "invalid_attachments")
 
 
-def message(blocks: Sequence[Block]) -> dict[str, Any]:
+def _message(blocks: Sequence[Block]) -> Json:
     return {"text": summary(blocks), "blocks": list(blocks[:MAX_MESSAGE_BLOCKS])}
 
 
@@ -39,28 +40,33 @@ class MessageDoor(Door):
     user: str
 
     async def send(self, reply: Reply) -> None:
+        if await self.post(reply.blocks, replaces=reply.replaces):
+            return
         # Tables and charts are newer blocks, which Slack does not take everywhere.
-        if not await self.post(reply.blocks, replaces=reply.replaces):
-            simpler = without_tables(await reply.instead() if reply.instead else reply.blocks)
-            if not await self.post(simpler, replaces=reply.replaces):
-                await Direct(self.bot, self.user).post(simpler, replaces=False)
+        simpler = without_tables(await reply.instead() if reply.instead else reply.blocks)
+        if not await self.post(simpler, replaces=reply.replaces):
+            await Direct(self.bot, self.user).post([section(summary(simpler))])
+
+    async def post(self, blocks: Sequence[Block], *, replaces: bool = False) -> bool:
+        """Whether Slack took the message."""
+        try:
+            return await self._deliver(_message(blocks), replaces=replaces)
+        except FAILURES as error:
+            if code_of(error) not in _BAD_BLOCKS:
+                self.bot.report(error)
+            return False
 
     @abstractmethod
-    async def post(self, blocks: Sequence[Block], *, replaces: bool) -> bool:
-        """False if Slack refused the message."""
+    async def _deliver(self, message: Json, *, replaces: bool = False) -> bool: ...
 
 
 @dataclass(frozen=True)
 class Direct(MessageDoor):
     """A direct message, for when there is no other way back."""
 
-    async def post(self, blocks: Sequence[Block], *, replaces: bool) -> bool:
-        await self.bot.client.chat_postMessage(
-            channel=await direct_channel(self.bot, self.user),
-            unfurl_links=False,
-            unfurl_media=False,
-            **message(blocks),
-        )
+    async def _deliver(self, message: Json, *, replaces: bool = False) -> bool:
+        channel = await direct_channel(self.bot, self.user)
+        await self.bot.client.chat_postMessage(channel=channel, **message, **_NO_UNFURLING)
         return True
 
 
@@ -71,15 +77,10 @@ class Whisper(MessageDoor):
     channel: str
     thread_ts: str | None
 
-    async def post(self, blocks: Sequence[Block], *, replaces: bool) -> bool:
-        try:
-            await self.bot.client.chat_postEphemeral(
-                channel=self.channel, user=self.user, thread_ts=self.thread_ts, **message(blocks)
-            )
-        except SlackApiError as error:
-            if code_of(error) not in _BAD_BLOCKS:
-                self.bot.report(error, self.channel)
-            return False
+    async def _deliver(self, message: Json, *, replaces: bool = False) -> bool:
+        await self.bot.client.chat_postEphemeral(
+            channel=self.channel, user=self.user, thread_ts=self.thread_ts, **message
+        )
         return True
 
 
@@ -92,27 +93,28 @@ class Response(MessageDoor):
     from_private: bool = False
     """What was clicked is ephemeral. Nothing else may be replaced, or the whole channel would see it."""
 
-    async def post(self, blocks: Sequence[Block], *, replaces: bool) -> bool:
-        replace = replaces and self.from_private
-        return await self._respond(blocks, response_type="ephemeral", replace_original=replace)
+    async def share(self, blocks: Sequence[Block], thread_ts: str | None) -> bool:
+        """Post for everyone in the conversation. This is not repeated if Slack may have taken it."""
+        place = {"response_type": "in_channel", "replace_original": False, "thread_ts": thread_ts}
+        try:
+            status = await self._respond(_message(blocks) | place)
+            if 400 <= status < 500:
+                status = await self._respond(_message(without_tables(blocks)) | place)
+        except FAILURES as error:
+            self.bot.report(error)
+            return False
+        return status == 200
 
-    async def share(self, blocks: Sequence[Block]) -> bool:
-        """Post for everyone in the conversation."""
-        options = {"response_type": "in_channel", "replace_original": False}
-        return await self._respond(blocks, **options) or await self._respond(
-            without_tables(blocks), **options
-        )
+    async def _deliver(self, message: Json, *, replaces: bool = False) -> bool:
+        place: Json = {"response_type": "ephemeral", "replace_original": replaces and self.from_private}
+        if not place["replace_original"]:
+            place["thread_ts"] = self.thread_ts
+        return await self._respond(message | place) == 200
 
-    async def _respond(self, blocks: Sequence[Block], **options: Any) -> bool:
-        body = message(blocks) | options | {"unfurl_links": False, "unfurl_media": False}
-        if self.thread_ts and not options["replace_original"]:
-            body["thread_ts"] = self.thread_ts
+    async def _respond(self, body: Json) -> int:
         hook = AsyncWebhookClient(self.url, session=self.bot.client.session, retry_handlers=[])
-        answer = await hook.send_dict(body)
-        if answer.status_code == 429:
-            await asyncio.sleep(self.bot.config.retry_seconds)
-            answer = await hook.send_dict(body)
-        return answer.status_code == 200
+        given = {name: value for name, value in body.items() if value is not None}
+        return (await hook.send_dict(given | _NO_UNFURLING)).status_code
 
 
 class Held(Door):

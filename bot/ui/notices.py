@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from towline.bot.ui.answers import answer_table, verify_button
@@ -9,7 +10,8 @@ from towline.bot.ui.areas.agents import message_button
 from towline.bot.ui.areas.budgets import limit_button
 from towline.bot.ui.areas.overrides import bypass_button
 from towline.bot.ui.areas.tasks import retry_button
-from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, actions, button, paragraphs
+from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, actions, button, context, paragraphs
+from towline.bot.ui.mrkdwn import when
 
 MAX_VERIFY_BUTTONS = 5
 
@@ -26,7 +28,7 @@ _OTHER_HASH = re.compile(
 
 def render(kind: str, text: str, data: Mapping[str, Any] | None) -> list[Block]:
     """A notice's blocks. `text` is plain words, not yet escaped."""
-    more = _below(kind, data or {})
+    more = _local_time(data or {}) + _below(kind, data or {})
     return paragraphs(text)[: MAX_MESSAGE_BLOCKS - len(more)] + more
 
 
@@ -37,6 +39,15 @@ def extra_blocks(text: str) -> list[Block]:
     hashes = list(dict.fromkeys(map(str.lower, cited)))[:MAX_VERIFY_BUTTONS]
     buttons = [verify_button(each, f"Verify {each[:8]}" if len(hashes) > 1 else "Verify") for each in hashes]
     return [actions(*buttons)] if buttons else []
+
+
+def _local_time(data: Mapping[str, Any]) -> list[Block]:
+    """A notice's words give times in the server's zone."""
+    return [
+        context(f"{lead} {when(datetime.fromisoformat(data[key]))}, your time.")
+        for key, lead in (("resumes_at", "Resumes"), ("until", "Ends"))
+        if data.get(key)
+    ]
 
 
 def _below(kind: str, data: Mapping[str, Any]) -> list[Block]:

@@ -1,10 +1,14 @@
 """Reads what follows `/towline`: names, lengths of time and dollars, as people type them."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
+from typing import TypeVar
 
 from towline.bot.ui.mrkdwn import clip
 from towline.core.errors import Invalid
+
+T = TypeVar("T")
 
 _WORD = re.compile(
     r"""(?:["“”„](?P<double>[^"“”]+)["“”] | ['‘](?P<single>[^'’]+)['’] | `(?P<code>[^`]+)`)(?!\S)
@@ -24,6 +28,7 @@ _NEARLY_A_DURATION = re.compile(
     r"(?:for\s+)?(?:[-–—−]?[\d.,:]+\s*$|[-–—−]?\d[\d.,]*[smhdw]\d*(?!\S)|\d+\s?(?:ms|mo|month|y|yr|year)s?\b)",
     re.IGNORECASE,
 )
+_MISPLACED_TIME = re.compile(rf"^(?:until|till)\s|(?<!\S){_PART}$", re.IGNORECASE)
 _DOLLARS = re.compile(
     r"(?:\$|us\$|usd)?\s?(?P<number>(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?P<thousands>k)?"
     r"(?:\s?(?:\$|usd|dollars?))?(?=[.,;]?(?:\s|$)|/)",
@@ -64,6 +69,15 @@ class Typed:
             return None
         self._use(found)
         return found[1].lower()
+
+    def option_anywhere(self, name: str, read: Callable[["Typed"], T]) -> T | None:
+        """Take `--name` and what `read` uses after it out of the text, wherever it stands outside quotes."""
+        for word in _WORD.finditer(self.left):
+            if _OPTION.match(word[0]) and (after := Typed(self.left[word.start() :])).option(name):
+                value = read(after)
+                self.left = f"{self.left[: word.start()]}{after.left}".strip()
+                return value
+        return None
 
     def word(self, what: str) -> str:
         """A word, or several in quotes."""
@@ -107,6 +121,13 @@ class Typed:
         self._use(found)
         parts = re.findall(_PART, found[0].lower())
         return round(sum(Decimal(number.replace(",", ".")) * _SECONDS[unit[0]] for number, unit in parts))
+
+    def seconds_before_reason(self) -> int | None:
+        """A time put elsewhere must not pass for part of the reason, with the default in its place."""
+        seconds = self.seconds()
+        if seconds is None and _MISPLACED_TIME.search(self.left):
+            raise Unclear("Give the time as a length, such as 2h, and put it before the reason.")
+        return seconds
 
     def needed_seconds(self, what: str) -> int:
         seconds = self.seconds()

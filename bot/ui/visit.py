@@ -3,7 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 
 from towline.bot.context import Bot
 from towline.bot.ui.blocks import Block, paragraphs
+from towline.bot.ui.mrkdwn import dollars, span
 from towline.core.caller import PEOPLE, Caller
 from towline.core.errors import Forbidden, TowlineError, describe
 from towline.core.outbox.notices import announce
@@ -46,10 +48,22 @@ def said(text: str, *more: Block, failed: bool = False) -> Reply:
 
 def refusal(error: TowlineError | ValidationError) -> Reply:
     if isinstance(error, ValidationError):
-        return said(f"Nothing was done. {describe(error)}.", failed=True)
+        return said(f"Nothing was done. {_out_of_range(error) or describe(error)}.", failed=True)
     return said(
         _OPERATION.sub(lambda name: f"`/towline {_AS_COMMANDS[name[0]]}`", error.message), failed=True
     )
+
+
+def _out_of_range(error: ValidationError) -> str | None:
+    """A limit on a time or an amount, in the units that people type."""
+    problem = error.errors()[0]
+    name, bounds = "".join(map(str, problem["loc"][-1:])), problem.get("ctx", {})
+    for key, extreme in (("le", "most"), ("ge", "least")):
+        if key in bounds and name.endswith("_seconds"):
+            return f"The time must be at {extreme} {span(bounds[key])}"
+        if key in bounds and name.endswith("_usd"):
+            return f"The amount must be at {extreme} {dollars(Decimal(bounds[key]))}"
+    return None
 
 
 class Door(ABC):
@@ -68,7 +82,8 @@ class Visit:
     trigger_id: str | None = None
     key: str | None = None
     """The idempotency key of what it writes."""
-    body: dict[str, Any] = field(default_factory=dict)
+    clicked_ts: str | None = None
+    """The message whose button was clicked."""
 
     @property
     def user(self) -> str:
@@ -113,8 +128,8 @@ class Visit:
         except ZoneInfoNotFoundError:
             return ZoneInfo("UTC")
 
-    async def tell_the_team(self, kind: str, text: str) -> None:
-        await self.bot.store.write(lambda tx: announce(tx, kind, text), self.caller)
+    async def tell_the_team(self, kind: str, text: str, **data: object) -> None:
+        await self.bot.store.write(lambda tx: announce(tx, kind, text, data=data, alone=True), self.caller)
 
     async def open(self, view: Block) -> None:
         assert self.trigger_id

@@ -26,9 +26,9 @@ async def connect(visit: Visit, typed: Typed) -> Reply:
     line = shlex.join(["towline", "connect", program, "--url", visit.bot.public_url, "--token", made.token])
     return Reply(
         [
-            section(f"Only you see this, and only once. Run it where your agent runs:\n```{escape(line)}```"),
+            section(f"Only you see this, once. Run it on your machine:\n```{escape(line)}```"),
             context(
-                f"Your agents will be called {code(made.name)}, and only you and operators can instruct them. "
+                f"Your agents are called {code(made.name)}. Only you and operators can instruct them. "
                 "The same token works for `claude`, `codex` and `gemini`. `--token -` asks for it, which "
                 "keeps it out of your shell's history. `/towline tokens` can revoke it."
                 f"{_address_note(visit)}"

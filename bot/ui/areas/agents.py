@@ -24,7 +24,7 @@ def message_button(identity: str) -> Block:
     return button("Message", "agent.write", to=identity)
 
 
-@command("Agents", {"agents [blocked|working|idle|quiet] [NAME]": "who is doing what"}, "agent", "who")
+@command("Agents", {"agents [blocked|working|idle|quiet] [NAME]": "who is doing what"}, "agent")
 async def agents(visit: Visit, typed: Typed) -> Reply:
     page = Page.of("agents", typed)
     narrowed = bool(typed.left)

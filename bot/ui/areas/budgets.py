@@ -19,7 +19,7 @@ BAR_CELLS = 20
 _STATES = {
     "none": ":large_green_circle: Within the budget",
     "warn": ":large_yellow_circle: Near the limit (warn)",
-    "cap": ":red_circle: At the cap, so no new task starts",
+    "cap": ":red_circle: At the cap: no new task starts without a bypass",
 }
 _KINDS = ("fleet", "agent", "owner", "project")
 _WINDOWS = {"hour": 3_600, "day": 86_400, "week": 604_800}

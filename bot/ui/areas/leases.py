@@ -47,7 +47,7 @@ def queue_line(waiters: Sequence[LeaseWaiter], total: int) -> str:
     return f"Waiting: {names}" + (f", and {others:,} more" if others else "") if waiters else ""
 
 
-@command("Leases", {"leases [RESOURCE]": "what is held, by whom, and who waits"}, "locks")
+@command("Leases", {"leases [RESOURCE]": "what is held, by whom, and who waits"})
 async def list_leases(visit: Visit, typed: Typed) -> Reply:
     page = Page.of("leases", typed)
     resource = typed.word("which resource") if typed.left else None
@@ -79,27 +79,26 @@ async def list_leases(visit: Visit, typed: Typed) -> Reply:
         "lease RESOURCE 2h --shared": "let others share it, and keep exclusive holders out",
         "lease RESOURCE 2h --wait 10m": "queue for it if it is held",
     },
-    "renew",
-    "lock",
 )
 async def lease(visit: Visit, typed: Typed) -> Reply:
     args = _read_lease(typed)
     outcome = await visit.call(leases.acquire, args.model_copy(update={"wait_seconds": 0}))
     if isinstance(outcome, LeaseHeld) and args.wait_seconds:
-        waiting = context(f"You are in the queue, for up to {span(args.wait_seconds)}.")
-        await visit.door.send(Reply([*_held(visit, outcome).blocks, waiting]))
+        waiting = f"You are in the queue, for up to {span(args.wait_seconds)}."
+        await visit.door.send(_held(visit, outcome, waiting))
         outcome = await visit.call(leases.acquire, args)
     if not isinstance(outcome, Granted):
-        return _held(visit, outcome)
+        retry = "The wait is over." if args.wait_seconds else "Add `--wait 10m` to queue for it."
+        return _held(visit, outcome, retry)
     why = f": {args.reason}" if args.reason else "."
     news = f"{visit.caller.label} holds {_named(outcome.resources)} for {span(outcome.ttl_seconds)}{why}"
-    await visit.tell_the_team("lease.held", news)
+    await visit.tell_the_team("lease.held", news, until=outcome.expires_at)
     names = ", ".join(map(code, outcome.resources[:SHOWN_RESOURCES]))
     text = f"You {'still ' if outcome.renewed else ''}hold {names} until {when(outcome.expires_at)}"
     return Reply([section(text + (because(args.reason) or "."), _release_button(outcome.lease_id))])
 
 
-@command("Leases", {"release RESOURCE": "give up a lease of yours"}, "unlock")
+@command("Leases", {"release RESOURCE": "give up a lease of yours"})
 async def release(visit: Visit, typed: Typed) -> Reply:
     resource = typed.word("which resource")
     typed.end()
@@ -166,25 +165,22 @@ async def break_by_id(visit: Visit, lease_id: int, reason: str | None = None) ->
 
 
 def _read_lease(typed: Typed) -> Acquire:
-    chosen: dict[str, object] = {}
-
-    def read_options() -> None:
-        while option := typed.option("shared", "wait"):
-            if option == "shared":
-                chosen["mode"] = "shared"
-            elif (seconds := typed.needed_seconds("how long to wait")) > MAX_WAIT_SECONDS:
-                raise Unclear(f"From Slack you can wait for at most {span(MAX_WAIT_SECONDS)}.")
-            else:
-                chosen["wait_seconds"] = seconds
-
-    read_options()
+    shared = typed.option_anywhere("shared", lambda _: True)
+    wait = typed.option_anywhere("wait", lambda after: after.needed_seconds("how long to wait")) or 0
+    if wait > MAX_WAIT_SECONDS:
+        raise Unclear(f"From Slack you can wait for at most {span(MAX_WAIT_SECONDS)}.")
     resources = [typed.word("which resource")]
     while typed.accept("and"):
         resources.append(typed.word("which other resource"))
-    read_options()
-    chosen["ttl_seconds"] = typed.seconds()
-    read_options()
-    return Acquire.model_validate(chosen | {"resources": resources, "reason": typed.reason() or None})
+    if resources[-1].endswith(","):
+        raise Unclear("Leave the comma out. Join several resources with `and`.")
+    return Acquire(
+        resources=resources,
+        mode="shared" if shared else "exclusive",
+        wait_seconds=wait,
+        ttl_seconds=typed.seconds_before_reason(),
+        reason=typed.reason() or None,
+    )
 
 
 async def _release(visit: Visit, args: ReleaseLease) -> Reply:
@@ -203,12 +199,14 @@ def _choose(visit: Visit, found: list[LeaseInfo], lead: str) -> Reply:
     return said(lead, *(lease_row(visit, each) for each in found), failed=True)
 
 
-def _held(visit: Visit, outcome: LeaseHeld) -> Reply:
-    if outcome.status == "deadlock" or not outcome.holders:
+def _held(visit: Visit, outcome: LeaseHeld, advice: str) -> Reply:
+    if outcome.status == "deadlock":
         return said(outcome.message, failed=True)
+    if not outcome.holders:
+        return said(outcome.message, context(advice), failed=True)
     queue = queue_line(outcome.waiters, len(outcome.waiters))
-    advice = context(f"{queue}\nAdd `--wait 10m` to queue for it, or ask an operator.".strip())
-    return said("It is not free.", *(lease_row(visit, each) for each in outcome.holders), advice, failed=True)
+    below = context(f"{queue}\n{advice}".strip())
+    return said("It is not free.", *(lease_row(visit, each) for each in outcome.holders), below, failed=True)
 
 
 def _named(resources: list[str]) -> str:

@@ -1,5 +1,6 @@
 """Bypassing the budget, and pausing agents."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.routes import BadField, Fields, click, command, form
 from towline.bot.ui.typed import Typed, Unclear
 from towline.bot.ui.visit import Reply, Visit, said
+from towline.core.agents.operations import ListAgents, list_agents
 from towline.core.errors import NotFound
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.throttle import overrides
@@ -24,6 +26,10 @@ from towline.core.ledger.throttle.overrides import (
 from towline.core.models import Nothing
 
 SHOWN_OVERRIDES = 8
+
+_LATE_TARGET = re.compile(
+    r"(?:for\s+)?(?:task[\s:]+#?[0-9]|agent[\s:]+@?(?P<agent>[\w.@:-]{1,80}))", re.IGNORECASE
+)
 
 
 def override_rows(visit: Visit, found: Sequence[Override], total: int) -> list[Block]:
@@ -65,7 +71,7 @@ async def bypass(visit: Visit, typed: Typed) -> Reply:
         return _changed(await visit.call(overrides.end_bypass, WhichBypass(**target)))
     target = _read_target(typed)
     seconds = typed.needed_seconds("how long the bypass lasts")
-    if not target and _names_a_target(typed):
+    if not target and await _names_a_target(visit, typed.left):
         raise Unclear("To bypass for one agent or task, name it before the time. Otherwise quote the reason.")
     if not (reason := typed.reason()):
         raise Unclear("Give a reason. The team is told, and it is logged.")
@@ -82,7 +88,7 @@ async def pause(visit: Visit, typed: Typed) -> Reply:
             "Name an agent to pause, or pause them all:", section("The whole fleet", pause_button(None))
         )
     agent = _read_agent(typed)
-    args = Pause(agent=agent, duration_seconds=typed.seconds(), reason=typed.reason() or None)
+    args = Pause(agent=agent, duration_seconds=typed.seconds_before_reason(), reason=typed.reason() or None)
     return _changed(await visit.call(overrides.pause, args))
 
 
@@ -232,8 +238,9 @@ def _read_target(typed: Typed, *, surely: bool = False) -> dict[str, Any]:
     return {"agent": _read_agent(typed)}
 
 
-def _names_a_target(typed: Typed) -> bool:
+async def _names_a_target(visit: Visit, reason: str) -> bool:
     """`bypass 30m agent claude` must not open the gate for everyone, with the name as its reason."""
-    ahead = Typed(typed.left)
-    ahead.accept("for")
-    return bool(ahead.accept("agent", "task")) or ahead.peek().startswith(("agent:", "task:"))
+    late = _LATE_TARGET.match(reason)
+    if late and late["agent"]:
+        return (await visit.call(list_agents, ListAgents(agent=late["agent"], limit=1))).total > 0
+    return late is not None

@@ -45,7 +45,6 @@ _VERDICTS = {
         "query count from sales where units >= 10 last 30 days": "with filters and a period",
         "query finance.npv(0.1, [-100, 60, 60])": "a computation",
     },
-    "ask",
 )
 async def query(visit: Visit, typed: Typed) -> Reply:
     return await _run(visit, parse(typed.rest()))
@@ -88,6 +87,7 @@ async def choose(visit: Visit, memo: str, choice: int) -> Reply:
     if asked is None or asked["user"] != visit.user:
         return said("That question is no longer kept. Ask it again.", failed=True)
     request = clarified(asked["request"], asked["about"], asked["unclear"], asked["candidates"][choice])
+    visit = replace(visit, thread_ts=asked["thread_ts"])
     return replace(await (_run if asked["run"] else _explain)(visit, request), replaces=True)
 
 
@@ -97,19 +97,20 @@ async def send_csv(visit: Visit, result_id: str) -> Reply:
 
 
 @click("query.share")
-async def share(visit: Visit, result_id: str) -> Reply:
+async def share(visit: Visit, result_id: str, thread_ts: str | None) -> Reply:
+    """The button carries its thread, since Slack keeps no copy of an ephemeral message to send back."""
     assert isinstance(visit.door, Response)
     answer, store = await _result(visit, result_id), visit.bot.store
-    once = memos.key_of("share", visit.user, visit.body["container"], result_id)
+    once = memos.key_of("share", visit.user, visit.clicked_ts, result_id)
     if not await store.write(lambda tx: memos.keep(tx, once)):
         return said("You have already shared this answer.", failed=True)
     blocks, _ = _shown(answer)
     by = context(f"Shared by {words(visit.caller.label)}")
-    if not await visit.door.share([by, *blocks, actions(verify_button(answer.replay_hash))]):
+    if not await visit.door.share([by, *blocks, actions(verify_button(answer.replay_hash))], thread_ts):
         await store.write(lambda tx: memos.drop(tx, once))
-        raise Unavailable("Slack did not take the post, so nothing was shared. Try again.")
+        raise Unavailable("Slack did not confirm the post. If it has not appeared, share it again.")
     try:
-        await _upload(visit, answer, visit.caller.slack_channel or "", visit.thread_ts)
+        await _upload(visit, answer, visit.caller.slack_channel or "", thread_ts)
     except FAILURES:
         note = (
             "Shared, but the CSV could not be attached. That needs Towline in the channel: /invite @Towline."
@@ -119,11 +120,8 @@ async def share(visit: Visit, result_id: str) -> Reply:
 
 
 def declined(outcome: Declined) -> Reply:
-    return said(
-        in_words(outcome),
-        *([context(code(outcome.code))] if isinstance(outcome, QueryError) else []),
-        failed=True,
-    )
+    cause = [context(code(outcome.code))] if isinstance(outcome, QueryError) else []
+    return said(in_words(outcome), *cause, failed=True)
 
 
 async def _run(visit: Visit, request: Request) -> Reply:
@@ -142,11 +140,12 @@ async def _run(visit: Visit, request: Request) -> Reply:
     if answer.truncated:
         answer = await _result(visit, answer.result_id)
     blocks, whole = _shown(answer)
-    asked_for_fewer = isinstance(answer, QueryAnswer) and "limit" in request["spec"]
-    if not (whole or (asked_for_fewer and _shown(answer, only_returned=True)[1])):
+    if not whole:
         blocks.append(context(await _send_csv(visit, answer)))
-    buttons = [button("Share", "query.share", style="primary", result_id=answer.result_id)]
-    return Reply([*blocks, actions(*buttons, _csv_button(answer), verify_button(answer.replay_hash))])
+    sharing = button(
+        "Share", "query.share", style="primary", result_id=answer.result_id, thread_ts=visit.thread_ts
+    )
+    return Reply([*blocks, actions(sharing, _csv_button(answer), verify_button(answer.replay_hash))])
 
 
 async def _explain(visit: Visit, request: Request) -> Reply:
@@ -163,7 +162,7 @@ async def _ask_back(visit: Visit, request: Request, outcome: Declined, *, run: b
     if not (isinstance(outcome, NeedsClarification) and outcome.candidates):
         return declined(outcome)
     asked = outcome.model_dump(include={"about", "unclear", "candidates"})
-    asked |= {"user": visit.user, "request": request, "run": run}
+    asked |= {"user": visit.user, "request": request, "run": run, "thread_ts": visit.thread_ts}
     memo = memos.key_of(asked, visit.bot.store.estimate_now())
     await visit.bot.store.write(lambda tx: memos.keep(tx, memo, asked))
     choices = [
@@ -180,9 +179,9 @@ async def _result(visit: Visit, result_id: str) -> Executed:
     return answer
 
 
-def _shown(answer: Executed, *, only_returned: bool = False) -> tuple[list[Block], bool]:
+def _shown(answer: Executed) -> tuple[list[Block], bool]:
     data = as_table(answer)
-    total = answer.total_rows if isinstance(answer, QueryAnswer) and not only_returned else len(data.rows)
+    total = answer.total_rows if isinstance(answer, QueryAnswer) else len(data.rows)
     blocks, whole = answer_table(data.columns, data.rows, total, answer.replay_hash)
     undefined = f"\n{answer.undefined}" if isinstance(answer, ComputationAnswer) and answer.undefined else ""
     return [*paragraphs(answer.explanation + undefined), *blocks], whole

@@ -12,7 +12,14 @@ from towline.bot.ui.typed import Typed
 from towline.bot.ui.visit import Reply, Visit
 from towline.core.ledger.scopes import FLEET
 from towline.core.ledger.throttle.overrides import pause
-from towline.core.overview.present import Contention, GetOverview, Overview, OverviewAgent, get_overview
+from towline.core.overview.present import (
+    AgentCounts,
+    Contention,
+    GetOverview,
+    Overview,
+    OverviewAgent,
+    get_overview,
+)
 
 STATUS_ROWS = 3
 HOME_ROWS = 10
@@ -40,7 +47,8 @@ async def overview_blocks(visit: Visit, rows: int) -> list[Block]:
         return [section(_HOW_TO_BEGIN), *_budget(visit, now)]
     mark = ":warning:" if now.needs_attention else ":white_check_mark:"
     parts = (_budget, _blocked, _contended, _tasks, _others)
-    return [section(f"{mark} *{words(now.headline, 500)}*"), *(b for part in parts for b in part(visit, now))]
+    lead = _HOW_TO_BEGIN if now.agent_counts == AgentCounts() else f"{mark} *{words(now.headline, 500)}*"
+    return [section(lead), *(block for part in parts for block in part(visit, now))]
 
 
 def _budget(visit: Visit, now: Overview) -> list[Block]:

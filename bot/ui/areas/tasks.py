@@ -40,6 +40,8 @@ _WHOLE_ARGUMENTS = {
     "after": r"(?i)[#0-9,\s]+|none",
     "take": r"(?i)(for\s+)?\d\S*",
 }
+_OPTIONS = ("for", "estimate", "after", "after-idle", "project", "key")
+_LATE_OPTION = re.compile(rf"\s(?:--|[–—])(?:{'|'.join(_OPTIONS)})[ =]\S*[^\s\"”'’`]$")
 _PLURAL = re.compile(r"(?i)(cancel|retry)(\s+#?[0-9]+)((?:,\s*|\s+and\s+|\s+)#?[0-9]+)+")
 
 
@@ -69,7 +71,8 @@ async def create(
     details = details or (text if text != title else None)
     args = CreateTask(title=title, details=details, thread=thread and thread.id, **options)
     made = await visit.call(tasks.create, args)
-    where = "Its taking and its outcome will appear in its thread."
+    place = "this thread" if thread else "its thread in the team channel"
+    where = f"Its taking and its outcome will appear in {place}."
     if thread and not thread.team:
         where += " Only agents whose token has this channel can take it."
     return said(made.message, task_row(made.task), context(where))
@@ -78,7 +81,6 @@ async def create(
 @command(
     "Tasks",
     {"tasks [STATE|all] [AGENT]": "the open tasks, or those waiting, ready, taken, done, failed, cancelled"},
-    "queue",
 )
 async def list_tasks(visit: Visit, typed: Typed) -> Reply:
     page = Page.of("tasks", typed)
@@ -121,6 +123,8 @@ async def task(visit: Visit, typed: Typed) -> Reply:
     options = _read_options(typed)
     if typed.left.lower() in ("", "show", "cancel", "retry", "assign", "take", "done", "fail", "list"):
         raise Unclear("Say what is to be done, or which task you mean.")
+    if _LATE_OPTION.search(typed.left):
+        raise Unclear("Put options before the text. If that is part of the task, put the text in quotes.")
     return await create(visit, typed.reason(), await visit.thread(), **options)
 
 
@@ -188,7 +192,7 @@ async def _steer(visit: Visit, verb: str, task_id: int, typed: Typed) -> Reply:
 
 def _read_options(typed: Typed) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    while option := typed.option("for", "estimate", "after", "after-idle", "project", "key"):
+    while option := typed.option(*_OPTIONS):
         match option:
             case "for":
                 options["assignee"] = typed.agent()

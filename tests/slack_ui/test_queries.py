@@ -1,0 +1,121 @@
+import csv
+import io
+import re
+
+import pytest
+
+from tests.slack_ui.support import QUICK, ask, cells, mention, press, public, shown
+from tests.support.harness import eventually
+from towline.adapters.sandbox.messages import pings, words
+from towline.adapters.sandbox.workspace import ADMIN, GUEST, MEMBER, TEAMMATE, UNJOINED_CHANNEL
+
+SALES = "region,revenue,unit cost,unit price\nnorth,10.10,1,2\nsouth,5,3,4\nnorth,20.20,5,6\n"
+QUESTION = "query sum revenue by region from sales"
+TABLE = [["region", "revenue"], ["north", "30.30"], ["south", "5.00"]]
+
+
+@pytest.fixture
+def towline(slack, serve, tmp_path):
+    (tmp_path / "sales.csv").write_text(SALES)
+    names = ["=cmd()", "<!channel>", *(f"item {n}" for n in range(148))]
+    (tmp_path / "items.csv").write_text(
+        "name,size\n" + "".join(f"{name},{150 - n}\n" for n, name in enumerate(names))
+    )
+    return slack.serve(
+        serve, config=QUICK | {"sources": {name: {"path": f"{name}.csv"} for name in ("sales", "items")}}
+    )
+
+
+def files_in(slack, channel):
+    contents = [
+        slack.file(file["id"]) for message in slack.messages(channel) for file in message.get("files", [])
+    ]
+    return [list(csv.reader(io.StringIO(content.decode("utf-8-sig")))) for content in contents]
+
+
+def test_an_answer_is_a_private_table_until_it_is_shared_once(slack, towline):
+    answer = shown(slack, QUESTION, MEMBER)
+    assert cells(slack, answer) == TABLE
+    assert "direct messages" in press(slack, answer, "Send me the CSV", MEMBER)
+    assert files_in(slack, slack.direct(MEMBER)) == [TABLE]
+    assert "no such result of yours" in press(slack, answer, "Share", TEAMMATE)
+    assert slack.messages() == []
+
+    clicks = [slack.click(answer, "Share", MEMBER) for _ in range(2)]
+    eventually(lambda: all("hared" in click.text for click in clicks) and files_in(slack, answer["channel"]))
+    (post,) = [message for message in slack.messages() if slack.blocks(message, "table")]
+    assert cells(slack, post) == TABLE
+    assert files_in(slack, answer["channel"]) == [TABLE]
+    assert "*match*" in press(slack, post, "Verify", TEAMMATE)
+    assert "full members" in press(slack, post, "Verify", GUEST)
+
+
+def test_a_long_answer_comes_whole_as_a_private_csv_with_no_formula(slack, towline):
+    root = slack.say("Which is largest?", MEMBER)
+    answer = mention(slack, "query sum size by name from items", MEMBER, root)
+    assert "The first 25 of 150 rows" in words(answer)
+    assert not pings(answer)
+    (rows,) = files_in(slack, slack.direct(MEMBER))
+    assert (len(rows), rows[1]) == (151, ["'=cmd()", "150"])
+    assert "item 5" not in public(slack)
+    slack.click(answer, "Share", MEMBER)
+    eventually(lambda: any("files" in reply for reply in slack.replies(root)))
+    assert [bool(slack.blocks(reply, "table")) for reply in slack.replies(root)] == [False, True, False]
+    assert not any(map(pings, slack.messages()))
+    assert "The first 3 of 150 rows" in ask(slack, "query sum size by name from items top 3", MEMBER)
+    assert len(files_in(slack, slack.direct(MEMBER))) == 1
+
+
+def test_sharing_where_the_bot_is_absent_says_why_there_is_no_file(slack, towline):
+    click = slack.click(shown(slack, QUESTION, ADMIN, UNJOINED_CHANNEL), "Share")
+    eventually(lambda: "/invite" in click.text)
+    assert cells(slack, slack.messages(UNJOINED_CHANNEL)[0]) == TABLE
+
+
+def test_a_clarification_is_a_row_of_buttons(slack, towline):
+    question = shown(slack, "query sum unit by region from sales where revenue > 6 and region = “north”")
+    assert {"unit cost", "unit price"} <= set(slack.labels(question))
+    assert "no longer kept" in press(slack, question, "unit price", MEMBER)
+    assert cells(slack, slack.answer(slack.click(question, "unit price")))[1:] == [["north", "8"]]
+    assert len([each for each in slack.ephemerals() if "unit cost" in slack.labels(each)]) == 0
+
+
+def test_explain_sources_functions_and_computations(slack, towline):
+    assert "Nothing was run" in ask(slack, "explain sum revenue by region from sales")
+    listing = ask(slack, "sources")
+    assert all(name in listing for name in ("`sales`", "`unit cost`", "`items`"))
+    assert "`items`" not in ask(slack, "sources sales")
+    assert "finance." in ask(slack, "functions finance")
+    assert "Ask a question" in ask(slack, "query")
+
+
+def test_an_agents_post_that_cites_a_hash_can_be_verified(slack, towline, tmp_path):
+    agent = towline.agent()
+    answer = agent("query.run", spec={"source": "sales", "metric": "revenue", "aggregation": "sum"})
+    agent("messages.post", text=f"Revenue is 35.30 ({answer['replay_hash']}), image sha256:{'a' * 64}")
+    post = slack.find("Revenue is")
+    assert slack.labels(post) == ["Verify"]
+    assert "*match*" in press(slack, post, "Verify", MEMBER)
+    (tmp_path / "sales.csv").write_text(SALES + "west,1,1,1\n")
+    assert "*data_changed*" in ask(slack, f"replay `{answer['replay_hash'][:12].upper()}`")
+    assert "at least the first 12" in ask(slack, "replay abc")
+
+
+def test_the_policy_of_the_person_applies(slack, serve, tmp_path):
+    (tmp_path / "sales.csv").write_text(SALES)
+    policy = {"default": {"allowed_fields": {"sales": ["region"]}}}
+    slack.serve(serve, config=QUICK | {"sources": {"sales": {"path": "sales.csv"}}, "policy": policy})
+    assert "policy_denied_field" in ask(slack, QUESTION, MEMBER)
+    assert "revenue" not in ask(slack, "sources sales", MEMBER)
+
+
+def test_a_scheduled_answer_is_posted_with_a_verify_button(slack, towline):
+    assert "Every Friday at 17:30" in ask(slack, f"schedule weekly on friday at 5:30pm {QUESTION}", MEMBER)
+    assert "Write the time" in ask(slack, f"schedule daily 25:00 {QUESTION}", MEMBER)
+    towline.advance(7 * 86400)
+    post = slack.find("replay hash")
+    assert cells(slack, post) == TABLE
+    assert re.search("[0-9a-f]{64}", words(post))
+    assert "*match*" in press(slack, post, "Verify", TEAMMATE)
+    assert "stopped" in press(slack, shown(slack, "schedules", MEMBER), "Stop", MEMBER)
+    assert "You have no schedule" in ask(slack, "schedule list", MEMBER)
