@@ -176,9 +176,11 @@ def _bottlenecks(period: _Period) -> Chart:
     finding = f"No wait for a lease has ended {period.since}."
     if totals:
         worst = totals[0]
+        lost = (
+            spell_duration(worst.amount * measures.MILLISECOND) if worst.amount >= 1000 else "under a second"
+        )
         finding = (
-            f"{worst.key} cost the most waiting {period.since}: "
-            f"{spell_duration(worst.amount * measures.MILLISECOND)} over {many(worst.times, 'wait')}."
+            f"{worst.key} cost the most waiting {period.since}: {lost} over {many(worst.times, 'wait')}."
         )
     unit, size = _time_unit(totals[0].amount / 1000 if totals else 0)
     values = {total.key: round(total.amount / 1000 / size, 3) for total in totals}

@@ -27,7 +27,7 @@ export const legend = (names) => names.map((name, n) => h("span", h(`i.${colour(
 
 function roundUp(most) {
   const magnitude = 10 ** Math.floor(Math.log10(most || 1));
-  return [1, 2, 3, 4, 6, 8, 10].find((step) => step * magnitude >= most) * magnitude;
+  return [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].find((step) => step * magnitude >= most) * magnitude;
 }
 
 function overTime({ kind, stacked, series, categories, title }) {
@@ -43,7 +43,8 @@ function overTime({ kind, stacked, series, categories, title }) {
     h(`polyline.${colour(name, n)}`, {
       points: columns.map((values, at) => `${at + 0.5},${100 - (100 * values[n]) / top}`).join(" "),
     });
-  const labelled = [...new Set([0, Math.floor((categories.length - 1) / 2), categories.length - 1])];
+  const last = categories.length - 1;
+  const middle = Math.floor(last / 2);
   return h(
     ".plot",
     { role: "img", "aria-label": title },
@@ -53,7 +54,7 @@ function overTime({ kind, stacked, series, categories, title }) {
       kind !== "bar" && h("svg", { viewBox: `0 0 ${categories.length} 100`, preserveAspectRatio: "none" }, series.map(line)),
       columns.map(column),
     ),
-    h(".times", labelled.map((at) => h("span", categories[at]))),
+    h(".times", h("span", categories[0]), middle > 0 && h("span.middle", { style: { left: percent((middle + 0.5) / (last + 1)) } }, categories[middle]), last > 0 && h("span", categories[last])),
   );
 }
 

@@ -59,9 +59,9 @@ function update(old, next) {
   reconcile(old, [...next.childNodes]);
 }
 
-export function post(path, body, signal) {
+export function post(path, body) {
   const headers = { "Content-Type": "application/json", "Towline-Page": "1" };
-  return fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+  return fetch(path, { method: "POST", headers, body: JSON.stringify(body) });
 }
 
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
@@ -101,11 +101,12 @@ export const table = (headings, rows) =>
     h(
       "table",
       h("thead", h("tr", headings.map((heading) => cell("th", heading)))),
-      h("tbody", rows.map((row) => h("tr", { "data-key": row.key }, row.map((value) => cell("td", value))))),
+      h("tbody", rows.map((row) => h("tr", { "data-key": row.key }, row.map((value, n) => cell("td", value, headings[n]))))),
     ),
   );
 
 /** Marks a table cell as aligned to the right. */
 export const right = (...content) => ({ right: content });
 
-const cell = (tag, value) => (value?.right ? h(`${tag}.right`, value.right) : h(tag, [value]));
+const cell = (tag, value, heading) =>
+  value?.right ? h(`${tag}.right`, { "data-label": heading?.right?.[0] }, value.right) : h(tag, [value]);

@@ -6,7 +6,7 @@ const ENTITIES = { amp: "&", lt: "<", gt: ">" };
 const EMOJI = {
   warning: "⚠️", white_check_mark: "✅", x: "❌", eyes: "👀", lock: "🔒", no_entry: "⛔", hourglass: "⌛",
   red_circle: "🔴", large_green_circle: "🟢", large_yellow_circle: "🟡", white_circle: "⚪", inbox_tray: "📥",
-  octagonal_sign: "🛑", double_vertical_bar: "⏸️", arrow_forward: "▶️", robot_face: "🤖", "+1": "👍",
+  octagonal_sign: "🛑", double_vertical_bar: "⏸️", arrow_forward: "▶️", unlock: "🔓", speech_balloon: "💬", robot_face: "🤖", "+1": "👍",
 };
 
 export const names = new Map();
