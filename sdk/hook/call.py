@@ -15,6 +15,7 @@ from towline.sdk.hook.link import Link, TooSlow
 from towline.sdk.hook.shapes import Json
 
 TIMEOUT_SECONDS = 2.0
+CLOSING_SECONDS = 1.0
 HURRIED_SECONDS = 0.4
 SLOW_FOR_SECONDS = 30
 """After a time-out the hook is hurried for this long, so that a stuck server costs an agent little."""
@@ -53,7 +54,7 @@ class Call:
         self._link = Link.find(dialect.name)
         self._registration = registration_of(event)
         self._session = session.Session(dialect.name, event["session_id"])
-        self._backlog = usage.Backlog(dialect.name, self._link.url)
+        self._backlog = usage.Backlog(dialect.name, self._link.url, self._link.token)
         self._warnings: list[str] = []
 
     def run(self) -> None:
@@ -144,7 +145,9 @@ class Call:
         with suppress(KeyError, ValueError):
             return float(os.environ["TOWLINE_HOOK_TIMEOUT"])
         was_slow = 0 <= time.time() - self._session.state.get("slow_at", 0) < SLOW_FOR_SECONDS
-        return HURRIED_SECONDS if was_slow else TIMEOUT_SECONDS
+        # A CLI that is closing ends its hooks early, and the usage must be on disk by then.
+        usual = CLOSING_SECONDS if self._moment in ("halt", "end") else TIMEOUT_SECONDS
+        return HURRIED_SECONDS if was_slow else usual
 
     def _report(self, error: ClientError) -> None:
         state = self._session.state
@@ -172,7 +175,7 @@ class Call:
     def _send_backlog(self) -> None:
         deadline = time.monotonic() + CHORE_SECONDS
         with suppress(Unreachable, ApiError):
-            for registration, records in self._backlog.batches():
+            for registration, records in self._backlog.batches(self._registration["session"]):
                 if time.monotonic() > deadline:
                     break
                 lent = self._link.identity if registration == self._registration else None

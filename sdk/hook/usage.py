@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from towline.sdk.transcripts import reader
 BATCH = 200
 """The most records that `hooks.event` takes."""
 MAX_WAITING_FILES = 20_000
+ABANDONED_NANOS = 24 * 3600 * 10**9
 
 
 def _sizes(transcripts: list[str]) -> dict[str, int]:
@@ -49,7 +51,9 @@ def read_new(transcripts: list[str], positions: Json, seconds: float) -> tuple[l
 class Backlog:
     """Usage that the server has not taken yet. Any later session of the same CLI and server sends it."""
 
-    def __init__(self, cli: str, url: str) -> None:
+    def __init__(self, cli: str, url: str, token: str = "") -> None:
+        """With a `token`, other tokens leave its usage alone for a while, so that it keeps its name."""
+        self._mark = f"{zlib.crc32(token.encode()):08x}"
         self._folder = session.folder("waiting", session.file_name(f"{cli}-{url}"))
 
     def _names(self) -> list[str]:
@@ -58,22 +62,29 @@ class Backlog:
         except FileNotFoundError:
             return []
 
+    def _may_send(self, name: str, own_session: str) -> bool:
+        if name.count(".") != 3:
+            return False
+        whose, written, _, mark = name.split(".")
+        is_ours = mark == self._mark or whose == session.file_name(own_session)
+        return is_ours or int(written) < time.time_ns() - ABANDONED_NANOS
+
     def add(self, registration: Json, records: list[Json]) -> bool:
         """False if there is no room."""
         if records and len(self._names()) >= MAX_WAITING_FILES:
             return False
         for start in range(0, len(records), BATCH):
-            name = f"{session.file_name(registration['session'])}.{time.time_ns()}.{start}"
+            name = f"{session.file_name(registration['session'])}.{time.time_ns()}.{start}.{self._mark}"
             waiting = {"registration": registration, "usage": records[start : start + BATCH]}
             session.store(self._folder / name, waiting, durable=True)
         return True
 
-    def batches(self) -> Iterator[tuple[Json, list[Json]]]:
+    def batches(self, own_session: str = "") -> Iterator[tuple[Json, list[Json]]]:
         """One session's records at a time. Asking for the next says that the last was booked."""
         paths: list[Path] = []
         registration: Json = {}
         records: list[Json] = []
-        for name in [*self._names(), None]:
+        for name in [*(name for name in self._names() if self._may_send(name, own_session)), None]:
             waiting = session.load(self._folder / name) if name else {}
             usage = waiting.get("usage", [])
             if waiting.get("registration") != registration or len(records) + len(usage) > BATCH:

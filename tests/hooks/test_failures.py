@@ -67,6 +67,18 @@ def test_usage_waits_out_an_outage_and_another_session_books_it_once(towline, ho
     assert {entry["identity"] for entry in towline.admin("ledger.entries")["entries"]} == {identity}
 
 
+def test_waiting_usage_is_not_booked_under_anothers_name(towline, hook_for):
+    first, second = hook_for(towline), hook_for(towline)
+    first.environment["TOWLINE_TOKEN"] = "tow_mistyped"
+    respond(first.transcript)
+    assert "401" in first("PostToolUse")["systemMessage"]
+    second("PostToolUse")
+    assert responses_booked(towline) == 0
+    first.environment["TOWLINE_TOKEN"] = towline.token("reviewer")
+    first("PostToolUse")
+    assert responses_booked(towline) == 1
+
+
 def test_more_usage_than_one_call_takes_follows_it(towline, hook):
     respond(hook.transcript, 450)
     for _ in range(3):
