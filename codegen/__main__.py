@@ -1,12 +1,13 @@
 import sys
 from pathlib import Path
 
-from codegen import python, reference
+from codegen import python, reference, typescript
 from codegen.contract import Contract
 
 WRITERS = {
     "sdk/generated/types.py": python.types,
     "sdk/generated/operations.py": python.methods,
+    "typescript/src/generated.ts": typescript.module,
     "docs/reference.md": reference.page,
 }
 

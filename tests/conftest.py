@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,8 +20,14 @@ settings.register_profile(
 settings.load_profile("towline")
 
 
+@pytest.fixture(scope="session")
+def real_home():
+    """For pip and npm, whose registry settings and caches are there."""
+    return str(Path.home())
+
+
 @pytest.fixture(autouse=True)
-def own_home(tmp_path_factory, monkeypatch):
+def own_home(real_home, tmp_path_factory, monkeypatch):
     """No test sees the settings or the home folder of whoever runs it."""
     for name in list(os.environ):
         if name.startswith(

@@ -44,6 +44,16 @@ class Agents(Group[Driver]):
         return self.request("agents.set_state", {"state": state, "reason": reason})
 
 
+class Audit(Group[Driver]):
+    @driven
+    def list(
+        self, *, kinds: Sequence[str] | None = None, before: int | None = None, limit: int | None = None
+    ) -> Flow[t.AuditPage]:
+        """Show who did what, newest first. Members see agents, leases, tasks and budgets; operators see
+        all."""
+        return self.request("audit.list", {"kinds": kinds, "before": before, "limit": limit})
+
+
 class Budgets(Group[Driver]):
     @driven
     def bypass(
@@ -132,6 +142,81 @@ class Gate(Group[Driver]):
         return self.request("gate.check", {"estimate_usd": estimate_usd})
 
 
+class Hooks(Group[Driver]):
+    @driven
+    def event(
+        self,
+        *,
+        wait_seconds: float | Decimal | None = None,
+        host: str,
+        session: str,
+        project: str | None = None,
+        moment: Literal[
+            "start",
+            "prompt",
+            "edit",
+            "command",
+            "tool",
+            "permission",
+            "after_tool",
+            "stop",
+            "halt",
+            "idle",
+            "end",
+            "usage",
+        ],
+        subagent: str | None = None,
+        resources: Sequence[str] | None = None,
+        reason: str | None = None,
+        usage: Sequence[Mapping[str, Any]] | None = None,
+        cursor: str | None = None,
+        context_bytes: int | None = None,
+        deliver: bool | None = None,
+        waker: int | None = None,
+    ) -> Flow[t.HookAnswer]:
+        """Do all that one moment of an agent CLI's turn needs: identity, usage, gate, leases, state and
+        inbox. `towline-hook` calls this. The session has an agent's rights, whatever its
+        token's."""
+        return self.request(
+            "hooks.event",
+            {
+                "wait_seconds": wait_seconds,
+                "host": host,
+                "session": session,
+                "project": project,
+                "moment": moment,
+                "subagent": subagent,
+                "resources": resources,
+                "reason": reason,
+                "usage": usage,
+                "cursor": cursor,
+                "context_bytes": context_bytes,
+                "deliver": deliver,
+                "waker": waker,
+            },
+        )
+
+
+class Inbox(Group[Driver]):
+    @driven
+    def ack(self, *, ids: Sequence[int]) -> Flow[t.Acknowledged]:
+        """Mark inbox items as read. The person who wrote one sees that in Slack."""
+        return self.request("inbox.ack", {"ids": ids})
+
+    @driven
+    def check_stop(self) -> Flow[t.StopVerdict]:
+        """Ask whether you may stop. With nothing unread you may, and are idle from that same moment."""
+        return self.request("inbox.check_stop", {})
+
+    @driven
+    def list(
+        self, *, wait_seconds: float | Decimal | None = None, thread: int | None = None
+    ) -> Flow[t.InboxItems]:
+        """List your unread messages and notices. They stay until you acknowledge them. With
+        `wait_seconds`, an empty inbox waits for the next item."""
+        return self.request("inbox.list", {"wait_seconds": wait_seconds, "thread": thread})
+
+
 class Leases(Group[Driver]):
     @driven
     def acquire(
@@ -196,10 +281,18 @@ class Leases(Group[Driver]):
 
     @driven
     def release(
-        self, *, lease_id: int | None = None, resource: str | None = None, owner: str | None = None
+        self,
+        *,
+        lease_id: int | None = None,
+        resource: str | None = None,
+        owner: str | None = None,
+        any_owner: bool | None = None,
     ) -> Flow[t.Released | t.NotHeld]:
         """Give up a lease of yours, by its id or by its resource. Releasing it twice is harmless."""
-        return self.request("leases.release", {"lease_id": lease_id, "resource": resource, "owner": owner})
+        return self.request(
+            "leases.release",
+            {"lease_id": lease_id, "resource": resource, "owner": owner, "any_owner": any_owner},
+        )
 
     @driven
     def renew(self, *, lease_id: int, ttl_seconds: float | Decimal | None = None) -> Flow[t.Granted]:
@@ -212,6 +305,67 @@ class Leases(Group[Driver]):
         """Set the priority of an agent name, in place of the config's. It applies to waits that start
         later."""
         return self.request("leases.set_priority", {"name": name, "priority": priority})
+
+
+class Ledger(Group[Driver]):
+    @driven
+    def check(self) -> Flow[t.LedgerCheck]:
+        """Prove that the books balance and that the gate's totals equal the journal's. It reads every
+        entry."""
+        return self.request("ledger.check", {})
+
+    @driven
+    def entries(
+        self,
+        *,
+        agent: str | None = None,
+        identity: str | None = None,
+        owner: str | None = None,
+        project: str | None = None,
+        model: str | None = None,
+        task_id: int | None = None,
+        period_seconds: int | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+        book: Literal["money", "promises", "labour"] | None = None,
+        cursor: str | None = None,
+        limit: int | None = None,
+    ) -> Flow[t.LedgerEntries]:
+        """The entries of one book, latest first, with the tokens and rates behind each amount."""
+        return self.request(
+            "ledger.entries",
+            {
+                "agent": agent,
+                "identity": identity,
+                "owner": owner,
+                "project": project,
+                "model": model,
+                "task_id": task_id,
+                "period_seconds": period_seconds,
+                "since": since,
+                "until": until,
+                "book": book,
+                "cursor": cursor,
+                "limit": limit,
+            },
+        )
+
+    @driven
+    def totals(
+        self,
+        *,
+        book: Literal["promises", "labour"] | None = None,
+        by: Literal["agent", "identity", "owner", "project", "task"] | None = None,
+        over: float | Decimal | str | None = None,
+        period_seconds: int | None = None,
+        limit: int | None = None,
+    ) -> Flow[t.BookTotals]:
+        """Open promises or finished labour by agent, project or task, such as promises over $100 by
+        agent."""
+        return self.request(
+            "ledger.totals",
+            {"book": book, "by": by, "over": over, "period_seconds": period_seconds, "limit": limit},
+        )
 
 
 class Messages(Group[Driver]):
@@ -238,6 +392,14 @@ class Messages(Group[Driver]):
         """Send an agent a message. It also appears in Slack, where the agent can reply and reading is
         marked."""
         return self.request("messages.tell", {"to": to, "text": text, "thread": thread})
+
+
+class Overview(Group[Driver]):
+    @driven
+    def get(self, *, limit: int | None = None) -> Flow[t.Overview]:
+        """Show who is stuck, on what, and what it costs: budgets, blocked agents, queues, tasks and the
+        rest."""
+        return self.request("overview.get", {"limit": limit})
 
 
 class Query(Group[Driver]):
@@ -284,6 +446,35 @@ class Query(Group[Driver]):
         needs_clarification, choose a candidate or ask the user. Quote replay_hash with a
         figure, so that others can verify it."""
         return self.request("query.run", {"version": version, "kind": kind, "spec": spec})
+
+
+class Schedules(Group[Driver]):
+    @driven
+    def add(
+        self,
+        *,
+        question: str,
+        every: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day"]
+        | None = None,
+        at: str | None = None,
+        time_zone: str | None = None,
+        channel: str | None = None,
+    ) -> Flow[t.QuerySchedule | t.NeedsClarification | t.QueryRejected | t.QueryError]:
+        """Post a question's answer daily or weekly. It runs under your policy and that of its channel."""
+        return self.request(
+            "schedules.add",
+            {"question": question, "every": every, "at": at, "time_zone": time_zone, "channel": channel},
+        )
+
+    @driven
+    def list(self) -> Flow[t.QuerySchedules]:
+        """List your scheduled questions. Operators see everyone's."""
+        return self.request("schedules.list", {})
+
+    @driven
+    def remove(self, *, schedule_id: int) -> Flow[t.Ok]:
+        """Stop one of your scheduled questions. Operators may stop anyone's."""
+        return self.request("schedules.remove", {"schedule_id": schedule_id})
 
 
 class Slack(Group[Driver]):
@@ -351,6 +542,191 @@ class Spend(Group[Driver]):
         other."""
         return self.request("spend.record_batch", {"records": records, "project": project, "agent": agent})
 
+    @driven
+    def report(
+        self,
+        *,
+        agent: str | None = None,
+        identity: str | None = None,
+        owner: str | None = None,
+        project: str | None = None,
+        model: str | None = None,
+        task_id: int | None = None,
+        period_seconds: int | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+        by: Literal["agent", "identity", "owner", "project", "model", "task", "day"] | None = None,
+        time_zone: str | None = None,
+        limit: int | None = None,
+    ) -> Flow[t.SpendReport]:
+        """Spend over a period by agent, model, task, project or day, optionally narrowed to some of
+        them."""
+        return self.request(
+            "spend.report",
+            {
+                "agent": agent,
+                "identity": identity,
+                "owner": owner,
+                "project": project,
+                "model": model,
+                "task_id": task_id,
+                "period_seconds": period_seconds,
+                "since": since,
+                "until": until,
+                "by": by,
+                "time_zone": time_zone,
+                "limit": limit,
+            },
+        )
+
+    @driven
+    def reprice(self, *, model: str, only_estimated: bool | None = None) -> Flow[t.Corrected]:
+        """Price a model's estimated usage again, once the config or the price list has its price."""
+        return self.request("spend.reprice", {"model": model, "only_estimated": only_estimated})
+
+    @driven
+    def series(
+        self, *, scope: str | None = None, period_seconds: int | None = None, points: int | None = None
+    ) -> Flow[t.SpendSeries]:
+        """Spend over time, and the rolling window's total beside the limit."""
+        return self.request(
+            "spend.series", {"scope": scope, "period_seconds": period_seconds, "points": points}
+        )
+
+    @driven
+    def void(self, *, entry_id: int, reason: str) -> Flow[t.Corrected]:
+        """Take a wrongly reported response out of the totals. Reporting it again does not bring it back."""
+        return self.request("spend.void", {"entry_id": entry_id, "reason": reason})
+
+
+class Stats(Group[Driver]):
+    @driven
+    def get(
+        self,
+        *,
+        period_seconds: int | None = None,
+        time_zone: str | None = None,
+        charts: Sequence[Literal["spend", "spenders", "states", "transitions", "churn", "bottlenecks"]]
+        | None = None,
+    ) -> Flow[t.Stats]:
+        """Chart spend, time in each state, transitions, lease churn and waiting, each with its finding."""
+        return self.request(
+            "stats.get", {"period_seconds": period_seconds, "time_zone": time_zone, "charts": charts}
+        )
+
+
+class Tasks(Group[Driver]):
+    @driven
+    def assign(self, *, task_id: int, assignee: str | None = None) -> Flow[t.TaskChanged]:
+        """Keep a task for one identity or name, or open it to all. Its maker and operators may."""
+        return self.request("tasks.assign", {"task_id": task_id, "assignee": assignee})
+
+    @driven
+    def cancel(self, *, task_id: int, reason: str | None = None) -> Flow[t.TaskChanged]:
+        """Withdraw an open task, and tell its taker. Its maker and operators may."""
+        return self.request("tasks.cancel", {"task_id": task_id, "reason": reason})
+
+    @driven
+    def create(
+        self,
+        *,
+        title: str,
+        details: str | None = None,
+        estimate_usd: float | Decimal | str | None = None,
+        after: Sequence[int] | None = None,
+        after_idle: str | None = None,
+        assignee: str | None = None,
+        thread: int | str | None = None,
+        key: str | None = None,
+        project: str | None = None,
+    ) -> Flow[t.TaskCreated]:
+        """Add work for exactly one agent to take. If the same work is already open, you get that task
+        instead."""
+        return self.request(
+            "tasks.create",
+            {
+                "title": title,
+                "details": details,
+                "estimate_usd": estimate_usd,
+                "after": after,
+                "after_idle": after_idle,
+                "assignee": assignee,
+                "thread": thread,
+                "key": key,
+                "project": project,
+            },
+        )
+
+    @driven
+    def done(
+        self, *, task_id: int, labour: float | Decimal | None = None, result: str | None = None
+    ) -> Flow[t.TaskDone | t.UnreadInbox]:
+        """Finish a task that you took. While your inbox has unread items, you get those instead."""
+        return self.request("tasks.done", {"task_id": task_id, "labour": labour, "result": result})
+
+    @driven
+    def fail(self, *, task_id: int, reason: str | None = None) -> Flow[t.TaskChanged]:
+        """Give up a task that you took, because it cannot be done. Tasks after it wait until it is
+        retried."""
+        return self.request("tasks.fail", {"task_id": task_id, "reason": reason})
+
+    @driven
+    def get(self, *, task_id: int) -> Flow[t.Task]:
+        """One task, with its details and its result."""
+        return self.request("tasks.get", {"task_id": task_id})
+
+    @driven
+    def hand_back(self, *, task_id: int, reason: str | None = None) -> Flow[t.TaskChanged]:
+        """Return a taken task to the queue, unfinished. Its taker, its maker and operators may."""
+        return self.request("tasks.hand_back", {"task_id": task_id, "reason": reason})
+
+    @driven
+    def list(
+        self,
+        *,
+        states: Sequence[Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]] | None = None,
+        agent: str | None = None,
+        newest_first: bool | None = None,
+        limit: int | None = None,
+        offset: int | None = None,
+    ) -> Flow[t.Tasks]:
+        """List tasks, by default the open ones, oldest first. A task that is waiting says why."""
+        return self.request(
+            "tasks.list",
+            {
+                "states": states,
+                "agent": agent,
+                "newest_first": newest_first,
+                "limit": limit,
+                "offset": offset,
+            },
+        )
+
+    @driven
+    def retry(self, *, task_id: int) -> Flow[t.TaskChanged]:
+        """Put a failed or cancelled task back in the queue. Its maker and operators may."""
+        return self.request("tasks.retry", {"task_id": task_id})
+
+    @driven
+    def set_after(self, *, task_id: int, after: Sequence[int]) -> Flow[t.TaskChanged]:
+        """Change which tasks must be done before this one. A cycle is refused. Its maker and operators
+        may."""
+        return self.request("tasks.set_after", {"task_id": task_id, "after": after})
+
+    @driven
+    def take(
+        self,
+        *,
+        wait_seconds: float | Decimal | None = None,
+        task_id: int | None = None,
+        ttl_seconds: float | Decimal | None = None,
+    ) -> Flow[t.TaskTaken | t.TaskThrottled | t.NoTask]:
+        """Claim a task, if the budget admits it. It stays yours while you keep making calls of any kind.
+        End it with tasks.done, tasks.fail or tasks.hand_back."""
+        return self.request(
+            "tasks.take", {"wait_seconds": wait_seconds, "task_id": task_id, "ttl_seconds": ttl_seconds}
+        )
+
 
 class Threads(Group[Driver]):
     @driven
@@ -368,6 +744,23 @@ class Threads(Group[Driver]):
         return self.request(
             "threads.context",
             {"wait_seconds": wait_seconds, "channel": channel, "thread": thread, "max_tokens": max_tokens},
+        )
+
+
+class Timeline(Group[Driver]):
+    @driven
+    def get(
+        self,
+        *,
+        period_seconds: int | None = None,
+        search: str | None = None,
+        limit: int | None = None,
+        offset: int | None = None,
+    ) -> Flow[t.Timeline]:
+        """Show what state each agent was in over a period that ends now."""
+        return self.request(
+            "timeline.get",
+            {"period_seconds": period_seconds, "search": search, "limit": limit, "offset": offset},
         )
 
 
@@ -415,6 +808,10 @@ class Operations(Session[Driver]):
         return Agents(self)
 
     @property
+    def audit(self) -> Audit[Driver]:
+        return Audit(self)
+
+    @property
     def budgets(self) -> Budgets[Driver]:
         return Budgets(self)
 
@@ -435,16 +832,36 @@ class Operations(Session[Driver]):
         return Gate(self)
 
     @property
+    def hooks(self) -> Hooks[Driver]:
+        return Hooks(self)
+
+    @property
+    def inbox(self) -> Inbox[Driver]:
+        return Inbox(self)
+
+    @property
     def leases(self) -> Leases[Driver]:
         return Leases(self)
+
+    @property
+    def ledger(self) -> Ledger[Driver]:
+        return Ledger(self)
 
     @property
     def messages(self) -> Messages[Driver]:
         return Messages(self)
 
     @property
+    def overview(self) -> Overview[Driver]:
+        return Overview(self)
+
+    @property
     def query(self) -> Query[Driver]:
         return Query(self)
+
+    @property
+    def schedules(self) -> Schedules[Driver]:
+        return Schedules(self)
 
     @property
     def slack(self) -> Slack[Driver]:
@@ -459,8 +876,20 @@ class Operations(Session[Driver]):
         return Spend(self)
 
     @property
+    def stats(self) -> Stats[Driver]:
+        return Stats(self)
+
+    @property
+    def tasks(self) -> Tasks[Driver]:
+        return Tasks(self)
+
+    @property
     def threads(self) -> Threads[Driver]:
         return Threads(self)
+
+    @property
+    def timeline(self) -> Timeline[Driver]:
+        return Timeline(self)
 
     @property
     def tokens(self) -> Tokens[Driver]:

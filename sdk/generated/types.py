@@ -5,6 +5,24 @@ from __future__ import annotations
 from typing import Any, Literal, NotRequired, TypedDict
 
 
+class AccountBalance(TypedDict):
+    book: Literal["money", "promises", "labour"]
+    account: str
+    balance: str
+
+
+class Acknowledged(TypedDict):
+    status: Literal["ok"]
+    acknowledged: int
+
+
+class AgentCounts(TypedDict):
+    blocked: int
+    working: int
+    idle: int
+    quiet: int
+
+
 class AgentInfo(TypedDict):
     identity: str
     name: str
@@ -17,9 +35,38 @@ class AgentInfo(TypedDict):
     project: str | None
 
 
+class AgentTimeline(TypedDict):
+    identity: str
+    state: Literal["working", "blocked", "idle"]
+    quiet: bool
+    spans: list[StateSpan]
+    seconds: dict[str, float]
+
+
 class Agents(TypedDict):
     agents: list[AgentInfo]
     total: int
+
+
+class AuditPage(TypedDict):
+    events: list[Event]
+    older: int | None
+    kinds: list[str]
+    names: dict[str, str]
+
+
+class BookRow(TypedDict):
+    key: str | None
+    amount: str
+    tasks: int
+
+
+class BookTotals(TypedDict):
+    book: Literal["promises", "labour"]
+    by: str
+    total: str
+    rows: list[BookRow]
+    truncated: bool
 
 
 class Broken(TypedDict):
@@ -59,6 +106,24 @@ class Capabilities(TypedDict):
     functions: list[FunctionListing]
     next_offset: int | None
     contract_hash: str
+
+
+class Chart(TypedDict):
+    key: Literal["spend", "spenders", "states", "transitions", "churn", "bottlenecks"]
+    title: str
+    finding: str
+    kind: Literal["line", "bar"]
+    over_time: bool
+    stacked: bool
+    unit: str
+    categories: list[str]
+    full_categories: list[str]
+    series: list[ChartSeries]
+
+
+class ChartSeries(TypedDict):
+    name: str
+    values: list[float]
 
 
 class ComputationAnswer(TypedDict):
@@ -107,6 +172,20 @@ class ComputationSpec(TypedDict):
     args: NotRequired[list[Any]]
     kwargs: NotRequired[dict[str, Any]]
     bindings: NotRequired[list[ComputationBinding]]
+
+
+class Contention(TypedDict):
+    resource: str
+    holders: list[LeaseInfo]
+    total_holders: int
+    waiters: list[LeaseWaiter]
+    total_waiters: int
+
+
+class Corrected(TypedDict):
+    responses: int
+    change_usd: str
+    message: str
 
 
 class DashboardLink(TypedDict):
@@ -163,6 +242,30 @@ class Granted(TypedDict):
     renewed: bool
 
 
+class HookAnswer(TypedDict):
+    identity: str
+    decision: Literal["proceed", "block", "wake", "wait"]
+    context: str
+    cursor: str | None
+    commands: dict[str, str]
+    warnings: list[str]
+
+
+class InboxItem(TypedDict):
+    text: str
+    speaker: str
+    kind: Literal["person", "agent", "guest", "unverified", "towline"]
+    at: str
+    id: int
+    thread: int | None
+    message_id: int | None
+
+
+class InboxItems(TypedDict):
+    items: list[InboxItem]
+    prompt: str
+
+
 class LeaseHeld(TypedDict):
     status: Literal["held", "deadlock"]
     message: str
@@ -205,6 +308,43 @@ class Leases(TypedDict):
     total_waiters: int
 
 
+class LedgerCheck(TypedDict):
+    status: Literal["ok", "broken"]
+    entries: int
+    accounts: list[AccountBalance]
+    problems: list[str]
+
+
+class LedgerEntries(TypedDict):
+    entries: list[LedgerEntry]
+    cursor: str | None
+
+
+class LedgerEntry(TypedDict):
+    entry_id: int
+    at: str
+    book: Literal["money", "promises", "labour"]
+    kind: str
+    debit: str
+    credit: str
+    amount: str
+    agent: str | None
+    identity: str | None
+    owner: str | None
+    project: str | None
+    task_id: int | None
+    provider: str | None
+    model: str | None
+    notional: bool
+    estimated: bool
+    response: str | None
+    corrects: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    usage: dict[str, int] | None
+    rates: dict[str, str] | None
+
+
 class MessagePosted(TypedDict):
     status: Literal["ok"]
     message_id: int
@@ -226,6 +366,11 @@ class NewToken(TypedDict):
     token_id: int
     name: str
     token: str
+
+
+class NoTask(TypedDict):
+    status: Literal["none"]
+    message: str
 
 
 class NotHeld(TypedDict):
@@ -250,6 +395,40 @@ class OverrideChange(TypedDict):
     status: Literal["ok", "unchanged"]
     message: str
     until: str | None
+
+
+class Overview(TypedDict):
+    at: str
+    headline: str
+    needs_attention: bool
+    is_empty: bool
+    budget: BudgetStatus
+    other_budgets: list[BudgetStatus]
+    total_other_budgets: int
+    overrides: list[Override]
+    total_overrides: int
+    agent_counts: AgentCounts
+    blocked: list[OverviewAgent]
+    contended: list[Contention]
+    total_contended: int
+    tasks: list[TaskSummary]
+    task_counts: dict[str, int]
+    others: list[OverviewAgent]
+    total_leases: int
+
+
+class OverviewAgent(TypedDict):
+    identity: str
+    name: str
+    state: Literal["working", "blocked", "idle"]
+    reason: str | None
+    since: str
+    last_seen_at: str
+    quiet: bool
+    owner: str | None
+    project: str | None
+    spent_usd: str
+    paused: bool
 
 
 class Priorities(TypedDict):
@@ -324,7 +503,7 @@ class QueryMeasure(TypedDict):
         ]
         | None
     ]
-    percentile: NotRequired[float | None]
+    percentile: NotRequired[float | str | None]
     filter: NotRequired[QueryFilter | None]
 
 
@@ -345,7 +524,7 @@ class QueryMetric(TypedDict):
         ]
         | None
     ]
-    percentile: NotRequired[float | None]
+    percentile: NotRequired[float | str | None]
     filter: NotRequired[QueryFilter | None]
     name: NotRequired[str | None]
     divide_by: NotRequired[QueryMeasure | None]
@@ -373,6 +552,22 @@ class QueryRejected(TypedDict):
     explanation: str
 
 
+class QuerySchedule(TypedDict):
+    status: Literal["ok"]
+    schedule_id: int
+    question: str
+    every: str
+    at: str
+    time_zone: str
+    channel: str | None
+    creator: str
+    next_at: str
+
+
+class QuerySchedules(TypedDict):
+    schedules: list[QuerySchedule]
+
+
 class QuerySort(TypedDict):
     column: str
     order: NotRequired[Literal["asc", "desc"]]
@@ -396,7 +591,7 @@ class QuerySpec(TypedDict):
         ]
         | None
     ]
-    percentile: NotRequired[float | None]
+    percentile: NotRequired[float | str | None]
     metrics: NotRequired[list[str | QueryMetric]]
     select: NotRequired[list[str]]
     group_by: NotRequired[str | QueryGroup | list[str | QueryGroup] | None]
@@ -481,6 +676,12 @@ class SpendBatchRecorded(TypedDict):
     refused: list[RefusedRecord]
 
 
+class SpendPoint(TypedDict):
+    at: str
+    usd: str
+    window_usd: str
+
+
 class SpendRecord(TypedDict):
     id: str
     provider: NotRequired[str | None]
@@ -499,6 +700,132 @@ class SpendRecorded(TypedDict):
     added_usd: str
     estimated: bool
     task_id: int | None
+
+
+class SpendReport(TypedDict):
+    by: str
+    since: str
+    until: str
+    total_usd: str
+    notional_usd: str
+    input_tokens: int
+    output_tokens: int
+    responses: int
+    rows: list[SpendRow]
+    other_usd: str
+    truncated: bool
+
+
+class SpendRow(TypedDict):
+    key: str
+    usd: str
+    notional_usd: str
+    input_tokens: int
+    output_tokens: int
+    responses: int
+
+
+class SpendSeries(TypedDict):
+    scope: str
+    limit_usd: str | None
+    window_seconds: int
+    points: list[SpendPoint]
+
+
+class StateSpan(TypedDict):
+    state: Literal["working", "blocked", "idle"]
+    since: str
+    until: str
+
+
+class Stats(TypedDict):
+    since: str
+    until: str
+    charts: list[Chart]
+
+
+class StopVerdict(TypedDict):
+    items: list[InboxItem]
+    prompt: str
+    allow: bool
+
+
+class Task(TypedDict):
+    task_id: int
+    title: str
+    state: Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]
+    why: str | None
+    assignee: str | None
+    taken_by: str | None
+    taken_by_label: str | None
+    claim_expires_at: str | None
+    estimate_usd: str
+    project: str | None
+    thread: int | None
+    after: list[int]
+    after_idle: str | None
+    creator: str
+    creator_label: str
+    created_at: str
+    changed_at: str
+    details: str | None
+    result: str | None
+
+
+class TaskChanged(TypedDict):
+    status: Literal["ok"]
+    task: Task
+
+
+class TaskCreated(TypedDict):
+    status: Literal["created", "exists"]
+    task_id: int
+    message: str
+    task: Task
+
+
+class TaskDone(TypedDict):
+    status: Literal["done"]
+    task_id: int
+
+
+class TaskSummary(TypedDict):
+    task_id: int
+    title: str
+    state: Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]
+    why: str | None
+    assignee: str | None
+    taken_by: str | None
+    taken_by_label: str | None
+    claim_expires_at: str | None
+    estimate_usd: str
+    project: str | None
+    thread: int | None
+    after: list[int]
+    after_idle: str | None
+    creator: str
+    creator_label: str
+    created_at: str
+    changed_at: str
+
+
+class TaskTaken(TypedDict):
+    status: Literal["taken"]
+    task: Task
+    ttl_seconds: float
+
+
+class TaskThrottled(TypedDict):
+    status: Literal["throttled"]
+    message: str
+    task_id: int
+    too_large: bool
+    resumes_at: str | None
+
+
+class Tasks(TypedDict):
+    tasks: list[TaskSummary]
+    total: int
 
 
 class ThreadContext(TypedDict):
@@ -521,6 +848,14 @@ class ThreadMessage(TypedDict):
     truncated: bool
 
 
+class Timeline(TypedDict):
+    since: str
+    until: str
+    cell_seconds: float
+    agents: list[AgentTimeline]
+    total: int
+
+
 class TokenInfo(TypedDict):
     token_id: int
     name: str
@@ -539,6 +874,12 @@ class TypeOperations(TypedDict):
     aggregations: list[str]
     filters: list[str]
     grains: list[str]
+
+
+class UnreadInbox(TypedDict):
+    status: Literal["unread_inbox"]
+    message: str
+    items: list[InboxItem]
 
 
 class UnseenMessages(TypedDict):

@@ -1,0 +1,1607 @@
+// Written by `make generate`: do not edit.
+
+export interface AccountBalance {
+  book: "money" | "promises" | "labour";
+  account: string;
+  /** Debits less credits. */
+  balance: string;
+}
+
+export interface AcknowledgeItems {
+  ids: Array<number>;
+}
+
+export interface Acknowledged {
+  status: "ok";
+  /** How many of the ids were unread items of yours. */
+  acknowledged: number;
+}
+
+export interface Acquire {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  /** A name (`deploy`), a path (`repo:owner/name/src`), which covers what is under it, or a glob. */
+  resource?: string | null;
+  /** Several, granted together or not at all. */
+  resources?: Array<string> | null;
+  /** How long it lasts unless renewed. The default is 10 minutes, and 30 for a person. */
+  ttl_seconds?: number | null;
+  /** Shared leases can be held together; an exclusive one keeps out all others. */
+  mode?: "exclusive" | "shared";
+  /** Shown to whoever is refused. */
+  reason?: string | null;
+  /** A subagent or process within your identity. Different owners keep each other out. */
+  owner?: string | null;
+  /** Each resource is one file: nothing is under it, and `*` and `?` are ordinary characters. */
+  files?: boolean;
+  /** Taken on the agent's behalf, as hooks do. It lasts 2 minutes by default and ends without a notice. */
+  automatic?: boolean;
+}
+
+export interface AddSchedule {
+  /** As typed, such as `sum revenue by region from sales yesterday`. */
+  question: string;
+  every?: "monday" | "tuesday" | "wednesday" | "thursday" | "friday" | "saturday" | "sunday" | "day";
+  at?: string;
+  /** Of `at`, and of the question unless it names its own. By default the config's. */
+  time_zone?: string | null;
+  /** By default where the command was typed, or else the team channel. */
+  channel?: string | null;
+}
+
+export interface AgentCounts {
+  /** Also those that have gone quiet, as an agent that waits for a person does. */
+  blocked: number;
+  working: number;
+  idle: number;
+  /** Not blocked, and not heard from for a while. */
+  quiet: number;
+}
+
+export interface AgentInfo {
+  identity: string;
+  name: string;
+  state: "working" | "blocked" | "idle";
+  reason: string | null;
+  /** When it entered this state. */
+  since: string;
+  /** Its last call of any kind. */
+  last_seen_at: string;
+  /** It has made no call for a while, so its state may be out of date. */
+  quiet: boolean;
+  owner: string | null;
+  project: string | null;
+}
+
+export interface AgentTimeline {
+  identity: string;
+  state: "working" | "blocked" | "idle";
+  quiet: boolean;
+  spans: Array<StateSpan>;
+  /** The exact time in each state, brief stays included. */
+  seconds: Record<string, number>;
+}
+
+export interface Agents {
+  agents: Array<AgentInfo>;
+  /** How many match, shown or not. */
+  total: number;
+}
+
+export interface AssignTask {
+  task_id: number;
+  /** An identity or a name. Without one, anyone may take it. */
+  assignee?: string | null;
+}
+
+export interface AuditPage {
+  events: Array<Event>;
+  /** Set if there are more. */
+  older: number | null;
+  /** Every kind in the log that you may see. */
+  kinds: Array<string>;
+  /** The names of the actors that are tokens. */
+  names: Record<string, string>;
+}
+
+export interface BookRow {
+  /** Null for what has none, such as a promise that nobody has taken or been assigned. */
+  key: string | null;
+  /** Dollars for promises, and units for labour. */
+  amount: string;
+  tasks: number;
+}
+
+export interface BookTotals {
+  book: "promises" | "labour";
+  by: string;
+  /** Of the whole book, and not only of the rows. */
+  total: string;
+  rows: Array<BookRow>;
+  truncated: boolean;
+}
+
+export interface BreakLease {
+  lease_id: number;
+  /** Logged, and told to the holder. */
+  reason?: string | null;
+}
+
+export interface Broken {
+  status: "broken";
+  holder: string;
+  label: string;
+  resources: Array<string>;
+}
+
+export interface BudgetList {
+  /** The fleet comes first, even with no budget set. */
+  budgets: Array<BudgetStatus>;
+  /** The pauses and bypasses in force. */
+  overrides: Array<Override>;
+}
+
+export interface BudgetRemoval {
+  status: "ok" | "unchanged";
+  message: string;
+}
+
+export interface BudgetStatus {
+  scope: string;
+  state: "none" | "warn" | "cap";
+  /** US dollars, as a decimal string */
+  spent_usd: string;
+  /** What running tasks are still expected to spend. */
+  held_usd: string;
+  /** Null where no budget is set. */
+  limit_usd: string | null;
+  window_seconds: number;
+  /** At the cap, when the gate opens if nothing more is spent. */
+  resumes_at: string | null;
+  /** Over the last 15 minutes. */
+  burn_usd_per_hour: string;
+  note: string | null;
+}
+
+export interface Bypass {
+  /** A name or one identity. Without it, the whole fleet. */
+  agent?: string | null;
+  /** One urgent task, instead of an agent. */
+  task_id?: number | null;
+  reason: string;
+  duration_seconds: number;
+}
+
+export interface Capabilities {
+  status: "ok";
+  sources: Array<SourceListing>;
+  /** What each type of field allows. */
+  operations: Record<string, TypeOperations>;
+  /** How many functions each module has. */
+  modules: Record<string, number>;
+  functions: Array<FunctionListing>;
+  /** Pass it as `offset` for more. */
+  next_offset: number | null;
+  contract_hash: string;
+}
+
+export interface Chart {
+  key: "spend" | "spenders" | "states" | "transitions" | "churn" | "bottlenecks";
+  title: string;
+  /** One sentence that says what the chart shows. It may quote names that agents chose. */
+  finding: string;
+  kind: "line" | "bar";
+  /** The categories are successive times. Otherwise they are names, largest value first. */
+  over_time: boolean;
+  stacked: boolean;
+  unit: string;
+  /** At most 20, all different, of at most 20 characters. */
+  categories: Array<string>;
+  /** The same without shortening. */
+  full_categories: Array<string>;
+  /** Empty when there is nothing to draw. */
+  series: Array<ChartSeries>;
+}
+
+export interface ChartSeries {
+  name: string;
+  /** One for each category. They are for drawing; exact dollars are in the ledger. */
+  values: Array<number>;
+}
+
+export interface ChartSpend {
+  scope?: string | null;
+  period_seconds?: number;
+  points?: number;
+}
+
+export interface CheckGate {
+  /** What the work is expected to cost. */
+  estimate_usd?: number | string | null;
+}
+
+export interface CheckLease {
+  lease_id: number;
+  fencing_token: number;
+}
+
+export interface ComputationAnswer {
+  status: "ok";
+  /** Whether there is more than is shown here. */
+  truncated: boolean;
+  /** The plan in plain words. */
+  explanation: string;
+  /** Gives the full result through query.result, to the caller who asked. */
+  result_id: string;
+  data_hash: string;
+  replay_hash: string;
+  contract_hash: string;
+  kind: "computation";
+  value: unknown;
+  /** Set if a part of the value is undefined, and therefore null. */
+  undefined: string | null;
+  /** What `invocation_hash` covers. A very long one is given only by query.result. */
+  invocation: Record<string, unknown> | null;
+  invocation_hash: string;
+  computation_hash: string;
+}
+
+export interface ComputationBinding {
+  parameter: string;
+  source?: string | null;
+  /** Several fields fill a parameter of the kind `columns`. */
+  field: string | Array<string>;
+  filter?: QueryFilter | null;
+  /** By default the source's own order, or the groups' order. */
+  order_by?: Array<QuerySort>;
+  /** With `group_by`, passes one value for each group, such as monthly sums. */
+  aggregation?: "sum" | "avg" | "count" | "min" | "max" | "count_distinct" | "median" | "percentile" | "stddev" | "stddev_pop" | null;
+  group_by?: string | QueryGroup | Array<string | QueryGroup> | null;
+}
+
+export interface ComputationSpec {
+  module: string;
+  function: string;
+  args?: Array<unknown>;
+  kwargs?: Record<string, unknown>;
+  bindings?: Array<ComputationBinding>;
+}
+
+export interface Contention {
+  resource: string;
+  holders: Array<LeaseInfo>;
+  total_holders: number;
+  /** First in line first. */
+  waiters: Array<LeaseWaiter>;
+  total_waiters: number;
+}
+
+export interface Corrected {
+  responses: number;
+  /** US dollars, as a decimal string */
+  change_usd: string;
+  message: string;
+}
+
+export interface CreateTask {
+  title: string;
+  /** Whatever else its taker needs to know. */
+  details?: string | null;
+  /** What it should cost. Without one, recent tasks or the config decide. */
+  estimate_usd?: number | string | null;
+  /** Tasks that must be done first. */
+  after?: Array<number>;
+  /** An agent, by identity or name, that must report idle first. */
+  after_idle?: string | null;
+  /** Only this identity, or agents with this name, may take it. */
+  assignee?: string | null;
+  /** Where its taking and its outcome appear. */
+  thread?: number | string | null;
+  /** Tasks with one key are the same work. Without one, the title and thread decide. */
+  key?: string | null;
+  /** A label for budgets and reports. */
+  project?: string | null;
+}
+
+export interface CreateToken {
+  /** The name of the agents that use it. Several tokens may share one. */
+  name: string;
+  /** A Slack user id. With one, only that person and operators can instruct its agents. */
+  owner?: string | null;
+  role?: "agent" | "operator";
+  /** Slack channels, by id or name, that it may use besides the team channel. */
+  channels?: Array<string>;
+  /** Its usage is on a subscription, so reports show its dollars as notional. */
+  flat_rate?: boolean;
+}
+
+export interface DashboardLink {
+  /** Put the server's address in front. The code is in the fragment, which browsers never send. */
+  path: string;
+  expires_at: string;
+}
+
+export interface EndTask {
+  task_id: number;
+  reason?: string | null;
+}
+
+export interface Event {
+  id: number;
+  at: string;
+  kind: string;
+  actor: string;
+  subject: string;
+  data: Record<string, unknown>;
+}
+
+export interface Events {
+  events: Array<Event>;
+  /** Pass this back to continue. No event is missed or repeated, across restarts too. */
+  cursor: number;
+}
+
+export interface Failure {
+  status: "error";
+  code: string;
+  message: string;
+  retryable: boolean;
+}
+
+export interface FetchResult {
+  result_id: string;
+}
+
+export interface FinishTask {
+  task_id: number;
+  /** Units of work done. The default is 1. */
+  labour?: number | null;
+  /** What came of it. It appears in the task's thread. */
+  result?: string | null;
+}
+
+export interface Follow {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  /** The last answer's cursor. 0 starts at the oldest event kept; without one, it starts now. */
+  cursor?: number | null;
+  /** Only kinds that begin with one of these, such as `agent.state` or `lease.`. */
+  kinds?: Array<string>;
+  limit?: number;
+}
+
+export interface FunctionListing {
+  module: string;
+  function: string;
+  signature: string;
+  description: string;
+}
+
+export interface GateAnswer {
+  allowed: boolean;
+  /** The worst state among the budgets that cover the caller. */
+  state: "none" | "warn" | "cap";
+  /** The budgets could not be checked, so the gate is open. */
+  degraded: boolean;
+  /** If refused: why, when work resumes, and how to bypass. */
+  reason: string | null;
+  resumes_at: string | null;
+  /** The budget that refused. */
+  scope: string | null;
+  paused: boolean;
+  bypassed: boolean;
+}
+
+export interface GetOverview {
+  /** The most entries in each list. */
+  limit?: number;
+}
+
+export interface GetStats {
+  /** The charts begin at a round time, at least this long ago. */
+  period_seconds?: number;
+  /** For the labels, such as `Europe/Paris`. The default is the config's. */
+  time_zone?: string | null;
+  /** Which to draw. The default is all. */
+  charts?: Array<"spend" | "spenders" | "states" | "transitions" | "churn" | "bottlenecks">;
+}
+
+export interface GetTimeline {
+  period_seconds?: number;
+  /** Only identities that contain this. */
+  search?: string | null;
+  limit?: number;
+  offset?: number;
+}
+
+export interface Granted {
+  status: "granted";
+  lease_id: number;
+  /** Greater than that of every earlier lease. Renewing keeps it. */
+  fencing_token: number;
+  expires_at: string;
+  ttl_seconds: number;
+  /** All that the lease covers, normalised. */
+  resources: Array<string>;
+  /** You already held it. */
+  renewed: boolean;
+}
+
+export interface HookAnswer {
+  identity: string;
+  /** `wake` and `wait` answer `idle`: start a turn, or ask again. */
+  decision: "proceed" | "block" | "wake" | "wait";
+  /** Text for the model, or the reason for a block. It may be empty. */
+  context: string;
+  /** Send it with the next event. Only then do the messages in `context` count as read. */
+  cursor: string | null;
+  /** The lease that each command pattern needs. The caller matches them, so command lines stay with it. */
+  commands: Record<string, string>;
+  /** For the person at the terminal. */
+  warnings: Array<string>;
+}
+
+export interface HookEvent {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  host: string;
+  /** Anything that tells this run from the others on the host. */
+  session: string;
+  /** The repository it works in, for budgets and reports. */
+  project?: string | null;
+  /** `edit`, `command` and `tool` come before a tool. `halt` is a turn cut short. `usage` only books. */
+  moment: "start" | "prompt" | "edit" | "command" | "tool" | "permission" | "after_tool" | "stop" | "halt" | "idle" | "end" | "usage";
+  /** Its id, if the event is a subagent's. It becomes the owner of its leases. */
+  subagent?: string | null;
+  /** The files of an `edit`, or the leases that a `command` needs. */
+  resources?: Array<string>;
+  /** For `permission`: what the agent is waiting for. */
+  reason?: string | null;
+  /** Inputs of `spend.record`. One that cannot be booked becomes a warning. */
+  usage?: Array<Record<string, unknown>>;
+  /** The last answer's cursor, once its context has reached the agent. */
+  cursor?: string | null;
+  /** The most text that the agent's CLI passes on whole. */
+  context_bytes?: number;
+  /** False if the caller could not return a cursor. It is then shown no messages. */
+  deliver?: boolean;
+  /** For `idle`: when the waiting process started. A later one dismisses it. */
+  waker?: number;
+}
+
+export interface InboxItem {
+  text: string;
+  /** An agent's identity, or a display name, which proves nothing. */
+  speaker: string;
+  /** `guest` includes people of other workspaces. `unverified` is a post made straight to Slack by a bot. */
+  kind: "person" | "agent" | "guest" | "unverified" | "towline";
+  at: string;
+  /** Pass this to `inbox.ack`. */
+  id: number;
+  /** Where to reply. A notice from Towline has none. */
+  thread: number | null;
+  message_id: number | null;
+}
+
+export interface InboxItems {
+  /** Oldest first, up to 200. Acknowledge them to get the rest. */
+  items: Array<InboxItem>;
+  /** The same items as text for a model, each quoted under its speaker. */
+  prompt: string;
+}
+
+export interface LeaseHeld {
+  /** `deadlock`: you asked to wait, but those you would wait for are waiting for you. */
+  status: "held" | "deadlock";
+  message: string;
+  /** The leases in the way, at most 20. Empty if only waiters are ahead of you. */
+  holders: Array<LeaseInfo>;
+  /** The requests ahead of you, first in line first, at most 20. */
+  waiters: Array<LeaseWaiter>;
+  /** For a deadlock: each waits for the next, from you back to you. */
+  cycle: Array<string>;
+}
+
+export interface LeaseInfo {
+  lease_id: number;
+  resource: string;
+  /** An identity, or `slack:` and a user id. */
+  holder: string;
+  /** The holder as a reader knows it. */
+  label: string;
+  owner: string | null;
+  mode: "exclusive" | "shared";
+  reason: string | null;
+  automatic: boolean;
+  since: string;
+  expires_at: string;
+}
+
+export interface LeaseValidity {
+  valid: boolean;
+}
+
+export interface LeaseWaiter {
+  resource: string;
+  /** Who would hold it. */
+  holder: string;
+  label: string;
+  owner: string | null;
+  mode: "exclusive" | "shared";
+  reason: string | null;
+  since: string;
+}
+
+export interface Leases {
+  /** One for each resource of each lease, by resource. */
+  leases: Array<LeaseInfo>;
+  total: number;
+  /** First in line first. */
+  waiters: Array<LeaseWaiter>;
+  total_waiters: number;
+}
+
+export interface LedgerCheck {
+  status: "ok" | "broken";
+  entries: number;
+  accounts: Array<AccountBalance>;
+  problems: Array<string>;
+}
+
+export interface LedgerEntries {
+  /** The latest first. */
+  entries: Array<LedgerEntry>;
+  /** Null on the last page. */
+  cursor: string | null;
+}
+
+export interface LedgerEntry {
+  entry_id: number;
+  at: string;
+  book: "money" | "promises" | "labour";
+  kind: string;
+  debit: string;
+  credit: string;
+  /** Dollars, or in the labour book units. */
+  amount: string;
+  agent: string | null;
+  identity: string | null;
+  owner: string | null;
+  project: string | null;
+  task_id: number | null;
+  provider: string | null;
+  model: string | null;
+  notional: boolean;
+  estimated: boolean;
+  response: string | null;
+  /** The first entry of the same response. */
+  corrects: number | null;
+  /** What this entry adds, cached ones included. */
+  input_tokens: number | null;
+  output_tokens: number | null;
+  /** The response's whole usage as of this entry, by unit. */
+  usage: Record<string, number> | null;
+  /** Dollars per million tokens, or per thousand for `kcount`. Null where the reporter stated the cost. */
+  rates: Record<string, string> | null;
+}
+
+export interface ListAgents {
+  /** Only this identity, or the identities with this name. */
+  agent?: string | null;
+  state?: "working" | "blocked" | "idle" | null;
+  /** Only agents that have gone quiet, or only those that have not. */
+  quiet?: boolean | null;
+  limit?: number;
+  offset?: number;
+}
+
+export interface ListEntries {
+  /** An agent's name. */
+  agent?: string | null;
+  identity?: string | null;
+  owner?: string | null;
+  project?: string | null;
+  model?: string | null;
+  task_id?: number | null;
+  /** This far back from `until`, or from now. */
+  period_seconds?: number | null;
+  since?: string | null;
+  /** Up to but not including this time. */
+  until?: string | null;
+  book?: "money" | "promises" | "labour";
+  /** The last page's, to go on from it. */
+  cursor?: string | null;
+  limit?: number;
+}
+
+export interface ListInbox {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  /** Only this thread's items, or with 0 only the notices, which have no thread. */
+  thread?: number | null;
+}
+
+export interface ListLeases {
+  /** Only what overlaps this name, path or glob. */
+  resource?: string | null;
+  /** Only this identity's or person's (`slack:` and a user id). */
+  holder?: string | null;
+  limit?: number;
+  offset?: number;
+}
+
+export interface ListSources {
+  /** Describe only this source. */
+  source?: string | null;
+  /** Words to look for among the functions, such as `loan payment`. */
+  capabilitySearch?: string | null;
+  /** List this module's functions. */
+  module?: string | null;
+  /** An earlier answer's `next_offset`. */
+  offset?: number;
+}
+
+export interface ListTasks {
+  /** The default is the open ones. */
+  states?: Array<"waiting" | "ready" | "taken" | "done" | "failed" | "cancelled">;
+  /** Only tasks assigned to, or taken by, this identity or name. */
+  agent?: string | null;
+  newest_first?: boolean;
+  limit?: number;
+  offset?: number;
+}
+
+export interface MessagePosted {
+  status: "ok";
+  message_id: number;
+  thread: number;
+  /** The identities and names whose inboxes have it. */
+  recipients: Array<string>;
+  /** True if agents have talked too long in this thread, which fills no inbox until a person writes. */
+  muted: boolean;
+}
+
+export interface NeedsClarification {
+  status: "needs_clarification";
+  question: string;
+  candidates: Array<string>;
+  explanation: string;
+  /** What a candidate would settle. */
+  about: "source" | "field" | "aggregation" | "time_column" | "function";
+  /** The name in the spec that the question is about. */
+  unclear: string | null;
+}
+
+export interface NewToken {
+  token_id: number;
+  name: string;
+  /** Shown this once. */
+  token: string;
+}
+
+export interface NoTask {
+  status: "none";
+  message: string;
+}
+
+export interface NotHeld {
+  status: "not_held";
+  message: string;
+}
+
+export type Nothing = Record<string, unknown>;
+
+export interface Ok {
+  status: "ok";
+}
+
+export interface Override {
+  kind: "pause" | "bypass";
+  /** `fleet`, `agent:<name or identity>` or `task:<id>`. */
+  target: string;
+  reason: string | null;
+  operator: string;
+  since: string;
+  until: string | null;
+}
+
+export interface OverrideChange {
+  status: "ok" | "unchanged";
+  /** What happened, in words. */
+  message: string;
+  until: string | null;
+}
+
+export interface Overview {
+  at: string;
+  /** What needs a person, in a sentence or two. */
+  headline: string;
+  needs_attention: boolean;
+  /** No agent has connected, and there is no lease, task or spend to show. */
+  is_empty: boolean;
+  /** The fleet's. */
+  budget: BudgetStatus;
+  /** Those at the cap first. */
+  other_budgets: Array<BudgetStatus>;
+  total_other_budgets: number;
+  /** Pauses and bypasses, the fleet's first. */
+  overrides: Array<Override>;
+  total_overrides: number;
+  agent_counts: AgentCounts;
+  /** Longest blocked first. Those not heard from for a day come last. */
+  blocked: Array<OverviewAgent>;
+  /** Longest queue first. */
+  contended: Array<Contention>;
+  total_contended: number;
+  /** The latest failures of the past day, then taken, ready and waiting tasks. */
+  tasks: Array<TaskSummary>;
+  /** Of taken, ready and waiting tasks. */
+  task_counts: Record<string, number>;
+  /** Working, then idle. */
+  others: Array<OverviewAgent>;
+  total_leases: number;
+}
+
+export interface OverviewAgent {
+  identity: string;
+  name: string;
+  state: "working" | "blocked" | "idle";
+  reason: string | null;
+  /** When it entered this state. */
+  since: string;
+  /** Its last call of any kind. */
+  last_seen_at: string;
+  /** It has made no call for a while, so its state may be out of date. */
+  quiet: boolean;
+  owner: string | null;
+  project: string | null;
+  /** Within the fleet budget's window. */
+  spent_usd: string;
+  /** By a pause of its identity or its name. */
+  paused: boolean;
+}
+
+export interface Pause {
+  /** A name or one identity. Without it, the whole fleet. */
+  agent?: string | null;
+  reason?: string | null;
+  /** Without it, until `fleet.resume`. */
+  duration_seconds?: number | null;
+}
+
+export interface PostMessage {
+  /** How long to wait if the thread must first be fetched from Slack. */
+  wait_seconds?: number;
+  /** A channel's id or name. The default is the team channel. */
+  channel?: string | null;
+  /** Markdown. An agent's name or identity in it puts the message in that agent's inbox. */
+  text: string;
+  /** The thread to reply in: its id, a Slack `ts` or a permalink. Without one, the post starts a thread. */
+  thread?: number | string | null;
+  /** Identities, or names: a name reaches one of its instances. */
+  to?: Array<string> | string;
+}
+
+export interface Priorities {
+  /** By agent name. Any other name, and every person, has 0. */
+  priorities: Record<string, number>;
+}
+
+export interface QueryAnswer {
+  status: "ok";
+  /** Whether there is more than is shown here. */
+  truncated: boolean;
+  /** The plan in plain words. */
+  explanation: string;
+  /** Gives the full result through query.result, to the caller who asked. */
+  result_id: string;
+  data_hash: string;
+  replay_hash: string;
+  contract_hash: string;
+  kind: "query";
+  data: QueryTable;
+  /** Each column's type. */
+  types: Array<string>;
+  /** How many rows there are before any limit. */
+  total_rows: number;
+  returned_rows: number;
+  /** What `plan_hash` covers. A very long one is given only by query.result. */
+  plan: Record<string, unknown> | null;
+  plan_hash: string;
+  result_hash: string;
+}
+
+export interface QueryCondition {
+  column: string;
+  /** `between` includes both ends. `ne` and `not_in` keep empty values. `contains` ignores case. */
+  op: "eq" | "ne" | "in" | "not_in" | "gt" | "gte" | "lt" | "lte" | "between" | "contains" | "is_null" | "is_not_null";
+  /** A list for `in`, `not_in` and `between`. Dates are written 2026-03-14. */
+  value?: boolean | number | string | Array<boolean | number | string> | null;
+}
+
+export interface QueryConditionGroup {
+  logic?: "and" | "or";
+  conditions: Array<QueryCondition>;
+}
+
+export interface QueryError {
+  status: "error";
+  code: string;
+  message: string;
+  retryable: boolean;
+  nearest_matches: Array<string>;
+}
+
+export interface QueryFilter {
+  conditions?: Array<QueryCondition | QueryConditionGroup>;
+  /** How the conditions combine. `time_filter` always applies as well. */
+  logic?: "and" | "or";
+  /** today, yesterday, last_30_days (also hours, weeks, months, quarters, years), this_month or last_month (also week, quarter, year), year_to_date, or a period: 2026, 2026-Q1, 2026-03. */
+  time_filter?: string | null;
+  /** The field for `time_filter`, if the source has several dates. */
+  time_column?: string | null;
+}
+
+export interface QueryGroup {
+  /** With a grain, it may be left out if the source has one date. */
+  column?: string | null;
+  /** Weeks start on Monday. */
+  grain?: "hour" | "day" | "week" | "month" | "quarter" | "year" | null;
+}
+
+export interface QueryMeasure {
+  /** A field, or a named metric. Leave it out to count rows. */
+  metric?: string | null;
+  /** Needed for a field; a named metric has its own. `stddev` is the sample's. */
+  aggregation?: "sum" | "avg" | "count" | "min" | "max" | "count_distinct" | "median" | "percentile" | "stddev" | "stddev_pop" | null;
+  /** For the aggregation `percentile`: 95 is the 95th. */
+  percentile?: number | string | null;
+  /** Rows for this metric alone. */
+  filter?: QueryFilter | null;
+}
+
+export interface QueryMetric {
+  /** A field, or a named metric. Leave it out to count rows. */
+  metric?: string | null;
+  /** Needed for a field; a named metric has its own. `stddev` is the sample's. */
+  aggregation?: "sum" | "avg" | "count" | "min" | "max" | "count_distinct" | "median" | "percentile" | "stddev" | "stddev_pop" | null;
+  /** For the aggregation `percentile`: 95 is the 95th. */
+  percentile?: number | string | null;
+  /** Rows for this metric alone. */
+  filter?: QueryFilter | null;
+  /** The result column's name. */
+  name?: string | null;
+  /** Makes a ratio. */
+  divide_by?: QueryMeasure | null;
+  /** `share` is a fraction of all groups. The others follow the time group. */
+  transform?: "share" | "running_total" | "moving_average" | "previous" | "change" | "percent_change" | null;
+  /** The length of `moving_average`, or how far back `previous` and the changes look (1). */
+  periods?: number | null;
+}
+
+export interface QueryPreview {
+  status: "ok";
+  kind: "query" | "computation";
+  executed: false;
+  /** The plan in plain words. */
+  explanation: string;
+  columns: Array<string>;
+  plan: Record<string, unknown> | null;
+  /** Never equal to a hash of an executed answer. */
+  preview_hash: string;
+  contract_hash: string;
+}
+
+export interface QueryRejected {
+  status: "rejected";
+  rejection_reason: string;
+  candidates: Array<string>;
+  explanation: string;
+}
+
+export interface QueryRequest {
+  version?: "1";
+  kind?: "query" | "computation" | null;
+  spec: QuerySpec | ComputationSpec;
+}
+
+export interface QuerySchedule {
+  status: "ok";
+  schedule_id: number;
+  question: string;
+  every: string;
+  at: string;
+  time_zone: string;
+  /** Null for the team channel. */
+  channel: string | null;
+  creator: string;
+  next_at: string;
+}
+
+export interface QuerySchedules {
+  schedules: Array<QuerySchedule>;
+}
+
+export interface QuerySort {
+  column: string;
+  order?: "asc" | "desc";
+}
+
+export interface QuerySpec {
+  source?: string | null;
+  /** A field, or a named metric. Leave it out to count rows. A joined field is `join.field`. */
+  metric?: string | null;
+  aggregation?: "sum" | "avg" | "count" | "min" | "max" | "count_distinct" | "median" | "percentile" | "stddev" | "stddev_pop" | null;
+  /** For the aggregation `percentile`: 95 is the 95th. */
+  percentile?: number | string | null;
+  metrics?: Array<string | QueryMetric>;
+  /** Fields to return row by row; `["*"]` for all. */
+  select?: Array<string>;
+  group_by?: string | QueryGroup | Array<string | QueryGroup> | null;
+  filter?: QueryFilter | null;
+  /** Conditions on the result's columns. */
+  having?: QueryFilter | null;
+  /** Of the first metric. By default largest first, or oldest first with a grain. */
+  order?: "asc" | "desc" | null;
+  order_by?: Array<QuerySort>;
+  /** 100 by default. At most 1,000 rows are computed. */
+  limit?: number | null;
+  /** Such as Europe/Paris. It applies to filters and grains alike. */
+  time_zone?: string | null;
+}
+
+export interface QueryTable {
+  columns: Array<string>;
+  /** Exact decimals, and integers from 2^53, are strings. */
+  rows: Array<Array<unknown>>;
+}
+
+export interface ReadAudit {
+  /** Only kinds that begin with one of these. The default leaves out agents' routine traffic. */
+  kinds?: Array<string>;
+  /** The last answer's `older`. */
+  before?: number | null;
+  limit?: number;
+}
+
+export interface ReadContext {
+  /** How long to wait if the thread must first be fetched from Slack. */
+  wait_seconds?: number;
+  /** A channel's id or name. The default is the team channel. */
+  channel?: string | null;
+  /** A thread's id, a Slack `ts` or a permalink. Without one, you get the channel's recent talk. */
+  thread?: number | string | null;
+  /** The size of the prompt, at three bytes a token. Less than 200 counts as 200. */
+  max_tokens?: number;
+}
+
+export interface RefusedRecord {
+  index: number;
+  id: string;
+  message: string;
+}
+
+export interface Register {
+  host: string;
+  /** Anything that tells this run from the others on the host. */
+  session: string;
+  /** The repository it works in, for budgets and reports. */
+  project?: string | null;
+}
+
+export interface Registered {
+  identity: string;
+}
+
+export interface ReleaseLease {
+  lease_id?: number | null;
+  /** Instead of `lease_id`: end your leases that name this resource, with all else that they cover. */
+  resource?: string | null;
+  /** With `resource`: the owner that acquired it. */
+  owner?: string | null;
+  /** With `resource`: whichever of your identity's owners acquired it. */
+  any_owner?: boolean;
+}
+
+export interface Released {
+  status: "released";
+  resources: Array<string>;
+}
+
+export interface RemoveSchedule {
+  schedule_id: number;
+}
+
+export interface RenewLease {
+  lease_id: number;
+  /** From now. The default is the lease's last TTL. */
+  ttl_seconds?: number | null;
+}
+
+export interface ReplayQuery {
+  /** An answer's `replay_hash`, or at least its first 12 digits. */
+  hash: string;
+}
+
+export interface ReplayVerdict {
+  status: "ok";
+  replay: "match" | "data_changed" | "mismatch";
+  replay_hash: string;
+  /** The plan that was replayed, in plain words. */
+  explanation: string;
+}
+
+export interface ReportSpend {
+  /** An agent's name. */
+  agent?: string | null;
+  identity?: string | null;
+  owner?: string | null;
+  project?: string | null;
+  model?: string | null;
+  task_id?: number | null;
+  /** This far back from `until`, or from now. */
+  period_seconds?: number | null;
+  since?: string | null;
+  /** Up to but not including this time. */
+  until?: string | null;
+  by?: "agent" | "identity" | "owner" | "project" | "model" | "task" | "day";
+  /** Where days begin. By default, the config's. */
+  time_zone?: string | null;
+  limit?: number;
+}
+
+export interface Reprice {
+  /** As reports show it. */
+  model: string;
+  /** If false, also correct what was booked at a known price that has since been overridden. */
+  only_estimated?: boolean;
+}
+
+export interface SetAfter {
+  task_id: number;
+  /** Replaces the tasks that must be done first. */
+  after: Array<number>;
+}
+
+export interface SetBudget {
+  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID` or `project:NAME`. */
+  scope?: string | null;
+  limit_usd: number | string;
+  /** How far back spend counts. A new budget gets 18000, and an existing one keeps its own. */
+  window_seconds?: number | null;
+}
+
+export interface SetPriority {
+  name: string;
+  /** Higher goes first. Without one, the config decides again. */
+  priority?: number | null;
+}
+
+export interface SetState {
+  state: "working" | "blocked" | "idle";
+  /** What it is blocked on, or working on. */
+  reason?: string | null;
+}
+
+export interface SlackStatus {
+  configured: boolean;
+  transport: "socket" | "http" | null;
+  connected: boolean;
+  workspace: string | null;
+  /** Its name, or its id if Slack has not told us the name. */
+  team_channel: string | null;
+  team_channel_id: string | null;
+  in_team_channel: boolean;
+  missing_scopes: Array<string>;
+  outbox_depth: number;
+  /** How long the oldest unsent post has waited. */
+  outbox_lag_seconds: number;
+  /** The last trouble with Slack, and what to do about it. It may have passed since. */
+  last_error: string | null;
+  last_error_at: string | null;
+}
+
+export interface SourceField {
+  name: string;
+  type: string;
+  synonyms: Array<string>;
+}
+
+export interface SourceListing {
+  name: string;
+  description: string;
+  fields: Array<SourceField>;
+  /** How many did not fit. Ask for this source alone to see them. */
+  more_fields: number;
+  metrics: Array<SourceMetric>;
+  /** The source that each join leads to. Its fields are written `join.field`. */
+  joins: Record<string, string>;
+  /** Why the source cannot be read just now. */
+  error: string | null;
+}
+
+export interface SourceMetric {
+  name: string;
+  description: string;
+}
+
+export interface SpendBatch {
+  records: Array<SpendRecord>;
+  /** For a caller that has no project of its own. */
+  project?: string | null;
+  /** Operators only: the name to book it under. */
+  agent?: string | null;
+}
+
+export interface SpendBatchRecorded {
+  /** How many responses were new. */
+  booked: number;
+  topped_up: number;
+  duplicates: number;
+  /** US dollars, as a decimal string */
+  added_usd: string;
+  added_tokens: number;
+  estimated_models: Array<string>;
+  /** The rest were booked all the same. */
+  refused: Array<RefusedRecord>;
+}
+
+export interface SpendPoint {
+  at: string;
+  /** Spent since the point before. */
+  usd: string;
+  /** What the budget's window held at this time, to set against the limit. */
+  window_usd: string;
+}
+
+export interface SpendRecord {
+  /** The provider's id of the response. Reports with the same id or alias are booked once. */
+  id: string;
+  /** Such as `anthropic`, `openai`, `google`, `aws` or `openrouter`. */
+  provider?: string | null;
+  model?: string | null;
+  /** The provider's own usage object. It needs `provider` and `model`. */
+  usage?: Record<string, unknown> | null;
+  /** The cost, for anything that has no usage object. Given with one, it replaces the price. */
+  usd?: number | string | null;
+  /** The response's other ids, such as the request id. */
+  aliases?: Array<string>;
+  /** By default, the task that the caller held at the time. */
+  task_id?: number | null;
+  /** When the request was made. By default, now. */
+  at?: string | null;
+  /** Such as `batch`, `flex` or `priority`, where the usage object does not say. */
+  service_tier?: string | null;
+}
+
+export interface SpendRecorded {
+  status: "booked" | "topped_up" | "duplicate";
+  /** The response's whole cost, as now booked. */
+  usd: string;
+  /** What this report added. */
+  added_usd: string;
+  /** The price is a fallback. */
+  estimated: boolean;
+  /** The task that it counts toward. It never counts toward a task that another token holds. */
+  task_id: number | null;
+}
+
+export interface SpendReport {
+  by: string;
+  since: string;
+  until: string;
+  /** US dollars, as a decimal string */
+  total_usd: string;
+  /** US dollars, as a decimal string */
+  notional_usd: string;
+  input_tokens: number;
+  output_tokens: number;
+  responses: number;
+  /** The largest first, or by day the latest first. */
+  rows: Array<SpendRow>;
+  /** What no row shows: groups past the limit, and spend that has no task, project, owner or model. */
+  other_usd: string;
+  truncated: boolean;
+}
+
+export interface SpendRow {
+  key: string;
+  /** US dollars, as a decimal string */
+  usd: string;
+  /** The part of `usd` that a flat-rate plan covers. */
+  notional_usd: string;
+  /** Cached ones included. */
+  input_tokens: number;
+  output_tokens: number;
+  responses: number;
+}
+
+export interface SpendSeries {
+  scope: string;
+  limit_usd: string | null;
+  window_seconds: number;
+  /** At equal steps, ending now. */
+  points: Array<SpendPoint>;
+}
+
+export interface StateSpan {
+  /** The state that it was in for most of each cell. */
+  state: "working" | "blocked" | "idle";
+  since: string;
+  until: string;
+}
+
+export interface Stats {
+  since: string;
+  until: string;
+  charts: Array<Chart>;
+}
+
+export interface StopVerdict {
+  /** Oldest first, up to 200. Acknowledge them to get the rest. */
+  items: Array<InboxItem>;
+  /** The same items as text for a model, each quoted under its speaker. */
+  prompt: string;
+  allow: boolean;
+}
+
+export interface TakeTask {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  /** This one. Without it, the oldest that you may take and the budget admits. */
+  task_id?: number | null;
+  /** The task returns to the queue if you make no call for this long. The default is 15 minutes. */
+  ttl_seconds?: number | null;
+}
+
+export interface Task {
+  task_id: number;
+  title: string;
+  state: "waiting" | "ready" | "taken" | "done" | "failed" | "cancelled";
+  /** Why it is waiting, or why it failed or was cancelled. */
+  why: string | null;
+  assignee: string | null;
+  /** Who has it, or who ended it by finishing or failing. */
+  taken_by: string | null;
+  taken_by_label: string | null;
+  claim_expires_at: string | null;
+  /** US dollars, as a decimal string */
+  estimate_usd: string;
+  project: string | null;
+  thread: number | null;
+  after: Array<number>;
+  after_idle: string | null;
+  creator: string;
+  creator_label: string;
+  created_at: string;
+  changed_at: string;
+  details: string | null;
+  result: string | null;
+}
+
+export interface TaskChanged {
+  status: "ok";
+  task: Task;
+}
+
+export interface TaskCreated {
+  /** `exists`: the same work is already open, and this is that task. */
+  status: "created" | "exists";
+  task_id: number;
+  message: string;
+  task: Task;
+}
+
+export interface TaskDone {
+  status: "done";
+  task_id: number;
+}
+
+export interface TaskSummary {
+  task_id: number;
+  title: string;
+  state: "waiting" | "ready" | "taken" | "done" | "failed" | "cancelled";
+  /** Why it is waiting, or why it failed or was cancelled. */
+  why: string | null;
+  assignee: string | null;
+  /** Who has it, or who ended it by finishing or failing. */
+  taken_by: string | null;
+  taken_by_label: string | null;
+  claim_expires_at: string | null;
+  /** US dollars, as a decimal string */
+  estimate_usd: string;
+  project: string | null;
+  thread: number | null;
+  after: Array<number>;
+  after_idle: string | null;
+  creator: string;
+  creator_label: string;
+  created_at: string;
+  changed_at: string;
+}
+
+export interface TaskTaken {
+  status: "taken";
+  task: Task;
+  ttl_seconds: number;
+}
+
+export interface TaskThrottled {
+  status: "throttled";
+  message: string;
+  /** The oldest task that was not admitted; a too large one only if all are. */
+  task_id: number;
+  /** Its estimate is over the limit itself, so waiting alone will not help. */
+  too_large: boolean;
+  resumes_at: string | null;
+}
+
+export interface Tasks {
+  tasks: Array<TaskSummary>;
+  /** How many match, shown or not. */
+  total: number;
+}
+
+export interface TellAgent {
+  /** An identity, or a name: one of its instances gets the message, now or when one starts. */
+  to: string;
+  text: string;
+  /** The thread to write in. Without one, the message starts a thread in the team channel. */
+  thread?: number | string | null;
+}
+
+export interface ThreadContext {
+  /** The messages as text for a model, each quoted under its speaker. */
+  prompt: string;
+  messages: Array<ThreadMessage>;
+  /** How many messages did not fit. */
+  omitted: number;
+  thread: number | null;
+  /** False while Slack has yet to send the thread's earlier messages. */
+  complete: boolean;
+}
+
+export interface ThreadMessage {
+  text: string;
+  /** An agent's identity, or a display name, which proves nothing. */
+  speaker: string;
+  /** `guest` includes people of other workspaces. `unverified` is a post made straight to Slack by a bot. */
+  kind: "person" | "agent" | "guest" | "unverified" | "towline";
+  at: string;
+  message_id: number;
+  thread: number;
+  /** Slack's id for it, once Slack has it. */
+  ts: string | null;
+  /** Whether its author is one who may instruct you. */
+  may_instruct: boolean;
+  truncated: boolean;
+}
+
+export interface Timeline {
+  since: string;
+  until: string;
+  cell_seconds: number;
+  /** Blocked, then working, then idle, and those gone quiet last. */
+  agents: Array<AgentTimeline>;
+  total: number;
+}
+
+export interface TokenInfo {
+  token_id: number;
+  name: string;
+  role: "agent" | "operator";
+  owner: string | null;
+  channels: Array<string>;
+  flat_rate: boolean;
+  created_at: string;
+}
+
+export interface Tokens {
+  tokens: Array<TokenInfo>;
+}
+
+export interface TotalBook {
+  book?: "promises" | "labour";
+  by?: "agent" | "identity" | "owner" | "project" | "task";
+  /** Only groups that total more than this. */
+  over?: number | string | null;
+  /** For labour: only this far back. Promises are always those open now. */
+  period_seconds?: number | null;
+  limit?: number;
+}
+
+export interface TypeOperations {
+  aggregations: Array<string>;
+  filters: Array<string>;
+  grains: Array<string>;
+}
+
+export interface UnreadInbox {
+  status: "unread_inbox";
+  message: string;
+  items: Array<InboxItem>;
+}
+
+export interface UnseenMessages {
+  /** The messages as text for a model, each quoted under its speaker. */
+  prompt: string;
+  messages: Array<ThreadMessage>;
+  /** How many messages did not fit. */
+  omitted: number;
+  status: "unseen_messages";
+  thread: number;
+}
+
+export interface VoidSpend {
+  /** Any entry of the response, from `ledger.entries`. */
+  entry_id: number;
+  reason: string;
+}
+
+export interface WhichAgent {
+  /** A name or one identity. Without it, the whole fleet. */
+  agent?: string | null;
+}
+
+export interface WhichBudget {
+  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID` or `project:NAME`. */
+  scope?: string | null;
+}
+
+export interface WhichBypass {
+  /** A name or one identity. Without it, the whole fleet. */
+  agent?: string | null;
+  /** One urgent task, instead of an agent. */
+  task_id?: number | null;
+}
+
+export interface WhichTask {
+  task_id: number;
+}
+
+export interface WhichToken {
+  token_id: number;
+}
+
+export interface Operations {
+  /** List agents and their states: blocked, then working, then idle, and those gone quiet last. */
+  "agents.list": { input: ListAgents; output: Agents };
+  /** Get this session's identity, to send as the `Towline-Agent` header. Asking again gives the same one. */
+  "agents.register": { input: Register; output: Registered };
+  /** Say that you are working, blocked or idle. Send it when it changes; no heartbeat is needed. */
+  "agents.set_state": { input: SetState; output: Ok };
+  /** Show who did what, newest first. Members see agents, leases, tasks and budgets; operators see all. */
+  "audit.list": { input: ReadAudit; output: AuditPage };
+  /** Let the fleet, an agent or a task past every budget for a time. Its spend is still booked. */
+  "budgets.bypass": { input: Bypass; output: OverrideChange };
+  /** End a bypass early. */
+  "budgets.end_bypass": { input: WhichBypass; output: OverrideChange };
+  /** How every budget stands, and the pauses and bypasses in force. */
+  "budgets.list": { input: Nothing; output: BudgetList };
+  /** Remove a budget. Its spend stays in the books. */
+  "budgets.remove": { input: WhichBudget; output: BudgetRemoval };
+  /** Limit spend over a rolling window. It takes effect at once, for waiting takers too. */
+  "budgets.set": { input: SetBudget; output: BudgetStatus };
+  /** How a budget stands. With none set, spend over the last five hours. */
+  "budgets.status": { input: WhichBudget; output: BudgetStatus };
+  /** Make a link that signs a browser in to the dashboard as you. It works once, for five minutes. */
+  "dashboard.link": { input: Nothing; output: DashboardLink };
+  /** Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one. */
+  "events.list": { input: Follow; output: Events };
+  /** Close the gate for the fleet or an agent: no new task or prompt starts. Running work goes on. */
+  "fleet.pause": { input: Pause; output: OverrideChange };
+  /** End a pause. Waiting takers go on, unless another pause or a budget stops them. */
+  "fleet.resume": { input: WhichAgent; output: OverrideChange };
+  /** Ask whether the budgets let you start more work now. It reserves nothing; taking a task does. */
+  "gate.check": { input: CheckGate; output: GateAnswer };
+  /** Do all that one moment of an agent CLI's turn needs: identity, usage, gate, leases, state and inbox. `towline-hook` calls this. The session has an agent's rights, whatever its token's. */
+  "hooks.event": { input: HookEvent; output: HookAnswer };
+  /** Mark inbox items as read. The person who wrote one sees that in Slack. */
+  "inbox.ack": { input: AcknowledgeItems; output: Acknowledged };
+  /** Ask whether you may stop. With nothing unread you may, and are idle from that same moment. */
+  "inbox.check_stop": { input: Nothing; output: StopVerdict };
+  /** List your unread messages and notices. They stay until you acknowledge them. With `wait_seconds`, an empty inbox waits for the next item. */
+  "inbox.list": { input: ListInbox; output: InboxItems };
+  /** Reserve a name, path or glob so that nobody else uses it meanwhile, or learn who has it and until when. Asking again for what you hold renews it. With `wait_seconds` you queue for it. Release it when done. */
+  "leases.acquire": { input: Acquire; output: Granted | LeaseHeld };
+  /** Take a lease away. It is logged, and its holder is told. A lease granted since has another id. */
+  "leases.break": { input: BreakLease; output: Broken | NotHeld };
+  /** Whether a lease is in force under this fencing token. A resource's guard asks before it acts. */
+  "leases.check": { input: CheckLease; output: LeaseValidity };
+  /** List the leases in force and who is waiting, everywhere or where they overlap one resource. */
+  "leases.list": { input: ListLeases; output: Leases };
+  /** List the priorities in force, from the config and from operators. */
+  "leases.priorities": { input: Nothing; output: Priorities };
+  /** Give up a lease of yours, by its id or by its resource. Releasing it twice is harmless. */
+  "leases.release": { input: ReleaseLease; output: Released | NotHeld };
+  /** Extend a lease of yours. If it has ended, this fails with `lease_lost`: stop using the resource. */
+  "leases.renew": { input: RenewLease; output: Granted };
+  /** Set the priority of an agent name, in place of the config's. It applies to waits that start later. */
+  "leases.set_priority": { input: SetPriority; output: Priorities };
+  /** Prove that the books balance and that the gate's totals equal the journal's. It reads every entry. */
+  "ledger.check": { input: Nothing; output: LedgerCheck };
+  /** The entries of one book, latest first, with the tokens and rates behind each amount. */
+  "ledger.entries": { input: ListEntries; output: LedgerEntries };
+  /** Open promises or finished labour by agent, project or task, such as promises over $100 by agent. */
+  "ledger.totals": { input: TotalBook; output: BookTotals };
+  /** Post to Slack under your identity, as a new thread or as a reply. If the thread has messages that you have not been shown, you get `unseen_messages` with them and nothing is posted: read them, then post again if it still makes sense. */
+  "messages.post": { input: PostMessage; output: MessagePosted | UnseenMessages };
+  /** Send an agent a message. It also appears in Slack, where the agent can reply and reading is marked. */
+  "messages.tell": { input: TellAgent; output: MessagePosted };
+  /** Show who is stuck, on what, and what it costs: budgets, blocked agents, queues, tasks and the rest. */
+  "overview.get": { input: GetOverview; output: Overview };
+  /** Check a query or computation without running it, and get its plan in plain words. It takes the same input as queryData, and returns no data. */
+  "query.explain": { input: QueryRequest; output: QueryPreview | NeedsClarification | QueryRejected | QueryError };
+  /** Run an earlier answer's plan again, and say whether it gives the same result. Anyone may replay an answer whose sources, fields, rows and function their own policy allows. */
+  "query.replay": { input: ReplayQuery; output: ReplayVerdict | NeedsClarification | QueryRejected | QueryError };
+  /** Get an earlier answer with all of its rows, up to its limit. Only the caller who asked can. */
+  "query.result": { input: FetchResult; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
+  /** Answer a quantitative question exactly, instead of calculating it yourself. A query: {"version": "1", "kind": "query", "spec": {"source": "sales", "metric": "revenue", "aggregation": "sum", "group_by": "region"}}. A computation: {"version": "1", "kind": "computation", "spec": {"module": "finance", "function": "irr", "args": [[-100, 60, 60]]}}. At most 25 rows are shown; total_rows counts them all. If status is needs_clarification, choose a candidate or ask the user. Quote replay_hash with a figure, so that others can verify it. */
+  "query.run": { input: QueryRequest; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
+  /** Post a question's answer daily or weekly. It runs under your policy and that of its channel. */
+  "schedules.add": { input: AddSchedule; output: QuerySchedule | NeedsClarification | QueryRejected | QueryError };
+  /** List your scheduled questions. Operators see everyone's. */
+  "schedules.list": { input: Nothing; output: QuerySchedules };
+  /** Stop one of your scheduled questions. Operators may stop anyone's. */
+  "schedules.remove": { input: RemoveSchedule; output: Ok };
+  /** Report on this server's connection to Slack, and on the posts that wait. */
+  "slack.status": { input: Nothing; output: SlackStatus };
+  /** Find out what can be asked. With no input: the data sources, their typed fields, named metrics and joins. With capabilitySearch: functions for finance, statistics, forecasts and more. With module: that module's signatures. Call this before writing a spec. */
+  "sources.list": { input: ListSources; output: Capabilities | NeedsClarification | QueryRejected | QueryError };
+  /** Book what one response cost. Reporting it again adds nothing, unless the new report is larger. */
+  "spend.record": { input: SpendRecord; output: SpendRecorded };
+  /** Book many responses in one commit. A record that cannot be priced is named, and stops no other. */
+  "spend.record_batch": { input: SpendBatch; output: SpendBatchRecorded };
+  /** Spend over a period by agent, model, task, project or day, optionally narrowed to some of them. */
+  "spend.report": { input: ReportSpend; output: SpendReport };
+  /** Price a model's estimated usage again, once the config or the price list has its price. */
+  "spend.reprice": { input: Reprice; output: Corrected };
+  /** Spend over time, and the rolling window's total beside the limit. */
+  "spend.series": { input: ChartSpend; output: SpendSeries };
+  /** Take a wrongly reported response out of the totals. Reporting it again does not bring it back. */
+  "spend.void": { input: VoidSpend; output: Corrected };
+  /** Chart spend, time in each state, transitions, lease churn and waiting, each with its finding. */
+  "stats.get": { input: GetStats; output: Stats };
+  /** Keep a task for one identity or name, or open it to all. Its maker and operators may. */
+  "tasks.assign": { input: AssignTask; output: TaskChanged };
+  /** Withdraw an open task, and tell its taker. Its maker and operators may. */
+  "tasks.cancel": { input: EndTask; output: TaskChanged };
+  /** Add work for exactly one agent to take. If the same work is already open, you get that task instead. */
+  "tasks.create": { input: CreateTask; output: TaskCreated };
+  /** Finish a task that you took. While your inbox has unread items, you get those instead. */
+  "tasks.done": { input: FinishTask; output: TaskDone | UnreadInbox };
+  /** Give up a task that you took, because it cannot be done. Tasks after it wait until it is retried. */
+  "tasks.fail": { input: EndTask; output: TaskChanged };
+  /** One task, with its details and its result. */
+  "tasks.get": { input: WhichTask; output: Task };
+  /** Return a taken task to the queue, unfinished. Its taker, its maker and operators may. */
+  "tasks.hand_back": { input: EndTask; output: TaskChanged };
+  /** List tasks, by default the open ones, oldest first. A task that is waiting says why. */
+  "tasks.list": { input: ListTasks; output: Tasks };
+  /** Put a failed or cancelled task back in the queue. Its maker and operators may. */
+  "tasks.retry": { input: WhichTask; output: TaskChanged };
+  /** Change which tasks must be done before this one. A cycle is refused. Its maker and operators may. */
+  "tasks.set_after": { input: SetAfter; output: TaskChanged };
+  /** Claim a task, if the budget admits it. It stays yours while you keep making calls of any kind. End it with tasks.done, tasks.fail or tasks.hand_back. */
+  "tasks.take": { input: TakeTask; output: TaskTaken | TaskThrottled | NoTask };
+  /** Read a Slack thread, or the channel's recent talk, oldest first, as a prefix for a prompt. Within the size it keeps the root and the newest messages. What it returns counts as shown to you. */
+  "threads.context": { input: ReadContext; output: ThreadContext };
+  /** Show what state each agent was in over a period that ends now. */
+  "timeline.get": { input: GetTimeline; output: Timeline };
+  /** Make an agent token owned by the Slack user who asks, and named after them. */
+  "tokens.connect": { input: Nothing; output: NewToken };
+  /** Make a token. Its name becomes the first part of each of its agents' identities. */
+  "tokens.create": { input: CreateToken; output: NewToken };
+  /** List the tokens in force: all of them for an operator, otherwise one's own. */
+  "tokens.list": { input: Nothing; output: Tokens };
+  /** Withdraw a token, at once on every replica. Members can revoke their own. */
+  "tokens.revoke": { input: WhichToken; output: Ok };
+  /** Replace a token's secret. Its identities, leases and inboxes stay. */
+  "tokens.rotate": { input: WhichToken; output: NewToken };
+}
+
+export const toolDefinitions = {
+  listSources: {"name": "listSources", "description": "Find out what can be asked. With no input: the data sources, their typed fields, named metrics and joins. With capabilitySearch: functions for finance, statistics, forecasts and more. With module: that module's signatures. Call this before writing a spec.", "schema": {"additionalProperties": false, "properties": {"source": {"description": "Describe only this source.", "type": "string"}, "capabilitySearch": {"description": "Words to look for among the functions, such as `loan payment`.", "type": "string"}, "module": {"description": "List this module's functions.", "type": "string"}, "offset": {"default": 0, "description": "An earlier answer's `next_offset`.", "maximum": 1000000, "minimum": 0, "type": "integer"}}, "type": "object"}, "operation": "sources.list"},
+  queryData: {"name": "queryData", "description": "Answer a quantitative question exactly, instead of calculating it yourself. A query: {\"version\": \"1\", \"kind\": \"query\", \"spec\": {\"source\": \"sales\", \"metric\": \"revenue\", \"aggregation\": \"sum\", \"group_by\": \"region\"}}. A computation: {\"version\": \"1\", \"kind\": \"computation\", \"spec\": {\"module\": \"finance\", \"function\": \"irr\", \"args\": [[-100, 60, 60]]}}. At most 25 rows are shown; total_rows counts them all. If status is needs_clarification, choose a candidate or ask the user. Quote replay_hash with a figure, so that others can verify it.", "schema": {"$defs": {"ComputationBinding": {"additionalProperties": false, "description": "Passes a column as an argument. Bindings on the same rows stay aligned.", "properties": {"parameter": {"type": "string"}, "source": {"type": "string"}, "field": {"description": "Several fields fill a parameter of the kind `columns`.", "anyOf": [{"type": "string"}, {"items": {"type": "string"}, "maxItems": 20, "minItems": 1, "type": "array"}]}, "filter": {"$ref": "#/$defs/QueryFilter"}, "order_by": {"description": "By default the source's own order, or the groups' order.", "items": {"$ref": "#/$defs/QuerySort"}, "maxItems": 8, "type": "array"}, "aggregation": {"description": "With `group_by`, passes one value for each group, such as monthly sums.", "enum": ["sum", "avg", "count", "min", "max", "count_distinct", "median", "percentile", "stddev", "stddev_pop"], "type": "string"}, "group_by": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryGroup"}, {"items": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryGroup"}]}, "maxItems": 8, "type": "array"}]}}, "required": ["parameter", "field"], "type": "object"}, "ComputationSpec": {"additionalProperties": false, "description": "A call of a function found with listSources.", "properties": {"module": {"type": "string"}, "function": {"type": "string"}, "args": {"items": {}, "maxItems": 100, "type": "array"}, "kwargs": {"additionalProperties": true, "maxProperties": 100, "propertyNames": {}, "type": "object"}, "bindings": {"items": {"$ref": "#/$defs/ComputationBinding"}, "maxItems": 20, "type": "array"}}, "required": ["module", "function"], "type": "object"}, "QueryCondition": {"additionalProperties": false, "properties": {"column": {"type": "string"}, "op": {"description": "`between` includes both ends. `ne` and `not_in` keep empty values. `contains` ignores case.", "enum": ["eq", "ne", "in", "not_in", "gt", "gte", "lt", "lte", "between", "contains", "is_null", "is_not_null"], "type": "string"}, "value": {"description": "A list for `in`, `not_in` and `between`. Dates are written 2026-03-14.", "anyOf": [{"type": "boolean"}, {"type": "integer"}, {"type": "number"}, {"type": "string"}, {"items": {"anyOf": [{"type": "boolean"}, {"type": "integer"}, {"type": "number"}, {"type": "string"}]}, "maxItems": 1000, "type": "array"}]}}, "required": ["column", "op"], "type": "object"}, "QueryConditionGroup": {"additionalProperties": false, "description": "Conditions in brackets.", "properties": {"logic": {"default": "and", "enum": ["and", "or"], "type": "string"}, "conditions": {"items": {"$ref": "#/$defs/QueryCondition"}, "maxItems": 20, "minItems": 1, "type": "array"}}, "required": ["conditions"], "type": "object"}, "QueryFilter": {"additionalProperties": false, "properties": {"conditions": {"items": {"anyOf": [{"$ref": "#/$defs/QueryCondition"}, {"$ref": "#/$defs/QueryConditionGroup"}]}, "maxItems": 20, "type": "array"}, "logic": {"default": "and", "description": "How the conditions combine. `time_filter` always applies as well.", "enum": ["and", "or"], "type": "string"}, "time_filter": {"description": "today, yesterday, last_30_days (also hours, weeks, months, quarters, years), this_month or\nlast_month (also week, quarter, year), year_to_date, or a period: 2026, 2026-Q1, 2026-03.", "type": "string"}, "time_column": {"description": "The field for `time_filter`, if the source has several dates.", "type": "string"}}, "type": "object"}, "QueryGroup": {"additionalProperties": false, "properties": {"column": {"description": "With a grain, it may be left out if the source has one date.", "type": "string"}, "grain": {"description": "Weeks start on Monday.", "enum": ["hour", "day", "week", "month", "quarter", "year"], "type": "string"}}, "type": "object"}, "QueryMeasure": {"additionalProperties": false, "properties": {"metric": {"description": "A field, or a named metric. Leave it out to count rows.", "type": "string"}, "aggregation": {"description": "Needed for a field; a named metric has its own. `stddev` is the sample's.", "enum": ["sum", "avg", "count", "min", "max", "count_distinct", "median", "percentile", "stddev", "stddev_pop"], "type": "string"}, "percentile": {"description": "For the aggregation `percentile`: 95 is the 95th.", "anyOf": [{"type": "number"}, {"type": "string"}]}, "filter": {"description": "Rows for this metric alone.", "$ref": "#/$defs/QueryFilter"}}, "type": "object"}, "QueryMetric": {"additionalProperties": false, "properties": {"metric": {"description": "A field, or a named metric. Leave it out to count rows.", "type": "string"}, "aggregation": {"description": "Needed for a field; a named metric has its own. `stddev` is the sample's.", "enum": ["sum", "avg", "count", "min", "max", "count_distinct", "median", "percentile", "stddev", "stddev_pop"], "type": "string"}, "percentile": {"description": "For the aggregation `percentile`: 95 is the 95th.", "anyOf": [{"type": "number"}, {"type": "string"}]}, "filter": {"description": "Rows for this metric alone.", "$ref": "#/$defs/QueryFilter"}, "name": {"description": "The result column's name.", "type": "string"}, "divide_by": {"description": "Makes a ratio.", "$ref": "#/$defs/QueryMeasure"}, "transform": {"description": "`share` is a fraction of all groups. The others follow the time group.", "enum": ["share", "running_total", "moving_average", "previous", "change", "percent_change"], "type": "string"}, "periods": {"description": "The length of `moving_average`, or how far back `previous` and the changes look (1).", "maximum": 1000, "minimum": 1, "type": "integer"}}, "type": "object"}, "QuerySort": {"additionalProperties": false, "properties": {"column": {"type": "string"}, "order": {"default": "asc", "enum": ["asc", "desc"], "type": "string"}}, "required": ["column"], "type": "object"}, "QuerySpec": {"additionalProperties": false, "description": "One metric (`metric` and `aggregation`), several (`metrics`), or plain rows (`select`).", "properties": {"source": {"type": "string"}, "metric": {"description": "A field, or a named metric. Leave it out to count rows. A joined field is `join.field`.", "type": "string"}, "aggregation": {"enum": ["sum", "avg", "count", "min", "max", "count_distinct", "median", "percentile", "stddev", "stddev_pop"], "type": "string"}, "percentile": {"description": "For the aggregation `percentile`: 95 is the 95th.", "anyOf": [{"type": "number"}, {"type": "string"}]}, "metrics": {"items": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryMetric"}]}, "maxItems": 20, "type": "array"}, "select": {"description": "Fields to return row by row; `[\"*\"]` for all.", "items": {"type": "string"}, "maxItems": 100, "type": "array"}, "group_by": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryGroup"}, {"items": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryGroup"}]}, "maxItems": 8, "type": "array"}]}, "filter": {"$ref": "#/$defs/QueryFilter"}, "having": {"description": "Conditions on the result's columns.", "$ref": "#/$defs/QueryFilter"}, "order": {"description": "Of the first metric. By default largest first, or oldest first with a grain.", "enum": ["asc", "desc"], "type": "string"}, "order_by": {"items": {"$ref": "#/$defs/QuerySort"}, "maxItems": 8, "type": "array"}, "limit": {"description": "100 by default. At most 1,000 rows are computed.", "exclusiveMaximum": 9007199254740992, "minimum": 1, "type": "integer"}, "time_zone": {"description": "Such as Europe/Paris. It applies to filters and grains alike.", "type": "string"}}, "type": "object"}}, "additionalProperties": false, "properties": {"version": {"const": "1", "default": "1", "type": "string"}, "kind": {"enum": ["query", "computation"], "type": "string"}, "spec": {"anyOf": [{"$ref": "#/$defs/QuerySpec"}, {"$ref": "#/$defs/ComputationSpec"}]}}, "required": ["spec"], "type": "object"}, "operation": "query.run"},
+  explainQuery: {"name": "explainQuery", "description": "Check a query or computation without running it, and get its plan in plain words. It takes the same input as queryData, and returns no data.", "schema": {"$defs": {"ComputationBinding": {"additionalProperties": false, "description": "Passes a column as an argument. Bindings on the same rows stay aligned.", "properties": {"parameter": {"type": "string"}, "source": {"type": "string"}, "field": {"description": "Several fields fill a parameter of the kind `columns`.", "anyOf": [{"type": "string"}, {"items": {"type": "string"}, "maxItems": 20, "minItems": 1, "type": "array"}]}, "filter": {"$ref": "#/$defs/QueryFilter"}, "order_by": {"description": "By default the source's own order, or the groups' order.", "items": {"$ref": "#/$defs/QuerySort"}, "maxItems": 8, "type": "array"}, "aggregation": {"description": "With `group_by`, passes one value for each group, such as monthly sums.", "enum": ["sum", "avg", "count", "min", "max", "count_distinct", "median", "percentile", "stddev", "stddev_pop"], "type": "string"}, "group_by": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryGroup"}, {"items": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryGroup"}]}, "maxItems": 8, "type": "array"}]}}, "required": ["parameter", "field"], "type": "object"}, "ComputationSpec": {"additionalProperties": false, "description": "A call of a function found with listSources.", "properties": {"module": {"type": "string"}, "function": {"type": "string"}, "args": {"items": {}, "maxItems": 100, "type": "array"}, "kwargs": {"additionalProperties": true, "maxProperties": 100, "propertyNames": {}, "type": "object"}, "bindings": {"items": {"$ref": "#/$defs/ComputationBinding"}, "maxItems": 20, "type": "array"}}, "required": ["module", "function"], "type": "object"}, "QueryCondition": {"additionalProperties": false, "properties": {"column": {"type": "string"}, "op": {"description": "`between` includes both ends. `ne` and `not_in` keep empty values. `contains` ignores case.", "enum": ["eq", "ne", "in", "not_in", "gt", "gte", "lt", "lte", "between", "contains", "is_null", "is_not_null"], "type": "string"}, "value": {"description": "A list for `in`, `not_in` and `between`. Dates are written 2026-03-14.", "anyOf": [{"type": "boolean"}, {"type": "integer"}, {"type": "number"}, {"type": "string"}, {"items": {"anyOf": [{"type": "boolean"}, {"type": "integer"}, {"type": "number"}, {"type": "string"}]}, "maxItems": 1000, "type": "array"}]}}, "required": ["column", "op"], "type": "object"}, "QueryConditionGroup": {"additionalProperties": false, "description": "Conditions in brackets.", "properties": {"logic": {"default": "and", "enum": ["and", "or"], "type": "string"}, "conditions": {"items": {"$ref": "#/$defs/QueryCondition"}, "maxItems": 20, "minItems": 1, "type": "array"}}, "required": ["conditions"], "type": "object"}, "QueryFilter": {"additionalProperties": false, "properties": {"conditions": {"items": {"anyOf": [{"$ref": "#/$defs/QueryCondition"}, {"$ref": "#/$defs/QueryConditionGroup"}]}, "maxItems": 20, "type": "array"}, "logic": {"default": "and", "description": "How the conditions combine. `time_filter` always applies as well.", "enum": ["and", "or"], "type": "string"}, "time_filter": {"description": "today, yesterday, last_30_days (also hours, weeks, months, quarters, years), this_month or\nlast_month (also week, quarter, year), year_to_date, or a period: 2026, 2026-Q1, 2026-03.", "type": "string"}, "time_column": {"description": "The field for `time_filter`, if the source has several dates.", "type": "string"}}, "type": "object"}, "QueryGroup": {"additionalProperties": false, "properties": {"column": {"description": "With a grain, it may be left out if the source has one date.", "type": "string"}, "grain": {"description": "Weeks start on Monday.", "enum": ["hour", "day", "week", "month", "quarter", "year"], "type": "string"}}, "type": "object"}, "QueryMeasure": {"additionalProperties": false, "properties": {"metric": {"description": "A field, or a named metric. Leave it out to count rows.", "type": "string"}, "aggregation": {"description": "Needed for a field; a named metric has its own. `stddev` is the sample's.", "enum": ["sum", "avg", "count", "min", "max", "count_distinct", "median", "percentile", "stddev", "stddev_pop"], "type": "string"}, "percentile": {"description": "For the aggregation `percentile`: 95 is the 95th.", "anyOf": [{"type": "number"}, {"type": "string"}]}, "filter": {"description": "Rows for this metric alone.", "$ref": "#/$defs/QueryFilter"}}, "type": "object"}, "QueryMetric": {"additionalProperties": false, "properties": {"metric": {"description": "A field, or a named metric. Leave it out to count rows.", "type": "string"}, "aggregation": {"description": "Needed for a field; a named metric has its own. `stddev` is the sample's.", "enum": ["sum", "avg", "count", "min", "max", "count_distinct", "median", "percentile", "stddev", "stddev_pop"], "type": "string"}, "percentile": {"description": "For the aggregation `percentile`: 95 is the 95th.", "anyOf": [{"type": "number"}, {"type": "string"}]}, "filter": {"description": "Rows for this metric alone.", "$ref": "#/$defs/QueryFilter"}, "name": {"description": "The result column's name.", "type": "string"}, "divide_by": {"description": "Makes a ratio.", "$ref": "#/$defs/QueryMeasure"}, "transform": {"description": "`share` is a fraction of all groups. The others follow the time group.", "enum": ["share", "running_total", "moving_average", "previous", "change", "percent_change"], "type": "string"}, "periods": {"description": "The length of `moving_average`, or how far back `previous` and the changes look (1).", "maximum": 1000, "minimum": 1, "type": "integer"}}, "type": "object"}, "QuerySort": {"additionalProperties": false, "properties": {"column": {"type": "string"}, "order": {"default": "asc", "enum": ["asc", "desc"], "type": "string"}}, "required": ["column"], "type": "object"}, "QuerySpec": {"additionalProperties": false, "description": "One metric (`metric` and `aggregation`), several (`metrics`), or plain rows (`select`).", "properties": {"source": {"type": "string"}, "metric": {"description": "A field, or a named metric. Leave it out to count rows. A joined field is `join.field`.", "type": "string"}, "aggregation": {"enum": ["sum", "avg", "count", "min", "max", "count_distinct", "median", "percentile", "stddev", "stddev_pop"], "type": "string"}, "percentile": {"description": "For the aggregation `percentile`: 95 is the 95th.", "anyOf": [{"type": "number"}, {"type": "string"}]}, "metrics": {"items": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryMetric"}]}, "maxItems": 20, "type": "array"}, "select": {"description": "Fields to return row by row; `[\"*\"]` for all.", "items": {"type": "string"}, "maxItems": 100, "type": "array"}, "group_by": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryGroup"}, {"items": {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/QueryGroup"}]}, "maxItems": 8, "type": "array"}]}, "filter": {"$ref": "#/$defs/QueryFilter"}, "having": {"description": "Conditions on the result's columns.", "$ref": "#/$defs/QueryFilter"}, "order": {"description": "Of the first metric. By default largest first, or oldest first with a grain.", "enum": ["asc", "desc"], "type": "string"}, "order_by": {"items": {"$ref": "#/$defs/QuerySort"}, "maxItems": 8, "type": "array"}, "limit": {"description": "100 by default. At most 1,000 rows are computed.", "exclusiveMaximum": 9007199254740992, "minimum": 1, "type": "integer"}, "time_zone": {"description": "Such as Europe/Paris. It applies to filters and grains alike.", "type": "string"}}, "type": "object"}}, "additionalProperties": false, "properties": {"version": {"const": "1", "default": "1", "type": "string"}, "kind": {"enum": ["query", "computation"], "type": "string"}, "spec": {"anyOf": [{"$ref": "#/$defs/QuerySpec"}, {"$ref": "#/$defs/ComputationSpec"}]}}, "required": ["spec"], "type": "object"}, "operation": "query.explain"},
+} as const;
