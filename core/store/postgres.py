@@ -71,6 +71,8 @@ class Postgres:
         connection.prepared_max = 1024
         connection.execute("SET jit = off")
         if writable:
+            # A statement prepared while its table was small would go on scanning it as it grows.
+            connection.execute("SET enable_seqscan = off")
             # A replica that freezes mid-batch must not hold the others' lock for ever.
             connection.execute("SET idle_in_transaction_session_timeout = '20s'")
         return connection
