@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import ssl
 import threading
 from collections.abc import Callable, Coroutine, Generator
 from contextlib import suppress
@@ -17,9 +18,19 @@ Flow = Generator[httpx.Request | float, Outcome, T]
 """Yields a request to send, or seconds to sleep, and is sent what came of it."""
 
 
+def _options(url: str) -> dict[str, Any]:
+    address = httpx.URL(url)
+    return {
+        # Loading certificates takes longer than a call, and plain HTTP uses none.
+        "verify": address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        # A proxy could not reach this machine's server, and should not see its token.
+        "trust_env": address.host not in ("127.0.0.1", "localhost", "::1"),
+    }
+
+
 class Blocking:
-    def __init__(self) -> None:
-        self.http = httpx.Client()
+    def __init__(self, url: str) -> None:
+        self.http = httpx.Client(**_options(url))
 
     def run(self, flow: Flow[T], stop: threading.Event | None = None) -> T:
         stop = stop or threading.Event()
@@ -52,8 +63,8 @@ class Blocking:
 
 
 class Async:
-    def __init__(self) -> None:
-        self.http = httpx.AsyncClient()
+    def __init__(self, url: str) -> None:
+        self.http = httpx.AsyncClient(**_options(url))
 
     async def run(self, flow: Flow[T]) -> T:
         outcome: Outcome = None

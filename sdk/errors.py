@@ -30,3 +30,23 @@ class ApiError(ClientError):
         self.body = body
         self.code = body["code"]
         self.retryable = body["retryable"]
+
+
+class Refused(ClientError):
+    """An expected outcome that a helper cannot go on from. `answer` is the server's."""
+
+    def __init__(self, answer: dict[str, Any]) -> None:
+        super().__init__(answer.get("message") or answer["reason"])
+        self.answer = answer
+
+
+class LeaseRefused(Refused):
+    code = "lease_held"
+
+
+class Throttled(Refused):
+    code = "throttled"
+
+
+class LeaseLost(ClientError):
+    code = "lease_lost"

@@ -1,6 +1,7 @@
 """One call to the server, as a flow."""
 
 import json
+import logging
 import secrets
 import time
 from collections.abc import Mapping
@@ -86,3 +87,10 @@ def _read(endpoint: Endpoint, outcome: Outcome) -> Any:
             "retryable": outcome.status_code in (429, 502, 503, 504),
         }
     raise ApiError(outcome.status_code, body)
+
+
+def log_outage(error: ClientError, consequence: str) -> None:
+    """Carry on through an outage, with a warning. Any other failure is raised."""
+    if not error.is_outage:
+        raise error
+    logging.getLogger("towline").warning("%s. %s", consequence, error)

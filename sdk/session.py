@@ -1,6 +1,7 @@
 """A token, an identity and a connection pool: what every client and agent is built on."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 from towline.sdk.drive import Driven, Driver, Flow, driven
 from towline.sdk.errors import ClientError
 from towline.sdk.home import DEFAULT_URL
-from towline.sdk.request import Endpoint, send
+from towline.sdk.request import Endpoint, log_outage, send
 
 GATE_TIMEOUT_SECONDS = 3
 
@@ -29,21 +30,26 @@ class Session(Driven[Driver]):
         if not token:
             raise ClientError("There is no token. Set TOWLINE_TOKEN; `towline token create NAME` makes one.")
         url = (url or os.environ.get("TOWLINE_URL") or DEFAULT_URL).rstrip("/")
-        if not url.startswith(("http://", "https://")):
-            raise ClientError(f"The server's address must begin with http:// or https://, unlike {url!r}.")
+        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?(/\S*)?", url):
+            raise ClientError(f"{url!r} is not a server's address, such as {DEFAULT_URL}.")
+        if not (token.isascii() and token.isprintable()):
+            raise ClientError("The token has characters that no token has. Copy it again.")
         self.endpoint = Endpoint(url, token, identity, timeout_seconds, retries)
-        self.driver = self.make_driver()
+        self.driver = self.make_driver(url)
 
     def request(self, operation: str, arguments: Mapping[str, Any]) -> Flow[Any]:
         if operation != "gate.check":
-            return (yield from send(self.endpoint, operation, arguments))
+            return (yield from self.send(self.endpoint, operation, arguments))
         try:
             hasty = replace(self.endpoint, retries=0, timeout_seconds=GATE_TIMEOUT_SECONDS)
-            return (yield from send(hasty, operation, arguments))
+            return (yield from self.send(hasty, operation, arguments))
         except ClientError as error:
-            if not error.is_outage:
-                raise
-            return {"allowed": True, "state": "none", "degraded": True, "reason": str(error)}
+            log_outage(error, "The gate is open, because the budget could not be checked")
+            unknown = {"resumes_at": None, "scope": None, "paused": False, "bypassed": False}
+            return {"allowed": True, "state": "none", "degraded": True, "reason": str(error), **unknown}
+
+    def send(self, endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Flow[Any]:
+        return send(endpoint, operation, arguments)
 
     @driven
     def call(self, operation: str, /, **arguments: Any) -> Flow[dict[str, Any]]:

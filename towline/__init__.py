@@ -6,15 +6,36 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from towline.core.query.tools import DataTools
+    from towline.sdk.agent import Agent, AsyncAgent
     from towline.sdk.client import AsyncClient, Client
-    from towline.sdk.errors import ApiError, ClientError, Unreachable
+    from towline.sdk.errors import ApiError, ClientError, LeaseLost, LeaseRefused, Throttled, Unreachable
 
-__all__ = ["ApiError", "AsyncClient", "Client", "ClientError", "DataTools", "Unreachable"]
+__all__ = [
+    "Agent",
+    "ApiError",
+    "AsyncAgent",
+    "AsyncClient",
+    "Client",
+    "ClientError",
+    "DataTools",
+    "LeaseLost",
+    "LeaseRefused",
+    "Throttled",
+    "Unreachable",
+]
 
 _HOMES = {
     "towline.core.query.tools": ("DataTools",),
+    "towline.sdk.agent": ("Agent", "AsyncAgent"),
     "towline.sdk.client": ("AsyncClient", "Client"),
-    "towline.sdk.errors": ("ApiError", "ClientError", "Unreachable"),
+    "towline.sdk.errors": (
+        "ApiError",
+        "ClientError",
+        "LeaseLost",
+        "LeaseRefused",
+        "Throttled",
+        "Unreachable",
+    ),
 }
 
 

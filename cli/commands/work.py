@@ -1,0 +1,46 @@
+import click
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("program", metavar="-- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 604_800, min_open=True),
+    default=3600,
+    show_default=True,
+    help="Seconds for each run.",
+)
+@click.option("--session", help="Keeps one identity, and so one inbox, across restarts.")
+@click.option("--project", help="The repository it works in, for budgets and reports.")
+@click.option("--once", is_flag=True, help="Stop after one task.")
+def command(
+    program: tuple[str, ...], timeout: float, session: str | None, project: str | None, once: bool
+) -> None:
+    """Give each task to COMMAND on standard input, and post its output.
+
+    It needs an agent's token in TOWLINE_TOKEN. For example: towline work -- claude -p
+    """
+    import logging
+    import os
+    import shutil
+    import signal
+
+    from towline.cli.remote import address
+    from towline.sdk.agent import Agent
+    from towline.sdk.worker import Worker
+
+    if not shutil.which(program[0]):
+        raise click.ClickException(f"Cannot run {program[0]}: there is no such program.")
+    log = logging.getLogger("towline")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    # The command is given the token, so the local admin's is never used here.
+    with Agent(address()[0], os.environ.get("TOWLINE_TOKEN"), session=session, project=project) as agent:
+        agent.agents.list(limit=1)
+        log.info("%s is waiting for tasks.", agent.identity)
+        try:
+            Worker(agent, program, timeout).work(once=once)
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None

@@ -1,0 +1,112 @@
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.support.harness import eventually
+
+QUICK = {"slack": {"post_interval_seconds": 0}}
+SLEEPER = "import os, sys, time; open(sys.argv[1], 'w').write(str(os.getpid())); time.sleep(120)"
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.fixture
+def work(tmp_path):
+    with ExitStack() as stack:
+
+        def start(towline, script, *options):
+            environment = os.environ | {"TOWLINE_URL": towline.url, "TOWLINE_TOKEN": towline.token("worker")}
+            command = [sys.executable, "-m", "towline.cli", "work", *options, "--"]
+            command += [sys.executable, "-c", script, tmp_path / "note"]
+            worker = stack.enter_context(subprocess.Popen(command, env=environment, cwd=tmp_path))
+            stack.callback(worker.kill)
+            return worker
+
+        yield start
+
+
+def task(towline):
+    return towline.admin("tasks.get", task_id=1)
+
+
+def started(tmp_path):
+    return int(eventually(lambda: (tmp_path / "note").exists() and (tmp_path / "note").read_text()))
+
+
+def is_gone(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    return not stat.exists() or stat.read_text().split()[2] == "Z"
+
+
+def test_a_task_typed_in_slack_is_answered_there_and_a_reply_is_followed_up(slack, serve, work, tmp_path):
+    towline = slack.serve(serve, config=QUICK)
+    script = "import sys; text = sys.stdin.read(); print('Because.' if 'Why?' in text else 'Saw: ' + text.splitlines()[-1])"
+    work(towline, script)
+    slack.ask("/towline task fix the flaky test; touch pwned")
+    answer = slack.find("Saw: Task 1: fix the flaky test; touch pwned")
+    assert answer["username"].startswith("worker@")
+    eventually(lambda: task(towline)["state"] == "done")
+    slack.say("Why?", thread_ts=answer["thread_ts"])
+    assert slack.find("Because.")["thread_ts"] == answer["thread_ts"]
+    assert not (tmp_path / "pwned").exists()
+
+
+def test_what_is_said_while_it_works_reaches_the_command_before_it_posts(towline, work, tmp_path):
+    thread = towline.person()("tasks.create", title="Pick a colour")["task"]["thread"]
+    script = """
+import os, sys, time
+if "Not red" in sys.stdin.read():
+    sys.exit(print("Blue"))
+open(sys.argv[1], "w").write("1")
+while os.path.exists(sys.argv[1]):
+    time.sleep(0.01)
+print("Red")"""
+    worker = work(towline, script, "--once")
+    started(tmp_path)
+    towline.person()("messages.tell", to="worker", text="Not red", thread=thread)
+    (tmp_path / "note").unlink()
+    assert worker.wait(30) == 0
+    messages = towline.admin("threads.context", thread=thread)["messages"]
+    assert [message["text"] for message in messages if message["kind"] == "agent"] == ["Blue"]
+
+
+@pytest.mark.parametrize(
+    ("script", "timeout", "why"),
+    [
+        ("raise SystemExit(3)", "60", "status 3"),
+        (SLEEPER, "0.5", "stopped after 0.5 seconds"),
+        ("print('x' * 2_000_000)", "60", "limit"),
+    ],
+)
+def test_a_command_that_fails_fails_its_task(towline, work, script, timeout, why):
+    towline.admin("tasks.create", title="Work")
+    assert work(towline, script, "--once", "--timeout", timeout).wait(30) == 0
+    assert task(towline)["state"] == "failed"
+    assert why in task(towline)["why"]
+
+
+def test_ctrl_c_stops_the_command_and_hands_the_task_back(towline, work, tmp_path):
+    towline.admin("tasks.create", title="Work")
+    worker = work(towline, SLEEPER)
+    pid = started(tmp_path)
+    worker.send_signal(signal.SIGINT)
+    assert worker.wait(30) == 130
+    assert is_gone(pid)
+    assert task(towline)["state"] == "ready"
+
+
+@pytest.mark.parametrize("ending", ["cancel", "kill"])
+def test_the_command_outlives_neither_its_task_nor_its_worker(towline, work, tmp_path, ending):
+    towline.admin("tasks.create", title="Work")
+    worker = work(towline, SLEEPER)
+    pid = started(tmp_path)
+    towline.admin("tasks.cancel", task_id=1) if ending == "cancel" else worker.kill()
+    eventually(lambda: is_gone(pid))
