@@ -1,0 +1,1 @@
+"""`towline demo`: a real server and bot, the Slack sandbox, and a scripted fleet."""

@@ -1,0 +1,139 @@
+"""What the story is played on, and how it is shown."""
+
+import asyncio
+import html
+import re
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+from pydantic_settings import PydanticBaseSettingsSource
+
+from towline.adapters.sandbox.messages import words
+from towline.adapters.sandbox.server import Sandbox
+from towline.adapters.sandbox.workspace import ADMIN, Json
+from towline.bot import manifest
+from towline.cli.output import plain
+from towline.cli.server import Server, running
+from towline.core.config import Config
+from towline.core.settings import Settings
+from towline.sdk.agent import AsyncAgent
+from towline.sdk.client import AsyncClient
+
+SPEED = 20
+"""How much faster than Slack the sandbox lets the bot post."""
+PATIENCE_SECONDS = 30
+
+
+class _Isolated(Settings):
+    """Reads nothing from the environment, which may name a real workspace or database."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls, *unused: Any, **sources: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (sources["init_settings"],)
+
+
+@dataclass
+class Stage:
+    slack: Sandbox
+    server: Server
+    admin: AsyncClient
+    _closing: AsyncExitStack
+    _printed: set[str] = field(default_factory=set)
+
+    async def agent(self, name: str, host: str) -> AsyncAgent:
+        token = (await self.admin.tokens.create(name=name))["token"]
+        agent = await self._closing.enter_async_context(
+            AsyncAgent(self.server.url, token, host=host, session="demo", project="acme/api")
+        )
+        await agent.agents.set_state(state="working")
+        return agent
+
+    async def until(self, what: str, found: Callable[[], Any]) -> Any:
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                while not (result := found()):
+                    await asyncio.sleep(0.02)
+        except TimeoutError:
+            raise click.ClickException(f"The demo waited in vain for {what}.") from None
+        return result
+
+    async def posted(self, text: str) -> Json:
+        """Wait for a message with these words, and print the channel up to it."""
+        message: Json = await self.until(
+            f"a post saying {text!r}",
+            lambda: next((m for m in self.slack.messages() if text in words(m)), None),
+        )
+        self.print_channel()
+        return message
+
+    async def command(self, line: str) -> str:
+        """Type a command as the operator, and return its answer."""
+        click.secho(f"  Operator types: {line}", fg="yellow")
+        interaction = await self.slack.command(line, ADMIN)
+        answer: Json = (await self.until(f"an answer to {line}", lambda: interaction.answers))[0]
+        if answer["ts"] not in {message["ts"] for message in self.slack.messages()}:
+            self._print("Towline, privately", answer)
+        return words(answer)
+
+    def print_channel(self) -> None:
+        for message in self.slack.messages():
+            if message["ts"] not in self._printed:
+                self._printed.add(message["ts"])
+                self._print(
+                    message.get("username") or self.slack.workspace.person(message["user"]).name, message
+                )
+
+    def _print(self, speaker: str, message: Json) -> None:
+        margin = "  │   " if message.get("thread_ts", message["ts"]) != message["ts"] else "  │ "
+        click.echo(margin + click.style(plain(speaker), fg="cyan", bold=True))
+        for block in message.get("blocks") or [{"type": "text", "text": message["text"]}]:
+            for line in self._lines(block):
+                click.echo(f"{margin}  {plain(_readable(line))}")
+
+    def _lines(self, block: Json) -> list[str]:
+        if block["type"] == "table":
+            return [
+                "".join(f"{words({'blocks': [cell]}):<12}" for cell in row).rstrip() for row in block["rows"]
+            ]
+        if block["type"] == "actions":
+            return [" ".join(f"[{label}]" for label in self.slack.labels({"blocks": [block]}))]
+        return words({"blocks": [block]}).splitlines()
+
+
+def _readable(line: str) -> str:
+    """Slack's dates and links as their fallback text."""
+    return html.unescape(re.sub(r"<[^<>|]*\|([^<>]*)>", r"\1", line))
+
+
+@asynccontextmanager
+async def set_up(transport: str) -> AsyncIterator[Stage]:
+    config = Config(
+        {"sources": {"sales": {"path": "sales.csv"}}, "slack": {"post_interval_seconds": 1 / SPEED}},
+        Path(__file__).with_name("towline.toml"),
+    )
+    async with AsyncExitStack() as closing:
+        folder = closing.enter_context(tempfile.TemporaryDirectory(prefix="towline-demo-"))
+        slack = await closing.enter_async_context(
+            Sandbox.running(yaml.safe_load(manifest.text()), speed=SPEED)
+        )
+        given: Json = {"data_dir": folder, "port": 0, **slack.settings(transport)}
+        server = await closing.enter_async_context(running(_Isolated(**given), config))
+        if transport == "socket":
+            await slack.connected()
+        else:
+            slack.send_to(server.url)
+        admin = await closing.enter_async_context(AsyncClient(server.url, server.admin_token))
+
+        async def dashboard_link() -> str:
+            return (await admin.dashboard.link())["url"]
+
+        slack.dashboard_link = dashboard_link
+        yield Stage(slack, server, admin, closing)
