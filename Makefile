@@ -19,6 +19,9 @@ lint: setup
 	$(BIN)/lint-imports
 	$(BIN)/python -m codegen --check
 
+bench: setup
+	$(BIN)/python -m benchmarks $(ONLY)
+
 generate: setup
 	$(BIN)/python -m codegen
 
