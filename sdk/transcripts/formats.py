@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 MAX_NAME_CHARS = 200
 MAX_ANCESTORS = 7
 
+_COUNTED = ("_tokens", "_requests")
 _LABELS = frozenset({"type", "model", "service_tier", "speed", "inference_geo"})
 _GROUPS = frozenset({"cache_creation", "server_tool_use", "output_tokens_details"})
 _CODEX_COUNTS = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")
@@ -40,7 +41,7 @@ class Usage:
 
     def read(self, row: "Json") -> None:
         kind = row.get("type")
-        if kind == "assistant":
+        if kind == "assistant" or (type(row.get("message")) is dict and "usage" in row["message"]):
             self._claude(row)
         elif kind == "event_msg":
             self._codex(row)
@@ -138,11 +139,11 @@ def _name(value: object, what: str) -> str:
 
 
 def _count(value: object) -> int:
-    if value is None:
-        return 0
-    if type(value) is not int or value < 0:
-        raise BadRow("a token count is not a whole number from 0 up")
-    return value
+    if type(value) is int and value >= 0:
+        return value
+    if value is None or (type(value) is float and value.is_integer() and value >= 0):
+        return int(value or 0)
+    raise BadRow("a token count is not a whole number from 0 up")
 
 
 def _counts_only(usage: "Json") -> "Json":
@@ -151,10 +152,10 @@ def _counts_only(usage: "Json") -> "Json":
     for key, value in usage.items():
         if not value:
             continue
-        if key.endswith("_tokens"):
+        if key.endswith(_COUNTED):
             kept[key] = _count(value)
         elif key in _GROUPS:
-            kept[key] = {name: count for name, count in value.items() if count and type(count) is int}
+            kept[key] = {name: _count(n) for name, n in value.items() if n and name.endswith(_COUNTED)}
         elif key in _LABELS:
             kept[key] = _name(value, key)
         elif key == "iterations":

@@ -106,6 +106,7 @@ def test_files_as_editors_and_clis_save_them_give_the_same_records(tmp_path, dec
         "\ufeff" + text,
         text.replace("\n", "\r\n\r\n"),
         text.rstrip(),
+        text.replace(": 100,", ": 100.0,"),
         text.replace("secret", "\\ud83d"),
     ):
         (tmp_path / "saved.jsonl").write_bytes(saved.encode())

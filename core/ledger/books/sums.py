@@ -80,11 +80,11 @@ def sizes(dimension: str) -> tuple[int, ...]:
 
 
 def add(tx: Tx, postings: Iterable["Posting"]) -> None:
-    levels = [(size, kept_since(tx, size)) for size in LEVELS]
+    seconds_since, minutes_since = kept_since(tx, SECOND), kept_since(tx, MINUTE)
     by_party: dict[int, dict[tuple[Party, int], list[int]]] = {size: {} for size in LEVELS}
     for posting in postings:
         at, amount, party = posting.at, posting.amount, posting.party
-        size = next(size for size, since in levels if at >= since)
+        size = SECOND if at >= seconds_since else MINUTE if at >= minutes_since else HOUR
         notional, count = amount if party.notional else 0, RESPONSES.get(posting.kind, 0)
         measures = [amount, notional, posting.input_tokens, posting.output_tokens, count]
         _accumulate(by_party[size], (party, at - at % size), measures)
