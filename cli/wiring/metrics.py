@@ -1,0 +1,6 @@
+from towline.adapters.metrics import Metrics
+from towline.cli.server import Server
+
+
+async def install(server: Server) -> None:
+    server.app.router.add_get("/metrics", Metrics(server.dispatcher).serve)
