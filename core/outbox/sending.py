@@ -39,7 +39,7 @@ _FIRST = Sql(_in_order.limit(1))
 _FOLLOWING = Sql(_in_order.where(_o.id > bindparam("entry_id")).limit(MAX_MERGED))
 _URGENT = Sql(
     _in_order.where(
-        text("urgent"),
+        text("urgent = true"),
         ~exists().where(
             _earlier.c.channel == _o.channel, _earlier.c.id < _o.id, _earlier.c.thread_id == _o.thread_id
         ),
@@ -95,7 +95,10 @@ class NotMyTurn(Exception):
 def take_turn(tx: Tx, replica: str, lasting: int) -> bool:
     """Become or stay the one sender. On SQLite there is no other server to wait for."""
     sender = tx.one(_SENDER)
-    if sender and sender.replica != replica and sender.until > tx.now and tx.dialect != "sqlite":
+    if tx.dialect == "sqlite":
+        if sender and sender.replica == replica:
+            return True
+    elif sender and sender.replica != replica and sender.until > tx.now:
         return False
     tx.run(_SET_SENDER, id=1, replica=replica, until=tx.now + lasting)
     return True

@@ -18,7 +18,7 @@ outbox = Table(
     Column("attempted_at", Int),
     CheckConstraint("action IN ('post', 'update', 'receipt')", name="action"),
     Index(None, "channel", "id"),
-    partial_index("channel", "urgent", "id", where="urgent"),
+    partial_index("channel", "urgent", "id", where="urgent = true"),
     partial_index("channel", "attempted_at", where="attempted_at IS NOT NULL"),
 )
 

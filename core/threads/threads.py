@@ -20,9 +20,9 @@ MAX_THREADS_WANTED = 200
 
 ThreadRef = Annotated[Id | Line, Field(description="A thread's id, a Slack `ts` or a permalink.")]
 
-TS = re.compile(r"[0-9]{1,12}\.[0-9]{1,6}")
+TS = re.compile(r"[0-9]{1,11}\.[0-9]{1,6}")
 _ID = re.compile(r"[0-9]{1,15}")
-_PERMALINK = re.compile(r"/archives/(\w+)/p([0-9]{1,12})([0-9]{6})\b")
+_PERMALINK = re.compile(r"/archives/(\w+)/p([0-9]{1,11})([0-9]{6})\b")
 _PARENT = re.compile(rf"thread_ts=({TS.pattern})")
 
 _m = thread_members.c

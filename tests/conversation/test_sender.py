@@ -1,4 +1,5 @@
 import os
+import random
 import subprocess
 import sys
 from itertools import pairwise
@@ -40,6 +41,41 @@ def test_each_post_arrives_once_and_in_order_through(fault, slack, connect):
     slack.reply(slack.messages()[0], "thanks")
     inbox(claude)
     assert [m["kind"] for m in claude("threads.context")["messages"]] == ["agent"] * 4 + ["person"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_slack_and_the_mirror_agree_after_random_faults(seed, slack, connect):
+    connected = connect(pacing={"retry_seconds": 0.002})
+    chance, claude = random.Random(seed), connected.agent()
+    threads = [claude("messages.post", text=f"root {number}")["thread"] for number in range(2)]
+    roots, expected = [slack.find(f"root {number}") for number in range(2)], [[], []]
+    for number in range(30):
+        which = chance.randrange(2)
+        if chance.random() < 0.5:
+            method = chance.choice(["chat.postMessage", "chat.postMessage", "conversations.replies"])
+            slack.fail(method, chance.choice(["rate_limited", "server_error", "reset"]), seconds=0)
+        if chance.random() < 0.2:
+            slack.fail("chat.postMessage", "late")
+        if chance.random() < 0.3:
+            slack.fail_events(chance.choice(["lost", "doubled", "held"]))
+            slack.reply(roots[which], f"person {number}")
+        while claude("messages.post", text=f"agent {number}", thread=threads[which])["status"] != "ok":
+            pass
+        expected[which].append(f"agent {number}")
+    sent(connected)
+    slack.heal()
+    slack.land_late()
+    slack.release_events(reverse=True)
+    slack.disconnect()
+
+    def in_slack(root):
+        return [reply["text"] for reply in slack.replies(root)]
+
+    for root, thread, posts in zip(roots, threads, expected, strict=True):
+        eventually(lambda r=root, t=thread: texts(claude("threads.context", thread=t))[1:] == in_slack(r))
+        assert [text for text in in_slack(root) if text.startswith("agent")] == posts
+    from_people = [text for root in roots for text in in_slack(root) if text.startswith("person")]
+    assert sorted(texts(claude("inbox.list"))) == sorted(from_people)
 
 
 def test_a_duplicate_that_lands_late_is_deleted(slack, connected):
@@ -128,7 +164,7 @@ def test_alerts_go_first_bursts_merge_and_a_keyed_notice_is_edited(slack, connec
 
 @on_sqlite_only
 def test_posts_to_a_channel_are_paced(slack, connect):
-    towline = connect(pacing={"post_interval_seconds": 3600 / 60})
+    towline = connect(pacing={"post_interval_seconds": 60})
     claude = towline.agent()
     for text in ("now", "in a minute"):
         claude("messages.post", text=text)
@@ -136,6 +172,19 @@ def test_posts_to_a_channel_are_paced(slack, connect):
     towline.write(lambda tx: announce(tx, "note", "another channel", slack_user=MEMBER))
     eventually(lambda: slack.private(MEMBER))
     assert shown(slack) == ["now"]
+
+
+@on_sqlite_only
+def test_retry_after_is_honoured_and_a_limit_on_reactions_holds_up_no_post(slack, connected):
+    claude = connected.agent()
+    slack.fail("reactions.add", "rate_limited", seconds=3600)
+    slack.say("claude, hello")
+    claude("inbox.ack", ids=[inbox(claude)[0]["id"]])
+    eventually(lambda: slack.calls("reactions.add"))
+    for number in range(10):
+        claude("messages.post", text=f"post {number}")
+        slack.find(f"post {number}")
+    assert len(slack.calls("reactions.add")) == 1
 
 
 @on_sqlite_only

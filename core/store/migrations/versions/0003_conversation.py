@@ -142,8 +142,8 @@ def upgrade() -> None:
         "outbox",
         ["channel", "urgent", "id"],
         unique=False,
-        sqlite_where=sa.text("urgent"),
-        postgresql_where=sa.text("urgent"),
+        sqlite_where=sa.text("urgent = true"),
+        postgresql_where=sa.text("urgent = true"),
     )
     op.create_index(op.f("ix_outbox_message_id"), "outbox", ["message_id"], unique=False)
     op.create_table(
