@@ -5,9 +5,7 @@ from typing import Any, Literal
 
 from towline.core.errors import Invalid, TowlineError
 
-Kind = Literal[
-    "number", "integer", "boolean", "text", "choice", "date", "numbers", "labels", "columns", "matrix"
-]
+Kind = Literal["number", "integer", "boolean", "choice", "numbers", "labels", "columns", "matrix"]
 """`numbers` and `labels` are lists. `columns` is a list of `numbers`, one for each variable or group.
 `matrix` is a list of rows."""
 

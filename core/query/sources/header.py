@@ -13,7 +13,7 @@ HEAD_ROWS = 100
 
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?\d[\d.,:/'’ \xa0\u202fT-]*(?:[eE][-+]?\d+)?[%)€Z]?")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d)?")
-_UNIT = re.compile(r"[(\[].*[)\]]|[$€£¥%]|[A-Z]{3}|[°µ]\w+|(?:[kmc]?[gmls]|k?Wh?|units?|pcs)(?:/\w+)?")
+_UNIT = re.compile(r"[(\[]\D*[)\]]|[-$€£¥%]|[A-Z]{3}|[°µ]\w+|(?:[kmc]?[gmls]|k?Wh?|units?|pcs)(?:/\w+)?")
 _RULE = re.compile(r"[-=:+ ]{3,}")
 
 
@@ -128,4 +128,4 @@ def _is_subheading(line: Line, body: list[Line]) -> bool:
     over_figures = [
         cell for cell, below in zip(line.cells, body[0].cells, strict=False) if _FIGURE.fullmatch(below)
     ]
-    return any(cell and cell != "NAN" for cell in over_figures)
+    return any(cell and cell not in ("NAN", "-") for cell in over_figures)

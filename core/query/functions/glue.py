@@ -1,0 +1,81 @@
+"""What formulas use to shape a library's input and output, and to refuse input that has no answer."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from towline.core.errors import TooLarge
+from towline.core.query.functions.model import BadArgument, Undefined
+
+MAX_GROUPS = 1_000
+
+
+def sm(name: str) -> ModuleType:
+    return import_module(f"statsmodels.{name}")
+
+
+def scipy(name: str) -> ModuleType:
+    return import_module(f"scipy.{name}")
+
+
+def named(values: Iterable[Any], names: str) -> dict[str, Any]:
+    return dict(zip(names.split(), values, strict=True))
+
+
+def fields(result: Any, **attributes: str) -> dict[str, Any]:
+    return {name: getattr(result, attribute) for name, attribute in attributes.items()}
+
+
+def varying(values: Any) -> Any:
+    """Rounding gives a constant such as 0.1 a tiny variance, from which a library makes up a correlation."""
+    if np.any(np.ptp(values, axis=-1) == 0):
+        raise Undefined("its values are all the same")
+    return values
+
+
+def design(predictors: Any, intercept: bool = True) -> Any:
+    matrix = np.column_stack([np.ones(len(predictors[0])), *predictors] if intercept else predictors)
+    lengths = np.linalg.norm(matrix, axis=0)
+    if not lengths.all() or np.linalg.matrix_rank(matrix / lengths) < matrix.shape[1]:
+        raise Undefined("a predictor is constant or follows from the others, or there are too few rows")
+    return matrix
+
+
+def split(values: Any, labels: Any) -> list[Any]:
+    distinct, codes = np.unique(labels, return_inverse=True)
+    if distinct.size > MAX_GROUPS:
+        raise TooLarge(f"`labels` has more than the limit of {MAX_GROUPS:,} groups.")
+    return [values[codes == code] for code in range(distinct.size)]
+
+
+def elapsed(dates: Any) -> Any:
+    """Days since the earliest date."""
+    # NumPy would also take `today`, which is not the same tomorrow.
+    if not all(len(date) >= 10 and date[4] == "-" for date in dates):
+        raise BadArgument("Write `dates` as YYYY-MM-DD.")
+    parsed = np.array([date[:10] for date in dates], dtype="datetime64[D]")
+    return (parsed - parsed.min()).astype(float)
+
+
+def first(conditions: Any) -> int:
+    if not conditions.any():
+        raise Undefined("that point is never reached")
+    return int(conditions.argmax())
+
+
+def root(cash_flows: Any, times: Any, guess: float) -> float:
+    """The rate, nearest to a guess, at which the cash flows are worth zero."""
+
+    def function(rate: float) -> Any:
+        return np.sum(cash_flows / np.power(1 + rate, times))
+
+    rates = np.expm1(np.linspace(-7, 9, 321))
+    signs = np.sign([function(rate) for rate in rates])
+    crossings = np.flatnonzero((signs[:-1] * signs[1:] <= 0) & (signs[:-1] != signs[1:]))
+    if not crossings.size:
+        raise Undefined("no rate makes the cash flows worth zero")
+    at = crossings[np.abs(rates[crossings] - guess).argmin()]
+    return float(scipy("optimize").brentq(function, rates[at], rates[at + 1], xtol=1e-15))

@@ -1,0 +1,40 @@
+import pytest
+
+from towline.core.query.sources.config import SourceConfig
+from towline.core.query.sources.warehouse import Warehouse
+
+
+class Loaded:
+    """One source named `data`, always as it is now."""
+
+    def __init__(self, **config):
+        self.warehouse = Warehouse({"data": SourceConfig(**config)})
+
+    @property
+    def table(self):
+        return self.warehouse.table("data")
+
+    def field(self, name):
+        return next(field for field in self.table.fields if field.name == name)
+
+    def __getitem__(self, name):
+        assert self.field(name).problem is None
+        rows = self.warehouse.execute(f"SELECT {self.field(name).sql} FROM {self.table.sql} ORDER BY rowid")
+        return [value for (value,) in rows]
+
+
+@pytest.fixture
+def source(tmp_path):
+    """`source(content, name, **settings)` saves a file and opens it; without content, opens what is set."""
+    opened = []
+
+    def source(content=None, name="data.csv", **config):
+        if content is not None:
+            config["path"] = tmp_path / f"{len(opened)}-{name}"
+            config["path"].write_bytes(content if isinstance(content, bytes) else content.encode())
+        opened.append(Loaded(**config))
+        return opened[-1]
+
+    yield source
+    for loaded in opened:
+        loaded.warehouse.close()
