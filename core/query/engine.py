@@ -34,7 +34,7 @@ from towline.core.query.filters import row_restrictions
 from towline.core.query.functions import catalogue, run
 from towline.core.query.kept import Kept, Ran
 from towline.core.query.limits import MAX_RESULT_BYTES
-from towline.core.query.notes import near_values, with_notes
+from towline.core.query.notes import on_the_result, with_notes
 from towline.core.query.plan import Invocation, Plan, plans_of
 from towline.core.query.planner import plan_query
 from towline.core.query.policy import Asker, Grant
@@ -152,8 +152,8 @@ class Engine:
         intent_hash, data = hashes.digest(intent), data_hash(scope, _sources(intent), restrictions)
         replay_hash = hashes.replay_hash(intent_hash, data, outcome_hash, contract_hash())
         notes = [f"Rows left out for an empty value: {dropped:,}."] if dropped else []
-        if intent["kind"] == "query" and not any(map(any, outcome["rows"])):
-            notes += near_values(scope, intent, restrictions)
+        if intent["kind"] == "query":
+            notes += on_the_result(scope, intent, restrictions, outcome["rows"])
         common: dict[str, Any] = {
             "explanation": with_notes(scope, intent, notes),
             "result_id": hashes.sha256(f"{replay_hash} {asker.id}".encode())[:32],

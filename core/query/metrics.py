@@ -131,6 +131,8 @@ class Metrics:
         label, allowed = used[0].label if used else "count", OPERATIONS[kind]["aggregations"]
         if aggregation not in allowed:
             why = f"{aggregation} does not apply to {label}, which is {kind}.{self._fields.hint(used[0])}"
+            if not self._fields.scope.table(used[0].source).row_count:
+                why += f" {used[0].source} has no rows to take a type from; `types` can declare one."
             raise reject("type_mismatch", why, allowed)
         if aggregation in ("min", "max") and used and (hint := self._fields.hint(used[0])):
             raise reject("type_mismatch", f"{label} is text, so it cannot be compared by size.{hint}")

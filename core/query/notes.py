@@ -1,10 +1,11 @@
 """What an answer's reader should know besides its plan."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from towline.core.query.execution import Restrictions, execute
 from towline.core.query.explain import clip, explain
-from towline.core.query.plan import Invocation, Plan, plans_of
+from towline.core.query.plan import Invocation, Plan, is_grouped, plans_of
 from towline.core.query.scope import Scope
 
 MAX_NEAR_VALUES = 3
@@ -28,7 +29,22 @@ def _on_the_data(scope: Scope, plan: Plan) -> Iterator[str]:
                     yield f"{field.name} has no time zone, so its times are taken as they stand."
 
 
-def near_values(scope: Scope, plan: Plan, restrictions: Restrictions) -> Iterator[str]:
+def on_the_result(
+    scope: Scope, plan: Plan, restrictions: Restrictions, rows: list[list[Any]]
+) -> Iterator[str]:
+    if not any(map(any, rows)):
+        yield from _near_values(scope, plan, restrictions)
+    for place, column in enumerate(plan["columns"] if is_grouped(plan) else ()):
+        if "field" in column and column["type"] == "text":
+            seen: dict[str, str] = {}
+            for value in filter(None, (row[place] for row in rows)):
+                if (twin := seen.setdefault(value.casefold().strip(), value)) != value:
+                    pair = " and ".join(f'"{clip(text, MAX_VALUE_CHARS)}"' for text in (twin, value))
+                    yield f"Text is compared exactly, so {pair} are separate groups."
+                    break
+
+
+def _near_values(scope: Scope, plan: Plan, restrictions: Restrictions) -> Iterator[str]:
     """For an empty answer: text that a filter missed only by case or by a few more letters."""
     condition = plan.get("filter", {})
     texts = {field.name for field in scope.table(plan["source"]).fields if field.type == "text"}

@@ -259,3 +259,8 @@ def test_an_empty_answer_points_to_a_value_that_differs_only_in_case(tools, open
     assert rows(answer) == [[None]] and answer["explanation"].endswith('similar values: "west".')
     restricted = open_tools(sales=sales, policy={"row_filters": {"sales": where("rep", "eq", "ana")}})
     assert "west" not in restricted.ask("sum units where region = West")["explanation"]
+
+
+def test_groups_that_differ_only_in_case_are_pointed_out(open_tools):
+    answer = open_tools(t="region\nNorth\nnorth\n").ask("count by region")
+    assert len(rows(answer)) == 2 and '"North" and "north" are separate groups' in answer["explanation"]
