@@ -21,6 +21,7 @@ class Gesture(BaseModel):
     kind: Literal["look", "type", "click", "shortcut", "submit", "close", "open_home", "dashboard"]
     user: str
     channel: str = TEAM_CHANNEL
+    time_zone: str = "UTC"
     text: str = ""
     thread_ts: str | None = None
     target: str = ""
@@ -48,7 +49,7 @@ class Page:
             raise web.HTTPForbidden(text="Only the sandbox's own page may do this.")
         try:
             gesture = Gesture.model_validate_json(await request.read())
-            self._workspace.person(gesture.user)
+            self._workspace.person(gesture.user).tz = gesture.time_zone
             answer = await self._perform(gesture)
         except ValidationError as error:
             raise web.HTTPBadRequest(text=describe(error)) from None

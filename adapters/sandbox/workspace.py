@@ -45,6 +45,7 @@ class Person:
     id: str
     name: str
     team_id: str = TEAM_ID
+    tz: str = "UTC"
     is_admin: bool = False
     is_owner: bool = False
     is_restricted: bool = False
@@ -65,8 +66,7 @@ class Person:
             "team_id": self.team_id,
             "name": self.handle,
             "real_name": self.name,
-            "tz": "UTC",
-            "tz_offset": 0,
+            "tz": self.tz,
             "is_bot": self.bot_id is not None,
             "is_app_user": False,
             "is_stranger": False,

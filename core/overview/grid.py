@@ -4,7 +4,13 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Self
 
+from sqlalchemy import func, select
+
 from towline.core.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
+from towline.core.events.tables import events
+from towline.core.ledger.tables import entries
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Tx
 
 LEVELS = (MINUTE, 10 * MINUTE, HOUR, DAY)
 """The lengths of slot that events are added up by."""
@@ -15,6 +21,14 @@ _STEPS = (
     *(count * HOUR for count in (1, 2, 3, 6, 12)),
     *(count * DAY for count in (1, 2, 5)),
 )
+_FIRST_EVENT = Sql(select(func.min(events.c.id)))
+_FIRST_SPEND = Sql(select(func.min(entries.c.at)).where(entries.c.book == "money"))
+
+
+def within_history(tx: Tx, period: int, at_least: int) -> int:
+    """The period without the time before anything was recorded, which would fill a young server's charts."""
+    first = min(filter(None, (tx.value(_FIRST_EVENT), tx.value(_FIRST_SPEND))), default=0)
+    return min(period, max(at_least, tx.now - first))
 
 
 @dataclass(frozen=True)

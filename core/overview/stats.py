@@ -9,7 +9,7 @@ from pydantic import Field
 
 from towline.core.caller import TEAM
 from towline.core.charts.chart import MAX_POINTS, Chart, ChartKey, ChartSeries, short_labels
-from towline.core.clock import SECOND, spell_duration, to_datetime
+from towline.core.clock import MINUTE, SECOND, spell_duration, to_datetime
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.periods import TimeZone
@@ -19,7 +19,7 @@ from towline.core.ledger.throttle.standing import DEFAULT_WINDOW_SECONDS, budget
 from towline.core.ledger.words import dollars, window_words
 from towline.core.models import NANOS_PER_USD, Input, Output
 from towline.core.overview import measures
-from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid
+from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
 from towline.core.overview.rollups import Reading
 from towline.core.overview.stays import STATES, present_since, seconds_by_state
 from towline.core.overview.words import many
@@ -33,7 +33,7 @@ _CHURN = {"grants": "granted", "waits": "queued", "expiries": "expired", "breaks
 
 class GetStats(Input):
     period_seconds: int = Field(default=DEFAULT_WINDOW_SECONDS, ge=60, le=MAX_PERIOD_SECONDS)
-    """The charts begin at a round time, at least this long ago."""
+    """The charts begin at a round time, about this long ago or when the records begin."""
     time_zone: TimeZone | None = None
     """For the labels, such as `Europe/Paris`. The default is the config's."""
     charts: list[ChartKey] = Field(default=[], max_length=20)
@@ -206,7 +206,8 @@ _CHARTS: dict[ChartKey, Callable[[_Period], Chart]] = {
 def get_stats(tx: Tx, args: GetStats) -> Stats:
     """Chart spend, time in each state, transitions, lease churn and waiting, each with its finding."""
     zone = ZoneInfo(args.time_zone) if args.time_zone else tx.config[LedgerConfig].spend.time_zone
-    grid = Grid.by_the_clock(tx.now, args.period_seconds * SECOND, MAX_POINTS, zone)
+    length = within_history(tx, args.period_seconds * SECOND, 10 * MINUTE)
+    grid = Grid.by_the_clock(tx.now, length, MAX_POINTS, zone)
     period = _Period(tx, Reading(tx, grid), zone)
     return Stats(
         since=to_datetime(grid.since),

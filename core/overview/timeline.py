@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import groupby
 
 from pydantic import Field
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 
 from towline.core.agents.states import State, quiet_before
 from towline.core.caller import PEOPLE
@@ -12,7 +12,7 @@ from towline.core.clock import MINUTE, SECOND, to_datetime
 from towline.core.events.tables import events
 from towline.core.models import Id, Input, Name, Output
 from towline.core.overview import measures
-from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid
+from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
 from towline.core.overview.rollups import Reading
 from towline.core.overview.stays import STATES, present_since, seconds_by_state
 from towline.core.registry import read
@@ -26,7 +26,6 @@ MAX_EVENTS_READ = 3_000
 COARSE_CELLS = 72
 MAX_SLOTS = 300
 
-_FIRST = Sql(select(func.min(events.c.id)))
 _PAST_THE_LIMIT = Sql(
     select(events.c.id)
     .where(events.c.id >= bindparam("since"))
@@ -90,7 +89,7 @@ def get_timeline(tx: Tx, args: GetTimeline) -> Timeline:
 
 
 def _grid(tx: Tx, period: int) -> Grid:
-    period = min(period, max(MINUTE, tx.now - (tx.value(_FIRST) or tx.now)))
+    period = within_history(tx, period, MINUTE)
     if tx.value(_PAST_THE_LIMIT, since=tx.now - period):
         return Grid.by_slots(tx.now, period, COARSE_CELLS, MAX_SLOTS)
     step = -(-period // FINE_CELLS // measures.MILLISECOND) * measures.MILLISECOND

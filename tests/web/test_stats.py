@@ -124,7 +124,7 @@ def test_the_spend_chart_follows_the_rolling_window(towline):
     towline.agent("codex")("spend.record", id="b", usd="156")
     drawn = charts(towline)
     spent, limit = (series["values"] for series in drawn["spend"]["series"])
-    assert (spent[0], spent[-2:], set(spent), set(limit)) == (0, [0, 156], {0, 60, 156}, {100})
+    assert (spent[0], spent[-2:], set(spent), set(limit)) == (60, [0, 156], {0, 60, 156}, {100})
     assert (
         drawn["spend"]["finding"]
         == "The fleet spent $156.00 in the last hour: $56.00 over its limit of $100.00."
@@ -135,6 +135,8 @@ def test_the_spend_chart_follows_the_rolling_window(towline):
 
 @pytest.mark.parametrize("database", ["sqlite"])
 def test_every_period_fits_slacks_chart_block(towline):
+    towline.agent()
+    towline.advance(91 * 86_400)
     for period in (60, 1140, 1141, 3600, 18_000, 72_000, 86_400, 7 * 86_400, 90 * 86_400):
         labels = charts(towline, period_seconds=period, time_zone="America/St_Johns")["churn"]["categories"]
         assert len(set(labels)) == len(labels) <= 20

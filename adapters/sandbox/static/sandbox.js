@@ -6,6 +6,7 @@ const SUGGESTIONS = [
   "/towline", "/towline status", "/towline stats", "/towline budget set 100",
   "/towline query sum revenue by region from sales",
 ];
+const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const byId = (id) => document.getElementById(id);
 
 const place = { user: "U0ADMIN", channel: "C0AGENTS", home: false, thread: null };
@@ -15,7 +16,7 @@ let looks = 0;
 let modal = null;
 
 async function gesture(kind, more) {
-  const response = await post("gesture", { kind, user: place.user, channel: place.channel, ...more });
+  const response = await post("gesture", { kind, user: place.user, channel: place.channel, time_zone: TIME_ZONE, ...more });
   return response.json();
 }
 

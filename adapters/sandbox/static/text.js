@@ -19,6 +19,7 @@ export const link = (url, label) =>
 function angled(inside) {
   const [target, label] = literal(inside).split(/\|(.*)/s);
   if (target.startsWith("!date^")) return date(...target.split("^").slice(1));
+  if (/^!(?!here$|channel$|everyone$|subteam\^)/.test(target)) return `<${literal(inside)}>`;
   if (!"@#!".includes(target[0])) return link(target, label ?? target);
   return h("span.mention", target[0] === "#" ? "#" : "@", names.get(target.slice(1)) ?? label ?? target.slice(1));
 }

@@ -1,0 +1,107 @@
+"""The sandbox's page, in front of a real server and bot."""
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.harness import eventually
+from towline.adapters.sandbox.workspace import ADMIN
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+def type_in(page, text, box="Message #agents"):
+    page.get_by_label(box, exact=True).fill(text)
+    page.keyboard.press("Enter")
+
+
+def message(page, text):
+    return page.get_by_role("article").filter(has_text=text).last
+
+
+def close_the_outcome(page):
+    page.get_by_role("dialog", name="Done").get_by_role("button", name="Close").click()
+
+
+def test_only_its_own_page_can_act(slack):
+    body = {"kind": "type", "user": ADMIN, "text": "Hello"}
+
+    def status(**headers):
+        return httpx.post(f"{slack.url}/gesture", json=body, headers=headers).status_code
+
+    assert (status(), status(**{"Towline-Page": "1", "Host": "rebound.example"})) == (403, 403)
+    assert slack.messages() == []
+    assert status(**{"Towline-Page": "1"}) == 200
+    assert slack.find("Hello")["user"] == ADMIN
+
+
+@pytest.mark.slow
+def test_the_story_by_clicks(slack, serve, sales, open_page):
+    towline = slack.serve(serve, config=sales)
+    claude, codex = towline.agent("claude"), towline.agent("codex", "ci")
+    page = open_page(slack.url)
+    expect(page.get_by_text("This page stands in for Slack")).to_be_visible()
+
+    thread = claude("messages.post", text="The **migration** is ready. <img src=x> <!channel>")["thread"]
+    post = message(page, "The migration is ready. <img src=x>")
+    expect(post).to_contain_text(claude.identity)
+    post.get_by_role("button", name="Reply in thread").click()
+    type_in(page, "Is there a rollback?", "Reply")
+    [item] = claude("inbox.list", wait_seconds=30)["items"]
+    assert (item["text"], claude("inbox.check_stop")["allow"]) == ("Is there a rollback?", False)
+    claude("inbox.ack", ids=[item["id"]])
+    assert codex("messages.post", text="There is.", thread=thread)["status"] == "unseen_messages"
+    codex("messages.post", text="There is: down.sql.", thread=thread)
+    expect(page.get_by_role("log", name="Replies")).to_contain_text("There is: down.sql.")
+    page.get_by_role("button", name="Close").click()
+
+    claude("leases.acquire", resource="repo:api", reason="migrating")
+    assert codex("leases.acquire", resource="repo:api")["status"] == "held"
+    type_in(page, "/towline leases")
+    message(page, "repo:api").get_by_role("button", name="Break").click()
+    page.get_by_role("dialog").get_by_role("button", name="Break").click()
+    eventually(
+        lambda: (
+            page.wait_for_timeout(20) or codex("leases.acquire", resource="repo:api")["status"] == "granted"
+        )
+    )
+
+    claude("spend.record", id="r", usd="156")
+    post.get_by_role("button", name="task").click()
+    page.get_by_role("dialog").locator("button.primary").click()
+    close_the_outcome(page)
+    eventually(lambda: towline.admin("tasks.list")["tasks"])
+    page.get_by_role("button", name="/towline budget set 100").click()
+    raise_it = page.get_by_role("button", name="Raise the limit").last
+    expect(raise_it).to_be_visible()
+    assert codex("tasks.take")["status"] == "throttled"
+    page.get_by_label("You are").select_option("Member")
+    raise_it.click()
+    expect(message(page, "Only visible to you")).to_contain_text("operator")
+    page.get_by_label("You are").select_option("Operator")
+    expect(message(page, "repo:api")).to_be_visible()
+    raise_it.click()
+    page.get_by_role("dialog").locator("input").first.fill("200")
+    page.keyboard.press("Enter")
+    close_the_outcome(page)
+    assert codex("tasks.take", wait_seconds=30)["status"] == "taken"
+
+    type_in(page, "/towline query sum revenue by region from sales")
+    expect(page.get_by_role("row", name="East")).to_contain_text("120.50")
+    type_in(page, "/towline stats")
+    expect(page.get_by_role("figure").first).to_be_visible()
+    page.get_by_role("button", name="Home").click()
+    expect(page.get_by_role("main")).to_contain_text("$200.00")
+
+    url = towline.url + towline.admin("dashboard.link")["path"]
+
+    async def dashboard_link():
+        return url
+
+    slack.sandbox.dashboard_link = dashboard_link
+    with page.context.expect_page() as opened:
+        page.get_by_role("button", name="Dashboard ↗").click()
+    expect(opened.value.get_by_role("region", name="Budget")).to_contain_text("$156.00")
