@@ -36,6 +36,17 @@ def test_a_report_that_links_two_ids_merges_what_was_booked_apart(towline):
     assert_balanced(towline)
 
 
+def test_linking_ids_of_different_responses_erases_nothing(towline):
+    agent = towline.agent()
+    spend(agent, 5, id="a")
+    spend(agent, 5, id="b")
+    for name, prompt in (("c", 1_000), ("d", 2_000)):
+        agent("spend.record", **sonnet(name, input_tokens=prompt))
+    spend(agent, 5, id="a", aliases=["b", "c", "d"])
+    agent("spend.record", **sonnet("d", input_tokens=2_000), aliases=["a", "b", "c"])
+    assert spent(towline) == Decimal("10.009")
+
+
 def test_two_tokens_that_report_one_response_book_it_once_to_the_first(towline):
     hook, collector = towline.agent("claude"), towline.agent("collector")
     hook("spend.record", **sonnet("msg", input_tokens=1_000, output_tokens=0))

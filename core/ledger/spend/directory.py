@@ -48,7 +48,7 @@ class Directory:
         if not found:
             response = Response(claim.keys[0], claim.at, {})
         else:
-            response = self._merge(list(dict.fromkeys(found)))
+            response = self._merge(list(dict.fromkeys(found)), claim)
         for key in new_keys:
             self._own[key] = response
         self._unsaved += new_keys
@@ -63,16 +63,19 @@ class Directory:
             ]
             self._tx.run_many(_SAVE, rows)
 
-    def _merge(self, found: list[Response]) -> Response:
-        """A report may be the first to link two ids that were booked apart. A token gives up only its own."""
+    def _merge(self, found: list[Response], claim: Claim) -> Response:
+        """A report may be the first to link two ids that were booked apart.
+
+        A token gives up only a copy that is its alone and plainly the same, so linking ids erases no spend.
+        """
         if len(found) == 1:
             return found[0]
-        alone = [
-            response for response in found if set(response.shares) == {self._token_id} and not response.voided
-        ]
-        kept = max(found, key=lambda response: (response not in alone, response.amount))
-        for response in alone:
-            if response is not kept:
+        live = [response for response in found if not response.voided] or found
+        kept = max(live, key=lambda response: (set(response.shares) != {self._token_id}, response.amount))
+        for response in live:
+            spare = response is not kept and not response.voided and set(response.shares) == {self._token_id}
+            same = kept.has_prompt(claim) and response.has_prompt(claim)
+            if spare and same and response.amount <= max(kept.amount, claim.amount):
                 self._retire(response, kept)
         return kept
 

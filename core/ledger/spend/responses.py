@@ -76,14 +76,17 @@ class Response:
 
         An id alone can be guessed, or be the same by chance. The size of the prompt cannot be known ahead.
         """
-        near = abs(claim.at - self.at) <= HOUR
-        prompt = claim.counts.get("input_tokens")
-        return (trusted and near) or any(
-            prompt == share.counts["input_tokens"]
-            if prompt and "input_tokens" in share.counts
-            else near and claim.amount == share.amount
+        if self.has_prompt(claim):
+            return True
+        by_amount = (
+            claim.amount == share.amount and not ("input_tokens" in claim.counts and "input_tokens" in share.counts)
             for share in self.shares.values()
         )
+        return abs(claim.at - self.at) <= HOUR and (trusted or any(by_amount))
+
+    def has_prompt(self, claim: Claim) -> bool:
+        prompt = claim.counts.get("input_tokens", -1)
+        return any(share.counts.get("input_tokens") == prompt for share in self.shares.values())
 
     def take(self, tx: Tx, claim: Claim, party: Party) -> None:
         """Merge a report into its token's claim, which never shrinks."""
