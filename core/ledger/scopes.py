@@ -22,7 +22,7 @@ _PROJECT = Sql(select(agents.c.project).where(agents.c.identity == bindparam("id
 
 def _checked(scope: str) -> str:
     kind, key = split(scope)
-    if scope != FLEET and not (kind in SCOPE_KINDS and key):
+    if scope != FLEET and not (kind in SCOPE_KINDS and 0 < len(key) <= MAX_NAME_CHARS):
         raise ValueError("a scope is fleet, agent:NAME, owner:SLACK_USER_ID or project:NAME")
     if kind == "agent" and "@" in key:
         raise ValueError("a budget covers an agent's name, such as agent:claude, and not one identity")

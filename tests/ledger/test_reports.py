@@ -9,7 +9,6 @@ import pytest
 
 from tests.ledger.support import HOURS, ago, sonnet, spend, tamper, task
 from tests.support.harness import Api
-from towline.core.ledger.promises import assign_promise
 
 
 def rows(answer, value="usd"):
@@ -75,8 +74,7 @@ def test_promises_over_100_by_agent_and_labour(towline):
     claude, codex = towline.agent("claude"), towline.agent("codex")
     for agent, estimate in ((claude, 90), (codex, 100)):
         agent("tasks.take", task_id=task(towline, estimate))
-    assigned = task(towline, 30)
-    towline.write(lambda tx: assign_promise(tx, assigned, claude.identity))
+    task(towline, 30, assignee=claude.identity)
     done = task(towline, 500)
     codex("tasks.take", task_id=done)
     codex("tasks.done", task_id=done, labour=3)

@@ -132,7 +132,8 @@ def test_the_tightest_of_several_budgets_decides(towline):
     towline.admin("budgets.remove", scope="owner:U0OWNER")
     assert agent("gate.check")["scope"] == "agent:claude"
     assert "Did you mean claude" in towline.admin("budgets.set", limit_usd="1", scope="agent:cluade")["note"]
-    assert towline.admin.fails("budgets.set", limit_usd="1", scope="team:a")["http_status"] == 400
+    for scope in ("team:a", "agent:", f"agent:{'a' * 201}", f"agent:{agent.identity}"):
+        assert towline.admin.fails("budgets.set", limit_usd="0", scope=scope)["http_status"] == 400
     assert agent.fails("budgets.set", limit_usd="1")["http_status"] == 403
 
 
@@ -184,7 +185,7 @@ def test_a_bypass_is_for_operators_ends_by_itself_and_is_still_booked(towline):
     task(towline, 1)
     urgent = task(towline, 1)
     towline.admin("budgets.bypass", **bypass, task_id=urgent)
-    assert other("tasks.take", task_id=urgent)["status"] == "taken" and allowed(other)
+    assert other("tasks.take")["task"]["task_id"] == urgent and allowed(other)
     assert towline.agent("codex")("tasks.take")["status"] == "throttled"
     towline.advance(600)
     assert not allowed(agent) and not allowed(other)

@@ -79,7 +79,8 @@ class Response:
         if self.has_prompt(claim):
             return True
         by_amount = (
-            claim.amount == share.amount and not ("input_tokens" in claim.counts and "input_tokens" in share.counts)
+            claim.amount == share.amount
+            and not ("input_tokens" in claim.counts and "input_tokens" in share.counts)
             for share in self.shares.values()
         )
         return abs(claim.at - self.at) <= HOUR and (trusted or any(by_amount))
