@@ -14,7 +14,7 @@ import duckdb
 
 from benchmarks import inputs, servers
 from benchmarks.coordination import lease_once
-from benchmarks.measure import ROUNDS, Figure, Row, blocking, in_turn, load, p99
+from benchmarks.measure import ROUNDS, Figure, Row, Step, blocking, in_turn, load, p99
 from benchmarks.servers import Server
 from towline import DataTools
 
@@ -64,7 +64,7 @@ async def over_http() -> list[Row]:
                 same = inputs.sum_by_region()
                 total = sum(float(row[1]) for row in (await ask(agent, same))["data"]["rows"])
                 assert math.isclose(total, ask_peer(same))
-                contenders = {
+                contenders: dict[str, list[Step]] = {
                     "Towline": [partial(ask, agent)],
                     "boring-semantic-layer": blocking(ask_peer),
                     "DuckDB alone": blocking(

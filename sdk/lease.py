@@ -1,6 +1,7 @@
 """A lease for the length of a `with` block: renewed in the background, and loud when lost."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -16,6 +17,8 @@ log = logging.getLogger("towline")
 MAX_RENEWAL_GAP_SECONDS = 5.0
 """Renewing is also how a holder learns that an operator broke its lease."""
 
+UNREACHED = "Towline could not be reached in time to renew it."
+
 
 class Lease(Generic[Driver]):
     lease_id: int
@@ -26,11 +29,11 @@ class Lease(Generic[Driver]):
     def __init__(
         self,
         session: Session[Driver],
-        request: Mapping[str, Any],
+        request: Mapping[str, Any] | None = None,
         on_lost: Callable[[str], object] | None = None,
     ) -> None:
         self._session: Session[Driver] = session
-        self._request = request
+        self._request = request or {}
         self._on_lost = on_lost
         self._held_until = 0.0
         self._loss: str | None = None
@@ -44,7 +47,7 @@ class Lease(Generic[Driver]):
     def lost(self) -> str | None:
         """Why the lease can no longer be relied on, or None while it can."""
         if self._loss is None and not self.seconds_left:
-            self._loss = "Towline could not be reached in time to renew it."
+            self._loss = UNREACHED
         return self._loss
 
     def check(self) -> None:
@@ -56,7 +59,7 @@ class Lease(Generic[Driver]):
         return self._session.driver.run(self._acquire())
 
     def __exit__(self: "Lease[Blocking]", kind: object, error: BaseException | None, trace: object) -> None:
-        self._session.driver.run(self._release(error))
+        self._session.driver.run(self._leave(error))
 
     async def __aenter__(self: "Lease[Async]") -> "Lease[Async]":
         return await self._session.driver.run(self._acquire())
@@ -64,21 +67,30 @@ class Lease(Generic[Driver]):
     async def __aexit__(
         self: "Lease[Async]", kind: object, error: BaseException | None, trace: object
     ) -> None:
-        await self._session.driver.run(self._release(error))
+        await self._session.driver.run(self._leave(error))
 
     def _acquire(self) -> Flow[Self]:
         asked_at = time.monotonic()
         answer = yield from self._session.request("leases.acquire", self._request)
         if answer["status"] != "granted":
             raise LeaseRefused(answer)
-        self.lease_id, self.fencing_token = answer["lease_id"], answer["fencing_token"]
-        self.ttl_seconds = answer["ttl_seconds"]
+        yield from self.keep(answer, asked_at)
+        return self
+
+    def _leave(self, error: BaseException | None) -> Flow[None]:
+        loss = yield from self.release()
+        if loss and error is None:
+            raise LeaseLost(f"The lease was lost before its block ended. {loss}")
+
+    def keep(self, grant: Mapping[str, Any], asked_at: float = -math.inf) -> Flow[None]:
+        """Start renewing a grant that was asked for at that `time.monotonic`."""
+        self.lease_id, self.fencing_token = grant["lease_id"], grant["fencing_token"]
+        self.ttl_seconds = grant["ttl_seconds"]
         self._held_until = asked_at + self.ttl_seconds
         # The grant may have come at any moment of a long wait, so only a renewal says how long is left.
         if self.seconds_left < self.ttl_seconds * 0.75:
             yield from self._renew()
         self._stop_renewing = self._session.driver.spawn(self._keep_renewing())
-        return self
 
     def _renew(self) -> Flow[None]:
         asked_at = time.monotonic()
@@ -100,11 +112,11 @@ class Lease(Generic[Driver]):
                     self._loss = str(error)
         # If the block has ended meanwhile, the driver stops here and no loss is reported.
         yield 0.0
-        log.warning("A lease is lost. %s", self.lost)
         if self._on_lost:
             self._on_lost(self.lost)
 
-    def _release(self, error: BaseException | None) -> Flow[None]:
+    def release(self) -> Flow[str | None]:
+        """Give it up. Return why it had been lost, if it had."""
         self._stop_renewing()
         loss = self.lost
         try:
@@ -113,5 +125,4 @@ class Lease(Generic[Driver]):
         except ClientError as failure:
             log.warning("A lease could not be released, so it is left to expire. %s", failure)
         self._loss = loss or "Its block has ended."
-        if loss and error is None:
-            raise LeaseLost(f"The lease was lost before its block ended. {loss}")
+        return loss

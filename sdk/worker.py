@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from towline.sdk import child
@@ -84,7 +85,7 @@ class Worker:
         except CommandFailed as failure:
             log.warning("Task %d failed. %s", task_id, failure)
             with suppress(TaskGone):
-                self._patiently(lambda: self._agent.tasks.fail(task_id=task_id, reason=str(failure)))
+                self._patiently(partial(self._agent.tasks.fail, task_id=task_id, reason=str(failure)))
         except TaskGone as gone:
             log.warning("Task %d is no longer this worker's. %s", task_id, gone)
         except BaseException:
@@ -107,14 +108,12 @@ class Worker:
         elif len(result) > MAX_POST_CHARS:
             raise CommandFailed(f"Its answer is over the limit of {MAX_POST_CHARS} characters for a result.")
         kept = None if thread else result or None
-        while (
-            self._patiently(lambda: self._agent.tasks.done(task_id=task["task_id"], result=kept))["status"]
-            != "done"
-        ):
+        done = partial(self._agent.tasks.done, task_id=task["task_id"], result=kept)
+        while self._patiently(done)["status"] != "done":
             self._answer_inbox()
 
     def _answer_inbox(self) -> None:
-        """Follow up each thread with something unread. Between tasks that is new work, so the gate applies."""
+        """Follow up each thread with something unread. Between tasks that is new work, for the gate."""
         agent = self._agent
         while (inbox := agent.inbox.list() if self._task_id else agent.inbox.check_stop())["items"]:
             turn = agent.driver.run(inbox_turn(agent, inbox))
@@ -135,7 +134,7 @@ class Worker:
         thoughts = 0
         while text:
             piece = text[:MAX_POST_CHARS]
-            answer = self._patiently(lambda: self._agent.messages.post(text=piece, thread=thread))
+            answer = self._patiently(partial(self._agent.messages.post, text=piece, thread=thread))
             if answer["status"] == "ok":
                 text, prompt = text[MAX_POST_CHARS:].strip(), None
             elif prompt is not None and (thoughts := thoughts + 1) <= MAX_SECOND_THOUGHTS:

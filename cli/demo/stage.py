@@ -133,7 +133,7 @@ async def set_up(transport: str) -> AsyncIterator[Stage]:
         admin = await closing.enter_async_context(AsyncClient(server.url, server.admin_token))
 
         async def dashboard_link() -> str:
-            return (await admin.dashboard.link())["url"]
+            return server.url + (await admin.dashboard.link())["path"]
 
         slack.dashboard_link = dashboard_link
         yield Stage(slack, server, admin, closing)

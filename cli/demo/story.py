@@ -55,7 +55,7 @@ async def _talk(stage: Stage, claude: AsyncAgent, codex: AsyncAgent) -> None:
         raise _wrong("a blind reply to be held back", blind)
     _aside(
         codex,
-        f"offers to write the same test. Nothing is posted; it gets {len(blind['messages'])} unseen messages.",
+        f"offers the same test. Nothing is posted; it gets {len(blind['messages'])} unseen messages.",
     )
     await codex.messages.post(text="The refund test is taken, so I will review it.", thread=post["thread"])
     await stage.posted("I will review it")

@@ -24,7 +24,7 @@ class Database(Protocol):
     def release(self) -> None: ...
 
     def engine(self, *, writable: bool = True) -> Engine:
-        """For migrations and copies. A transaction excludes every other writer, or else reads one snapshot."""
+        """For migrations and copies. A transaction excludes other writers, or else reads one snapshot."""
 
     def connect(self, *, writable: bool) -> Any: ...
 

@@ -48,7 +48,7 @@ def is_gone(pid):
 
 def test_a_task_typed_in_slack_is_answered_there_and_a_reply_is_followed_up(slack, serve, work, tmp_path):
     towline = slack.serve(serve, config=QUICK)
-    script = "import sys; text = sys.stdin.read(); print('Because.' if 'Why?' in text else 'Saw: ' + text.splitlines()[-1])"
+    script = "text = open(0).read(); print('Because.' if 'Why?' in text else 'Saw: ' + text.splitlines()[-1])"
     work(towline, script)
     slack.ask("/towline task fix the flaky test; touch pwned")
     answer = slack.find("Saw: Task 1: fix the flaky test; touch pwned")
