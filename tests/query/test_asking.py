@@ -8,6 +8,7 @@ import pytest
 
 from tests.query.conftest import BY_REGION, computation, query, rows, where
 from towline.core.clock import to_micros
+from towline.core.query.functions.catalogue import functions
 
 
 def test_the_short_form_gives_the_group_then_the_metric_largest_first(tools):
@@ -264,3 +265,24 @@ def test_an_empty_answer_points_to_a_value_that_differs_only_in_case(tools, open
 def test_groups_that_differ_only_in_case_are_pointed_out(open_tools):
     answer = open_tools(t="region\nNorth\nnorth\n").ask("count by region")
     assert len(rows(answer)) == 2 and '"North" and "north" are separate groups' in answer["explanation"]
+
+
+def test_a_long_value_is_cut_for_the_model_and_kept_in_full(open_tools):
+    tools = open_tools(t=[{"n": 1}] * 300)
+    answer = tools.ask("series.cumulative_sum(values=t.n)")
+    assert (answer["value"], answer["truncated"]) == (list(range(1, 251)), True)
+    assert tools.result(answer["result_id"])["value"] == list(range(1, 301))
+
+
+def test_several_fields_fill_a_parameter_of_columns(open_tools):
+    tools = open_tools(t=[{"a": a, "b": a * a % 7, "y": 1 + 2 * a - 3 * (a * a % 7)} for a in range(12)])
+    answer = tools.query_data(
+        computation("regression.ols", bindings=[bind("y", "y"), bind("predictors", ["a", "b"])])
+    )
+    assert answer["value"]["coefficients"] == pytest.approx([1, 2, -3])
+
+
+def test_a_bound_column_past_the_functions_limit_is_refused_not_cut(open_tools):
+    most = functions()["finance.irr"].parameters[0].max_items
+    answer = open_tools(t=[{"n": 1}] * (most + 1)).ask("finance.irr(cash_flows=t.n)")
+    assert answer["code"] == "too_large" and f"{most:,}" in answer["message"]

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tests.query.conftest import query, rows
-from tests.support.outside import require, shared_data
+from tests.support.outside import ROOT, require, shared_data
 
 
 @pytest.mark.parametrize("name", ["Lew", "Lottery", "NumAcc1", "NumAcc2", "NumAcc3"])
@@ -207,3 +207,17 @@ def test_seeded_random_specs_agree_with_plain_python(open_tools, seed):
                 exact, key=lambda k: (exact[k] is None, sign * (exact[k] or 0), [(c is None, c) for c in k])
             )
             assert [tuple(row[:-1]) for row in got] == ranked[:limit], spec
+
+
+def test_the_sixteen_questions():
+    script = ROOT / "examples" / "questions" / "run.py"
+    done = subprocess.run([sys.executable, "-B", script], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout.splitlines()[-1:]) == (0, ["16 of 16"]), done.stdout + done.stderr
+
+
+def test_nist_regression_on_bound_columns(open_tools):
+    header, _, data = shared_data("nist/Norris.dat").read_text().rpartition("Data:")
+    certified = [float(re.search(rf"{name} +(\S+)", header)[1]) for name in (" B0", " B1")]
+    tools = open_tools(t="\n".join(",".join(line.split()) for line in data.strip().splitlines()))
+    line = tools.ask("regression.linear(x=t.x, y=t.y)")["value"]
+    assert [line["intercept"], line["slope"]] == pytest.approx(certified, rel=1e-10)

@@ -10,7 +10,7 @@ from towline.core.clock import to_datetime, to_micros
 from towline.core.errors import NotFound
 from towline.core.query.schedules import next_time
 from towline.core.store.sql import Sql
-from towline.core.threads.channels import learn_channels
+from towline.core.threads.channels import ensure_channel
 from towline.core.threads.tables import messages
 
 DAY = 86_400
@@ -50,7 +50,7 @@ def test_a_schedule_posts_once_under_its_creators_and_its_channels_policy(start,
     }
     servers = [start(policy=policy) for _ in range(2 if database == "postgres" else 1)]
     towline = servers[0]
-    towline.write(lambda tx: learn_channels(tx, {"C0SALES": "sales"}))
+    towline.write(lambda tx: ensure_channel(tx, "C0SALES"))
     member = towline.person(channel="C0SALES")
     added = member("schedules.add", question=QUESTION)
     assert added["next_at"] == "2126-04-16T09:00:00Z" and member("schedules.add", question=QUESTION) == added
