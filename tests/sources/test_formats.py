@@ -50,7 +50,8 @@ def test_json_keys_may_be_nested_or_come_late(source):
 
 
 def test_parquet(source, tmp_path):
-    extra = "TIMESTAMPTZ '2026-01-01 12:00+02' AS seen, [1] AS list, 0.1::FLOAT AS f, 1e-7::DOUBLE AS g, true AS b"
+    extra = "TIMESTAMPTZ '2026-01-01 12:00+02' AS seen, [1] AS list,"
+    extra += " 0.1::FLOAT AS f, 1e-7::DOUBLE AS g, true AS b"
     with duckdb.connect() as database:
         database.execute(f"{CREATE} COPY (SELECT *, {extra} FROM t) TO '{tmp_path}/a.parquet'")
     loaded = source(path=(tmp_path / "a.parquet").rename(tmp_path / "it's [1].parquet"))

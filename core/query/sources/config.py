@@ -39,7 +39,7 @@ class Reading(Section):
     """The zone of timestamps that name none, such as `Europe/Oslo`."""
     null_values: tuple[str, ...] | None = None
     """The cells that mean "missing" besides the empty one, in place of `NA`, `N/A`, `null` and the like."""
-    types: dict[str, FieldType] = {}
+    types: dict[str, FieldType] = Field(default_factory=dict)
     """Types by column name."""
 
     @field_validator("encoding")
@@ -71,7 +71,7 @@ class SourceConfig(Reading):
     """The environment variable that holds that URL."""
     description: str = ""
     """What the source holds, for whoever writes queries."""
-    synonyms: dict[str, str] = {}
+    synonyms: dict[str, str] = Field(default_factory=dict)
     """Other names of its fields, each with the field it means: `{ turnover = "revenue" }`."""
 
     @model_validator(mode="after")

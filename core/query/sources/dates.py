@@ -14,15 +14,14 @@ _TIME = re.compile(
     r"(?P<zone> ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))?$"
 )
 _NUMERIC = re.compile(r"(\d{4}|\d\d?)([-/.] ?)(\d\d?)\2(\d{4}|\d\d?)")
-_MONTHS = "january february march april may june july august september october november december".split()
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-_WORDS = (
-    {name: "%B" for name in _MONTHS}
-    | {name[:3]: "%b" for name in _MONTHS}
-    | {name: "%A" for name in _WEEKDAYS}
-    | {name[:3]: "%a" for name in _WEEKDAYS}
-    | {ending: ending for ending in ("st", "nd", "rd", "th")}
-)
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_WORDS = {
+    word: code
+    for names, full, short in [(_MONTHS, "%B", "%b"), (_WEEKDAYS, "%A", "%a")]
+    for name in names.split()
+    for word, code in [(name, full), (name[:3], short)]
+} | {ending: ending for ending in ("st", "nd", "rd", "th")}
 _ZONED = ("%z", "Z", "UTC", "GMT")
 
 
@@ -80,7 +79,7 @@ def _parse(cell: str, formats: Iterable[str]) -> str:
     # `%Y` would take 26 for the year 26, so two-digit years go first.
     ordered = sorted(formats, key=lambda spelling: ("%y" not in spelling, spelling))
     tries = [f"try_strptime({cell}, {literal(spelling)})::TIMESTAMP" for spelling in ordered]
-    return f"coalesce({', '.join(tries)}, NULL::TIMESTAMP)"
+    return f"coalesce({', '.join(tries)})" if tries else "NULL::TIMESTAMP"
 
 
 def _read(column: Column, order: str) -> tuple[Typed | Misfit, set[str]]:

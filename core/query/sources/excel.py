@@ -56,10 +56,14 @@ class ExcelReader(FileReader):
     def stage(self, connection: Connection, folder: Path) -> Stage:
         try:
             _check_size(self.path)
-            with self.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+            merges = self.path.suffix.lower() != ".ods"
+            with (
+                self.path.open("rb") as file,
+                CalamineWorkbook.from_filelike(file, load_merged_cells=merges) as workbook,
+            ):
                 sheet = self._sheet(workbook)
                 rows = sheet.to_python(skip_empty_area=False)
-                merged = sheet.merged_cell_ranges or []
+                merged = (merges and sheet.merged_cell_ranges) or []
         except (CalamineError, zipfile.BadZipFile):
             raise SourceError(
                 "The file is not a workbook, or is damaged or has a password. Save it again, or set `format`."

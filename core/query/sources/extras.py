@@ -34,10 +34,12 @@ def _among(rowids: Iterable[int]) -> str:
 
 def _last_rows(connection: Connection, count: int) -> list[tuple[int, list[str]]]:
     """Last first."""
-    last = f"SELECT rowid FROM raw ORDER BY rowid DESC LIMIT {count}"
-    rowids = [rowid for (rowid,) in connection.execute(last).fetchall()] or [0]
-    rows = connection.execute(f"SELECT rowid, * FROM raw WHERE rowid >= {rowids[-1]}").fetchall()
-    return [(row[0], [(cell or "").strip(PADDING) for cell in row[1:]]) for row in reversed(rows)]
+    [(total,)] = connection.execute("SELECT count(*) FROM raw").fetchall()
+    # Deleted rows leave gaps in `rowid`, so this finds at least `count`.
+    rows = connection.execute(
+        f"SELECT rowid, * FROM raw WHERE rowid >= {total - count} ORDER BY rowid DESC LIMIT {count}"
+    ).fetchall()
+    return [(row[0], [(cell or "").strip(PADDING) for cell in row[1:]]) for row in rows]
 
 
 def drop_extras(connection: Connection, stage: Stage, footer_rows: int | None) -> None:
@@ -90,7 +92,8 @@ def _adding_up(connection: Connection, readings: list[Typed], rowids: list[int])
     )
     sections = connection.execute(f"""
         SELECT max(position) FILTER (total), {sums} FROM (
-            SELECT *, count(*) FILTER (total) OVER (ORDER BY position DESC ROWS UNBOUNDED PRECEDING) AS section
+            SELECT *, count(*) FILTER (total)
+                OVER (ORDER BY position DESC ROWS UNBOUNDED PRECEDING) AS section
             FROM (SELECT rowid AS position, {_among(rowids)} AS total, {listed} FROM raw))
         GROUP BY section
     """).fetchall()

@@ -59,13 +59,16 @@ class FileReader(Reader):
         match = from_bytes(
             self.path.read_bytes(),
             cp_isolation=[chosen.removesuffix("-sig")] if chosen else USUAL_ENCODINGS,
+            # Judged by looks, a short UTF-8 file can lose to its own mojibake. So only validity counts.
+            steps=1,
+            chunk_size=1,
             threshold=10,
             preemptive_behaviour=False,
         ).best()
         if match is None:
             raise SourceError(
-                f"The file is not {chosen or 'UTF-8, UTF-16 or Windows-1252'} text. Set `encoding` to the one "
-                "it was saved in, or `format` if it is not text."
+                f"The file is not {chosen or 'UTF-8, UTF-16 or Windows-1252'} text. Set `encoding` to "
+                "the one it was saved in, or `format` if it is not text."
             )
         assumed = not chosen and match.encoding == "cp1252"
         note = Remark.plain("Read as Windows-1252. If letters look wrong, set `encoding`.")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median_high
+from statistics import median_high, median_low
 
 from towline.core.query.sources.config import Reading
 from towline.core.query.sources.model import Remark, SourceError, shown
@@ -73,7 +73,7 @@ def find_header(head: Sequence[Line], settings: Reading, word: str) -> Header:
 
 
 def _header_index(lines: list[Line]) -> int:
-    usual = median_high(len(line.filled) for line in lines[len(lines) // 2 :])
+    usual = median_low(len(line.filled) for line in lines[len(lines) // 2 :])
     usual = max(usual, median_high(len(line.filled) for line in lines))
     full = [
         index
@@ -97,7 +97,11 @@ def _header_index(lines: list[Line]) -> int:
     # The first full row is data if the row above it is a header that leaves some columns unnamed.
     titled = len(above.filled) == 1 and bool(above.cells[0]) and len(above.cells) != len(line.cells)
     lone = len(above.filled) == 1 and bool(above.cells[0]) and not _is_data(line)
-    return first if titled or lone or _is_label(above.filled[0], above) else first - 1
+    if titled or lone or _is_label(above.filled[0], above):
+        return first
+    while first > 1 and _is_data(lines[first - 1]) and len(lines[first - 2].filled) > 1:
+        first -= 1
+    return first - 1
 
 
 def _is_label(cell: str, line: Line) -> bool:

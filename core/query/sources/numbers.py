@@ -109,7 +109,8 @@ def _spelled(column: Column, mark: str) -> Typed | Misfit:
     cell = column.present
     unit = f"regexp_extract({cell}, {literal(f'{_CURRENCY}|%')})"
     units, bare = column.ask(
-        f"list(DISTINCT {unit} ORDER BY {unit}) FILTER ({unit} <> ''), bool_or({unit} = '' AND regexp_matches({cell}, '[1-9]'))"
+        f"list(DISTINCT {unit} ORDER BY {unit}) FILTER ({unit} <> ''), "
+        f"bool_or({unit} = '' AND regexp_matches({cell}, '[1-9]'))"
     )
     units = units or []
     if len(units) > 1 or (units == ["%"] and bare):
@@ -146,22 +147,23 @@ def _sized(column: Column, text: str, *, plain: bool, percent: bool = False) -> 
             f"if({point} > 0, strlen(rtrim(n)) - {point}, 0)",
         )
         rows = f"(SELECT {text} AS n FROM body) WHERE n < ':' AND n NOT IN ('.', '..')"
-        digits = f"strlen(ltrim(replace(n, '.', ''), ' -0'))"
+        digits = "strlen(ltrim(replace(n, '.', ''), ' -0'))"
     else:
         shift = f"(coalesce(try_cast(regexp_extract(n, '[eE](.*)', 1) AS INTEGER), 0) - {2 * percent})"
         whole = rf"strlen(regexp_extract(n, '^-?0*(\d*)', 1)) + {shift}"
         places = rf"strlen(regexp_extract(n, '\.(\d*)', 1)) - {shift}"
         rows = f"(SELECT DISTINCT {text} AS n FROM body)"
         digits = r"strlen(regexp_replace(n, '^[-0.]*|\.|[eE].*', '', 'g'))"
+    long_digits = f"if({places} > {MAX_MONEY_PLACES}, {digits}, 0)"
     [(width, scale, precision)] = column.connection.execute(
-        f"SELECT max({whole}), max({places}), max(if({places} > {MAX_MONEY_PLACES}, {digits}, 0)) FROM {rows}"
+        f"SELECT max({whole}), max({places}), max({long_digits}) FROM {rows}"
     ).fetchall()
     width, scale = max(width or 1, 1), max(scale or 0, 0)
     declared = column.declared
 
     if declared == "integer" and scale:
         if fraction := column.first(
-            f"try_cast({text} AS DOUBLE) / {100 if percent else 1} % 1 > 0 OR try_cast({text} AS DOUBLE) % 1 < 0"
+            f"try_cast({text} AS DOUBLE) % {100 if percent else 1} <> 0 AND {text} < ':'"
         ):
             return fraction
         scale = 0
@@ -189,5 +191,6 @@ def _sized(column: Column, text: str, *, plain: bool, percent: bool = False) -> 
 def _cast(text: str, sql_type: str, plain: bool) -> str:
     if plain:
         # DuckDB would read a lone dash or point as zero.
-        return f"CASE WHEN {text} >= '0' OR regexp_matches({text}, '[0-9]') THEN try_cast({text} AS {sql_type}) END"
+        has_digit = f"{text} >= '0' OR regexp_matches({text}, '[0-9]')"
+        return f"CASE WHEN {has_digit} THEN try_cast({text} AS {sql_type}) END"
     return f"({text})::{sql_type}"

@@ -57,7 +57,7 @@ class SqliteReader(Reader):
             try:
                 columns = [RawColumn(about[0]) for about in cursor.description]
                 declared = dict(
-                    database.execute(f"SELECT name, type FROM pragma_table_info(?)", [self._table(database)])
+                    database.execute("SELECT name, type FROM pragma_table_info(?)", [self._table(database)])
                 )
                 for column in columns:
                     if declared.get(column.name, "").upper().startswith("BOOL"):
