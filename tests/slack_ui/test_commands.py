@@ -1,3 +1,4 @@
+import json
 import random
 import re
 import shlex
@@ -6,6 +7,7 @@ import pytest
 
 from tests.slack_ui.support import QUICK, ask, everywhere, mention, press, public, settled, shown
 from tests.support.harness import Api, eventually
+from tests.support.outside import shared_data
 from towline.adapters.sandbox.messages import pings, words
 from towline.adapters.sandbox.workspace import (
     ADMIN,
@@ -226,3 +228,19 @@ def test_an_answer_that_slack_will_not_whisper_comes_as_a_direct_message(slack, 
     slack.say(f"<@{BOT}> connect", MEMBER)
     slack.find("--token tow_", slack.direct(MEMBER))
     assert "tow_" not in public(slack)
+
+
+def test_a_command_and_a_click_recorded_from_slack_are_answered(slack, towline):
+    folder = shared_data("slack/vercel-chat")
+    command = json.loads((folder / "slash-commands-slack.json").read_text())["slashCommand"]
+    click = json.loads((folder / "modals-slack.json").read_text())["action"]
+    slack.add_person(command["user_id"], "Recorded")
+    del click["container"]["thread_ts"]
+    for kind, payload, expected in (
+        ("slash_commands", command, "/towline status"),
+        ("interactive", click, "no longer in use"),
+    ):
+        ours = slack.command("/towline pauses")
+        slack.answer(ours)
+        slack._call(slack.delivery.send, kind, payload | {"response_url": f"{slack.url}/respond/{ours.id}"})
+        assert expected in words(eventually(lambda ours=ours: ours.answers[1:])[0])

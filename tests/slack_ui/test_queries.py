@@ -85,7 +85,11 @@ def test_explain_sources_functions_and_computations(slack, towline):
     listing = ask(slack, "sources")
     assert all(name in listing for name in ("`sales`", "`unit cost`", "`items`"))
     assert "`items`" not in ask(slack, "sources sales")
-    assert "finance." in ask(slack, "functions finance")
+    assert "npv" in ask(slack, "functions net present value")
+    first = shown(slack, "functions finance")
+    assert not set(words(first).split("\n")[:1]) & set(press(slack, first, "More").split("\n"))
+    value = cells(slack, shown(slack, "query finance.npv(0.1, [-100, 60, 60])"))[1][0]
+    assert float(value) == pytest.approx(-100 + 60 / 1.1 + 60 / 1.21)
     assert "Ask a question" in ask(slack, "query")
 
 
