@@ -45,9 +45,8 @@ class Grid:
         step = next(step for step in _STEPS if period <= step * (most_cells - 1))
         level = max(level for level in LEVELS if level <= HOUR and step % level == 0)
         offset = to_datetime(now).astimezone(zone).utcoffset()
-        ahead = round(offset.total_seconds()) * SECOND if offset else 0
-        since = (now - period + ahead) // step * step - ahead
-        return cls(since + -since % level, now, step, level)
+        ahead = round(offset.total_seconds()) * SECOND // level * level if offset else 0
+        return cls((now - period + ahead) // step * step - ahead, now, step, level)
 
     @classmethod
     def by_slots(cls, now: int, period: int, most_cells: int, most_slots: int) -> Self:

@@ -69,7 +69,7 @@ def test_figures_equal_a_plain_count_however_far_the_rollups_have_got(
     towline.tick()
     assert towline.admin("stats.get", period_seconds=period, time_zone="Asia/Kolkata") == partly
     since, drawn = micros(partly["since"]), {chart["key"]: chart for chart in partly["charts"]}
-    assert since <= now - period * SECOND + 1800 * SECOND
+    assert since <= max(now - period * SECOND, stays[0][2])
     for series in drawn["states"]["series"]:
         unit = UNITS[drawn["states"]["unit"].removeprefix("agent-")]
         assert sum(series["values"]) * unit == seconds(since, series["name"])

@@ -76,7 +76,9 @@ async function openDashboard() {
   // A tab opened after an await would count as a pop-up.
   const tab = window.open();
   tab.opener = null;
-  tab.location = (await gesture("dashboard")).url;
+  const { url } = await perform("dashboard");
+  if (url) tab.location = url;
+  else tab.close();
 }
 
 const clicker = (target) => (block_id, action) => perform("click", { target, block_id, action });
