@@ -3,22 +3,18 @@
 from datetime import datetime
 
 from pydantic import Field
-from sqlalchemy import bindparam, case, func, or_, select, update
+from sqlalchemy import bindparam, case, func, or_, select
 
-from towline.core.agents import states
-from towline.core.agents.config import AgentsConfig
+from towline.core.agents import blocked, states
 from towline.core.agents.identity import Register, Registered, identify
 from towline.core.agents.states import State, quiet_before
 from towline.core.agents.tables import agents
 from towline.core.caller import TEAM
-from towline.core.clock import SECOND, spell_duration, to_datetime
+from towline.core.clock import to_datetime
 from towline.core.models import MAX_LIST_ITEMS, Id, Input, Line, Name, Ok, Output
-from towline.core.outbox.notices import announce
 from towline.core.registry import chore, read, write
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Tx
-
-MAX_ANNOUNCED_AT_ONCE = 100
 
 _c = agents.c
 _chosen = (
@@ -40,10 +36,6 @@ _LIST = Sql(
     .limit(bindparam("limit"))
     .offset(bindparam("offset"))
 )
-_LONG_BLOCKED = Sql(
-    select(agents).where(_c.unannounced_since <= bindparam("before")).limit(MAX_ANNOUNCED_AT_ONCE)
-)
-_ANNOUNCED = Sql(update(agents).where(_c.identity == bindparam("who")).values(unannounced_since=None))
 
 
 class SetState(Input):
@@ -126,11 +118,4 @@ def list_agents(tx: Tx, args: ListAgents) -> Agents:
     )
 
 
-@chore(every_seconds=10)
-def announce_long_blocked(tx: Tx) -> None:
-    before = tx.now - tx.config[AgentsConfig].agents.blocked_seconds * SECOND
-    for row in tx.all(_LONG_BLOCKED, before=before):
-        tx.run(_ANNOUNCED, who=row.identity)
-        text = f"{row.identity} has been blocked for {spell_duration(tx.now - row.state_since)}"
-        text += f": {row.reason}" if row.reason else "."
-        announce(tx, "agent.blocked", text, data={"identity": row.identity}, slack_user=row.owner)
+chore(every_seconds=10)(blocked.announce_long_blocked)

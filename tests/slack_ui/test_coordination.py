@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.slack_ui.support import ask, mention, press, settled, shown, submit
+from tests.slack_ui.support import ask, everywhere, mention, press, settled, shown, submit
 from tests.support.harness import eventually
 from towline.adapters.sandbox.messages import words
 from towline.adapters.sandbox.workspace import ADMIN, MEMBER, OTHER_BOT, TEAMMATE
@@ -221,7 +221,8 @@ def test_the_shortcut_reads_attachments_and_works_where_the_bot_is_absent(slack,
     assert "thread_ts" not in slack.find("CPU at 99%")
 
 
-def test_a_hundred_busy_agents_leave_the_channel_quiet(slack, towline):
+@everywhere
+def test_a_hundred_busy_agents_add_at_most_one_summary_to_the_channel(slack, towline):
     for number in range(100):
         agent = towline.agent()
         agent("agents.set_state", state="working")
@@ -230,3 +231,20 @@ def test_a_hundred_busy_agents_leave_the_channel_quiet(slack, towline):
     towline.advance(10)
     towline.tick()
     assert settled(slack, towline) == []
+
+    late = towline.agent()
+    towline.advance(300)
+    late("agents.set_state", state="blocked", reason="needs a key")
+    for _ in range(2):
+        towline.advance(300)
+        towline.tick()
+    assert "41 more are blocked" in words(slack.find("needs a key"))
+    assert len(settled(slack, towline)) == 1
+
+    towline.advance(3600)
+    towline.agent()("agents.set_state", state="blocked", reason="needs a review")
+    towline.advance(600)
+    towline.tick()
+    later = slack.find("needs a review")
+    assert (words(later).count("has been blocked"), slack.labels(later)) == (1, ["Message"])
+    assert len(settled(slack, towline)) == 2
