@@ -42,6 +42,8 @@ _TRANSFORMS = {
 
 
 def clip(text: str, most: int = MAX_EXPLANATION_CHARS) -> str:
+    """Short enough to show, and without NUL, which a cell may hold and a notice may not."""
+    text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

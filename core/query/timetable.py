@@ -1,5 +1,7 @@
 """Runs schedules as they fall due. Replicas may all run one; only the first to finish posts it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 import structlog
@@ -39,21 +41,28 @@ _ADVANCE = Sql(
 _REVOKED = Sql(select(tokens.c.revoked_at).where(tokens.c.id == bindparam("token_id")))
 
 
+@contextmanager
+def _logging_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.exception("A scheduled query could not run. It will be tried again")
+
+
 async def keep(dispatcher: Dispatcher) -> NoReturn:
     store = dispatcher.store
     with store.hub.subscribe(TOPIC) as subscription:
         while True:
             seconds: float = POLL_SECONDS
-            try:
+            with _logging_failure():
                 due, soonest = await store.read(
                     lambda tx: (tx.all(_DUE, now=tx.now), tx.value(_SOONEST, now=tx.now))
                 )
                 for schedule in due:
-                    await _run(dispatcher, schedule)
+                    with _logging_failure():
+                        await _run(dispatcher, schedule)
                 if soonest:
                     seconds = min(seconds, max(0.1, (soonest - store.estimate_now()) / SECOND))
-            except Exception:
-                log.exception("Scheduled queries could not run. They will be tried again")
             await subscription.wait(seconds)
 
 

@@ -127,7 +127,7 @@ def test_the_tool_definitions_describe_what_call_takes(tools):
 
 
 def test_listings_are_paged_within_the_limit(open_tools):
-    names = [f"a rather long name for column {n}" for n in range(900)]
+    names = [f"{'é' * 150}{n}" for n in range(40)]
     tools = open_tools(wide=[dict.fromkeys(names, 1)])
     overview = tools.list_sources()
     assert len(json.dumps(overview)) <= 32_000 and overview["sources"][0]["more_fields"]

@@ -217,7 +217,7 @@ def test_the_sixteen_questions():
 
 def test_nist_regression_on_bound_columns(open_tools):
     header, _, data = shared_data("nist/Norris.dat").read_text().rpartition("Data:")
-    certified = [float(re.search(rf"{name} +(\S+)", header)[1]) for name in (" B0", " B1")]
+    certified = [float(re.search(rf"{name} +(-?[\d.]+)", header)[1]) for name in (" B0", " B1")]
     tools = open_tools(t="\n".join(",".join(line.split()) for line in data.strip().splitlines()))
     line = tools.ask("regression.linear(x=t.x, y=t.y)")["value"]
     assert [line["intercept"], line["slope"]] == pytest.approx(certified, rel=1e-10)

@@ -164,6 +164,14 @@ def test_a_query_past_its_time_is_stopped_and_may_be_retried(open_tools):
     assert (answer["code"], answer["retryable"]) == ("timeout", True)
 
 
+def test_a_query_past_its_memory_is_stopped_and_the_next_one_runs(open_tools):
+    tools = open_tools({"query": {"memory_mb": 100}}, t="v\n" + "1\n2\n" * 300_000)
+    median = {"metric": "v", "aggregation": "median"}
+    metrics = [median | {"name": f"m{n}", "filter": where("v", "gt", -n)} for n in range(20)]
+    assert tools.query_data(query(metrics=metrics))["code"] == "memory_limit"
+    assert rows(tools.ask("sum v")) == [[900_000]]
+
+
 @one_database
 def test_a_server_refuses_to_start_on_another_contract(start):
     with pytest.raises(CannotStart, match="pins the query contract"):
