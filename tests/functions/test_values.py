@@ -125,7 +125,7 @@ def test_summary_statistics_agree_with_nist(name):
         ("stats.std", "Standard"),
         ("series.autocorrelation", "Auto"),
     ]:
-        certified = float(re.search(rf"{label}.*[:=]\s+(-?[\d.]+)\s*(\(|\n)", text)[1])
+        certified = float(re.search(rf"(?im)^(?:sample )?{label}.*[:=]\s+(-?[\d.]+)", text)[1])
         assert compute(function, values) == pytest.approx(certified, rel=1e-9, abs=0)
 
 

@@ -72,7 +72,10 @@ def test_excel(source, tmp_path):
     assert (loaded["region"], loaded["price"]) == (["North"] * 2, [D("0.3"), D("1200.5")])
     assert loaded["day"] == [date(2026, 1, 15), date(2026, 2, 3)]
 
-    book.create_sheet("Notes").append(["note"])
+    book.create_sheet("Notes")["A1"] = "Read me"
+    book.save(tmp_path / "a.xlsx")
+    assert loaded.table.row_count == 2
+    book["Notes"]["B2"] = 1
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(SourceError, match="Set `sheet`"):
         loaded["price"]

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,16 +55,16 @@ class ExcelReader(FileReader):
     max_bytes = 256 * 1024**2
 
     def stage(self, connection: Connection, folder: Path) -> Stage:
+        notes: list[Remark] = []
         try:
             _check_size(self.path)
-            merges = self.path.suffix.lower() != ".ods"
             with (
                 self.path.open("rb") as file,
-                CalamineWorkbook.from_filelike(file, load_merged_cells=merges) as workbook,
+                CalamineWorkbook.from_filelike(file) as workbook,
             ):
-                sheet = self._sheet(workbook)
+                sheet = self._sheet(workbook, notes)
                 rows = sheet.to_python(skip_empty_area=False)
-                merged = (merges and sheet.merged_cell_ranges) or []
+                merged = sheet.merged_cell_ranges or []
         except (CalamineError, zipfile.BadZipFile):
             raise SourceError(
                 "The file is not a workbook, or is damaged or has a password. Save it again, or set `format`."
@@ -85,22 +86,27 @@ class ExcelReader(FileReader):
             columns,
             place=lambda rowid: f"row {header.last_line + rowid + 1}",
             typed_by_hand=True,
-            notes=header.notes,
+            notes=notes + header.notes,
         )
 
-    def _sheet(self, workbook: CalamineWorkbook) -> CalamineSheet:
+    def _sheet(self, workbook: CalamineWorkbook, notes: list[Remark]) -> CalamineSheet:
+        load = partial(workbook.get_sheet_by_name, load_merged_cells=self.path.suffix.lower() != ".ods")
         if self.settings.sheet in workbook.sheet_names:
-            return workbook.get_sheet_by_name(self.settings.sheet)
+            return load(self.settings.sheet)
         sheets = [
-            workbook.get_sheet_by_name(about.name)
+            load(about.name)
             for about in workbook.sheets_metadata
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
         ]
         filled = [sheet for sheet in sheets if sheet.height]
         if not filled:
             raise SourceError("The workbook is empty.")
-        if len(filled) == 1 and self.settings.sheet is None:
-            return filled[0]
+        # A sheet of notes beside the table has a single row or column.
+        tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
+        if len(tables) == 1 and self.settings.sheet is None:
+            if len(filled) > 1:
+                notes.append(Remark.plain("Read the only sheet that has several rows and columns (`sheet`)."))
+            return tables[0]
         start = "The workbook has " + ("no such sheet" if self.settings.sheet else "several sheets")
         names = ", ".join(shown(sheet.name) for sheet in filled[:20])
         raise SourceError(

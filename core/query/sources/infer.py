@@ -103,11 +103,9 @@ def _likely(sample: list[str]) -> FieldType:
 def _text(column: Column) -> Typed:
     chosen, by_hand = column.settings.null_values, column.stage.typed_by_hand
     missing = list(chosen or ())
-    if not by_hand and not missing:
-        return Typed("text", "VARCHAR", column.sql)
     if by_hand:
         missing += ["", *(() if chosen is not None else (*MISSING_TEXT, "NA"))]
-    tidy = f"nfc_normalize({column.trimmed})" if by_hand else column.sql
+    tidy = f"nfc_normalize({column.trimmed if by_hand else column.sql})"
     # Most columns need no tidying, and finding that out costs less than doing it.
     [(untidy, found)] = column.connection.execute(f"""
         SELECT bool_or(tidy <> cell), list(DISTINCT tidy) FILTER (list_contains({_list(missing)}, tidy))

@@ -162,9 +162,8 @@ def _sized(column: Column, text: str, *, plain: bool, percent: bool = False) -> 
     declared = column.declared
 
     if declared == "integer" and scale:
-        if fraction := column.first(
-            f"try_cast({text} AS DOUBLE) % {100 if percent else 1} <> 0 AND {text} < ':'"
-        ):
+        remainder = f"try_cast({text} AS DOUBLE) % {100 if percent else 1}"
+        if fraction := column.first(f"{remainder} <> 0 AND {text} < ':'"):
             return fraction
         scale = 0
     too_long = width + scale > MAX_DIGITS

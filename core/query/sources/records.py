@@ -35,7 +35,7 @@ def _documents(text: str) -> Iterator[Any]:
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     if not prefix and dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
