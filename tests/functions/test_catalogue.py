@@ -61,7 +61,7 @@ def test_no_two_functions_are_aliases(results):
         {"x": x, "q": q, "confidence": q, "p": p}
         for x, q, p in [(0, 0.02, 0.5), (2, 0.97, 0.2), (-1, 0.999, 0.8)]
     ]
-    others += [{"values": [1, 1, 5]}, {"x": -0.1}, {"q": 0.3, "a": 0.1}]
+    others += [{"values": [1, 1, 5], "labels": ["a"]}, {"x": -0.1}, {"q": 0.3, "a": 0.1}]
     for group in (group for group in alike.values() if len(group) > 1):
         behaviours = {digest([outcome(function, **changes) for changes in others]) for function in group}
         assert len(behaviours) == len(group), [function.qualified for function in group]
