@@ -23,8 +23,8 @@ ROUTINE = (
     "lease.released",
     "lease.queued",
     "lease.abandoned",
-    "message.",
-    "spend.",
+    "message.mirrored",
+    "message.posted",
 )
 
 _c = events.c

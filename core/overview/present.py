@@ -10,10 +10,12 @@ from towline.core.agents.states import quiet_before
 from towline.core.agents.tables import agents
 from towline.core.caller import TEAM
 from towline.core.clock import DAY, to_datetime
+from towline.core.errors import Invalid
 from towline.core.leases.conflicts import is_waiter
-from towline.core.leases.models import LeaseInfo, LeaseWaiter, ListLeases
+from towline.core.leases.models import LeaseInfo, Leases, LeaseWaiter, ListLeases
 from towline.core.leases.operations import list_leases
 from towline.core.leases.tables import leases
+from towline.core.leases.wording import lease_info, waiter_info
 from towline.core.ledger.books import sums
 from towline.core.ledger.throttle.budgets import BudgetStatus, list_budgets
 from towline.core.ledger.throttle.overrides import Override
@@ -29,6 +31,7 @@ from towline.core.tasks.operations import list_tasks
 MAX_LISTED = 50
 MAX_IN_LINE = 5
 MAX_FAILED = 5
+MAX_FAILURES_READ = 100
 
 OPEN_STATES: tuple[TaskState, ...] = ("taken", "ready", "waiting")
 _is_quiet = (agents.c.last_seen_at < bindparam("quiet_before")).label("quiet")
@@ -38,6 +41,11 @@ _QUEUES = Sql(
     .where(is_waiter, leases.c.expires_at > bindparam("now"))
     .group_by(leases.c.resource)
     .order_by(func.count().desc(), func.min(leases.c.since), leases.c.resource)
+)
+_NAMING = Sql(
+    select(leases)
+    .where(leases.c.resource == bindparam("resource"), leases.c.expires_at > bindparam("now"))
+    .order_by(leases.c.turn, leases.c.id)
 )
 
 
@@ -121,8 +129,9 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
     live = list_agents(tx, ListAgents(quiet=False, limit=MAX_LIST_ITEMS)).agents
     others = sorted((a for a in live if a.state != "blocked"), key=lambda a: (a.state == "idle", a.identity))
     queues = [row.resource for row in tx.all(_QUEUES, now=tx.now)]
-    failures = list_tasks(tx, ListTasks(states=["failed"], newest_first=True, limit=MAX_FAILED)).tasks
-    failed = [task for task in failures if task.changed_at >= yesterday]
+    failures = list_tasks(tx, ListTasks(states=["failed"], newest_first=True, limit=MAX_FAILURES_READ)).tasks
+    failures.sort(key=lambda task: task.changed_at, reverse=True)
+    failed = [task for task in failures[:MAX_FAILED] if task.changed_at >= yesterday]
     by_state = {state: list_tasks(tx, ListTasks(states=[state], limit=most)) for state in OPEN_STATES}
     tasks = [*failed, *(task for listed in by_state.values() for task in listed.tasks)]
     counts, total_leases = count_agents(tx), list_leases(tx, ListLeases(limit=1)).total
@@ -166,7 +175,18 @@ def count_agents(tx: Tx) -> AgentCounts:
 
 
 def _contention(tx: Tx, resource: str) -> Contention:
-    found = list_leases(tx, ListLeases(resource=resource, limit=MAX_IN_LINE))
+    try:
+        found = list_leases(tx, ListLeases(resource=resource, limit=MAX_IN_LINE))
+    except Invalid:
+        # A file's own name, such as `a**b`, need not be a glob that can be looked up.
+        rows = tx.all(_NAMING, resource=resource, now=tx.now)
+        held, queued = [row for row in rows if not row.ticket], [row for row in rows if row.ticket]
+        found = Leases(
+            leases=[lease_info(row) for row in held[:MAX_IN_LINE]],
+            total=len(held),
+            waiters=[waiter_info(row) for row in queued[:MAX_IN_LINE]],
+            total_waiters=len(queued),
+        )
     return Contention(
         resource=resource,
         holders=found.leases,

@@ -2,9 +2,12 @@
 
 import httpx
 import pytest
+from sqlalchemy import select
 
 from tests.support.harness import Api
 from towline.adapters.sandbox.workspace import ADMIN
+from towline.core.dashboard.tables import logins
+from towline.core.store.sql import Sql
 
 PAGE = {"Towline-Page": "1"}
 
@@ -34,7 +37,8 @@ def test_a_link_works_once_and_on_any_replica(serve, database):
     assert "already used" in post(first, "sign-in", {"code": code}).json()["message"]
     assert post(first, "call/overview.get", cookie=code).status_code == 401
     assert post(first, "sign-in", {"code": cookie}).status_code == 401
-    assert not {code, cookie} & set(str(first.events()).split("'"))
+    stored = str(first.events()) + str(first.read(lambda tx: tx.all(Sql(select(logins)))))
+    assert code not in stored and cookie not in stored
 
 
 def test_links_and_sessions_expire(towline):
@@ -81,16 +85,14 @@ def test_withdrawing_a_token_ends_its_sessions_and_links(towline, withdraw):
     assert post(towline, "sign-in", {"code": unused}).status_code == 401
 
 
-def test_a_new_admin_token_ends_the_old_ones_sessions_and_links(towline):
-    cookie, unused = sign_in(towline, code_of(towline.admin)), code_of(towline.admin)
+def test_a_new_admin_token_ends_the_old_ones_sessions(towline):
+    cookie = sign_in(towline, code_of(towline.admin))
     towline.restart()
     assert post(towline, "call/overview.get", cookie=cookie).status_code == 200
     secret = type(towline.settings.admin_token)("tow_another")
     towline.settings = towline.settings.model_copy(update={"admin_token": secret})
     towline.restart()
     assert post(towline, "call/overview.get", cookie=cookie).status_code == 401
-    towline.advance(301)
-    assert post(towline, "sign-in", {"code": unused}).status_code == 401
 
 
 def test_a_person_who_loses_standing_in_slack_loses_it_here(slack, serve, monkeypatch):

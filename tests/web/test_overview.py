@@ -66,3 +66,13 @@ def test_the_audit_log_pages_backwards_and_keeps_operators_matters_from_members(
     assert len(towline.admin("audit.list", kinds=["lease."])["events"]) == 3
     assert towline.person()("audit.list", kinds=["token."])["events"] == []
     assert agent.fails("audit.list")["code"] == "forbidden"
+
+
+def test_a_queue_for_a_file_whose_name_is_no_glob_is_shown(towline):
+    holder, waiter, file = towline.agent(), towline.agent(), {"resource": "repo:api/a**b.md", "files": True}
+    lease = holder("leases.acquire", **file)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(waiter, "leases.acquire", wait_seconds=30, **file)
+        [queue] = eventually(lambda: towline.admin("overview.get")["contended"])
+        holder("leases.release", lease_id=lease["lease_id"])
+    assert (queue["holders"][0]["holder"], queue["total_waiters"]) == (holder.identity, 1)

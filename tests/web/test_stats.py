@@ -1,14 +1,19 @@
 import json
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
+from sqlalchemy import update
 
+from tests.web.long_log import long_log, write_rows
 from towline.core.charts.chart import Chart, short_labels
 from towline.core.charts.vega import to_png, to_vega_lite
 from towline.core.clock import SECOND, to_micros
+from towline.core.events.tables import events
 from towline.core.overview import rollups
+from towline.core.store.sql import Sql
 
 STATES = ("working", "blocked", "idle")
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600}
@@ -93,14 +98,28 @@ def test_figures_equal_a_plain_count_however_far_the_rollups_have_got(
                 assert agent["seconds"][state] == seconds(micros(timeline["since"]), state, agent["identity"])
 
 
-def test_replicas_add_up_each_event_once(serve, database):
+def test_once_the_log_is_added_up_the_views_do_not_read_it(by_hand, serve, monkeypatch):
+    monkeypatch.setattr(rollups, "EVENTS_AT_ONCE", 2_000)
+    towline = serve()
+    towline.clock.freeze()
+    identities, now = [towline.agent().identity for _ in range(5)], towline.clock()
+    since = now - 3_000 * SECOND
+    towline.write(lambda tx: write_rows(tx, long_log(identities, 4_000, since, now - SECOND)))
+    from_the_log = towline.admin("stats.get"), towline.admin("timeline.get")
+    towline.run(rollups.catch_up(towline.server.store))
+    towline.write(lambda tx: tx.run(Sql(update(events).values(kind="erased", data="{}"))))
+    assert (towline.admin("stats.get"), towline.admin("timeline.get")) == from_the_log
+    assert charts(towline)["churn"]["finding"].startswith("800 leases were granted")
+
+
+def test_replicas_add_up_each_event_once(by_hand, serve, database):
     first = serve()
     second = serve() if database == "postgres" else first
     agent = first.agent()
     for n in range(5):
         agent("leases.acquire", resource=f"r{n}")
-        first.run(rollups.catch_up(first.server.store))
-        second.run(rollups.catch_up(second.server.store))
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda each: each.run(rollups.catch_up(each.server.store)), (first, second)))
     assert charts(second)["churn"]["finding"].startswith("5 leases were granted")
 
 

@@ -5,7 +5,8 @@ import { call, isOperator } from "./server.js";
 
 const field = (label, name, options = {}, tag = "input") =>
   h("label.field", label, h(tag, { name, required: true, autocomplete: "off", ...options }));
-const reasonField = (required) => field(required ? "Reason" : "Reason (optional)", "reason", { required, maxlength: 2000 });
+const reasonField = (required) =>
+  field(required ? "Reason" : "Reason (optional)", "reason", { required, maxlength: 2000 });
 
 /** `form` is what to ask first, if anything; `args` turns its values into the operation's input. */
 function action(label, { about, operation, args, form, danger, done = "Done." }) {
@@ -14,14 +15,20 @@ function action(label, { about, operation, args, form, danger, done = "Done." })
     toast(answer.message ?? done);
     dispatchEvent(new Event("refresh"));
   };
-  const submit = (filled) => perform(Object.fromEntries(new FormData(filled))).catch((error) => error.message);
+  const submit = (filled) =>
+    perform(Object.fromEntries(new FormData(filled))).catch((error) => error.message);
   const title = about ? `${label} ${about}` : label;
   const onclick = () =>
-    form ? dialog({ title, body: form(), yes: label, danger, submit }) : perform({}).catch((error) => toast(error.message));
+    form
+      ? dialog({ title, body: form(), yes: label, danger, submit })
+      : perform({}).catch((error) => toast(error.message));
   return h(`button.${danger ? "danger" : ""}`, { onclick, "aria-label": title }, label);
 }
 
-const forOperators = (make) => (...given) => isOperator() && make(...given);
+const forOperators =
+  (make) =>
+  (...given) =>
+    isOperator() && make(...given);
 
 export const setLimit = forOperators((budget) =>
   action("Set limit", {
@@ -72,7 +79,10 @@ export const breakLease = forOperators((lease) =>
     about: `the lease on ${lease.resource}`,
     operation: "leases.break",
     danger: true,
-    form: () => [h("p", `${lease.label} loses it at once, and is told. It may be in the middle of something.`), reasonField(false)],
+    form: () => [
+      h("p", `${lease.label} loses it at once, and is told. It may be in the middle of something.`),
+      reasonField(false),
+    ],
     args: ({ reason }) => ({ lease_id: lease.lease_id, reason: reason || null }),
     done: "The lease is broken.",
   }),
@@ -82,7 +92,8 @@ export const message = (to) =>
   action("Message", {
     about: to,
     operation: "messages.tell",
-    form: () => field("It goes to the agent's inbox, and shows in the team channel.", "text", { rows: 4 }, "textarea"),
+    form: () =>
+      field("It goes to the agent's inbox, and shows in the team channel.", "text", { rows: 4 }, "textarea"),
     args: ({ text }) => ({ to, text }),
     done: "It is in the agent's inbox.",
   });
@@ -90,7 +101,12 @@ export const message = (to) =>
 export const steerTask = forOperators(({ task_id, state, title }) => {
   const about = `task ${task_id}`;
   if (state === "failed" || state === "cancelled") {
-    return action("Retry", { about, operation: "tasks.retry", args: () => ({ task_id }), done: "It is back in the queue." });
+    return action("Retry", {
+      about,
+      operation: "tasks.retry",
+      args: () => ({ task_id }),
+      done: "It is back in the queue.",
+    });
   }
   return (
     state !== "done" &&

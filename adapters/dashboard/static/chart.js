@@ -18,7 +18,11 @@ export function drawChart(chart) {
   return h(
     ".chart",
     chart.over_time ? overTime(chart) : ranking(chart, names),
-    h(".legend", chart.series.length > 1 && legend(chart.series.map((series) => series.name)), h("span.quiet", chart.unit)),
+    h(
+      ".legend",
+      chart.series.length > 1 && legend(chart.series.map((series) => series.name)),
+      h("span.quiet", chart.unit),
+    ),
     h("details", h("summary", "Numbers"), numbers),
   );
 }
@@ -32,12 +36,21 @@ function roundUp(most) {
 
 function overTime({ kind, stacked, series, categories, title }) {
   const columns = categories.map((_, at) => series.map(({ values }) => Math.max(0, values[at])));
-  const top = roundUp(Math.max(...columns.map((values) => (stacked ? values.reduce((a, b) => a + b) : Math.max(...values)))));
+  const top = roundUp(
+    Math.max(...columns.map((values) => (stacked ? values.reduce((a, b) => a + b) : Math.max(...values)))),
+  );
   const column = (values, at) =>
     h(
       `.column.${stacked ? "stacked" : ""}`,
-      { title: [categories[at], ...series.map(({ name }, n) => `${name}: ${full.format(values[n])}`)].join("\n") },
-      kind === "bar" && values.map((value, n) => h(`i.${colour(series[n].name, n)}`, { style: { height: percent(value / top) } })),
+      {
+        title: [categories[at], ...series.map(({ name }, n) => `${name}: ${full.format(values[n])}`)].join(
+          "\n",
+        ),
+      },
+      kind === "bar" &&
+        values.map((value, n) =>
+          h(`i.${colour(series[n].name, n)}`, { style: { height: percent(value / top) } }),
+        ),
     );
   const line = ({ name }, n) =>
     h(`polyline.${colour(name, n)}`, {
@@ -48,13 +61,23 @@ function overTime({ kind, stacked, series, categories, title }) {
   return h(
     ".plot",
     { role: "img", "aria-label": title },
-    h(".levels", [top, top / 2, 0].map((level) => h("span", compact.format(level)))),
+    h(
+      ".levels",
+      [top, top / 2, 0].map((level) => h("span", compact.format(level))),
+    ),
     h(
       ".area",
-      kind !== "bar" && h("svg", { viewBox: `0 0 ${categories.length} 100`, preserveAspectRatio: "none" }, series.map(line)),
+      kind !== "bar" &&
+        h("svg", { viewBox: `0 0 ${categories.length} 100`, preserveAspectRatio: "none" }, series.map(line)),
       columns.map(column),
     ),
-    h(".times", h("span", categories[0]), middle > 0 && h("span.middle", { style: { left: percent((middle + 0.5) / (last + 1)) } }, categories[middle]), last > 0 && h("span", categories[last])),
+    h(
+      ".times",
+      h("span", categories[0]),
+      middle > 0 &&
+        h("span.middle", { style: { left: percent((middle + 0.5) / (last + 1)) } }, categories[middle]),
+      last > 0 && h("span", categories[last]),
+    ),
   );
 }
 

@@ -27,13 +27,15 @@ function route() {
 }
 
 function drawTop(current) {
-  const link = (page) => h("a", { href: `#${page}`, "aria-current": page === current && "page" }, titled(page));
+  const link = (page) =>
+    h("a", { href: `#${page}`, "aria-current": page === current && "page" }, titled(page));
   const signOut = () => request("sign-out").then(start);
   patch(
     byId("top"),
     h(".brand", h("img", { src: "static/icon.svg", alt: "", width: 24, height: 24 }), "Towline"),
     me.role && h("nav", { "aria-label": "Pages" }, Object.keys(PAGES).map(link)),
-    me.role && h(".me", h("span.quiet", `${me.name} · ${me.role}`), h("button", { onclick: signOut }, "Sign out")),
+    me.role &&
+      h(".me", h("span.quiet", `${me.name} · ${me.role}`), h("button", { onclick: signOut }, "Sign out")),
   );
 }
 
@@ -89,10 +91,13 @@ async function follow() {
 }
 
 async function drawAndWait() {
-    // The cursor is taken before the drawing, so that nothing which happens during it is missed.
-    const start = await call("events.list").catch(() => null);
-    await draw();
-    if (start && me.role) await call("events.list", { cursor: start.cursor, limit: 1, wait_seconds: QUIET_SECONDS }).catch(() => null);
+  // The cursor is taken before the drawing, so that nothing which happens during it is missed.
+  const start = await call("events.list").catch(() => null);
+  await draw();
+  if (start && me.role)
+    await call("events.list", { cursor: start.cursor, limit: 1, wait_seconds: QUIET_SECONDS }).catch(
+      () => null,
+    );
 }
 
 addEventListener("refresh", draw);

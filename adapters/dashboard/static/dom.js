@@ -100,8 +100,23 @@ export const table = (headings, rows) =>
     { tabindex: 0 },
     h(
       "table",
-      h("thead", h("tr", headings.map((heading) => cell("th", heading)))),
-      h("tbody", rows.map((row) => h("tr", { "data-key": row.key }, row.map((value, n) => cell("td", value, headings[n]))))),
+      h(
+        "thead",
+        h(
+          "tr",
+          headings.map((heading) => cell("th", heading)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            { "data-key": row.key },
+            row.map((value, n) => cell("td", value, headings[n])),
+          ),
+        ),
+      ),
     ),
   );
 

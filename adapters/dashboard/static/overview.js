@@ -1,10 +1,28 @@
 import { breakLease, bypass, endOverride, message, pause, resume, setLimit } from "./actions.js";
 import { h, right, table } from "./dom.js";
-import { address, between, card, chartCard, dollars, duration, leftOut, moment, name, number, pill, prose, timeZone } from "./parts.js";
+import {
+  address,
+  between,
+  card,
+  chartCard,
+  dollars,
+  duration,
+  leftOut,
+  moment,
+  name,
+  number,
+  pill,
+  prose,
+  timeZone,
+} from "./parts.js";
 import { call } from "./server.js";
 import { taskTable } from "./tasks.js";
 
-const BUDGET_STATES = { none: ["working", "within budget"], warn: ["warn", "nearly used up"], cap: ["cap", "used up"] };
+const BUDGET_STATES = {
+  none: ["working", "within budget"],
+  warn: ["warn", "nearly used up"],
+  cap: ["cap", "used up"],
+};
 
 export async function overview() {
   const [now, stats] = await Promise.all([
@@ -25,14 +43,27 @@ export async function overview() {
   return [
     h(`h1.headline.${now.needs_attention ? "urgent" : ""}`, now.headline),
     now.is_empty && howToBegin(),
-    h(".pair", { "data-key": "money" }, h(".stack", budgetCard(now), h(".tiles", tiles)), chartCard(stats.charts[0])),
+    h(
+      ".pair",
+      { "data-key": "money" },
+      h(".stack", budgetCard(now), h(".tiles", tiles)),
+      chartCard(stats.charts[0]),
+    ),
     now.blocked.length > 0 &&
-      card("Blocked agents", agentTable(now.blocked, now.at), leftOut(now.blocked.length, counts.blocked, "#timeline")),
+      card(
+        "Blocked agents",
+        agentTable(now.blocked, now.at),
+        leftOut(now.blocked.length, counts.blocked, "#timeline"),
+      ),
     now.contended.length > 0 &&
       card("Contended leases", queues(now), leftOut(now.contended.length, now.total_contended, "#leases")),
     now.tasks.length > 0 && card("Tasks", taskTable(now.tasks), leftOut(shownOpen, open, "#tasks")),
     now.others.length > 0 &&
-      card("Everyone else", agentTable(now.others, now.at), leftOut(now.others.length, counts.working + counts.idle, "#timeline")),
+      card(
+        "Everyone else",
+        agentTable(now.others, now.at),
+        leftOut(now.others.length, counts.working + counts.idle, "#timeline"),
+      ),
   ];
 }
 
@@ -56,26 +87,54 @@ function budgetCard({ budget, other_budgets, total_other_budgets, overrides, tot
   const override = (each) =>
     h(
       ".override",
-      h("span", pill(each.kind === "pause" ? "cap" : "warn", each.kind), ` ${each.target}, by ${each.operator}`, each.until && [" until ", moment(each.until)], each.reason && `: ${each.reason}`),
+      h(
+        "span",
+        pill(each.kind === "pause" ? "cap" : "warn", each.kind),
+        ` ${each.target}, by ${each.operator}`,
+        each.until && [" until ", moment(each.until)],
+        each.reason && `: ${each.reason}`,
+      ),
       endOverride(each),
     );
   const other = (each) => [
-    name(each.scope), pill(...BUDGET_STATES[each.state]), right(`${dollars(each.spent_usd)} of ${dollars(each.limit_usd)}`), right(setLimit(each)),
+    name(each.scope),
+    pill(...BUDGET_STATES[each.state]),
+    right(`${dollars(each.spent_usd)} of ${dollars(each.limit_usd)}`),
+    right(setLimit(each)),
   ];
   return card(
     "Budget",
     h(
       ".amount",
       h("a", { href: address("ledger", { period: budget.window_seconds }) }, dollars(budget.spent_usd)),
-      h("span.quiet", limited && `of ${dollars(budget.limit_usd)} `, `in the last ${duration(budget.window_seconds)}`),
+      h(
+        "span.quiet",
+        limited && `of ${dollars(budget.limit_usd)} `,
+        `in the last ${duration(budget.window_seconds)}`,
+      ),
       limited ? pill(hue, words) : pill("idle", "no limit"),
     ),
-    limited && h(`.meter.${hue}`, h("i", { style: { width: share(budget.spent_usd) } }), h("i.held", { style: { width: share(budget.held_usd) } })),
-    h("p.quiet", `Burning ${dollars(budget.burn_usd_per_hour)} an hour. Running tasks hold ${dollars(budget.held_usd)}.`),
-    budget.resumes_at && h("p", "Work resumes at ", h("b", moment(budget.resumes_at)), `, in ${between(at, budget.resumes_at)}.`),
+    limited &&
+      h(
+        `.meter.${hue}`,
+        h("i", { style: { width: share(budget.spent_usd) } }),
+        h("i.held", { style: { width: share(budget.held_usd) } }),
+      ),
+    h(
+      "p.quiet",
+      `Burning ${dollars(budget.burn_usd_per_hour)} an hour. Running tasks hold ${dollars(budget.held_usd)}.`,
+    ),
+    budget.resumes_at &&
+      h(
+        "p",
+        "Work resumes at ",
+        h("b", moment(budget.resumes_at)),
+        `, in ${between(at, budget.resumes_at)}.`,
+      ),
     overrides.map(override),
     leftOut(overrides.length, total_overrides),
-    other_budgets.length > 0 && table(["Narrower budget", "State", right("Spent"), ""], other_budgets.map(other)),
+    other_budgets.length > 0 &&
+      table(["Narrower budget", "State", right("Spent"), ""], other_budgets.map(other)),
     leftOut(other_budgets.length, total_other_budgets),
     h(".buttons.foot", setLimit(budget), limited && bypass(), !isPaused && pause(null)),
   );
@@ -89,7 +148,13 @@ function agentTable(agents, at) {
         [pill(agent.state), agent.paused && pill("warn", "paused"), agent.quiet && pill("idle", "quiet")],
         right(between(agent.since, at)),
         prose(agent.reason),
-        right(h("a", { href: address("ledger", { identity: agent.identity, by: "model" }) }, dollars(agent.spent_usd))),
+        right(
+          h(
+            "a",
+            { href: address("ledger", { identity: agent.identity, by: "model" }) },
+            dollars(agent.spent_usd),
+          ),
+        ),
         right(message(agent.identity), (agent.paused ? resume : pause)(agent.identity)),
       ],
       { key: agent.identity },
@@ -99,7 +164,16 @@ function agentTable(agents, at) {
 
 function queues({ contended, at }) {
   const holder = (lease) =>
-    h(".override", h("span", name(lease.label), h("span.quiet", ` for another ${between(at, lease.expires_at)}`), prose(lease.reason)), breakLease(lease));
+    h(
+      ".override",
+      h(
+        "span",
+        name(lease.label),
+        h("span.quiet", ` for another ${between(at, lease.expires_at)}`),
+        prose(lease.reason),
+      ),
+      breakLease(lease),
+    );
   const waiter = ({ label, since }) => h("div", name(label), h("span.quiet", ` ${between(since, at)}`));
   const row = (queue) =>
     Object.assign(

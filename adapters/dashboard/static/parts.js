@@ -5,8 +5,20 @@ import { h } from "./dom.js";
 
 const CENTS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const EXACT = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 9 });
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
-const PERIODS = { 900: "15 min", 3600: "1 hour", 18000: "5 hours", 86400: "24 hours", 604800: "7 days", 2592000: "30 days" };
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
+const PERIODS = {
+  900: "15 min",
+  3600: "1 hour",
+  18000: "5 hours",
+  86400: "24 hours",
+  604800: "7 days",
+  2592000: "30 days",
+};
 
 // Amounts stay strings, which Intl formats without passing through a float.
 export const exactDollars = (amount) => EXACT.format(amount);
@@ -28,7 +40,12 @@ export const between = (from, to) => duration((new Date(to) - new Date(from)) / 
 export function moment(time, withSeconds = false) {
   const date = new Date(time);
   const day = date.toDateString() !== new Date().toDateString() && { month: "short", day: "numeric" };
-  const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...(withSeconds && { second: "2-digit" }) };
+  const clock = {
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+    ...(withSeconds && { second: "2-digit" }),
+  };
   return h("time", { datetime: time }, date.toLocaleString([], { ...day, ...clock }));
 }
 
@@ -42,18 +59,36 @@ export const choices = (label, options, current, href) =>
   h(
     "nav.choices",
     { "aria-label": label },
-    Object.entries(options).map(([value, text]) => h("a", { href: href(value), "aria-current": value === String(current) && "true" }, text)),
+    Object.entries(options).map(([value, text]) =>
+      h("a", { href: href(value), "aria-current": value === String(current) && "true" }, text),
+    ),
   );
 
 export const periods = (page, params, current) =>
-  choices("Period", PERIODS, current, (period) => address(page, { ...params, period, offset: null, cursor: null }));
+  choices("Period", PERIODS, current, (period) =>
+    address(page, { ...params, period, offset: null, cursor: null }),
+  );
 
 export function searchBox(page, params, label) {
   const onsubmit = (event) => {
     event.preventDefault();
-    location.hash = address(page, { ...params, search: event.target.elements.search.value.trim(), offset: null });
+    location.hash = address(page, {
+      ...params,
+      search: event.target.elements.search.value.trim(),
+      offset: null,
+    });
   };
-  return h("form", { onsubmit, role: "search" }, h("input", { name: "search", type: "search", value: params.search, placeholder: label, "aria-label": label }));
+  return h(
+    "form",
+    { onsubmit, role: "search" },
+    h("input", {
+      name: "search",
+      type: "search",
+      value: params.search,
+      placeholder: label,
+      "aria-label": label,
+    }),
+  );
 }
 
 export function pager(page, params, size, total) {
@@ -63,7 +98,10 @@ export function pager(page, params, size, total) {
     (total > size || offset > 0) &&
     h(
       ".pager",
-      h("span.quiet", `${number(Math.min(offset + 1, total))}–${number(Math.min(offset + size, total))} of ${number(total)}`),
+      h(
+        "span.quiet",
+        `${number(Math.min(offset + 1, total))}–${number(Math.min(offset + size, total))} of ${number(total)}`,
+      ),
       offset > 0 && step("Previous", Math.max(0, offset - size)),
       offset + size < total && step("Next", offset + size),
     )
@@ -71,18 +109,25 @@ export function pager(page, params, size, total) {
 }
 
 export const heading = (title, ...tools) => h(".heading", h("h1", title), h(".buttons", tools));
-export const card = (title, ...body) => h("section.card", { "data-key": title, "aria-label": title }, h("h2", title), body);
+export const card = (title, ...body) =>
+  h("section.card", { "data-key": title, "aria-label": title }, h("h2", title), body);
 export const nothing = (text) => h("p.quiet", text);
 export const pill = (state, text = state) => h(`span.pill.${state}`, text);
 export const name = (text) => h("span.name", text);
-export const prose = (text) => h("span.prose", { title: text }, text);
+export const prose = (text) => (text ? h("span.prose", { title: text }, text) : null);
 export const chartCard = (chart) => card(chart.title, h("p", chart.finding), drawChart(chart));
 
 export const leftOut = (shown, total, href) =>
-  total > shown && h("p.more", href ? h("a", { href }, `${number(total - shown)} more`) : `${number(total - shown)} more`);
+  total > shown &&
+  h("p.more", href ? h("a", { href }, `${number(total - shown)} more`) : `${number(total - shown)} more`);
 
 export const facts = (pairs) =>
-  h("dl", Object.entries(pairs).map(([term, value]) => value != null && value !== "" && [h("dt", term), h("dd", [value])]));
+  h(
+    "dl",
+    Object.entries(pairs).map(
+      ([term, value]) => value != null && value !== "" && [h("dt", term), h("dd", [value])],
+    ),
+  );
 
 /** Text from the server, in which commands stand between backticks. */
 export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", part) : part));

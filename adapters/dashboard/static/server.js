@@ -18,6 +18,13 @@ const people = new Map();
 
 /** The display name of a Slack user, asked for once. */
 export function personName(user) {
-  if (!people.has(user)) people.set(user, request("person", { user }).then(({ name }) => name, () => user));
+  if (!people.has(user))
+    people.set(
+      user,
+      request("person", { user }).then(
+        ({ name }) => name,
+        () => user,
+      ),
+    );
   return people.get(user);
 }

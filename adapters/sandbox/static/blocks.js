@@ -5,7 +5,10 @@ import { dialog, h, right, table } from "./dom.js";
 import { link, markdown, words } from "./text.js";
 
 export const drawBlocks = (blocks, act) =>
-  h(".blocks", blocks.map((block) => BLOCKS[block.type](block, (action) => act(block.block_id, action))));
+  h(
+    ".blocks",
+    blocks.map((block) => BLOCKS[block.type](block, (action) => act(block.block_id, action))),
+  );
 
 const BLOCKS = {
   header: (block) => h("h3", block.text.text),
@@ -13,8 +16,16 @@ const BLOCKS = {
   markdown: (block) => markdown(block.text),
   rich_text: (block) => h(".text", richText(block)),
   image: picture,
-  context: (block) => h(".context", block.elements.map((item) => (item.type === "image" ? picture(item) : words(item)))),
-  actions: (block, act) => h(".buttons", block.elements.map((element) => control(element, act))),
+  context: (block) =>
+    h(
+      ".context",
+      block.elements.map((item) => (item.type === "image" ? picture(item) : words(item))),
+    ),
+  actions: (block, act) =>
+    h(
+      ".buttons",
+      block.elements.map((element) => control(element, act)),
+    ),
   section: (block, act) =>
     h(
       ".section",
@@ -22,7 +33,8 @@ const BLOCKS = {
       block.accessory && control(block.accessory, act),
     ),
   table: ({ rows, column_settings: settings = [] }) => {
-    const cells = (row) => row.map((cell, n) => (settings[n]?.align === "right" ? right(richText(cell)) : richText(cell)));
+    const cells = (row) =>
+      row.map((cell, n) => (settings[n]?.align === "right" ? right(richText(cell)) : richText(cell)));
     return table(cells(rows[0]), rows.slice(1).map(cells));
   },
   data_visualization: ({ title, chart }) => {
@@ -31,7 +43,15 @@ const BLOCKS = {
     const values = (data) => categories.map((category) => data.find(({ label }) => label === category).value);
     const spec = { title, kind: chart.type, categories, unit: chart.axis_config?.y_label };
     const over_time = chart.type !== "pie" && (chart.type !== "bar" || series.length > 1);
-    return h("figure", h("b", title), drawChart({ ...spec, over_time, series: series.map(({ name, data }) => ({ name, values: values(data) })) }));
+    return h(
+      "figure",
+      h("b", title),
+      drawChart({
+        ...spec,
+        over_time,
+        series: series.map(({ name, data }) => ({ name, values: values(data) })),
+      }),
+    );
   },
   input: ({ block_id: name, label, hint, optional, element }) =>
     h(
@@ -59,8 +79,12 @@ function control(element, act) {
   const send = (action) =>
     confirm
       ? dialog({
-          title: confirm.title.text, body: words(confirm.text), yes: confirm.confirm.text, no: confirm.deny.text,
-          danger: confirm.style === "danger", submit: () => void act(action),
+          title: confirm.title.text,
+          body: words(confirm.text),
+          yes: confirm.confirm.text,
+          no: confirm.deny.text,
+          danger: confirm.style === "danger",
+          submit: () => void act(action),
         })
       : act(action);
   if (type === "button") {
@@ -75,20 +99,32 @@ function control(element, act) {
     target.selectedIndex = 0;
   };
   const label = element.placeholder?.text ?? "More";
-  return h("select.menu", { onchange, "aria-label": label }, h("option", label), element.options.map(({ text }) => h("option", text.text)));
+  return h(
+    "select.menu",
+    { onchange, "aria-label": label },
+    h("option", label),
+    element.options.map(({ text }) => h("option", text.text)),
+  );
 }
 
 function field(element, attributes) {
   if (element.options) {
-    const initial = [element.initial_option, ...(element.initial_options ?? [])].map((option) => option?.value);
+    const initial = [element.initial_option, ...(element.initial_options ?? [])].map(
+      (option) => option?.value,
+    );
     const multiple = ["checkboxes", "multi_static_select"].includes(element.type);
-    const options = element.options.map(({ value, text }) => h("option", { value, selected: initial.includes(value) }, text.text));
+    const options = element.options.map(({ value, text }) =>
+      h("option", { value, selected: initial.includes(value) }, text.text),
+    );
     return h("select", { ...attributes, multiple }, !multiple && h("option"), options);
   }
   const common = { ...attributes, placeholder: element.placeholder?.text, maxlength: element.max_length };
   if (element.multiline) return h("textarea", { ...common, rows: 3 }, element.initial_value);
   const number = element.type === "number_input" && {
-    type: "number", step: element.is_decimal_allowed ? "any" : 1, min: element.min_value, max: element.max_value,
+    type: "number",
+    step: element.is_decimal_allowed ? "any" : 1,
+    min: element.min_value,
+    max: element.max_value,
   };
   return h("input", { ...common, ...number, value: element.initial_value });
 }

@@ -3,7 +3,10 @@ import { dialog, h, patch, post, sleep, toast } from "./dom.js";
 import { clock, emoji, mrkdwn, names } from "./text.js";
 
 const SUGGESTIONS = [
-  "/towline", "/towline status", "/towline stats", "/towline budget set 100",
+  "/towline",
+  "/towline status",
+  "/towline stats",
+  "/towline budget set 100",
   "/towline query sum revenue by region from sales",
 ];
 const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -16,11 +19,19 @@ let looks = 0;
 let modal = null;
 
 async function gesture(kind, more) {
-  const response = await post("gesture", { kind, user: place.user, channel: place.channel, time_zone: TIME_ZONE, ...more });
+  const response = await post("gesture", {
+    kind,
+    user: place.user,
+    channel: place.channel,
+    time_zone: TIME_ZONE,
+    ...more,
+  });
   return response.json();
 }
 
 async function perform(kind, more) {
+  // Whoever types wants to see the answer, wherever they had scrolled to.
+  if (kind === "type") byId(more.thread_ts ? "thread" : "main").querySelector(".messages").scrollTop = 1e9;
   const answer = await gesture(kind, more).catch(() => ({ problem: "The sandbox has stopped." }));
   if (answer.problem) toast(answer.problem);
   look();
@@ -56,9 +67,11 @@ function draw() {
 }
 
 function sidebar() {
-  const item = (label, current, changes) => h("button", { "aria-current": current && "page", onclick: () => go(changes) }, label);
+  const item = (label, current, changes) =>
+    h("button", { "aria-current": current && "page", onclick: () => go(changes) }, label);
   const conversation = (label, channel) => item(label, !place.home && place.channel === channel, { channel });
-  const role = (person) => h("option", { value: person.id, selected: person.id === place.user }, person.real_name);
+  const role = (person) =>
+    h("option", { value: person.id, selected: person.id === place.user }, person.real_name);
   const onchange = ({ target }) => go({ user: target.value, channel: "C0AGENTS" });
   return [
     h(".brand", h("img", { src: "static/icon.svg", alt: "", width: 24, height: 24 }), "Towline"),
@@ -68,7 +81,11 @@ function sidebar() {
     item("Home", place.home, { home: true }),
     conversation("Messages", seen.direct),
     seen.has_dashboard && h("button", { onclick: openDashboard }, "Dashboard ↗"),
-    h("label", "You are", h("select", { onchange }, seen.people.filter((person) => !person.is_bot).map(role))),
+    h(
+      "label",
+      "You are",
+      h("select", { onchange }, seen.people.filter((person) => !person.is_bot).map(role)),
+    ),
   ];
 }
 
@@ -85,20 +102,31 @@ const clicker = (target) => (block_id, action) => perform("click", { target, blo
 
 const home = () => [
   h("header", h("h1", "Towline"), h("span.quiet", "App Home")),
-  h(".home", { "data-key": "home" }, seen.home ? drawBlocks(seen.home.blocks, clicker(seen.home.id)) : h("p.quiet", "Loading…")),
+  h(
+    ".home",
+    { "data-key": "home" },
+    seen.home ? drawBlocks(seen.home.blocks, clicker(seen.home.id)) : h("p.quiet", "Loading…"),
+  ),
 ];
 
 function conversation() {
   const title = names.has(place.channel) ? `#${names.get(place.channel)}` : "Towline";
-  const inChannel = (message) => (message.thread_ts ?? message.ts) === message.ts || message.subtype === "thread_broadcast";
+  const inChannel = (message) =>
+    (message.thread_ts ?? message.ts) === message.ts || message.subtype === "thread_broadcast";
   const messages = seen.messages.filter(inChannel);
   const suggest = (text) => h("button", { onclick: () => perform("type", { text }) }, text);
   return [
-    h("header", h("h1", title), h("span.quiet", "Reply in an agent's thread and it lands in that agent's inbox.")),
+    h(
+      "header",
+      h("h1", title),
+      h("span.quiet", "Reply in an agent's thread and it lands in that agent's inbox."),
+    ),
     h(
       ".messages",
       { "data-key": place.channel, role: "log", tabindex: 0, "aria-label": "Messages" },
-      messages.length ? messages.map((message) => drawMessage(message, true)) : h("p.nothing", "Nothing here yet. Try a command."),
+      messages.length
+        ? messages.map((message) => drawMessage(message, true))
+        : h("p.nothing", "Nothing here yet. Try a command."),
     ),
     h(".suggestions", { "data-key": "suggestions" }, SUGGESTIONS.map(suggest)),
     composer(`Message ${title}`, null),
@@ -110,7 +138,9 @@ const thread = () => [
   h(
     ".messages",
     { "data-key": place.thread, role: "log", tabindex: 0, "aria-label": "Replies" },
-    seen.messages.filter((message) => (message.thread_ts ?? message.ts) === place.thread).map((message) => drawMessage(message, false)),
+    seen.messages
+      .filter((message) => (message.thread_ts ?? message.ts) === place.thread)
+      .map((message) => drawMessage(message, false)),
   ),
   composer("Reply", place.thread),
 ];
@@ -144,26 +174,41 @@ function drawMessage(message, inChannel) {
   return h(
     `article.${message.recipient ? "private" : ""}`,
     { "data-key": message.ts },
-    name === "Towline" ? h("img.avatar", { src: "static/icon.svg", alt: "" }) : h(`.avatar.hue${hue}`, { "aria-hidden": "true" }, [...name][0].toUpperCase()),
+    name === "Towline"
+      ? h("img.avatar", { src: "static/icon.svg", alt: "" })
+      : h(`.avatar.hue${hue}`, { "aria-hidden": "true" }, [...name][0].toUpperCase()),
     h(
       "div",
       h(
         ".byline",
         h("b", name),
         message.bot_id && h("span.tag", "APP"),
-        h("span.quiet", clock(new Date(message.ts * 1000)), message.edited && " (edited)", message.recipient && " · Only visible to you"),
+        h(
+          "span.quiet",
+          clock(new Date(message.ts * 1000)),
+          message.edited && " (edited)",
+          message.recipient && " · Only visible to you",
+        ),
       ),
       message.blocks ? drawBlocks(message.blocks, clicker(message.ts)) : mrkdwn(message.text),
       message.files?.map(drawFile),
       message.reactions?.map(({ name, count }) => h("span.tag", { title: name }, `${emoji(name)} ${count}`)),
-      count > 0 && h("button.replies", { onclick: openThread }, `${count} ${count === 1 ? "reply" : "replies"}`),
+      count > 0 &&
+        h("button.replies", { onclick: openThread }, `${count} ${count === 1 ? "reply" : "replies"}`),
     ),
-    !message.recipient && h(".tools", inChannel && h("button", { onclick: openThread }, "Reply in thread"), seen.shortcuts.map(shortcut)),
+    !message.recipient &&
+      h(
+        ".tools",
+        inChannel && h("button", { onclick: openThread }, "Reply in thread"),
+        seen.shortcuts.map(shortcut),
+      ),
   );
 }
 
 const drawFile = ({ id, name, title }) =>
-  name.endsWith(".png") ? h("img", { src: `files/${id}`, alt: title }) : h("p", h("a", { href: `files/${id}`, download: name }, name));
+  name.endsWith(".png")
+    ? h("img", { src: `files/${id}`, alt: title })
+    : h("p", h("a", { href: `files/${id}`, download: name }, name));
 
 function drawModal() {
   const view = seen.modal;
@@ -174,15 +219,21 @@ function drawModal() {
   if (!view) return;
   let submitted = false;
   const submit = async (form) => {
-    const value = (field) => (field.multiple ? [...field.selectedOptions].map((option) => option.value) : field.value);
-    const values = Object.fromEntries([...form.elements].filter((field) => field.name).map((field) => [field.name, value(field)]));
+    const value = (field) =>
+      field.multiple ? [...field.selectedOptions].map((option) => option.value) : field.value;
+    const values = Object.fromEntries(
+      [...form.elements].filter((field) => field.name).map((field) => [field.name, value(field)]),
+    );
     const { errors, problem } = await gesture("submit", { values });
     submitted = !errors && !problem;
     return problem ?? (errors && Object.values(errors).join(" "));
   };
   modal.box = dialog({
-    title: view.title.text, body: drawBlocks(view.blocks, clicker(view.id)), yes: view.submit?.text,
-    no: view.close?.text ?? "Close", submit,
+    title: view.title.text,
+    body: drawBlocks(view.blocks, clicker(view.id)),
+    yes: view.submit?.text,
+    no: view.close?.text ?? "Close",
+    submit,
     onclose: () => modal?.hash === view.hash && !submitted && perform("close"),
   });
 }

@@ -4,9 +4,25 @@ import { h, table } from "./dom.js";
 
 const ENTITIES = { amp: "&", lt: "<", gt: ">" };
 const EMOJI = {
-  warning: "⚠️", white_check_mark: "✅", x: "❌", eyes: "👀", lock: "🔒", no_entry: "⛔", hourglass: "⌛",
-  red_circle: "🔴", large_green_circle: "🟢", large_yellow_circle: "🟡", white_circle: "⚪", inbox_tray: "📥",
-  octagonal_sign: "🛑", double_vertical_bar: "⏸️", arrow_forward: "▶️", unlock: "🔓", speech_balloon: "💬", robot_face: "🤖", "+1": "👍",
+  warning: "⚠️",
+  white_check_mark: "✅",
+  x: "❌",
+  eyes: "👀",
+  lock: "🔒",
+  no_entry: "⛔",
+  hourglass: "⌛",
+  red_circle: "🔴",
+  large_green_circle: "🟢",
+  large_yellow_circle: "🟡",
+  white_circle: "⚪",
+  inbox_tray: "📥",
+  octagonal_sign: "🛑",
+  double_vertical_bar: "⏸️",
+  arrow_forward: "▶️",
+  unlock: "🔓",
+  speech_balloon: "💬",
+  robot_face: "🤖",
+  "+1": "👍",
 };
 
 export const names = new Map();
@@ -21,7 +37,11 @@ function angled(inside) {
   if (target.startsWith("!date^")) return date(...target.split("^").slice(1));
   if (/^!(?!here$|channel$|everyone$|subteam\^)/.test(target)) return `<${literal(inside)}>`;
   if (!"@#!".includes(target[0])) return link(target, label ?? target);
-  return h("span.mention", target[0] === "#" ? "#" : "@", names.get(target.slice(1)) ?? label ?? target.slice(1));
+  return h(
+    "span.mention",
+    target[0] === "#" ? "#" : "@",
+    names.get(target.slice(1)) ?? label ?? target.slice(1),
+  );
 }
 
 function date(seconds, format) {
@@ -50,10 +70,17 @@ const MRKDWN = [
 const MARKDOWN = [
   [/\\([^\w\s])/, (_, character) => character],
   [/```\w*\n([^]*?)```\n?/, (_, code) => h("pre", literal(code))],
-  [/^(\|.*\|)\n\|[-:| ]+\|\n((?:\|.*\|\n?)*)/m, (rules, head, body) => {
-    const cells = (row) => row.slice(1, -1).split("|").map((text) => inline(text.trim(), rules));
-    return table(cells(head), body.split("\n").filter(Boolean).map(cells));
-  }],
+  [
+    /^(\|.*\|)\n\|[-:| ]+\|\n((?:\|.*\|\n?)*)/m,
+    (rules, head, body) => {
+      const cells = (row) =>
+        row
+          .slice(1, -1)
+          .split("|")
+          .map((text) => inline(text.trim(), rules));
+      return table(cells(head), body.split("\n").filter(Boolean).map(cells));
+    },
+  ],
   [/^#{1,6} (.*)\n*/m, styled("h3")],
   [/^> ?(.*)\n?/m, styled("blockquote")],
   [/^( *)[-*] (?=\S)/m, (_, indent) => `${indent}• `],
@@ -68,7 +95,7 @@ const MARKDOWN = [
 function inline(text, rules) {
   const nodes = [];
   const patterns = rules.map(([pattern]) => new RegExp(pattern, `${pattern.flags}g`));
-  for (let at = 0; at < text.length; ) {
+  for (let at = 0; at < text.length;) {
     const matches = patterns.map((pattern) => ((pattern.lastIndex = at), pattern.exec(text)));
     const start = Math.min(text.length, ...matches.filter(Boolean).map((match) => match.index));
     nodes.push(literal(text.slice(at, start)));
@@ -82,4 +109,5 @@ function inline(text, rules) {
 
 export const mrkdwn = (text) => h(".text", inline(text, MRKDWN));
 export const markdown = (text) => h(".text", inline(text, MARKDOWN));
-export const words = (object) => object && (object.type === "mrkdwn" ? mrkdwn(object.text) : h(".text", object.text));
+export const words = (object) =>
+  object && (object.type === "mrkdwn" ? mrkdwn(object.text) : h(".text", object.text));
