@@ -10,7 +10,7 @@ from typing import Any
 
 from towline.adapters.sandbox.blocks import nodes
 from towline.adapters.sandbox.interactions import Interactions, controls
-from towline.adapters.sandbox.methods import permalink
+from towline.adapters.sandbox.methods.chat import permalink
 from towline.adapters.sandbox.state import Interaction, State
 from towline.adapters.sandbox.workspace import (
     ADMIN,

@@ -176,3 +176,30 @@ async def test_shortcuts_and_the_home_tab_reach_the_app(bolt):
     await until(lambda: interaction.answers and len(bolt.bodies) == 2)
     assert interaction.text == "Task: Mend it"
     assert {body["event"]["type"] for body in bolt.bodies} == {"message", "app_home_opened"}
+
+
+async def test_connections_share_events_and_come_back_when_asked_to():
+    async with Sandbox.running(speed=1000) as sandbox, AsyncExitStack() as stack:
+        sandbox.delivery.ack_seconds = 20
+        seen = [[], []]
+        for mine in seen:
+            app = AsyncApp(client=AsyncWebClient(sandbox.app.bot_token, base_url=sandbox.api_url))
+
+            def listener(texts):
+                async def note(event):
+                    texts.append(event["text"])
+
+                return note
+
+            app.event("message")(listener(mine))
+            handler = AsyncSocketModeHandler(app, sandbox.app.app_token)
+            stack.push_async_callback(handler.close_async)
+            await handler.connect_async()
+        await sandbox.connected(2)
+        await sandbox.disconnect()
+        await sandbox.connected(2)
+        for text in "abcd":
+            await sandbox.say(text)
+        await until(lambda: sum(map(len, seen)) == 4)
+        assert sorted(seen) == [["a", "c"], ["b", "d"]]
+        assert len(sandbox.calls("apps.connections.open")) == 4
