@@ -30,11 +30,17 @@ def load_settings(data_dir: Path | None, **given: Any) -> "Settings":
     from towline.core.settings import Settings
     from towline.sdk.home import default_data_dir
 
+    overrides = {name: value for name, value in given.items() if value is not None}
+
+    def variable_of(field: str) -> str:
+        if field in overrides:
+            return f"--{field}"
+        return field if field.isupper() else f"TOWLINE_{field.upper()}"
+
     try:
-        overrides = {name: value for name, value in given.items() if value is not None}
-        return Settings(data_dir=(data_dir or default_data_dir()).absolute(), **overrides)
+        return Settings(data_dir=(data_dir or default_data_dir()).expanduser().absolute(), **overrides)
     except ValidationError as error:
-        raise click.ClickException(f"A setting is wrong: {describe(error)}") from None
+        raise click.ClickException(f"A setting is wrong. {describe(error, variable_of)}.") from None
 
 
 def load_config(path: Path | None) -> "Config":

@@ -26,13 +26,13 @@ def address() -> tuple[str, str | None]:
     from towline.sdk.home import ADMIN_TOKEN_FILE, DEFAULT_URL, LOCAL_SERVER_FILE, default_data_dir, home
 
     local = {"url": DEFAULT_URL, "data_dir": str(default_data_dir())}
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         local = json.loads((home() / LOCAL_SERVER_FILE).read_text())
     url = (os.environ.get("TOWLINE_URL") or local["url"]).rstrip("/")
     token = os.environ.get("TOWLINE_TOKEN") or os.environ.get("TOWLINE_ADMIN_TOKEN")
     if not token and url.replace("//localhost:", "//127.0.0.1:") == local["url"]:
-        with suppress(OSError):
-            token = (Path(local["data_dir"]) / ADMIN_TOKEN_FILE).read_text().strip()
+        with suppress(OSError, ValueError):
+            token = (Path(local["data_dir"]) / ADMIN_TOKEN_FILE).read_text(encoding="utf-8-sig").strip()
     return url, token
 
 

@@ -12,14 +12,15 @@ from pathlib import Path
 
 from aiohttp import web
 
-from towline.adapters.http.guard import MAX_BODY_BYTES, guard
+from towline.adapters.http.body import MAX_BODY_BYTES
+from towline.adapters.http.guard import guard
 from towline.cli import wiring
 from towline.core import registry
 from towline.core.clock import Clock
 from towline.core.config import Config
 from towline.core.dispatcher import Dispatcher
 from towline.core.errors import CannotStart
-from towline.core.settings import Settings
+from towline.core.settings import Settings, checked_secret
 from towline.core.store import database
 from towline.core.store.store import Store
 from towline.sdk.home import ADMIN_TOKEN_FILE, write_private
@@ -66,7 +67,11 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
             await import_module(f"{wiring.__name__}.{module.name}").install(server)
         # Cancelling a handler is how a waiter that hangs up leaves its queue.
         runner = web.AppRunner(
-            app, access_log=None, handler_cancellation=True, shutdown_timeout=DRAIN_SECONDS
+            app,
+            access_log=None,
+            auto_decompress=False,
+            handler_cancellation=True,
+            shutdown_timeout=DRAIN_SECONDS,
         )
         await runner.setup()
         parts.push_async_callback(runner.cleanup)
@@ -81,7 +86,10 @@ def _admin_token(settings: Settings) -> str:
     path: Path = settings.data_dir / ADMIN_TOKEN_FILE
     if not path.exists():
         write_private(path, f"tow_{secrets.token_urlsafe(32)}\n")
-    return path.read_text().strip()
+    try:
+        return checked_secret(path.read_text(encoding="utf-8-sig"))
+    except ValueError:
+        raise CannotStart(f"{path} holds no token. Delete it, and the next start makes a new one.") from None
 
 
 def _listen(settings: Settings) -> socket.socket:

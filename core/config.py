@@ -13,7 +13,10 @@ from towline.core.errors import CannotStart, describe, did_you_mean, nearest
 
 def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = info.context["folder"] if info.context else Path.cwd()
-    return folder / path.expanduser()
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path.parts[0]} is nobody's home folder") from None
 
 
 ConfigPath = Annotated[Path, AfterValidator(_beside_the_config)]
@@ -62,7 +65,7 @@ class Config:
             raise CannotStart(f"Cannot read {path}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise CannotStart(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        except tomllib.TOMLDecodeError as error:
+        except (ValueError, RecursionError) as error:
             raise CannotStart(f"{path} is not valid TOML: {error}") from None
 
     def __getitem__(self, part: type[Part]) -> Part:

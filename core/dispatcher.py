@@ -9,7 +9,7 @@ import structlog
 from pydantic import ValidationError
 
 from towline.core.access import idempotency
-from towline.core.access.authenticate import Authenticator, confirm
+from towline.core.access.authenticate import Authenticator, confirm, withdrawal_topic
 from towline.core.access.config import AccessConfig
 from towline.core.access.traffic import Traffic
 from towline.core.agents.presence import Presence
@@ -84,6 +84,7 @@ class Dispatcher:
         try:
             args = operation.input.model_validate_json(body or b"{}")
         except ValidationError as error:
+            await self.store.read(confirm, caller)
             _authorise(operation, caller)
             if operation.on_invalid is None:
                 raise Invalid(f"{operation.name}: {describe(error)}") from None
@@ -125,7 +126,7 @@ class Dispatcher:
         ticket = secrets.token_hex(12)
         hub = self.store.hub
         try:
-            with hub.subscribe() as subscription:
+            with hub.subscribe(withdrawal_topic(caller.token_id)) as subscription:
                 while not self._stopping:
                     wait = Wait(ticket, max(0.0, deadline - time.monotonic()))
                     published = hub.published

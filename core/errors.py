@@ -1,12 +1,22 @@
 """Every failure that a caller can be told about. Expected outcomes are outputs, not errors."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
 
 MAX_PROBLEMS_SHOWN = 5
+MAX_PROBLEMS_READ = 1_000
+
+HIDDEN = "[secret hidden]"
+_TOKEN = re.compile(r"tow_[\w-]{43}|xox[abpe]-[0-9]+-[\w-]{20,}|xapp-[0-9]-[\w-]{20,}", re.ASCII)
+
+
+def hide_tokens(text: str) -> str:
+    """Blank what has the shape of a Towline or Slack token, such as one that a model copied from its shell."""
+    return _TOKEN.sub(HIDDEN, text) if "tow_" in text or "xox" in text or "xapp-" in text else text
 
 
 class TowlineError(Exception):
@@ -16,8 +26,8 @@ class TowlineError(Exception):
     retryable = False
 
     def __init__(self, message: str, *, code: str | None = None, **details: Any) -> None:
-        super().__init__(message)
-        self.message = message
+        self.message = hide_tokens(message)
+        super().__init__(self.message)
         self.code = code or self.code
         self.details = details
 
@@ -81,10 +91,12 @@ def did_you_mean(matches: list[str]) -> str:
     return f" Did you mean {' or '.join(matches)}?" if matches else ""
 
 
-def describe(error: ValidationError) -> str:
+def describe(error: ValidationError, name_of: Callable[[str], str] = str) -> str:
     """Name each wrong field and why, without repeating its value, which may be a secret."""
+    if error.error_count() > MAX_PROBLEMS_READ:
+        return f"{error.error_count()} fields are unknown or wrong"
     problems = [
         (".".join(str(part)[:60] for part in problem["loc"]), problem["msg"].removeprefix("Value error, "))
         for problem in error.errors(include_url=False, include_input=False)[:MAX_PROBLEMS_SHOWN]
     ]
-    return "; ".join(f"{where}: {why}" if where else why for where, why in problems)
+    return "; ".join(f"{name_of(where)}: {why}" if where else why for where, why in problems)

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
+from towline.core.errors import hide_tokens
+
 MAX_NAME_CHARS = 200
 MAX_LINE_CHARS = 2_000
 MAX_TEXT_CHARS = 100_000
@@ -18,11 +20,11 @@ NANOS_PER_USD = 10**9
 def _storable(text: str) -> str:
     if "\x00" in text:
         raise ValueError("text may not hold a NUL character")
-    return text
+    return hide_tokens(text)
 
 
 Storable = AfterValidator(_storable)
-"""Every string that reaches the database needs this: PostgreSQL cannot hold NUL."""
+"""Every string that reaches the database needs this: PostgreSQL cannot hold NUL, and no token is kept."""
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), Storable]
 Line = Annotated[str, Field(max_length=MAX_LINE_CHARS), Storable]

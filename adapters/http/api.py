@@ -1,5 +1,6 @@
 """`POST /v1/<operation>`, the OpenAPI document and the health checks."""
 
+import asyncio
 from functools import cache
 
 from aiohttp import web
@@ -15,6 +16,7 @@ from towline.core.models import Ok
 def routes(dispatcher: Dispatcher) -> list[web.RouteDef]:
     ok = to_json(Ok())
     openapi_json = cache(lambda: to_json(document()))
+    probe: asyncio.Future[int] | None = None
 
     async def call(request: web.Request) -> web.Response:
         caller = await caller_of(dispatcher, request)
@@ -29,7 +31,11 @@ def routes(dispatcher: Dispatcher) -> list[web.RouteDef]:
         return json_bytes(ok)
 
     async def ready(request: web.Request) -> web.Response:
-        await dispatcher.store.write(lambda tx: tx.serial())
+        """This needs no token, so probes that overlap share one write and cannot fill the writer's queue."""
+        nonlocal probe
+        if probe is None or probe.done():
+            probe = dispatcher.store.write(lambda tx: tx.serial())
+        await asyncio.shield(probe)
         return json_bytes(ok)
 
     return [

@@ -1,27 +1,38 @@
-"""What every request passes first: the checks on host and origin, and one shape for failures."""
+"""What every request passes first: the checks on host, origin and body, and one shape for failures."""
 
 from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from towline.adapters.http import body
 from towline.adapters.http.responses import failure
-from towline.core.errors import Forbidden, Invalid, TooLarge, TowlineError
+from towline.core.errors import Forbidden, Invalid, TowlineError
 from towline.core.settings import Settings
 
-MAX_BODY_BYTES = 4 * 1024 * 1024
+log = structlog.get_logger()
 
 # Slack signs these, and reaches a loopback server through a tunnel with a name of its own.
 _SIGNED_PATH = "/slack/events"
+# Exporters compress and may send protobuf, so these routes look inside a body themselves.
+_OTLP_PATH = "/otlp/"
+_OTHER_ORIGIN = "Pages of other origins may not call this server."
 
 
 def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host.lower() == "localhost"
+
+
+def _is_embedded_elsewhere(request: web.Request) -> bool:
+    """An image or a script on another's page sends no Origin. Following a link from there is fine."""
+    foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+    return foreign and request.headers.get("Sec-Fetch-Dest") != "document"
 
 
 def guard(settings: Settings) -> Middleware:
@@ -37,30 +48,38 @@ def guard(settings: Settings) -> Middleware:
         if is_loopback(settings.host) and not is_loopback(name) and name != public.hostname:
             return "This server does not answer to that host name. Behind a proxy, set TOWLINE_PUBLIC_URL."
         if origin is not None and origin_host not in (host, public.netloc or host):
-            return "Pages of other origins may not call this server."
+            return _OTHER_ORIGIN
         return None
 
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
         headers = request.headers
         reason = refusal(headers.get("Host", "localhost"), headers.get("Origin"))
-        if reason and request.path != _SIGNED_PATH:
-            return failure(Forbidden(reason, code="forbidden_origin"))
+        if (reason or _is_embedded_elsewhere(request)) and request.path != _SIGNED_PATH:
+            return failure(Forbidden(reason or _OTHER_ORIGIN, code="forbidden_origin"))
         try:
+            sent = await body.receive(request)
+            if not request.path.startswith(_OTLP_PATH):
+                if body.is_compressed(request):
+                    return failure(Invalid("Only OTLP may be compressed. Send no Content-Encoding."), 415)
+                body.limit_values(sent, headers.get("Content-Type", "").partition(";")[0])
             return await handler(request)
         except TowlineError as error:
             return failure(error)
-        except web.HTTPRequestEntityTooLarge:
-            return failure(TooLarge(f"The request body is over the limit of {MAX_BODY_BYTES} bytes."))
-        except web.RequestPayloadError:
-            return failure(Invalid("The request body does not match its Content-Encoding or length."))
         except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as error:
-            message = f"{error.reason}. Operations are at POST /v1/<operation>, and /openapi.json lists them."
-            response = failure(
-                TowlineError(message, code=error.reason.lower().replace(" ", "_")), error.status
-            )
-            if "Allow" in error.headers:
-                response.headers["Allow"] = error.headers["Allow"]
-            return response
+            return _no_route(error)
+        except (web.HTTPException, ConnectionResetError):
+            raise
+        except Exception:
+            log.exception("A request failed unexpectedly", path=request.path)
+            return failure(TowlineError("The request failed inside the server. Its log has the cause."))
 
     return middleware
+
+
+def _no_route(error: web.HTTPException) -> web.Response:
+    message = f"{error.reason}. Operations are at POST /v1/<operation>, and /openapi.json lists them."
+    response = failure(TowlineError(message, code=error.reason.lower().replace(" ", "_")), error.status)
+    if "Allow" in error.headers:
+        response.headers["Allow"] = error.headers["Allow"]
+    return response

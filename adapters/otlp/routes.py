@@ -6,7 +6,9 @@ from importlib import import_module
 from aiohttp import web
 from pydantic import ValidationError
 
+from towline.adapters.http import body
 from towline.adapters.http.responses import caller_of, failure
+from towline.core.access.authenticate import confirm
 from towline.core.dispatcher import Dispatcher
 from towline.core.errors import Invalid, describe
 from towline.core.ledger.spend.pricing import SpendRecord
@@ -14,18 +16,30 @@ from towline.core.ledger.spend.record import SpendBatch, record_batch
 from towline.core.models import MAX_LIST_ITEMS
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
+MAX_JSON_VALUES = 400_000
+"""OTLP's JSON spends four values on one attribute."""
 
 
 def routes(dispatcher: Dispatcher) -> list[web.RouteDef]:
+    # A parsed export can be many times its size, so only one is in memory at a time.
+    parsing = asyncio.Lock()
+
     async def export(request: web.Request) -> web.Response:
         caller = await caller_of(dispatcher, request)
+        await dispatcher.store.read(confirm, caller)
         if request.content_type not in (JSON, PROTOBUF):
             return failure(Invalid(f"Send OTLP as {PROTOBUF} or {JSON}."), 415)
         signal, as_json = request.match_info["signal"], request.content_type == JSON
         # Protobuf is slow to load, and most servers never need it.
         signals = await asyncio.to_thread(import_module, "towline.adapters.otlp.signals")
         records, problems = [], []
-        for found in await asyncio.to_thread(signals.read, signal, await request.read(), as_json=as_json):
+        async with parsing:
+            sent = await request.read()
+            sent = body.inflate(sent) if body.is_compressed(request) else sent
+            if as_json:
+                body.limit_values(sent, JSON, MAX_JSON_VALUES)
+            usage = await asyncio.to_thread(signals.read, signal, sent, as_json=as_json)
+        for found in usage:
             try:
                 records.append(SpendRecord.model_validate(found))
             except ValidationError as error:

@@ -1,7 +1,8 @@
 """Reads an export request as inputs of `spend.record`. Nothing else of it is kept."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from google.protobuf import json_format
@@ -10,9 +11,11 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from towline.core.clock import to_datetime
-from towline.core.errors import Invalid
+from towline.core.errors import Invalid, TooLarge
 
 Json = dict[str, Any]
+
+MAX_ITEMS = 20_000
 
 MODEL_CALLS = (None, "chat", "text_completion", "generate_content", "embeddings")
 """Spans of other operations, such as an agent's run, repeat the usage of the calls inside them."""
@@ -45,6 +48,15 @@ def _parse(request: Message, body: bytes, as_json: bool) -> Any:
         raise Invalid(f"The body is not an OTLP {request.DESCRIPTOR.name} in {form}.") from None
 
 
+def _bounded(items: Iterable[Any]) -> list[Any]:
+    taken = list(islice(items, MAX_ITEMS + 1))
+    if len(taken) > MAX_ITEMS:
+        raise TooLarge(
+            f"An export is over the limit of {MAX_ITEMS} spans or log records. Send smaller batches."
+        )
+    return taken
+
+
 def _attributes(item: Any) -> Json:
     kinds = ("string_value", "int_value", "double_value")
     return {
@@ -65,7 +77,9 @@ def _when(nanos: int) -> Any:
 
 
 def _events(request: Any) -> Iterator[Json]:
-    for event in (e for r in request.resource_logs for scope in r.scope_logs for e in scope.log_records):
+    for event in _bounded(
+        e for r in request.resource_logs for scope in r.scope_logs for e in scope.log_records
+    ):
         if "claude_code.api_request" not in (event.body.string_value, event.event_name):
             continue
         found = _attributes(event)
@@ -93,7 +107,7 @@ def _events(request: Any) -> Iterator[Json]:
 
 
 def _spans(request: Any, as_json: bool) -> Iterator[Json]:
-    for span in (s for r in request.resource_spans for scope in r.scope_spans for s in scope.spans):
+    for span in _bounded(s for r in request.resource_spans for scope in r.scope_spans for s in scope.spans):
         found = _attributes(span)
         used = {
             name.removeprefix("gen_ai.usage."): n

@@ -18,6 +18,7 @@ def command(data_dir: Path | None, host: str | None, port: int | None, config_pa
     """Run the server and, with Slack's settings, the bot."""
     import asyncio
     import gc
+    import os
     import signal
 
     import uvloop
@@ -25,8 +26,10 @@ def command(data_dir: Path | None, host: str | None, port: int | None, config_pa
     from towline.cli import logs
     from towline.cli.server import running
 
-    logs.configure()
+    # Also for what libraries and the query engine write.
+    os.umask(0o077)
     settings, config = load_settings(data_dir, host=host, port=port), load_config(config_path)
+    logs.configure(secrets=settings.secrets())
 
     async def serve() -> None:
         stop = asyncio.Event()

@@ -30,10 +30,15 @@ def confirm(tx: Tx) -> None:
     """Refuse a token withdrawn since it was cached. Every replica sees the counter in its transaction."""
     caller = tx.caller
     if caller.token_digest and caller.access_version != tx.counter("access"):
-        _token_caller(tx, caller.token_digest)
+        token_caller(tx, caller.token_digest)
 
 
-def _token_caller(tx: Tx, digest: str) -> Caller:
+def withdrawal_topic(token_id: int | None) -> str:
+    """Woken when the token is revoked or rotated, so that its waiting calls end at once."""
+    return f"token:{token_id}"
+
+
+def token_caller(tx: Tx, digest: str) -> Caller:
     row = tx.one(_LIVE_TOKEN, digest=digest)
     if row is None:
         raise Unauthenticated("The token is unknown or was revoked. Ask an operator for a new one.")
@@ -81,7 +86,7 @@ class Authenticator:
             return caller
 
         def look_up(tx: Tx) -> Caller:
-            caller = ADMIN if digest == self._admin_digest else _token_caller(tx, digest)
+            caller = ADMIN if digest == self._admin_digest else token_caller(tx, digest)
             return as_identity(tx, caller, identity) if identity else caller
 
         if len(self._cache) >= MAX_CACHED:

@@ -7,19 +7,21 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 
-from towline.core.access.authenticate import digest_of
+from towline.core.access.authenticate import digest_of, withdrawal_topic
 from towline.core.access.tables import tokens
 from towline.core.caller import OPERATORS, PEOPLE
 from towline.core.clock import to_datetime
-from towline.core.errors import Invalid, NotFound
+from towline.core.errors import Invalid, NotFound, TooLarge
+from towline.core.leases.priority import priority_of
 from towline.core.models import Id, Input, Name, Nothing, Ok, Output
 from towline.core.registry import read, write
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 
 RESERVED_NAMES = frozenset({"admin", "towline", "default"})
+MAX_TOKENS_EACH = 50
 
 TokenName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$", to_lower=True)]
 
@@ -28,6 +30,8 @@ _this = tokens.c.id == bindparam("token_id")
 _ADD = Sql(insert(tokens))
 _LIVE = Sql(select(tokens).where(_live).order_by(tokens.c.id))
 _ONE = Sql(select(tokens).where(_live, _this))
+_OWNERS = Sql(select(tokens.c.owner).where(tokens.c.name == bindparam("name")).distinct())
+_OWNED = Sql(select(func.count()).where(_live, tokens.c.owner == bindparam("user")))
 _REVOKE = Sql(update(tokens).where(_this).values(revoked_at=bindparam("now")))
 _ROTATE = Sql(update(tokens).where(_this).values(digest=bindparam("digest")))
 
@@ -87,15 +91,22 @@ def connect(tx: Tx, args: Nothing) -> NewToken:
     user = tx.caller.slack_user
     if user is None:
         raise Invalid("Only a person in Slack can ask for a token of their own. Use tokens.create.")
-    # A name carries priority, budgets and messages, so a person never gets one that is somebody else's.
+    if tx.value(_OWNED, user=user) >= MAX_TOKENS_EACH:
+        raise TooLarge(f"The limit is {MAX_TOKENS_EACH} tokens each. Revoke one that tokens.list shows.")
     handle = "-".join(re.findall(r"[a-z0-9]+", tx.caller.name.lower()))[:20]
     name = f"{handle}-agent"
-    if not handle or any(row.name == name and row.owner != user for row in tx.all(_LIVE)):
+    if not handle or not _is_free_for(tx, name, user):
         name = f"agent-{user}"[:32]
     return create(tx, CreateToken(name=name, owner=user))
 
 
-@read("tokens.list", PEOPLE)
+def _is_free_for(tx: Tx, name: str, user: str) -> bool:
+    """People choose their display names, and an agent's name carries priority, budgets and messages."""
+    owners = {row.owner for row in tx.all(_OWNERS, name=name)}
+    return owners == {user} or (not owners and priority_of(tx, name) <= 0)
+
+
+@read("tokens.list", PEOPLE, slow=True)
 def list_tokens(tx: Tx, args: Nothing) -> Tokens:
     """List the tokens in force: all of them for an operator, otherwise one's own."""
     return Tokens(
@@ -136,6 +147,7 @@ def _withdraw(tx: Tx, token_id: int, event: str) -> Row:
     if row is None or not _may_manage(tx, row):
         raise NotFound(f"You have no token {token_id}. tokens.list shows the ones in force.")
     tx.next_id("access")
+    tx.wake(withdrawal_topic(token_id))
     tx.emit(event, row.name, token_id=token_id)
     return row
 

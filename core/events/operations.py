@@ -66,9 +66,8 @@ def to_event(row: Row) -> Event:
 @read("events.list", TEAM, slow=True)
 def follow(tx: Tx, args: Follow) -> Events:
     """Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one."""
-    if args.cursor is None:
-        return Events(events=[], cursor=tx.value(_LAST) or 0)
-    kinds, cursor, found = tuple(args.kinds) or ("",), args.cursor, list[Event]()
+    cursor = (tx.value(_LAST) or 0) if args.cursor is None else args.cursor
+    kinds, found = tuple(args.kinds) or ("",), list[Event]()
     rows = tx.all(_AFTER, cursor=cursor, most=MAX_SCANNED)
     for row in rows:
         cursor = row.id

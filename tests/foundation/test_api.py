@@ -25,7 +25,7 @@ def test_an_identity_is_stable_for_a_session_and_never_shared(towline):
         ("agents.register", b'{"host": 1, "session": "s"}', 400, "host: Input should be a valid string"),
         ("agents.register", b'{"host": "a\\u0000", "session": "s"}', 400, "NUL"),
         ("agents.register", b'{"host": "h", "session": "s", "name": "x"}', 400, "name: Extra inputs"),
-        ("agents.register", b'{"host": ' + b"[" * 100_000, 400, "recursion limit"),
+        ("agents.register", b'{"host": ' + b"[" * 50_000, 400, "recursion limit"),
         ("agents.register", b" " * 5_000_000, 413, "limit of 4194304 bytes"),
         ("agents.regster", b"{}", 404, "Did you mean agents.register"),
     ],
