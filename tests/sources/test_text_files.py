@@ -169,6 +169,9 @@ def test_a_skipped_total_is_noted_and_a_company_called_total_is_counted(source):
         (",a,a,a_2,rowid\n0,x,y,z,w\n", ["column_1", "a", "a_3", "a_2", "rowid"]),
         ("region,2025,2026\nx,1,2\n", ["region", "2025", "2026"]),
         ("name\nx\ny\n", ["name"]),
+        ("# of seats,hall\n4,x\n", ["# of seats", "hall"]),
+        ("a,b\nx,1\n\ny,tbd\nz,2\n", ["a", "b"]),
+        ("Exported,2026-04-01\n\na,b\nx,1\n", ["a", "b"]),
         ("Report\na,b\nx,y\n", ["a", "b"]),
     ],
 )

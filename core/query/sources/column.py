@@ -61,6 +61,8 @@ class Column:
     settings: Reading
     name: str
     sql: str
+    body: str
+    """Its rows of data, each with its `position`. A view of all columns would cost more the wider it is."""
     declared: FieldType | None
     decimal_mark: DecimalMark | None
     first_cells: list[str | None]
@@ -92,7 +94,7 @@ class Column:
 
     def ask(self, select: str, rest: str = "") -> tuple[Any, ...]:
         """The first row of a query on the table's body, or nothing."""
-        rows = self.connection.execute(f"SELECT {select} FROM body {rest}").fetchall()
+        rows = self.connection.execute(f"SELECT {select} FROM {self.body} {rest}").fetchall()
         return rows[0] if rows else ()
 
     def first(self, condition: str) -> Misfit | None:

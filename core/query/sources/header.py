@@ -84,7 +84,8 @@ def _header_index(lines: list[Line]) -> int:
         return 0
     first = full[0]
     # Details of an export can be as wide as a narrow table, but a blank row sets them apart.
-    for index in full[1:10]:
+    starts_as_table = _is_wordy(lines[first]) and any(row.figures for row in lines[first + 1 : first + 2])
+    for index in [] if starts_as_table else full[1:10]:
         apart = lines[index].number > lines[index - 1].number + 1
         body = lines[index + 1 :]
         if usual <= 2 and apart and _is_wordy(lines[index]) and body and all(row.figures for row in body[:5]):
@@ -105,7 +106,9 @@ def _header_index(lines: list[Line]) -> int:
 
 
 def _is_label(cell: str, line: Line) -> bool:
-    return cell.startswith(("```", "# ")) or (cell.endswith(":") and not line.filled[-1].endswith(":"))
+    return (cell.startswith(("```", "# ")) and len(line.filled) == 1) or (
+        cell.endswith(":") and not line.filled[-1].endswith(":")
+    )
 
 
 def _is_wordy(line: Line) -> bool:

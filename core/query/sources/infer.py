@@ -56,7 +56,7 @@ def _read(column: Column) -> Typed | Either:
     if column.declared == "text":
         return _text(column)
     if not column.sample:
-        more = f"SELECT {column.sql} FROM body WHERE {column.present} IS NOT NULL LIMIT 100"
+        more = f"SELECT {column.sql} FROM {column.body} WHERE {column.present} IS NOT NULL LIMIT 100"
         cells = [cell for (cell,) in column.connection.execute(more).fetchall()]
         if not cells and not column.declared:
             return _text(column)
@@ -109,7 +109,8 @@ def _text(column: Column) -> Typed:
     # Most columns need no tidying, and finding that out costs less than doing it.
     [(untidy, found)] = column.connection.execute(f"""
         SELECT bool_or(tidy <> cell), list(DISTINCT tidy) FILTER (list_contains({_list(missing)}, tidy))
-        FROM (SELECT {column.sql} AS cell, {tidy} AS tidy FROM (SELECT DISTINCT {column.sql} FROM body))
+        FROM (SELECT {column.sql} AS cell, {tidy} AS tidy
+            FROM (SELECT DISTINCT {column.sql} FROM {column.body}))
     """).fetchall()
     found, notes = set(found or ()), []
     if "NA" in found and chosen is None:

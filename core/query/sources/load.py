@@ -84,7 +84,7 @@ def _read(
     connection: Connection, stage: Stage, settings: Reading, names: list[str], without: list[int]
 ) -> list[Typed]:
     rest = f"WHERE rowid NOT IN ({', '.join(map(str, without))})" if without else ""
-    connection.execute(f"CREATE OR REPLACE TEMP VIEW body AS SELECT *, rowid AS position FROM raw {rest}")
+    connection.execute(f"CREATE OR REPLACE TEMP VIEW body AS FROM raw {rest}")
     sample = connection.execute(f"FROM body LIMIT {SAMPLE_ROWS}").fetchall()
     return infer(
         [
@@ -94,6 +94,7 @@ def _read(
                 settings,
                 name,
                 f"c{index}",
+                f"(SELECT c{index}, rowid AS position FROM raw {rest})",
                 settings.types.get(name, raw.type),
                 raw.decimal_mark,
                 [row[index] for row in sample],

@@ -146,13 +146,13 @@ def _sized(column: Column, text: str, *, plain: bool, percent: bool = False) -> 
             f"if({point} > 0, {point} - 1, strlen(n))",
             f"if({point} > 0, strlen(rtrim(n)) - {point}, 0)",
         )
-        rows = f"(SELECT {text} AS n FROM body) WHERE n < ':' AND n NOT IN ('.', '..')"
+        rows = f"(SELECT {text} AS n FROM {column.body}) WHERE n < ':' AND n NOT IN ('.', '..')"
         digits = "strlen(ltrim(replace(n, '.', ''), ' -0'))"
     else:
         shift = f"(coalesce(try_cast(regexp_extract(n, '[eE](.*)', 1) AS INTEGER), 0) - {2 * percent})"
         whole = rf"strlen(regexp_extract(n, '^-?0*(\d*)', 1)) + {shift}"
         places = rf"strlen(regexp_extract(n, '\.(\d*)', 1)) - {shift}"
-        rows = f"(SELECT DISTINCT {text} AS n FROM body)"
+        rows = f"(SELECT DISTINCT {text} AS n FROM {column.body})"
         digits = r"strlen(regexp_replace(n, '^[-0.]*|\.|[eE].*', '', 'g'))"
     long_digits = f"if({places} > {MAX_MONEY_PLACES}, {digits}, 0)"
     [(width, scale, precision)] = column.connection.execute(
