@@ -4,8 +4,7 @@ import secrets
 
 from sqlalchemy import bindparam, delete, insert, select
 
-from towline.core.access.authenticate import ADMIN, digest_of
-from towline.core.access.tables import tokens
+from towline.core.access.authenticate import ADMIN, digest_of, token_caller
 from towline.core.caller import Caller, Role
 from towline.core.clock import HOUR, MINUTE
 from towline.core.dashboard.tables import logins
@@ -31,7 +30,6 @@ _THEIRS = Sql(
     .order_by(logins.c.expires_at.desc())
 )
 _FORGET = Sql(delete(logins).where(logins.c.expires_at <= bindparam("now")))
-_TOKEN = Sql(select(tokens.c.id).where(tokens.c.digest == bindparam("digest"), tokens.c.revoked_at.is_(None)))
 
 
 def make_link(tx: Tx) -> str:
@@ -61,10 +59,12 @@ def caller_of_session(tx: Tx, secret: str, admin_digest: str) -> Caller:
     session = tx.one(_FIND, digest=digest_of(secret), kind="session", now=tx.now)
     if session is None:
         raise Unauthenticated(f"You are not signed in. {HOW_TO_SIGN_IN}")
-    token_digest = session.token_digest
-    if token_digest not in (None, admin_digest) and tx.value(_TOKEN, digest=token_digest) is None:
-        raise Unauthenticated(f"The token that you signed in with was withdrawn. {HOW_TO_SIGN_IN}")
-    return _caller(session)
+    if session.token_digest in (None, admin_digest):
+        return _caller(session)
+    try:
+        return token_caller(tx, session.token_digest)
+    except Unauthenticated:
+        raise Unauthenticated(f"The token that you signed in with was withdrawn. {HOW_TO_SIGN_IN}") from None
 
 
 def sign_out(tx: Tx, secret: str) -> None:

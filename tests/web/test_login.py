@@ -1,10 +1,12 @@
 """Links, sessions, and what a cookie may do."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import httpx
 import pytest
 from sqlalchemy import select
 
-from tests.support.harness import Api
+from tests.support.harness import Api, eventually
 from towline.adapters.sandbox.workspace import ADMIN
 from towline.core.dashboard.tables import logins
 from towline.core.store.sql import Sql
@@ -83,6 +85,17 @@ def test_withdrawing_a_token_ends_its_sessions_and_links(towline, withdraw):
     towline.admin(withdraw, token_id=made["token_id"])
     assert post(towline, "call/overview.get", cookie=cookie).status_code == 401
     assert post(towline, "sign-in", {"code": unused}).status_code == 401
+
+
+def test_revoking_a_token_ends_a_call_that_its_session_is_waiting_in(towline):
+    made = towline.admin("tokens.create", name="ops", role="operator")
+    cookie = sign_in(towline, code_of(Api(towline, made["token"])))
+    waiting = {"cursor": 0, "kinds": ["token.revoked"], "wait_seconds": 30}
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(post, towline, "call/events.list", waiting, cookie)
+        eventually(lambda: towline.server.dispatcher.traffic.waiters)
+        towline.admin("tokens.revoke", token_id=made["token_id"])
+        assert call.result().status_code == 401
 
 
 def test_a_new_admin_token_ends_the_old_ones_sessions(towline):
