@@ -398,7 +398,7 @@ export interface GetOverview {
 }
 
 export interface GetStats {
-  /** The charts begin at a round time, at least this long ago. */
+  /** The charts begin at a round time, about this long ago or when the records begin. */
   period_seconds?: number;
   /** For the labels, such as `Europe/Paris`. The default is the config's. */
   time_zone?: string | null;
