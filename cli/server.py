@@ -76,6 +76,7 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         await runner.setup()
         parts.push_async_callback(runner.cleanup)
         parts.callback(dispatcher.stop_waiting)
+        parts.callback(store.hurry)
         await web.SockSite(runner, listener, backlog=1024).start()
         yield server
 

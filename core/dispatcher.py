@@ -66,7 +66,7 @@ class Dispatcher:
                 result: Out = await operation.function(Job(caller, self.store, self._services), args)
                 return result
             if isinstance(args, Waitable) and args.wait_seconds:
-                with self.traffic.waiting():
+                with self.traffic.waiting(caller):
                     return await self._wait(operation, caller, args, key, args.wait_seconds)
             return await self._run(operation, caller, args, key, None)
         except TowlineError:
@@ -115,9 +115,10 @@ class Dispatcher:
             return result
 
         self._presence.note(caller)
+        # Waiters have a limit of their own, and one commit may wake them all.
         if operation.kind == "write":
-            return self.store.write(work, caller)
-        return self.store.read(work, caller, slow=operation.slow)
+            return self.store.write(work, caller, admitted=wait is not None)
+        return self.store.read(work, caller, slow=operation.slow, admitted=wait is not None)
 
     async def _wait(
         self, operation: Operation[In, Out], caller: Caller, args: In, key: str | None, seconds: float

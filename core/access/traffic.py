@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from towline.core.access.config import Limits
 from towline.core.caller import Caller
 from towline.core.errors import RateLimited, Unavailable
+from towline.core.store.backlog import Places, party_of
 
 
 class Traffic:
@@ -15,7 +16,11 @@ class Traffic:
         self._second = 0
         self._this_second: dict[str, int] = {}
         self._in_flight: dict[str, int] = {}
-        self.waiters = 0
+        self._waiting = Places(limits.waiters)
+
+    @property
+    def waiters(self) -> int:
+        return self._waiting.taken
 
     def enter(self, caller: Caller) -> None:
         if (second := int(time.monotonic())) != self._second:
@@ -35,11 +40,16 @@ class Traffic:
             self._in_flight[caller.id] = running
 
     @contextmanager
-    def waiting(self) -> Iterator[None]:
+    def waiting(self, caller: Caller) -> Iterator[None]:
         if self.waiters >= self._limits.waiters:
             raise Unavailable(f"The server's limit of {self.waiters} waiting calls is reached. Try again.")
-        self.waiters += 1
+        if not self._waiting.has_room(party := party_of(caller)):
+            raise RateLimited(
+                f"This token has its share of the server's limit of {self._limits.waiters} waiting calls. "
+                "Wait for one to finish."
+            )
+        self._waiting.take(party)
         try:
             yield
         finally:
-            self.waiters -= 1
+            self._waiting.give_back(party)

@@ -33,6 +33,9 @@ class Database(Protocol):
 
     def commit(self, cursor: Any, topics: Collection[str]) -> None: ...
 
+    def cut(self, cursor: Any) -> None:
+        """From another thread, make the statement that is running fail."""
+
     async def listen(self, publish: Callable[[Iterable[str]], None]) -> None:
         """Publish the topics of other servers' commits, until cancelled."""
 

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import os
 import secrets
+import socket
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
 import psycopg
 import structlog
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import Engine, NullPool, create_engine, event
+from sqlalchemy import Engine, NullPool, create_engine
 
 from towline.core.errors import CannotStart
 from towline.core.store.database import Counters
@@ -20,15 +23,38 @@ log = structlog.get_logger()
 
 MAX_NOTIFY_BYTES = 7_900
 RECONNECT_SECONDS = 0.5
+FROZEN_SECONDS = 10
+"""A replica that holds the lock and says nothing for this long is disconnected by one that waits."""
 
-_LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'towline')})"
-# Under READ COMMITTED, each statement after the lock sees all that its last holder wrote.
-_ISOLATION = {True: f"READ COMMITTED; {_LOCK}", False: "REPEATABLE READ READ ONLY"}
+_KEY = int.from_bytes(b"towline")
+_LOCK = f"SET LOCAL lock_timeout = '1s'; SELECT {{}}({_KEY}); SET LOCAL lock_timeout = 0"
+_BEGIN = {
+    # Under READ COMMITTED, each statement after the lock sees all that its last holder wrote.
+    True: f"BEGIN ISOLATION LEVEL READ COMMITTED; {_LOCK.format('pg_advisory_xact_lock')}",
+    False: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+}
+# PostgreSQL's own idle time-out misses a client that stops in the middle of a pipeline or of an answer.
+_EVICT = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = {_KEY}
+      AND datname = current_database() AND usename = session_user AND wait_event_type = 'Client'
+      AND state_change < clock_timestamp() - make_interval(secs => %s)
+"""
+_WRITER = (
+    # A statement prepared while its table was small would go on scanning it as it grows.
+    "SET enable_seqscan = off",
+    # For replicas that connect as different users, and so cannot disconnect each other.
+    "SET idle_in_transaction_session_timeout = '20s'",
+    # An answer promises that the commit is on disk.
+    "SELECT set_config('synchronous_commit', 'on', false) "
+    "WHERE current_setting('synchronous_commit') = 'off'",
+)
 _STATE = (
     "SELECT name, value FROM counters "
     "UNION ALL SELECT '', (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 )
 _DEFAULTS = {
+    "client_encoding": "UTF8",
     "connect_timeout": 5,
     "tcp_user_timeout": 15_000,
     "keepalives_idle": 10,
@@ -59,26 +85,29 @@ class Postgres:
         """Nothing was claimed."""
 
     def engine(self, *, writable: bool = True) -> Engine:
-        engine = create_engine(
-            "postgresql+psycopg://", creator=lambda: psycopg.connect(self.conninfo), poolclass=NullPool
-        )
-        opening = f"SET TRANSACTION ISOLATION LEVEL {_ISOLATION[writable]}"
-        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(opening))
-        return engine
+        def connect() -> psycopg.Connection[Any]:
+            connection = psycopg.connect(self.conninfo, autocommit=True)
+            try:
+                _require_unicode(connection)
+                if writable:
+                    _in_turn(connection.cursor(), f"BEGIN; {_LOCK.format('pg_advisory_lock')}; COMMIT")
+            except BaseException:
+                connection.close()
+                raise
+            connection.autocommit, connection.read_only = False, not writable
+            connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            return connection
+
+        return create_engine("postgresql+psycopg://", creator=connect, poolclass=NullPool)
 
     def connect(self, *, writable: bool) -> psycopg.Connection[Any]:
         connection = psycopg.connect(self.conninfo, autocommit=True, prepare_threshold=2)
         connection.prepared_max = 1024
-        connection.execute("SET jit = off")
-        if writable:
-            # A statement prepared while its table was small would go on scanning it as it grows.
-            connection.execute("SET enable_seqscan = off")
-            # A replica that freezes mid-batch must not hold the others' lock for ever.
-            connection.execute("SET idle_in_transaction_session_timeout = '20s'")
+        connection.execute("; ".join(("SET jit = off", *(_WRITER if writable else ()))))
         return connection
 
     def begin(self, cursor: Any, *, writable: bool, known: Counters | None) -> tuple[int, Counters]:
-        cursor.execute(f"BEGIN ISOLATION LEVEL {_ISOLATION[writable]}; {_STATE}", prepare=False)
+        _in_turn(cursor, f"{_BEGIN[writable]}; {_STATE}")
         while cursor.nextset():
             pass
         counters = dict(cursor.fetchall())
@@ -94,18 +123,46 @@ class Postgres:
         if cursor.execute("COMMIT").statusmessage != "COMMIT":
             raise psycopg.InternalError("a statement failed, so the transaction was rolled back")
 
+    def cut(self, cursor: Any) -> None:
+        with (
+            suppress(psycopg.Error, OSError),
+            socket.socket(fileno=os.dup(cursor.connection.fileno())) as line,
+        ):
+            line.shutdown(socket.SHUT_RDWR)
+
     async def listen(self, publish: Callable[[Iterable[str]], None]) -> None:
         while True:
             try:
                 async with await psycopg.AsyncConnection.connect(
                     self.conninfo, autocommit=True
                 ) as connection:
-                    await connection.execute("LISTEN towline")
+                    # PostgreSQL keeps every notification until a frozen listener has read it or is dropped.
+                    await connection.execute("SET tcp_user_timeout = '60s'; LISTEN towline")
                     publish([EVERYTHING])
                     async for notice in connection.notifies():
                         replica, *topics = json.loads(notice.payload)
                         if replica != self._replica:
                             publish(topics)
-            except psycopg.OperationalError as error:
+            except psycopg.Error as error:
                 log.debug("Lost PostgreSQL's notifications; reconnecting", cause=str(error))
                 await asyncio.sleep(RECONNECT_SECONDS)
+
+
+def _in_turn(cursor: Any, statements: str) -> None:
+    """Run statements that begin a transaction and may wait for the lock."""
+    while True:
+        try:
+            cursor.execute(statements, prepare=False)
+            return
+        except psycopg.errors.LockNotAvailable:
+            cursor.execute("ROLLBACK")
+            if cursor.execute(_EVICT, [FROZEN_SECONDS]).fetchall():
+                log.warning("Another replica froze in the middle of a write, and was disconnected")
+
+
+def _require_unicode(connection: psycopg.Connection[Any]) -> None:
+    if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        raise CannotStart(
+            f"The database's encoding is {encoding}, which cannot hold every message. "
+            "Create one with ENCODING 'UTF8'."
+        )

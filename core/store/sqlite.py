@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,10 @@ class Sqlite:
 
     def commit(self, cursor: Any, topics: Collection[str]) -> None:
         cursor.execute("COMMIT")
+
+    def cut(self, cursor: Any) -> None:
+        with suppress(sqlite3.ProgrammingError):
+            cursor.connection.interrupt()
 
     async def listen(self, publish: Callable[[Iterable[str]], None]) -> None:
         """No other server writes to this file."""

@@ -1,12 +1,12 @@
 """The single writer with group commit, and readers that never wait for it."""
 
 import asyncio
-from collections import deque
+import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import structlog
 from sqlalchemy import insert
@@ -17,8 +17,11 @@ from towline.core.config import Config
 from towline.core.errors import Unavailable
 from towline.core.events.tables import events
 from towline.core.store import migrate
+from towline.core.store.backlog import Backlog, Pending
+from towline.core.store.connections import Connections
 from towline.core.store.database import Counters, Database
-from towline.core.store.hub import Hub
+from towline.core.store.hub import EVERYTHING, Hub
+from towline.core.store.readers import Readers
 from towline.core.store.schema import counters
 from towline.core.store.sql import Sql, upsert
 from towline.core.store.transaction import Batch, Tx
@@ -28,20 +31,18 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 MAX_BATCH = 128
-MAX_QUEUED_WRITES = 4_096
-READER_THREADS = 4
+BATCH_SECONDS = 0.1
+"""After this long a batch commits what it has, so that heavy writes hold up light ones only briefly."""
+PATIENCE_SECONDS = 20
+"""How long work may wait in a queue, and how long a transaction may take."""
+SLOW_READ_SECONDS = 600
+STOPPING_SECONDS = 4
+"""Replaces both once the server is shutting down."""
+WATCH_SECONDS = 1
+COMPLAIN_SECONDS = 10
 
 _LOG_EVENT = Sql(insert(events))
 _SAVE_COUNTER = upsert(counters, lambda new: {"value": new.value})
-
-
-@dataclass(slots=True)
-class _Write:
-    work: Callable[[Tx], Any]
-    caller: Caller
-    answer: asyncio.Future[Any]
-    result: Any = None
-    error: Exception | None = None
 
 
 class Store:
@@ -52,12 +53,14 @@ class Store:
         self._clock = clock
         self._latest = 0
         self._counters: Counters | None = None
-        self._queue: deque[_Write] = deque()
-        self._draining: asyncio.Task[None] | None = None
-        self._closed = False
-        self._idle: dict[bool, list[Any]] = {True: [], False: []}
+        self._connections = Connections(database)
+        self._writes = Backlog("writes")
         self._write_thread = ThreadPoolExecutor(1, "towline-writer")
-        self._read_threads = ThreadPoolExecutor(READER_THREADS, "towline-reader")
+        # Reports have threads of their own, so that the gate never waits for one.
+        self._readers = {slow: Readers(partial(self._read, slow=slow)) for slow in (False, True)}
+        self._draining: asyncio.Task[None] | None = None
+        self._in_doubt = self._stopping = self._closed = False
+        self._complain_at = 0.0
 
     @classmethod
     @asynccontextmanager
@@ -67,33 +70,50 @@ class Store:
         """Claim and migrate the database. Leaving the block finishes the writes already accepted."""
         database.claim()
         store = cls(database, config, clock)
-        listener = asyncio.create_task(database.listen(store.hub.publish))
+        helpers = [asyncio.create_task(each) for each in (database.listen(store.hub.publish), store._watch())]
         try:
             migrate.upgrade(database)
             await store.write(lambda tx: None)
             yield store
         finally:
-            listener.cancel()
-            await asyncio.wait([listener])
             await store._close()
+            for helper in helpers:
+                helper.cancel()
+            await asyncio.wait(helpers)
             database.release()
 
-    def write(self, work: Callable[[Tx], T], caller: Caller = SYSTEM) -> asyncio.Future[T]:
-        """Queue `work`, and answer once it is committed. If it raises, only its own changes are undone."""
-        if self._closed:
-            raise Unavailable("The server is shutting down. Try again shortly.")
-        if len(self._queue) >= MAX_QUEUED_WRITES:
-            raise Unavailable(f"The server is overloaded: {MAX_QUEUED_WRITES} writes are waiting. Try again.")
-        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._queue.append(_Write(work, caller, answer))
+    def write(
+        self, work: Callable[[Tx], T], caller: Caller = SYSTEM, *, admitted: bool = False
+    ) -> asyncio.Future[T]:
+        """Queue `work`, and answer once it is committed. If it raises, only its own changes are undone.
+
+        Work that another limit has `admitted` is not refused by a full queue.
+        """
+        self._refuse_if_closed()
+        answer = self._writes.add(work, caller, admitted=admitted)
         if self._draining is None:
             self._draining = asyncio.create_task(self._drain())
         return answer
 
     def write_soon(self, work: Callable[[Tx], None], caller: Caller = SYSTEM) -> None:
-        """Queue `work` ahead of all later writes and do not wait. Only for what is harmless to lose."""
+        """Queue `work` ahead of the caller's later writes and do not wait. Only for what is harmless to lose.
+
+        It is queued again for as long as it leaves a `Tx.sweep` unfinished.
+        """
+
+        def run(tx: Tx) -> bool:
+            work(tx)
+            return tx.unfinished
+
+        def follow_up(answer: asyncio.Future[bool]) -> None:
+            if (error := answer.exception()) is None:
+                if answer.result():
+                    self.write_soon(work, caller)
+            elif not isinstance(error, Unavailable):
+                log.error("A background write failed", exc_info=error)
+
         with suppress(Unavailable):
-            self.write(work, caller).add_done_callback(_log_a_bug)
+            self.write(run, caller).add_done_callback(follow_up)
 
     def last_known(self, counter: str) -> int:
         """A counter as of this server's last write. Another replica may have advanced it since."""
@@ -103,71 +123,91 @@ class Store:
         """The time by this process's clock, for pacing. Decisions use `Tx.now`."""
         return (self._clock or system_clock)()
 
-    async def read(self, work: Callable[[Tx], T], caller: Caller = SYSTEM, *, slow: bool = False) -> T:
+    async def read(
+        self, work: Callable[[Tx], T], caller: Caller = SYSTEM, *, slow: bool = False, admitted: bool = False
+    ) -> T:
         """Run `work` on one snapshot. Say `slow` if it may take more than a few milliseconds."""
+        self._refuse_if_closed()
         if self.database.in_process and not slow:
-            return self._read(work, caller)
-        return await asyncio.get_running_loop().run_in_executor(self._read_threads, self._read, work, caller)
+            return self._read(work, caller, slow=False)
+        result: T = await self._readers[slow].run(work, caller, admitted=admitted)
+        return result
 
-    def _read(self, work: Callable[[Tx], T], caller: Caller) -> T:
+    def hurry(self) -> None:
+        """The server is shutting down: wait only briefly for the database, and give up if it fails."""
+        self._stopping = True
+
+    def _refuse_if_closed(self) -> None:
+        if self._closed:
+            raise Unavailable("The server is shutting down. Try again shortly.")
+
+    def _read(self, work: Callable[[Tx], T], caller: Caller, *, slow: bool) -> T:
         try:
-            batch = self._begin(writable=False)
+            batch = self._begin(writable=False, slow=slow)
             try:
                 return work(Tx(batch, caller))
             finally:
-                self._abandon(batch)
+                self._end_read(batch)
         except self.database.failures as error:
-            raise _unwell(error) from None
+            raise self._unwell(error) from None
 
     async def _drain(self) -> None:
-        while self._queue:
-            writes = [self._queue.popleft() for _ in range(min(len(self._queue), MAX_BATCH))]
+        while writes := self._writes.take(MAX_BATCH):
             try:
-                batch = await self._commit_together([write for write in writes if not write.answer.done()])
+                batch, count = await self._commit_together(writes)
             except Exception as error:
-                self._counters = None
-                failure = _unwell(error)
-                for write in writes:
-                    write.error = write.error or failure
-            else:
-                if batch.topics:
-                    self.hub.publish(batch.topics)
-            for write in writes:
-                if write.answer.done():
-                    continue
-                if write.error is None:
-                    write.answer.set_result(write.result)
-                else:
-                    write.answer.set_exception(write.error)
+                self._fail(writes, error)
+                continue
+            if self._in_doubt:
+                self._in_doubt = False
+                batch.topics.add(EVERYTHING)
+            if batch.topics:
+                self.hub.publish(batch.topics)
+            self._writes.put_back(writes[count:])
+            for write in writes[:count]:
+                self._writes.finish(write)
+            if count < len(writes):
+                await asyncio.sleep(0)
         self._draining = None
 
-    async def _commit_together(self, writes: list[_Write]) -> Batch:
-        loop = asyncio.get_running_loop()
-        if not self.database.in_process:
-            return await loop.run_in_executor(self._write_thread, lambda: self._commit(self._apply(writes)))
-        # A thread would fight the loop for the interpreter at every statement; only the sync needs one.
-        batch = self._apply(writes)
-        if not batch.wrote:
-            return self._commit(batch)
-        return await loop.run_in_executor(self._write_thread, self._commit, batch)
+    def _fail(self, writes: list[Pending], error: Exception) -> None:
+        self._counters, failure = None, self._unwell(error)
+        for write in writes:
+            # A refusal is withdrawn too: it may rest on what an earlier write of this batch did.
+            write.error = failure
+            self._writes.finish(write)
+        if self._stopping:
+            self._closed = True
+            self._writes.turn_away(0)
 
-    def _apply(self, writes: list[_Write]) -> Batch:
+    async def _commit_together(self, writes: list[Pending]) -> tuple[Batch, int]:
+        loop = asyncio.get_running_loop()
+
+        def both() -> tuple[Batch, int]:
+            batch, count = self._apply(writes)
+            self._commit(batch)
+            return batch, count
+
+        if not self.database.in_process:
+            return await loop.run_in_executor(self._write_thread, both)
+        # A thread would fight the loop for the interpreter at every statement; only the sync needs one.
+        batch, count = self._apply(writes)
+        if batch.wrote:
+            await loop.run_in_executor(self._write_thread, self._commit, batch)
+        else:
+            self._commit(batch)
+        return batch, count
+
+    def _apply(self, writes: list[Pending]) -> tuple[Batch, int]:
+        """Run as many of the writes as there is time for, and say how many that was."""
         batch = self._begin(writable=True)
         stored = batch.counters
         batch.counters = stored.copy()
+        count, until = 0, time.monotonic() + BATCH_SECONDS
         try:
-            for write in writes:
-                tx = Tx(batch, write.caller)
-                mark = tx.enter()
-                try:
-                    write.result = write.work(tx)
-                except self.database.failures:
-                    raise
-                except Exception as error:
-                    write.error = error
-                    tx.leave(undo_to=mark)
-                else:
-                    tx.leave()
+            while count < len(writes) and (count == 0 or time.monotonic() < until):
+                self._apply_one(batch, writes[count])
+                count += 1
             if batch.wrote:
                 batch.counters["now"] = batch.now
                 changed = batch.counters.items() - stored.items()
@@ -177,61 +217,73 @@ class Store:
         except Exception:
             self._abandon(batch)
             raise
-        return batch
+        return batch, count
 
-    def _commit(self, batch: Batch) -> Batch:
+    def _apply_one(self, batch: Batch, write: Pending) -> None:
+        tx = Tx(batch, write.caller)
+        mark = tx.enter()
+        try:
+            write.result = write.work(tx)
+        except self.database.failures:
+            raise
+        except Exception as error:
+            write.error = error
+            tx.leave(undo_to=mark)
+        else:
+            tx.leave()
+
+    def _commit(self, batch: Batch) -> None:
         try:
             self.database.commit(batch.cursor, batch.topics)
         except Exception:
+            # Over a network it may have happened all the same, with nobody here woken for it.
+            self._in_doubt |= batch.wrote and not self.database.in_process
             self._abandon(batch)
             raise
         self._counters = batch.counters
-        self._idle[True].append(batch.cursor)
-        return batch
+        self._connections.keep(batch.cursor, writable=True)
 
-    def _begin(self, *, writable: bool) -> Batch:
-        """Open a transaction, passing over kept connections that have died since their last use."""
-        while True:
-            try:
-                cursor, kept = self._idle[writable].pop(), True
-            except IndexError:
-                cursor, kept = self.database.connect(writable=writable).cursor(), False
-            try:
-                now, known = self.database.begin(cursor, writable=writable, known=self._counters)
-            except self.database.failures:
-                cursor.connection.close()
-                if kept:
-                    continue
-                raise
-            self._latest = now = max(self._clock() if self._clock else now, known.get("now", 0), self._latest)
-            return Batch(cursor, self.database.dialect, self.config, now, known, writable)
+    def _begin(self, *, writable: bool, slow: bool = False) -> Batch:
+        cursor, now, known = self._connections.begin(writable=writable, slow=slow, known=self._counters)
+        self._latest = now = max(self._clock() if self._clock else now, known.get("now", 0), self._latest)
+        return Batch(cursor, self.database.dialect, self.config, now, known, writable)
+
+    def _end_read(self, batch: Batch) -> None:
+        try:
+            # Not ROLLBACK, at which psycopg forgets its prepared statements.
+            batch.cursor.execute("COMMIT")
+        except self.database.failures:
+            self._connections.discard(batch.cursor)
+        else:
+            self._connections.keep(batch.cursor, writable=False)
 
     def _abandon(self, batch: Batch) -> None:
-        try:
-            # A reader commits: psycopg forgets its prepared statements at every ROLLBACK.
-            batch.cursor.execute("ROLLBACK" if batch.writable else "COMMIT")
-        except self.database.failures:
-            batch.cursor.connection.close()
-        else:
-            self._idle[batch.writable].append(batch.cursor)
+        """The next batch connects afresh, since after a failover this connection may be to a standby."""
+        with suppress(*self.database.failures):
+            batch.cursor.execute("ROLLBACK")
+        self._connections.discard(batch.cursor)
+
+    def _unwell(self, error: Exception) -> Unavailable:
+        if (now := time.monotonic()) >= self._complain_at:
+            self._complain_at = now + COMPLAIN_SECONDS
+            log.error(
+                "The database failed. Check that it is running and that its disk has room", cause=str(error)
+            )
+        return Unavailable("The database is not available. Try again, with the same idempotency key.")
+
+    async def _watch(self) -> None:
+        """A database that hangs must give failures, as one that is down does."""
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            usual, slow = (STOPPING_SECONDS,) * 2 if self._stopping else (PATIENCE_SECONDS, SLOW_READ_SECONDS)
+            self._connections.cut_older_than(usual, slow)
+            for backlog in (self._writes, *(readers.backlog for readers in self._readers.values())):
+                backlog.turn_away(usual)
 
     async def _close(self) -> None:
-        self._closed = True
+        self._stopping = self._closed = True
+        await asyncio.gather(*(readers.aclose() for readers in self._readers.values()))
         if self._draining:
             await self._draining
         self._write_thread.shutdown()
-        self._read_threads.shutdown(cancel_futures=True)
-        # The writer closes last, because the last connection checkpoints.
-        for cursor in (*self._idle[False], *self._idle[True]):
-            with suppress(*self.database.failures):
-                cursor.connection.close()
-
-
-def _unwell(error: Exception) -> Unavailable:
-    log.error("The database failed. Check that it is running and that its disk has room", cause=str(error))
-    return Unavailable("The database is not available. Try again, with the same idempotency key.")
-
-
-def _log_a_bug(answer: asyncio.Future[None]) -> None:
-    if (error := answer.exception()) and not isinstance(error, Unavailable):
-        log.error("A background write failed", exc_info=error)
+        self._connections.close()

@@ -14,6 +14,9 @@ from towline.core.store.sql import DialectName, Sql
 Row = Any
 """A named tuple of the statement's columns."""
 
+SWEEP_ROWS = 1_000
+"""The limit of a statement given to `Tx.sweep`."""
+
 
 @dataclass(slots=True)
 class Batch:
@@ -42,7 +45,7 @@ class Wait:
 
 
 class Tx:
-    __slots__ = ("_batch", "_open", "_wanted", "caller", "config", "dialect", "now", "wait")
+    __slots__ = ("_batch", "_open", "_wanted", "caller", "config", "dialect", "now", "unfinished", "wait")
 
     def __init__(self, batch: Batch, caller: Caller) -> None:
         self._batch = batch
@@ -51,6 +54,7 @@ class Tx:
         self.config = batch.config
         self.dialect = batch.dialect
         self.now = batch.now
+        self.unfinished = False
         self.wait: Wait | None = None
         """Set in every run of a call that asked to wait, the last one too."""
 
@@ -61,6 +65,10 @@ class Tx:
         # A batch that changed nothing is committed without a sync.
         self._batch.wrote = wrote or changed != 0
         return changed
+
+    def sweep(self, sql: Sql, /, **parameters: Any) -> None:
+        """In a chore, delete up to `SWEEP_ROWS` old rows. If there may be more, the chore soon runs again."""
+        self.unfinished |= self.run(sql, **parameters) >= SWEEP_ROWS
 
     def run_many(self, sql: Sql, rows: Iterable[Mapping[str, Any]]) -> None:
         self._before_writing()
@@ -125,8 +133,9 @@ class Tx:
         """Undo the block's changes and events if it raises."""
         mark = self.enter()
         try:
-            if self.dialect == "postgresql":
-                # There a failed read spoils the transaction too.
+            if self.dialect == "postgresql" or self._batch.writable:
+                # A failed read spoils PostgreSQL's transaction too. On a full disk one can end SQLite's, and
+                # then the failure to return here is what keeps the batch from going on without it.
                 self._open_savepoints()
             yield
         except Exception:
