@@ -6,10 +6,11 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import coordination, processes, queries, report, servers
+from benchmarks import coordination, processes, queries, report, scale, servers
 from benchmarks.measure import Row
 
 DOCS = Path(__file__).parents[1] / "docs"
+GROUPS = ["peers", "scale"]
 CASES = {
     "leases": coordination.leases,
     "messages": coordination.messages,
@@ -22,24 +23,31 @@ CASES = {
 }
 
 
-def publish(marker: str, table: str) -> None:
-    page = DOCS / "performance.md"
+def publish(page: str, marker: str, table: str) -> None:
     between = re.compile(rf"(?<=<!-- {marker} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page.write_text(between.sub(lambda _: f"{table}\n", page.read_text()))
+    (DOCS / page).write_text(between.sub(lambda _: f"{table}\n", (DOCS / page).read_text()))
 
 
 def main(names: list[str], publishing: bool) -> None:
-    if unknown := set(names) - set(CASES):
-        sys.exit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join(CASES)}.")
+    if unknown := set(names) - {*CASES, *GROUPS}:
+        sys.exit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join([*GROUPS, *CASES])}.")
     servers.install_peers()
     rows: list[Row] = []
-    for name in names or CASES:
-        print(f"Running {name}", file=sys.stderr)
-        rows += uvloop.run(CASES[name]())
-    print(report.table(rows))
-    if publishing and not names:
-        publish("peers", report.table(rows))
+    for name, case in CASES.items():
+        if name in names or "peers" in names:
+            print(f"Running {name}", file=sys.stderr)
+            rows += uvloop.run(case())
+    if rows:
+        print(report.table(rows), flush=True)
+    if publishing and "peers" in names:
+        publish("performance.md", "peers", report.table(rows))
         (DOCS / "images" / "speed.svg").write_text(report.plot(rows))
+    if "scale" in names:
+        rows, timings = uvloop.run(scale.measure())
+        print(report.table(rows), timings, sep="\n\n")
+        if publishing:
+            publish("performance.md", "scale", report.table(rows))
+            publish("timings.md", "timings", timings)
 
 
-main([name for name in sys.argv[1:] if name != "--publish"], "--publish" in sys.argv)
+main([name for name in sys.argv[1:] if name != "--publish"] or GROUPS, "--publish" in sys.argv)

@@ -76,10 +76,13 @@ class Server:
         return [replace(self, headers={**holder.headers, "Towline-Agent": each["identity"]}) for each in made]
 
     @property
+    def token(self) -> str:
+        return self.headers["Authorization"].removeprefix("Bearer ")
+
+    @property
     def environment(self) -> dict[str, str]:
         """For a client process that acts with this token."""
-        token = self.headers["Authorization"].removeprefix("Bearer ")
-        return bare_environment(self.folder) | {"TOWLINE_URL": self.url, "TOWLINE_TOKEN": token}
+        return bare_environment(self.folder) | {"TOWLINE_URL": self.url, "TOWLINE_TOKEN": self.token}
 
     def memory_mb(self, kind: str = "VmHWM") -> float:
         """Peak resident memory, or with `VmRSS` the present."""
