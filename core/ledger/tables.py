@@ -57,15 +57,8 @@ entries = Table(
     ),
 )
 
-# Every id and alias of a response, and its first entry.
-response_keys = Table(
-    "ledger_response_keys",
-    metadata,
-    Column("key", Str, primary_key=True),
-    Column("token_id", Int, primary_key=True, autoincrement=False),
-    Column("entry_id", Int, nullable=False),
-    sqlite_with_rowid=False,
-)
+# Every id and alias of a response, as a digest, and its first entry.
+response_keys = Table("ledger_response_keys", metadata, id_column(), Column("entry_id", Int, nullable=False))
 
 # The money book added up by time, as an index to it: `level` is a slot's length in seconds.
 sums = Table(

@@ -1,6 +1,8 @@
 from decimal import Decimal
 
-from tests.ledger.support import HOURS, ago, assert_balanced, sonnet, spend, spent, status, task
+import pytest
+
+from tests.ledger.support import HOURS, SONNET, ago, assert_balanced, sonnet, spend, spent, status, task
 from tests.support.harness import Api
 
 
@@ -36,15 +38,25 @@ def test_a_report_that_links_two_ids_merges_what_was_booked_apart(towline):
     assert_balanced(towline)
 
 
+def test_an_operator_links_what_two_tokens_booked_apart(towline):
+    spend(towline.agent("sdk"), 5, id="msg")
+    spend(towline.agent("collector"), 5, id="req")
+    spend(towline.agent("other"), 5, id="msg", aliases=["req"])
+    assert spent(towline) == 10
+    spend(towline.admin, 5, id="msg", aliases=["req"])
+    assert (spent(towline), towline.admin("spend.report")["responses"]) == (5, 1)
+    assert_balanced(towline)
+
+
 def test_linking_ids_of_different_responses_erases_nothing(towline):
     agent = towline.agent()
     spend(agent, 5, id="a")
-    spend(agent, 5, id="b")
+    spend(agent, 6, id="b")
     for name, prompt in (("c", 1_000), ("d", 2_000)):
         agent("spend.record", **sonnet(name, input_tokens=prompt))
     spend(agent, 5, id="a", aliases=["b", "c", "d"])
     agent("spend.record", **sonnet("d", input_tokens=2_000), aliases=["a", "b", "c"])
-    assert spent(towline) == Decimal("10.009")
+    assert spent(towline) == Decimal("11.009")
 
 
 def test_two_tokens_that_report_one_response_book_it_once_to_the_first(towline):
@@ -61,18 +73,47 @@ def test_two_tokens_that_report_one_response_book_it_once_to_the_first(towline):
     assert_balanced(towline)
 
 
-def test_a_token_cannot_suppress_lower_or_move_anothers_spend(towline):
+@pytest.mark.parametrize("by_operator", [False, True])
+def test_another_tokens_report_days_later_is_of_the_same_response(towline, by_operator):
+    agent = towline.agent("claude")
+    later = towline.admin if by_operator else towline.agent("collector")
+    spend(agent, 2, id="plain")
+    agent("spend.record", **sonnet("msg", input_tokens=2_000, output_tokens=1_000), aliases=["req"])
+    towline.advance(72 * HOURS)
+    assert spend(later, 1, id="plain")["status"] == "duplicate"
+    assert later("spend.record", **sonnet("req", input_tokens=1_000))["status"] == "duplicate"
+    assert spend(later, 3, id="plain")["added_usd"] == "1.00"
+    assert later("spend.record", **sonnet("req", input_tokens=12_000))["usd"] == "0.051"
+    report = towline.admin("spend.report", period_seconds=100 * HOURS)
+    assert (report["total_usd"], report["responses"], spent(towline)) == ("3.051", 2, 0)
+    borne = {"claude": "3.051"} if by_operator else {"claude": "2.021", "collector": "1.03"}
+    assert {row["key"]: row["usd"] for row in report["rows"]} == borne
+    assert_balanced(towline)
+
+
+def test_the_same_usage_at_a_dearer_price_is_not_a_larger_report(towline):
+    agent, usage = towline.agent(), {"input_tokens": 1_000, "output_tokens": 1_000}
+    agent("spend.record", **sonnet("batched", **usage), service_tier="batch")
+    agent("spend.record", **sonnet("billed", **usage), usd="0.001")
+    for reporter in (agent, towline.agent("collector")):
+        for name in ("batched", "billed"):
+            for model in (SONNET, "our-deployment"):
+                answer = reporter("spend.record", **sonnet(name, **usage) | {"model": model})
+                assert (answer["status"], answer["estimated"]) == ("duplicate", False)
+    larger = sonnet("batched", output_tokens=2_000) | {"model": "our-deployment"}
+    assert reporter("spend.record", **larger)["usd"] == "0.0165"
+    assert [row["key"] for row in towline.admin("spend.report", by="model")["rows"]] == [SONNET]
+
+
+def test_a_token_cannot_lower_raise_or_move_what_another_has_booked(towline):
     honest, other = towline.agent("honest"), towline.agent("other")
-    spend(other, "0.01", id="a")
-    spend(other, 50, id="b")
-    spend(other, 5, id="c", at=ago(towline, 9 * HOURS))
-    other("spend.record", **sonnet("d", input_tokens=1, output_tokens=10**6))
+    spend(other, 0, id="a")
     for name in "abc":
         spend(honest, 5, id=name)
-    honest("spend.record", **sonnet("d", input_tokens=100_000, output_tokens=0))
-    spend(other, 5, id="a", aliases=["b", "c", "d"])
+    spend(other, 5, id="d")
+    spend(other, 0, id="a", aliases=["b", "c", "d"])
     spend(other, 900, id="c")
-    assert spent(towline, "agent:honest") == Decimal("15.3")
+    assert spent(towline, "agent:honest") == 15
     assert_balanced(towline)
 
 

@@ -1,6 +1,7 @@
 """Booking claims: which response each is of, whose it is, and what follows from it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -48,28 +49,30 @@ def book(tx: Tx, claims: list[Claim], payer: Party) -> Booking:
     for claim in claims:
         response = known.response_to(claim)
         response.take(tx, claim, party_for(claim))
-    found = [known.named(claim.keys[0]) for claim in claims]
+    found = [known.named[claim.keys[0]] for claim in claims]
     touched = list(dict.fromkeys(found))
-    parties = {share.party for response in touched for share in response.shares.values()}
-    scopes = sorted({scope for party in parties for scope in party.scopes})
+    scopes = _scopes(share.party for response in touched for share in response.shares.values())
     # Spend may have left the window since anyone looked, and that is a change of its own.
     alerts.review_scopes(tx, scopes, only_alerted=True)
     postings = responses.settle(tx, known.merged, "merge") + responses.settle(tx, touched)
     known.save()
     if postings:
         _draw_down(tx, postings)
-        _announce_estimates(tx, claims)
+        _announce_estimates(tx, estimated_models(touched))
         follow_up(tx, postings)
     return Booking(found, postings)
 
 
 def follow_up(tx: Tx, postings: list[Posting]) -> None:
     """Alert on the budgets that the entries count toward, in the same commit."""
-    parties = {posting.party for posting in postings}
-    alerts.review_scopes(tx, sorted({scope for party in parties for scope in party.scopes}))
+    alerts.review_scopes(tx, _scopes(posting.party for posting in postings))
     tx.wake("spend")
     if any(posting.amount < 0 for posting in postings):
         tx.wake("budget")
+
+
+def _scopes(parties: Iterable[Party]) -> list[str]:
+    return sorted({scope for party in set(parties) for scope in party.scopes})
 
 
 class _Attribution:
@@ -112,9 +115,13 @@ def _draw_down(tx: Tx, postings: list[Posting]) -> None:
         promises.draw(tx, task, nanos)
 
 
-def _announce_estimates(tx: Tx, claims: list[Claim]) -> None:
-    models = {claim.model for claim in claims if claim.tariff and claim.tariff.estimated and claim.model}
-    if new := [model for model in sorted(models) if tx.run(_ANNOUNCE_ONCE, key=f"model:{model}")]:
+def estimated_models(found: list[Response]) -> list[str]:
+    shares = (share for response in found for share in response.shares.values() if share.estimated)
+    return sorted({share.party.model for share in shares if share.party.model})
+
+
+def _announce_estimates(tx: Tx, models: list[str]) -> None:
+    if new := [model for model in models if tx.run(_ANNOUNCE_ONCE, key=f"model:{model}")]:
         more = f" and {len(new) - MAX_MODELS_NAMED} more" if len(new) > MAX_MODELS_NAMED else ""
         text = (
             f"There is no known price for {', '.join(new[:MAX_MODELS_NAMED])}{more}, so its usage is booked "

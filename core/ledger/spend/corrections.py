@@ -112,7 +112,7 @@ def _reprice(tx: Tx, args: Reprice, firsts: list[int]) -> list[int]:
             schedule = tariffs.schedule(tx.config, share.party.provider or "", args.model, share.terms)
             if (tariff := schedule.tariff(response.at, share.counts)).id != share.tariff_id:
                 try:
-                    response.price(share, tariff.cost(share.counts), tariff)
+                    share.price(tariff.cost(share.counts), tariff)
                 except Invalid as error:
                     raise Invalid(f"{response.name}: {error.message} Void it, and reprice again.") from None
                 repriced = True

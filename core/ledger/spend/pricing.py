@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, Field
 from towline.core.clock import MINUTE, to_micros
 from towline.core.config import Config
 from towline.core.errors import Invalid
+from towline.core.ledger.scopes import digest
 from towline.core.ledger.spend import formats, tariffs
 from towline.core.ledger.spend.formats import Counts
 from towline.core.ledger.spend.tariffs import Tariff, Terms
@@ -23,7 +24,7 @@ CLOCK_SKEW = 5 * MINUTE
 
 class SpendRecord(Input):
     id: Name
-    """The provider's id of the response. Reports with the same id or alias are booked once."""
+    """The provider's id of the response. An id or alias is booked once, whichever tokens report it."""
     provider: Name | None = None
     """Such as `anthropic`, `openai`, `google`, `aws` or `openrouter`."""
     model: Name | None = None
@@ -45,7 +46,9 @@ class SpendRecord(Input):
 class Claim:
     """What one report says that one call of one model used and cost."""
 
-    keys: list[str]
+    name: str
+    keys: list[int]
+    """The digests of its ids."""
     at: int
     task_id: int | None
     provider: str | None
@@ -62,39 +65,44 @@ def price(config: Config, record: SpendRecord, now: int) -> list[Claim]:
     at = now if record.at is None else to_micros(record.at)
     if not 0 <= at <= now + CLOCK_SKEW:
         raise Invalid("at is in the future or before 1970. Check the clock of the machine that reports it.")
-    at, usage, keys = min(at, now), record.usage, [record.id, *record.aliases]
+    at, usage, ids = min(at, now), record.usage, [record.id, *record.aliases]
     provider, model = record.provider, record.model
     stated = None if record.usd is None else to_nanos(record.usd)
     if usage is None and stated is not None:
-        return [_bounded(Claim(keys, at, record.task_id, provider, model, {}, (), stated, None))]
+        return [_claim(record, ids, at, model, {}, (), stated, None)]
     if usage is None or provider is None or model is None:
         raise Invalid("Give provider, model and usage together, or give usd.")
     terms = _terms(usage, record.service_tier)
     if stated is None and "cost" in usage and provider.lower() == "openrouter":
         stated = _billed_by_openrouter(usage)
-    calls = [(keys, model, usage)]
-    if usage.get("iterations") and stated is None:
-        for number, call in enumerate(_extra_iterations(usage["iterations"])):
-            calls.append(([f"{key}#{number + 1}" for key in keys], _label(call.get("model")) or model, call))
+    if stated is not None:
+        return [_claim(record, ids, at, model, formats.count(provider, usage), terms, stated, None)]
+    calls = [(ids, model, usage)]
+    if usage.get("iterations"):
+        for number, call in enumerate(_extra_iterations(usage["iterations"]), 1):
+            calls.append(([f"{name}#{number}" for name in ids], _label(call.get("model")) or model, call))
     claims = []
-    for keys, model, usage in calls:
+    for ids, model, usage in calls:
         counts = formats.count(provider, usage)
-        tariff = (
-            None
-            if stated is not None
-            else tariffs.schedule(config, provider, model, terms).tariff(at, counts)
-        )
-        amount = tariff.cost(counts) if tariff else stated or 0
-        claims.append(
-            _bounded(Claim(keys, at, record.task_id, provider, model, counts, terms, amount, tariff))
-        )
+        tariff = tariffs.schedule(config, provider, model, terms).tariff(at, counts)
+        claims.append(_claim(record, ids, at, model, counts, terms, tariff.cost(counts), tariff))
     return claims
 
 
-def _bounded(claim: Claim) -> Claim:
-    if claim.amount > MAX_RESPONSE_USD * NANOS_PER_USD:
+def _claim(
+    record: SpendRecord,
+    ids: list[str],
+    at: int,
+    model: str | None,
+    counts: Counts,
+    terms: Terms,
+    amount: int,
+    tariff: Tariff | None,
+) -> Claim:
+    if amount > MAX_RESPONSE_USD * NANOS_PER_USD:
         raise Invalid(f"One response may cost at most ${MAX_RESPONSE_USD:,}.")
-    return claim
+    keys = list(map(digest, ids))
+    return Claim(ids[0], keys, at, record.task_id, record.provider, model, counts, terms, amount, tariff)
 
 
 def _label(value: object) -> str | None:

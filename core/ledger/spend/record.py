@@ -12,7 +12,7 @@ from towline.core.errors import Forbidden, Invalid, NotFound
 from towline.core.jobs import Job
 from towline.core.ledger import promises
 from towline.core.ledger.scopes import Party, calling_party
-from towline.core.ledger.spend.booking import book
+from towline.core.ledger.spend.booking import book, estimated_models
 from towline.core.ledger.spend.formats import price_list
 from towline.core.ledger.spend.pricing import Claim, SpendRecord, price
 from towline.core.models import MAX_LIST_ITEMS, Input, Name, Output, Usd, to_usd
@@ -66,9 +66,8 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     """Book what one response cost. Reporting it again adds nothing, unless the new report is larger."""
     if args.task_id is not None and not promises.find(tx, str(args.task_id)):
         raise NotFound(f"There is no task {args.task_id}. Send the usage again without task_id.")
-    payer = calling_party(tx)
-    responses, postings = book(tx, price(tx.config, args, tx.now), payer)
-    task = responses[0].shares[payer.token_id].party.task
+    responses, postings = book(tx, price(tx.config, args, tx.now), calling_party(tx))
+    task = responses[0].first.party.task
     return SpendRecorded(
         status="duplicate" if not postings else "booked" if postings[0].kind == "spend" else "topped_up",
         usd=to_usd(sum(response.amount for response in responses)),
@@ -117,7 +116,7 @@ def _price_all(
 
 
 def _book_all(tx: Tx, claims: list[Claim], refused: list[RefusedRecord], payer: Party) -> SpendBatchRecorded:
-    postings = book(tx, claims, payer).postings
+    responses, postings = book(tx, claims, payer)
     booked = sum(posting.kind == "spend" for posting in postings)
     topped_up = len({posting.corrects for posting in postings if posting.kind == "top_up"})
     return SpendBatchRecorded(
@@ -126,6 +125,6 @@ def _book_all(tx: Tx, claims: list[Claim], refused: list[RefusedRecord], payer: 
         duplicates=len(claims) - booked - topped_up,
         added_usd=to_usd(sum(posting.amount for posting in postings)),
         added_tokens=sum(posting.input_tokens + posting.output_tokens for posting in postings),
-        estimated_models=sorted({c.model for c in claims if c.model and c.tariff and c.tariff.estimated}),
+        estimated_models=estimated_models(responses),
         refused=refused,
     )

@@ -1,17 +1,16 @@
 """A response as the journal knows it, and the entries that a further report of it calls for.
 
-Each token's reports are merged into one claim, field by field. The first token to report a response bears
-all that it claims, and each later one only what it claims beyond those before it. So the response is booked
-once, and nothing that one token sends changes what an earlier one bears.
+Reports are merged field by field. The first token to report a response bears all that it claims, and a later
+one only what it claims beyond those before it. So the response is booked once, and nothing that one agent
+sends changes what an earlier one bears. An operator reports on behalf of the first.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import select, union_all
 
-from towline.core.clock import HOUR
 from towline.core.errors import Invalid
 from towline.core.ledger.books import journal
 from towline.core.ledger.books.journal import Posting
@@ -56,6 +55,11 @@ class Share:
     booked: Measures = NOTHING
     recorded: str | None = None
     """The claim as the journal has it."""
+    new_tariff: Tariff | None = None
+
+    def price(self, amount: int, tariff: Tariff | None) -> None:
+        self.amount, self.new_tariff = amount, tariff
+        self.tariff_id, self.estimated = (tariff.id, tariff.estimated) if tariff else (None, False)
 
 
 @dataclass(slots=True, eq=False)
@@ -65,44 +69,37 @@ class Response:
     shares: dict[int, Share]
     entry_id: int | None = None
     voided: bool = False
-    tariffs: set[Tariff] = field(default_factory=set)
+
+    @property
+    def first(self) -> Share:
+        return next(iter(self.shares.values()))
 
     @property
     def amount(self) -> int:
         return 0 if self.voided else max(share.amount for share in self.shares.values())
 
-    def is_same(self, claim: Claim, *, trusted: bool) -> bool:
-        """Whether another token's report under the same id is of this response.
-
-        An id alone can be guessed, or be the same by chance. The size of the prompt cannot be known ahead.
-        """
-        if self.has_prompt(claim):
-            return True
-        by_amount = (
-            claim.amount == share.amount
-            and not ("input_tokens" in claim.counts and "input_tokens" in share.counts)
-            for share in self.shares.values()
-        )
-        return abs(claim.at - self.at) <= HOUR and (trusted or any(by_amount))
-
-    def has_prompt(self, claim: Claim) -> bool:
-        prompt = claim.counts.get("input_tokens", -1)
-        return any(share.counts.get("input_tokens") == prompt for share in self.shares.values())
+    @property
+    def mark(self) -> tuple[str, int]:
+        """What two bookings of one response have in common: the size of the prompt, or else the cost."""
+        prompt = self.first.counts.get("input_tokens")
+        return ("cost", self.amount) if prompt is None else ("prompt", prompt)
 
     def take(self, tx: Tx, claim: Claim, party: Party) -> None:
         """Merge a report into its token's claim, which never shrinks."""
-        share = self.shares.get(party.token_id)
-        if share is None:
+        if not self.shares:
             share = self.shares[party.token_id] = Share(party, claim.counts, claim.terms, 0, None, False)
-            self.price(share, claim.amount, claim.tariff)
+            share.price(claim.amount, claim.tariff)
             return
+        share = self._share_of(tx, party)
         larger = {unit: n for unit, n in claim.counts.items() if n > share.counts.get(unit, 0)}
-        terms = tuple((dict(claim.terms) | dict(share.terms)).items())
-        if not larger and terms == share.terms and claim.amount <= share.amount:
+        terms = share.terms + tuple(term for term in claim.terms if term[0] not in dict(share.terms))
+        # The same usage at another price, such as under another name for the model, is not a larger report.
+        if not larger and terms == share.terms and (claim.tariff or claim.amount <= share.amount):
             return
         counts, amount, tariff = share.counts | larger, claim.amount, claim.tariff
-        if tariff and claim.provider and claim.model:
-            merged = tariffs.schedule(tx.config, claim.provider, claim.model, terms).tariff(self.at, counts)
+        provider, model = share.party.provider or claim.provider, share.party.model or claim.model
+        if tariff and provider and model:
+            merged = tariffs.schedule(tx.config, provider, model, terms).tariff(self.at, counts)
             try:
                 amount, tariff = merged.cost(counts), merged
             except Invalid:
@@ -111,13 +108,18 @@ class Response:
         share.counts = counts
         if amount > share.amount:
             share.terms = terms
-            self.price(share, amount, tariff)
+            share.price(amount, tariff)
 
-    def price(self, share: Share, amount: int, tariff: Tariff | None) -> None:
-        share.amount, share.tariff_id = amount, tariff.id if tariff else None
-        share.estimated = bool(tariff and tariff.estimated)
-        if tariff:
-            self.tariffs.add(tariff)
+    def _share_of(self, tx: Tx, party: Party) -> Share:
+        """A token that comes later starts from all that is known of the response."""
+        if party.token_id not in self.shares:
+            if tx.caller.is_operator:
+                return self.first
+            known = max(self.shares.values(), key=lambda share: share.amount)
+            if known.party.model:
+                party = party._replace(provider=known.party.provider, model=known.party.model)
+            self.shares[party.token_id] = replace(known, party=party, booked=NOTHING, recorded=None)
+        return self.shares[party.token_id]
 
 
 def load(tx: Tx, entry_ids: list[int]) -> dict[int, Response]:
@@ -184,7 +186,7 @@ def settle(tx: Tx, responses: list[Response], kind: str = "top_up") -> list[Post
             )
             response.entry_id = first or postings[-1].id
     if postings:
-        used = set().union(*(response.tariffs for response in responses))
+        used = {s.new_tariff for response in responses for s in response.shares.values() if s.new_tariff}
         tx.run_many(_ADD_TARIFF, [{"id": t.id, "rates": t.rates, "estimated": t.estimated} for t in used])
         journal.post_money(tx, postings)
     return postings

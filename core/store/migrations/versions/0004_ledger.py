@@ -110,11 +110,9 @@ def upgrade() -> None:
     op.create_index("ix_ledger_promises_state", "ledger_promises", ["state", "held_until"], unique=False)
     op.create_table(
         "ledger_response_keys",
-        sa.Column("key", Str, nullable=False),
-        sa.Column("token_id", Int, autoincrement=False, nullable=False),
+        sa.Column("id", Int, autoincrement=False, nullable=False),
         sa.Column("entry_id", Int, nullable=False),
-        sa.PrimaryKeyConstraint("key", "token_id", name=op.f("pk_ledger_response_keys")),
-        sqlite_with_rowid=False,
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_ledger_response_keys")),
     )
     op.create_table(
         "ledger_sums",
