@@ -60,7 +60,8 @@ entries = Table(
 # Every id and alias of a response, as a digest, and its first entry.
 response_keys = Table("ledger_response_keys", metadata, id_column(), Column("entry_id", Int, nullable=False))
 
-# The money book added up by time, as an index to it: `level` is a slot's length in seconds.
+# The money book added up by time, as an index to it: `level` is a slot's length in seconds, or 0 for
+# one microsecond.
 sums = Table(
     "ledger_sums",
     metadata,

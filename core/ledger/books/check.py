@@ -124,10 +124,10 @@ def _disagreements(tx: Tx) -> Iterator[str]:
         yield f"The promise or hold of task {row.task} differs from the journal."
     for dimension in sums.DIMENSIONS:
         for size in sums.sizes(dimension):
-            complete = sums.bounds([sums.Span(size, sums.kept_since(tx, size), sums.FOREVER)])
+            complete = sums.bounds([sums.Span(size, sums.kept_since(tx, dimension, size), sums.FOREVER)])
             for row in tx.all(_wrong_slots(dimension, size), **complete):
                 whose = f"{dimension} {row.key}".strip()
-                slot = f"{size // SECOND} seconds from {to_datetime(row.start)}"
+                slot = f"{size / SECOND:g} seconds from {to_datetime(row.start)}"
                 yield f"The sum for {whose} over the {slot} differs from the journal."
     for scope, window in ({FLEET: DEFAULT_WINDOW_SECONDS} | dict(tx.all(_BUDGETS))).items():
         dimension, key = split(scope)

@@ -15,6 +15,7 @@ from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import matching
 from towline.core.ledger.books.journal import Book
 from towline.core.ledger.books.periods import Selection
+from towline.core.ledger.scopes import split
 from towline.core.ledger.tables import entries, parties, tariffs
 from towline.core.models import MAX_LIST_ITEMS, Output, Usd, to_usd
 from towline.core.registry import read
@@ -110,7 +111,7 @@ def _busy(tx: Tx, series: str, since: int, until: int, size: int = DAY) -> Itera
     """The stretches in which a series has entries, latest first, so that a rare one is found at once."""
     for slot in reversed(sums.slots(tx, series, sums.Span(size, since - since % size, until))):
         start, end = max(since, slot.start), min(until, slot.start + size)
-        if size == DAY or (size == HOUR and slot.start >= sums.kept_since(tx, MINUTE)):
+        if size == DAY or (size == HOUR and slot.start >= sums.kept_since(tx, split(series)[0], MINUTE)):
             yield from _busy(tx, series, start, end, HOUR if size == DAY else MINUTE)
         else:
             yield start, end

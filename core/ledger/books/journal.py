@@ -1,5 +1,6 @@
 """Writing the journal. Every entry has two accounts, so each book balances by construction."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -85,16 +86,16 @@ def post(tx: Tx, kind: str, amount: int, party: Party) -> None:
 
 def post_money(tx: Tx, postings: Sequence[Posting]) -> None:
     _count_volume(tx, sum(abs(p.amount) + abs(p.input_tokens) + abs(p.output_tokens) for p in postings))
-    ids = {party: party_id(party) for party in {posting.party for posting in postings}}
-    _enrol(tx, ids)
-    for kind in {posting.kind for posting in postings}:
-        rows = [
-            dict(zip(Posting._fields, posting, strict=True), party_id=ids[posting.party])
-            for posting in postings
-            if posting.kind == kind
-        ]
+    by_party: dict[Party, list[Posting]] = defaultdict(list)
+    by_kind: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for posting in postings:
+        by_party[posting.party].append(posting)
+        row = dict(zip(Posting._fields, posting, strict=True), party_id=party_id(posting.party))
+        by_kind[posting.kind].append(row)
+    _enrol(tx, by_party)
+    for kind, rows in by_kind.items():
         tx.run_many(_POST[kind], rows)
-    sums.add(tx, postings)
+    sums.add(tx, by_party)
 
 
 def _enrol(tx: Tx, named: Iterable[Party]) -> None:

@@ -1,10 +1,12 @@
 """Exact totals of the money book over any stretch of time, at a cost that does not grow with it.
 
-Spend is added up by second, minute, hour and day. A stretch is the few whole slots that fit in it, and
-the journal's own entries at its two ragged ends. Nothing is rounded to a slot, and nothing has to expire.
+Spend is added up by moment, second, minute, hour and day. A stretch is the few whole slots that fit in it,
+and, where fine slots are not kept, the journal's own entries at its ragged ends. Nothing is rounded to a slot, and nothing has to expire.
 """
 
-from collections.abc import Callable, Iterable
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -34,19 +36,27 @@ from towline.core.store.transaction import Row, Tx
 if TYPE_CHECKING:
     from towline.core.ledger.books.journal import Posting
 
-LEVELS = (SECOND, MINUTE, HOUR, DAY)
-KEPT_FOR = {SECOND: DAY, MINUTE: 32 * DAY}
-"""Fine slots serve only where a window can begin. Further back, the ragged ends are longer instead."""
+MOMENT = 1
+"""One microsecond. A whole batch may share it."""
+LEVELS = (MOMENT, SECOND, MINUTE, HOUR, DAY)
 FOREVER = 2_000_000 * DAY
 
 WINDOWED = (FLEET, *SCOPE_KINDS)
-"""Only what a budget can cover is added up by the second."""
+"""What a budget can cover."""
 PARTY = "party"
 """Every combination of the other dimensions, for reports that cross them."""
 DIMENSIONS = (*WINDOWED, "identity", "model", "task", PARTY)
+KEPT_FOR = {
+    dimension: {MOMENT: DAY, SECOND: DAY, MINUTE: 32 * DAY} if dimension in WINDOWED else {MINUTE: 2 * DAY}
+    for dimension in DIMENSIONS
+}
+"""Fine slots serve where a window or a recent report begins. Further back, the ragged ends are longer."""
 MEASURES = ("amount", "notional", "input_tokens", "output_tokens", "responses")
 RESPONSES = {"spend": 1, "merge": -1}
 """How each kind of entry changes the number of responses."""
+
+_Measures = tuple[int, ...]
+_Slots = dict[int, _Measures]
 
 _ADD = upsert(sums, lambda new: {name: sums.c[name] + new[name] for name in MEASURES})
 _KEY = tuple(sums.primary_key)
@@ -70,40 +80,46 @@ class Span(NamedTuple):
     until: int
 
 
-def kept_since(tx: Tx, size: int) -> int:
+def kept_since(tx: Tx, dimension: str, size: int) -> int:
     """From when on the slots of a size are complete."""
-    return (tx.now - KEPT_FOR[size]) // HOUR * HOUR if size in KEPT_FOR else 0
+    kept_for = KEPT_FOR[dimension].get(size)
+    return (tx.now - kept_for) // HOUR * HOUR if kept_for else 0
 
 
 def sizes(dimension: str) -> tuple[int, ...]:
-    return LEVELS if dimension in WINDOWED else LEVELS[1:]
+    return (*KEPT_FOR[dimension], HOUR, DAY)
 
 
-def add(tx: Tx, postings: Iterable["Posting"]) -> None:
-    seconds_since, minutes_since = kept_since(tx, SECOND), kept_since(tx, MINUTE)
-    by_party: dict[int, dict[tuple[Party, int], list[int]]] = {size: {} for size in LEVELS}
-    for posting in postings:
-        at, amount, party = posting.at, posting.amount, posting.party
-        size = SECOND if at >= seconds_since else MINUTE if at >= minutes_since else HOUR
-        notional, count = amount if party.notional else 0, RESPONSES.get(posting.kind, 0)
-        measures = [amount, notional, posting.input_tokens, posting.output_tokens, count]
-        _accumulate(by_party[size], (party, at - at % size), measures)
-    changes: dict[tuple[str, str, int, int], list[int]] = {}
-    for size, coarser in zip(LEVELS, (*LEVELS[1:], None), strict=True):
-        for (party, start), measures in by_party[size].items():
+def add(tx: Tx, by_party: Mapping[Party, list["Posting"]]) -> None:
+    changes: dict[tuple[str, str, int], _Slots] = defaultdict(dict)
+    for party, postings in by_party.items():
+        finer: Iterable[tuple[int, _Measures]] = [
+            (p.at, (p.amount, p.amount * party.notional, p.input_tokens, p.output_tokens, RESPONSES.get(p.kind, 0)))
+            for p in postings
+        ]
+        latest = max(posting.at for posting in postings)
+        for size in LEVELS:
+            if latest < kept_since(tx, FLEET, size):
+                continue
+            finer = _pour(finer, {}, size).items()
             for dimension, key in _series(party, size):
-                _accumulate(changes, (dimension, key, size // SECOND, start), measures)
-            if coarser:
-                _accumulate(by_party[coarser], (party, start - start % coarser), measures)
+                _pour(finer, changes[dimension, key, size // SECOND], size, kept_since(tx, dimension, size))
     names = sums.c.keys()
-    tx.run_many(
-        _ADD, [dict(zip(names, (*slot, *measures), strict=True)) for slot, measures in changes.items()]
+    rows = (
+        dict(zip(names, (*series, start, *measures), strict=True))
+        for series, slots in changes.items()
+        for start, measures in slots.items()
     )
+    tx.run_many(_ADD, list(rows))
 
 
-def _accumulate(totals: dict[Any, list[int]], key: object, measures: list[int]) -> None:
-    so_far = totals.get(key)
-    totals[key] = measures if so_far is None else list(map(int.__add__, so_far, measures))
+def _pour(finer: Iterable[tuple[int, _Measures]], slots: _Slots, size: int, since: int = 0) -> _Slots:
+    """Add measures to the slots that their times fall in."""
+    for at, new in finer:
+        if at >= since:
+            old = slots.get(start := at - at % size)
+            slots[start] = new if old is None else tuple(map(operator.add, old, new))
+    return slots
 
 
 @lru_cache(maxsize=4_096)
@@ -120,7 +136,7 @@ def key_of(dimension: str) -> ColumnElement[str]:
 
 
 def finest(tx: Tx, dimension: str, at: int) -> int:
-    return next(size for size in sizes(dimension) if at >= kept_since(tx, size))
+    return next(size for size in sizes(dimension) if at >= kept_since(tx, dimension, size))
 
 
 def cover(tx: Tx, dimension: str, since: int, until: int = FOREVER) -> list[Span]:
@@ -128,10 +144,8 @@ def cover(tx: Tx, dimension: str, since: int, until: int = FOREVER) -> list[Span
     since = max(since, 0)
     until = max(since, until)
     levels = sizes(dimension)
-    steps = [
-        (finest(tx, dimension, since), finest(tx, dimension, until)),
-        *((size, size) for size in levels[1:]),
-    ]
+    rise, fall = finest(tx, dimension, since), finest(tx, dimension, until)
+    steps = [(max(size, rise), max(size, fall)) for size in levels]
     rising, falling = [], []
     for size, (up, down) in zip((0, *levels), steps, strict=False):
         first = min(until, since + -since % up)
@@ -230,10 +244,10 @@ def reached_at(tx: Tx, scope: str, since: int, target: int, measure: Callable[[R
         for slot in slots(tx, scope, span):
             if measure(slot) < target:
                 target -= measure(slot)
-            elif span.size == 0:
+            elif span.size <= MOMENT:
                 return int(slot.start)
             else:
-                kept = [size for size in sizes(dimension) if slot.start >= kept_since(tx, size)]
+                kept = [size for size in sizes(dimension) if slot.start >= kept_since(tx, dimension, size)]
                 finer = max((size for size in kept if size < span.size), default=0)
                 spans = [Span(finer, slot.start, slot.start + span.size)]
                 break
@@ -242,6 +256,6 @@ def reached_at(tx: Tx, scope: str, since: int, target: int, measure: Callable[[R
 
 @chore(every_seconds=10)
 def forget_fine_slots(tx: Tx) -> None:
-    for size in KEPT_FOR:
-        for dimension in DIMENSIONS:
-            tx.run(_FORGET, level=size // SECOND, dimension=dimension, before=kept_since(tx, size))
+    for dimension, kept in KEPT_FOR.items():
+        for size in kept:
+            tx.run(_FORGET, level=size // SECOND, dimension=dimension, before=kept_since(tx, dimension, size))
