@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, or_, select, union_all
+from sqlalchemy import bindparam, or_, select
 
-from towline.core.leases.resources import LAST_CHARACTER, Comparer, ancestors, anchor_of
+from towline.core.leases.nearby import Nearby
+from towline.core.leases.resources import Comparer
 from towline.core.leases.tables import leases
-from towline.core.store.sql import Sql, one_of
+from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 
 FIRST_PAGE = 32
 QUEUE_PAGE = 2_048
-
-_LONGEST_STEM = "lease_glob_stem"
 
 _c = leases.c
 # Adding 0 keeps planners off the index on expiry, by which they would walk every live lease.
@@ -22,39 +21,12 @@ is_live = _c.expires_at + 0 > bindparam("now")
 is_lease = _c.ticket.is_(None)
 is_waiter = _c.ticket.is_not(None)
 
-
-def near(*conditions: ColumnElement[bool]) -> tuple[Select[*tuple[object, ...]], ...]:
-    """The rows whose anchor starts with a given one, or is the start of it. See `near_parameters`."""
-    under = (_c.anchor >= bindparam("anchor"), _c.anchor < bindparam("anchor_end"))
-    return select(leases).where(one_of(_c.anchor, "above"), *conditions), select(leases).where(
-        *under, *conditions
-    )
-
-
-_NEAR = Sql(
-    union_all(
-        *near(
-            or_(is_live, _c.ticket == bindparam("ticket")),
-            or_(_c.mode == "exclusive", bindparam("mode") == "exclusive", _c.holder == bindparam("holder")),
-        )
-    ).limit(bindparam("most"))
+_NEAR = Nearby(
+    or_(is_live, _c.ticket == bindparam("ticket")),
+    or_(_c.mode == "exclusive", bindparam("mode") == "exclusive", _c.holder == bindparam("holder")),
 )
 _ROWS = Sql(select(leases).where(_c.id == bindparam("id")).order_by(_c.position))
 _WAITS_OF = Sql(select(leases).where(_c.holder == bindparam("holder"), is_waiter, is_live, _c.position == 0))
-
-
-def near_parameters(tx: Tx, resource: str, files: bool) -> dict[str, object]:
-    anchor = anchor_of(resource, files)
-    above = ancestors(anchor) if anchor else []
-    # Only a glob such as `gpu:*` is anchored inside a segment, and none further in than the counter says.
-    above += [anchor[:end] for end in range(1, min(len(anchor), tx.counter(_LONGEST_STEM) + 1))]
-    return {"anchor": anchor, "anchor_end": anchor + LAST_CHARACTER, "above": above}
-
-
-def note_anchor(tx: Tx, anchor: str) -> None:
-    """Make sure that `near_parameters` finds a row stored under this anchor."""
-    if not anchor.endswith("/") and len(anchor) > tx.counter(_LONGEST_STEM):
-        tx.next_id(_LONGEST_STEM, at_least=len(anchor))
 
 
 class Party(NamedTuple):
@@ -113,14 +85,15 @@ class Survey:
         tx, overlap = self._tx, self._comparer.overlap
         most = QUEUE_PAGE if tx.wait else FIRST_PAGE
         while True:
-            page = tx.all(
-                _NEAR,
+            page = _NEAR(
+                tx,
+                resource,
+                request.files,
+                most,
                 now=tx.now,
                 ticket=tx.wait.ticket if tx.wait else "",
                 mode=request.mode,
                 holder=request.party.holder,
-                most=most,
-                **near_parameters(tx, resource, request.files),
             )
             rows = [row for row in page if overlap(resource, request.files, row.resource, bool(row.files))]
             if len(page) < most or any(row.ticket is None and request.conflicts_with(row) for row in rows):

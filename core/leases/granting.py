@@ -8,10 +8,11 @@ from towline.core.clock import MINUTE, SECOND, to_datetime
 from towline.core.errors import RateLimited
 from towline.core.leases import queue
 from towline.core.leases.config import LeasesConfig
-from towline.core.leases.conflicts import Party, Request, Survey, is_lease, note_anchor
+from towline.core.leases.conflicts import Party, Request, Survey, is_lease
 from towline.core.leases.models import Acquire, Granted, LeaseHeld
+from towline.core.leases.nearby import index_columns
 from towline.core.leases.priority import turn_of_newcomer
-from towline.core.leases.resources import anchor_of, normalise
+from towline.core.leases.resources import normalise
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import refusal
 from towline.core.store.sql import Sql
@@ -124,15 +125,12 @@ def _store(
     turn: int | None = None,
 ) -> None:
     for position, resource in enumerate(request.resources):
-        anchor = anchor_of(resource, request.files)
-        note_anchor(tx, anchor)
         tx.run(
             _ADD,
             id=row_id,
             position=position,
             size=len(request.resources),
             resource=resource,
-            anchor=anchor,
             files=request.files,
             mode=request.mode,
             holder=tx.caller.id,
@@ -145,6 +143,7 @@ def _store(
             expires_at=until,
             ticket=ticket,
             turn=turn,
+            **index_columns(tx, resource, request.files),
         )
 
 

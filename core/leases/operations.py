@@ -1,13 +1,13 @@
 """The lease operations."""
 
-from sqlalchemy import bindparam, func, or_, select, union_all
+from sqlalchemy import bindparam, func, or_, select
 
 from towline.core.caller import OPERATORS, TEAM
 from towline.core.clock import to_micros
 from towline.core.errors import Conflict, Forbidden
 from towline.core.inbox.delivery import notify
 from towline.core.leases import priority, queue
-from towline.core.leases.conflicts import is_lease, is_live, is_waiter, near, near_parameters
+from towline.core.leases.conflicts import is_lease, is_live, is_waiter
 from towline.core.leases.ending import callers, deletion, ended, held
 from towline.core.leases.granting import decide, extend
 from towline.core.leases.models import (
@@ -27,7 +27,8 @@ from towline.core.leases.models import (
     RenewLease,
     SetPriority,
 )
-from towline.core.leases.resources import Comparer, anchor_of, normalise
+from towline.core.leases.nearby import Nearby, anchor_of
+from towline.core.leases.resources import Comparer, normalise
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import held_by, lease_info, waiter_info, what
 from towline.core.models import Nothing
@@ -43,7 +44,7 @@ _RELEASE = deletion(_this, callers, *held)
 _BREAK = deletion(_this, *held)
 
 _listed = (is_live, or_(bindparam("holder") == "", callers))
-_LISTED_NEAR = Sql(union_all(*near(*_listed)))
+_LISTED_NEAR = Nearby(*_listed)
 _LEASES = Sql(
     select(leases)
     .where(is_lease, *_listed)
@@ -155,7 +156,7 @@ def list_leases(tx: Tx, args: ListLeases) -> Leases:
         total, waiters = tx.value(_COUNT, **chosen), tx.all(_WAITERS, **chosen)
     else:
         resource, overlap = normalise(args.resource), Comparer().overlap
-        rows = tx.all(_LISTED_NEAR, **chosen, **near_parameters(tx, resource, False))
+        rows = _LISTED_NEAR(tx, resource, False, **chosen)
         rows = [row for row in rows if overlap(resource, False, row.resource, bool(row.files))]
         found = sorted((row for row in rows if not row.ticket), key=lambda row: (row.anchor, row.id))
         page, total = found[args.offset :][: args.limit], len(found)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from posixpath import basename
 from typing import TypeVar
 
 from towline.core.errors import Invalid
@@ -11,7 +12,6 @@ from towline.core.errors import Invalid
 MAX_RESOURCE_BYTES = 1_024
 MAX_DEPTH = 64
 MAX_WILDCARDS = 16
-MAX_GLOB_ANCHOR_CHARS = 128
 MAX_STEPS = 2_000_000
 
 LAST_CHARACTER = "\U0010ffff"
@@ -20,6 +20,13 @@ LAST_CHARACTER = "\U0010ffff"
 _FORBIDDEN = re.compile(f"[\x00-\x1f\x7f-\x9f{LAST_CHARACTER}]")
 _START = re.compile(r"([A-Za-z][\w+.-]*:)?/?")
 _WILDCARD = re.compile(r"\*+|\?")
+# Endings that directories often have, such as `.d`, `.com` and `.app`, must stay out of this list.
+_FILE_ENDING = re.compile(
+    r"[^/]\.(bash|bat|c|cc|cfg|cjs|clj|conf|cpp|cs|csproj|css|csv|cxx|dart|docx|erl|ex|exs|gif|go|gradle"
+    r"|graphql|gz|h|hpp|hs|htm|html|ico|ini|ipynb|jar|java|jl|jpeg|jpg|js|json|jsonl|jsx|kt|kts|less|lock|log"
+    r"|lua|md|mdx|mjs|mod|pdf|php|png|properties|proto|ps1|py|pyi|rb|rs|rst|sass|scala|scss|sh|sql|sum|svelte"
+    r"|svg|swift|tex|tf|toml|ts|tsv|tsx|txt|vue|webp|xlsx|xml|yaml|yml|zig|zip)\Z"
+)
 
 T = TypeVar("T")
 Segment = tuple[Sequence[str | None], ...]
@@ -31,7 +38,7 @@ def normalise(text: str, files: bool = False) -> str:
     text = unicodedata.normalize("NFC", text.strip()).replace("\\", "/")
     if _FORBIDDEN.search(text):
         raise Invalid("A resource may not hold control characters.")
-    glob = not files and _WILDCARD.search(text) is not None
+    glob = is_glob(text, files)
     start = _START.match(text)
     assert start
     segments: list[str] = []
@@ -47,7 +54,8 @@ def normalise(text: str, files: bool = False) -> str:
     if segments and segments[0] == "**" and start[0].endswith(":"):
         segments.insert(0, "*")
     resource = start[0] + "/".join(segments) if segments else start[1]
-    if glob and text.endswith("/") and _WILDCARD.search(resource) and segments[-1] != "**":
+    said_directory = not files and text.endswith("/") and not resource.endswith("**")
+    if said_directory and (is_glob(resource, files) or looks_like_file(resource)):
         resource += "/**"
     _check_size(resource, glob)
     return resource
@@ -75,21 +83,21 @@ def _check_size(resource: str, glob: bool) -> None:
         raise Invalid(f"A glob is too intricate: the limit is {MAX_WILDCARDS} wildcards.")
 
 
-def anchor_of(resource: str, files: bool) -> str:
-    """What every covered path starts with, once a slash is added to it.
-
-    So of two resources that overlap, one's anchor starts with the other's, which an index can find.
-    """
-    wildcard = None if files else _WILDCARD.search(resource)
-    return resource[: min(wildcard.start(), MAX_GLOB_ANCHOR_CHARS)] if wildcard else resource + "/"
+def is_glob(resource: str, files: bool) -> bool:
+    return not files and ("*" in resource or "?" in resource)
 
 
-def ancestors(anchor: str) -> list[str]:
-    """The shorter anchors that end where a segment does: `""` and `a/` for `a/b/`."""
-    found, end = [""], 0
-    while end := anchor.find("/", end, -1) + 1:
-        found.append(anchor[:end])
-    return found
+def literal_start(glob: str) -> str:
+    return _WILDCARD.split(glob, maxsplit=1)[0]
+
+
+def looks_like_file(path: str) -> bool:
+    return "." in path and _FILE_ENDING.search(path) is not None
+
+
+def is_file(resource: str, files: bool) -> bool:
+    """Whether it is one path, under which wildcards are not to look."""
+    return files or (not is_glob(resource, files) and looks_like_file(resource))
 
 
 class Comparer:
@@ -100,7 +108,7 @@ class Comparer:
 
     def overlap(self, a: str, a_files: bool, b: str, b_files: bool) -> bool:
         """Whether some path is covered by both."""
-        return a == b or self._meet(_parse(a, a_files), _parse(b, b_files), self._segments)
+        return a == b or self._meet(_beside(a, a_files, b), _beside(b, b_files, a), self._segments)
 
     def _segments(self, a: Segment, b: Segment) -> bool:
         return a == b or self._meet(a, b, _characters)
@@ -143,11 +151,16 @@ def _characters(a: str | None, b: str | None) -> bool:
     return a == b or a is None or b is None
 
 
+def _beside(resource: str, files: bool, other: str) -> list[list[Segment]]:
+    """`chart.js` is taken for a file, unless the other resource shows that it is a directory."""
+    return _parse(resource, files or (is_file(resource, files) and f"{basename(resource)}/" not in other))
+
+
 @lru_cache(maxsize=1_024)
 def _parse(resource: str, files: bool) -> list[list[Segment]]:
     """Runs of segments, with any number of segments between one run and the next."""
     names = resource.split("/")
-    if files or not _WILDCARD.search(resource):
+    if not is_glob(resource, files):
         path: list[Segment] = [(name,) for name in names]
         return [path] if files else [path, []]
     runs: list[list[Segment]] = [[]]

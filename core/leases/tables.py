@@ -1,4 +1,4 @@
-from sqlalchemy import Boolean, CheckConstraint, Column, Table
+from sqlalchemy import Boolean, CheckConstraint, Column, Index, Table
 
 from towline.core.agents.indexes import partial_index
 from towline.core.store.schema import Int, Str, metadata
@@ -13,7 +13,10 @@ leases = Table(
     Column("position", Int, primary_key=True, autoincrement=False),
     Column("size", Int, nullable=False),
     Column("resource", Str, nullable=False),
-    Column("anchor", Str, nullable=False, index=True),
+    Column("anchor", Str, nullable=False),
+    # How many whole segments the anchor has, and whether the resource is a file.
+    Column("depth", Int, nullable=False),
+    Column("leaf", Boolean, nullable=False),
     Column("files", Boolean, nullable=False),
     Column("mode", Str, nullable=False),
     Column("holder", Str, nullable=False),
@@ -27,6 +30,7 @@ leases = Table(
     Column("ticket", Str),
     # A waiter's arrival less the head start that its priority gives it. Lower goes first.
     Column("turn", Int),
+    Index(None, "anchor", "depth", "leaf"),
     partial_index("holder", "id", where="automatic"),
     partial_index("holder", "ticket", where="ticket IS NOT NULL"),
     CheckConstraint("mode IN ('exclusive', 'shared')", name="mode"),

@@ -5,7 +5,7 @@ import pytest
 from tests.coordination.support import answer, until_queued
 from tests.support.harness import eventually
 from towline.core.caller import Caller, Role
-from towline.core.leases import queue
+from towline.core.leases import queue, resources
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.leases.models import Acquire, ReleaseLease
 from towline.core.leases.operations import acquire, release
@@ -58,6 +58,15 @@ def test_a_decision_costs_the_same_among_many_leases(towline):
     few = steps(towline, OWNER, decide)
     steps(towline, OTHER, fill(range(100, 4_000)))
     assert steps(towline, OWNER, decide) < 1.2 * few
+
+
+def test_a_glob_is_not_compared_with_the_files_that_it_cannot_match(towline, monkeypatch):
+    holder, agent = towline.agent(), towline.agent()
+    holder("leases.acquire", resources=[f"src/{n}.py" for n in range(200)])
+    holder("leases.acquire", resources=[f"src/{n}/Makefile" for n in range(200)], files=True)
+    monkeypatch.setattr(resources, "MAX_STEPS", 100)
+    for glob in ("src/*.md", "src/**/*.rs", "**/*.ts", "src/*/test_*.py"):
+        assert agent("leases.acquire", resource=glob)["status"] == "granted"
 
 
 def test_taking_costs_the_same_behind_a_long_queue_and_history(towline):

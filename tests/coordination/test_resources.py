@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from towline.core.errors import Invalid
-from towline.core.leases.resources import Comparer, anchor_of, normalise
+from towline.core.leases.nearby import anchor_of
+from towline.core.leases.resources import Comparer, normalise
 
 
 def overlap(a, b, a_files=False, b_files=False):
@@ -72,15 +73,43 @@ def test_overlap_across_segments_agrees_with_brute_force():
         ("src/*/", "src/deep/a.py", True),
         ("app/[id]/page.tsx", "app/i/page.tsx", False),
         ("app/[id]/*.tsx", "app/[id]/page.tsx", True),
+        ("src/a.py", "src/*.md", False),
+        ("src/*.py", "src/*.md", False),
+        ("lib", "lib/*.py", True),
+        ("lib", "**/*.py", True),
+        ("docs/notes.md", "**/*.py", False),
+        ("docs/notes.md", "*/*/a.py", False),
+        ("docs/notes.md", "**/*.md", True),
+        ("etc/conf.d", "**/*.conf", True),
+        ("repo:example.com", "repo:**/*.py", True),
+        ("vendor/chart.js", "vendor/chart.js/a.css", True),
+        ("vendor/chart.js", "*/chart.js/*.css", True),
+        ("vendor/chart.js/", "**/*.css", True),
+        ("vendor/chart.js/", "vendor/chart.js", True),
     ],
 )
 def test_examples_of_overlap(a, b, expected):
     assert overlap(a, b) == expected
 
 
-def test_a_file_has_nothing_under_it_but_a_path_may():
-    assert overlap("docs/notes.md", "**/*.py")
-    assert not overlap("docs/notes.md", "**/*.py", a_files=True)
+def test_what_is_said_to_be_a_file_has_nothing_under_it():
+    assert overlap("docs/README", "**/*.py")
+    assert not overlap("docs/README", "**/*.py", a_files=True)
+
+
+def test_the_index_finds_every_lease_that_overlaps(towline):
+    dice, agent = random.Random(3), towline.agent()
+    plain, wild = ["a", "A", "a_", "%", "a.py", "a.md"], ["*", "**", "*.py", "a?", "a*"]
+
+    def some(count, segments):
+        return {normalise("/".join(dice.choices(segments, k=dice.randint(1, 4)))) for _ in range(count)}
+
+    held = [(name, False) for name in some(150, plain + wild)] + [(name, True) for name in some(50, plain)]
+    for files in (False, True):
+        agent("leases.acquire", resources=[name for name, kind in held if kind == files], files=files)
+    for asked in sorted(some(80, plain + wild)):
+        found = [lease["resource"] for lease in agent("leases.list", resource=asked)["leases"]]
+        assert sorted(found) == sorted(name for name, files in held if overlap(asked, name, False, files))
 
 
 @pytest.mark.parametrize(
@@ -96,7 +125,7 @@ def test_spellings_of_one_path_are_one_resource(spelling):
     assert normalise(spelling) == "repo:o/n/caf\u00e9"
 
 
-@given(st.text("ab:/.\\*? e\u0301", max_size=12))
+@given(st.text("ac:/.\\*? e\u0301", max_size=12))
 def test_a_normalised_resource_is_its_own_spelling(text):
     try:
         resource = normalise(text)

@@ -52,6 +52,8 @@ def upgrade() -> None:
         sa.Column("size", Int, nullable=False),
         sa.Column("resource", Str, nullable=False),
         sa.Column("anchor", Str, nullable=False),
+        sa.Column("depth", Int, nullable=False),
+        sa.Column("leaf", sa.Boolean(), nullable=False),
         sa.Column("files", sa.Boolean(), nullable=False),
         sa.Column("mode", Str, nullable=False),
         sa.Column("holder", Str, nullable=False),
@@ -69,7 +71,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", "position", name=op.f("pk_leases")),
         sqlite_with_rowid=False,
     )
-    op.create_index(op.f("ix_leases_anchor"), "leases", ["anchor"], unique=False)
+    op.create_index(op.f("ix_leases_anchor_depth_leaf"), "leases", ["anchor", "depth", "leaf"], unique=False)
     op.create_index(op.f("ix_leases_expires_at"), "leases", ["expires_at"], unique=False)
     op.create_index(
         op.f("ix_leases_holder_id"),
