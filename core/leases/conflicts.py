@@ -1,6 +1,7 @@
 """What stands in a request's way: leases, and waiters whose turn comes first."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from towline.core.store.transaction import Row, Tx
 
 FIRST_PAGE = 32
 QUEUE_PAGE = 2_048
+NO_PLACE = (0, 0)
 
 _c = leases.c
 # Adding 0 keeps planners off the index on expiry, by which they would walk every live lease.
@@ -35,6 +37,14 @@ class Party(NamedTuple):
     holder: str
     owner: str | None
 
+    @property
+    def topic(self) -> str:
+        """Woken when it gains a lease that others may be waiting for."""
+        return f"lease:{self.holder}:{self.owner}"
+
+    def holds(self, row: Row) -> bool:
+        return row.ticket is None and (row.holder, row.owner) == self
+
 
 @dataclass(slots=True)
 class Request:
@@ -43,8 +53,13 @@ class Request:
     files: bool
     mode: str
     automatic: bool
-    place: tuple[int, int] = (0, 0)
+    place: tuple[int, int] = NO_PLACE
     """Its turn, then its id. Only set when there is someone to compare it with."""
+
+    @property
+    def neighbourhood(self) -> Hashable:
+        """Requests with the same one overlap the same rows."""
+        return self.resources, self.files, self.party.holder if self.mode == "shared" else None
 
     def conflicts_with(self, row: Row) -> bool:
         """Whether it and a row that overlaps it cannot both be held."""
@@ -60,22 +75,25 @@ class Request:
         return bool(row.owner != self.party.owner)
 
 
+def _place(row: Row) -> tuple[int, int]:
+    """Leases come before all waiters."""
+    return row.turn or 0, row.id
+
+
 class Survey:
     """One decision's view of the leases and the queue. It reads each neighbourhood once."""
 
     def __init__(self, tx: Tx) -> None:
         self._tx = tx
         self._comparer = Comparer()
-        self._around: dict[tuple[object, ...], list[Row]] = {}
-        self._held: dict[tuple[object, ...], list[Row]] = {}
+        self._around: dict[Hashable, list[Row]] = {}
+        self._held: dict[Hashable, list[Row]] = {}
         self._rows: dict[int, list[Row]] = {}
         self._waits: dict[str, list[Row]] = {}
 
     def around(self, request: Request) -> list[Row]:
         """The rows that overlap a request. Once a lease is found to be in its way, some may be left out."""
-        sharer = request.party.holder if request.mode == "shared" else None
-        key = (request.resources, request.files, sharer)
-        if key not in self._around:
+        if (key := request.neighbourhood) not in self._around:
             self._around[key] = [
                 row for each in request.resources for row in self._overlapping(request, each)
             ]
@@ -83,7 +101,8 @@ class Survey:
 
     def _overlapping(self, request: Request, resource: str) -> list[Row]:
         tx, overlap = self._tx, self._comparer.overlap
-        most = QUEUE_PAGE if tx.wait else FIRST_PAGE
+        # One obstacle is enough to refuse a newcomer, but the queue's rules must see all of a waiter's.
+        most = QUEUE_PAGE if tx.wait or request.place != NO_PLACE else FIRST_PAGE
         while True:
             page = _NEAR(
                 tx,
@@ -106,20 +125,18 @@ class Survey:
     def ahead(self, request: Request) -> list[Row]:
         """The waiters that it must let go first, in order."""
         rows = {row.id: row for row in self.around(request) if self._goes_first(row, request)}
-        return sorted(rows.values(), key=lambda row: (row.turn, row.id))
+        return sorted(rows.values(), key=_place)
 
     def _goes_first(self, row: Row, request: Request) -> bool:
-        if row.ticket is None or (row.turn, row.id) >= request.place or not request.conflicts_with(row):
+        if row.ticket is None or _place(row) >= request.place or not request.conflicts_with(row):
             return False
         # A waiter that is waiting for this very party gains nothing by holding it back.
         waiter = self.request_of(row)
-        return not any(waiter.conflicts_with(held) for held in self._held_by(request.party, waiter))
+        return not any(map(waiter.conflicts_with, self._held_by(request.party, waiter)))
 
     def _held_by(self, party: Party, near_to: Request) -> list[Row]:
-        key = (party, near_to.resources, near_to.files, near_to.mode)
-        if key not in self._held:
-            rows = self.around(near_to)
-            self._held[key] = [row for row in rows if row.ticket is None and (row.holder, row.owner) == party]
+        if (key := (party, near_to.neighbourhood)) not in self._held:
+            self._held[key] = list(filter(party.holds, self.around(near_to)))
         return self._held[key]
 
     def request_of(self, row: Row) -> Request:
@@ -127,28 +144,37 @@ class Survey:
             self._rows[row.id] = self._tx.all(_ROWS, id=row.id)
         resources = tuple(each.resource for each in self._rows.get(row.id, [row]))
         party = Party(row.holder, row.owner)
-        return Request(party, resources, bool(row.files), row.mode, bool(row.automatic), (row.turn, row.id))
+        return Request(party, resources, bool(row.files), row.mode, bool(row.automatic), _place(row))
 
-    def cycle(self, request: Request) -> list[Row] | None:
-        """The chain of leases and waiters by which a request that joined the queue would wait for itself."""
+    def cycle(self, request: Request, *, joining: bool) -> list[Row] | None:
+        """The chain of leases and waiters by which a request in the queue waits for itself.
+
+        Once it has joined, only a chain that ends at a lease of its own counts. Every deadlock has such
+        a waiter, and unlike one that merely stands in line, that one has something to give up.
+        """
         seen: set[int] = set()
+        unseen: dict[Hashable, list[Row]] = {}
         frontier: list[tuple[Request, list[Row]]] = [(request, [])]
         for waiter, chain in frontier:
-            for row in self._unseen_blockers(waiter, seen):
-                if row.id == request.place[1] or (
-                    row.ticket is None and (row.holder, row.owner) == request.party
-                ):
+            if (key := waiter.neighbourhood) not in unseen:
+                unseen[key] = sorted(self.around(waiter), key=_place)
+            for row in self._take_blockers(waiter, unseen[key]):
+                if request.party.holds(row) or (joining and row.id == request.place[1]):
                     return [*chain, row]
-                frontier += [(self.request_of(wait), [*chain, row]) for wait in self._waits_behind(row)]
+                if row.id not in seen:
+                    seen.add(row.id)
+                    frontier += [(self.request_of(wait), [*chain, row]) for wait in self._waits_behind(row)]
         return None
 
-    def _unseen_blockers(self, request: Request, seen: set[int]) -> Iterator[Row]:
-        for row in self.around(request):
-            if row.id not in seen and (
-                self._goes_first(row, request) if row.ticket else request.conflicts_with(row)
-            ):
-                seen.add(row.id)
-                yield row
+    def _take_blockers(self, request: Request, rows: list[Row]) -> list[Row]:
+        """Remove them from rows in order of place, so that a queue is walked once and not once a waiter."""
+        end = bisect_left(rows, request.place, key=_place)
+        blockers, others = list[Row](), list[Row]()
+        for row in rows[:end]:
+            blocks = self._goes_first(row, request) if row.ticket else request.conflicts_with(row)
+            (blockers if blocks else others).append(row)
+        rows[:end] = others
+        return blockers
 
     def _waits_behind(self, row: Row) -> list[Row]:
         """The requests that must be granted before a row can be expected to go."""

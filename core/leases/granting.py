@@ -51,6 +51,8 @@ def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
     request.place = (place.turn, place.id) if place else (turn_of_newcomer(tx), 2**62)
     holders, ahead = survey.holders(request), survey.ahead(request)
     if not holders and not ahead:
+        # The party's other waits may now pass those who want this lease, or be deadlocked with them.
+        tx.wake(party.topic)
         return _grant(tx, args, request, place)
     if not tx.may_wait:
         if place:
@@ -61,14 +63,18 @@ def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
         if len({row.id for row in survey.around(request) if row.ticket}) >= queue.MAX_QUEUE:
             raise RateLimited(f"The queue is at its limit of {queue.MAX_QUEUE} waiters. Try again later.")
         place = _join(tx, args, request)
-        if cycle := Survey(tx).cycle(request):
+        if cycle := Survey(tx).cycle(request, joining=True):
             queue.leave(tx, place)
             return refusal(tx, holders, ahead, cycle)
         tx.emit("lease.queued", place.resource, mode=place.mode)
+    elif cycle := survey.cycle(request, joining=False):
+        queue.give_up(tx, place)
+        return refusal(tx, holders, ahead, cycle)
     asked = queue.ask_to_yield(tx, place, holders)
     # All that is in the way must go, so it is enough to watch whichever is likely to go last.
     last = ahead[-1] if ahead else max(holders, key=lambda row: row.expires_at)
-    tx.wait_for(*map(queue.topic, {last.id, *asked}), retry_at=min(last.expires_at, queue.confirm(tx, place)))
+    retry_at = min(last.expires_at, queue.confirm(tx, place))
+    tx.wait_for(party.topic, *map(queue.topic, {last.id, *asked}), retry_at=retry_at)
     return refusal(tx, holders, ahead)
 
 

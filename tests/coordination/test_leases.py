@@ -187,6 +187,15 @@ def test_readers_share_but_do_not_pass_a_waiting_writer(towline, later):
     assert answer(writing)["status"] == "granted"
 
 
+def test_a_holder_passes_the_waiter_that_waits_for_it_among_many_leases(towline, later):
+    editor = towline.agent()
+    towline.agent()("leases.acquire", resources=[f"src/{n}.py" for n in range(100)])
+    hold(editor, "src/y.py")
+    later(towline.agent(), "leases.acquire", resource="src", wait_seconds=60)
+    until_queued(towline, 1)
+    assert [status(towline.agent(), "src/z.py"), status(editor, "src/z.py")] == ["held", "granted"]
+
+
 def test_a_waiter_of_higher_priority_asks_the_holder_to_yield_until_it_hangs_up(towline):
     holder, urgent = towline.agent(), towline.agent("urgent")
     priorities = towline.admin("leases.set_priority", name="urgent", priority=5)["priorities"]
@@ -215,6 +224,22 @@ def test_a_wait_that_would_deadlock_is_refused_naming_the_cycle(towline, later):
     assert (refused["status"], refused["cycle"]) == ("deadlock", [x.identity for x in (c, a, b, c)])
     c("leases.release", lease_id=leases[2])
     assert answer(second)["status"] == "granted"
+
+
+def test_a_deadlock_that_a_later_grant_closes_ends_the_wait_of_a_holder_in_it(towline, later):
+    deployer, other, bystander = towline.agent("deployer"), towline.agent(), towline.agent()
+    towline.clock.freeze()
+    hold(other, "a")
+    blocking = hold(bystander, "b")
+    waiting = later(other, "leases.acquire", resources=["b", "c"], wait_seconds=60)
+    stuck = later(deployer, "leases.acquire", resource="a", wait_seconds=60)
+    until_queued(towline, 3)
+    ahead_by_priority = hold(deployer, "c")
+    refused = answer(stuck)
+    assert (refused["status"], refused["cycle"][1]) == ("deadlock", other.identity)
+    deployer("leases.release", lease_id=ahead_by_priority)
+    bystander("leases.release", lease_id=blocking)
+    assert answer(waiting)["status"] == "granted"
 
 
 def test_a_place_left_by_a_killed_server_lapses_by_itself(towline):

@@ -20,7 +20,7 @@ from towline.core.store.store import Store
 from towline.core.store.transaction import Wait
 
 PRIORITY = {"a": 0, "b": 0, "c": 0, "d": 1, "e": 2}
-AGEING, CLAIM, RETURNS = 30, 60, 1
+AGEING, CLAIM, RETURNS, LONGEST_QUEUE = 30, 60, 1, 8
 FILES = {
     "x": "123",
     "x/1": "1",
@@ -105,12 +105,12 @@ class World:
         ahead = [w for w in self.queue if w.turn < ask.turn and not any(map(w.clashes, mine))]
         return [other for other in self.held + ahead if ask.clashes(other)]
 
-    def deadlocks(self, ask):
+    def deadlocks(self, ask, joining):
         stuck = [ask]
         for waiter in stuck:
             for blocker in self.blockers(waiter):
                 behind = [w for w in self.queue if w is blocker or (blocker.id and w.party == blocker.party)]
-                if ask in behind:
+                if ask in behind and (joining or blocker.id):
                     return True
                 stuck += [w for w in behind if w not in stuck]
         return False
@@ -132,7 +132,7 @@ class World:
             ask.id, ask.until = answer["lease_id"], self.now + ask.ttl
             self.held.append(ask)
             self.seen["waited"] += not joined
-        elif seconds_left and joined and self.deadlocks(ask):
+        elif seconds_left and self.deadlocks(ask, joined):
             assert answer["status"] == "deadlock"
         else:
             assert answer["status"] == "held"
@@ -165,7 +165,7 @@ class World:
             who, dice.choice([None, None, None, "sub"]), resources, mode, dice.choice([5, 60, 300, 300])
         )
         ask.turn = (self.now - PRIORITY[who] * AGEING, next(self.arrivals))
-        if all(waiter.party != ask.party for waiter in self.queue):
+        if len(self.queue) < LONGEST_QUEUE:
             await self.run(ask, dice.choice([None, 60, 60]))
 
     async def stop_waiting(self, who):
