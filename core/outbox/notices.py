@@ -7,6 +7,7 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import bindparam, select
 
 from towline.core.caller import SYSTEM
+from towline.core.inbox.trust import UNOWNED_ONLY, authority_of
 from towline.core.outbox.queue import enqueue, enqueue_update
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Tx
@@ -57,8 +58,11 @@ def announce(
         place = (ensure_channel(tx, channel) if channel else team_channel(tx)).id
     elif (place := tx.value(_CHANNEL_OF, thread_id=thread_id)) is None:
         return None
+    # A notice may quote a title, a result or a reason, which must gain no authority by being quoted.
+    authority = UNOWNED_ONLY if tx.caller is SYSTEM else authority_of(tx.caller)
+    author = author_of(SYSTEM)._replace(authority=authority)
     message_id, thread_id = add_message(
-        tx, place, thread_id, author_of(SYSTEM), text, extras=extras, replace_key=replace_key
+        tx, place, thread_id, author, text, extras=extras, replace_key=replace_key
     )
     enqueue(tx, "post", place, thread_id, message_id, urgent=urgent)
     return thread_id
