@@ -1,4 +1,4 @@
-"""What the commands that hold leases and take tasks share: an identity, durations and times."""
+"""What the commands that act as an agent share: an identity, durations and times."""
 
 import os
 import re
@@ -33,9 +33,9 @@ class Duration(click.ParamType[float]):
         return float(match[1]) * _UNITS[match[2]]
 
 
-def as_this_user(purpose: str) -> "Client":
-    """A client whose identity is the same for each command of this user on this host."""
-    return connect(f"{purpose}-{os.getuid()}")
+def as_this_user() -> "Client":
+    """A client whose identity, and so whose inbox, is the same for each command of this user on this host."""
+    return connect(f"cli-{os.getuid()}")
 
 
 def call_until(deadline: float, client: "Client", operation: str, /, **request: Any) -> dict[str, Any]:

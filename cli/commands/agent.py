@@ -55,8 +55,8 @@ def list_agents(as_json: bool, **filters: Any) -> None:
 @click.argument("state", type=click.Choice(STATES))
 @click.argument("reason", nargs=-1)
 def state(state: str, reason: tuple[str, ...]) -> None:
-    """Report a state, as TOWLINE_AGENT or else as the identity that `towline task` uses."""
-    client = as_this_user("tasks")
+    """Report a state, as TOWLINE_AGENT or else as this user on this host."""
+    client = as_this_user()
     client.call("agents.set_state", state=state, reason=" ".join(reason))
     click.echo(f"{client.endpoint.identity} is {state}.")
 

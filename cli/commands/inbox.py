@@ -1,8 +1,8 @@
 import click
 
+from towline.cli.acting import Duration, as_this_user
 from towline.cli.options import json_option
 from towline.cli.output import print_json, print_table
-from towline.cli.remote import connect
 
 
 @click.group(invoke_without_command=True)
@@ -14,11 +14,11 @@ def command(context: click.Context) -> None:
 
 
 @command.command("list")
-@click.option("--wait", "wait_seconds", type=float, default=0, help="Seconds to wait if it is empty.")
+@click.option("--wait", "wait_seconds", type=Duration(), default="0", help="How long to wait if it is empty.")
 @json_option
 def list_items(wait_seconds: float, as_json: bool) -> None:
     """List the unread items. They stay until they are acknowledged."""
-    answer = connect("cli").call("inbox.list", wait_seconds=wait_seconds)
+    answer = as_this_user().call("inbox.list", wait_seconds=wait_seconds)
     if as_json:
         return print_json(answer)
     rows = ((item["id"], item["speaker"], item["thread"], item["text"]) for item in answer["items"])
@@ -29,4 +29,5 @@ def list_items(wait_seconds: float, as_json: bool) -> None:
 @click.argument("ids", nargs=-1, type=int, required=True)
 def ack(ids: tuple[int, ...]) -> None:
     """Mark items as read."""
-    click.echo(f"Acknowledged {connect('cli').call('inbox.ack', ids=ids)['acknowledged']} of {len(ids)}.")
+    answer = as_this_user().call("inbox.ack", ids=ids)
+    click.echo(f"Acknowledged {answer['acknowledged']} of {len(ids)}.")

@@ -62,7 +62,7 @@ def _acquire(
 @json_option
 def acquire(as_json: bool, **request: Any) -> None:
     """Lease RESOURCES, all or none, and print the lease's id. Exits with 75 if they are held."""
-    answer = _acquire(as_this_user("leases"), **request)
+    answer = _acquire(as_this_user(), **request)
     insist(answer, "granted", as_json)
     if not as_json:
         note(f"Held until {local_time(answer['expires_at'])}.")
@@ -74,7 +74,7 @@ def acquire(as_json: bool, **request: Any) -> None:
 @click.option("--ttl", "ttl_seconds", type=Duration(), help="From now. [default: its last TTL]")
 def renew(**request: Any) -> None:
     """Extend a lease of yours."""
-    answer = as_this_user("leases").call("leases.renew", **request)
+    answer = as_this_user().call("leases.renew", **request)
     click.echo(f"Held until {local_time(answer['expires_at'])}.")
 
 
@@ -85,7 +85,7 @@ def release(lease: str, owner: str | None) -> None:
     """Give up a lease of yours. LEASE is its id or its resource."""
     is_id = lease.isascii() and lease.isdigit() and len(lease) == 16
     which = {"lease_id": int(lease)} if is_id else {"resource": lease, "owner": owner, "any_owner": not owner}
-    answer = as_this_user("leases").call("leases.release", **which)
+    answer = as_this_user().call("leases.release", **which)
     click.echo(plain(answer.get("message") or f"Released {', '.join(answer['resources'])}."))
 
 
@@ -181,7 +181,7 @@ def run(
     """
     from towline.cli.leased_command import run_leased
 
-    client = as_this_user("leases")
+    client = as_this_user()
     # The command's arguments may hold secrets, so only the program is named.
     request["reason"] = request["reason"] or f"running {Path(words[0]).name}"
     patience = float("inf") if wait is None else wait

@@ -2,9 +2,9 @@ import sys
 
 import click
 
+from towline.cli.acting import as_this_user
 from towline.cli.options import json_option
 from towline.cli.output import plain, print_json
-from towline.cli.remote import connect
 
 UNSEEN_EXIT_CODE = 3
 
@@ -23,7 +23,7 @@ def command(
     If the thread has messages that you have not seen, it prints them, posts nothing and exits with 3.
     """
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if words == ("-",) else " ".join(words)
-    answer = connect("cli").call("messages.post", text=text, thread=thread, channel=channel, to=to)
+    answer = as_this_user().call("messages.post", text=text, thread=thread, channel=channel, to=to)
     if as_json:
         print_json(answer)
     elif answer["status"] == "ok":

@@ -28,7 +28,7 @@ def command() -> None:
 
 
 def _act(operation: str, **request: Any) -> dict[str, Any]:
-    return as_this_user("tasks").call(operation, **request)
+    return as_this_user().call(operation, **request)
 
 
 def _change(operation: str, **request: Any) -> None:

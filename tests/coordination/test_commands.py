@@ -53,6 +53,7 @@ def test_run_waits_for_another_job_of_the_same_user_and_passes_on_the_exit_code(
     assert towline.admin("leases.list")["total"] == 0
 
 
+@pytest.mark.slow
 def test_run_goes_on_waiting_while_the_server_is_away(towline, start):
     holder = towline.agent()
     holder("leases.acquire", resource="deploy")
@@ -66,6 +67,7 @@ def test_run_goes_on_waiting_while_the_server_is_away(towline, start):
     assert process.wait(60) == 0
 
 
+@pytest.mark.slow
 def test_run_renews_and_stops_the_command_when_the_lease_is_broken(towline, start):
     process = running(start, STUBBORN, "--ttl", "6")
     [lease] = towline.admin("leases.list")["leases"]
@@ -75,6 +77,7 @@ def test_run_renews_and_stops_the_command_when_the_lease_is_broken(towline, star
     assert process.returncode == 75
 
 
+@pytest.mark.slow
 def test_run_stops_the_command_when_the_server_cannot_be_reached(towline, start):
     process = running(start, STUBBORN, "--ttl", "3")
     towline.stop()
@@ -117,6 +120,7 @@ def test_task_commands(towline):
     assert task("after", 2).stdout == "Task 2: ready.\n"
     taker = json.loads(task("take", 2, "--json").stdout)["task"]["taken_by"]
     towline.admin("messages.tell", to=taker, text="One more thing")
+    assert "One more thing" in towline.cli("inbox", "list", "--wait", "1m").stdout
     assert "One more thing" in task("done", 2).stdout
     assert task("done", 2, "--result", "Shipped").stdout == "Task 2: done.\n"
 
