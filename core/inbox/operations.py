@@ -38,6 +38,7 @@ class StopVerdict(InboxItems):
 def list_inbox(tx: Tx, args: ListInbox) -> InboxItems:
     """List your unread messages and notices. They stay until you acknowledge them.
 
+    Acknowledge a message before you reply in its thread, or the reply is handed that message again.
     With `wait_seconds`, an empty inbox waits for the next item.
     """
     items = unread(tx, _reader(tx), ANY_THREAD if args.thread is None else args.thread)

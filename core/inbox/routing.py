@@ -19,9 +19,9 @@ from towline.core.outbox.notices import announce
 from towline.core.store.sql import Sql, one_of
 from towline.core.store.transaction import Row, Tx
 from towline.core.threads.channels import granted
-from towline.core.threads.messages import Author, author_of
+from towline.core.threads.messages import Author
 from towline.core.threads.tables import thread_members, threads
-from towline.core.threads.threads import get_thread, join_thread
+from towline.core.threads.threads import join_thread
 
 MAX_RECIPIENTS = 100
 MAX_MEMBERS_TOLD = 1_000
@@ -162,15 +162,6 @@ def complain(tx: Tx, author: Author, place: Place, refused: list[str], typed: st
         ):
             text = f"Your message did not reach {address}. {error.message}"
             announce(tx, "inbox.undelivered", text, slack_user=author.id.removeprefix("slack:"))
-
-
-def check_address(tx: Tx, address: str, thread_id: int | None = None) -> str:
-    """A name or identity as it is stored, if it exists and the caller may instruct it in that thread."""
-    thread = None if thread_id is None else get_thread(tx, thread_id)
-    place = Place(thread.channel, thread.name, thread.team) if thread else Place("", None, True)
-    if normal(address) != tx.caller.id:
-        plan(tx, author_of(tx.caller), place, "", [address])
-    return normal(address)
 
 
 def refusal(tx: Tx, author: Author, place: Place, address: str) -> TowlineError:

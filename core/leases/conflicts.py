@@ -108,7 +108,7 @@ class Survey:
                 tx,
                 resource,
                 request.files,
-                most,
+                most=most,
                 now=tx.now,
                 ticket=tx.wait.ticket if tx.wait else "",
                 mode=request.mode,

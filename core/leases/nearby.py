@@ -39,14 +39,13 @@ class Nearby:
             for sieve in ((), _fits_glob)
         )
 
-    def __call__(
-        self, tx: Tx, resource: str, files: bool, most: int = 2**62, **parameters: object
-    ) -> list[Row]:
+    def __call__(self, tx: Tx, resource: str, files: bool, /, **parameters: object) -> list[Row]:
+        """With the conditions' parameters, and `most`, the number of rows to stop at."""
         anchor = anchor_of(resource, files)
         above = _ancestors(anchor) if anchor else []
         # Only a glob such as `gpu:*` is anchored inside a segment, and none further in than the counter says.
         above += [anchor[:end] for end in range(1, min(len(anchor), tx.counter(_LONGEST_STEM) + 1))]
-        parameters.update(anchor=anchor, anchor_end=anchor + LAST_CHARACTER, above=above, most=most)
+        parameters.update(anchor=anchor, anchor_end=anchor + LAST_CHARACTER, above=above)
         if is_glob(resource, files):
             return tx.all(self._for_glob, **parameters, **_sieve(resource))
         return tx.all(self._for_path, **parameters)

@@ -156,7 +156,7 @@ def list_leases(tx: Tx, args: ListLeases) -> Leases:
         total, waiters = tx.value(_COUNT, **chosen), tx.all(_WAITERS, **chosen)
     else:
         resource, overlap = normalise(args.resource), Comparer().overlap
-        rows = _LISTED_NEAR(tx, resource, False, **chosen)
+        rows = _LISTED_NEAR(tx, resource, False, most=2**62, **chosen)
         rows = [row for row in rows if overlap(resource, False, row.resource, bool(row.files))]
         found = sorted((row for row in rows if not row.ticket), key=lambda row: (row.anchor, row.id))
         page, total = found[args.offset :][: args.limit], len(found)

@@ -63,11 +63,6 @@ def get_thread(tx: Tx, thread_id: int) -> Row | None:
     return tx.one(_THREAD, thread_id=thread_id, reader=tx.caller.id)
 
 
-def may_read_thread(tx: Tx, thread_id: int) -> bool:
-    thread = get_thread(tx, thread_id)
-    return thread is not None and may_use(tx.caller, thread.channel, thread.name, thread.team)
-
-
 def find_thread(tx: Tx, reference: int | str, channel: str | None = None) -> Row:
     """The thread that the caller names, if the caller may read it. Call this in a write.
 
@@ -90,11 +85,6 @@ def find_thread(tx: Tx, reference: int | str, channel: str | None = None) -> Row
         set_history(tx, thread.id, "wanted")
         return thread._replace(history="wanted")
     return thread
-
-
-def resolve_thread(tx: Tx, reference: int | str, channel: str | None = None) -> int:
-    """The id of the thread named by our id, a Slack `ts` or a permalink. Checks the caller's access."""
-    return int(find_thread(tx, reference, channel).id)
 
 
 def open_thread(
