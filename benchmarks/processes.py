@@ -71,7 +71,7 @@ async def importing() -> list[Row]:
                     [servers.CCUSAGE, "claude", "daily", "--offline", "--json"], environment
                 )
                 theirs.values.append(elapsed)
-                assert json.loads(booked)["tokens"] == json.loads(report)["totals"]["totalTokens"]
+                assert json.loads(booked)["added_tokens"] == json.loads(report)["totals"]["totalTokens"]
     return [Row("Importing 100 MB of transcripts", ours, theirs, 2)]
 
 

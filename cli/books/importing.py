@@ -1,11 +1,17 @@
-"""Sends transcripts' usage to the server, reading the next batch while the last one is booked."""
+"""Sends transcripts' usage to the server, reading the next batches while the last ones are booked.
+
+It uses the hook's link: loading the SDK's client takes longer than most imports.
+"""
 
 import sys
+import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,9 +19,15 @@ from typing import Any
 import click
 
 from towline.cli.books.terms import usd
+from towline.sdk.errors import ClientError
+from towline.sdk.hook.link import Link
 from towline.sdk.transcripts import bulk
 from towline.sdk.transcripts.reader import MAX_RECORDS
 
+BATCHES_AT_ONCE = 2
+"""The server prices one while it syncs the other to disk."""
+TIMEOUT_SECONDS = 60
+RETRY_SECONDS = (0.2, 1)
 MAX_NAMED = 50
 """Problems past this many are only counted."""
 
@@ -77,19 +89,33 @@ class Summary:
         yield from (f"{_many(count, noun)} {what}." for count, noun, what in notes if count)
 
 
-def run(files: list[Path], send: Callable[[list[Json]], Json]) -> Summary:
+def run(files: list[Path], link: Link, whose: Json) -> Summary:
     summary = Summary(len(files))
-    # One batch at a time keeps memory bounded, and books a fork after what it replays.
-    with ThreadPoolExecutor(1) as sender, _progress(files) as advance:
-        sent: tuple[Batch, Future[Json]] | None = None
+    # A fork must be booked after what it replays, or the responses would get the time of the replay.
+    at_once = 1 if bulk.forked_at(files[-1]) else BATCHES_AT_ONCE
+    sent: deque[tuple[Batch, Future[Json]]] = deque()
+    with ThreadPoolExecutor(at_once) as senders, _progress(files) as advance:
         for batch in _batches(_records(files, summary, advance)):
-            queued = batch, sender.submit(send, [record for _, record in batch])
-            if sent:
-                summary.add(sent[0], sent[1].result())
-            sent = queued
-        if sent:
-            summary.add(sent[0], sent[1].result())
+            if len(sent) == at_once:
+                earliest, answer = sent.popleft()
+                summary.add(earliest, answer.result())
+            sent.append((batch, senders.submit(_send, link, whose | {"records": [r for _, r in batch]})))
+        for batch, answer in sent:
+            summary.add(batch, answer.result())
     return summary
+
+
+def _send(link: Link, body: Json) -> Json:
+    """A batch that is sent twice is booked once."""
+    send = partial(link.call, "spend.record_batch", body, TIMEOUT_SECONDS, link.identity)
+    for seconds in RETRY_SECONDS:
+        try:
+            return send()
+        except ClientError as error:
+            if not error.retryable:
+                raise
+        time.sleep(seconds)
+    return send()
 
 
 def _records(

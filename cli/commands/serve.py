@@ -38,6 +38,8 @@ def command(data_dir: Path | None, host: str | None, port: int | None, config_pa
         async with running(settings, config) as server:
             # What exists by now lives as long as the process, and scanning it again would stall requests.
             gc.freeze()
+            # A batch makes thousands of short-lived objects, which the default would scan again and again.
+            gc.set_threshold(50_000)
             _introduce(server)
             await stop.wait()
 

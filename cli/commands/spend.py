@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ from towline.cli.acting import local_time
 from towline.cli.books.terms import say, selection_options, usd
 from towline.cli.options import json_option
 from towline.cli.output import print_json, print_table
-from towline.cli.remote import call, connect
+from towline.cli.remote import address, call, connect
 
 GROUPS = ("agent", "model", "task", "project", "day", "identity", "owner")
 
@@ -63,17 +64,16 @@ def import_transcripts(
     Only token counts, models, ids and times are sent. Importing again adds nothing.
     """
     from towline.cli.books import importing
+    from towline.sdk.hook.link import Link
     from towline.sdk.transcripts import bulk
 
     if not (files := bulk.find(paths)):
         raise click.ClickException(
             "There are no .jsonl files there. Try ~/.claude/projects or ~/.codex/sessions."
         )
-    client = connect()
-    summary = importing.run(
-        files,
-        lambda records: client.call("spend.record_batch", records=records, project=project, agent=agent),
-    )
+    url, token = address()
+    link = Link(url, token or "", os.environ.get("TOWLINE_AGENT") or None)
+    summary = importing.run(files, link, {"project": project, "agent": agent})
     if as_json:
         print_json(summary.as_json())
     else:

@@ -59,7 +59,7 @@ def find(paths: Iterable[Path]) -> list[Path]:
         for file in (path.rglob("*.jsonl") if path.is_dir() else [path])
         if file.is_file()
     }
-    return sorted(files.values(), key=lambda file: (_forked_at(file), file))
+    return sorted(files.values(), key=lambda file: (forked_at(file), file))
 
 
 def readings(path: Path) -> Iterator[Reading]:
@@ -69,7 +69,8 @@ def readings(path: Path) -> Iterator[Reading]:
         yield (reading := read(path, reading.position, decode=decode))
 
 
-def _forked_at(path: Path) -> str:
+def forked_at(path: Path) -> str:
+    """Empty for a transcript that is no fork."""
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError), path.open("rb") as file:
         first = decode(file.readline(MAX_BYTES))
         if first["payload"]["forked_from_id"]:

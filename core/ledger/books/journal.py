@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, bindparam, insert
 
@@ -39,14 +40,16 @@ MAX_VOLUME = 4 * 10**18
 """Nano-dollars plus tokens ever booked, by one token and by all. Sums of money then fit in 64 bits."""
 
 
-class Posting(NamedTuple):
-    """An entry of the money book."""
+@dataclass
+class Posting:
+    """An entry of the money book. Its attributes are the parameters of its insert."""
 
     kind: str
     id: int
     at: int
     amount: int
     party: Party
+    party_id: int
     response: str
     corrects: int | None
     tariff_id: int | None
@@ -61,7 +64,7 @@ def _insert(kind: str, columns: Iterable[str]) -> Sql:
     return Sql(insert(entries).values(book=book, kind=kind, debit=debit, credit=credit, **given))
 
 
-_MONEY_COLUMNS = Posting._fields[Posting._fields.index("response") :]
+_MONEY_COLUMNS = ("response", "corrects", "tariff_id", "input_tokens", "output_tokens", "claim")
 _POST = {kind: _insert(kind, _MONEY_COLUMNS if move[0] == "money" else ()) for kind, move in MOVES.items()}
 _ADD_PARTY = upsert(parties)
 _ADD_VOLUME = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
@@ -90,8 +93,7 @@ def post_money(tx: Tx, postings: Sequence[Posting]) -> None:
     by_kind: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for posting in postings:
         by_party[posting.party].append(posting)
-        row = dict(zip(Posting._fields, posting, strict=True), party_id=party_id(posting.party))
-        by_kind[posting.kind].append(row)
+        by_kind[posting.kind].append(vars(posting))
     _enrol(tx, by_party)
     for kind, rows in by_kind.items():
         tx.run_many(_POST[kind], rows)

@@ -94,7 +94,16 @@ def add(tx: Tx, by_party: Mapping[Party, list["Posting"]]) -> None:
     changes: dict[tuple[str, str, int], _Slots] = defaultdict(dict)
     for party, postings in by_party.items():
         finer: Iterable[tuple[int, _Measures]] = [
-            (p.at, (p.amount, p.amount * party.notional, p.input_tokens, p.output_tokens, RESPONSES.get(p.kind, 0)))
+            (
+                p.at,
+                (
+                    p.amount,
+                    p.amount * party.notional,
+                    p.input_tokens,
+                    p.output_tokens,
+                    RESPONSES.get(p.kind, 0),
+                ),
+            )
             for p in postings
         ]
         latest = max(posting.at for posting in postings)

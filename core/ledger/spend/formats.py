@@ -20,6 +20,8 @@ Counts = dict[str, int]
 MAX_COUNT = 10**10
 MAX_DEPTH = 3
 
+_NUMBERS = (int, float)
+
 
 class _Field:
     """A place in a usage object: the units that its number adds to, and the places inside it."""
@@ -104,11 +106,11 @@ def _walk(parent: _Field, values: object, counts: Counts) -> None:
         if value is None or (field := parent.inside.get(name)) is None:
             continue
         if field.units:
-            if type(value) not in (int, float) or not 0 <= value <= MAX_COUNT:
+            if type(value) not in _NUMBERS or not 0 <= value <= MAX_COUNT:
                 raise Invalid(f"usage: {name} must be a number from 0 to {MAX_COUNT:,}.")
-            if value:
+            if whole := math.ceil(value):
                 for unit in field.units:
-                    counts[unit] = counts.get(unit, 0) + math.ceil(value)
+                    counts[unit] = counts.get(unit, 0) + whole
         elif field.inside:
             _walk(field, value, counts)
         elif type(value) is list:

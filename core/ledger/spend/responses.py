@@ -14,7 +14,7 @@ from sqlalchemy import select, union_all
 from towline.core.errors import Invalid
 from towline.core.ledger.books import journal
 from towline.core.ledger.books.journal import Posting
-from towline.core.ledger.scopes import Party
+from towline.core.ledger.scopes import Party, party_id
 from towline.core.ledger.spend import tariffs
 from towline.core.ledger.spend.formats import Counts
 from towline.core.ledger.spend.pricing import Claim
@@ -176,6 +176,7 @@ def settle(tx: Tx, responses: list[Response], kind: str = "top_up") -> list[Post
                     response.at,
                     due[0] - booked[0],
                     share.party,
+                    party_id(share.party),
                     response.name,
                     first,
                     share.tariff_id,
