@@ -132,7 +132,7 @@ def _of_spend(gauges: Gauges) -> Iterator[Metric]:
         ("spent_usd", "Spend within a budget's window."),
         ("held_usd", "What running tasks are still expected to spend."),
         ("limit_usd", "A budget's limit."),
-        ("burn_usd_per_hour", "The rate of spend over the last 15 minutes."),
+        ("burn_usd_per_hour", "What the last hour cost."),
     ):
         values = {budget.scope: value for budget in budgets if (value := getattr(budget, field)) is not None}
         yield _gauge(f"budget_{field}", meaning, values, "scope")

@@ -53,7 +53,7 @@ def _local_time(data: Mapping[str, Any]) -> list[Block]:
 def _below(kind: str, data: Mapping[str, Any]) -> list[Block]:
     """Everyone sees these buttons, and rights are checked at the click. Merged notices have no data."""
     match kind, data:
-        case "budget.warn" | "budget.cap", _:
+        case "budget.warn" | "budget.cap" | "budget.waiting", _:
             return [actions(limit_button(data.get("scope")), bypass_button(data.get("scope")))]
         case "agent.blocked", {"identity": identity}:
             return [actions(message_button(identity))]

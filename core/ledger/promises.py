@@ -86,6 +86,10 @@ def admit(tx: Tx, task_id: int | str, estimate_nanos: int, project: str | None, 
     party = party._replace(project=project or party.project, task=task)
     admission = decide(tx, party, estimate_nanos, task)
     if not admission.allowed:
+        if (scope := admission.scope) and not (
+            admission.state == "cap" or admission.too_large or admission.paused
+        ):
+            guarded(tx, lambda: alerts.report_waiting(tx, scope, estimate_nanos))
         return admission
 
     def hold() -> Admission:

@@ -125,6 +125,7 @@ budgets = Table(
     Column("state", Str, nullable=False),
     Column("alerted", Str, nullable=False),
     Column("resumed_key", Str),
+    Column("waiting_said_at", Int, nullable=False),
     CheckConstraint("limit_nanos >= 0 AND window_seconds > 0", name="bounds"),
 )
 

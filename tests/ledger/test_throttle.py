@@ -32,7 +32,7 @@ def test_ten_agents_stop_at_a_limit_of_100_and_resume_at_200(towline):
     assert (status(towline)["spent_usd"], status(towline)["limit_usd"]) == ("156.00", None)
     assert towline.admin("budgets.set", limit_usd="100")["state"] == "cap"
     [(_, alert)] = notices(towline, "budget.cap")
-    for words in ("$156.00 of $100.00", "agent0 $15.60", "$624.00 an hour", "Work resumes at"):
+    for words in ("$156.00 of $100.00", "agent0 $15.60", "$156.00 in the last hour", "Work resumes at"):
         assert words in alert
     assert {agent("tasks.take")["status"] for agent in agents} == {"throttled"}
     refusal = agents[0]("gate.check")
@@ -47,6 +47,40 @@ def test_ten_agents_stop_at_a_limit_of_100_and_resume_at_200(towline):
         towline.admin("budgets.set", limit_usd="200")
         assert {take.result()["status"] for take in takes} == {"taken"}
     assert alerts(towline) == ["budget.cap", "budget.resumed"]
+
+
+def test_an_operators_change_and_what_comes_of_it_are_one_notice(towline):
+    spend(towline.agent(), 156)
+    for limit in ("1000", "100", "120", "200"):
+        towline.admin("budgets.set", limit_usd=limit)
+    said = notices(towline, "budget.set", "budget.warn", "budget.cap", "budget.resumed")
+    assert [kind for kind, _ in said] == ["budget.set", "budget.cap", "budget.set", "budget.resumed"]
+    assert all("set the budget for the fleet" in words for _, words in said)
+    assert "still used up" in said[2][1] and "Work resumes at" in said[2][1]
+
+
+def test_the_burn_rate_is_what_was_spent_and_no_extrapolation(towline):
+    agent = towline.agent()
+    for age, usd in ((2 * HOURS, 50), (1_800, 20), (1, 30)):
+        spend(agent, usd, at=ago(towline, age))
+    assert towline.admin("budgets.set", limit_usd="100")["burn_usd_per_hour"] == "50.00"
+    [(_, alert)] = notices(towline, "budget.cap")
+    assert "$50.00 in the last hour, $30.00 of it in the last 15 minutes" in alert
+
+
+def test_the_team_is_told_once_when_work_stops_short_of_the_cap(towline):
+    agents = [towline.agent() for _ in range(4)]
+    towline.admin("budgets.set", limit_usd="100")
+    spend(agents[0], 30)
+    for _ in agents:
+        task(towline, 40)
+    assert [agent("tasks.take")["status"] for agent in agents] == ["taken", *["throttled"] * 3]
+    [(_, told)] = notices(towline, "budget.waiting")
+    assert "estimate of $40.00" in told and "$30.00 of $100.00" in told and "hold $40.00" in told
+    assert (status(towline)["state"], alerts(towline)) == ("none", [])
+    towline.admin("budgets.set", limit_usd="110")
+    assert [agent("tasks.take")["status"] for agent in agents[1:]] == ["taken", *["throttled"] * 2]
+    assert len(notices(towline, "budget.waiting")) == 2
 
 
 def test_a_hundred_racing_takers_admit_exactly_as_many_tasks_as_fit(serve, database):

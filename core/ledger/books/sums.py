@@ -1,7 +1,8 @@
 """Exact totals of the money book over any stretch of time, at a cost that does not grow with it.
 
 Spend is added up by moment, second, minute, hour and day. A stretch is the few whole slots that fit in it,
-and, where fine slots are not kept, the journal's own entries at its ragged ends. Nothing is rounded to a slot, and nothing has to expire.
+and, where fine slots are not kept, the journal's own entries at its ragged ends. Nothing is rounded to a
+slot, and nothing has to expire.
 """
 
 import operator

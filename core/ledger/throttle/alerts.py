@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import bindparam, select, update
 
-from towline.core.clock import to_datetime
+from towline.core.clock import HOUR, SECOND, to_datetime
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.sums import FOREVER
 from towline.core.ledger.scopes import scope_words
@@ -16,6 +16,7 @@ from towline.core.ledger.throttle.standing import (
     budgets_of,
     burn_per_hour,
     counted,
+    spent_in,
     window_start,
 )
 from towline.core.ledger.words import dollars, moment_words, window_words
@@ -28,8 +29,12 @@ from towline.core.store.transaction import Row, Tx
 REARM_PERCENT = 90
 """A line that was announced is announced again only after spend has been below this share of it."""
 TOP_SPENDERS = 3
+RECENT_SECONDS = 900
 
 _ALERTED = Sql(select(budgets).where(budgets.c.alerted != "none"))
+_SAID_WAITING = Sql(
+    update(budgets).where(budgets.c.scope == bindparam("which")).values(waiting_said_at=bindparam("now"))
+)
 _SAVE = Sql(
     update(budgets)
     .where(budgets.c.scope == bindparam("which"))
@@ -53,25 +58,42 @@ def _review_each(tx: Tx, found: Iterable[Row]) -> None:
         review(tx, Standing(tx, budget))
 
 
-def review(tx: Tx, standing: Standing, *, by_operator: bool = False) -> None:
-    """Log and announce a change of state. An operator's change is always news."""
-    budget, state = standing.budget, standing.state
+def review(tx: Tx, standing: Standing, change: str | None = None) -> None:
+    """Log and announce a change of state. An operator's `change` is always news, and heads the notice."""
+    budget, state, by_operator = standing.budget, standing.state, change is not None
     nearly = state if by_operator else standing.state_at(standing.spent * 100 // REARM_PERCENT)
     alerted = min(budget.alerted, nearly, key=SEVERITY.__getitem__)
     key = None if by_operator else budget.resumed_key
+    kind = "budget.set" if by_operator else None
     if state != budget.state:
         tx.emit("budget.state", budget.scope, state=state, previous=budget.state, **_amounts(standing))
         if budget.state == "cap":
             tx.wake("budget")
             # While spend hovers at the limit, every further change edits this one notice.
             key = key or f"budget:{budget.scope}:{tx.serial()}"
-            _announce(tx, standing, "budget.resumed", key)
+            kind = "budget.resumed"
         elif state == "cap" or SEVERITY[state] > SEVERITY[alerted]:
-            _announce(tx, standing, f"budget.{state}", key)
+            kind = f"budget.{state}"
+    if kind:
+        _announce(tx, standing, kind, [*filter(None, [change]), *_news(tx, standing, kind)], key)
     alerted = max(alerted, state, key=SEVERITY.__getitem__)
     now = {"state": state, "alerted": alerted, "resumed_key": key if alerted == "cap" else None}
     if any(getattr(budget, name) != value for name, value in now.items()):
         tx.run(_SAVE, which=budget.scope, **now)
+
+
+def report_waiting(tx: Tx, scope: str, estimate: int) -> None:
+    """Say once in a window that a task has no room: good estimates stop work short of the cap."""
+    [budget] = budgets_of(tx, [scope])
+    if budget.waiting_said_at >= window_start(tx.now, max(budget.window_seconds, HOUR // SECOND)):
+        return
+    tx.run(_SAID_WAITING, which=scope, now=tx.now)
+    standing = Standing(tx, budget)
+    lines = [
+        f"A task is waiting for room for its estimate of {dollars(estimate)}: {spent_words(standing)}.",
+        "It starts by itself when running tasks end, spend leaves the window or the limit is raised.",
+    ]
+    _announce(tx, standing, "budget.waiting", lines + _who_and_how_fast(tx, budget), None)
 
 
 def spent_words(standing: Standing) -> str:
@@ -106,28 +128,38 @@ def _amounts(standing: Standing) -> dict[str, str]:
     return {name: format_usd(to_usd(nanos)) for name, nanos in amounts.items()}
 
 
-def _announce(tx: Tx, standing: Standing, kind: str, key: str | None) -> None:
+def _news(tx: Tx, standing: Standing, kind: str) -> list[str]:
+    spent = spent_words(standing)
+    if kind == "budget.resumed":
+        return [f"Work resumes: {spent}."]
+    if kind == "budget.warn":
+        return [f"Budget warning: {spent}.", *_who_and_how_fast(tx, standing.budget)]
+    if standing.state != "cap":
+        return []
+    resumes = resume_words(tx, standing.resumes_at)
+    if kind == "budget.set":
+        return [f"It is still used up: {spent}. {resumes}"]
+    stopped = f"No new task starts, and running work goes on. {resumes}"
+    return [f"Budget reached: {spent}.", stopped, *_who_and_how_fast(tx, standing.budget)]
+
+
+def _who_and_how_fast(tx: Tx, budget: Row) -> list[str]:
+    spenders = ", ".join(f"{name} {dollars(nanos)}" for name, nanos in top_spenders(tx, budget))
+    hour, recent = burn_per_hour(tx, budget.scope), spent_in(tx, budget.scope, RECENT_SECONDS)
+    burn = (
+        f"Burn rate: {dollars(hour)} in the last hour, "
+        f"{dollars(recent)} of it in the last {window_words(RECENT_SECONDS)}."
+    )
+    return [f"Top spenders: {spenders}.", burn] if spenders else [burn]
+
+
+def _announce(tx: Tx, standing: Standing, kind: str, lines: list[str], key: str | None) -> None:
     budget = standing.budget
-    resumes_at = standing.fits_at(0) if standing.state == "cap" else None
-    heading = {
-        "budget.warn": "Budget warning",
-        "budget.cap": "Budget reached",
-        "budget.resumed": "Work resumes",
-    }
-    lines = [f"{heading[kind]}: {spent_words(standing)}."]
-    if kind == "budget.cap":
-        lines.append(f"No new task starts, and running work goes on. {resume_words(tx, resumes_at)}")
-    if kind != "budget.resumed":
-        if spenders := top_spenders(tx, budget):
-            lines.append(
-                f"Top spenders: {', '.join(f'{name} {dollars(nanos)}' for name, nanos in spenders)}."
-            )
-        lines.append(f"Burn rate: {dollars(burn_per_hour(tx, budget.scope))} an hour.")
     data = {
         "scope": budget.scope,
         "state": standing.state,
         "window_seconds": budget.window_seconds,
-        "resumes_at": resumes_at and to_datetime(resumes_at).isoformat(),
+        "resumes_at": standing.resumes_at and to_datetime(standing.resumes_at).isoformat(),
         **_amounts(standing),
     }
     announce(tx, kind, "\n".join(lines), data=data, urgent=True, replace_key=key)

@@ -33,7 +33,9 @@ from towline.core.store.transaction import Row, Tx
 
 MAX_BUDGETS = 1_000
 
-_SET = upsert(budgets, lambda new: {"limit_nanos": new.limit_nanos, "window_seconds": new.window_seconds})
+_SET = upsert(
+    budgets, lambda new: {name: new[name] for name in ("limit_nanos", "window_seconds", "waiting_said_at")}
+)
 _ALL = Sql(select(budgets).order_by(budgets.c.scope != FLEET, budgets.c.scope))
 _COUNT = Sql(select(func.count()).select_from(budgets))
 _REMOVE = Sql(delete(budgets).where(budgets.c.scope == bindparam("scope")))
@@ -62,7 +64,7 @@ class BudgetStatus(Output):
     resumes_at: datetime | None
     """At the cap, when the gate opens if nothing more is spent."""
     burn_usd_per_hour: Usd
-    """Over the last 15 minutes."""
+    """What the last hour cost."""
     note: str | None = None
 
 
@@ -95,6 +97,7 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
             state="none",
             alerted="none",
             resumed_key=None,
+            waiting_said_at=0,
         )
         data = {"scope": scope, "limit_usd": format_usd(to_usd(limit)), "window_seconds": window}
         tx.emit("budget.set", scope, **data)
@@ -103,8 +106,7 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
             f"{tx.caller.label} set the budget for {scope_words(scope)} to {dollars(limit)} "
             f"per {window_words(window)}."
         )
-        announce(tx, "budget.set", text, data=data, urgent=True)
-        alerts.review(tx, Standing(tx, _find(tx, scope)), by_operator=True)
+        alerts.review(tx, Standing(tx, _find(tx, scope)), text)
     answer = _status(tx, scope, _find(tx, scope))
     kind, key = split(scope)
     if kind == "agent" and (unknown := unknown_agent(tx, key)):
@@ -150,7 +152,7 @@ def _find(tx: Tx, scope: str) -> Row:
 def _status(tx: Tx, scope: str, budget: Row | None) -> BudgetStatus:
     standing = Standing(tx, budget) if budget else None
     window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
-    resumes_at = standing.fits_at(0) if standing and standing.state == "cap" else None
+    resumes_at = standing.resumes_at if standing else None
     return BudgetStatus(
         scope=scope,
         state=standing.state if standing else "none",

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Select, bindparam, not_, or_, select
 
-from towline.core.clock import SECOND
+from towline.core.clock import HOUR, SECOND
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.journal import wide_total, widen
 from towline.core.ledger.config import LedgerConfig
@@ -22,7 +22,6 @@ SEVERITY: dict[str, int] = {"none": 0, "warn": 1, "cap": 2}
 
 DEFAULT_WINDOW_SECONDS = 18_000
 MAX_WINDOW_SECONDS = 31 * 86_400
-BURN_SECONDS = 900
 
 _BUDGETS = Sql(select(budgets).where(one_of(budgets.c.scope, "scopes")))
 
@@ -47,7 +46,8 @@ def spent_in(tx: Tx, scope: str, window_seconds: int, at: int | None = None) -> 
 
 
 def burn_per_hour(tx: Tx, scope: str) -> int:
-    return spent_in(tx, scope, BURN_SECONDS) * 3_600 // BURN_SECONDS
+    """What the last hour cost. A rate from a shorter time would make a trend of one late report."""
+    return spent_in(tx, scope, HOUR // SECOND)
 
 
 def _live_holds(dimension: str, *columns: Any) -> Select[Any]:
@@ -107,6 +107,10 @@ class Standing:
     def state(self) -> State:
         """By spend alone. Holds come and go with every task, and would make it flicker."""
         return self.state_at(self.spent)
+
+    @cached_property
+    def resumes_at(self) -> int | None:
+        return self.fits_at(0) if self.state == "cap" else None
 
     def state_at(self, spent: int) -> State:
         limit, warn_percent = self.budget.limit_nanos, self.tx.config[LedgerConfig].spend.warn_percent

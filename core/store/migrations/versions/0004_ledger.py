@@ -23,6 +23,7 @@ def upgrade() -> None:
         sa.Column("state", Str, nullable=False),
         sa.Column("alerted", Str, nullable=False),
         sa.Column("resumed_key", Str, nullable=True),
+        sa.Column("waiting_said_at", Int, nullable=False),
         sa.CheckConstraint("limit_nanos >= 0 AND window_seconds > 0", name=op.f("ck_ledger_budgets_bounds")),
         sa.PrimaryKeyConstraint("scope", name=op.f("pk_ledger_budgets")),
     )

@@ -1,0 +1,25 @@
+"""Work is counted in steps of SQLite's virtual machine, which the load on the machine does not change."""
+
+import pytest
+
+from tests.coordination.test_cost import OTHER, steps
+from tests.ledger.support import HOURS, ago
+from towline.core.ledger.throttle.gate import CheckGate, check
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.mark.parametrize(("limit", "age"), [("0.50", HOURS), ("9999", 5 * HOURS - 0.000_001)])
+def test_the_gate_costs_the_same_however_many_entries_share_a_moment(towline, limit, age):
+    """At the cap it looks for the entry that ends it, and otherwise the entries are at the window's edge."""
+    towline.clock.freeze()
+    agent, at = towline.agent(), ago(towline, age)
+    towline.admin("budgets.set", limit_usd=limit)
+    costs = []
+    for numbers in (range(1), range(1, 1_000)):
+        agent("spend.record_batch", records=[{"id": str(n), "usd": "1", "at": at} for n in numbers])
+        costs.append(steps(towline, OTHER, lambda tx: check(tx, CheckGate())))
+    assert costs[1] <= 1.2 * costs[0]
