@@ -38,10 +38,14 @@ def configure(level: int = logging.INFO, secrets: Iterable[str] = ()) -> None:
         if sys.stderr.isatty()
         else structlog.processors.JSONRenderer()
     )
+    # A handler drops what it cannot write. Printing would raise on a full disk, and end the task that logs.
+    own = logging.Logger("towline")
+    own.addHandler(logging.StreamHandler())
+    logging.raiseExceptions = False
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+        logger_factory=lambda *names: own,
     )
     libraries = logging.StreamHandler()
     libraries.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=shared))

@@ -10,7 +10,7 @@ from towline.core.errors import Conflict, Invalid
 from towline.core.models import MAX_NAME_CHARS, Refusal
 from towline.core.registry import In, Operation, Out, chore
 from towline.core.store.sql import Sql, upsert
-from towline.core.store.transaction import Tx
+from towline.core.store.transaction import SWEEP_ROWS, Tx
 
 KEPT_FOR = DAY
 
@@ -24,7 +24,7 @@ _KEEP = upsert(kept_answers, lambda new: {name: new[name] for name in ("request_
 _FORGET = Sql(
     delete(kept_answers).where(
         tuple_(_c.caller, _c.key).in_(
-            select(_c.caller, _c.key).where(_c.at <= bindparam("since")).limit(5_000)
+            select(_c.caller, _c.key).where(_c.at <= bindparam("since")).limit(SWEEP_ROWS)
         )
     )
 )
@@ -54,4 +54,4 @@ def run_once(tx: Tx, operation: Operation[In, Out], args: In, key: str) -> Out:
 
 @chore(every_seconds=10)
 def forget_old_answers(tx: Tx) -> None:
-    tx.run(_FORGET, since=tx.now - KEPT_FOR)
+    tx.sweep(_FORGET, since=tx.now - KEPT_FOR)

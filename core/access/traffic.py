@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from towline.core.access.config import Limits
 from towline.core.caller import Caller
 from towline.core.errors import RateLimited, Unavailable
-from towline.core.store.backlog import Places, party_of
+from towline.core.store.backlog import Party, Places, party_of
 
 
 class Traffic:
@@ -15,6 +15,7 @@ class Traffic:
         self._limits = limits
         self._second = 0
         self._this_second: dict[str, int] = {}
+        self._tokens_this_second: dict[Party, int] = {}
         self._in_flight: dict[str, int] = {}
         self._waiting = Places(limits.waiters)
 
@@ -24,7 +25,7 @@ class Traffic:
 
     def enter(self, caller: Caller) -> None:
         if (second := int(time.monotonic())) != self._second:
-            self._second, self._this_second = second, {}
+            self._second, self._this_second, self._tokens_this_second = second, {}, {}
         started = self._this_second[caller.id] = self._this_second.get(caller.id, 0) + 1
         running = self._in_flight.get(caller.id, 0)
         if started > self._limits.requests_per_second:
@@ -33,6 +34,11 @@ class Traffic:
             )
         if running >= self._limits.calls_in_flight:
             raise RateLimited(f"The limit is {running} calls at once. Wait for one to finish.")
+        # Counted last, so that what one identity was refused does not count against its siblings.
+        party = party_of(caller)
+        together = self._tokens_this_second[party] = self._tokens_this_second.get(party, 0) + 1
+        if together > (most := self._limits.token_requests_per_second):
+            raise RateLimited(f"The limit is {most} requests a second for one token. Slow down.")
         self._in_flight[caller.id] = running + 1
 
     def leave(self, caller: Caller) -> None:

@@ -14,7 +14,7 @@ from towline.core.events.tables import events
 from towline.core.models import MAX_LIST_ITEMS, Id, Name, Output, Waitable
 from towline.core.registry import chore, read
 from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import SWEEP_ROWS, Row, Tx
 
 OPEN_TO_ALL = ("agent.", "lease.", "task.", "budget.")
 """The kinds that agents and members may follow. Operators see the whole log."""
@@ -27,7 +27,7 @@ _AFTER = Sql(
 _LAST = Sql(select(func.max(events.c.id)))
 _FORGET = Sql(
     delete(events).where(
-        events.c.id.in_(select(events.c.id).where(events.c.id < bindparam("before")).limit(5_000))
+        events.c.id.in_(select(events.c.id).where(events.c.id < bindparam("before")).limit(SWEEP_ROWS))
     )
 )
 
@@ -84,4 +84,4 @@ def follow(tx: Tx, args: Follow) -> Events:
 
 @chore(every_seconds=60)
 def forget_old_events(tx: Tx) -> None:
-    tx.run(_FORGET, before=tx.now - tx.config[AccessConfig].retention.events_days * DAY)
+    tx.sweep(_FORGET, before=tx.now - tx.config[AccessConfig].retention.events_days * DAY)
