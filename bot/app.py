@@ -29,7 +29,7 @@ from towline.core.settings import Settings
 
 def build(bot: Bot) -> AsyncApp:
     async def store_first(body: dict[str, Any], next: Callable[[], Awaitable[None]]) -> BoltResponse | None:
-        """Bolt acknowledges an event before a listener runs, so the mirror's events are taken here."""
+        """Messages need none of Bolt's middleware, and one that cannot be stored must come again."""
         event = body.get("event") or {}
         if event.get("type") == "message":
             try:
@@ -62,6 +62,8 @@ def build(bot: Bot) -> AsyncApp:
         request_verification_enabled=False,
         # Bolt would drop the bot's own joining of a channel.
         ignoring_self_events_enabled=False,
+        # The listeners decide when to acknowledge.
+        process_before_response=True,
     )
 
     @app.event("member_joined_channel")

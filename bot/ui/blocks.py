@@ -78,7 +78,7 @@ def button(
     confirm: str | None = None,
     **value: Any,
 ) -> Block:
-    """A button whose keywords reach the handler of `action`. `confirm` is a question to ask first."""
+    """A button whose keywords reach the handler of `action`. `confirm` is a plain question to ask first."""
     element = {
         "type": "button",
         "text": plain(label, 75),
@@ -88,7 +88,7 @@ def button(
     if confirm:
         element["confirm"] = {
             "title": plain(f"{label}?", 100),
-            "text": mrkdwn(confirm, 300),
+            "text": plain(confirm, 300),
             "confirm": plain(label, 30),
             "deny": plain("Go back", 30),
             "style": "danger",

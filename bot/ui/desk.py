@@ -4,6 +4,8 @@ import asyncio
 import json
 import re
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import structlog
@@ -21,13 +23,15 @@ from towline.bot.ui.home import Homes
 from towline.bot.ui.routes import CLICKS, FORMS, BadField, Fields, Handler
 from towline.bot.ui.visit import Door, Reply, Visit, refusal, said
 from towline.bot.words import words_of
-from towline.core.errors import Invalid, TowlineError
+from towline.core.errors import Invalid, TowlineError, Unavailable
 from towline.core.slack import memos
 
 log = structlog.get_logger()
 
 Json = dict[str, Any]
+Work = Callable[[Visit], Coroutine[Any, Any, Reply | None]]
 
+HOLD_SECONDS = 1
 FORM_SECONDS = 2.2
 """A dialog can show an outcome only in its acknowledgement, which Slack wants within 3 s."""
 FINISH_SECONDS = 2
@@ -48,6 +52,11 @@ class Desk:
         self.bot = bot
         self.homes = Homes(bot)
         self._running: set[asyncio.Task[Any]] = set()
+        self._in_hand: set[str] = set()
+
+    async def take(self, work: Coroutine[Any, Any, Any]) -> None:
+        """Quick work is acknowledged once done, so after a crash Slack repeats it or says that it failed."""
+        await asyncio.wait([self.start(work)], timeout=HOLD_SECONDS)
 
     def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
@@ -61,13 +70,14 @@ class Desk:
             await cancel(list(self._running))
 
     async def command(self, body: Json) -> None:
-        user, text = body["user_id"], body.get("text") or ""
+        user, text, channel = body["user_id"], body.get("text") or "", body.get("channel_id", "")
+        url, trigger_id = body.get("response_url"), body.get("trigger_id")
         await self._serve(
-            Response(self.bot, user, body["response_url"]),
-            Who(user, body.get("team_id"), body.get("channel_id")),
+            Response(self.bot, user, url) if url else Whisper(self.bot, user, channel, None),
+            Who(user, body.get("team_id"), channel or None),
             lambda visit: self._run(visit, text),
-            once=(body.get("trigger_id"), body["response_url"], text),
-            trigger_id=body.get("trigger_id"),
+            once=trigger_id and (trigger_id, url, text),
+            trigger_id=trigger_id,
         )
 
     async def mention(self, event: Json) -> None:
@@ -98,7 +108,7 @@ class Desk:
             door,
             _who(body),
             lambda visit: _apply(handler, action.get("value"), visit),
-            once=(trigger_id, action),
+            once=trigger_id and (trigger_id, action),
             thread_ts=thread_ts,
             trigger_id=trigger_id,
             clicked_ts=container.get("message_ts"),
@@ -154,18 +164,34 @@ class Desk:
         self,
         door: Door,
         who: Who,
-        work: Callable[[Visit], Coroutine[Any, Any, Reply | None]],
+        work: Work,
         *,
         once: object = None,
         **setting: Any,
     ) -> Visit | None:
-        """`once` tells this request from all others, but not from Slack's repeats of it."""
+        """`once` tells this request from all others, but not from Slack's repeats of it.
+
+        It counts as handled only afterwards, so that a repeat finishes what a crash cut short. Until then,
+        its idempotency key keeps a repeat from writing anything twice.
+        """
+        if not once:
+            return await self._answer(door, who, work, setting)
+        if (key := memos.key_of(who.user, once)) in self._in_hand:
+            return None
+        self._in_hand.add(key)
+        try:
+            with suppress(Unavailable):
+                if await self.bot.store.read(partial(memos.recall, key=key)):
+                    return None
+            visit = await self._answer(door, who, work, setting | {"key": key})
+            await self.bot.store.write(partial(memos.put, key=key, value=True))
+            return visit
+        finally:
+            self._in_hand.remove(key)
+
+    async def _answer(self, door: Door, who: Who, work: Work, setting: Json) -> Visit | None:
         visit = None
         try:
-            if once and not await self.bot.store.write(
-                lambda tx: memos.keep(tx, memos.key_of(who.user, once))
-            ):
-                return None
             visit = Visit(self.bot, await self.bot.caller_for(*who), door, **setting)
             visit.require_member()
             reply = await work(visit)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot
@@ -14,11 +15,13 @@ from towline.bot.ui.mrkdwn import when
 from towline.bot.ui.routes import click
 from towline.bot.ui.visit import Visit, refusal
 from towline.core.caller import Caller
-from towline.core.clock import to_datetime
+from towline.core.clock import HOUR, to_datetime
 from towline.core.errors import Forbidden, TowlineError
+from towline.core.slack import memos
+from towline.core.store.transaction import Tx
 
 MAX_VIEWERS = 50
-WATCH_SECONDS = 4 * 3_600
+WATCHED_FOR = 4 * HOUR
 """Slack says when App Home is opened, but not when it is left."""
 NOTE_SECONDS = 60
 REFRESH_SECONDS = 60
@@ -26,11 +29,12 @@ REFRESH_SECONDS = 60
 REST_INTERVALS = 2
 
 _TOPIC = "home"
+_MEMO = "home-viewers"
 
 
 @dataclass
 class _Viewer:
-    until: float = 0
+    until: int = 0
     shown: Sequence[Block] = ()
     note: Sequence[Block] = ()
     note_until: float = 0
@@ -49,9 +53,10 @@ class Homes:
         self._viewers[caller.slack_user] = viewer
         if len(self._viewers) > MAX_VIEWERS:
             del self._viewers[next(iter(self._viewers))]
-        viewer.until, viewer.shown = time.monotonic() + WATCH_SECONDS, ()
+        viewer.until, viewer.shown = self._bot.store.estimate_now() + WATCHED_FOR, ()
         viewer.note, viewer.note_until = note, time.monotonic() + NOTE_SECONDS
         try:
+            await self._bot.store.write(partial(_remember, user=caller.slack_user, until=viewer.until))
             await self._publish(caller, viewer)
         finally:
             # This starts the clock of a refresher that had nobody to serve, and retries a failure.
@@ -61,16 +66,19 @@ class Homes:
         """At most one view a second by default, which leaves Slack's 100 a minute room for visits."""
         interval = self._bot.config.post_interval_seconds
         with self._bot.store.hub.subscribe(_TOPIC) as visits:
+            before_restart = await self._bot.store.read(partial(memos.recall, key=_MEMO)) or {}
+            self._viewers = {user: _Viewer(until) for user, until in before_restart.items()} | self._viewers
             while True:
-                await visits.wait()
                 with self._bot.store.hub.subscribe(_TOPIC, "events", "spend", "budget") as changes:
                     while self._viewers:
                         await self._refresh_all(interval)
                         await asyncio.sleep(REST_INTERVALS * interval)
                         await changes.wait(REFRESH_SECONDS)
+                await visits.wait()
 
     async def _refresh_all(self, interval: float) -> None:
-        self._viewers = {user: each for user, each in self._viewers.items() if each.until > time.monotonic()}
+        now = self._bot.store.estimate_now()
+        self._viewers = {user: each for user, each in self._viewers.items() if each.until > now}
         for user, viewer in reversed(list(self._viewers.items())):
             try:
                 await self._bot.client.ready("views.publish")
@@ -101,6 +109,11 @@ class Homes:
             }
             await self._bot.client.views_publish(user_id=visit.user, view=view)
             viewer.shown = blocks
+
+
+def _remember(tx: Tx, user: str, until: int) -> None:
+    others = [pair for pair in (memos.recall(tx, _MEMO) or {}).items() if pair[0] != user]
+    memos.put(tx, _MEMO, dict([*others, (user, until)][-MAX_VIEWERS:]))
 
 
 @click("home.refresh")

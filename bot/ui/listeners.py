@@ -15,24 +15,24 @@ _desks: WeakKeyDictionary[Bot, ReferenceType[Desk]] = WeakKeyDictionary()
 
 
 def register(app: AsyncApp, bot: Bot) -> None:
-    """Everything but a form is acknowledged before any work is done on it."""
+    """Bolt sends each acknowledgement when its listener returns."""
     desk = Desk(bot)
     _desks[bot] = ref(desk)
 
     @app.command(_ANY)
     async def on_command(ack: AsyncAck, body: dict[str, Any]) -> None:
         await ack()
-        desk.start(desk.command(body))
+        await desk.take(desk.command(body))
 
     @app.action(_ANY)
     async def on_click(ack: AsyncAck, body: dict[str, Any]) -> None:
         await ack()
-        desk.start(desk.click(body))
+        await desk.take(desk.click(body))
 
     @app.message_shortcut("make_task")
     async def on_shortcut(ack: AsyncAck, body: dict[str, Any]) -> None:
         await ack()
-        desk.start(desk.shortcut(body))
+        await desk.take(desk.shortcut(body))
 
     @app.view_submission(_ANY)
     async def on_form(ack: AsyncAck, body: dict[str, Any]) -> None:
@@ -40,7 +40,7 @@ def register(app: AsyncApp, bot: Bot) -> None:
 
     @app.event("app_mention")
     async def on_mention(event: dict[str, Any]) -> None:
-        desk.start(desk.mention(event))
+        await desk.take(desk.mention(event))
 
     @app.event("app_home_opened")
     async def on_home(event: dict[str, Any]) -> None:

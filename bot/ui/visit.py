@@ -17,7 +17,8 @@ from towline.core.caller import PEOPLE, Caller
 from towline.core.errors import Forbidden, TowlineError, describe
 from towline.core.outbox.notices import announce
 from towline.core.registry import In, Operation, Out
-from towline.core.store.transaction import Row
+from towline.core.slack import memos
+from towline.core.store.transaction import Row, Tx
 from towline.core.threads.threads import find_thread
 
 _AS_COMMANDS = {
@@ -129,7 +130,11 @@ class Visit:
             return ZoneInfo("UTC")
 
     async def tell_the_team(self, kind: str, text: str, **data: object) -> None:
-        await self.bot.store.write(lambda tx: announce(tx, kind, text, data=data, alone=True), self.caller)
+        def tell_once(tx: Tx) -> None:
+            if self.key is None or memos.keep(tx, f"{self.key}:{kind}"):
+                announce(tx, kind, text, data=data, alone=True)
+
+        await self.bot.store.write(tell_once, self.caller)
 
     async def open(self, view: Block) -> None:
         assert self.trigger_id

@@ -1,4 +1,4 @@
-"""Notes kept for a day: which requests were already handled, and the questions that buttons refer to."""
+"""Notes kept for a day: the requests already handled, the questions behind buttons, App Home's viewers."""
 
 import hashlib
 import json
@@ -16,6 +16,7 @@ FORGOTTEN_AT_ONCE = 5_000
 
 _this = memos.c.key == bindparam("key")
 _ADD = upsert(memos)
+_PUT = upsert(memos, lambda new: {"value": new.value, "at": new.at})
 _FIND = Sql(select(memos.c.value).where(_this))
 _DROP = Sql(delete(memos).where(_this))
 _FORGET = Sql(
@@ -32,6 +33,10 @@ def key_of(*parts: object) -> str:
 def keep(tx: Tx, key: str, value: object = None) -> bool:
     """True for the first to keep something under this key, on whichever replica."""
     return tx.run(_ADD, key=key, value=json.dumps(value), at=tx.now) == 1
+
+
+def put(tx: Tx, key: str, value: object) -> None:
+    tx.run(_PUT, key=key, value=json.dumps(value), at=tx.now)
 
 
 def recall(tx: Tx, key: str) -> Any:

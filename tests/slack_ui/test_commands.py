@@ -19,6 +19,7 @@ from towline.adapters.sandbox.workspace import (
     TEAM_CHANNEL,
     UNJOINED_CHANNEL,
 )
+from towline.bot.ui import desk
 from towline.bot.ui.routes import COMMANDS
 
 PUBLISHED = "status agents leases lease release tasks task tell budget bypass spend sources query explain"
@@ -49,11 +50,31 @@ def test_a_command_works_by_either_transport_and_where_the_bot_is_not_a_member(s
     slack.find("set the budget")
 
 
-def test_a_command_is_acknowledged_before_slack_says_who_asked(slack, towline):
-    slack.fail("users.info", "drop")
+def test_a_quick_command_is_done_before_it_is_acknowledged_and_a_slow_one_after(slack, towline, monkeypatch):
+    monkeypatch.setattr(desk, "HOLD_SECONDS", 15)
+    assert slack.command("/towline status").answers
+    monkeypatch.setattr(desk, "HOLD_SECONDS", 0.01)
+    slack.fail("users.info", "slow", seconds=600)
     command = slack.command("/towline status")
-    assert command.ack is not None
-    assert command.answers == []
+    assert (command.ack, command.answers) == ({}, [])
+    monkeypatch.setattr(desk, "FINISH_SECONDS", 0)
+
+
+def test_a_mention_cut_short_by_a_stop_is_finished_once_by_slacks_repeat(slack, serve, monkeypatch):
+    monkeypatch.setattr(desk, "HOLD_SECONDS", 0.01)
+    monkeypatch.setattr(desk, "FINISH_SECONDS", 0)
+    towline = slack.serve(serve, "http", config=QUICK)
+    claude = towline.agent()
+    event = {"type": "app_mention", "user": MEMBER, "channel": TEAM_CHANNEL, "ts": "1700000000.000100"}
+    payload = {"type": "event_callback", "event": event | {"text": f"<@{BOT}> tell claude go"}}
+    for number, method in enumerate(["users.info", "chat.postEphemeral"]):
+        slack.fail(method, "slow", seconds=600)
+        slack.replay(payload | {"event_id": f"Ev{number}"})
+        eventually(lambda method=method: slack.calls(method))
+        towline.restart()
+    slack.replay(payload | {"event_id": "Ev2"})
+    eventually(lambda: len(slack.ephemerals(MEMBER)) == 2)
+    assert [item["text"] for item in claude("inbox.list")["items"]] == ["go"]
 
 
 def test_when_slack_cannot_say_who_asked_nothing_is_done(slack, towline):

@@ -110,6 +110,14 @@ def test_a_first_visit_shows_how_to_begin_and_then_follows_the_fleet(slack, towl
     assert not {"Raise the limit", "Bypass", "Pause", "Pause the fleet"} & set(slack.labels(view))
 
 
+def test_app_home_keeps_refreshing_after_a_restart(slack, towline):
+    slack.open_home(ADMIN)
+    home(slack, "No agent has connected")
+    towline.restart()
+    towline.agent()("agents.set_state", state="blocked", reason="needs a review")
+    assert home(slack, "needs a review")
+
+
 def test_a_burst_of_changes_costs_few_publishes_and_the_last_one_shows(slack, serve):
     towline = slack.serve(serve, config={"slack": {"post_interval_seconds": 0.1}})
     agent = towline.agent()

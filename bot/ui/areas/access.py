@@ -52,7 +52,7 @@ async def list_tokens(visit: Visit, typed: Typed) -> Reply:
                 "Revoke",
                 "token.revoke",
                 style="danger",
-                confirm=f"Whatever uses this token of {code(token.name)} is locked out at once.",
+                confirm=f"Whatever uses this token of {token.name} is locked out at once.",
                 token_id=token.token_id,
             ),
         )

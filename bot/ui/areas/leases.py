@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from towline.bot.ui.blocks import Block, button, context, section, sections
-from towline.bot.ui.mrkdwn import because, code, count, span, when, who
+from towline.bot.ui.mrkdwn import because, clip, code, count, span, when, who
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.routes import click, command
 from towline.bot.ui.typed import Typed, Unclear
@@ -224,7 +224,5 @@ def _lease_button(visit: Visit, lease: LeaseInfo) -> Block | None:
         return _release_button(lease.lease_id)
     if not visit.may(leases.break_lease):
         return None
-    question = (
-        f"{code(lease.label, 80)} loses {code(lease.resource, 80)} at once, even in the middle of its work."
-    )
+    question = f"{lease.label} loses {clip(lease.resource, 120)} at once, even in the middle of its work."
     return button("Break", "lease.break", style="danger", confirm=question, lease_id=lease.lease_id)

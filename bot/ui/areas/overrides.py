@@ -46,9 +46,7 @@ def bypass_button(scope: str | None) -> Block:
 
 
 def pause_button(agent: str | None) -> Block:
-    question = (
-        f"{code(agent) if agent else 'The whole fleet'} starts no new task or prompt until it is resumed."
-    )
+    question = f"{agent or 'The whole fleet'} starts no new task or prompt until it is resumed."
     return button(
         "Pause" if agent else "Pause the fleet", "pause", style="danger", confirm=question, agent=agent
     )
