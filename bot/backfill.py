@@ -17,7 +17,8 @@ from towline.bot.trouble import BAD_TOKEN, PASSING, advice
 from towline.core.store.transaction import Row, Tx
 from towline.core.threads import gaps, mirror
 from towline.core.threads.channels import UNBOUND, all_channels, learn_channels
-from towline.core.threads.messages import micros_of
+from towline.core.threads.messages import find_message, micros_of
+from towline.core.threads.threads import get_thread, rooted_at
 
 PAGE = 200
 PAGES_RECHECKED = 5
@@ -78,16 +79,13 @@ class Backfill:
             while True:
                 while wanted := await self._store.read(gaps.wanted_threads):
                     for thread in wanted:
-                        await self._fetch_thread(thread.channel, thread.ts)
+                        await self._fetch_thread(thread.channel, thread.ts, asked=True)
                 await subscription.wait(POLL_SECONDS)
 
     async def _learn_channels(self) -> list[Row]:
-        listing = pages(
-            self._bot.client.users_conversations, "channels", types="public_channel,private_channel"
-        )
         listing_at = self._store.estimate_now()
         try:
-            names = {channel["id"]: channel.get("name") async for page in listing for channel in page}
+            names = await self._joined_channels()
         except SlackApiError as error:
             self._pass_over(error, "the list of channels")
             # With no list to go by, every channel known by its id is worth trying.
@@ -97,6 +95,20 @@ class Backfill:
         self._listed_at = listing_at
         self.channels_known.set()
         return await self._store.read(all_channels)
+
+    async def _joined_channels(self) -> dict[str, str | None]:
+        async def listed_by(call: Callable[..., Awaitable[AsyncSlackResponse]]) -> dict[str, str | None]:
+            listing = pages(call, "channels", types="public_channel,private_channel")
+            return {
+                c["id"]: c.get("name") async for page in listing for c in page if c.get("is_member", True)
+            }
+
+        try:
+            return await listed_by(self._bot.client.users_conversations)
+        except SlackApiError as error:
+            if code_of(error) != "unknown_method":
+                raise
+        return await listed_by(self._bot.client.conversations_list)
 
     def _check_team_channel(self, known: list[Row]) -> bool:
         team = next((channel for channel in known if channel.team), None)
@@ -140,7 +152,7 @@ class Backfill:
         if (newest := max(map(micros_of, listed), default=None)) != channel.synced_to and newest:
             await self._store.write(partial(gaps.channel_synced, channel=channel.id, micros=newest))
 
-    async def _fetch_thread(self, channel: str, ts: str, floor: int = 0) -> None:
+    async def _fetch_thread(self, channel: str, ts: str, floor: int = 0, *, asked: bool = False) -> None:
         began = await self._store.write(lambda tx: tx.now)
         listed, root = set[str](), None
         replies = pages(
@@ -158,7 +170,9 @@ class Backfill:
         except SlackApiError as error:
             if code_of(error) not in ("thread_not_found", "message_not_found"):
                 self._pass_over(error, channel)
-                await self._store.write(partial(gaps.thread_fetched, channel=channel, ts=ts, state="partial"))
+                # Where threads cannot be fetched at all, nobody should wait for another try.
+                state = "whole" if code_of(error) == "unknown_method" else "partial"
+                await self._store.write(partial(gaps.thread_fetched, channel=channel, ts=ts, state=state))
                 return
             state, compare = "gone", True
         else:
@@ -167,6 +181,10 @@ class Backfill:
             state, compare = "gone" if is_reply else "whole", root is not None and not is_reply
 
         def finish(tx: Tx) -> None:
+            if asked and _known_only_by_replies(tx, channel, ts):
+                # The reply that has just come proves the thread, whatever a lagging history says.
+                gaps.thread_fetched(tx, channel, ts, "whole")
+                return
             for gone in gaps.vanished_replies(tx, channel, ts, listed, began) if compare else ():
                 mirror.apply(tx, mirror.Removal(channel, gone, thread_lives=True), began)
             gaps.thread_fetched(tx, channel, ts, state, _fingerprint(root) if root else None)
@@ -198,6 +216,11 @@ class Backfill:
         if code_of(error) in PASSING | BAD_TOKEN:
             raise error
         self._bot.report(error, channel)
+
+
+def _known_only_by_replies(tx: Tx, channel: str, ts: str) -> bool:
+    thread = get_thread(tx, rooted_at(tx, channel, ts) or 0)
+    return thread is not None and thread.size > 0 and find_message(tx, thread.id) is None
 
 
 def _fingerprint(root: Json) -> str:

@@ -3,12 +3,12 @@
 import time
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 import structlog
 from aiohttp import web
-from slack_sdk.errors import SlackApiError
 
-from towline.bot.client import FAILURES, PacedClient, code_of
+from towline.bot.client import FAILURES, PacedClient, code_of, method_of
 from towline.bot.text import storable
 from towline.bot.trouble import advice
 from towline.core.caller import Caller, Role, person
@@ -28,6 +28,7 @@ PROFILE_SECONDS = 60
 REPEAT_WARNING_SECONDS = 300
 
 _OUTSIDERS = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "is_app_user", "deleted")
+_SLACKS_OWN = ("slack.com", "slack-gov.com")
 
 
 @dataclass(eq=False)
@@ -70,13 +71,14 @@ class Bot:
     ) -> Caller:
         """The person as an operator, a member or a guest. Raises `Unavailable` if Slack cannot say."""
         user = await self.profile(user_id, fresh=fresh)
-        home = user.get("team_id") or team_id
+        home = user.get("team_id") or team_id or self.team_id
         enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
-        ours = home == self.team_id or (enterprise is not None and enterprise == self.enterprise_id)
+        here = self.team_id in (home, None)
+        ours = here or (enterprise is not None and enterprise == self.enterprise_id)
         if not user or not ours or user_id == "USLACKBOT" or any(user.get(flag) for flag in _OUTSIDERS):
             role = Role.GUEST
         elif user_id in self.settings.operator_ids or (
-            home == self.team_id and (user.get("is_admin") or user.get("is_owner"))
+            here and (user.get("is_admin") or user.get("is_owner"))
         ):
             role = Role.OPERATOR
         else:
@@ -93,26 +95,35 @@ class Bot:
         if recent and not fresh:
             return user
         try:
-            if self.team_id is None:
+            if self.user_id is None:
                 await self.identify()
-            user = (await self.client.users_info(user=user_id))["user"]
+            user = await self._look_up(user_id)
         except FAILURES as error:
-            if not (
-                isinstance(error, SlackApiError) and code_of(error) in ("user_not_found", "user_not_visible")
-            ):
-                self.report(error)
-                if recent:
-                    return user
-                raise Unavailable("Slack could not say who you are. Try again shortly.") from None
-            user = {}
+            self.report(error)
+            if recent:
+                return user
+            raise Unavailable("Slack could not say who you are. Try again shortly.") from None
         if len(self._profiles) >= MAX_PROFILES:
             self._profiles.clear()
         self._profiles[user_id] = time.monotonic() + PROFILE_SECONDS, user
         return user
 
+    async def _look_up(self, user_id: str) -> dict[str, Any]:
+        """A stand-in for Slack that keeps no profiles has no guests and no admins: all are members."""
+        try:
+            return (await self.client.users_info(user=user_id))["user"] or {"id": user_id}
+        except FAILURES as error:
+            if code_of(error) in ("user_not_found", "user_not_visible"):
+                return {}
+            stand_in = not (urlsplit(self.client.base_url).hostname or "").endswith(_SLACKS_OWN)
+            if not (stand_in and code_of(error) == "unknown_method"):
+                raise
+            self.warn("What answers at SLACK_API_URL has no users.info, so everyone counts as a member.")
+            return {"id": user_id}
+
     def report(self, error: BaseException, channel: str | None = None) -> None:
         """Log a failed call to Slack, with what to do about it."""
-        self.warn(advice(code_of(error), channel))
+        self.warn(advice(code_of(error), channel, method_of(error)))
 
     def warn(self, message: str) -> None:
         self.link.last_error, self.link.last_error_at = message, self.store.estimate_now()

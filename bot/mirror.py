@@ -104,9 +104,8 @@ async def change_of(bot: Bot, event: Json) -> Mirrored | Removal | None:
         return Removal(channel, ts, thread_lives=True)
     if message.get("subtype") not in _SPOKEN:
         return None
-    ours = is_ours(bot, message)
     raw, edited_ts = str(message.get("text") or ""), _ts((message.get("edited") or {}).get("ts"))
-    mentioned = [] if ours else list(dict.fromkeys(_MENTION.findall(raw)))[:MAX_MENTIONS_NAMED]
+    mentioned = list(dict.fromkeys(_MENTION.findall(raw)))[:MAX_MENTIONS_NAMED]
     typed, text = words_of(message, {user: name_of(await bot.profile(user)) for user in mentioned})
     to_us = re.match(rf"\s*<@{bot.user_id}(?:\|[^>]*)?>(.*)", raw, re.DOTALL)
     return Mirrored(
@@ -120,7 +119,7 @@ async def change_of(bot: Bot, event: Json) -> Mirrored | Removal | None:
         edited=edited_ts is not None,
         live=not changed and not event.get("fetched"),
         command=to_us is not None and is_command(to_us[1]),
-        by_our_bot=ours,
+        by_our_bot=is_ours(bot, message),
         post_key=post_key_of(message),
     )
 
@@ -130,10 +129,10 @@ def version_of(message: Json, changed_ts: str | None = None) -> int:
 
 
 def is_ours(bot: Bot, message: Json) -> bool:
-    """Whether it was posted with our bot token, which alone does not make it Towline's."""
-    return message.get("user") == bot.user_id or (
-        bot.bot_id is not None and message.get("bot_id") == bot.bot_id
-    )
+    """Whether it may have been posted with our bot token, which alone does not make it Towline's."""
+    if bot.bot_id and message.get("bot_id"):
+        return bool(message["bot_id"] == bot.bot_id)
+    return message.get("user") in (bot.user_id, None)
 
 
 async def _author(bot: Bot, message: Json) -> Author:

@@ -5,6 +5,7 @@ from typing import Any
 
 from towline.bot.text import defuse, escape
 from towline.bot.ui import notices
+from towline.bot.ui.blocks import without_tables
 from towline.core.store.transaction import Row
 from towline.core.threads.messages import extras_of
 
@@ -67,6 +68,13 @@ def contents(message: Row) -> list[Json]:
             blocks += notices.extra_blocks(part)
         posts.append({"text": escape(part), "blocks": blocks})
     return posts
+
+
+def plainer(content: Json) -> list[Json]:
+    """What to post in its place if Slack refuses its blocks, best first."""
+    blocks = without_tables(content["blocks"])
+    aligned = [content | {"blocks": blocks}] if blocks != content["blocks"] else []
+    return [*aligned, {"text": content["text"]}]
 
 
 def stamp(message: Row, key: str) -> Json:

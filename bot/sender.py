@@ -2,10 +2,12 @@
 
 import asyncio
 import secrets
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 
 from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from towline.bot import render
 from towline.bot.backfill import pages
@@ -13,18 +15,22 @@ from towline.bot.background import Backoff, cancel, persist
 from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot
 from towline.bot.mirror import Json, is_ours
-from towline.bot.trouble import BAD_TOKEN, CURABLE, PASSING, UNCLEAR
+from towline.bot.trouble import BAD_BLOCKS, BAD_TOKEN, CURABLE, PASSING, UNCLEAR
 from towline.core.clock import MINUTE, SECOND
 from towline.core.errors import Unavailable
 from towline.core.outbox import sending
 from towline.core.outbox.sending import NotMyTurn, Step
 from towline.core.threads.messages import extras_of, micros_of
+from towline.core.threads.mirror import versions
 
 RECEIPT = "eyes"
 POLL_SECONDS = 30
 DRAIN_SECONDS = 1
 CLOCK_SKEW = 10 * MINUTE
 """How far Slack's clock may be behind ours when we look for a post."""
+SILENCES_BEFORE_YIELDING = 2
+FAULTS_BEFORE_PLAIN_TEXT = 5
+"""Some blocks make Slack fail, not refuse. Such a post must not hold up its channel for ever."""
 
 
 class Sender:
@@ -36,11 +42,14 @@ class Sender:
         self._replica = secrets.token_hex(8)
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._calling: set[str] = set()
+        self._silences = 0
+        """Calls in a row that got no answer, which another replica's route to Slack might."""
+        self._faults = Counter[str]()
+        """By channel, how often Slack has failed over the post that is next."""
         self._stopping = False
 
     async def run(self) -> None:
         handover, loop = self._bot.config.handover_seconds, asyncio.get_running_loop()
-        take_turn = partial(sending.take_turn, replica=self._replica, lasting=round(handover * SECOND))
         renew_at: float | None = None
         with self._store.hub.subscribe("outbox") as subscription:
             while not self._stopping:
@@ -52,8 +61,12 @@ class Sender:
                     await subscription.wait(POLL_SECONDS)
                     continue
                 if renew_at is None or loop.time() >= renew_at or not self._lanes:
+                    # A turn that lasts no time stays ours only until another replica wants it.
+                    lasting = round(handover * SECOND) if self._silences < SILENCES_BEFORE_YIELDING else 0
+                    take_turn = partial(sending.take_turn, replica=self._replica, lasting=lasting)
                     if not await self._store.write(take_turn):
                         await cancel(list(self._lanes.values()))
+                        self._silences = 0
                         await asyncio.sleep(handover / 10)
                         continue
                     renew_at = loop.time() + handover / 4
@@ -93,6 +106,7 @@ class Sender:
                 finally:
                     self._calling.discard(channel)
                 if moved_on:
+                    del self._faults[step.channel]
                     backoff.reset()
                 elif not self._stopping:
                     await invited.wait(backoff.next())
@@ -103,6 +117,7 @@ class Sender:
             await (self._post(step) if step.entry.action == "post" else self._amend(step))
         except FAILURES as error:
             code = code_of(error)
+            self._silences = 0 if isinstance(error, SlackApiError) else self._silences + 1
             patient = CURABLE if step.entry.action == "post" and not step.private else PASSING | BAD_TOKEN
             if code not in ("already_reacted", "message_not_found"):
                 self._bot.report(error, step.channel)
@@ -112,13 +127,17 @@ class Sender:
             if code not in UNCLEAR:
                 await self._store.write(partial(sending.not_taken, replica=self._replica, step=step))
             return False
+        self._silences = 0
         return True
 
     async def _post(self, step: Step) -> None:
         posts = render.contents(step.message)
-        channel, ts = step.channel, await self._find(step) if step.doubtful and not step.private else None
+        content = posts[min(step.entry.part, len(posts) - 1)]
+        channel, ts = step.channel, None
+        if step.doubtful and not step.private:
+            ts = await self._find(step, content["text"])
         if ts is None:
-            channel, ts = await self._send(step, posts[min(step.entry.part, len(posts) - 1)])
+            channel, ts = await self._send(step, content)
         if ts is None:
             await self._store.write(partial(sending.give_up, entry=step.entry, code="thread_not_found"))
             return
@@ -129,32 +148,39 @@ class Sender:
 
     async def _send(self, step: Step, content: Json) -> tuple[str, str | None]:
         """Returns the channel and the `ts`, which is None if the thread turns out to be gone."""
-        client = self._bot.client
-        post = partial(
-            client.chat_postMessage,
-            channel=step.channel,
-            thread_ts=step.thread_ts,
-            unfurl_links=False,
-            unfurl_media=False,
-            **render.stamp(step.message, step.key),
-        )
-        try:
-            answer = await post(**content)
-        except SlackApiError as error:
-            if "blocks" not in code_of(error) or "slack" in extras_of(step.message):
-                raise
-            self._bot.report(error, step.channel)
-            answer = await post(text=content["text"])
-        strayed = step.thread_ts and not (answer.get("message") or {}).get("thread_ts")
+        if self._faults[step.channel] >= FAULTS_BEFORE_PLAIN_TEXT and content["text"]:
+            forms = [{"text": content["text"]}]
+        else:
+            # An existing bot is told that its blocks were refused, as Slack would tell it.
+            forms = [content] if "slack" in extras_of(step.message) else [content, *render.plainer(content)]
+        answer = await self._first_taken(step, forms)
+        strayed = step.thread_ts and answer["message"] and not answer["message"].get("thread_ts")
         # Slack puts a reply to a deleted message into the channel.
         if strayed and not step.private and not await self._thread_exists(step):
             # A failure here must not pass for the post's, which would send it again.
             try:
-                await client.chat_delete(channel=step.channel, ts=answer["ts"])
+                await self._bot.client.chat_delete(channel=step.channel, ts=answer["ts"])
             except FAILURES as error:
                 self._bot.report(error, step.channel)
             return step.channel, None
-        return (answer["channel"] if step.private else step.channel), answer["ts"]
+        return (step.private and answer["channel"]) or step.channel, answer["ts"]
+
+    async def _first_taken(self, step: Step, forms: list[Json]) -> AsyncSlackResponse:
+        try:
+            return await self._bot.client.chat_postMessage(
+                channel=step.channel,
+                thread_ts=step.thread_ts,
+                unfurl_links=False,
+                unfurl_media=False,
+                **render.stamp(step.message, step.key),
+                **forms[0],
+            )
+        except SlackApiError as error:
+            self._faults[step.channel] += code_of(error) in UNCLEAR
+            if code_of(error) not in BAD_BLOCKS or len(forms) == 1:
+                raise
+            self._bot.report(error, step.channel)
+        return await self._first_taken(step, forms[1:])
 
     async def _amend(self, step: Step) -> None:
         client = self._bot.client
@@ -166,9 +192,20 @@ class Sender:
             )
         await self._store.write(partial(sending.finished, step=step))
 
-    async def _find(self, step: Step) -> str | None:
-        """The `ts` of an earlier attempt that arrived after all."""
+    async def _find(self, step: Step, text: str) -> str | None:
+        """The `ts` of an earlier attempt that arrived after all. With no history, twice beats never."""
         await asyncio.sleep(self._bot.config.settle_seconds)
+        try:
+            if ts := await self._search(step, text):
+                return ts
+        except SlackApiError as error:
+            if code_of(error) != "unknown_method":
+                raise
+            self._bot.report(error)
+        await self._store.write(partial(sending.confirm_turn, replica=self._replica))
+        return None
+
+    async def _search(self, step: Step, text: str) -> str | None:
         client, query = self._bot.client, {"channel": step.channel, "include_all_metadata": True}
         if step.thread_ts:
             listing = pages(
@@ -181,16 +218,25 @@ class Sender:
         else:
             listing = pages(client.conversations_history, "messages", **query)
         async for page in listing:
-            if ours := [m["ts"] for m in page if is_ours(self._bot, m) and render.post_key_of(m) == step.key]:
-                return str(min(ours, key=micros_of))
+            ours = [message for message in page if is_ours(self._bot, message)]
+            found = [message["ts"] for message in ours if render.post_key_of(message) == step.key]
+            if found := found or await self._unaccounted(step, ours, text):
+                return str(min(found, key=micros_of))
             if (
                 page
                 and not step.thread_ts
                 and micros_of(page[-1]["ts"]) < step.entry.attempted_at - CLOCK_SKEW
             ):
                 break
-        await self._store.write(partial(sending.confirm_turn, replica=self._replica))
         return None
+
+    async def _unaccounted(self, step: Step, ours: list[Json], text: str) -> list[str]:
+        """Where metadata is not kept, a post is known by its words and by our having no record of it."""
+        alike = [
+            message["ts"] for message in ours if not message.get("metadata") and message.get("text") == text
+        ]
+        known = await self._store.read(partial(versions, channel=step.channel, stamps=alike))
+        return [ts for ts in alike if ts not in known]
 
     async def _thread_exists(self, step: Step) -> bool:
         try:

@@ -11,6 +11,7 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.signature import SignatureVerifier
 
+from towline.bot.client import proxy_for
 from towline.bot.context import Bot
 from towline.core.errors import Invalid, Unauthenticated
 
@@ -36,7 +37,7 @@ async def listen(bot: Bot, app: AsyncApp, app_token: str, on_hello: Callable[[],
         url = (await bot.client.apps_connections_open(app_token=app_token))["url"]
         handler = AsyncSocketModeHandler(app, app_token, _SILENT, bot.client, ping_interval=PING_SECONDS)
         client = handler.client
-        client.wss_uri, client.default_auto_reconnect_enabled = url, False
+        client.wss_uri, client.proxy, client.default_auto_reconnect_enabled = url, proxy_for(url), False
         client.message_listeners.append(greet)
         try:
             async with asyncio.timeout(bot.config.timeout_seconds):

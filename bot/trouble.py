@@ -20,6 +20,10 @@ BAD_TOKEN = frozenset(
         "not_allowed_token_type",
     }
 )
+BAD_BLOCKS = frozenset(
+    {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "invalid_attachments"}
+)
+"""Slack makes an attachment of a table, even of one in Markdown, and may refuse it under that name."""
 
 _ADVICE = {
     **dict.fromkeys(PASSING, _DOWN),
@@ -42,12 +46,13 @@ _ADVICE = {
         _FORBIDDEN,
     ),
     "is_archived": "{channel} is archived. Unarchive it; its posts wait until then.",
+    "unknown_method": "What answers at SLACK_API_URL has no {method}. Check that address.",
     "missing_scope": "The app lacks a scope. Update it from `towline manifest --yaml` and reinstall it.",
 }
 CURABLE = frozenset(_ADVICE)
 """Failures that are not the post's own fault, so that it waits. Any other would come again for ever."""
 
 
-def advice(code: str, channel: str | None = None) -> str:
-    template = _ADVICE.get(code, "Slack refused a call for {channel}: {code}.")
-    return template.format(code=code, channel=channel or "the channel")
+def advice(code: str, channel: str | None = None, method: str | None = None) -> str:
+    template = _ADVICE.get(code, "Slack refused {method}: {code}.")
+    return template.format(code=code, channel=channel or "the channel", method=method or "a call")

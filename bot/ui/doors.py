@@ -7,15 +7,15 @@ from typing import Any
 
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from towline.bot.client import FAILURES, code_of
+from towline.bot.client import FAILURES, code_of, proxy_for
 from towline.bot.context import Bot
+from towline.bot.trouble import BAD_BLOCKS
 from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, section, summary, without_tables
 from towline.bot.ui.visit import Door, Reply
 
 Json = dict[str, Any]
 
 _NO_UNFURLING: Json = {"unfurl_links": False, "unfurl_media": False}
-_BAD_BLOCKS = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "invalid_attachments")
 
 
 def _message(blocks: Sequence[Block]) -> Json:
@@ -52,7 +52,7 @@ class MessageDoor(Door):
         try:
             return await self._deliver(_message(blocks), replaces=replaces)
         except FAILURES as error:
-            if code_of(error) not in _BAD_BLOCKS:
+            if code_of(error) not in BAD_BLOCKS:
                 self.bot.report(error)
             return False
 
@@ -65,8 +65,7 @@ class Direct(MessageDoor):
     """A direct message, for when there is no other way back."""
 
     async def _deliver(self, message: Json, *, replaces: bool = False) -> bool:
-        channel = await direct_channel(self.bot, self.user)
-        await self.bot.client.chat_postMessage(channel=channel, **message, **_NO_UNFURLING)
+        await self.bot.client.chat_postMessage(channel=self.user, **message, **_NO_UNFURLING)
         return True
 
 
@@ -98,7 +97,8 @@ class Response(MessageDoor):
         place = {"response_type": "in_channel", "replace_original": False, "thread_ts": thread_ts}
         try:
             status = await self._respond(_message(blocks) | place)
-            if 400 <= status < 500:
+            # A `response_url` may answer 500 to a block that it does not know.
+            if 400 <= status <= 500:
                 status = await self._respond(_message(without_tables(blocks)) | place)
         except FAILURES as error:
             self.bot.report(error)
@@ -113,6 +113,7 @@ class Response(MessageDoor):
 
     async def _respond(self, body: Json) -> int:
         hook = AsyncWebhookClient(self.url, session=self.bot.client.session, retry_handlers=[])
+        hook.proxy = proxy_for(self.url)
         given = {name: value for name, value in body.items() if value is not None}
         return (await hook.send_dict(given | _NO_UNFURLING)).status_code
 

@@ -25,6 +25,7 @@ SCOPES_OF = {
     "chat_postMessage": {"chat:write", "chat:write.customize"},
     "chat_update": {"chat:write"},
     "conversations_history": HISTORY,
+    "conversations_list": {"channels:read", "groups:read"},
     "conversations_open": {"im:write"},
     "conversations_replies": HISTORY,
     "files_completeUploadExternal": {"files:write"},

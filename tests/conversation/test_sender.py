@@ -17,6 +17,8 @@ from tests.support.postgres import free_port
 from towline.adapters.sandbox.messages import pings, words
 from towline.adapters.sandbox.workspace import MEMBER, UNJOINED_CHANNEL
 from towline.bot import render
+from towline.bot.context import BOT
+from towline.bot.sender import FAULTS_BEFORE_PLAIN_TEXT
 from towline.bot.text import escape, unescape
 from towline.core.outbox.notices import announce
 from towline.sdk.client import Client
@@ -203,6 +205,30 @@ def test_a_refused_post_does_not_hold_up_the_rest(slack, connected):
 
 
 @on_sqlite_only
+@pytest.mark.parametrize("error", ["invalid_blocks", "invalid_attachments", "msg_blocks_too_long"])
+def test_a_table_that_slack_refuses_comes_as_aligned_text(slack, connected, error):
+    data = {"columns": ["region"], "rows": [["north"]], "total_rows": 1, "replay_hash": "a" * 64}
+    slack.fail("chat.postMessage", "error", error=error)
+    connected.write(lambda tx: announce(tx, "query.scheduled", "Sales", data=data))
+    post = slack.find("Sales")
+    assert ("```region\nnorth```" in words(post), slack.labels(post)) == (True, ["Verify"])
+
+
+@on_sqlite_only
+def test_blocks_that_make_slack_fail_give_way_to_plain_text(slack, connect):
+    towline = connect(pacing={"retry_seconds": 0.002})
+    claude = towline.agent()
+    slack.fail("chat.postMessage", "error", times=FAULTS_BEFORE_PLAIN_TEXT, error="internal_error")
+    for text in ("troublesome", "ordinary"):
+        claude("messages.post", text=text)
+    sent(towline)
+    assert [(m["text"], bool(slack.blocks(m, "markdown"))) for m in slack.messages()] == [
+        ("troublesome", False),
+        ("ordinary", True),
+    ]
+
+
+@on_sqlite_only
 def test_a_long_post_is_split_into_its_thread_and_pings_nobody(slack, connected):
     lines = [f"line {number} <&>" for number in range(1500)]
     shouting = "<!channel> @here <!subteam^S1|ops> <!everyone> [x](!here)"
@@ -261,6 +287,16 @@ def test_replicas_send_each_post_once_and_in_order(slack, connect):
     sent(replicas[0])
     eventually(lambda: shown(slack) == [str(number) for number in range(45)])
     assert {message["kind"] for message in claude("threads.context")["messages"]} == {"agent"}
+
+
+@pytest.mark.parametrize("database", ["postgres"])
+def test_a_replica_that_cannot_reach_slack_lets_another_send(slack, connect):
+    cut_off = connect()
+    cut_off.server.app[BOT].client.base_url = f"http://127.0.0.1:{free_port()}/api/"
+    cut_off.agent()("messages.post", text="gets through")
+    eventually(lambda: "not answering" in (cut_off.admin("slack.status")["last_error"] or ""))
+    sent(connect())
+    assert shown(slack) == ["gets through"]
 
 
 @pytest.mark.slow
