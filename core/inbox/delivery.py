@@ -3,8 +3,22 @@
 import sys
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import bindparam, delete, exists, false, func, insert, literal, or_, select, true, update
+from sqlalchemy import (
+    bindparam,
+    delete,
+    exists,
+    false,
+    func,
+    insert,
+    literal,
+    or_,
+    select,
+    true,
+    union_all,
+    update,
+)
 
+from towline.core.agents.identity import name_of
 from towline.core.agents.states import quiet_before
 from towline.core.agents.tables import agents
 from towline.core.clock import to_datetime
@@ -33,29 +47,17 @@ _in_thread = or_(
 _ADD = Sql(insert(inbox))
 _WITHDRAW = Sql(delete(inbox).where(_i.key == bindparam("key")))
 _REPLACE = Sql(delete(inbox).where(_i.key == bindparam("key"), _mine))
-_UNREAD = Sql(
-    select(
-        _i.id,
-        _i.at,
-        _i.message_id,
-        _c.thread_id,
-        _c.kind,
-        _c.speaker,
-        func.coalesce(_c.text, _i.notice).label("text"),
-    )
-    .outerjoin(messages, _c.id == _i.message_id)
-    .where(_mine, _unread, _in_thread)
-    .order_by(_i.id)
-    .limit(MAX_ITEMS_LISTED)
-)
-_UP_FOR_TAKING = Sql(
-    select(_i.id, _c.thread_id)
-    .join(messages, _c.id == _i.message_id)
+_items = select(
+    _i.id.label("id"),
+    *(_i.identity, _i.at, _i.message_id, _c.thread_id, _c.kind, _c.speaker),
+    func.coalesce(_c.text, _i.notice).label("text"),
+).where(_unread, _in_thread)
+_own = _items.outerjoin(messages, _c.id == _i.message_id).where(_mine)
+_up_for_taking = (
+    _items.join(messages, _c.id == _i.message_id)
     .join(channels, channels.c.id == _c.channel)
     .where(
         _i.name == bindparam("name"),
-        _unread,
-        _in_thread,
         or_(
             _i.identity.is_(None),
             (_i.identity != bindparam("reader"))
@@ -72,25 +74,37 @@ _UP_FOR_TAKING = Sql(
             one_of(channels.c.name, "grants"),
         ),
     )
-    .order_by(_i.id)
-    .limit(MAX_ITEMS_LISTED)
 )
+_UNREAD = Sql(union_all(_own, _up_for_taking).order_by("id").limit(MAX_ITEMS_LISTED))
 _TAKE = Sql(update(inbox).where(one_of(_i.id, "ids")).values(identity=bindparam("reader")))
-_other = inbox.alias()
-_TO_ACKNOWLEDGE = Sql(
-    select(
-        *(_i.id, _i.identity, _i.read_seq, _i.message_id, _c.thread_id, _c.channel, _c.kind, _c.seq, _c.ts),
-        exists()
-        .where(_other.c.message_id == _i.message_id, _other.c.read_seq.is_not(None))
-        .label("read_before"),
-    )
-    .outerjoin(messages, _c.id == _i.message_id)
-    .where(one_of(_i.id, "ids"))
+
+# Said this way, it cannot tempt a planner to walk all of the reader's unread items.
+_chosen = (one_of(_i.id, "ids"), _i.identity.concat("") == bindparam("reader"), _unread)
+_its_message = _c.id == _i.message_id
+_MARK_READ = Sql(
+    update(inbox)
+    .where(*_chosen, _i.notice.is_(None))
+    .values(read_seq=select(_c.seq).where(_its_message).scalar_subquery())
+    .returning(_i.id, select(_c.kind).where(_its_message).correlate(inbox).scalar_subquery().label("kind"))
 )
-_MARK_READ = Sql(update(inbox).where(_i.id == bindparam("item")).values(read_seq=bindparam("seq")))
+_DISCARD_NOTICES = Sql(delete(inbox).where(*_chosen))
+_other = inbox.alias()
+_READ_FIRST = Sql(
+    select(_c.id, _c.thread_id, _c.channel, _c.ts)
+    .join_from(inbox, messages, _its_message)
+    .where(
+        one_of(_i.id, "ids"),
+        ~exists().where(
+            _other.c.message_id == _c.id,
+            _other.c.read_seq.is_not(None),
+            ~one_of(_other.c.id, "ids").self_group(),
+        ),
+    )
+    .distinct()
+    .order_by(_c.id)
+)
 _UNREAD_OF = Sql(select(_i.id).where(_i.message_id == bindparam("message_id"), _unread))
 _RENUMBER = Sql(update(inbox).where(_i.id == bindparam("item")).values(id=bindparam("fresh")))
-_DISCARD = Sql(delete(inbox).where(_i.id == bindparam("item")))
 
 
 class InboxItem(Said):
@@ -103,7 +117,7 @@ class InboxItem(Said):
 
 def topics(identity: str) -> tuple[str, str]:
     """What to wait for, to hear of anything new for the agent."""
-    return f"inbox:{identity}", f"inbox:{identity.partition('@')[0]}"
+    return f"inbox:{identity}", f"inbox:{name_of(identity)}"
 
 
 def add_item(
@@ -140,33 +154,39 @@ def withdraw(tx: Tx, key: str) -> None:
 
 
 def unread(tx: Tx, identity: str, thread_id: int = ANY_THREAD) -> list[InboxItem]:
-    """The agent's oldest unread items. Call this in a write: a caller also takes what waits for its name."""
-    if identity == tx.caller.identity:
-        _take_for_name(tx, thread_id)
-    items, room = [], MAX_CHARS_LISTED
-    for row in tx.all(_UNREAD, reader=identity, thread_id=thread_id):
+    """The calling agent's oldest unread items. Call this in a write: it takes what waits for its name."""
+    caller = tx.caller
+    waiting = tx.all(
+        _UNREAD,
+        reader=identity,
+        thread_id=thread_id,
+        name=caller.name,
+        owner=caller.owner or "",
+        anywhere=caller.is_operator,
+        grants=[key_of(grant) for grant in caller.channels],
+        quiet_since=quiet_before(tx),
+    )
+    rows, room = [], MAX_CHARS_LISTED
+    for row in waiting:
         if (room := room - len(row.text)) < 0:
             break
-        items.append(_to_item(row))
-    return items
+        rows.append(row)
+    if for_name := [row for row in rows if row.identity != identity]:
+        _take(tx, identity, for_name)
+    return list(map(_to_item, rows))
 
 
 def acknowledge(tx: Tx, identity: str, ids: Collection[int]) -> int:
     """Mark those of the items that are the agent's as read, and return how many were unread."""
-    rows = [
-        row
-        for row in tx.all(_TO_ACKNOWLEDGE, ids=list(ids))
-        if row.identity == identity and row.read_seq is None
-    ]
-    for row in rows:
-        if row.message_id is None:
-            tx.run(_DISCARD, item=row.id)
-            continue
-        tx.run(_MARK_READ, item=row.id, seq=row.seq)
-        if row.kind == "person" and not row.read_before:
+    if not ids:
+        return 0
+    read = tx.all(_MARK_READ, ids=list(ids), reader=identity)
+    notices = tx.run(_DISCARD_NOTICES, ids=list(ids), reader=identity) if len(read) < len(ids) else 0
+    if from_people := [row.id for row in read if row.kind == "person"]:
+        for message in tx.all(_READ_FIRST, ids=from_people):
             # A message that is still to be sent has its receipt wait in line behind it.
-            enqueue(tx, "receipt", RECEIPTS if row.ts else row.channel, row.thread_id, row.message_id)
-    return len(rows)
+            enqueue(tx, "receipt", RECEIPTS if message.ts else message.channel, message.thread_id, message.id)
+    return len(read) + notices
 
 
 def reissue(tx: Tx, message_id: int) -> None:
@@ -189,24 +209,12 @@ def render_items(items: Sequence[InboxItem], max_bytes: int = sys.maxsize) -> tu
     return (f"Your Towline inbox. {LEGEND}\n{''.join(blocks)}{rest}(end of inbox)\n" if ids else ""), ids
 
 
-def _take_for_name(tx: Tx, only_in: int) -> None:
+def _take(tx: Tx, identity: str, rows: list[Row]) -> None:
     """The first instance to look gets a name's messages, which proves that it is running."""
-    caller = tx.caller
-    rows = tx.all(
-        _UP_FOR_TAKING,
-        thread_id=only_in,
-        name=caller.name,
-        reader=caller.id,
-        owner=caller.owner or "",
-        anywhere=caller.is_operator,
-        grants=[key_of(grant) for grant in caller.channels],
-        quiet_since=quiet_before(tx),
-    )
-    if rows:
-        tx.run(_TAKE, ids=[row.id for row in rows], reader=caller.id)
+    tx.run(_TAKE, ids=[row.id for row in rows], reader=identity)
     for thread_id in {row.thread_id for row in rows}:
-        leave_thread(tx, thread_id, caller.name)
-        join_thread(tx, thread_id, caller.id)
+        leave_thread(tx, thread_id, name_of(identity))
+        join_thread(tx, thread_id, identity)
 
 
 def _to_item(row: Row) -> InboxItem:

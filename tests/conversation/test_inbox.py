@@ -32,6 +32,16 @@ def test_an_agent_may_stop_only_once_it_has_acknowledged(towline):
     assert codex("inbox.list")["items"] == []
 
 
+def test_a_persons_message_gets_one_receipt_however_many_read_it(towline):
+    readers = [towline.agent(), towline.agent("codex")]
+    towline.person()("messages.post", text="claude and codex: look")
+    towline.write(lambda tx: notify(tx, readers[0].identity, "a notice"))
+    for reader, count in zip(readers, (2, 1), strict=True):
+        ids = [item["id"] for item in reader("inbox.list")["items"]]
+        assert reader("inbox.ack", ids=[*ids, *ids, 999])["acknowledged"] == count
+        assert (reader("inbox.list")["items"], reader("slack.status")["outbox_depth"]) == ([], 2)
+
+
 def test_the_inbox_can_be_read_a_thread_at_a_time(towline):
     claude = towline.agent()
     threads = [towline.admin("messages.tell", to="claude", text=text)["thread"] for text in ("one", "two")]

@@ -5,6 +5,7 @@ import pytest
 from tests.coordination.support import answer, until_queued
 from tests.support.harness import eventually
 from towline.core.caller import Caller, Role
+from towline.core.inbox.delivery import acknowledge, unread
 from towline.core.leases import queue, resources
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.leases.models import Acquire, ReleaseLease
@@ -12,6 +13,7 @@ from towline.core.leases.operations import acquire, release
 from towline.core.tasks.dependencies import agent_went_idle
 from towline.core.tasks.models import CreateTask, EndTask, FinishTask, TakeTask
 from towline.core.tasks.operations import cancel, create, done, take
+from towline.core.threads.posting import publish
 
 OTHER = Caller(Role.AGENT, "other@host:000000", "other", "other@host:000000")
 OWNER = Caller(Role.AGENT, "fellow@host:000000", "fellow", "fellow@host:000000", owner="U0OWNER")
@@ -97,6 +99,22 @@ def test_taking_costs_the_same_behind_a_long_queue_and_history(towline):
     few = steps(towline, OWNER, work)
     fill(range(40, 400))
     assert steps(towline, OWNER, work) < 1.2 * few
+
+
+def test_an_inbox_costs_the_same_behind_a_long_backlog(towline):
+    towline.token("fellow")
+    reader = Caller(Role.AGENT, "fellow@host:000000", "fellow", "fellow@host:000000")
+
+    def fill(count):
+        return lambda tx: [publish(tx, "work", None, to=["fellow"]) for _ in range(count)]
+
+    def deal_with_one(tx):
+        assert acknowledge(tx, reader.id, [unread(tx, reader.id)[0].id]) == 1
+
+    steps(towline, OTHER, fill(300))
+    few = steps(towline, reader, deal_with_one)
+    steps(towline, OTHER, fill(2_000))
+    assert steps(towline, reader, deal_with_one) < 1.2 * few
 
 
 def test_a_release_runs_only_the_waiter_that_is_next(towline, later):
