@@ -185,6 +185,10 @@ def assign(task_id: int, agent: str | None) -> None:
 @command.command()
 @task_id_argument
 @click.argument("earlier", type=int, nargs=-1)
-def after(task_id: int, earlier: tuple[int, ...]) -> None:
+@click.option(
+    "--skip-idle", is_flag=True, help="Stop waiting for an agent to report idle. Alone, do only that."
+)
+def after(task_id: int, earlier: tuple[int, ...], skip_idle: bool) -> None:
     """Hold a task until the EARLIER ones are done, in place of those it came after before."""
-    _change("tasks.set_after", task_id=task_id, after=earlier)
+    keep = skip_idle and not earlier
+    _change("tasks.set_after", task_id=task_id, after=None if keep else earlier, skip_idle=skip_idle)

@@ -20,6 +20,12 @@ _CURRENT = Sql(select(_c.state, _c.reason, _c.state_since, _c.has_reported, _c.p
 _instance = select(_c.identity).where(_c.name == bindparam("name")).limit(1)
 _ONE_IDLE = Sql(_instance.where(_c.state == "idle", _c.has_reported))
 _ONE_BUSY = Sql(_instance.where(_c.state != "idle", _c.last_seen_at >= bindparam("since")))
+_ONE_ACTIVE = Sql(
+    select(_c.identity)
+    .where((_c.identity == bindparam("agent")) | (_c.name == bindparam("agent")))
+    .where(_c.last_seen_at >= bindparam("since"))
+    .limit(1)
+)
 _REWORD = Sql(update(agents).where(_this).values(reason=bindparam("reason"), has_reported=True))
 _CHANGE = Sql(
     update(agents)
@@ -45,6 +51,11 @@ def is_idle(tx: Tx, agent: str) -> bool:
         row = tx.one(_CURRENT, who=agent)
         return bool(row and row.state == "idle" and row.has_reported)
     return not tx.one(_ONE_BUSY, name=agent, since=quiet_before(tx)) and bool(tx.one(_ONE_IDLE, name=agent))
+
+
+def gone_quiet(tx: Tx, agent: str) -> bool:
+    """Whether an identity, or every identity with a name, has gone quiet."""
+    return tx.one(_ONE_ACTIVE, agent=agent, since=quiet_before(tx)) is None
 
 
 def project_of(tx: Tx, identity: str | None) -> str | None:

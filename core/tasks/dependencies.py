@@ -91,6 +91,10 @@ def agent_went_idle(tx: Tx, identity: str) -> None:
         _free(tx, ids)
 
 
+def skip_idle(tx: Tx, task_id: int) -> None:
+    tx.run(_IDLE_AT_LAST, ids=[task_id])
+
+
 def _free(tx: Tx, task_ids: list[int]) -> None:
     for row in tx.all(_FREE, ids=task_ids, now=tx.now) if task_ids else ():
         tx.emit("task.ready", str(row.id))

@@ -144,8 +144,10 @@ class AssignTask(WhichTask):
 
 
 class SetAfter(WhichTask):
-    after: After
+    after: After | None = None
     """Replaces the tasks that must be done first."""
+    skip_idle: bool = False
+    """Stop waiting for the agent in `after_idle`, as when it has crashed."""
 
 
 class TaskChanged(Output):

@@ -169,13 +169,17 @@ def assign(tx: Tx, args: AssignTask) -> TaskChanged:
 
 @write("tasks.set_after", TEAM)
 def set_after(tx: Tx, args: SetAfter) -> TaskChanged:
-    """Change which tasks must be done before this one. A cycle is refused. Its maker and operators may."""
+    """Change what this task waits for. A cycle is refused. Its maker and operators may."""
     task = steerable(tx, args.task_id)
     _expect(task, ("waiting", "ready"), "reordered")
-    for each in set(args.after):
-        visible(tx, each)
-    dependencies.replace(tx, task.id, args.after)
-    report(tx, task, "task.reordered", None, after=args.after)
+    if args.after is not None:
+        for each in set(args.after):
+            visible(tx, each)
+        dependencies.replace(tx, task.id, args.after)
+    if args.skip_idle:
+        dependencies.skip_idle(tx, task.id)
+        task = task._replace(awaits_idle=False)
+    report(tx, task, "task.reordered", None, after=args.after, skip_idle=args.skip_idle)
     return TaskChanged(task=view(tx, save(tx, task, state=queued_state(tx, task.id), **UNTAKEN)))
 
 

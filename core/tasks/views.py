@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, case, func, or_, select
 
+from towline.core.agents.states import gone_quiet
 from towline.core.clock import to_datetime
 from towline.core.models import to_usd
 from towline.core.store.schema import Str
@@ -69,7 +70,7 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
     for edge in edges(tx, [task.id for task in page]):
         earlier[edge.task_id].append(edge)
     return Tasks(
-        tasks=[TaskSummary(**_fields(as_of_now(tx, task), earlier[task.id])) for task in page],
+        tasks=[TaskSummary(**_fields(tx, as_of_now(tx, task), earlier[task.id])) for task in page],
         total=sum(row.tasks for row in counts),
     )
 
@@ -77,7 +78,7 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
 def view(tx: Tx, task: Row) -> Task:
     task = as_of_now(tx, task)
     result = task.outcome if task.state == "done" else None
-    return Task(details=task.details, result=result, **_fields(task, edges(tx, [task.id])))
+    return Task(details=task.details, result=result, **_fields(tx, task, edges(tx, [task.id])))
 
 
 def standing(task: Row) -> str:
@@ -87,14 +88,14 @@ def standing(task: Row) -> str:
     return f"Task {task.id} {state}"
 
 
-def _fields(task: Row, earlier: list[Row]) -> dict[str, Any]:
+def _fields(tx: Tx, task: Row, earlier: list[Row]) -> dict[str, Any]:
     queued = task.state in ("waiting", "ready")
     return {
         name: getattr(task, name)
         for name in ("title", "state", "assignee", "project", "after_idle", "creator", "creator_label")
     } | {
         "task_id": task.id,
-        "why": _why(task, earlier),
+        "why": _why(tx, task, earlier),
         "taken_by": None if queued else task.taken_by,
         "taken_by_label": None if queued else task.taken_by_label,
         "claim_expires_at": task.claim_expires_at and to_datetime(task.claim_expires_at),
@@ -106,7 +107,7 @@ def _fields(task: Row, earlier: list[Row]) -> dict[str, Any]:
     }
 
 
-def _why(task: Row, earlier: list[Row]) -> str | None:
+def _why(tx: Tx, task: Row, earlier: list[Row]) -> str | None:
     if task.state in ("failed", "cancelled"):
         reason: str | None = task.outcome
         return reason and (reason if len(reason) <= MAX_WHY_CHARS else reason[:MAX_WHY_CHARS] + "…")
@@ -116,4 +117,6 @@ def _why(task: Row, earlier: list[Row]) -> str | None:
     causes = [f"task {edge.after_id}{stuck.get(edge.state, '')}" for edge in earlier if edge.state != "done"]
     causes += [f"{task.after_idle} to report idle"] * bool(task.awaits_idle)
     advice = " Retry that task, or cancel this one." * any(edge.state in stuck for edge in earlier)
+    if task.awaits_idle and gone_quiet(tx, task.after_idle):
+        advice += f" That agent is not running. To start without it: towline task after {task.id} --skip-idle"
     return f"Waiting for {' and for '.join(causes)}.{advice}"

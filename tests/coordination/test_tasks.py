@@ -67,6 +67,17 @@ def test_after_idle_holds_a_task_until_the_agent_reports_idle(towline, later, by
     assert state(towline, create(taker, "It is busy again", after_idle=address)) == "waiting"
 
 
+def test_a_task_that_waits_for_a_crashed_agent_says_so_and_can_start_without_it(towline):
+    builder, maker = towline.agent("builder"), towline.agent()
+    first = create(maker, "First")
+    task_id = create(maker, "Second", after=[first], after_idle=builder.identity)
+    assert "not running" not in maker("tasks.get", task_id=task_id)["why"]
+    towline.advance(601)
+    assert "not running" in maker("tasks.get", task_id=task_id)["why"]
+    assert maker("tasks.set_after", task_id=task_id, skip_idle=True)["task"]["why"] == "Waiting for task 1."
+    assert maker("tasks.set_after", task_id=task_id, after=[])["task"]["state"] == "ready"
+
+
 def test_unknown_ids_unknown_agents_and_cycles_are_refused(towline):
     agent = towline.agent()
     assert agent.fails("tasks.create", title="After itself", after=[1])["code"] == "unknown_task"
