@@ -1,6 +1,6 @@
 """Everything the SDK raises."""
 
-from typing import Any
+from towline.sdk.shapes import Json
 
 
 class ClientError(Exception):
@@ -23,7 +23,7 @@ class Unreachable(ClientError):
 class ApiError(ClientError):
     """The server answered with a failure."""
 
-    def __init__(self, http_status: int, body: dict[str, Any]) -> None:
+    def __init__(self, http_status: int, body: Json) -> None:
         super().__init__(body["message"])
         self.http_status = http_status
         self.is_outage = http_status >= 500
@@ -35,7 +35,7 @@ class ApiError(ClientError):
 class Refused(ClientError):
     """An expected outcome that a helper cannot go on from. `answer` is the server's."""
 
-    def __init__(self, answer: dict[str, Any]) -> None:
+    def __init__(self, answer: Json) -> None:
         super().__init__(answer.get("message") or answer["reason"])
         self.answer = answer
 

@@ -15,6 +15,7 @@ import httpx
 from towline.sdk.errors import ClientError
 from towline.sdk.hook import resources, session
 from towline.sdk.hook.link import Link
+from towline.sdk.wire import read_answer, unreachable
 
 Message = dict[str, Any]
 
@@ -66,8 +67,8 @@ class Bridge:
                 timeout=TOOL_TIMEOUT if is_tool else TIMEOUT,
             )
         except httpx.RequestError as error:
-            raise link.unreachable(error) from None
-        return link.read(response.status_code, response.content)
+            raise unreachable(link.url, error) from None
+        return read_answer(link.url, response.status_code, response.content)
 
     async def _identity(self, link: Link, meta: Message) -> str:
         if link.identity:

@@ -12,8 +12,9 @@ from typing import Any
 
 import httpx
 
-from towline.sdk.drive import Flow, Outcome
-from towline.sdk.errors import ApiError, ClientError, Unreachable
+from towline.sdk.drive import Flow
+from towline.sdk.errors import ClientError
+from towline.sdk.wire import read_answer, unreachable
 
 MAX_PAUSE_SECONDS = 5.0
 
@@ -57,7 +58,9 @@ def send(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Fl
             extensions={"timeout": timeout.as_dict()},
         )
         try:
-            return _read(endpoint, outcome)
+            if not isinstance(outcome, httpx.Response):
+                raise unreachable(endpoint.url, outcome)
+            return read_answer(endpoint.url, outcome.status_code, outcome.content)
         except ClientError as error:
             if not error.retryable or attempt >= endpoint.retries:
                 raise
@@ -66,27 +69,6 @@ def send(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Fl
         attempt += 1
         if "wait_seconds" in body:
             body["wait_seconds"] = max(0.0, deadline - time.monotonic())
-
-
-def _read(endpoint: Endpoint, outcome: Outcome) -> Any:
-    if not isinstance(outcome, httpx.Response):
-        raise Unreachable(
-            f"Cannot reach Towline at {endpoint.url} ({str(outcome) or type(outcome).__name__}). "
-            "Is `towline serve` running, and is TOWLINE_URL right?"
-        )
-    try:
-        body = outcome.json()
-    except ValueError:
-        body = None
-    if isinstance(body, dict) and outcome.is_success:
-        return body
-    if not (isinstance(body, dict) and {"code", "message", "retryable"} <= body.keys()):
-        body = {
-            "code": "unexpected_answer",
-            "message": f"{endpoint.url} answered {outcome.status_code}, and not as Towline does.",
-            "retryable": outcome.status_code in (429, 502, 503, 504),
-        }
-    raise ApiError(outcome.status_code, body)
 
 
 def log_outage(error: ClientError, consequence: str) -> None:

@@ -1,7 +1,6 @@
 """A token, an identity and a connection pool: what every client and agent is built on."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -10,6 +9,7 @@ from towline.sdk.drive import Driven, Driver, Flow, driven
 from towline.sdk.errors import ClientError
 from towline.sdk.home import DEFAULT_URL
 from towline.sdk.request import Endpoint, log_outage, send
+from towline.sdk.wire import checked_token, checked_url
 
 GATE_TIMEOUT_SECONDS = 3
 
@@ -26,14 +26,8 @@ class Session(Driven[Driver]):
         timeout_seconds: float = 30,
         retries: int = 3,
     ) -> None:
-        token = (token or os.environ.get("TOWLINE_TOKEN", "")).strip()
-        if not token:
-            raise ClientError("There is no token. Set TOWLINE_TOKEN; `towline token create NAME` makes one.")
-        url = (url or os.environ.get("TOWLINE_URL") or DEFAULT_URL).rstrip("/")
-        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?(/\S*)?", url):
-            raise ClientError(f"{url!r} is not a server's address, such as {DEFAULT_URL}.")
-        if not (token.isascii() and token.isprintable()):
-            raise ClientError("The token has characters that no token has. Copy it again.")
+        token = checked_token(token or os.environ.get("TOWLINE_TOKEN", ""))
+        url = checked_url(url or os.environ.get("TOWLINE_URL") or DEFAULT_URL)
         self.endpoint = Endpoint(url, token, identity, timeout_seconds, retries)
         self.driver = self.make_driver(url)
 

@@ -12,7 +12,7 @@ from towline.sdk.errors import ApiError, ClientError, Unreachable
 from towline.sdk.hook import commands, resources, session, usage
 from towline.sdk.hook.dialects import Dialect
 from towline.sdk.hook.link import Link, TooSlow
-from towline.sdk.hook.shapes import Json
+from towline.sdk.shapes import Json
 
 TIMEOUT_SECONDS = 2.0
 CLOSING_SECONDS = 1.0

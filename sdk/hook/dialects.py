@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from towline.sdk.hook.shapes import Json
+from towline.sdk.shapes import Json
 
 _PATCHED_FILE = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)"
 _PATCH_COMMAND = r"\A(?:cd (\S+) && )?apply_?patch\b"

@@ -7,9 +7,10 @@ import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from towline.sdk.errors import ApiError, ClientError, Unreachable
+from towline.sdk.errors import ClientError, Unreachable
 from towline.sdk.home import DEFAULT_URL, home
-from towline.sdk.hook.shapes import Json
+from towline.sdk.shapes import Json
+from towline.sdk.wire import checked_token, checked_url, read_answer, unreachable
 
 
 class TooSlow(Unreachable):
@@ -22,13 +23,9 @@ def credentials_file(cli: str) -> Path:
 
 class Link:
     def __init__(self, url: str, token: str, identity: str | None = None) -> None:
-        self.url, self.token = url.rstrip("/"), token.strip()
+        self.url, self.token = checked_url(url), checked_token(token)
         self.identity = identity
         """Set where a worker lends the agent its own identity."""
-        if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
-            raise ClientError(f"{url!r} is not a server's address, such as {DEFAULT_URL}.")
-        if not (self.token.isascii() and self.token.isprintable()):
-            raise ClientError("The token has characters that no token has. Copy it again.")
 
     @classmethod
     def saved(cls, cli: str) -> "Link | None":
@@ -85,11 +82,8 @@ class Link:
         if not outcome:
             raise TooSlow(f"Towline at {self.url} did not answer in time.")
         if isinstance(outcome[0], Exception):
-            raise self.unreachable(outcome[0])
-        return self.read(*outcome[0])
-
-    def unreachable(self, cause: Exception) -> Unreachable:
-        return Unreachable(f"Cannot reach Towline at {self.url} ({str(cause) or type(cause).__name__}).")
+            raise unreachable(self.url, outcome[0])
+        return read_answer(self.url, *outcome[0])
 
     def _exchange(self, path: str, body: bytes, seconds: float, headers: dict[str, str]) -> tuple[int, bytes]:
         address = urlsplit(self.url)
@@ -101,15 +95,3 @@ class Link:
             return response.status, response.read()
         finally:
             connection.close()
-
-    def read(self, status: int, content: bytes) -> Json:
-        try:
-            body = json.loads(content)
-        except ValueError:
-            body = None
-        if isinstance(body, dict) and (status == 200 or "jsonrpc" in body):
-            return body
-        if not (isinstance(body, dict) and {"code", "message", "retryable"} <= body.keys()):
-            message = f"{self.url} answered {status}, and not as Towline does."
-            body = {"code": "unexpected_answer", "message": message, "retryable": True}
-        raise ApiError(status, body)

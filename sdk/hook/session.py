@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from towline.sdk.home import home
-from towline.sdk.hook.shapes import Json
+from towline.sdk.shapes import Json
 
 KEEP_SECONDS = 30 * 24 * 3600
 

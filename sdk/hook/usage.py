@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from towline.sdk.hook import session
-from towline.sdk.hook.shapes import Json
+from towline.sdk.shapes import Json
 from towline.sdk.transcripts import reader
 
 BATCH = 200

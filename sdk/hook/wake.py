@@ -8,7 +8,7 @@ from towline.sdk.errors import ApiError, Unreachable
 from towline.sdk.hook.call import registration_of, send
 from towline.sdk.hook.link import Link
 from towline.sdk.hook.session import Session
-from towline.sdk.hook.shapes import Json
+from towline.sdk.shapes import Json
 
 WAIT_SECONDS = 50
 """Under the minute after which proxies tend to drop a quiet connection."""
@@ -28,7 +28,7 @@ def wait_for_message(event: Json) -> int:
         try:
             answer = send(Link.find("claude"), session.state, request, WAIT_SECONDS + RETRY_SECONDS)
         except (Unreachable, ApiError) as error:
-            if not error.retryable:
+            if not (error.retryable or error.is_outage):
                 raise
             time.sleep(RETRY_SECONDS)
             continue

@@ -53,7 +53,8 @@ def test_a_refusal_is_not_an_open_gate(respx_mock, status):
 
 
 @pytest.mark.parametrize(
-    ("url", "token"), [("localhost:7420", "t"), ("http://a:b", "t"), (URL, "t\nX: y"), (URL, "")]
+    ("url", "token"),
+    [("localhost:7420", "t"), ("http://a:b", "t"), ("http://a:70000", "t"), (URL, "t\nX: y"), (URL, "")],
 )
 def test_a_bad_address_or_token_is_named(url, token):
     with pytest.raises(ClientError, match=r"address|token"):

@@ -1,0 +1,48 @@
+"""What every way of calling the server checks, and how it reads the answer. The hook imports this."""
+
+import json
+import re
+
+from towline.sdk.errors import ApiError, ClientError, Unreachable
+from towline.sdk.home import DEFAULT_URL
+from towline.sdk.shapes import Json
+
+_ADDRESS = r"https?://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::([0-9]{1,5}))?(?:/\S*)?"
+_BUSY = (429, 502, 503, 504)
+
+
+def checked_url(url: str) -> str:
+    address = re.fullmatch(_ADDRESS, url.strip().rstrip("/"))
+    if address is None or int(address[1] or 0) > 65_535:
+        raise ClientError(f"{url!r} is not a server's address, such as {DEFAULT_URL}.")
+    return address[0]
+
+
+def checked_token(token: str) -> str:
+    token = token.strip()
+    if not token:
+        raise ClientError("There is no token. Set TOWLINE_TOKEN; `towline token create NAME` makes one.")
+    if not (token.isascii() and token.isprintable()):
+        raise ClientError("The token has characters that no token has. Copy it again.")
+    return token
+
+
+def unreachable(url: str, cause: object) -> Unreachable:
+    return Unreachable(
+        f"Cannot reach Towline at {url} ({str(cause) or type(cause).__name__}). "
+        "Is `towline serve` running at that address?"
+    )
+
+
+def read_answer(url: str, status: int, content: bytes) -> Json:
+    """The answer of an operation or of `/mcp`, whose failures are answers too. Any other failure is raised."""
+    try:
+        body = json.loads(content)
+    except ValueError:
+        body = None
+    if isinstance(body, dict) and (status == 200 or "jsonrpc" in body):
+        return body
+    if not (isinstance(body, dict) and {"code", "message", "retryable"} <= body.keys()):
+        message = f"{url} answered {status}, and not as Towline does."
+        body = {"code": "unexpected_answer", "message": message, "retryable": status in _BUSY}
+    raise ApiError(status, body)
