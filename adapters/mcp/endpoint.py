@@ -2,8 +2,10 @@
 
 import asyncio
 import hashlib
+import json
 import secrets
 from collections.abc import MutableMapping
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,12 @@ if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 SESSION_HEADER = "Mcp-Session-Id"
+
+
+def _is_handshake(body: bytes) -> bool:
+    with suppress(ValueError, AttributeError, RecursionError):
+        return bool(json.loads(body).get("method") == "initialize")
+    return False
 
 
 class Endpoint:
@@ -42,9 +50,11 @@ class Endpoint:
             "headers": list(headers.items()),
             "caller": caller,
             "session": hashlib.sha256(session.encode(errors="replace")).hexdigest(),
+            "is_nameless": not (session or caller.identity),
         }
+        body = await request.read()
         incoming: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
-        incoming.put_nowait({"type": "http.request", "body": await request.read()})
+        incoming.put_nowait({"type": "http.request", "body": body})
         response, chunks = web.Response(), []
 
         async def send(message: MutableMapping[str, Any]) -> None:
@@ -57,8 +67,8 @@ class Endpoint:
         self._task = self._task or asyncio.create_task(self._serve())
         await (await asyncio.shield(self._manager)).handle_request(scope, incoming.get, send)
         response.body = b"".join(chunks)
-        if not session and "MCP-Protocol-Version" not in request.headers:
-            # A handshake. The client repeats this name, which tells it apart from others with its token.
+        if not session and _is_handshake(body):
+            # The client repeats this name, which tells it apart from others with its token.
             response.headers[SESSION_HEADER] = secrets.token_hex(16)
         return response
 

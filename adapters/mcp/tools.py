@@ -1,6 +1,7 @@
 """The MCP server: each operation that names a tool and that an agent may call."""
 
 import json
+import secrets
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -18,6 +19,7 @@ from towline.core.agents.operations import register
 from towline.core.caller import Caller, Role
 from towline.core.dispatcher import Dispatcher
 from towline.core.errors import TowlineError, did_you_mean, nearest
+from towline.core.leases.operations import acquire
 from towline.core.query.definitions import definitions
 from towline.core.registry import Operation
 
@@ -52,7 +54,7 @@ def _describe(name: str, operation: Operation[Any, Any]) -> types.Tool:
 
 
 def build(dispatcher: Dispatcher) -> Server[Any]:
-    """Each request's ASGI scope must hold its `caller`, and a `session` for one that names no identity."""
+    """Each request's ASGI scope must hold its `caller`, its `session`, and whether it `is_nameless`."""
     operations = {
         operation.tool: operation
         for operation in registry.operations().values()
@@ -77,10 +79,13 @@ def build(dispatcher: Dispatcher) -> Server[Any]:
             hint = did_you_mean(nearest(call.name, operations))
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {call.name[:80]!r}.{hint}")
         assert context.request is not None
-        scope = context.request.scope
+        scope, arguments = context.request.scope, call.arguments or {}
+        if scope["is_nameless"] and operation is acquire and not arguments.get("owner"):
+            # Such clients share an identity, so one's request would renew the lease that another holds.
+            arguments = arguments | {"owner": f"call-{secrets.token_hex(4)}"}
         try:
             caller = await as_agent(scope["caller"], scope["session"], operation)
-            text = await dispatcher.call_json(operation, caller, json.dumps(call.arguments or {}).encode())
+            text = await dispatcher.call_json(operation, caller, json.dumps(arguments).encode())
         except TowlineError as error:
             text = to_json(error.body())
         answer = json.loads(text)

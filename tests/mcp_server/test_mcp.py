@@ -108,6 +108,31 @@ async def test_clients_with_one_token_are_told_apart(towline, mode):
             assert (await use(first, "acquireLease", resource=transport))["renewed"]
 
 
+def test_a_handshake_gets_a_session_whatever_its_headers(towline):
+    client = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "a", "version": "1"},
+    }
+    headers = ACCEPT | {"Authorization": f"Bearer {towline.token('claude')}"}
+    headers["MCP-Protocol-Version"] = client["protocolVersion"]
+    request = LIST | {"method": "initialize", "params": client}
+    assert towline.http.post(f"{towline.url}/mcp", json=request, headers=headers).headers["Mcp-Session-Id"]
+
+
+def test_clients_that_skip_the_handshake_never_both_hold_a_lease(towline):
+    def call(tool, **arguments):
+        response = towline.http.post(
+            f"{towline.url}/mcp", json=tool_call(1, tool, **arguments), headers=headers
+        )
+        return response.json()["result"]["structuredContent"]
+
+    headers = ACCEPT | {"Authorization": f"Bearer {towline.token('claude')}"}
+    first, second = (call("acquireLease", resource="deploy") for _ in range(2))
+    assert (first["status"], second["status"]) == ("granted", "held")
+    assert call("releaseLease", lease_id=first["lease_id"])["status"] == "released"
+
+
 async def test_a_client_can_act_as_a_registered_identity(towline):
     agent = towline.agent()
     async with client_of(towline, agent.token, identity=agent.identity) as client:
