@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from tests.support.postgres import free_port
 
 @pytest.mark.slow
 @pytest.mark.parametrize("database", ["sqlite"])
-def test_the_typescript_package_compiles_and_passes_against_a_real_server(serve, tmp_path, real_home):
+def test_the_packed_package_works_in_another_project_against_a_real_server(serve, tmp_path, real_home):
     require(shutil.which("npm"), "npm")
     rows = [f"{n},{('North', 'Süd 🚢')[n % 2]},{n}.01,{1 / (n + 13)!r}e-7" for n in range(-10, 50)]
     (tmp_path / "sales.csv").write_text("\n".join(["n,region,revenue,ratio", *rows]))
@@ -24,11 +25,19 @@ def test_the_typescript_package_compiles_and_passes_against_a_real_server(serve,
         "TOWLINE_TOKEN": towline.token("node"),
         "CLOSED_URL": f"http://127.0.0.1:{free_port()}",
     }
-    for command in (
-        "npm install --no-audit --no-fund",
-        "npm run build",
-        "node --test dist/test/package.test.js",
-    ):
-        done = subprocess.run(command.split(), cwd=folder, env=environment, capture_output=True, text=True)
+
+    def run(command, cwd):
+        done = subprocess.run(command.split(), cwd=cwd, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
-    assert "pass 6" in done.stdout
+        return done.stdout
+
+    run("npm install --no-audit --no-fund", folder)
+    archive = run("npm pack --silent", folder).split()[-1]
+    project = shutil.copytree(folder / "test", tmp_path / "project")
+    tools = json.loads((folder / "package.json").read_text())["devDependencies"]
+    (project / "package.json").write_text(json.dumps({"type": "module", "devDependencies": tools}))
+    run(f"npm install --no-audit --no-fund ../package/{archive}", project)
+    run(
+        "npm exec --no -- tsc --strict --skipLibCheck --module nodenext --types node package.test.ts", project
+    )
+    assert "pass 6" in run("node --test package.test.js", project)

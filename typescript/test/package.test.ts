@@ -1,12 +1,12 @@
-// Run by tests/sdk/test_typescript.py, which starts a server and sets TOWLINE_URL and TOWLINE_TOKEN.
+// tests/sdk/test_typescript.py runs this in a project that has installed the packed archive, against a real server.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { generateText, stepCountIs, streamText } from "ai";
 import { convertArrayToReadableStream, MockLanguageModelV4 } from "ai/test";
 
-import { tools } from "../src/ai.js";
-import { recomputeHashes, Towline, TowlineError, verify } from "../src/index.js";
+import { tools } from "towline/ai";
+import { recomputeHashes, Towline, TowlineError, verify } from "towline";
 
 const byRegion = { source: "sales", metric: "revenue", aggregation: "sum", group_by: "region" } as const;
 const usage = {
