@@ -35,7 +35,7 @@ def unreachable(url: str, cause: object) -> Unreachable:
 
 
 def read_answer(url: str, status: int, content: bytes) -> Json:
-    """The answer of an operation or of `/mcp`, whose failures are answers too. Any other failure is raised."""
+    """The answer of an operation or of `/mcp`, whose failures are answers too. Others are raised."""
     try:
         body = json.loads(content)
     except ValueError:

@@ -30,11 +30,12 @@ Decision = Literal["proceed", "block", "wake", "wait"]
 
 class HookEvent(Register, Waitable):
     moment: Moment
-    """`edit`, `command` and `tool` come before a tool. `halt` is a turn cut short. `usage` only books."""
+    """A turn runs from `prompt` to `stop`, or to `halt` if it is cut short. `edit`, `command` or `tool` comes
+    before each tool, and `after_tool` follows it. `idle` waits for a message. `usage` only books."""
     subagent: Name | None = None
     """Its id, if the event is a subagent's. It becomes the owner of its leases."""
     resources: list[Resource] = Field(default=[], max_length=MAX_LIST_ITEMS)
-    """The files of an `edit`, or the leases that a `command` needs."""
+    """The files of an `edit`, as `repo:owner/name/path`, or the leases that a `command` needs."""
     reason: Line | None = None
     """For `permission`: what the agent is waiting for."""
     usage: list[dict[str, Any]] = Field(default=[], max_length=MAX_USAGE_RECORDS)
@@ -47,12 +48,15 @@ class HookEvent(Register, Waitable):
     """False if the caller could not return a cursor. It is then shown no messages."""
     waker: Id = 0
     """For `idle`: when the waiting process started. A later one dismisses it."""
+    worker_thread: Id | None = None
+    """Where a worker runs the agent: the thread that it posts the output to, or 0. The agent is shown only
+    that thread's messages, and the gate, the stop and going idle are left to the worker."""
 
 
 class HookAnswer(Output):
     identity: str
     decision: Decision
-    """`wake` and `wait` answer `idle`: start a turn, or ask again."""
+    """`block` refuses the prompt, the tool or the stop. `wake` (start a turn) and `wait` answer `idle`."""
     context: str
     """Text for the model, or the reason for a block. It may be empty."""
     cursor: str | None

@@ -11,7 +11,7 @@ from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.guarding import guard, owner_of
 from towline.core.hooks.models import Decision, HookEvent, Moment
 from towline.core.hooks.showing import Showing
-from towline.core.inbox.delivery import topics, unread
+from towline.core.inbox.delivery import ANY_THREAD, topics, unread
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.ledger.throttle import gate
 from towline.core.store.sql import Sql
@@ -19,12 +19,13 @@ from towline.core.store.transaction import Tx
 
 BRIEFING = (
     "You are {identity} on Towline, which links your team's agents and people through Slack.\n"
-    "- Messages for you arrive by themselves. Answer in their thread with postMessage: people in Slack see "
-    "only what you post.\n"
+    "- Messages for you arrive by themselves. {answering}\n"
     "- The files you edit are leased for you{paths}. If an edit or a command is refused, someone else "
     "has it. Use acquireLease for anything else that is shared.\n"
     "- For figures from the team's data, use listSources and queryData."
 )
+ANSWER_BY_TOOL = "Answer in their thread with postMessage: people in Slack see only what you post."
+ANSWER_BY_OUTPUT = "Your last message is posted for you, so make it your whole answer and do not post it."
 BEFORE_STOPPING = "Before you stop, read these. Act on what is asked of you, and answer with postMessage."
 WAKE_UP = "Someone has written to you in Slack. Read your Towline inbox, and answer with postMessage."
 
@@ -40,6 +41,7 @@ class Turn:
         self.warnings: list[str] = []
         # What a subagent is shown never reaches the agent that the message was for.
         self._delivers = event.deliver and event.subagent is None
+        self._has_worker = event.worker_thread is not None
 
     def decide(self) -> Decision:
         steps: dict[Moment, Callable[[], Decision]] = {
@@ -61,11 +63,15 @@ class Turn:
     def _start(self) -> Decision:
         project = self._event.project
         paths = f", as `repo:{project}/<path>`" if project else ""
-        self.showing.say(BRIEFING.format(identity=self._me, paths=paths))
+        answering = ANSWER_BY_OUTPUT if self._has_worker else ANSWER_BY_TOOL
+        self.showing.say(BRIEFING.format(identity=self._me, paths=paths, answering=answering))
         self.showing.channel_talk()
         return "proceed"
 
     def _prompt(self) -> Decision:
+        if self._has_worker:
+            # The worker has passed the gate and written the prompt. It would post a refusal as the answer.
+            return self._before_tool()
         verdict = gate.check(self._tx, gate.CheckGate())
         if not verdict.allowed:
             return self._block(f"Towline: {verdict.reason}")
@@ -91,12 +97,13 @@ class Turn:
     def _after_tool(self) -> Decision:
         self._work()
         if self._delivers:
-            self.showing.inbox(unread(self._tx, self._me))
+            thread = self._event.worker_thread
+            self.showing.inbox(unread(self._tx, self._me, ANY_THREAD if thread is None else thread))
         return "proceed"
 
     def _stop(self) -> Decision:
         tx = self._tx
-        if not (self._delivers and (items := unread(tx, self._me))):
+        if self._has_worker or not (self._delivers and (items := unread(tx, self._me))):
             return self._rest()
         blocks = sessions.recall(tx).stop_blocks
         if blocks >= tx.config[HooksConfig].hooks.max_stop_blocks:
@@ -113,7 +120,7 @@ class Turn:
     def _rest(self) -> Decision:
         """Subagents may go on in the background after their agent stops, so each frees only its own."""
         release_automatic(self._tx, owner_of(self._event))
-        if self._event.subagent is None:
+        if self._event.subagent is None and not self._has_worker:
             set_state(self._tx, "idle")
             sessions.remember(self._tx, stop_blocks=0)
             self._tx.wake(self._topic)

@@ -24,7 +24,9 @@ _NOT_PROOF_OF_READING = ("halt", "idle", "end", "usage")
 def event(tx: Tx, args: HookEvent) -> HookAnswer:
     """Do all that one moment of an agent CLI's turn needs: identity, usage, gate, leases, state and inbox.
 
-    `towline-hook` calls this. The session has an agent's rights, whatever its token's.
+    Send `host`, `session` and the `moment`: the first event registers the session. Give the answer's
+    `context` to the model, obey its `decision`, and send its `cursor` with the next event. The session has
+    an agent's rights, whatever its token's.
     """
     identity, original = tx.caller.identity or identify(tx, args), tx.caller
     tx.caller = replace(original, role=Role.AGENT, id=identity, identity=identity)

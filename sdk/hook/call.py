@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from towline.sdk.errors import ApiError, ClientError, Unreachable
-from towline.sdk.hook import commands, resources, session, usage
+from towline.sdk.errors import ApiError, ClientError
+from towline.sdk.hook import catch_up, commands, resources, session, usage
 from towline.sdk.hook.dialects import Dialect
 from towline.sdk.hook.link import Link, TooSlow
 from towline.sdk.shapes import Json
@@ -20,13 +20,12 @@ HURRIED_SECONDS = 0.4
 SLOW_FOR_SECONDS = 30
 """After a time-out the hook is hurried for this long, so that a stuck server costs an agent little."""
 CHORE_SECONDS = 0.5
-"""The most spent on each of: waiting for a parallel hook, reading transcripts, sending older usage."""
+"""The most spent on each of: waiting for a parallel hook, sending older usage."""
 MAX_FILES = 1_000
 MAX_REASON_CHARS = 200
 
 _BOOKS_USAGE = ("start", "prompt", "after_tool", "stop", "halt", "end")
 _ALWAYS_WARNS = ("start", "prompt")
-_ANSWER_KEYS = {"identity", "decision", "context", "cursor", "commands", "warnings"}
 
 
 def registration_of(event: Json) -> Json:
@@ -34,18 +33,9 @@ def registration_of(event: Json) -> Json:
     return {"host": socket.gethostname(), "session": event["session_id"], "project": resources.project(cwd)}
 
 
-def send(link: Link, state: Json, request: Json, seconds: float) -> Json:
-    """Naming the identity, once it is known, keeps one session's calls from counting against the others'."""
-    try:
-        answer = link.call("hooks.event", request, seconds, link.identity or state.get("identity"))
-    except ApiError as error:
-        if error.code != "unknown_identity" or link.identity:
-            raise
-        # The session was connected again, with another token or server.
-        answer = link.call("hooks.event", request | {"cursor": None}, seconds)
-    if not answer.keys() >= _ANSWER_KEYS:
-        raise Unreachable(f"{link.url} answered, but not as Towline does.")
-    return answer
+def _worker_thread() -> int | None:
+    thread = os.environ.get("TOWLINE_THREAD", "")
+    return int(thread) if thread.isdecimal() else None
 
 
 class Call:
@@ -53,8 +43,9 @@ class Call:
         self._dialect, self._event, self._moment = dialect, event, moment
         self._link = Link.find(dialect.name)
         self._registration = registration_of(event)
-        self._session = session.Session(dialect.name, event["session_id"])
+        self._session = session.Session(dialect.name, event["session_id"], self._link.token)
         self._backlog = usage.Backlog(dialect.name, self._link.url, self._link.token)
+        self._unread = usage.Unread(dialect.name, self._link.url, self._link.token)
         self._warnings: list[str] = []
 
     def run(self) -> None:
@@ -75,7 +66,7 @@ class Call:
             state["transcripts"] = positions
         self._session.save()
         if answer and positions is not None:
-            self._send_backlog()
+            self._send_older_usage()
 
     def _prepare(self) -> tuple[list[Json], Json | None]:
         """A full or read-only disk costs the agent its messages and metering, but not its leases."""
@@ -97,37 +88,34 @@ class Call:
             self._warnings.append(f"Towline cannot use {error.filename}: {error.strerror}.")
         return [], None
 
-    def _read_usage(self) -> tuple[list[Json], Json]:
+    def _read_usage(self) -> tuple[list[Json], Json | None]:
         paths = [
             path for key in ("transcript_path", "agent_transcript_path") if (path := self._event.get(key))
         ]
-        positions = self._session.state.get("transcripts", {})
-        if "transcripts" not in self._session.state and (positions := usage.skip_long_past(paths)):
-            self._warnings.append(
-                f"Towline meters this session from now on. `towline spend import {paths[0]}` books its past."
-            )
-        return usage.read_new(paths, positions, CHORE_SECONDS)
+        records, positions, passed_over = usage.read_new(paths, self._session.state.get("transcripts", {}))
+        return records, positions if self._unread.add(self._registration, passed_over) else None
 
     def _ask(self, records: list[Json]) -> Json:
         state, leads = self._session.state, self._session.leads
         request = self._registration | {
             "moment": self._moment,
-            "subagent": self._event.get("agent_id") or None,
+            "subagent": self._dialect.subagent(self._event),
             "resources": self._resources(state.get("commands", {})),
             "usage": records,
             "cursor": state.get("cursor"),
             "context_bytes": self._dialect.context_bytes,
             "deliver": leads,
+            "worker_thread": _worker_thread(),
         }
         if self._moment == "permission":
             request["reason"] = self._dialect.waiting_for(self._event)[:MAX_REASON_CHARS]
-        answer = send(self._link, state, request, self._patience())
+        answer = self._link.event(state, request, self._patience())
         # The server's rules may have changed since the last call, or this may be the first.
         if (
             self._moment == "command"
             and (needed := self._resources(answer["commands"])) != request["resources"]
         ):
-            answer = send(self._link, state, request | {"resources": needed}, self._patience())
+            answer = self._link.event(state, request | {"resources": needed}, self._patience())
         return answer
 
     def _resources(self, rules: dict[str, str]) -> list[str]:
@@ -172,12 +160,14 @@ class Call:
         if output:
             print(json.dumps(output), flush=True)
 
-    def _send_backlog(self) -> None:
-        deadline = time.monotonic() + CHORE_SECONDS
-        with suppress(Unreachable, ApiError):
-            for registration, records in self._backlog.batches(self._registration["session"]):
+    def _send_older_usage(self) -> None:
+        own, deadline = self._registration["session"], time.monotonic() + CHORE_SECONDS
+        try:
+            for registration, records in self._backlog.batches(own):
                 if time.monotonic() > deadline:
                     break
-                lent = self._link.identity if registration == self._registration else None
-                request = registration | {"moment": "usage", "usage": records}
-                send(Link(self._link.url, self._link.token, lent), {}, request, self._patience())
+                catch_up.book(self._link, own, registration, records, self._patience())
+        except ClientError:
+            return
+        if (self._backlog.waiting(own) or self._unread.waiting(own)) and not self._unread.has_reader():
+            catch_up.start(self._dialect.name, own)

@@ -47,6 +47,10 @@ class Dialect:
             return "edit" if tool in self.edit_tools else "command" if tool == self.shell_tool else "tool"
         return moment
 
+    def subagent(self, event: Json) -> str | None:
+        """Even an unnamed subagent must not stop as its agent, which would free that one's leases."""
+        return event.get("agent_id") or ("subagent" if event["hook_event_name"] == "SubagentStop" else None)
+
     def tools_pattern(self) -> str:
         """Our own tools are among them, so that what was just shown counts as seen by the time of a reply."""
         return f"^({'|'.join(self.edit_tools)}|{self.shell_tool}|mcp_+towline_.*)$"
@@ -95,7 +99,7 @@ class Codex(Dialect):
     def moment(self, event: Json) -> str | None:
         moment = super().moment(event)
         # Codex also applies a patch that the model sends as a shell command.
-        if moment == "command" and re.search(_PATCH_COMMAND, event["tool_input"].get("command", "")):
+        if moment == "command" and re.search(_PATCH_COMMAND, event.get("tool_input", {}).get("command", "")):
             return "edit"
         return moment
 

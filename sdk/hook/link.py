@@ -7,10 +7,12 @@ import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from towline.sdk.errors import ClientError, Unreachable
+from towline.sdk.errors import ApiError, ClientError, Unreachable
 from towline.sdk.home import DEFAULT_URL, home
 from towline.sdk.shapes import Json
 from towline.sdk.wire import checked_token, checked_url, read_answer, unreachable
+
+_ANSWER_KEYS = {"identity", "decision", "context", "cursor", "commands", "warnings"}
 
 
 class TooSlow(Unreachable):
@@ -64,6 +66,19 @@ class Link:
 
     def call(self, operation: str, body: Json, seconds: float, identity: str | None = None) -> Json:
         return self.post(f"/v1/{operation}", body, seconds, {"Towline-Agent": identity} if identity else {})
+
+    def event(self, state: Json, request: Json, seconds: float) -> Json:
+        """Naming the identity, once it is known, keeps a session's calls from counting against others'."""
+        try:
+            answer = self.call("hooks.event", request, seconds, self.identity or state.get("identity"))
+        except ApiError as error:
+            if error.code != "unknown_identity" or self.identity:
+                raise
+            # The server has lost the session, as after a restore.
+            answer = self.call("hooks.event", request | {"cursor": None}, seconds)
+        if not answer.keys() >= _ANSWER_KEYS:
+            raise Unreachable(f"{self.url} answered, but not as Towline does.")
+        return answer
 
     def post(self, path: str, body: Json, seconds: float, headers: dict[str, str]) -> Json:
         """The server's answer, within `seconds` in all."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from towline.sdk.errors import ClientError
 from towline.sdk.hook.call import Call
 from towline.sdk.hook.dialects import DIALECTS
+from towline.sdk.shapes import Json
 
 USAGE = "Usage: towline-hook claude|codex|gemini [--home FOLDER] [--wake]. `towline connect` installs it."
 
@@ -30,6 +31,15 @@ def _run_safely() -> int:
     return 0
 
 
+def _read_event() -> Json:
+    """A field that is null counts as left out."""
+    event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+    for name in ("hook_event_name", "session_id"):
+        if not (isinstance(event, dict) and event.get(name) and isinstance(event[name], str)):
+            raise ValueError(f"it has no {name}")
+    return {name: value for name, value in event.items() if value is not None}
+
+
 def _run(arguments: list[str]) -> int:
     if not arguments or arguments[0] not in DIALECTS:
         print(USAGE, file=sys.stderr)
@@ -37,7 +47,7 @@ def _run(arguments: list[str]) -> int:
     dialect = DIALECTS[arguments[0]]
     if "--home" in arguments:
         os.environ["TOWLINE_HOME"] = arguments[arguments.index("--home") + 1]
-    event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+    event = _read_event()
     if "--wake" in arguments:
         from towline.sdk.hook.wake import wait_for_message
 

@@ -21,8 +21,12 @@ def folder(*parts: str) -> Path:
     return home().joinpath("hooks", *parts)
 
 
+def checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
 def file_name(text: str) -> str:
-    return f"{re.sub('[^A-Za-z0-9-]', '_', text)[:80]}-{zlib.crc32(text.encode(errors='replace')):08x}"
+    return f"{re.sub('[^A-Za-z0-9-]', '_', text)[:80]}-{checksum(text)}"
 
 
 def make_folder(path: Path) -> None:
@@ -50,27 +54,34 @@ def load(path: Path) -> Json:
     return {}
 
 
+def lock(path: Path, seconds: float = 0) -> int | None:
+    """A descriptor that holds the lock until it is closed, or None if another process has kept it."""
+    make_folder(path.parent)
+    descriptor = os.open(path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600)
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return descriptor
+        if time.monotonic() >= deadline:
+            os.close(descriptor)
+            return None
+        time.sleep(0.005)
+
+
 class Session:
     """Of a session's parallel hooks one leads: only it reads transcripts, shows messages and saves."""
 
-    def __init__(self, cli: str, session_id: str) -> None:
-        self._path = folder("sessions", file_name(f"{cli}-{session_id}"))
+    def __init__(self, cli: str, session_id: str, token: str) -> None:
+        """Another token starts afresh: on a new server, an old cursor would mark unseen messages as read."""
+        self._path = folder("sessions", file_name(f"{cli}-{session_id}-{checksum(token)}"))
         self.state = load(self._path)
         self.leads = False
 
     def try_to_lead(self, seconds: float) -> None:
         """The lock lasts as long as this process."""
-        make_folder(self._path.parent)
-        lock = os.open(self._path.with_suffix(".lock"), os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600)
-        deadline = time.monotonic() + seconds
-        while not self.leads:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self.leads, self.state = True, load(self._path)
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    return
-                time.sleep(0.005)
+        if lock(self._path.with_suffix(".lock"), seconds) is not None:
+            self.leads, self.state = True, load(self._path)
 
     def save(self) -> None:
         if self.leads:

@@ -2,7 +2,6 @@
 
 import os
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,48 +12,50 @@ from towline.sdk.transcripts import reader
 
 BATCH = 200
 """The most records that `hooks.event` takes."""
+MAX_BYTES_PER_CALL = 8 * 1024 * 1024
+MAX_HEAD_BYTES = 256 * 1024
 MAX_WAITING_FILES = 20_000
 ABANDONED_NANOS = 24 * 3600 * 10**9
 
 
-def _sizes(transcripts: list[str]) -> dict[str, int]:
-    sizes = {}
+def _stats(transcripts: list[str]) -> dict[str, os.stat_result]:
+    stats = {}
     for path in (path for transcript in transcripts for path in reader.session_files(transcript)):
         with suppress(OSError):
-            sizes[path] = Path(path).stat().st_size
-    return sizes
+            stats[path] = Path(path).stat()
+    return stats
 
 
-def skip_long_past(transcripts: list[str]) -> Json:
-    """Where to start in a session met for the first time: at its end if it is already long."""
-    sizes = _sizes(transcripts)
-    if sum(sizes.values()) <= reader.MAX_BYTES:
-        return {}
-    # Codex names its session in the first line only.
-    return {path: reader.read(path, max_bytes=1).position | {"offset": size} for path, size in sizes.items()}
-
-
-def read_new(transcripts: list[str], positions: Json, seconds: float) -> tuple[list[Json], Json]:
-    """The records after `positions`, and the positions after those. What takes too long is left for later."""
-    deadline = time.monotonic() + seconds
+def read_new(transcripts: list[str], positions: Json) -> tuple[list[Json], Json, Json]:
+    """The records after `positions`, the new positions, and where each stretch too long to read begins."""
     records: list[Json] = []
-    positions = dict(positions)
-    for path, size in _sizes(transcripts).items():
-        more = positions.get(path, {}).get("offset") != size
-        while more and time.monotonic() < deadline:
-            reading = reader.read(path, positions.get(path))
+    positions, passed_over, room = dict(positions), {}, MAX_BYTES_PER_CALL
+    for path, stat in _stats(transcripts).items():
+        position = positions.get(path)
+        if position and (position["inode"] != stat.st_ino or position["offset"] > stat.st_size):
+            position = None
+        unread = stat.st_size - (position["offset"] if position else 0)
+        if unread > room:
+            passed_over[path] = position
+            # Codex names its session and model at the top only.
+            known = position or reader.read(path, max_bytes=MAX_HEAD_BYTES, max_records=1).position
+            positions[path] = known | {"offset": stat.st_size}
+        elif unread:
+            reading = reader.read(path, position, max_bytes=room, max_records=room)
             records += reading.records
-            positions[path], more = reading.position, reading.more
-    return records, positions
+            positions[path], room = reading.position, room - unread
+    return records, positions, passed_over
 
 
-class Backlog:
-    """Usage that the server has not taken yet. Any later session of the same CLI and server sends it."""
+class _Queue:
+    """Files that any later session of the same CLI and server takes up."""
+
+    kind: str
 
     def __init__(self, cli: str, url: str, token: str = "") -> None:
         """With a `token`, other tokens leave its usage alone for a while, so that it keeps its name."""
-        self._mark = f"{zlib.crc32(token.encode()):08x}"
-        self._folder = session.folder("waiting", session.file_name(f"{cli}-{url}"))
+        self._mark = session.checksum(token)
+        self._folder = session.folder(self.kind, session.file_name(f"{cli}-{url}"))
 
     def _names(self) -> list[str]:
         try:
@@ -69,29 +70,83 @@ class Backlog:
         is_ours = mark == self._mark or whose == session.file_name(own_session)
         return is_ours or int(written) < time.time_ns() - ABANDONED_NANOS
 
+    def waiting(self, own_session: str) -> list[Path]:
+        return [self._folder / name for name in self._names() if self._may_send(name, own_session)]
+
+    def _add(self, registration: Json, contents: list[Json]) -> bool:
+        if contents and len(self._names()) >= MAX_WAITING_FILES:
+            return False
+        for number, content in enumerate(contents):
+            name = f"{session.file_name(registration['session'])}.{time.time_ns()}.{number}.{self._mark}"
+            session.store(self._folder / name, {"registration": registration} | content, durable=True)
+        return True
+
+
+class Backlog(_Queue):
+    """Usage that the server has not taken yet."""
+
+    kind = "waiting"
+
     def add(self, registration: Json, records: list[Json]) -> bool:
         """False if there is no room."""
-        if records and len(self._names()) >= MAX_WAITING_FILES:
-            return False
-        for start in range(0, len(records), BATCH):
-            name = f"{session.file_name(registration['session'])}.{time.time_ns()}.{start}.{self._mark}"
-            waiting = {"registration": registration, "usage": records[start : start + BATCH]}
-            session.store(self._folder / name, waiting, durable=True)
-        return True
+        starts = range(0, len(records), BATCH)
+        return self._add(registration, [{"usage": records[start : start + BATCH]} for start in starts])
 
     def batches(self, own_session: str = "") -> Iterator[tuple[Json, list[Json]]]:
         """One session's records at a time. Asking for the next says that the last was booked."""
         paths: list[Path] = []
         registration: Json = {}
         records: list[Json] = []
-        for name in [*(name for name in self._names() if self._may_send(name, own_session)), None]:
-            waiting = session.load(self._folder / name) if name else {}
+        for path in [*self.waiting(own_session), None]:
+            waiting = session.load(path) if path else {}
             usage = waiting.get("usage", [])
             if waiting.get("registration") != registration or len(records) + len(usage) > BATCH:
                 if records:
                     yield registration, records
-                for path in paths:
-                    path.unlink(missing_ok=True)
+                for sent in paths:
+                    sent.unlink(missing_ok=True)
                 paths, registration, records = [], waiting.get("registration", {}), []
-            paths += [self._folder / name] if name else []
+            paths += [path] if path else []
             records += usage
+
+
+class Unread(_Queue):
+    """The stretches of transcripts that hooks passed over."""
+
+    kind = "unread"
+
+    def add(self, registration: Json, positions: Json) -> bool:
+        """False if there is no room."""
+        return self._add(registration, [{"positions": positions}] if positions else [])
+
+    def try_to_read(self) -> bool:
+        """Become this token's only reader, for as long as this process lasts."""
+        return session.lock(self._folder / f".{self._mark}") is not None
+
+    def has_reader(self) -> bool:
+        held = session.lock(self._folder / f".{self._mark}")
+        if held is not None:
+            os.close(held)
+        return held is None
+
+    def batches(self, own_session: str = "") -> Iterator[tuple[Json, list[Json]]]:
+        """As `Backlog.batches`. Each file is read to its end, so a line that was half written is not lost."""
+        for note in self.waiting(own_session):
+            stretches = session.load(note)
+            positions = stretches.get("positions", {})
+            for path in list(positions):
+                while reading := _read_on(path, positions[path]):
+                    if reading.records:
+                        yield stretches["registration"], reading.records
+                    positions[path] = reading.position
+                    session.store(note, stretches)
+                    if not reading.more:
+                        break
+            note.unlink(missing_ok=True)
+
+
+def _read_on(path: str, position: Json | None) -> reader.Reading | None:
+    """None if the transcript is gone."""
+    with suppress(OSError):
+        return reader.read(path, position, max_records=BATCH)
+    return None

@@ -5,7 +5,7 @@ import sys
 import time
 
 from towline.sdk.errors import ApiError, Unreachable
-from towline.sdk.hook.call import registration_of, send
+from towline.sdk.hook.call import registration_of
 from towline.sdk.hook.link import Link
 from towline.sdk.hook.session import Session
 from towline.sdk.shapes import Json
@@ -22,11 +22,11 @@ def wait_for_message(event: Json) -> int:
         return 0
     parent, started = os.getppid(), time.time_ns() // 1000
     request = registration_of(event) | {"moment": "idle", "waker": started, "wait_seconds": WAIT_SECONDS}
-    session = Session("claude", event["session_id"])
+    session = Session("claude", event["session_id"], Link.find("claude").token)
     session.note_waker(started)
     while os.getppid() == parent and session.is_newest_waker(started):
         try:
-            answer = send(Link.find("claude"), session.state, request, WAIT_SECONDS + RETRY_SECONDS)
+            answer = Link.find("claude").event(session.state, request, WAIT_SECONDS + RETRY_SECONDS)
         except (Unreachable, ApiError) as error:
             if not (error.retryable or error.is_outage):
                 raise

@@ -6,17 +6,19 @@ import socket
 import subprocess
 import sys
 import threading
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from tests.hooks.conftest import Hook, respond
 from tests.hooks.test_moments import api_of, denial, responses_booked, tell
-from tests.support.harness import ADMIN_TOKEN
+from tests.support.harness import ADMIN_TOKEN, eventually
 from towline.cli.remote import record_local_server
 from towline.sdk.connect import tokens
 from towline.sdk.connect.entries import program
 from towline.sdk.hook.link import Link
+from towline.sdk.hook.usage import MAX_BYTES_PER_CALL
 
 PROCEED = {"identity": "a@b:c", "decision": "proceed", "context": "", "cursor": None, "warnings": []}
 
@@ -203,12 +205,50 @@ def test_a_transcript_is_never_read_again(towline, hook):
     assert responses_booked(towline) == 3
 
 
-def test_a_long_session_from_before_connecting_is_metered_from_its_end(towline, hook):
-    respond(hook.transcript, 3, text="x" * 1_000_000)
-    assert "towline spend import" in hook("SessionStart")["systemMessage"]
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_stretch_too_long_for_a_hook_is_booked_in_the_background(towline, hook, own_home, is_new):
+    if not is_new:
+        hook("SessionStart")
+    respond(hook.transcript, 250, text="x" * (MAX_BYTES_PER_CALL // 250))
+    towline.stop()
+    hook("PostToolUse")
     respond(hook.transcript)
+    towline.start()
+    assert hook("SessionEnd") is None and responses_booked(towline) >= 1
+    eventually(lambda: not list(own_home.glob(".towline/hooks/unread/*/[!.]*")), 60)
+    assert responses_booked(towline) == 251
+
+
+def test_a_long_codex_session_keeps_its_model_past_the_skipped_stretch(towline, hook_for):
+    def write(*rows):
+        with hook.transcript.open("a") as file:
+            for kind, payload in rows:
+                row = {"type": kind, "payload": payload, "timestamp": datetime.now(UTC).isoformat()}
+                print(json.dumps(row), file=file)
+
+    def used(total):
+        info = {"total_token_usage": {"input_tokens": total}, "last_token_usage": {"input_tokens": 1000}}
+        return "event_msg", {"type": "token_count", "info": info}
+
+    hook = hook_for(towline, "codex")
+    hook.transcript.parent.mkdir()
+    write(("session_meta", {"id": "one"}), ("turn_context", {"model": "gpt-5"}), used(1000))
+    write(("response_item", "x" * MAX_BYTES_PER_CALL))
+    hook("PostToolUse")
+    eventually(lambda: towline.admin("ledger.entries")["entries"], 60)
+    write(used(2000))
     hook("Stop")
-    assert responses_booked(towline) == 1
+    assert [entry["model"] for entry in towline.admin("ledger.entries")["entries"]] == ["gpt-5"] * 2
+
+
+def test_a_cursor_from_another_server_marks_nothing_as_read(towline, serve, hook):
+    tell(towline, api_of(towline, hook), "Old")
+    hook("PostToolUse")
+    second = serve()
+    agent = second.agent("claude", socket.gethostname(), hook.session)
+    tell(second, agent, "New")
+    hook.environment |= {"TOWLINE_URL": second.url, "TOWLINE_TOKEN": agent.token}
+    assert "New" in hook("Stop")["reason"]
 
 
 def test_the_hook_imports_nothing_heavy():

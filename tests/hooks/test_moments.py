@@ -230,6 +230,31 @@ def test_an_interrupted_turn_ends_when_the_cli_reports_that_it_is_idle(towline, 
 
 
 @ONE_DATABASE
+def test_events_need_only_their_name_and_session(towline, hook):
+    bare = {"cwd": None, "transcript_path": None}
+    agent = api_of(towline, hook)
+    assert hook.edit("a.py", **bare) is None
+    assert hook("PreToolUse", tool_name="Bash", tool_input=None, **bare) is None and not hook.stderr
+    assert hook("SubagentStop", **bare) is None
+    assert (state(towline, agent)[0], leased(towline)) == ("working", ["repo:acme/api/a.py"])
+
+
+@ONE_DATABASE
+def test_under_a_worker_the_gate_the_stop_and_other_threads_are_left_to_it(towline, hook):
+    agent = api_of(towline, hook)
+    thread = tell(towline, agent, "This thread")["thread"]
+    tell(towline, agent, "Another thread")
+    towline.admin("fleet.pause")
+    hook.environment["TOWLINE_THREAD"] = str(thread)
+    assert "postMessage" not in hook.context("SessionStart")
+    assert hook("UserPromptSubmit") is None
+    shown = hook.context("PostToolUse")
+    assert "This thread" in shown and "Another thread" not in shown
+    assert hook("Stop") is None and state(towline, agent)[0] == "working"
+    assert [item["text"] for item in agent("inbox.list")["items"]] == ["Another thread"]
+
+
+@ONE_DATABASE
 def test_a_lent_identity_is_used(towline, hook):
     worker = towline.agent("worker")
     hook.environment |= {"TOWLINE_TOKEN": worker.token, "TOWLINE_AGENT": worker.identity}

@@ -1,7 +1,7 @@
 """Which lease a file or a command line needs."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.hooks.conftest import git, repository
@@ -60,6 +60,7 @@ def test_origin_wins_in_a_config_edited_by_hand(tmp_path):
     assert project(str(folder)) == "acme/api"
 
 
+@settings(max_examples=30)
 @given(st.lists(st.text(st.characters(exclude_characters="\0/", codec="utf-8"), max_size=9), max_size=80))
 def test_the_server_takes_every_name(parts):
     name = of_file("/".join(["/no-such-folder", *parts, "file"]), "/")

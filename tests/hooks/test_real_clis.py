@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -143,6 +144,33 @@ def test_a_patch_sent_as_a_command_is_an_edit(towline, cli):
     patches = (cli.write(name).arguments for name in ("taken.txt", "free.txt"))
     cli.run(*(cli.shell(f"cd src && apply_patch <<'EOF'\n{patch}EOF") for patch in patches))
     assert [path.name for path in (cli.cwd / "src").iterdir()] == ["free.txt"]
+
+
+@ONLY_CLAUDE
+def test_a_worker_answers_each_thread_through_the_cli_and_books_the_task(slack, serve, connected):
+    def interrupt():
+        slack.reply(slack.find("fix the flaky test"), "Use staging", MEMBER)
+        towline.person()("messages.tell", to="worker", text="What time is it?")
+        eventually(lambda: "Use staging" in towline.admin("threads.context")["prompt"])
+        return cli.write("a.txt")
+
+    towline = slack.serve(serve)
+    cli = connected(towline)
+    cli.environment |= {"TOWLINE_URL": towline.url, "TOWLINE_TOKEN": towline.token("worker")}
+    cli.model.steps = [interrupt, "Fixed on staging.", "Noon.", "It raced."]
+    with cli.started([sys.executable, "-m", "towline.cli", "work", "--", *cli.interactive(), "-p"]):
+        slack.ask("/towline task fix the flaky test")
+        eventually(lambda: len(cli.model.requests) == 3, 120)
+        answer = slack.find("Fixed on staging.")
+        assert slack.find("Noon.")["thread_ts"] == slack.find("What time is it?")["ts"]
+        slack.say("Why?", thread_ts=answer["thread_ts"])
+        assert slack.find("It raced.")["thread_ts"] == answer["thread_ts"]
+        eventually(lambda: responses_booked(cli) == 4)
+    assert "Use staging" in cli.model.requests[1] and (cli.cwd / "a.txt").exists()
+    entries = towline.admin("ledger.entries")["entries"]
+    assert {entry["identity"] for entry in entries} == {answer["username"]}
+    assert sum(entry["task_id"] == 1 for entry in entries) >= 2
+    assert towline.admin("tasks.get", task_id=1)["state"] == "done"
 
 
 @ONLY_CLAUDE
