@@ -14,7 +14,7 @@ async def main(prompt: str) -> None:
             stream = await model.responses.create(model="gpt-5", input=turn.prompt, stream=True)
             events = [event async for event in await agent.meter(stream)]
             text = "".join(event.delta for event in events if event.type == "response.output_text.delta")
-            await agent.messages.post(text=text, thread=turn.thread)
+            await turn.reply(text)
 
 
 asyncio.run(main(sys.argv[1]))

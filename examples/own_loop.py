@@ -12,7 +12,7 @@ with Agent(project="acme/api") as agent:
     for turn in agent.turns(sys.argv[1]):
         with agent.lease("repo:acme/api", wait_seconds=600):
             messages = [{"role": "user", "content": turn.prompt}]
-            reply = agent.meter(
+            response = agent.meter(
                 model.messages.create(model="claude-sonnet-4-6", max_tokens=1024, messages=messages)
             )
-        agent.messages.post(text=reply.content[0].text, thread=turn.thread)
+        turn.reply(response.content[0].text)

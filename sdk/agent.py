@@ -11,7 +11,7 @@ from towline.sdk.lease import Lease
 from towline.sdk.metering import Meter
 from towline.sdk.request import Endpoint, send
 from towline.sdk.session import Session
-from towline.sdk.turns import Turns
+from towline.sdk.turns import Activity, Turns
 
 T = TypeVar("T")
 
@@ -33,6 +33,7 @@ class _Agent(Session[Driver]):
         super().__init__(url, token, identity=identity, timeout_seconds=timeout_seconds, retries=retries)
         host, session = host or socket.gethostname(), session or secrets.token_hex(8)
         self._registration = {"host": host, "session": session, "project": project}
+        self._activity = Activity(self)
 
     @property
     def identity(self) -> str | None:
@@ -54,10 +55,10 @@ class _Agent(Session[Driver]):
     ) -> Turns[Driver]:
         """Loop over this: a turn for `prompt` after the thread's history, then one for each unread thread.
 
-        The agent is `working` meanwhile and `idle` after. At the cap it waits up to `wait_seconds`, then
-        raises `Throttled`. With the server away it warns, and gives the bare prompt.
+        The agent is `working` meanwhile and `idle` after, however the loop is left. At the cap it waits up
+        to `wait_seconds`, then raises `Throttled`. With the server away it warns, and gives the bare prompt.
         """
-        return Turns(self, prompt, thread, wait_seconds, max_tokens)
+        return Turns(self, self._activity, prompt, thread, wait_seconds, max_tokens)
 
     def lease(
         self,
@@ -85,6 +86,10 @@ class _Agent(Session[Driver]):
 
 
 class Agent(_Agent[Blocking], Client):
+    def close(self) -> None:
+        self.driver.run(self._activity.leave(*self._activity.loops))
+        super().close()
+
     @overload
     def meter(
         self, response: Iterator[T], *, provider: str | None = None, task_id: int | None = None
@@ -112,6 +117,10 @@ class Agent(_Agent[Blocking], Client):
 
 
 class AsyncAgent(_Agent[Async], AsyncClient):
+    async def aclose(self) -> None:
+        await self.driver.run(self._activity.leave(*self._activity.loops))
+        await super().aclose()
+
     @overload
     async def meter(
         self, response: AsyncIterator[T], *, provider: str | None = None, task_id: int | None = None

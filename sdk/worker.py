@@ -4,15 +4,16 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from towline.sdk import child
 from towline.sdk.agent import Agent
-from towline.sdk.errors import ClientError
-from towline.sdk.turns import inbox_turn
+from towline.sdk.drive import Blocking
+from towline.sdk.errors import ApiError, ClientError
+from towline.sdk.turn import Turn, asked_turn, inbox_turn
 
 if TYPE_CHECKING:
     from towline.sdk.generated.types import Task
@@ -28,7 +29,6 @@ CLAIM_CHECK_SECONDS = 2.0
 GRACE_SECONDS = 5.0
 MAX_ANSWER_BYTES = 1_000_000
 MAX_POST_CHARS = 100_000
-MAX_SECOND_THOUGHTS = 3
 
 _SERVER_SECRETS = (
     "TOWLINE_ADMIN_TOKEN",
@@ -45,6 +45,17 @@ class CommandFailed(Exception):
 
 class TaskGone(Exception):
     """The task was cancelled, or went to another agent."""
+
+
+@contextmanager
+def _failing_if_refused() -> Iterator[None]:
+    """A thread that was deleted, or is closed to this token, ends that piece of work and not the worker."""
+    try:
+        yield
+    except ApiError as error:
+        if error.is_outage or error.retryable or error.http_status == 401:
+            raise
+        raise CommandFailed(f"The worker cannot use the thread. {error}") from None
 
 
 class Worker:
@@ -98,17 +109,15 @@ class Worker:
         return True
 
     def _do(self, task: "Task") -> None:
-        thread = task["thread"]
-        history = self._agent.threads.context(thread=thread)["prompt"] if thread else ""
+        agent = self._agent
         asked = f"Task {task['task_id']}: {task['title']}\n{task['details'] or ''}".strip()
-        prompt = f"{history}\n{asked}\n".lstrip()
-        result = self._run(prompt)
-        if thread:
-            self._post(result, thread, prompt)
-        elif len(result) > MAX_POST_CHARS:
+        result = None
+        if thread := task["thread"]:
+            with _failing_if_refused():
+                self._answer(self._patiently(lambda: agent.driver.run(asked_turn(agent, asked, thread))))
+        elif len(result := self._run(asked, None)) > MAX_POST_CHARS:
             raise CommandFailed(f"Its answer is over the limit of {MAX_POST_CHARS} characters for a result.")
-        kept = None if thread else result or None
-        done = partial(self._agent.tasks.done, task_id=task["task_id"], result=kept)
+        done = partial(agent.tasks.done, task_id=task["task_id"], result=result or None)
         while self._patiently(done)["status"] != "done":
             self._answer_inbox()
 
@@ -117,36 +126,37 @@ class Worker:
         agent = self._agent
         while (inbox := agent.inbox.list() if self._task_id else agent.inbox.check_stop())["items"]:
             turn = agent.driver.run(inbox_turn(agent, inbox))
-            if turn.thread:
-                if not self._task_id and not agent.gate.check()["allowed"]:
-                    return
+            if not turn.thread:
+                for item in turn.items:
+                    log.info("Notice: %r", item["text"])
+            elif self._task_id or agent.gate.check()["allowed"]:
                 agent.agents.set_state(state="working", reason=f"thread {turn.thread}")
-                try:
-                    self._post(self._run(turn.prompt), turn.thread, turn.prompt)
-                except CommandFailed as failure:
-                    self._post(f"I could not answer. {failure}", turn.thread, None)
-            for item in turn.items if not turn.thread else ():
-                log.info("Notice: %r", item["text"])
-            agent.inbox.ack(ids=[item["id"] for item in turn.items])
+                self._follow_up(turn)
+            else:
+                agent.agents.set_state(state="idle")
+                return
+            agent.driver.run(turn.mark_read())
 
-    def _post(self, text: str, thread: int | str, prompt: str | None) -> None:
-        """Post an answer. If others have written meanwhile, the command first gets to think again."""
-        thoughts = 0
-        while text:
-            piece = text[:MAX_POST_CHARS]
-            answer = self._patiently(partial(self._agent.messages.post, text=piece, thread=thread))
-            if answer["status"] == "ok":
-                text, prompt = text[MAX_POST_CHARS:].strip(), None
-            elif prompt is not None and (thoughts := thoughts + 1) <= MAX_SECOND_THOUGHTS:
-                prompt += f"\nYour answer, not yet posted:\n{text}\n\nNew since:\n{answer['prompt']}"
-                prompt += "\nGive the answer to post now.\n"
-                text = self._run(prompt)
-                # What the command has now read needs no follow-up of its own.
-                shown = {message["message_id"] for message in answer["messages"]}
-                if read := [
-                    item["id"] for item in self._agent.inbox.list()["items"] if item["message_id"] in shown
-                ]:
-                    self._agent.inbox.ack(ids=read)
+    def _follow_up(self, turn: Turn[Blocking]) -> None:
+        try:
+            with _failing_if_refused():
+                self._answer(turn)
+        except CommandFailed as failure:
+            log.warning("Could not answer in thread %s. %s", turn.thread, failure)
+            with suppress(CommandFailed), _failing_if_refused():
+                self._patiently(partial(turn.reply, f"I could not answer. {failure}", regardless=True))
+
+    def _answer(self, turn: Turn[Blocking]) -> None:
+        """Run the command and post its output. If others have written meanwhile, it first thinks again."""
+        text = self._run(turn.prompt, turn.thread)
+        for start in range(0, len(text), MAX_POST_CHARS):
+            piece = text[start : start + MAX_POST_CHARS]
+            if piece.strip() and not self._patiently(partial(turn.reply, piece, regardless=start > 0)):
+                break
+        if again := self._patiently(lambda: self._agent.driver.run(turn.second_thought())):
+            self._answer(again)
+        else:
+            self._patiently(lambda: self._agent.driver.run(turn.mark_read()))
 
     def _patiently(self, call: Callable[[], T]) -> T:
         """Finished work is worth waiting out an outage for."""
@@ -169,17 +179,18 @@ class Worker:
             if (task["state"], task["taken_by"]) != ("taken", self._agent.identity):
                 raise TaskGone(task["why"] or f"It is {task['state']}.")
 
-    def _run(self, prompt: str) -> str:
+    def _run(self, prompt: str, thread: int | str | None) -> str:
         endpoint = self._agent.endpoint
         environment = {name: value for name, value in os.environ.items() if name not in _SERVER_SECRETS}
         environment |= {
             "TOWLINE_URL": endpoint.url,
             "TOWLINE_TOKEN": endpoint.token,
             "TOWLINE_AGENT": endpoint.identity or "",
+            "TOWLINE_THREAD": str(thread or 0),
         }
         deadline = time.monotonic() + self._timeout_seconds
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as written:
-            given.write(prompt.encode())
+            given.write(f"{prompt}\n".encode())
             given.seek(0)
             with child.running(self._command, environment, GRACE_SECONDS, given, written) as command:
                 while True:

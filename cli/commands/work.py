@@ -44,3 +44,5 @@ def command(
             Worker(agent, program, timeout).work(once=once)
         except KeyboardInterrupt:
             raise SystemExit(130) from None
+        except OSError as error:
+            raise click.ClickException(f"Cannot run {program[0]}: {error.strerror}.") from None

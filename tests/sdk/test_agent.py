@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import openai
@@ -11,6 +12,11 @@ import pytest
 
 from tests.support.outside import ROOT
 from towline import Agent, AsyncAgent, ClientError, LeaseLost, LeaseRefused, Throttled
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
 
 
 @pytest.fixture
@@ -48,6 +54,48 @@ def test_a_message_stays_unread_if_its_turn_fails(towline, agent):
             if turn.items:
                 raise RuntimeError
     assert [item["text"] for item in agent.inbox.list()["items"]] == ["Urgent"]
+    assert state_of(towline, agent) == "idle"
+
+
+def test_leaving_the_last_loop_early_sets_idle(towline, agent):
+    for _ in agent.turns("Outer"):
+        for _ in agent.turns("Inner"):
+            break
+        assert state_of(towline, agent) == "working"
+        break
+    assert state_of(towline, agent) == "idle"
+
+
+async def test_an_async_loop_left_early_neither_idles_the_next_nor_outlasts_its_agent(towline):
+    async with AsyncAgent(towline.url, towline.token("claude")) as agent:
+        for _ in range(2):
+            async for _ in agent.turns("Work"):
+                assert state_of(towline, agent) == "working"
+                break
+    assert state_of(towline, agent) == "idle"
+
+
+def test_a_reply_that_crosses_a_message_is_asked_for_again_and_then_posted_anyway(towline, agent):
+    thread = towline.person()("messages.tell", to="claude", text="Pick a colour")["thread"]
+    prompts, posted = [], []
+    for number, turn in enumerate(agent.turns("Answer", thread=thread)):
+        prompts.append(turn.prompt)
+        if number < 4:
+            towline.person()("messages.tell", to="claude", text=f"Not colour {number}", thread=thread)
+        posted.append(turn.reply(f"Answer {number}"))
+    assert posted == [False, False, False, True, True]
+    assert prompts[1].index("Answer 0") < prompts[1].index("Not colour 0")
+    # The message that the fourth answer crossed gets a turn of its own.
+    assert [item["text"] for item in turn.items] == ["Not colour 3"]
+    messages = agent.threads.context(thread=thread)["messages"]
+    assert [message["text"] for message in messages if message["kind"] == "agent"] == ["Answer 3", "Answer 4"]
+
+
+def test_threads_that_share_a_new_agent_share_its_identity(towline, agent):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: agent.leases.acquire(resource=f"gpu:{number}"), range(8)))
+    assert [lease["holder"] for lease in towline.admin("leases.list")["leases"]] == [agent.identity] * 8
+    assert len(towline.admin("agents.list")["agents"]) == 1
 
 
 def test_the_cap_stops_a_turn_and_an_outage_does_not(towline, agent):
@@ -101,7 +149,6 @@ async def test_tasks_of_one_async_agent_take_turns(towline):
     assert most == [1] * 5
 
 
-@pytest.mark.parametrize("database", ["sqlite"])
 @pytest.mark.parametrize("stream", [False, True])
 def test_the_providers_own_responses_and_streams_are_metered(towline, agent, model, stream):
     def meter(response):
@@ -143,7 +190,6 @@ def test_usage_waits_on_disk_through_an_outage(towline, agent, own_home):
     assert not waiting.exists()
 
 
-@pytest.mark.parametrize("database", ["sqlite"])
 @pytest.mark.parametrize(("example", "cost"), [("own_loop.py", "0.396"), ("async_stream.py", "0.027")])
 def test_the_examples_run(towline, model, example, cost):
     environment = os.environ | {"TOWLINE_URL": towline.url, "TOWLINE_TOKEN": towline.token("claude")}

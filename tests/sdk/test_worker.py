@@ -78,6 +78,28 @@ print("Red")"""
     assert [message["text"] for message in messages if message["kind"] == "agent"] == ["Blue"]
 
 
+def test_a_thread_deleted_meanwhile_does_not_end_the_worker(slack, serve, work, tmp_path):
+    towline = slack.serve(serve, config=QUICK)
+    towline.token("worker")
+    thread = towline.person()("messages.tell", to="worker", text="Tidy up")["thread"]
+    root = slack.find("Tidy up")
+    script = """
+import os, sys, time
+if "Tidy up" in sys.stdin.read():
+    open(sys.argv[1], "w").write("1")
+    while os.path.exists(sys.argv[1]):
+        time.sleep(0.01)
+print("Finished")"""
+    worker = work(towline, script, "--once")
+    started(tmp_path)
+    slack.delete(root)
+    eventually(lambda: towline.admin.post("threads.context", {"thread": thread}).is_error)
+    towline.admin("tasks.create", title="Work")
+    (tmp_path / "note").unlink()
+    assert worker.wait(30) == 0
+    assert task(towline)["state"] == "done"
+
+
 @pytest.mark.parametrize(
     ("script", "timeout", "why"),
     [
