@@ -11,7 +11,7 @@ from towline.core.access.tables import tokens
 from towline.core.caller import Caller, Role
 from towline.core.clock import HOUR, SECOND
 from towline.core.dispatcher import Dispatcher
-from towline.core.errors import TowlineError
+from towline.core.errors import TowlineError, Unavailable
 from towline.core.outbox.notices import announce
 from towline.core.query.answers import Executed, QueryAnswer, QueryError, RunOutcome, error, in_words
 from towline.core.query.config import QueryConfig
@@ -45,6 +45,8 @@ _REVOKED = Sql(select(tokens.c.revoked_at).where(tokens.c.id == bindparam("token
 def _logging_failure() -> Iterator[None]:
     try:
         yield
+    except Unavailable:
+        pass  # The store has said why.
     except Exception:
         log.exception("A scheduled query could not run. It will be tried again")
 

@@ -1,0 +1,72 @@
+"""A TCP relay between two loopback ports, for cutting and silencing connections."""
+
+import socket
+import threading
+from contextlib import suppress
+
+
+class Relay:
+    def __init__(self, target_port):
+        self._target = ("127.0.0.1", target_port)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self._lines = set()
+        self._doomed = []
+        self.lost_answers = 0
+        self.passing = threading.Event()
+        """While this is clear, connections stay open and nothing gets through."""
+        self.passing.set()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def url(self, direct):
+        return direct.replace(f":{self._target[1]}/", f":{self.port}/")
+
+    def cut(self):
+        for line in self._lines.copy():
+            _hang_up(line)
+
+    def lose_answers(self, marker, times):
+        """Hang up instead of passing on the next answers with `marker`: the work was done, unheard."""
+        self._doomed = [marker] * times
+
+    def close(self):
+        _hang_up(self._listener)
+        self._listener.close()
+        self.cut()
+        self.passing.set()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
+
+    def _serve(self, near):
+        with suppress(OSError), near, socket.create_connection(self._target) as far:
+            self._lines.add(near)
+            asking = threading.Thread(target=self._pump, args=[near, far, False], daemon=True)
+            asking.start()
+            self._pump(far, near, True)
+            asking.join()
+        self._lines.discard(near)
+
+    def _pump(self, source, sink, answers):
+        with suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while (data := source.recv(65_536)) and not (answers and self._is_doomed(data)):
+                self.passing.wait()
+                sink.sendall(data)
+        _hang_up(source)
+        _hang_up(sink)
+
+    def _is_doomed(self, data):
+        with suppress(IndexError):
+            if self._doomed[-1] in data:
+                self._doomed.pop()
+                self.lost_answers += 1
+                return True
+        return False
+
+
+def _hang_up(line):
+    with suppress(OSError):
+        line.shutdown(socket.SHUT_RDWR)
