@@ -1,4 +1,5 @@
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -19,6 +20,8 @@ SHOWN = 5
 @click.option("--without", type=click.Choice(list(GUARDS)), help="Remove this guard from the servers.")
 def main(database, kills, seed, without):
     """Break real servers under load, then check what they acknowledged. Exits with 1 on a violation."""
+    # As Ctrl-C does, so that the servers and the cluster are stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="towline-faults-"))
     report = run(database, folder, kills, seed, without=without)
     faults = {name: report.faults[name] for name in ("kill -9", *FAULTS) if report.faults[name]}

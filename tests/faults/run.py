@@ -1,4 +1,4 @@
-"""One run: rounds of faults, each with a kill, and then the checks."""
+"""One run: rounds of faults, each with a kill or several, and then the checks."""
 
 import itertools
 import time
@@ -42,20 +42,14 @@ def run(database, folder, kills, seed, faults=None, without=None, settle_seconds
             for replica in rig.replicas:
                 replica.kill()
             rig.start_the_dead()
-        names = list((FAULTS if rig.cluster else ANYWHERE) if faults is None else faults)
+        names = list(faults or (FAULTS if rig.cluster else ANYWHERE))
         # Dealt like cards, so that even a short run meets every fault.
         deck = (name for _ in itertools.count() for name in random.sample(names, len(names)))
         fleet.start()
         try:
-            for _ in range(kills):
-                print(
-                    round(time.monotonic() % 1000, 1),
-                    dict(report.faults).keys().__len__(),
-                    len(fleet.history),
-                    len(rig.rows("select id from outbox")),
-                    flush=True,
-                )
-                _round(rig, fleet, random, {next(deck), next(deck)} if names else set(), report.faults)
+            while left := kills - report.faults["kill -9"]:
+                victims = random.sample(rig.replicas, min(left, random.randint(1, len(rig.replicas))))
+                _round(rig, fleet, random, {next(deck), next(deck)}, victims, report.faults)
             _calm(rig, fleet)
         except Stuck as error:
             report.violations = {"recovery": [str(error), *CHECKS["no_unexpected_failure"](fleet)]}
@@ -72,24 +66,25 @@ def run(database, folder, kills, seed, faults=None, without=None, settle_seconds
     return report
 
 
-def _round(rig, fleet, random, names, counts):
+def _round(rig, fleet, random, names, victims, counts):
     fleet.make_progress()
-    victim, amid_the_faults = random.choice(rig.replicas), random.random() < 0.5
+    amid_the_faults = random.random() < 0.5
     with ExitStack() as faults:
         # In the order of their definition: PostgreSQL is stopped last.
         for name in filter(names.__contains__, FAULTS):
             faults.enter_context(FAULTS[name](rig, random))
             counts[name] += 1
         time.sleep(random.uniform(0.2, 0.8))
-        if amid_the_faults:
+        for victim in victims if amid_the_faults else ():
             victim.kill()
     if not amid_the_faults:
         # So that recovery owes nothing to a restart.
         for replica in rig.replicas:
             wait_until(replica.is_ready, "a server to recover by itself")
         fleet.make_progress()
-        victim.kill()
-    counts["kill -9"] += 1
+        for victim in victims:
+            victim.kill()
+    counts["kill -9"] += len(victims)
     rig.start_the_dead()
 
 
