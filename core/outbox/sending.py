@@ -81,7 +81,7 @@ class Step(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.entry.id}-{self.entry.part}"
+        return _key_of(self.entry)
 
     @property
     def private(self) -> bool:
@@ -171,7 +171,15 @@ def give_up(tx: Tx, entry: Row, code: str) -> None:
         tx.emit("message.undeliverable", str(entry.thread_id), message_id=entry.message_id, code=code)
         if code == "thread_not_found" or (entry.message_id == entry.thread_id and entry.part == 0):
             set_history(tx, entry.thread_id, "gone")
+        if code == "thread_not_found":
+            # Recorded as sent under no real `ts`, a reply that strayed into the channel is deleted on sight.
+            key = _key_of(entry)
+            tx.run(_RECORD, channel=entry.channel, ts=key, message_id=None, at=tx.now, resent_key=key)
         _settled(tx, entry.message_id)
+
+
+def _key_of(entry: Row) -> str:
+    return f"{entry.id}-{entry.part}"
 
 
 def _settled(tx: Tx, message_id: int) -> None:

@@ -99,15 +99,18 @@ def test_a_reply_that_outruns_slacks_answer_finds_its_thread(slack, connected):
     assert texts(claude("threads.context")) == ["slow", "quick"]
 
 
-def test_a_reply_never_stays_in_the_channel_when_its_thread_is_gone(slack, connected):
+@pytest.mark.parametrize("fault", [("chat.delete", "server_error"), ("chat.postMessage", "drop"), None])
+def test_a_reply_never_stays_in_the_channel_when_its_thread_is_gone(slack, connected, fault):
     claude = connected.agent()
     thread = claude("messages.post", text="root")["thread"]
     eventually(lambda: mirrored(claude, "root")["ts"])
     slack.fail_events("lost")
     slack.delete(slack.find("root"))
+    if fault:
+        slack.fail(*fault)
     claude.post("messages.post", {"text": "stray", "thread": thread})
     sent(connected)
-    assert shown(slack) == []
+    eventually(lambda: shown(slack) == [])
     assert claude.fails("messages.post", text="again", thread=thread)["code"] in (
         "thread_deleted",
         "thread_not_found",
