@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 
 from tests.ledger.support import claude_row, write_rows
 from tests.support.outside import shared_data
+from towline.cli.books import importing
 from towline.core.ledger.spend.pricing import SpendRecord
+from towline.sdk.errors import Unreachable
+from towline.sdk.hook.link import Link
 from towline.sdk.transcripts import bulk, reader
 
 
@@ -77,6 +80,22 @@ def test_what_a_codex_fork_replays_is_booked_once_at_its_first_time(towline, tmp
     imported(towline, tmp_path / "c")
     days = towline.admin("spend.report", by="day", since="2026-01-01T00:00:00Z")["rows"]
     assert [row["input_tokens"] for row in days] == [100, 400, 300, 300]
+
+
+def test_a_batch_whose_answer_is_lost_is_sent_again_and_booked_once(towline, tmp_path):
+    lost = []
+
+    class Lossy(Link):
+        def call(self, *arguments):
+            answer = super().call(*arguments)
+            if not lost:
+                lost.append(answer)
+                raise Unreachable("The connection was cut.")
+            return answer
+
+    path = write_rows(tmp_path / "s.jsonl", [claude_row("a")])
+    summary = importing.run([path], Lossy(towline.url, towline.admin.token), {})
+    assert (lost[0]["booked"], summary.booked, summary.duplicates) == (1, 0, 1)
 
 
 def test_bad_lines_are_named_and_a_torn_one_is_left_for_next_time(towline, tmp_path):

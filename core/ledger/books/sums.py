@@ -228,7 +228,8 @@ def _totals(dimension: str) -> Sql:
 @cache
 def _in_order(dimension: str, size: int) -> Sql:
     rows = piece(dimension, size, 0, one_key=True).subquery()
-    return Sql(select(rows.c.start, *added_up(rows)).group_by(rows.c.start).order_by(rows.c.start))
+    found = select(rows) if size else select(rows.c.start, *added_up(rows)).group_by(rows.c.start)
+    return Sql(found.order_by(rows.c.start))
 
 
 def totals(tx: Tx, series: str, since: int, until: int = FOREVER) -> Row:
