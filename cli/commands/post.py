@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from towline.cli.acting import as_this_user
+from towline.cli.acting import as_this_user, note
 from towline.cli.options import json_option
 from towline.cli.output import plain, print_json
 
@@ -28,6 +28,8 @@ def command(
         print_json(answer)
     elif answer["status"] == "ok":
         click.echo(f"Posted in thread {answer['thread']}.")
+        for reason in answer["undelivered"]:
+            note(reason)
     else:
         click.echo(f"{plain(answer['prompt'])}Nothing was posted. Read these, then post again.")
     if answer["status"] != "ok":

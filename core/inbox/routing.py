@@ -150,18 +150,17 @@ def count_turn(tx: Tx, thread: Row, author: Author, *, addressed: bool) -> bool:
     return not muted
 
 
-def complain(tx: Tx, author: Author, place: Place, refused: list[str], typed: str) -> None:
-    """Tell a person privately which agents their message in Slack did not reach."""
-    for address in refused[:MAX_COMPLAINTS]:
-        error = refusal(tx, author, place, address)
+def complaints(tx: Tx, author: Author, place: Place, refused: list[str], typed: str) -> list[str]:
+    """Why the message did not reach agents that its words meant."""
+    errors = {address: refusal(tx, author, place, address) for address in refused[:MAX_COMPLAINTS]}
+    return [
+        f"Your message did not reach {address}. {error.message}"
+        for address, error in errors.items()
         # Mid-sentence, an `@word` like no agent's name is more likely a package or a decorator.
-        if (
-            error.details.get("nearest_matches") != []
-            or "@" in address
-            or typed.lower().startswith(f"@{address}")
-        ):
-            text = f"Your message did not reach {address}. {error.message}"
-            announce(tx, "inbox.undelivered", text, slack_user=author.id.removeprefix("slack:"))
+        if error.details.get("nearest_matches") != []
+        or "@" in address
+        or typed.lower().startswith(f"@{address}")
+    ]
 
 
 def refusal(tx: Tx, author: Author, place: Place, address: str) -> TowlineError:

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from towline.core.inbox import routing
 from towline.core.inbox.delivery import reissue
+from towline.core.outbox.notices import announce
 from towline.core.outbox.tables import outbox
 from towline.core.store.sql import Sql, one_of, upsert
 from towline.core.store.transaction import Row, Tx
@@ -175,8 +176,8 @@ def _route(tx: Tx, message: Mirrored, message_id: int, thread_id: int, *, first:
     routing.deliver(
         tx, routing.without_those_who_have_it(tx, route.recipients, message_id), message_id, thread_id
     )
-    if first:
-        routing.complain(tx, author, place, route.refused, message.typed)
+    for text in routing.complaints(tx, author, place, route.refused, message.typed) if first else ():
+        announce(tx, "inbox.undelivered", text, slack_user=author.id.removeprefix("slack:"))
 
 
 def _remove(tx: Tx, removal: Removal, known: Row | None) -> None:

@@ -41,6 +41,8 @@ class MessagePosted(Ok):
     """The identities and names whose inboxes have it."""
     muted: bool
     """True if agents have talked too long in this thread, which fills no inbox until a person writes."""
+    undelivered: list[str]
+    """Why it did not reach agents that its text names, such as a misspelt `@name`."""
 
 
 class Transcript(Output):
@@ -141,4 +143,5 @@ def _posted(receipt: Receipt) -> MessagePosted:
         thread=receipt.thread_id,
         recipients=receipt.recipients,
         muted=receipt.muted,
+        undelivered=receipt.undelivered,
     )

@@ -33,6 +33,7 @@ class Receipt(NamedTuple):
     thread_id: int
     recipients: list[str]
     muted: bool
+    undelivered: list[str]
 
 
 def publish(
@@ -54,7 +55,7 @@ def publish(
     else:
         place = routing.Place(thread.channel, thread.name, thread.team, thread.id)
     author = author_of(tx.caller)
-    recipients = routing.plan(tx, author, place, text, to).recipients
+    route = routing.plan(tx, author, place, text, to)
     extras = {**(extras or {}), **({"to": sorted(set(map(normal, to)))} if to else {})}
     if task_id := tx.value(_TASK_IN_HAND, who=author.id, now=tx.now, thread_id=place.thread_id or 0):
         extras["task_id"] = task_id
@@ -62,9 +63,11 @@ def publish(
     enqueue(tx, "post", place.channel, thread_id, message_id)
     if tx.caller.identity:
         join_thread(tx, thread_id, tx.caller.identity, shown_seq=message_id)
-    muted = thread is not None and not routing.count_turn(tx, thread, author, addressed=bool(recipients))
-    if muted:
-        recipients = []
+    muted = thread is not None and not routing.count_turn(
+        tx, thread, author, addressed=bool(route.recipients)
+    )
+    recipients = [] if muted else route.recipients
     routing.deliver(tx, recipients, message_id, thread_id)
     tx.emit("message.posted", str(thread_id), message_id=message_id, recipients=len(recipients))
-    return Receipt(message_id, thread_id, [recipient.address for recipient in recipients], muted)
+    undelivered = routing.complaints(tx, author, place, route.refused, text)
+    return Receipt(message_id, thread_id, [recipient.address for recipient in recipients], muted, undelivered)

@@ -106,6 +106,15 @@ def test_an_unknown_address_is_refused_with_the_nearest_and_posts_nothing(towlin
     assert codex("threads.context")["messages"] == []
 
 
+def test_a_post_says_which_agents_in_its_text_it_did_not_reach(towline):
+    towline.token("claude")
+    posted = towline.agent("writer")("messages.post", text="Over to @cluade: it needs @pytest.fixture")
+    assert (posted["recipients"], posted["undelivered"]) == (
+        [],
+        ["Your message did not reach cluade. No agent is called 'cluade'. Did you mean claude?"],
+    )
+
+
 def test_only_its_owner_and_operators_instruct_an_owned_agent(towline):
     laptop, team_agent = towline.agent(owner="U0OWNER"), towline.agent("codex")
     thread = laptop("messages.post", text="ready")["thread"]
