@@ -21,6 +21,7 @@ _c = leases.c
 _PLACE = Sql(
     select(leases).where(_c.holder == bindparam("holder"), _c.ticket == bindparam("ticket"), _c.position == 0)
 )
+_PLACES = Sql(select(leases).where(is_waiter, _c.position == 0))
 _CONFIRM = Sql(update(leases).where(_c.id == bindparam("waiter_id")).values(expires_at=bindparam("until")))
 _REPRIEVE = Sql(
     update(leases)
@@ -74,6 +75,11 @@ def give_up(tx: Tx, place: Row) -> None:
 
 def abandon(tx: Tx, ticket: str) -> None:
     if place := place_of(tx, ticket):
+        give_up(tx, place)
+
+
+def abandon_all(tx: Tx) -> None:
+    for place in tx.all(_PLACES):
         give_up(tx, place)
 
 

@@ -242,8 +242,9 @@ def test_a_deadlock_that_a_later_grant_closes_ends_the_wait_of_a_holder_in_it(to
     assert answer(waiting)["status"] == "granted"
 
 
-def test_a_place_left_by_a_killed_server_lapses_by_itself(towline):
-    holder, ghost, newcomer = towline.agent(), towline.agent(), towline.agent()
+def leave_a_place_behind(towline):
+    """As a killed server does."""
+    holder = towline.agent()
     lease_id = hold(holder, "deploy")
 
     def join_and_never_return(tx):
@@ -251,11 +252,21 @@ def test_a_place_left_by_a_killed_server_lapses_by_itself(towline):
         acquire(tx, Acquire(resource="deploy", wait_seconds=3600))
 
     towline.clock.freeze()
-    as_agent(towline, ghost, join_and_never_return)
+    as_agent(towline, towline.agent(), join_and_never_return)
     holder("leases.release", lease_id=lease_id)
-    assert status(newcomer, "deploy") == "held"
+
+
+def test_a_place_left_by_a_killed_server_lapses_by_itself(towline):
+    leave_a_place_behind(towline)
+    assert status(towline.agent(), "deploy") == "held"
     towline.advance(15)
-    assert status(newcomer, "deploy") == "granted"
+    assert status(towline.agent(), "deploy") == "granted"
+
+
+def test_a_restart_clears_the_queue_unless_it_may_be_another_replicas(towline, database):
+    leave_a_place_behind(towline)
+    towline.restart()
+    assert status(towline.agent(), "deploy") == {"sqlite": "granted", "postgres": "held"}[database]
 
 
 def test_a_full_queue_refuses_the_next_waiter(towline, later, monkeypatch):

@@ -272,7 +272,13 @@ class World:
         assert [task["state"] for task in tasks] == [self.state_of(work) for work in self.tasks.values()]
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 9))])
+LONG_RUNS = [
+    pytest.param(*run, marks=pytest.mark.slow)
+    for run in itertools.product(["sqlite", "postgres"], range(2, 9))
+]
+
+
+@pytest.mark.parametrize(("database", "seed"), [("sqlite", 1), *LONG_RUNS])
 async def test_leases_and_tasks_agree_with_the_model(seed, database_url, tmp_path, monkeypatch):
     world, published = World(random.Random(seed)), set()
     settings = {"leases": {"priority": PRIORITY}, "tasks": {"claim_seconds": CLAIM, "max_returns": RETURNS}}
