@@ -166,11 +166,11 @@ def test_a_worker_answers_each_thread_through_the_cli_and_books_the_task(slack, 
         slack.say("Why?", thread_ts=answer["thread_ts"])
         assert slack.find("It raced.")["thread_ts"] == answer["thread_ts"]
         eventually(lambda: responses_booked(cli) == 4)
+        eventually(lambda: towline.admin("tasks.get", task_id=1)["state"] == "done")
     assert "Use staging" in cli.model.requests[1] and (cli.cwd / "a.txt").exists()
     entries = towline.admin("ledger.entries")["entries"]
     assert {entry["identity"] for entry in entries} == {answer["username"]}
     assert sum(entry["task_id"] == 1 for entry in entries) >= 2
-    assert towline.admin("tasks.get", task_id=1)["state"] == "done"
 
 
 @ONLY_CLAUDE
