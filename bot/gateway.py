@@ -16,11 +16,12 @@ from towline.bot.client import FAILURES, code_of, retry_after
 from towline.bot.context import BOT, Bot
 from towline.bot.text import defuse, escape
 from towline.bot.words import words_of
+from towline.core.access.authenticate import confirm
 from towline.core.agents.identity import Register
 from towline.core.agents.operations import register
 from towline.core.caller import Caller
 from towline.core.dispatcher import Dispatcher
-from towline.core.errors import Invalid, NotFound, RateLimited, TowlineError, describe
+from towline.core.errors import Invalid, NotFound, RateLimited, TowlineError, describe, hide_tokens
 from towline.core.threads import gateway as rules
 from towline.core.threads.threads import TS
 
@@ -127,6 +128,7 @@ async def _caller(dispatcher: Dispatcher, request: web.Request, given: Json) -> 
 
 async def _auth_test(call: Call) -> Json:
     bot = call.bot
+    await bot.store.read(confirm, call.caller)
     if bot.user_id is None:
         await bot.identify()
     ids = {"team_id": bot.team_id, "user_id": bot.user_id, "bot_id": bot.bot_id}
@@ -215,9 +217,9 @@ def _slack_post(call: Call, ts: Any, flags: tuple[str, ...]) -> rules.SlackPost:
 
 
 def _harmless(node: Any) -> Any:
-    """Content that pings no crowd, and whose buttons are not taken for Towline's own."""
+    """Content that pings no crowd, shows no token, and whose buttons are not taken for Towline's own."""
     if isinstance(node, str):
-        return defuse(node)
+        return defuse(hide_tokens(node))
     if isinstance(node, list):
         return [_harmless(child) for child in node]
     if not isinstance(node, dict):

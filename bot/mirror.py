@@ -15,7 +15,7 @@ from towline.bot.render import post_key_of
 from towline.bot.trouble import PASSING
 from towline.bot.ui.commands import is_command
 from towline.bot.words import words_of
-from towline.core.errors import Unavailable
+from towline.core.errors import Unavailable, hide_tokens
 from towline.core.inbox.trust import NOBODYS
 from towline.core.store.transaction import Row, Tx
 from towline.core.threads import mirror
@@ -44,7 +44,7 @@ def is_mirrored(event: Json) -> bool:
 async def receive(bot: Bot, event: Json) -> None:
     """Store an event, so that it can be acknowledged. Nothing here waits for Slack."""
     if is_mirrored(event):
-        await bot.store.write(partial(mirror.arrive, event=json.dumps(event)))
+        await bot.store.write(partial(mirror.arrive, event=hide_tokens(json.dumps(event))))
 
 
 async def run(bot: Bot, channels_known: asyncio.Event) -> None:

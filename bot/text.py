@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from towline.core.errors import hide_tokens
+
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
 _ENTITY = re.compile("|".join(_ENTITIES))
 _CONTROL = re.compile(r"<([@#!]|[a-zA-Z][a-zA-Z0-9+.-]{0,30}:)([^<>|]*)(?:\|([^<>]*))?>")
@@ -46,4 +48,4 @@ def unescape(text: str, names: Mapping[str, str] | None = None) -> str:
 
 
 def storable(text: str) -> str:
-    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+    return hide_tokens(_UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text))

@@ -1,4 +1,4 @@
-"""The server's log: readable on a terminal, JSON lines elsewhere, and never with secrets or local variables."""
+"""The server's log: readable on a terminal, JSON lines elsewhere, and with no secret or local variable."""
 
 import logging
 import sys

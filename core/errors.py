@@ -15,7 +15,7 @@ _TOKEN = re.compile(r"tow_[\w-]{43}|xox[abpe]-[0-9]+-[\w-]{20,}|xapp-[0-9]-[\w-]
 
 
 def hide_tokens(text: str) -> str:
-    """Blank what has the shape of a Towline or Slack token, such as one that a model copied from its shell."""
+    """Blank what has the shape of a Towline or Slack token, such as one a model copied from its shell."""
     return _TOKEN.sub(HIDDEN, text) if "tow_" in text or "xox" in text or "xapp-" in text else text
 
 

@@ -12,7 +12,7 @@ _PASSWORDS = re.compile(r"//[^:/@]*:([^/@]+)@|[?&]password=([^&]+)")
 
 
 def checked_secret(text: str) -> str:
-    """One that came from a file may end in a line break. Anything else that no header can carry is refused."""
+    """One that came from a file may end in a line break. What else no header can carry is refused."""
     if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", secret := text.strip()):
         raise ValueError("it must be one line of ASCII, and not empty")
     if secret[0] == secret[-1] and secret[0] in "'\"":

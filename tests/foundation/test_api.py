@@ -1,5 +1,6 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 
@@ -68,12 +69,57 @@ def test_a_follower_is_woken_by_the_next_event_of_its_kind(towline):
         assert [event["subject"] for event in waiting.result(5)["events"]] == [agent.identity]
 
 
-@pytest.mark.parametrize(
-    "header", [{"Host": "evil.example"}, {"Origin": "https://evil.example"}, {"Origin": "null"}]
-)
-def test_a_forged_host_or_origin_is_refused(towline, header):
-    response = towline.http.post(f"{towline.url}/v1/tokens.list", headers=towline.admin.headers | header)
-    assert response.json()["code"] == "forbidden_origin"
+def test_a_follower_with_no_cursor_waits_from_now(towline):
+    towline.agent("earlier")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(towline.admin, "events.list", kinds=["agent."], wait_seconds=30)
+        eventually(lambda: towline.agent("later") and waiting.done())
+    assert {event["subject"].partition("@")[0] for event in waiting.result()["events"]} == {"later"}
+
+
+FORGED = [
+    {"Host": "evil.example"},
+    {"Host": "localhost.evil.example"},
+    {"Host": "127.0.0.1.evil.example", "Origin": "http://127.0.0.1.evil.example"},
+    {"Host": "evil.example", "X-Forwarded-Host": "localhost"},
+    {"Host": "[broken"},
+    {"Origin": "https://evil.example"},
+    {"Origin": "https://towline.example.evil.example"},
+    {"Origin": "http://127.0.0.1:1"},
+    {"Origin": "null"},
+    {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"},
+    {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "iframe"},
+]
+PATHS = "v1/tokens.list mcp otlp/v1/logs slack/api/auth.test dashboard/session dashboard/ metrics readyz"
+
+
+@pytest.mark.parametrize("public_url", [None, "https://towline.example"])
+def test_a_forged_host_or_origin_is_refused_on_every_path(serve, public_url):
+    towline = serve(public_url=public_url)
+    for path, method, forged in product(PATHS.split(), ("GET", "POST", "OPTIONS"), FORGED):
+        response = towline.http.request(
+            method, f"{towline.url}/{path}", headers=towline.admin.headers | forged
+        )
+        assert response.json()["code"] == "forbidden_origin", (path, forged)
+        assert "Access-Control-Allow-Origin" not in response.headers
+
+
+def test_our_own_pages_and_links_to_them_are_let_in(serve):
+    towline = serve(public_url="https://Towline.Example:443")
+    for headers in (
+        {"Origin": towline.url, "Sec-Fetch-Site": "same-origin"},
+        {"Host": "towline.example", "Origin": "https://towline.example"},
+        {"Origin": "https://towline.example"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"},
+    ):
+        assert towline.http.get(f"{towline.url}/dashboard/", headers=headers).status_code == 200
+
+
+@pytest.mark.parametrize("authorization", ["", "Bearer", "Basic dG93", "Bearer tow_unknown", b"Bearer \xff"])
+def test_a_bad_token_is_refused_with_what_to_do(towline, authorization):
+    response = towline.http.post(f"{towline.url}/v1/agents.list", headers={"Authorization": authorization})
+    assert (response.status_code, response.json()["code"]) == (401, "unauthenticated")
+    assert re.search("Send the header|Ask an operator", response.json()["message"])
 
 
 def test_the_command_line_manages_tokens(towline):
