@@ -48,8 +48,7 @@ _ADD = Sql(insert(inbox))
 _WITHDRAW = Sql(delete(inbox).where(_i.key == bindparam("key")))
 _REPLACE = Sql(delete(inbox).where(_i.key == bindparam("key"), _mine))
 _items = select(
-    _i.id.label("id"),
-    *(_i.identity, _i.at, _i.message_id, _c.thread_id, _c.kind, _c.speaker),
+    *(_i.id, _i.identity, _i.at, _i.message_id, _c.thread_id, _c.kind, _c.speaker),
     func.coalesce(_c.text, _i.notice).label("text"),
 ).where(_unread, _in_thread)
 _own = _items.outerjoin(messages, _c.id == _i.message_id).where(_mine)
@@ -75,7 +74,12 @@ _up_for_taking = (
         ),
     )
 )
-_UNREAD = Sql(union_all(_own, _up_for_taking).order_by("id").limit(MAX_ITEMS_LISTED))
+# Each half has its own limit, or PostgreSQL would sort the whole backlog.
+_UNREAD = Sql(
+    union_all(
+        *(half.order_by(_i.id).limit(MAX_ITEMS_LISTED).subquery().select() for half in (_own, _up_for_taking))
+    )
+)
 _TAKE = Sql(update(inbox).where(one_of(_i.id, "ids")).values(identity=bindparam("reader")))
 
 # Said this way, it cannot tempt a planner to walk all of the reader's unread items.
@@ -167,7 +171,7 @@ def unread(tx: Tx, identity: str, thread_id: int = ANY_THREAD) -> list[InboxItem
         quiet_since=quiet_before(tx),
     )
     rows, room = [], MAX_CHARS_LISTED
-    for row in waiting:
+    for row in sorted(waiting)[:MAX_ITEMS_LISTED]:
         if (room := room - len(row.text)) < 0:
             break
         rows.append(row)
