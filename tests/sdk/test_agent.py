@@ -190,6 +190,7 @@ def test_usage_waits_on_disk_through_an_outage(towline, agent, own_home):
     assert not waiting.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("example", "cost"), [("own_loop.py", "0.396"), ("async_stream.py", "0.027")])
 def test_the_examples_run(towline, model, example, cost):
     environment = os.environ | {"TOWLINE_URL": towline.url, "TOWLINE_TOKEN": towline.token("claude")}
