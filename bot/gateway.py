@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from slack_sdk.errors import SlackApiError
 
 from towline.bot import render
-from towline.bot.client import FAILURES, code_of, retry_after
+from towline.bot.client import FAILURES, MAX_QUIET_RETRY_SECONDS, code_of, retry_after
 from towline.bot.context import BOT, Bot
 from towline.bot.text import defuse, escape
 from towline.bot.words import words_of
@@ -76,6 +76,10 @@ async def handle(dispatcher: Dispatcher, request: web.Request) -> web.Response:
             raise NotFound(f"Towline serves only {', '.join(_METHODS)}.", code="unknown_method")
         if BOT not in request.app:
             raise TowlineError("This Towline server is not connected to Slack.", code="service_unavailable")
+        # Slack's own pause may outlast the patience of the bot that is calling.
+        if (waits := request.app[BOT].client.pause_before(method)) > MAX_QUIET_RETRY_SECONDS:
+            pause = waits
+            raise RateLimited(f"Slack has asked for a pause in calls to {method}.")
         return web.json_response(
             {"ok": True, **await _METHODS[method](Call(method, given, caller, request.app[BOT]))}
         )
@@ -97,6 +101,8 @@ async def handle(dispatcher: Dispatcher, request: web.Request) -> web.Response:
 
 async def _arguments(request: web.Request) -> Json:
     body = await request.read()
+    if request.content_type == "multipart/form-data":
+        raise Invalid("Send JSON or a URL-encoded form: with curl, -d and not -F.", code="invalid_post_type")
     if request.content_type != "application/json" or not body:
         return {**request.query, **dict(parse_qsl(body.decode(errors="replace")))}
     parsed = _parse(body, "invalid_json")

@@ -82,3 +82,23 @@ def test_a_post_that_could_not_be_sent_in_time_is_withdrawn(slack, connect):
     bot = client_of(towline, towline.token("ci"))
     assert refusal(bot.chat_postMessage, channel=TEAM_CHANNEL, text="late") == "ratelimited"
     assert towline.admin("slack.status")["outbox_depth"] == 0
+
+
+@on_sqlite_only
+def test_a_multipart_form_is_refused_by_name(slack, connected):
+    fields = {"token": connected.token("ci"), "channel": TEAM_CHANNEL, "text": "done"}
+    parts = {name: (None, value) for name, value in fields.items()}
+    answer = connected.http.post(f"{connected.url}/slack/api/chat.postMessage", files=parts).json()
+    assert answer["error"] == "invalid_post_type"
+
+
+@on_sqlite_only
+def test_a_long_pause_from_slack_is_passed_on_and_not_sat_out(slack, connected):
+    bot = client_of(connected, connected.token("ci"))
+    ts = bot.chat_postMessage(channel=TEAM_CHANNEL, text="done")["ts"]
+    slack.fail("reactions.add", "rate_limited", seconds=600)
+    for _ in range(2):
+        with pytest.raises(SlackApiError) as raised:
+            bot.reactions_add(channel=TEAM_CHANNEL, timestamp=ts, name="tada")
+        assert 500 < int(raised.value.response.headers["Retry-After"]) <= 600
+    assert len(slack.calls("reactions.add")) == 1
