@@ -23,6 +23,9 @@ class Database(Protocol):
 
     def release(self) -> None: ...
 
+    def is_recovering(self) -> bool:
+        """Whether it is running, but not yet taking connections."""
+
     def engine(self, *, writable: bool = True) -> Engine:
         """For migrations and copies. A transaction excludes other writers, or else reads one snapshot."""
 

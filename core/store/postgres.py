@@ -84,6 +84,9 @@ class Postgres:
     def release(self) -> None:
         """Nothing was claimed."""
 
+    def is_recovering(self) -> bool:
+        return psycopg.pq.PGconn.ping(self.conninfo.encode()) == psycopg.pq.Ping.REJECT
+
     def engine(self, *, writable: bool = True) -> Engine:
         def connect() -> psycopg.Connection[Any]:
             connection = psycopg.connect(self.conninfo, autocommit=True)

@@ -43,6 +43,9 @@ class Sqlite:
     def release(self) -> None:
         self._lock.release()
 
+    def is_recovering(self) -> bool:
+        return False
+
     def engine(self, *, writable: bool = True) -> Engine:
         engine = create_engine("sqlite://", creator=lambda: self._open(writable), poolclass=NullPool)
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(_BEGIN[writable]))

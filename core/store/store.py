@@ -14,7 +14,7 @@ from sqlalchemy import insert
 from towline.core.caller import SYSTEM, Caller
 from towline.core.clock import Clock, system_clock
 from towline.core.config import Config
-from towline.core.errors import Unavailable
+from towline.core.errors import CannotStart, Unavailable
 from towline.core.events.tables import events
 from towline.core.store import migrate
 from towline.core.store.backlog import Backlog, Pending
@@ -38,6 +38,9 @@ PATIENCE_SECONDS = 20
 SLOW_READ_SECONDS = 600
 STOPPING_SECONDS = 4
 """Replaces both once the server is shutting down."""
+RECOVERY_SECONDS = 60
+"""How long a starting server waits for a database that is itself starting."""
+RETRY_SECONDS = 0.25
 WATCH_SECONDS = 1
 COMPLAIN_SECONDS = 10
 
@@ -72,8 +75,7 @@ class Store:
         store = cls(database, config, clock)
         helpers = [asyncio.create_task(each) for each in (database.listen(store.hub.publish), store._watch())]
         try:
-            migrate.upgrade(database)
-            await store.write(lambda tx: None)
+            await store._start()
             yield store
         finally:
             await store._close()
@@ -136,6 +138,20 @@ class Store:
     def hurry(self) -> None:
         """The server is shutting down: wait only briefly for the database, and give up if it fails."""
         self._stopping = True
+
+    async def _start(self) -> None:
+        deadline, excused = time.monotonic() + RECOVERY_SECONDS, not self.database.in_process
+        while True:
+            try:
+                migrate.upgrade(self.database)
+                return await self.write(lambda tx: None)
+            except (CannotStart, Unavailable):
+                # One failure with no recovery in sight is excused: the recovery may have just ended.
+                recovering = self.database.is_recovering()
+                if not (recovering or excused) or time.monotonic() > deadline:
+                    raise
+                excused = recovering
+            await asyncio.sleep(RETRY_SECONDS)
 
     def _refuse_if_closed(self) -> None:
         if self._closed:

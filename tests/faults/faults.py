@@ -98,11 +98,19 @@ def slack_absent(rig, random):
 @fault(ON_POSTGRES)
 def postgres_disk_full(rig, random):
     """The next backend to write its log cannot, and PostgreSQL goes through crash recovery."""
-    for (pid,) in rig.rows(f"SELECT pid FROM {OTHER_BACKENDS}"):
-        # As the cluster's own user. A backend that has left meanwhile needs no limit.
-        command = ["prlimit", "--fsize=0", "--core=0", f"--pid={pid}"]
-        subprocess.run(command, user=rig.cluster.folder.stat().st_uid, capture_output=True)
+    backends = []
+    with suppress(OperationalError):
+        backends = rig.rows(f"SELECT pid FROM {OTHER_BACKENDS}")
+
+    def limit(size):
+        for (pid,) in backends:
+            # As the cluster's own user. A backend that has left meanwhile needs no limit.
+            command = ["prlimit", f"--fsize={size}:", "--core=0", f"--pid={pid}"]
+            subprocess.run(command, user=rig.cluster.folder.stat().st_uid, capture_output=True)
+
+    limit(0)
     yield
+    limit("unlimited")
 
 
 @fault(ON_POSTGRES)

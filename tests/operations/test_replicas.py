@@ -121,6 +121,23 @@ def test_replicas_recover_when_postgresql_restarts_even_if_it_commits_lazily(ser
         assert take.result(30)["status"] == "taken"
 
 
+def test_a_replica_that_starts_while_postgresql_recovers_waits_for_it(new_site, request):
+    cluster = Cluster()
+    request.addfinalizer(cluster.remove)
+    site, log = new_site("sqlite")._replace(url=cluster.url("postgres")), cluster.folder / "log"
+    # A standby that takes no readers answers as a server in crash recovery does, for as long as we like.
+    cluster.execute("ALTER SYSTEM SET hot_standby = off")
+    cluster.stop()
+    (cluster.folder / "data" / "standby.signal").touch()
+    cluster.start()
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(site.serving)
+        eventually(lambda: log.read_text().count("FATAL") >= 8 or starting.done())
+        cluster._run("pg_ctl", "promote", "-D", "data")
+        with starting.result() as towline:
+            assert status_of(towline, "/readyz") == 200
+
+
 def test_a_commit_whose_answer_is_lost_happens_once_and_wakes_its_waiters(towline, monkeypatch):
     taker, commit = towline.agent(), postgres.Postgres.commit
 
