@@ -153,9 +153,13 @@ def _counts_only(usage: "Json") -> "Json":
         if not value:
             continue
         if key.endswith(_COUNTED):
-            kept[key] = _count(value)
+            kept[_name(key, "count's name")] = _count(value)
         elif key in _GROUPS:
-            kept[key] = {name: _count(n) for name, n in value.items() if n and name.endswith(_COUNTED)}
+            kept[key] = {
+                _name(name, "count's name"): _count(n)
+                for name, n in value.items()
+                if n and name.endswith(_COUNTED)
+            }
         elif key in _LABELS:
             kept[key] = _name(value, key)
         elif key == "iterations":
