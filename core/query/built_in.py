@@ -8,6 +8,7 @@ from towline.core.query.sources.model import FieldType
 class BuiltIn(NamedTuple):
     description: str
     columns: dict[str, FieldType]
+    only_grows: bool = False
 
 
 def _texts(*names: str) -> dict[str, FieldType]:
@@ -26,13 +27,16 @@ BUILT_IN = {
             "notional": "boolean",
             "estimated": "boolean",
         },
+        only_grows=True,
     ),
     "promises": BuiltIn(
         "Each open task, at what it is still expected to cost. Its agent is its taker or assignee.",
         {"usd": "decimal", "held_usd": "decimal", "estimate_usd": "decimal", **_WHOSE, "state": "text"},
     ),
     "labour": BuiltIn(
-        "The units of work of each finished task.", {"at": "timestamp", "units": "decimal", **_WHOSE}
+        "The units of work of each finished task.",
+        {"at": "timestamp", "units": "decimal", **_WHOSE},
+        only_grows=True,
     ),
     "tasks": BuiltIn(
         "Each task as it stands. The channel is empty for the team's.",

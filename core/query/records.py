@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import Select, bindparam, func, select, tuple_
+from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy.sql.util import ClauseAdapter
 
 from towline.core.caller import SYSTEM
 from towline.core.clock import to_datetime
@@ -15,7 +16,10 @@ from towline.core.errors import Unavailable
 from towline.core.events.tables import events
 from towline.core.leases.tables import leases
 from towline.core.ledger.books import views
+from towline.core.ledger.tables import entries as ledger_entries
 from towline.core.models import format_usd, to_usd
+from towline.core.query.built_in import BUILT_IN
+from towline.core.query.sources.journal import PAGE_POSITIONS, Entries
 from towline.core.store.database import Database
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Batch, Row, Tx
@@ -29,25 +33,34 @@ PAGE_ROWS = 10_000
 LEASE_ENDINGS = ("lease.released", "lease.expired", "lease.broken")
 
 
-class _Paged:
-    """Reads in the order of an index, a page at a time, so that no table is ever in memory whole."""
+def _paged(rows: Select[*tuple[Any, ...]]) -> Callable[..., Iterator[Row]]:
+    """Reads in the order of the ids, a page at a time, so that no table is ever in memory whole."""
+    key = rows.selected_columns["id"]
+    page = Sql(rows.where(key > bindparam("after")).order_by(key).limit(PAGE_ROWS))
 
-    def __init__(self, rows: Select[*tuple[Any, ...]], *keys: str) -> None:
-        columns = [rows.selected_columns[key] for key in keys]
-        after = tuple_(*columns) > tuple_(*(bindparam(f"after_{key}") for key in keys))
-        self._keys, self._page = keys, Sql(rows.where(after).order_by(*columns).limit(PAGE_ROWS))
+    def read(tx: Tx, **parameters: Any) -> Iterator[Row]:
+        after = 0
+        while found := tx.all(page, after=after, **parameters):
+            yield from found
+            after = found[-1].id
 
-    def __call__(self, tx: Tx, **parameters: Any) -> Iterator[Row]:
-        after = {f"after_{key}": -(2**63) for key in self._keys}
-        while rows := tx.all(self._page, **after, **parameters):
-            yield from rows
-            after = {f"after_{key}": getattr(rows[-1], key) for key in self._keys}
+    return read
 
 
-_spend_entries = _Paged(views.SPEND, "at", "entry_id")
-_labour_entries = _Paged(views.LABOUR, "at", "entry_id")
-_events = _Paged(select(events).where(events.c.kind == bindparam("kind")), "id")
-_stored_tasks = _Paged(select(tasks), "id")
+def _book(source: str, view: Select[*tuple[Any, ...]]) -> Sql:
+    """A stretch of a book's entries, with the source's columns in order."""
+    ids = ledger_entries.c.id
+    stretch = select(ledger_entries).where(ids > bindparam("after"), ids <= bindparam("until"))
+    # Without a limit SQLite merges this into the view, and reads the whole book by its index.
+    rows = ClauseAdapter(stretch.limit(PAGE_POSITIONS).subquery()).traverse(view)
+    columns, kinds = rows.selected_columns, BUILT_IN[source].columns
+    cells = (columns[f"{name}_nanos" if kind == "decimal" else name] for name, kind in kinds.items())
+    return Sql(rows.with_only_columns(columns.entry_id, *cells).order_by(columns.entry_id))
+
+
+_BOOKS = {"spend": _book("spend", views.SPEND), "labour": _book("labour", views.LABOUR)}
+_events = _paged(select(events).where(events.c.kind == bindparam("kind")))
+_stored_tasks = _paged(select(tasks))
 _PROMISES = Sql(views.PROMISES.order_by("task_id"))
 _FIRST_EVENT = Sql(select(func.min(events.c.id)))
 _LAST_EVENT = Sql(select(func.max(events.c.id)).where(events.c.kind == bindparam("kind")))
@@ -70,18 +83,6 @@ def _whose(row: Row) -> tuple[Any, ...]:
 
 def _name(identity: str) -> str | None:
     return identity.partition("@")[0] if "@" in identity else None
-
-
-def _spend(tx: Tx) -> Rows:
-    for row in _spend_entries(tx):
-        what = row.kind, row.provider, row.model, row.input_tokens, row.output_tokens
-        flags = bool(row.notional), bool(row.estimated)
-        yield to_datetime(row.at), _dollars(row.usd_nanos), *_whose(row), *what, *flags
-
-
-def _labour(tx: Tx) -> Rows:
-    for row in _labour_entries(tx):
-        yield to_datetime(row.at), _dollars(row.units_nanos), *_whose(row)
 
 
 def _promises(tx: Tx) -> Rows:
@@ -147,8 +148,6 @@ def _logged(tx: Tx, *kinds: str) -> Hashable:
 
 
 _SOURCES: dict[str, tuple[Callable[[Tx], Rows], Callable[[Tx], Hashable]]] = {
-    "spend": (_spend, lambda tx: tx.counter("ledger_entry")),
-    "labour": (_labour, lambda tx: tx.counter("ledger_entry")),
     "promises": (_promises, lambda tx: (tx.counter("ledger_entry"), tx.counter("serial"))),
     "tasks": (
         _tasks,
@@ -174,6 +173,14 @@ class Records:
     def version(self, source: str, now: int) -> Hashable:
         with self._snapshot(now) as tx:
             return _SOURCES[source][1](tx)
+
+    @contextmanager
+    def entries(self, source: str, now: int) -> Iterator[Entries]:
+        with self._snapshot(now) as tx:
+            yield Entries(
+                tx.counter("ledger_entry"),
+                lambda after, until: tx.all(_BOOKS[source], after=after, until=until),
+            )
 
     @contextmanager
     def _snapshot(self, now: int) -> Iterator[Tx]:

@@ -1,9 +1,19 @@
 """Towline's own records as sources."""
 
+from contextlib import closing, contextmanager
 from decimal import Decimal
 
+import pytest
+from sqlalchemy import update
+
 from tests.query.conftest import rows
+from towline.core.ledger.tables import entries as ledger_entries
+from towline.core.query.built_in import BUILT_IN
+from towline.core.query.records import Records
+from towline.core.query.sources import journal
+from towline.core.query.sources.warehouse import Warehouse
 from towline.core.query.text import parse
+from towline.core.store.sql import Sql
 
 
 def ask(caller, question):
@@ -62,3 +72,35 @@ def test_an_agent_sees_the_tasks_that_tasks_list_shows_it_and_policy_applies(ser
     assert outside("query.replay", hash=wide)["code"] == "policy_denied_source"
     assert ask(outside, "sum usd from spend")["code"] == "policy_denied_source"
     assert [source["name"] for source in outside("sources.list")["sources"]] == ["tasks"]
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_a_book_is_read_once_and_hashes_the_same_however_it_was_read(towline, monkeypatch):
+    monkeypatch.setattr(journal, "PAGE_POSITIONS", 2)
+    records, read = Records(towline.server.store.database, towline.server.store.config), []
+
+    @contextmanager
+    def entries():
+        with records.entries("spend", 0) as now:
+            yield now._replace(between=lambda *ends: read.append(now.between(*ends)) or read[-1])
+
+    def total(warehouse, table):
+        return str(warehouse.execute(f"SELECT sum(c1) FROM {table.sql}")[0][0])
+
+    with closing(Warehouse()) as warehouse:
+        for name in ("early", "late"):
+            warehouse.register_journal(name, BUILT_IN["spend"].columns, entries)
+        agent, versions = towline.agent(project='a "b", c'), []
+        for number, usd in enumerate(["1", "2.5", "0.001", "4", "5"]):
+            agent("spend.record", id=str(number), usd=usd)
+            read.clear()
+            versions.append(warehouse.table("early"))
+            assert sum(map(len, read)) <= 2
+        assert [total(warehouse, table) for table in versions] == ["1.00", "3.50", "3.501", "7.501", "12.501"]
+        assert len({table.data_hash for table in versions}) == 5
+        assert warehouse.table("late").data_hash == versions[-1].data_hash
+        assert warehouse.table("early") is versions[-1]
+
+        # As after a restore from a backup, where other entries took the lost ones' ids.
+        towline.write(lambda tx: tx.run(Sql(update(ledger_entries).values(amount=10**9))))
+        assert total(warehouse, warehouse.table("early")) == "5.00"

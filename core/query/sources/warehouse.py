@@ -4,7 +4,7 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ import duckdb
 from towline.core.errors import NotFound
 from towline.core.query.sources.config import Reading, SourceConfig
 from towline.core.query.sources.engine import LOAD_TIMEOUT_SECONDS, Engine
+from towline.core.query.sources.journal import Entries, Journal
 from towline.core.query.sources.load import load
 from towline.core.query.sources.model import FieldType, Remark, SourceError, Table
 from towline.core.query.sources.readers import reader_for
@@ -65,12 +66,13 @@ class Warehouse:
         self._sources = {
             name: _Source(partial(reader_for, config)) for name, config in (sources or {}).items()
         }
+        self._journals: dict[str, Journal] = {}
         self._serials = itertools.count()
         self._unused: list[str] = []
 
     @property
     def names(self) -> list[str]:
-        return sorted(self._sources)
+        return sorted([*self._sources, *self._journals])
 
     def register(
         self,
@@ -89,8 +91,20 @@ class Warehouse:
             rows = list(rows).copy
         self._sources[name] = _Source(partial(RowsReader, Reading(types=dict(columns or {})), rows, version))
 
+    def register_journal(
+        self,
+        name: str,
+        columns: Mapping[str, FieldType],
+        entries: Callable[[], AbstractContextManager[Entries]],
+    ) -> None:
+        """Add a source whose rows are never changed or removed."""
+        self._journals[name] = Journal(self._engine, name, columns, entries)
+
     def table(self, name: str) -> Table:
         """The source as it is now. Call this once for each query, and hold the result while it runs."""
+        if name in self._journals:
+            with _plain_errors():
+                return self._journals[name].table()
         if name not in self._sources:
             raise NotFound("There is no such source.", code="unknown_source")
         source = self._sources[name]
