@@ -172,12 +172,14 @@ def reject(reason: str, explanation: str, candidates: list[str] | None = None) -
     )
 
 
-def error(code: str, message: str) -> QueryError:
-    return QueryError(code=code, message=message, retryable=code in RETRYABLE_CODES)
+def error(code: str, message: str, nearest: list[str] | None = None) -> QueryError:
+    return QueryError(
+        code=code, message=message, retryable=code in RETRYABLE_CODES, nearest_matches=nearest or []
+    )
 
 
-def fail(code: str, message: str) -> Decline:
-    return Decline(error(code, message))
+def fail(code: str, message: str, nearest: list[str] | None = None) -> Decline:
+    return Decline(error(code, message, nearest))
 
 
 def in_words(outcome: Declined) -> str:

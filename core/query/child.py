@@ -33,12 +33,15 @@ def _add_built_in(engine: Engine, setup: wire.Setup, now: Callable[[], int]) -> 
 
     def add(name: str, source: BuiltIn) -> None:
         engine.built_in[name] = source
-        engine.warehouse.register(
-            name,
-            lambda: records().rows(name, now()),
-            columns=source.columns,
-            version=lambda: records().version(name, now()),
-        )
+        if source.only_grows:
+            engine.warehouse.register_journal(name, source.columns, lambda: records().entries(name, now()))
+        else:
+            engine.warehouse.register(
+                name,
+                lambda: records().rows(name, now()),
+                columns=source.columns,
+                version=lambda: records().version(name, now()),
+            )
 
     for name, source in BUILT_IN.items():
         if name not in setup.config[QueryConfig].sources:
@@ -55,6 +58,10 @@ def main() -> None:
         with writing:
             channel.sendall(message)
 
+    def compute(call: Callable[[], object]) -> object:
+        send(wire.COMPUTING)
+        return call()
+
     def work() -> None:
         # Whichever worker reads a request runs it, which saves waking a second thread.
         with suppress(EOFError, OSError):
@@ -65,7 +72,7 @@ def main() -> None:
 
     setup: wire.Setup = wire.receive(incoming)
     tempfile.tempdir = setup.folder
-    engine = Engine(setup.config[QueryConfig], before_computing=lambda: send(wire.COMPUTING))
+    engine = Engine(setup.config[QueryConfig], compute)
     _add_built_in(engine, setup, lambda: current.now)
     os.nice(NICENESS)
     for _ in range(WORKERS):

@@ -1,10 +1,9 @@
-"""From a computation's spec to its invocation, and from that to the function's arguments."""
+"""From a computation's spec to its invocation."""
 
-from typing import Any
+from collections import Counter
 
 from towline.core.errors import nearest
-from towline.core.query.answers import Decline, QueryError, fail, reject
-from towline.core.query.execution import Restrictions, execute
+from towline.core.query.answers import fail, reject
 from towline.core.query.functions import arguments, catalogue
 from towline.core.query.functions.model import Function, Parameter
 from towline.core.query.hashes import portable
@@ -38,42 +37,45 @@ def _function(grant: Grant, spec: ComputationSpec) -> Function:
     raise ask("function", name, why, "Which function do you mean?", candidates or similar(name, visible))
 
 
+def _parameter(function: Function, given: str | int) -> str:
+    """The signature's spelling of a name. What has no match comes back as it was given."""
+    names = [parameter.name for parameter in function.parameters]
+    found = matches(given, names) if isinstance(given, str) else names[given : given + 1]
+    return found[0] if len(found) == 1 else str(given)
+
+
 def plan_computation(scope: Scope, spec: ComputationSpec) -> Invocation:
     function = _function(scope.grant, spec)
     bindable = {parameter.name: parameter for parameter in function.parameters if parameter.bindable}
-    selections: dict[object, list[ComputationBinding]] = {}
+    selections: dict[object, list[tuple[str, ComputationBinding]]] = {}
+    widths = Counter[str]()
     for number, binding in enumerate(spec.bindings):
-        if binding.parameter not in bindable:
-            raise Decline(
-                QueryError(
-                    code="invalid_argument",
-                    message=f'"{binding.parameter}" cannot take a column in {function.signature}',
-                    retryable=False,
-                    nearest_matches=list(bindable),
-                )
+        name = _parameter(function, binding.parameter)
+        if name not in bindable:
+            raise fail(
+                "invalid_argument", f'"{name}" cannot take a column in {function.signature}', list(bindable)
             )
-        columns = [
-            field
-            for other in spec.bindings
-            if other.parameter == binding.parameter
-            for field in as_list(other.field)
-        ]
-        if len(columns) > (MAX_METRICS if bindable[binding.parameter].kind == "columns" else 1):
-            raise fail("invalid_argument", f"{binding.parameter} is given more columns than it takes.")
+        widths[name] += len(as_list(binding.field))
+        if widths[name] > (MAX_METRICS if bindable[name].kind == "columns" else 1):
+            raise fail("invalid_argument", f"{name} is given more columns than it takes.")
         rows = binding.model_dump_json(exclude={"parameter", "field", "aggregation"})
-        selections.setdefault(rows if function.paired else number, []).append(binding)
-    given = arguments.check(function, spec.args, spec.kwargs, bound={b.parameter for b in spec.bindings})
+        selections.setdefault(rows if function.paired else number, []).append((name, binding))
+    kwargs = {_parameter(function, name): value for name, value in spec.kwargs.items()}
+    if len(kwargs) < len(spec.kwargs):
+        raise fail("invalid_argument", f"An argument is given twice in {function.signature}.")
     return {
         "kind": "computation",
         "function": function.qualified,
-        "arguments": portable(given),
+        "arguments": portable(arguments.check(function, spec.args, kwargs, bound=widths)),
         "bindings": [_feed(scope, bindings, bindable) for bindings in selections.values()],
     }
 
 
-def _feed(scope: Scope, bindings: list[ComputationBinding], parameters: dict[str, Parameter]) -> Feed:
-    first = bindings[0]
-    wanted = [(b.parameter, (field, b.aggregation)) for b in bindings for field in as_list(b.field)]
+def _feed(
+    scope: Scope, bindings: list[tuple[str, ComputationBinding]], parameters: dict[str, Parameter]
+) -> Feed:
+    first = bindings[0][1]
+    wanted = [(name, (field, b.aggregation)) for name, b in bindings for field in as_list(b.field)]
     columns = list(dict.fromkeys(column for _, column in wanted))
     grouped = bool(first.group_by) or any(aggregation for _, aggregation in columns)
     spec = QuerySpec.model_construct(
@@ -92,7 +94,9 @@ def _feed(scope: Scope, bindings: list[ComputationBinding], parameters: dict[str
         plan["order"] = [
             {"column": [group["name"]], "order": "asc"} for group in plan["columns"][: -len(columns)]
         ]
-    plan["limit"] = min(parameters[name].max_items for name, _ in wanted)
+    plan["limit"] = min(
+        parameters[name].max_items // width for name, width in Counter(name for name, _ in wanted).items()
+    )
     feed: Feed = {"plan": plan, "parameters": []}
     for name, asked in wanted:
         column = values[columns.index(asked)]
@@ -100,39 +104,3 @@ def _feed(scope: Scope, bindings: list[ComputationBinding], parameters: dict[str
             raise reject("type_mismatch", f"{name} takes numbers, and {column['name']} is {column['type']}.")
         feed["parameters"].append([name, column["name"]])
     return feed
-
-
-def gather(
-    scope: Scope, invocation: Invocation, restrictions: Restrictions
-) -> tuple[Function, dict[str, Any], int]:
-    """The function, all of its arguments, and how many rows were left out for an empty value."""
-    function = catalogue.functions()[invocation["function"]]
-    kinds = {parameter.name: parameter.kind for parameter in function.parameters}
-    given, dropped = dict(invocation["arguments"]), 0
-    for feed in invocation["bindings"]:
-        plan = feed["plan"]
-        rows, total = execute(scope, plan, restrictions, as_json=False)
-        if total > plan["limit"]:
-            raise fail(
-                "too_large",
-                f"A binding has {total:,} rows, and {function.qualified} takes at most {plan['limit']:,}. "
-                "Filter them, or aggregate them with group_by.",
-            )
-        names = [column["name"] for column in plan["columns"]]
-        places = {names.index(column) for _, column in feed["parameters"]}
-        for place in places:
-            rows = [row for row in rows if row[place] is not None]
-        dropped += total - len(rows)
-        for parameter, column in feed["parameters"]:
-            place = names.index(column)
-            values = [row[place] for row in rows]
-            given[parameter] = (
-                [*given.get(parameter, []), values] if kinds[parameter] == "columns" else values
-            )
-    if dropped and function.paired and len(invocation["bindings"]) > 1:
-        raise fail(
-            "invalid_argument",
-            f"{function.qualified} pairs its lists row by row, but these come from different rows and have "
-            "empty values, so the pairs would slip. Bind them with one source and filter.",
-        )
-    return function, given, dropped

@@ -24,14 +24,16 @@ from towline.core.query.answers import (
     error,
     reject,
 )
+from towline.core.query.bindings import gather
 from towline.core.query.built_in import BuiltIn
-from towline.core.query.computations import gather, plan_computation
+from towline.core.query.computations import plan_computation
 from towline.core.query.config import QueryConfig
 from towline.core.query.contract import contract_hash
-from towline.core.query.execution import Restrictions, data_hash, execute, prepare
+from towline.core.query.execution import Restrictions, data_hash, execute, tables_of
 from towline.core.query.explain import clip, explain
 from towline.core.query.filters import row_restrictions
 from towline.core.query.functions import catalogue, run
+from towline.core.query.guards import SharedMemory
 from towline.core.query.kept import Kept, Ran
 from towline.core.query.limits import MAX_RESULT_BYTES
 from towline.core.query.notes import on_the_result, with_notes
@@ -42,6 +44,7 @@ from towline.core.query.scope import Scope
 from towline.core.query.shown import short_enough, shown
 from towline.core.query.sources.warehouse import Warehouse
 from towline.core.query.spec import ListSources, QueryRequest, QuerySpec
+from towline.core.query.statement import Statement
 
 T = TypeVar("T")
 
@@ -62,8 +65,10 @@ class _Cached(NamedTuple):
 class Engine:
     """Safe to use from several threads. No method raises for anything that a request holds."""
 
-    def __init__(self, config: QueryConfig, before_computing: Callable[[], None] = lambda: None) -> None:
-        self._config, self._before_computing = config, before_computing
+    def __init__(self, config: QueryConfig, compute: Callable[[Callable[[], Any]], Any]) -> None:
+        """`compute` makes a function's call, under whatever time limit its process can enforce."""
+        self._config, self._compute = config, compute
+        self._memory = SharedMemory()
         settings = config.query
         self.warehouse = Warehouse(
             config.sources, timeout_seconds=settings.timeout_seconds, memory_mb=settings.memory_mb
@@ -86,7 +91,8 @@ class Engine:
 
     def _attempt(self, asker: Asker, now: int, work: Callable[[Scope], T]) -> T | Declined:
         try:
-            return work(Scope(self.warehouse, self.built_in, self._config, Grant(self._config, asker), now))
+            scope = Scope(self.warehouse, self.built_in, self._config, Grant(self._config, asker), now)
+            return self._memory.run(lambda: work(scope))
         except Decline as declined:
             return declined.outcome
         except TowlineError as failure:
@@ -123,9 +129,9 @@ class Engine:
 
     def _outcome(
         self, scope: Scope, intent: Plan | Invocation, restrictions: Restrictions
-    ) -> tuple[Any, str, int]:
-        """What the result's hash covers, that hash, and how many bound rows were left out."""
-        dropped = 0
+    ) -> tuple[Any, str, list[str]]:
+        """What the result's hash covers, that hash, and notes on the bound rows."""
+        notes: list[str] = []
         outcome: dict[str, Any]
         if intent["kind"] == "query":
             rows, total = execute(scope, intent, restrictions)
@@ -135,28 +141,27 @@ class Engine:
                 "total_rows": total,
             }
         else:
-            function, arguments, dropped = gather(scope, intent, restrictions)
-            self._before_computing()
-            outcome = {"value": hashes.portable(run.call(function, arguments))}
+            function, arguments, notes = gather(scope, intent, restrictions)
+            outcome = {"value": hashes.portable(self._compute(lambda: run.call(function, arguments)))}
         canonical = hashes.canonical(outcome)
         if len(canonical) > MAX_RESULT_BYTES:
             raise reject(
                 "too_large", f"The result passes the limit of {MAX_RESULT_BYTES:,} bytes. Ask for less."
             )
-        return outcome, hashes.sha256(canonical), dropped
+        return outcome, hashes.sha256(canonical), notes
 
     def _answer(
         self, scope: Scope, asker: Asker, intent: Plan | Invocation, restrictions: Restrictions
     ) -> Executed:
-        outcome, outcome_hash, dropped = self._outcome(scope, intent, restrictions)
+        outcome, outcome_hash, notes = self._outcome(scope, intent, restrictions)
         intent_hash, data = hashes.digest(intent), data_hash(scope, _sources(intent), restrictions)
         replay_hash = hashes.replay_hash(intent_hash, data, outcome_hash, contract_hash())
-        notes = [f"Rows left out for an empty value: {dropped:,}."] if dropped else []
         if intent["kind"] == "query":
             notes += on_the_result(scope, intent, restrictions, outcome["rows"])
         common: dict[str, Any] = {
             "explanation": with_notes(scope, intent, notes),
-            "result_id": hashes.sha256(f"{replay_hash} {asker.id}".encode())[:32],
+            # One person may be told more in private than in a channel, so each has a record of its own.
+            "result_id": hashes.sha256(f"{replay_hash} {asker.id} {' '.join(asker.policies)}".encode())[:32],
             "data_hash": data,
             "replay_hash": replay_hash,
             "contract_hash": contract_hash(),
@@ -222,7 +227,7 @@ def _sources(intent: Plan | Invocation) -> list[str]:
 def _preview(scope: Scope, intent: Plan | Invocation) -> QueryPreview:
     restrictions = row_restrictions(scope, _sources(intent))
     for plan in plans_of(intent):
-        prepare(scope, plan, restrictions)
+        Statement(plan, tables_of(scope, plan), restrictions)
     return QueryPreview(
         kind=intent["kind"],
         explanation=with_notes(scope, intent),

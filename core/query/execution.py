@@ -1,13 +1,15 @@
 """Runs a plan on the tables that its scope holds."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
 
-from towline.core.query.answers import reject
+from towline.core.query.answers import fail, reject
 from towline.core.query.filters import plain_number
 from towline.core.query.hashes import EXACT_IN_JSON, digest, portable
 from towline.core.query.plan import Column, Condition, Plan
@@ -18,8 +20,10 @@ from towline.core.query.terms import Term, fraction_of
 
 Restrictions = Mapping[str, Condition]
 
-_SOUND_KEYS: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
-"""The checks for repeated join keys that each version of a table has passed."""
+MAX_FACTS = 64
+"""How many answers to `look_up` are kept for one version of a table."""
+
+_FACTS: WeakKeyDictionary[Table, dict[tuple[str, ...], Sequence[Sequence[Any]]]] = WeakKeyDictionary()
 
 
 class Rows(NamedTuple):
@@ -35,25 +39,30 @@ def data_hash(scope: Scope, sources: list[str], restrictions: Restrictions) -> s
     return digest(hashes)
 
 
-def prepare(scope: Scope, plan: Plan, restrictions: Restrictions) -> Statement:
-    return Statement(plan, {source: scope.table(source) for source in plan["reads"]}, restrictions)
+def look_up(scope: Scope, table: Table, sql: str, parameters: Sequence[str] = ()) -> Sequence[Sequence[Any]]:
+    """The rows of a statement that reads only this table, and that many queries share."""
+    facts, key = _FACTS.setdefault(table, {}), (sql, *parameters)
+    if (rows := facts.get(key)) is None:
+        if len(facts) >= MAX_FACTS:
+            facts.clear()
+        rows = facts[key] = scope.warehouse.execute(sql, parameters)
+    return rows
+
+
+def tables_of(scope: Scope, plan: Plan) -> dict[str, Table]:
+    return {source: scope.table(source) for source in plan["reads"]}
 
 
 def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bool = True) -> Rows:
     """Without `as_json`, numbers stay numbers, for a function to take."""
-    statement = prepare(scope, plan, restrictions)
+    statement = Statement(plan, tables_of(scope, plan), restrictions, partial(look_up, scope))
     for step in plan.get("joins", []):
-        check, passed = (
-            statement.repeated_key(step),
-            _SOUND_KEYS.setdefault(scope.table(step["source"]), set()),
-        )
-        if repr(check) not in passed and scope.warehouse.execute(*check):
+        if look_up(scope, scope.table(step["source"]), *statement.repeated_key(step)):
             raise reject(
                 "join_would_multiply",
                 f"{step['source']} has several rows with one {' and '.join(step['on'].values())}, so the "
                 f"join {step['path'][-1]} would count rows twice. Declare it from the other side.",
             )
-        passed.add(repr(check))
     rows = scope.warehouse.execute(statement.sql, statement.parameters)
     writers = [
         _writer(column, term, plan["time_zone"]) if as_json or term.type not in ("exact", "float") else None
@@ -77,7 +86,7 @@ def _writer(column: Column, term: Term, zone: str) -> Callable[[Any], Any] | Non
         case "integer":
             return lambda value: portable(int(value))
         case "float":
-            return _float
+            return _figure if "measure" in column else portable
         case "decimal" if "measure" in column and (percent := column["measure"].get("percentile")):
             places = term.scale - fraction_of(percent).scale
             return lambda value: _at_least(value, places)
@@ -92,7 +101,9 @@ def _writer(column: Column, term: Term, zone: str) -> Callable[[Any], Any] | Non
     return None
 
 
-def _float(value: float | Decimal) -> Any:
+def _figure(value: float | Decimal) -> Any:
+    if not math.isfinite(value):
+        raise fail("out_of_range", "A figure in this result is too large for a 64-bit float.")
     if isinstance(value, Decimal) and abs(value) >= EXACT_IN_JSON:
         return plain_number(value)
     return portable(float(value))

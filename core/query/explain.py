@@ -1,9 +1,19 @@
 """A plan in plain words, including every choice that was made for the asker."""
 
 import json
+import re
 
 from towline.core.query.limits import MAX_EXPLANATION_CHARS
-from towline.core.query.plan import Column, Condition, Expression, Invocation, Measure, Plan, is_grouped
+from towline.core.query.plan import (
+    Column,
+    Condition,
+    Expression,
+    Invocation,
+    Measure,
+    Plan,
+    adds_up,
+    is_grouped,
+)
 
 MAX_VALUES_SHOWN = 8
 MAX_ARGUMENT_CHARS = 80
@@ -34,7 +44,7 @@ _COMPARISONS = {
 _TRANSFORMS = {
     "share": "{what} as a fraction of all groups",
     "running_total": "running total of the {what} along {along}",
-    "moving_average": "average of the {what} over those of the last {periods} that have one",
+    "moving_average": "average of the {what} over the last {periods}, {gaps}",
     "previous": "{what} {periods} earlier",
     "change": "change in the {what} from {periods} earlier",
     "percent_change": "change in the {what} from {periods} earlier, as a fraction of its size then",
@@ -101,8 +111,9 @@ def _metric(column: Column, plan: Plan) -> str:
         return what
     along, count = column.get("along"), column.get("periods", 1)
     grain = next((other.get("grain") for other in plan["columns"] if other["name"] == along), None)
-    periods = f"{count} {grain or 'step'}{'s' * (count != 1)}{'' if grain else f' of {along}'}"
-    return _TRANSFORMS[column["transform"]].format(what=what, along=along, periods=periods)
+    periods = f"{count} {grain}{'s' * (count != 1)}" if grain else f"{count} of {along}"
+    gaps = "where one with no rows " + ("counts as 0" if adds_up(column) else "is left out")
+    return _TRANSFORMS[column["transform"]].format(what=what, along=along, periods=periods, gaps=gaps)
 
 
 def _measure(measure: Measure) -> str:
@@ -130,9 +141,14 @@ def _condition(condition: Condition, nested: bool = False) -> str:
             return f"({words})" if nested else words
     value = condition.get("value")
     values = value if isinstance(value, list) else [value]
-    shown = ", ".join(
-        str(item).lower() if isinstance(item, bool) else str(item) for item in values[:MAX_VALUES_SHOWN]
-    )
+    shown = ", ".join(map(_value, values[:MAX_VALUES_SHOWN]))
     if len(values) > MAX_VALUES_SHOWN:
         shown += f" and {len(values) - MAX_VALUES_SHOWN} more"
     return f"{'.'.join(condition['column'])} {_COMPARISONS[condition['op']].format(shown)}"
+
+
+def _value(value: str | bool | None) -> str:
+    """Quoted where it could be read as a part of the sentence."""
+    if not isinstance(value, str):
+        return str(value).lower()
+    return value if re.fullmatch(r"[^\s,]+", value) else f'"{value}"'

@@ -1,6 +1,7 @@
 """From a spec's filter to a plan's condition, with each value read as its column's type."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
@@ -14,7 +15,7 @@ from towline.core.query.contract import OPERATIONS
 from towline.core.query.limits import MAX_CANDIDATES, MAX_PLAN_VALUES
 from towline.core.query.names import ask
 from towline.core.query.plan import NUMBERS, TIMES, Condition, Ref
-from towline.core.query.policy import Asker, Grant
+from towline.core.query.policy import Asker, Grant, denied
 from towline.core.query.scope import Fields, Found, Scope
 from towline.core.query.spec import QueryCondition, QueryConditionGroup, QueryFilter, as_list
 
@@ -80,6 +81,8 @@ class Filters:
             why = f"{fields.source} has several fields of dates."
             raise ask("time_column", unclear, why, "Which one is meant?", dated)
         if name is None and not dated:
+            if fields.hiding(""):
+                raise denied("field")
             raise reject("no_time_field", f"A period or a grain needs dates, and {fields.source} has none.")
         found = fields.find(name or dated[0])
         if found.field.type not in TIMES:
@@ -114,7 +117,9 @@ class Filters:
         op, label, allowed = condition.op, ".".join(target.ref), OPERATIONS[target.type]["filters"]
         if op not in allowed:
             raise reject("type_mismatch", f"{op} does not apply to {label}, which is {target.type}.", allowed)
-        given = as_list(condition.value)
+        if condition.values and condition.value is not None:
+            raise reject("invalid_value", f"{op} on {label} has both value and values. Keep one.")
+        given = condition.values or as_list(condition.value)
         wanted = {"is_null": 0, "is_not_null": 0, "between": 2}.get(op, 1)
         if len(given) != wanted and not (given and op in _ONE_OR_MANY):
             needs = ("no value", "a value", "a list of two values")[wanted]
@@ -150,7 +155,8 @@ class Filters:
     def _value(self, target: Target, value: Any) -> Any:
         text = str(value).strip()
         if target.type == "text" and not isinstance(value, bool | float):
-            return str(value)
+            # Sources keep their text in this form.
+            return unicodedata.normalize("NFC", str(value))
         if target.type == "boolean" and text.lower() in _TRUTHS:
             return _TRUTHS[text.lower()]
         if target.type == "float" and _NUMBER.fullmatch(text) and abs(float(text)) != float("inf"):

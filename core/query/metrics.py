@@ -4,13 +4,14 @@ from decimal import Decimal
 from itertools import takewhile
 from typing import NamedTuple
 
-from towline.core.query.answers import Decline, QueryError, fail, in_words, reject
+from towline.core.query.answers import Decline, NeedsClarification, QueryError, fail, in_words, reject
 from towline.core.query.config import NamedMetric
 from towline.core.query.contract import OPERATIONS
 from towline.core.query.filters import Filters, joined, plain_number
 from towline.core.query.formulas import Formula, read_formula
-from towline.core.query.names import ask, ask_which, matches
+from towline.core.query.names import ask, matches
 from towline.core.query.plan import NUMBERS, Condition, Expression, Measure, Ref
+from towline.core.query.policy import denied, is_denial, unknown
 from towline.core.query.scope import Fields, Found
 from towline.core.query.sources.model import FieldType
 from towline.core.query.spec import QueryMeasure
@@ -32,17 +33,23 @@ class Measured(NamedTuple):
     divisor: Measure | None = None
 
 
-def named_metrics(fields: Fields) -> dict[str, NamedMetric]:
-    """Those that the caller can use. One that rests on anything hidden is hidden too."""
-    usable = {}
-    for name, metric in fields.scope.config.metrics.get(fields.source, {}).items():
+def _trials(fields: Fields) -> dict[str, Decline | None]:
+    """Each named metric, with why the caller cannot use it. One that rests on anything hidden is denied."""
+    trials: dict[str, Decline | None] = {}
+    for name in fields.scope.config.metrics.get(fields.source, {}):
         trial = Fields(fields.scope, fields.source)
         try:
-            Metrics(trial, Filters(trial, "UTC")).resolve(QueryMeasure(metric=name))
-        except Decline:
-            continue
-        usable[name] = metric
-    return usable
+            Metrics(trial, Filters(trial, "UTC")).use_named(name, None, None)
+            trials[name] = None
+        except Decline as declined:
+            trials[name] = declined
+    return trials
+
+
+def named_metrics(fields: Fields) -> dict[str, NamedMetric]:
+    """Those that the caller can use."""
+    declared = fields.scope.config.metrics.get(fields.source, {})
+    return {name: declared[name] for name, declined in _trials(fields).items() if not declined}
 
 
 class Metrics:
@@ -63,14 +70,15 @@ class Metrics:
             return Measured(_measure("count", None, None, condition, []), "integer", "count", "count")
         synonyms = {other: meant for meant, metric in self._named.items() for other in metric.synonyms}
         named = matches(name, self._named, synonyms)
-        found = self._fields.look_for(name) if aggregation or not named else None
+        found = self._fields.look_for(name) if aggregation else None
         if found is None and len(named) == 1:
-            return self._use_named(named[0], aggregation, condition)
-        if found is None:
-            known = [*named_metrics(self._fields), *self._fields.labels()]
-            raise ask_which(
-                "field", name, [n for n in named if n in known], known, f" in {self._fields.source}"
-            )
+            try:
+                return self.use_named(named[0], aggregation, condition)
+            except Decline as declined:
+                if not is_denial(declined):
+                    raise
+        if (found := found or self._fields.look_for(name)) is None:
+            raise self._unknown(name, named)
         if aggregation is None:
             allowed = [word for word in OPERATIONS[found.field.type]["aggregations"] if word != "percentile"]
             raise ask(
@@ -78,7 +86,15 @@ class Metrics:
             )
         return self._aggregate(aggregation, {"field": found.ref}, found.field.type, [found], asked, condition)
 
-    def _use_named(self, name: str, aggregation: str | None, condition: Condition | None) -> Measured:
+    def _unknown(self, name: str, named: list[str]) -> Decline:
+        fields, trials = self._fields, _trials(self._fields)
+        visible = [*(other for other, declined in trials.items() if not declined), *fields.labels()]
+        hides_metrics = any(declined and is_denial(declined) for declined in trials.values())
+        hiding = fields.hiding(name) or ("field" if hides_metrics else None)
+        found = [other for other in named if other in visible]
+        return unknown("field", name, found, visible, f" in {fields.source}", hiding)
+
+    def use_named(self, name: str, aggregation: str | None, condition: Condition | None) -> Measured:
         metric = self._named[name]
         try:
             measured = self._define(metric, condition)._replace(label=name, long_label=name)
@@ -88,6 +104,10 @@ class Metrics:
         except Decline as declined:
             if isinstance(declined.outcome, QueryError):
                 raise
+            # The question would quote a name from the config, which may be a hidden field's.
+            unclear = declined.outcome.unclear if isinstance(declined.outcome, NeedsClarification) else None
+            if unclear and self._fields.hiding(unclear):
+                raise denied("field") from None
             raise fail(
                 "invalid_metric", f"That metric's definition is wrong. {in_words(declined.outcome)}"
             ) from None

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
 from typing import Literal
 
 from towline.core.errors import nearest
@@ -11,6 +12,8 @@ from towline.core.query.answers import Decline, NeedsClarification
 from towline.core.query.limits import MAX_CANDIDATES
 
 About = Literal["source", "field", "aggregation", "time_column", "function"]
+
+SLIP_LIKENESS = 0.8
 
 _SPACING = re.compile(r"[\s_]+|(?<=\w)-(?=\w)")
 
@@ -35,7 +38,12 @@ def similar(name: str, known: Iterable[str]) -> list[str]:
     close = nearest(folded, {fold(other) for other in known})
     alike = [other for key in close for other in known if fold(other) == key]
     alike += [other for other in known if folded in fold(other) and other not in alike]
-    return (alike or known)[:MAX_CANDIDATES]
+    return [other for other in alike or known if len(other) <= MAX_NAME_CHARS][:MAX_CANDIDATES]
+
+
+def is_slip(name: str, known: Iterable[str]) -> bool:
+    """Whether `name` is a known name but for a letter or so."""
+    return bool(get_close_matches(fold(name), set(map(fold, known)), n=1, cutoff=SLIP_LIKENESS))
 
 
 def ask(about: About, unclear: str | None, explanation: str, question: str, candidates: list[str]) -> Decline:

@@ -1,16 +1,19 @@
 """Time zones, and the stretch of time that a period such as `last_30_days` means."""
 
 import re
+from bisect import bisect_left
 from calendar import monthrange
 from datetime import UTC, date, datetime, timedelta
-from functools import cache
-from zoneinfo import available_timezones
+from functools import cache, lru_cache
+from zoneinfo import ZoneInfo, available_timezones
 
 EXAMPLES = [
     *("today", "yesterday", "last_7_days", "last_30_days", "this_month", "last_month"),
     *("last_quarter", "year_to_date", "2026-Q1", "2026-03"),
 ]
 
+_DAY_SECONDS = 86_400
+_SECONDS = {"hour": 3_600, "day": _DAY_SECONDS, "week": 7 * _DAY_SECONDS}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _UNIT = "(day|week|month|quarter|year)"
 _OTHER_NAMES = {
@@ -32,6 +35,32 @@ def zones() -> dict[str, str]:
 
 def zone_named(name: str) -> str | None:
     return "UTC" if name.upper() == "UTC" else zones().get(name.strip().lower().replace(" ", "_"))
+
+
+@lru_cache(maxsize=4_096)
+def offsets(zone: str, year: int) -> list[tuple[int, int]]:
+    """The start of a year and each change of the clocks in it, with the offset from then on. In seconds."""
+    rules = ZoneInfo(zone)
+
+    def offset(second: int) -> int:
+        return int((datetime.fromtimestamp(second, rules).utcoffset() or timedelta()).total_seconds())
+
+    year = min(max(year, date.min.year + 1), date.max.year - 1)
+    start, end = (int(datetime(each, 1, 1, tzinfo=UTC).timestamp()) for each in (year, year + 1))
+    found = [(start, offset(start))]
+    for day in range(start, end, _DAY_SECONDS):
+        if (after := offset(day + _DAY_SECONDS)) != found[-1][1]:
+            later = bisect_left(range(day, day + _DAY_SECONDS), True, key=lambda at: offset(at) == after)
+            found.append((day + later, after))
+    return found
+
+
+def periods_apart(one: str, other: str, grain: str) -> int:
+    """How many steps of a grain lie between the starts of two of its periods."""
+    first, second = datetime.fromisoformat(one), datetime.fromisoformat(other)
+    if grain in _MONTHS:
+        return abs((second.year - first.year) * 12 + second.month - first.month) // _MONTHS[grain]
+    return round(abs(second - first).total_seconds() / _SECONDS[grain])
 
 
 def _shift(day: date, unit: str, count: int) -> date:

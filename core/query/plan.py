@@ -89,5 +89,15 @@ def plans_of(intent: Plan | Invocation) -> list[Plan]:
     return [intent] if intent["kind"] == "query" else [feed["plan"] for feed in intent["bindings"]]
 
 
+def measures_of(plan: Plan) -> list[Measure]:
+    sides = (side for column in plan["columns"] for side in (column.get("measure"), column.get("divide_by")))
+    return [side for side in sides if side]
+
+
 def is_grouped(plan: Plan) -> bool:
     return any("measure" in column for column in plan["columns"])
+
+
+def adds_up(column: Column) -> bool:
+    """Whether a metric is a sum or a count, which is 0 over no rows."""
+    return column["measure"]["aggregation"] in ("sum", "count") and "divide_by" not in column

@@ -4,17 +4,19 @@ from collections import Counter
 from typing import get_args
 
 from towline.core.query import limits
-from towline.core.query.answers import Decline, NeedsClarification, QueryError, reject
+from towline.core.query.answers import Decline, NeedsClarification, reject
 from towline.core.query.contract import OPERATIONS
 from towline.core.query.filters import Filters, Target
 from towline.core.query.metrics import Measured, Metrics, ratio
-from towline.core.query.names import ask, ask_which, matches, similar
+from towline.core.query.names import ask, matches, similar
 from towline.core.query.periods import zone_named, zones
-from towline.core.query.plan import NUMBERS, TIMES, Column, Plan, Sort
+from towline.core.query.plan import NUMBERS, TIMES, Column, Plan, Sort, adds_up
+from towline.core.query.policy import is_denial, unknown
 from towline.core.query.scope import Fields, Scope
 from towline.core.query.spec import Grain, QueryGroup, QueryMetric, QuerySpec, as_list
 
 _GRAINS = get_args(Grain)
+_LOOKS_BACK = ("moving_average", "previous", "change", "percent_change")
 
 
 def plan_query(scope: Scope, spec: QuerySpec) -> Plan:
@@ -31,7 +33,7 @@ def plan_query(scope: Scope, spec: QuerySpec) -> Plan:
     if not plans and len({declined.outcome.model_dump_json() for declined in declines.values()}) == 1:
         raise declines[sources[0]]
     fitting = [name for name in sources if name in plans or _has_the_names(scope, name, declines[name])]
-    fitting = fitting or [name for name in sources if _is_denial(declines[name])][:1]
+    fitting = fitting or [name for name in sources if is_denial(declines[name])][:1]
     if len(fitting) != 1:
         why = "Several sources fit this query." if fitting else "The query names no source, and none fits it."
         raise ask("source", None, why, "Which source do you mean?", fitting or scope.sources())
@@ -40,15 +42,11 @@ def plan_query(scope: Scope, spec: QuerySpec) -> Plan:
     return plans[fitting[0]]
 
 
-def _is_denial(declined: Decline) -> bool:
-    return isinstance(declined.outcome, QueryError) and declined.outcome.code.startswith("policy_denied")
-
-
 def _has_the_names(scope: Scope, source: str, declined: Decline) -> bool:
     """Whether a source that could not answer may still be the one meant."""
     if isinstance(declined.outcome, NeedsClarification):
         return declined.outcome.about != "field"
-    return source in scope.tables and not _is_denial(declined)
+    return source in scope.tables and not is_denial(declined)
 
 
 class _Planner:
@@ -133,7 +131,7 @@ class _Planner:
         ]
         asked_groups: list[str | QueryGroup] = as_list(spec.group_by)
         for group in asked_groups:
-            self._group(group)
+            self._group(group, any(item.transform in _LOOKS_BACK for item in asked))
         groups = list(self._columns)
         labels = [_with_transform(found.label, item) for item, found in zip(asked, measured, strict=True)]
         counts = Counter([*(item.name or label for item, label in zip(asked, labels, strict=True))])
@@ -144,11 +142,14 @@ class _Planner:
             self._add(_metric(name, item, found, groups), label, long_label, utc=found.utc)
         return self._order(groups)
 
-    def _group(self, group: str | QueryGroup) -> None:
+    def _group(self, group: str | QueryGroup, in_periods: bool) -> None:
+        """A word such as `day` is a grain if no field has that name, or if periods are to be counted."""
         name, grain = (group, None) if isinstance(group, str) else (group.column, group.grain)
         unclear = None
-        if isinstance(group, str) and group.lower() in _GRAINS and not self._fields.look_for(group):
-            name, grain, unclear = None, _GRAINS[_GRAINS.index(group.lower())], group
+        if isinstance(group, str) and group.lower() in _GRAINS:
+            named = self._fields.look_for(group)
+            if named is None or (in_periods and named.field.type in TIMES):
+                name, grain, unclear = named and group, _GRAINS[_GRAINS.index(group.lower())], group
         if grain:
             found = self._filters.time_field(name, unclear)
         elif name:
@@ -188,8 +189,9 @@ class _Planner:
             others = matches(name, self._other_names)
             found = list(dict.fromkeys(meant for other in others for meant in self._other_names[other]))
         if len(found) != 1:
-            self._fields.look_for(name)
-            raise ask_which("field", name, found, types, " among the result's columns")
+            where = " among the result's columns"
+            hiding = None if found or self._fields.look_for(name) else self._fields.hiding(name)
+            raise unknown("field", name, found, list(types), where, hiding)
         return Target(found, types[found[0]], found[0] in self._instants)
 
 
@@ -208,12 +210,11 @@ def _metric(name: str, asked: QueryMetric, found: Measured, groups: list[Column]
     if found.divisor:
         column["divide_by"] = found.divisor
     transform = asked.transform
-    if asked.periods and transform in (None, "share", "running_total"):
+    if asked.periods and transform not in _LOOKS_BACK:
         raise reject("invalid_spec", "periods goes with moving_average, previous, change or percent_change.")
     if transform is None:
         return column
-    adds_up = found.measure["aggregation"] in ("sum", "count") and not found.divisor
-    if found.type not in NUMBERS or (transform in ("share", "running_total") and not adds_up):
+    if found.type not in NUMBERS or (transform in ("share", "running_total") and not adds_up(column)):
         needs = "a sum or a count" if found.type in NUMBERS else "a number"
         raise reject("type_mismatch", f"{transform} needs {needs}, which {found.long_label} is not.")
     if transform in ("share", "running_total") and "once_per" in found.measure:
@@ -227,7 +228,7 @@ def _metric(name: str, asked: QueryMetric, found: Measured, groups: list[Column]
         column["type"] = "float"
     if transform != "share":
         column["along"] = _axis(transform, groups)
-    if transform not in ("share", "running_total"):
+    if transform in _LOOKS_BACK:
         if transform == "moving_average" and not asked.periods:
             raise reject("invalid_spec", "moving_average needs periods: how many to average.")
         column["periods"] = asked.periods or 1
@@ -243,4 +244,8 @@ def _axis(transform: str, groups: list[Column]) -> str:
             "no_time_group",
             f"{transform} needs exactly one group that is a date or a whole number, such as a year.",
         )
-    return axes[0]["name"]
+    axis = axes[0]
+    if transform in _LOOKS_BACK and axis["type"] in TIMES and "grain" not in axis:
+        why = f"{transform} needs the length of a period. Group by a grain of {axis['name']}, such as month."
+        raise reject("no_time_group", why, OPERATIONS[axis["type"]]["grains"])
+    return axis["name"]

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from towline.core.query.answers import Decline, fail
+from towline.core.query.answers import Decline, QueryError, fail
 from towline.core.query.config import QueryConfig
+from towline.core.query.names import About, ask_which, is_slip, similar
 from towline.core.query.plan import Invocation, Plan, plans_of
 from towline.core.query.spec import QueryCondition, QueryFilter
 
@@ -18,18 +19,43 @@ class Asker(NamedTuple):
     """The channels whose tasks it may see besides the team's, by id or name. None is all of them."""
 
 
-def denied(what: str) -> Decline:
+def denied(what: str, allowed: list[str] | None = None) -> Decline:
     """The name is never repeated: the same refusal answers a replay, whose caller has not seen it."""
     return fail(
         f"policy_denied_{what}",
         f"This needs a {what} that your policy does not allow. Use what is listed, or ask an operator.",
+        allowed,
     )
+
+
+def is_denial(declined: Decline) -> bool:
+    return isinstance(declined.outcome, QueryError) and declined.outcome.code.startswith("policy_denied")
+
+
+def unknown(
+    about: About, name: str, found: list[str], visible: list[str], where: str, hiding: str | None
+) -> Decline:
+    """The answer to a name without one visible match. It is the same whether or not a hidden thing has it.
+
+    `hiding` is the kind of thing, if any, that a policy keeps from the caller here.
+    """
+    if found or not hiding:
+        return ask_which(about, name, found, visible, where)
+    if is_slip(name, visible):
+        return ask_which(about, name, found, visible, f"{where} that you may use")
+    return denied(hiding, similar(name, visible))
 
 
 class Grant:
     def __init__(self, config: QueryConfig, asker: Asker) -> None:
         self._policies = [config.policy[name] for name in asker.policies if name in config.policy]
         self._channels = None if "tasks" in config.sources else asker.channels
+
+    def hides_sources(self) -> bool:
+        return any(policy.allowed_sources is not None for policy in self._policies)
+
+    def hides_fields(self, source: str) -> bool:
+        return any(source in policy.allowed_fields for policy in self._policies)
 
     def allows_source(self, source: str) -> bool:
         return all(p.allowed_sources is None or source in p.allowed_sources for p in self._policies)
@@ -61,7 +87,7 @@ class Grant:
         if self.row_filters(source):
             return False
         if field is None:
-            return not any(source in policy.allowed_fields for policy in self._policies)
+            return not self.hides_fields(source)
         return self.allows_field(source, field)
 
     def check(self, intent: Plan | Invocation, row_rules: list[str], channels: list[str] | None) -> None:

@@ -93,19 +93,23 @@ class _Child:
             self._writer.close()
             for reply, deadline in self._pending.values():
                 deadline.cancel()
-                reply.set_result(error("service_unavailable", "The query engine stopped. Try again."))
+                if not reply.done():
+                    reply.set_result(error("service_unavailable", "The query engine stopped. Try again."))
             await asyncio.to_thread(self._clean_up)
 
     def _take(self, number: int, message: Any) -> None:
         reply, deadline = self._pending.pop(number)
         deadline.cancel()
         if message == wire.COMPUTING:
-            self._pending[number] = (
-                reply,
-                asyncio.get_running_loop().call_later(self._computing_seconds, self.kill),
-            )
-        else:
+            deadline = asyncio.get_running_loop().call_later(self._computing_seconds, self._overran, reply)
+            self._pending[number] = reply, deadline
+        elif not reply.done():
             reply.set_result(message)
+
+    def _overran(self, reply: asyncio.Future[Any]) -> None:
+        log.warning("A computation ran past its time limit, so the query engine is replaced")
+        reply.set_result(error("timeout", "The computation ran past its time limit. Give it fewer values."))
+        self.kill()
 
     def _clean_up(self) -> None:
         self.process.communicate()

@@ -21,7 +21,7 @@ _KEYS = sorted(
 )
 _CHOICES = {"aggregation": spec.AggregationName, "op": spec.Comparison, "grain": spec.Grain}
 _NAMING_KEYS = frozenset({"metric", "metrics", "select", "group_by", "column", "time_column", "field"})
-_LITERAL_KEYS = frozenset({"value", "args", "kwargs"})
+_LITERAL_KEYS = frozenset({"value", "values", "args", "kwargs"})
 
 
 def malformed(error: ValidationError) -> QueryRejected:
@@ -34,8 +34,8 @@ def malformed(error: ValidationError) -> QueryRejected:
             candidates += [key for key in nearest(last, _KEYS) if key != last]
         elif last in _CHOICES:
             candidates += get_args(_CHOICES[last])
-        elif "value" in parents:
-            parents, last = parents[: parents.index("value")], "value"
+        elif key := next((part for part in parents if part in ("value", "values")), None):
+            parents, last = parents[: parents.index(key)], key
             why = f"should be text, a number, true or false, or a list of at most {MAX_VALUES:,}"
         where = ".".join([*(part for part in parents if part not in spec.UNION_TAGS), last])
         problems.append(f"{where}: {why}" if where else why)

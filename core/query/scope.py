@@ -12,7 +12,7 @@ from towline.core.query.config import Join, QueryConfig
 from towline.core.query.limits import MAX_JOIN_DEPTH
 from towline.core.query.names import ask_which, matches
 from towline.core.query.plan import JoinStep, Ref
-from towline.core.query.policy import Grant, denied
+from towline.core.query.policy import Grant, unknown
 from towline.core.query.sources.model import Field, Remark, SourceError, Table
 
 if TYPE_CHECKING:
@@ -47,9 +47,7 @@ class Scope:
         found = matches(name, visible)
         if len(found) == 1:
             return found[0]
-        if not found and matches(name, self.warehouse.names):
-            raise denied("source")
-        raise ask_which("source", name, found, visible)
+        raise unknown("source", name, found, visible, "", "source" if self.grant.hides_sources() else None)
 
     def table(self, source: str) -> Table:
         if source not in self.tables:
@@ -119,41 +117,55 @@ class Fields:
     def find(self, name: str) -> Found:
         if found := self.look_for(name):
             return found
-        raise ask_which("field", name, [], self.labels(), f" in {self.source}")
+        raise unknown("field", name, [], list(self.labels()), f" in {self.source}", self.hiding(name))
 
     def look_for(self, name: str) -> Found | None:
-        """None if nothing has the name. A hidden or ambiguous one is declined."""
-        source, rest, path = self.source, name, Ref()
-        while True:
-            visible, synonyms = self.visible(source), self.scope.synonyms(source)
-            found = matches(rest, visible, synonyms)
+        """None if nothing visible has the name. An ambiguous one is declined."""
+        for path, source, rest in self._places(name):
+            visible = self.visible(source)
+            found = matches(rest, visible, self.scope.synonyms(source))
             if len(found) == 1:
+                self._follow(path)
                 return self._use(path, source, visible[found[0]])
             if found:
                 raise ask_which(
                     "field", name, [".".join([*path, other]) for other in found], (), f" in {source}"
                 )
-            if matches(rest, [field.name for field in self.scope.table(source).fields], synonyms):
-                raise denied("field")
-            head, dot, rest = rest.partition(".")
-            declared = self.scope.config.joins.get(source, {})
-            if not dot or len(path) == MAX_JOIN_DEPTH or len(found := matches(head, declared)) != 1:
-                return None
-            path = [*path, found[0]]
-            source = self._follow(path, source, declared[found[0]])
+        return None
 
-    def _follow(self, path: Ref, source: str, join: Join) -> str:
-        if path[-1] not in self.visible_joins(source):
-            raise denied("field" if self._grant.allows_source(join.to) else "source")
-        for left, right in join.on.items():
-            for owner, key in ((source, left), (join.to, right)):
-                if key not in (visible := self.visible(owner)):
-                    raise fail(
-                        "invalid_join", f'The join {path[-1]} needs a field "{key}", which {owner} lacks.'
-                    )
-                self._use([], owner, visible[key])
-        self._joins[tuple(path)] = {"path": path, "source": join.to, "on": dict(sorted(join.on.items()))}
-        return join.to
+    def hiding(self, name: str) -> str | None:
+        """The kind of thing that a policy hides where this name would be, whether or not one has the name."""
+        *_, (_, source, rest) = self._places(name)
+        joins, visible = self.scope.config.joins.get(source, {}), self.visible_joins(source)
+        hidden = [join.to for key, join in joins.items() if key not in visible] if "." in rest else []
+        if not all(map(self._grant.allows_source, hidden)):
+            return "source"
+        return "field" if hidden or self._grant.hides_fields(source) else None
+
+    def _places(self, name: str) -> Iterator[tuple[Ref, str, str]]:
+        """Each way to read a name: the joins that it starts with, where they lead, and the rest of it."""
+        source, rest, path = self.source, name, Ref()
+        while True:
+            yield path, source, rest
+            head, dot, rest = rest.partition(".")
+            joins = self.visible_joins(source)
+            if not dot or len(path) == MAX_JOIN_DEPTH or len(found := matches(head, joins)) != 1:
+                return
+            path, source = [*path, found[0]], joins[found[0]].to
+
+    def _follow(self, path: Ref) -> None:
+        source = self.source
+        for length, name in enumerate(path, 1):
+            join = self.scope.config.joins[source][name]
+            for left, right in join.on.items():
+                for owner, key in ((source, left), (join.to, right)):
+                    if key not in (visible := self.visible(owner)):
+                        raise fail(
+                            "invalid_join", f'The join {name} needs a field "{key}", which {owner} lacks.'
+                        )
+                    self._use([], owner, visible[key])
+            step: JoinStep = {"path": path[:length], "source": join.to, "on": dict(sorted(join.on.items()))}
+            self._joins[tuple(step["path"])], source = step, join.to
 
     def _use(self, path: Ref, source: str, field: Field) -> Found:
         if field.problem:

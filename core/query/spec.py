@@ -72,6 +72,8 @@ class QueryCondition(Input):
     """`between` includes both ends. `ne` and `not_in` keep empty values. `contains` ignores case."""
     value: Scalar | Annotated[list[Scalar], Field(max_length=limits.MAX_VALUES)] | None = None
     """A list for `in`, `not_in` and `between`. Dates are written 2026-03-14."""
+    values: list[Scalar] | None = Field(default=None, max_length=limits.MAX_VALUES)
+    """Another key for that list."""
 
 
 class QueryConditionGroup(Input):
@@ -177,7 +179,8 @@ class QuerySpec(Input):
 class ComputationBinding(Input):
     """Passes a column as an argument. Bindings on the same rows stay aligned."""
 
-    parameter: Name
+    parameter: Name | Annotated[int, Field(ge=0, le=limits.MAX_COLUMNS)]
+    """Its name, or its place in the signature from 0."""
     source: Name | None = None
     field: Name | Annotated[list[Name], Field(min_length=1, max_length=limits.MAX_METRICS)]
     """Several fields fill a parameter of the kind `columns`."""

@@ -1,18 +1,36 @@
 """The one SELECT that a plan becomes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from towline.core.query import terms
 from towline.core.query.answers import fail
-from towline.core.query.plan import Column, Condition, Expression, JoinStep, Measure, Plan, Ref, is_grouped
+from towline.core.query.plan import (
+    Column,
+    Condition,
+    Expression,
+    JoinStep,
+    Measure,
+    Plan,
+    Ref,
+    adds_up,
+    is_grouped,
+    measures_of,
+)
 from towline.core.query.sources.model import Table
 from towline.core.query.terms import Term
 
 
 class Statement:
     def __init__(
-        self, plan: Plan, tables: Mapping[str, Table], restrictions: Mapping[str, Condition]
+        self,
+        plan: Plan,
+        tables: Mapping[str, Table],
+        restrictions: Mapping[str, Condition],
+        look_up: Callable[[Table, str], Sequence[Sequence[Any]]] = lambda table, sql: (),
     ) -> None:
+        """`look_up` runs a statement about a table. Without it, the plan is only checked."""
+        self._look_up = look_up
         self._plan, self._tables, self._restrictions = plan, tables, restrictions
         steps = plan.get("joins", [])
         self._aliases = {tuple(step["path"]): (f"j{n}", step["source"]) for n, step in enumerate(steps, 1)}
@@ -86,8 +104,7 @@ class Statement:
 
     def _grouped(self) -> str:
         plan, columns = self._plan, self._plan["columns"]
-        measures = [column[key] for column in columns for key in ("measure", "divide_by") if key in column]
-        if any("once_per" in measure for measure in measures):
+        if any("once_per" in measure for measure in measures_of(plan)):
             self._early = []
         keys = [self._group(column) for column in columns if "field" in column]
         cells = [key.called(self._before_grouping(key.sql)) for key in keys]
@@ -118,8 +135,15 @@ class Statement:
         return f"e{len(self._early) - 1}"
 
     def _group(self, column: Column) -> Term:
-        term = self._field(column["field"])
-        return terms.bucket(term, column["grain"], self._plan["time_zone"]) if "grain" in column else term
+        term, zone, offset = self._field(column["field"]), self._plan["time_zone"], None
+        if "grain" not in column:
+            return term
+        if term.utc and zone != "UTC":
+            alias, source = self._aliases[tuple(column["field"][:-1])]
+            table = self._tables[source]
+            years = self._look_up(table, f"SELECT DISTINCT year({term.sql}) FROM {table.sql} {alias}")
+            offset = terms.zone_offset(term, zone, [year for (year,) in years if year is not None])
+        return terms.bucket(term, column["grain"], offset)
 
     def _metric(self, column: Column, keys: list[Term]) -> Term:
         term = self._measure(column["measure"], keys)
@@ -176,7 +200,13 @@ def _transform(column: Column, term: Term, sequence: str) -> Term:
         case "running_total":
             return terms.total(term, f" OVER ({sequence} ROWS UNBOUNDED PRECEDING)")
         case "moving_average":
-            return terms.mean(term, f" OVER ({sequence} RANGE {back - 1:d} PRECEDING)")
+            window = f" OVER ({sequence} RANGE {back - 1:d} PRECEDING)"
+            mean = (
+                terms.quotient(terms.total(term, window), terms.number_term(f"{back:d}"))
+                if adds_up(column)
+                else terms.mean(term, window)
+            )
+            return mean.called(f"if(period - {back - 1:d} < min(period) OVER (), NULL, {mean.sql})")
         case "previous":
             return earlier
         case "change":

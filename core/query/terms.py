@@ -1,11 +1,14 @@
 """SQL for single values: arithmetic, aggregates, grains and conditions, exact wherever the data is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from itertools import groupby
 from typing import NamedTuple
 
+from towline.core.clock import SECOND
 from towline.core.query.answers import fail
 from towline.core.query.filters import MAX_DIGITS
+from towline.core.query.periods import offsets
 from towline.core.query.plan import Condition, Measure, Ref
 from towline.core.query.sources.model import Field
 
@@ -117,19 +120,34 @@ def _percentile(term: Term, values: str, count: str, percent: str) -> Term:
     return arithmetic("+", low, arithmetic("*", arithmetic("-", high, low), weight))
 
 
-def bucket(term: Term, grain: str, zone: str) -> Term:
-    local = term.sql
-    if term.utc and zone != "UTC":
-        local = f"timezone({_quoted(zone)}, timezone('UTC', {term.sql}))"
+def zone_offset(term: Term, zone: str, years: Iterable[int]) -> str:
+    """How far a zone is ahead of UTC at an instant in one of these years.
+
+    DuckDB has its own copy of the zones' rules, of another age than the one that filters are pinned with.
+    """
+    every = (change for year in sorted(years) for change in offsets(zone, year))
+    changes = [next(alike) for _, alike in groupby(every, key=lambda change: change[1])] or [(0, 0)]
+
+    def search(among: list[tuple[int, int]]) -> str:
+        if not (middle := len(among) // 2):
+            return f"to_seconds({among[0][1]:d})"
+        before = f"{term.sql} < make_timestamp({among[middle][0] * SECOND:d}::BIGINT)"
+        return f"if({before}, {search(among[:middle])}, {search(among[middle:])})"
+
+    return search(changes)
+
+
+def bucket(term: Term, grain: str, offset: str | None) -> Term:
+    start = f"date_trunc('{grain}', {term.sql}{f' + {offset}' if offset else ''})"
     if grain != "hour":
-        return Term(f"date_trunc('{grain}', {local})::DATE", "date")
+        return Term(f"{start}::DATE", "date")
     # Kept as an instant, so that the hour which repeats when clocks go back stays two hours.
-    return term.called(f"({term.sql} - ({local} - date_trunc('hour', {local})))")
+    return term.called(f"({start} - {offset})" if offset else start)
 
 
 def period_number(term: Term, grain: str | None) -> str:
-    """Counts periods, so that a window skips over none that has no rows."""
-    return _PERIOD_NUMBERS[grain].format(term.sql) if grain else f"dense_rank() OVER (ORDER BY {term.sql})"
+    """Counts periods, so that a window skips over none that has no rows. A whole number counts itself."""
+    return _PERIOD_NUMBERS[grain].format(term.sql) if grain else term.sql
 
 
 def _quoted(text: str) -> str:

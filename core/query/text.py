@@ -11,6 +11,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from towline.core.query.limits import MAX_QUESTION_CHARS
+from towline.core.query.names import fold
 from towline.core.query.requests import malformed
 from towline.core.query.spec import AGGREGATION_WORDS, AggregationName, Grain, QueryRequest
 from towline.core.query.words import EXAMPLE, Unreadable, Words
@@ -123,7 +124,9 @@ class _Question:
         self._words = Words(text)
         self._spec: Json = {}
         self._filter: Json = {}
-        self._top = False
+        self._ranking = ""
+        """The direction that `top` or `bottom` gave."""
+        self._window_grains: set[str] = set()
 
     def spec(self) -> Json:
         words = self._words
@@ -138,9 +141,40 @@ class _Question:
         while words.peek():
             if not (words.take(",") or self._clause()):
                 raise words.unexpected("by, from, where, having, top, order by or a period")
-        if self._top and self._spec.keys() & {"order_by", "select"}:
-            del self._spec["order"]
+        self._settle_order()
+        groups = self._spec.get("group_by", [])
+        grains = {group.lower() if isinstance(group, str) else group["grain"] for group in groups}
+        if missing := self._window_grains - grains:
+            grain = min(missing)
+            raise Unreadable(f'An average over {grain}s needs "by {grain}", or "by {grain} of" a date field.')
         return self._spec | ({"filter": self._filter} if self._filter else {})
+
+    def _group_names(self) -> set[str]:
+        groups = self._spec.get("group_by", [])
+        return {
+            fold(name) for group in groups for name in ([group] if isinstance(group, str) else group.values())
+        }
+
+    def _settle_order(self) -> None:
+        """With `top` or `bottom`, `order by` says what is ranked."""
+        spec = self._spec
+        sorts = spec.get("order_by", [])
+        if self._ranking and sorts:
+            if fold(sorts[0]["column"]) in self._group_names() and not sorts[0]["order"]:
+                raise Unreadable(
+                    "Top and bottom rank by a figure, and the rows come in that order. To take the first "
+                    "groups in another order, use limit."
+                )
+            sorts[0]["order"] = sorts[0]["order"] or self._ranking
+            del spec["order"]
+        elif self._ranking and "select" in spec:
+            if spec["select"] != ["*"] or self._ranking == "asc":
+                raise Unreadable(
+                    'Say what the rows are ranked by, with "order by". For the first ones, use limit.'
+                )
+            del spec["order"]
+        for sort in sorts:
+            sort["order"] = sort["order"] or "asc"
 
     def _ranked_groups(self) -> None:
         """In `top 3 region by sum revenue`, the groups come first."""
@@ -213,7 +247,7 @@ class _Question:
         if (limit := self._words.number()) is None:
             raise self._words.unexpected("a number of rows")
         self._set(self._spec, "limit", limit)
-        self._top = order == "desc"
+        self._ranking = order or ""
         return not order or self._set(self._spec, "order", order)
 
     def _period_ahead(self) -> tuple[str, int] | None:
@@ -265,9 +299,10 @@ class _Question:
 
     def _metric(self) -> Json:
         words, metric, start = self._words, Json(), self._words.position
-        if (periods := words.number()) and words.take(
-            *(f"{unit} moving average" for unit in (*_GRAINS, "period"))
+        if (periods := words.number()) and (
+            unit := words.choose((f"{unit} moving average", unit) for unit in (*_GRAINS, "period"))
         ):
+            self._window_grains |= {unit} - {"period"}
             words.take("of")
             metric = {"transform": "moving_average", "periods": periods}
         else:
@@ -321,7 +356,7 @@ class _Question:
         return self._name("a field to group by")
 
     def _sort(self) -> Json:
-        return {"column": self._name("a column"), "order": self._words.choose(_DIRECTIONS.items()) or "asc"}
+        return {"column": self._name("a column"), "order": self._words.choose(_DIRECTIONS.items())}
 
     def _conditions(self) -> Json:
         tree = self._joined("or", 0)

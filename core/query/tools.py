@@ -19,6 +19,7 @@ from towline.core.query.answers import QueryRejected, error
 from towline.core.query.config import Policy, QueryConfig
 from towline.core.query.definitions import TOOLS, definitions
 from towline.core.query.engine import Engine
+from towline.core.query.guards import TimeLimit
 from towline.core.query.kept import Kept, Ran, not_kept
 from towline.core.query.policy import Asker, Grant
 from towline.core.query.requests import malformed
@@ -59,7 +60,7 @@ class DataTools:
     ) -> None:
         self._config, rows = _configure(sources or {}, config, policy)
         contract.require(self._config.query.contract_hash)
-        self._engine = Engine(self._config)
+        self._engine = Engine(self._config, TimeLimit(self._config.query.timeout_seconds))
         for name, given in rows.items():
             self._engine.warehouse.register(name, given)
         self._asker = Asker(agent or "", ("default", (agent or "default").lower(), _OWN_POLICY))
@@ -89,8 +90,9 @@ class DataTools:
             "explainQuery": self.explain_query,
         }
         if name not in tools:
-            unknown = error("unknown_tool", f"The tools are {', '.join(TOOLS)}.")
-            return unknown.model_dump() | {"nearest_matches": nearest(str(name), TOOLS)}
+            return error(
+                "unknown_tool", f"The tools are {', '.join(TOOLS)}.", nearest(str(name), TOOLS)
+            ).model_dump()
         return tools[name](arguments or {})
 
     def list_sources(self, request: Request | None = None) -> Json:

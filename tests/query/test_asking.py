@@ -2,7 +2,6 @@
 
 import json
 from datetime import UTC, date, datetime
-from decimal import Decimal
 
 import pytest
 
@@ -150,9 +149,9 @@ def test_sequences_respect_a_month_with_no_rows(tools):
         "2 month moving average of sum units by month"
     )
     assert rows(tools.ask(question)) == [
-        ["2026-01-01", 15, None, None, 15.0],
+        ["2026-01-01", 15, None, None, None],
         ["2026-02-01", 44, "140.14", 14 / 15, 22.0],
-        ["2026-04-01", 88, None, None, 44.0],
+        ["2026-04-01", 88, None, None, 22.0],
     ]
 
 
@@ -249,10 +248,36 @@ def test_correlation_with_a_constant_is_undefined(open_tools):
     assert (answer["status"], answer["code"], answer["retryable"]) == ("error", "undefined_result", False)
 
 
-def test_a_binding_can_pass_monthly_sums(open_tools, sales):
-    monthly = bind("values", "revenue", aggregation="sum", group_by={"grain": "month"})
-    answer = open_tools(t=sales).query_data(computation("stats.median", bindings=[monthly]))
-    assert Decimal(str(answer["value"])) == Decimal("290.29")
+def test_monthly_sums_keep_their_places_and_rows_with_no_date_are_not_a_month(open_tools):
+    tools = open_tools(t="day,n\n2025-11-05,-100\n2026-01-09,21\n2026-01-20,100\n,5000\n")
+    monthly = bind("cash_flows", "n", aggregation="sum", group_by={"grain": "month"})
+    answer = tools.query_data(computation("finance.irr", bindings=[monthly]))
+    assert answer["value"] == pytest.approx(0.1)
+    assert "taken as 0: 1." in answer["explanation"] and "empty value: 1." in answer["explanation"]
+    highs = bind("values", "n", aggregation="max", group_by={"grain": "month"})
+    assert tools.query_data(computation("stats.describe", bindings=[highs]))["value"]["count"] == 2
+    daily = monthly | {"group_by": {"grain": "day"}}
+    far = open_tools(t="day,n\n2000-01-01,-1\n2026-01-01,2\n")
+    assert far.query_data(computation("finance.irr", bindings=[daily]))["code"] == "too_large"
+
+
+def test_grouped_lists_are_paired_by_their_groups_or_not_at_all(open_tools):
+    sold = {"a": [1, 2, 4], "b": [1, 3, 4], "c": [2, 3, 5], "d": [7, 8, 10]}
+    tools = open_tools(
+        t=[{"k": k, "day": date(2026, m, 1), "item": f"i{m}", "n": 1} for k in sold for m in sold[k]]
+    )
+
+    def correlate(other, group):
+        sides = [
+            bind(name, "n", aggregation="sum", group_by=group, filter=where("k", "eq", k))
+            for name, k in (("x", "a"), ("y", other))
+        ]
+        return tools.query_data(computation("stats.correlation", bindings=sides))
+
+    assert correlate("b", "month")["value"] == pytest.approx(-1 / 3)
+    assert correlate("d", "month")["value"] == pytest.approx(1)
+    assert "would slip" in correlate("c", "month")["message"]
+    assert "would slip" in correlate("b", "item")["message"]
 
 
 def test_an_empty_answer_points_to_a_value_that_differs_only_in_case(tools, open_tools, sales):
@@ -286,3 +311,45 @@ def test_a_bound_column_past_the_functions_limit_is_refused_not_cut(open_tools):
     most = functions()["finance.irr"].parameters[0].max_items
     answer = open_tools(t=[{"n": 1}] * (most + 1)).ask("finance.irr(cash_flows=t.n)")
     assert answer["code"] == "too_large" and f"{most:,}" in answer["message"]
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "count where region != West",
+        "count where region in (north, West)",
+        "count where region = north or region = West",
+    ],
+)
+def test_a_value_that_no_row_has_is_pointed_out_beside_a_plausible_figure(tools, question):
+    assert 'region is "West" in no row' in tools.ask(question)["explanation"]
+    assert "no row" not in tools.ask(question.lower())["explanation"]
+
+
+def test_an_accent_matches_however_it_is_encoded(open_tools):
+    assert rows(open_tools(t="k\nCaf\u00e9\n").ask("count where k = Cafe\u0301")) == [[1]]
+
+
+def test_a_sum_past_the_largest_float_is_an_error_and_not_empty(open_tools):
+    assert open_tools(t="x\n1e308\n1e308\n").ask("sum x")["code"] == "out_of_range"
+
+
+def test_specs_as_sqai_spells_them(tools):
+    listed = {"conditions": [{"column": "region", "op": "in", "values": ["north", "west"]}]}
+    assert rows(tools.query_data(query(**BY_REGION, filter=listed))) == [
+        ["north", "420.42"],
+        ["west", "310.31"],
+    ]
+    listed["conditions"][0]["value"] = "south"
+    assert tools.query_data(query(**BY_REGION, filter=listed))["status"] == "rejected"
+    units = [10, 5, 20, 1, 8, 12, 30, 2]
+    answers = [
+        tools.query_data(computation("finance.npv", 0.1, **given))
+        for given in (
+            {"bindings": [{"parameter": "cashflows", "source": "sales", "field": "units"}]},
+            {"bindings": [{"parameter": 1, "source": "sales", "field": "units"}]},
+            {"kwargs": {"cashflows": units}},
+        )
+    ]
+    expected = sum(cash / 1.1**year for year, cash in enumerate(units))
+    assert [answer["value"] for answer in answers] == pytest.approx([expected] * 3)

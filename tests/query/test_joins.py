@@ -98,7 +98,29 @@ def test_a_metric_or_join_on_something_hidden_is_not_offered(open_tools):
     )
     [items] = tools.list_sources()["sources"]
     assert ([metric["name"] for metric in items["metrics"]], items["joins"]) == (["pieces"], {})
-    assert tools.ask("takngs from items")["candidates"] == ["pieces", "count"]
+    assert tools.ask("takngs from items")["nearest_matches"] == ["pieces", "count"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "hidden", "absent"),
+    [
+        (
+            {"allowed_sources": ["orders"]},
+            "count by buyer.city from orders",
+            "count by agent.city from orders",
+        ),
+        (
+            {"allowed_fields": {"people": ["id"]}},
+            "count by buyer.city from orders",
+            "count by buyer.age from orders",
+        ),
+        ({"allowed_fields": {"items": ["count"]}}, "takings from items", "profits from items"),
+    ],
+)
+def test_a_hidden_join_or_metric_looks_like_one_that_does_not_exist(open_tools, policy, hidden, absent):
+    tools = open_tools(CONFIG, policy, **SOURCES)
+    answers = [tools.ask(question) | {"nearest_matches": None} for question in (hidden, absent)]
+    assert answers[0] == answers[1] and answers[0]["status"] == "error"
 
 
 def test_a_row_filter_holds_through_a_join(open_tools):

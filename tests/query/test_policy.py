@@ -57,7 +57,9 @@ def leaks(answer):
         (median_of("salary", "payroll"), "source"),
     ],
 )
-def test_every_path_to_something_hidden_is_denied(tools, request_, what):
+def test_every_path_to_something_hidden_is_denied_whether_or_not_it_exists(tools, open_tools, request_, what):
+    without = open_tools(policy=POLICY, sales=[{"region": "north", "revenue": 1, "rep": "ana"}])
+    assert without.query_data(request_) == tools.query_data(request_)
     for answer in (tools.query_data(request_), tools.explain_query(request_)):
         assert (answer["status"], answer["code"], answer["retryable"]) == (
             "error",
@@ -65,6 +67,15 @@ def test_every_path_to_something_hidden_is_denied(tools, request_, what):
             False,
         )
         assert not leaks(answer)
+
+
+def test_a_slip_on_an_allowed_name_is_asked_about_even_if_a_hidden_field_has_that_name(open_tools):
+    policy = {"allowed_fields": {"t": ["revenue"]}}
+    answers = [
+        open_tools(policy=policy, t=f"revenue,{other}\n1,2\n").ask("sum revenue2")
+        for other in ("revenue2", "x")
+    ]
+    assert answers[0] == answers[1] and answers[0]["candidates"] == ["revenue"]
 
 
 def test_nothing_hidden_shows_in_listings_candidates_or_answers(tools):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from sqlalchemy import bindparam, func, select, update
 
 from tests.query.conftest import BY_REGION, computation, query, rows, where
 from tests.support.harness import ADMIN_TOKEN, eventually
-from towline.core.errors import CannotStart
+from towline.core.errors import CannotStart, TowlineError
 from towline.core.query import process
+from towline.core.query.functions import run
+from towline.core.query.guards import SharedMemory
 from towline.core.query.tables import query_results
 from towline.core.store.sql import Sql
 from towline.sdk.home import LOCAL_SERVER_FILE
@@ -141,6 +144,51 @@ def test_an_engine_that_does_not_answer_times_out_and_holds_up_nothing_else(star
         assert (stuck.result()["code"], stuck.result()["retryable"]) == ("timeout", True)
     os.kill(engine, signal.SIGCONT)
     assert eventually(lambda: agent("query.run", **query(**BY_REGION)).get("total_rows")) == 3
+
+
+@one_database
+def test_a_computation_past_its_time_ends_its_engine_and_the_next_query_starts_another(start, monkeypatch):
+    towline = start(query={"timeout_seconds": 30})
+    with monkeypatch.context() as patched:
+        # This engine allows a computation 1 ms, and its first has to import statsmodels.
+        patched.setattr(process, "GRACE_SECONDS", -29.999)
+        towline.admin("sources.list")
+    [engine] = engines(os.getpid())
+    answer = towline.admin("query.run", **computation("series.forecast_arima", list(range(50)), 1))
+    assert (answer["code"], answer["retryable"]) == ("timeout", True)
+    eventually(lambda: engine not in engines(None))
+    assert len(rows(towline.admin("query.run", **query(**BY_REGION)))) == 3
+
+
+def test_in_process_a_computation_past_its_time_is_given_up(open_tools, monkeypatch):
+    tools, calls, finish = open_tools({"query": {"timeout_seconds": 0.2}}), [], threading.Event()
+    monkeypatch.setattr(run, "call", lambda *call: calls.append(call) or finish.wait(60))
+    for _ in range(2):
+        assert tools.ask("stats.median([1])")["code"] == "timeout"
+    assert eventually(lambda: len(calls)) == 1
+    finish.set()
+    monkeypatch.undo()
+    assert eventually(lambda: tools.ask("stats.median([1, 2])").get("value")) == 1.5
+
+
+def test_a_query_is_not_failed_for_the_memory_that_another_holds():
+    memory, holding, refused = SharedMemory(), threading.Event(), threading.Event()
+
+    def greedy():
+        holding.set()
+        refused.wait(60)
+        holding.clear()
+
+    def modest():
+        if holding.is_set():
+            refused.set()
+            raise TowlineError("No memory is left.", code="memory_limit")
+        return "answer"
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(memory.run, greedy)
+        holding.wait(60)
+        assert memory.run(modest) == "answer"
 
 
 @one_database

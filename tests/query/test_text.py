@@ -96,3 +96,23 @@ def test_any_text_is_a_valid_request_or_unreadable(text):
         assert unreadable.message
     else:
         assert QueryRequest.model_validate(request).kind == request["kind"]
+
+
+def test_top_and_bottom_rank_by_what_order_by_names(tools):
+    question = "sum units, count by region order by count"
+    assert tools.ask(f"top 1 {question}")["data"]["rows"] == [["north", 42, 3]]
+    assert tools.ask(f"bottom 1 {question}")["data"]["rows"] == [["west", 31, 2]]
+    assert tools.ask("show units top 2 order by units")["data"]["rows"] == [[30], [20]]
+
+
+@pytest.mark.parametrize(
+    ("question", "said"),
+    [
+        ("top 2 sum units by region order by region", "rank by a figure"),
+        ("show units top 2", "ranked by"),
+        ("3 month moving average of sum units by day", '"by month"'),
+        ("3 day moving average of sum units by month of day", '"by day"'),
+    ],
+)
+def test_no_word_of_a_question_is_passed_over(tools, question, said):
+    assert said in tools.ask(question)["explanation"]
