@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import pytest
+from click.testing import CliRunner
 
 from tests.support.harness import Api, eventually
+from towline.cli.main import main
 
 
 def test_an_identity_is_stable_for_a_session_and_never_shared(towline):
@@ -128,3 +130,22 @@ def test_the_command_line_manages_tokens(towline):
     refused = towline.cli("token", "list", token=token)
     assert refused.returncode == 1
     assert refused.stderr.startswith("Error: Only members and operators may use tokens.list")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["agents.list", "{"], "not JSON"),
+        (["agents.list", "[" * 50_000], "not JSON"),
+        (["agents.list", "[]"], "must be a JSON object"),
+        (["agents.list", '{"limit": "5"}'], "limit: Input should be a valid integer"),
+        (["agents\nlist"], "must be a name such as agents.list"),
+        (["agent.list"], "Did you mean agents.list"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_a_wrong_call_from_the_command_line_names_its_cause(towline, arguments, cause):
+    environment = {"TOWLINE_URL": towline.url, "TOWLINE_TOKEN": towline.admin.token}
+    result = CliRunner().invoke(main, ["call", *arguments], env=environment, catch_exceptions=False)
+    assert result.exit_code and cause in result.stderr
