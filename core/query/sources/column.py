@@ -10,13 +10,17 @@ from towline.core.query.sources.engine import Connection, literal
 from towline.core.query.sources.model import FieldType, Remark, shown
 from towline.core.query.sources.stage import Stage
 
-MISSING_TEXT = ("N/A", "n/a", "#N/A", "NULL", "null", "NaN", "\\N", "<NA>", "(null)")
+NOT_FOUND = ("#N/A", "#NV", "#N/D", "#N/B")
+"""What a spreadsheet shows for a failed lookup, in several languages."""
+MISSING_TEXT = ("N/A", "n/a", *NOT_FOUND, "NULL", "null", "NaN", "\\N", "<NA>", "(null)")
 MISSING_FIGURE = (
     *MISSING_TEXT,
     *("NA", "na", "N.A.", "n.a.", "nan", "NAN", "NaT", "Null", "None", "none", "nil"),
     *("-", "--", "–", "—", ".", "..", "?"),
 )
 """Among numbers, dates or booleans these can mean nothing else."""
+UNCALCULATED = "#NOT CALCULATED!"
+"""Stands for a formula that a script saved with no value."""
 PADDING = " \t\r\n\xa0\u202f\u3000\u200b\ufeff"
 
 
@@ -33,6 +37,8 @@ class Typed:
     problem: Remark | None = None
     hint: Remark | None = None
     notes: list[Remark] = field(default_factory=list)
+    complete: bool = False
+    """Whether every cell is known to be empty or a value, and none a word for "missing"."""
     proves: str | None = None
     """The decimal mark or date order that only this reading fits, which settles the file's other columns."""
 

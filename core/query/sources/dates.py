@@ -16,18 +16,27 @@ _TIME = re.compile(
 _NUMERIC = re.compile(r"(\d{4}|\d\d?)([-/.] ?)(\d\d?)\2(\d{4}|\d\d?)")
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_WORDS = {
-    word: code
-    for names, full, short in [(_MONTHS, "%B", "%b"), (_WEEKDAYS, "%A", "%a")]
-    for name in names.split()
-    for word, code in [(name, full), (name[:3], short)]
-} | {ending: ending for ending in ("st", "nd", "rd", "th")}
+_WORDS = (
+    {
+        word: code
+        for names, full, short in [(_MONTHS, "%B", "%b"), (_WEEKDAYS, "%A", "%a")]
+        for name in names.split()
+        for word, code in [(name, full), (name[:3], short)]
+    }
+    | {"sept": "%b"}
+    | {ending: ending for ending in ("st", "nd", "rd", "th")}
+)
+_DATE_NAME = re.compile(r"(?:^|[\W_])(?:[Dd]ate|DATE)$|[a-z]Date$|^(?:[Dd]ate|DATE)[\W_]|[Dd]atum$|^[Ff]echa")
+_SERIAL = r"(?:2[6-9]|[3-6]\d)\d{3}(?:\.\d+)?"
+"""Days since 1899, as spreadsheets count them, from 1971 to 2091."""
 _ZONED = ("%z", "Z", "UTC", "GMT")
 
 
 def _date_format(text: str, order: str, declared: bool) -> str | None:
     if declared and re.fullmatch(r"\d{8}|\d{4}-\d\d", text):
         return "%Y-%m" if "-" in text else "%Y%m%d"
+    if re.fullmatch(r"\d{4}年\d\d?月\d\d?日", text):
+        return "%Y年%m月%d日"
     if numeric := _NUMERIC.fullmatch(text):
         first, mark, middle, last = numeric.groups()
         if len(first) == 4:
@@ -75,10 +84,20 @@ def looks_like_date(cell: str) -> bool:
     return _format(cell, "dmy") is not None
 
 
+def _parse_one(cell: str, spelling: str) -> str:
+    if "%b" in spelling:
+        cell = rf"regexp_replace({cell}, '(?i)\bsept\b', 'Sep')"
+    value = f"try_strptime({cell}, {literal(spelling)})::TIMESTAMP"
+    if "%y" in spelling:
+        # Two-digit years run from 1950 to 2049, as in spreadsheets. DuckDB's start in 1969.
+        return f"({value} - to_years(if(year({value}) >= 2050, 100, 0)))"
+    return value
+
+
 def _parse(cell: str, formats: Iterable[str]) -> str:
     # `%Y` would take 26 for the year 26, so two-digit years go first.
     ordered = sorted(formats, key=lambda spelling: ("%y" not in spelling, spelling))
-    tries = [f"try_strptime({cell}, {literal(spelling)})::TIMESTAMP" for spelling in ordered]
+    tries = [_parse_one(cell, spelling) for spelling in ordered]
     return f"coalesce({', '.join(tries)})" if tries else "NULL::TIMESTAMP"
 
 
@@ -120,12 +139,42 @@ def _read(column: Column, order: str) -> tuple[Typed | Misfit, set[str]]:
     return Typed("timestamp", "TIMESTAMP", _parse(cell, formats), utc=bool(zoned or not formats)), formats
 
 
+def are_serial_dates(column: Column) -> bool:
+    """Whether it is a column of dates that lost their format in a spreadsheet."""
+    meant = column.declared in ("date", "timestamp") or (
+        not column.declared and column.stage.typed_by_hand and _DATE_NAME.search(column.name)
+    )
+    return bool(meant and column.sample and column.sample_fits(_SERIAL) and not column.misfit(_SERIAL))
+
+
+def read_serial_dates(column: Column) -> Typed:
+    value = f"TIMESTAMP '1899-12-30' + to_seconds(round(try_cast({column.present} AS DOUBLE) * 86400))"
+    notes = [column.note("numbers are read as a spreadsheet's dates, so 46023 is 2026-01-01 (`types`).")]
+    if column.declared == "date" or not (column.declared or column.first(f"contains({column.sql}, '.')")):
+        return Typed("date", "DATE", f"({value})::DATE", notes=notes)
+    if zone := column.settings.timezone:
+        value = f"timezone({literal(zone)}, {value})::TIMESTAMP"
+    return Typed("timestamp", "TIMESTAMP", value, utc=bool(zone), notes=notes)
+
+
+def _year_may_lead(column: Column) -> Misfit | None:
+    """A cell such as 26-01-15, if the last part changes more often than the first, as days do."""
+    parts = [match.groups() for cell in column.sample if (match := re.match(r"(\d\d)-\d\d-(\d\d)\b", cell))]
+    if len({last for _, last in parts}) <= len({first for first, _ in parts}):
+        return None
+    fits = isinstance(_read(column, "ymd")[0], Typed)
+    return column.first(f"{column.present} IS NOT NULL") if fits else None
+
+
 def read_dates(column: Column) -> Typed | Either | Misfit:
     chosen = column.settings.date_order
     day_first, formats = _read(column, chosen or "dmy")
     numeric = [spelling for spelling in formats if re.match(r"%d[-/.] ?%m", spelling)]
     if chosen or not numeric:
         return day_first
+    if cell := _year_may_lead(column):
+        fix = 'Set `date_order` to "ymd", "dmy" or "mdy".'
+        return column.unreadable("date", column.remark(cell, "is ambiguous: the year could come first", fix))
     # Nobody puts the month first and separates with points.
     if isinstance(day_first, Typed) and all(spelling[2] == "." for spelling in numeric):
         return day_first

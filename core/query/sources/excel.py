@@ -2,12 +2,23 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
+from towline.core.query.sources.column import UNCALCULATED
 from towline.core.query.sources.engine import Connection
 from towline.core.query.sources.files import FileReader
 from towline.core.query.sources.header import HEAD_ROWS, Line, find_header
@@ -19,13 +30,47 @@ MAX_SHEET_CELLS = 30_000_000
 MAX_UNPACKED_BYTES = 2 * 1024**3
 
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+_UNCALCULATED = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def _cell(value: Any) -> Any:
     """A number as Excel shows it at most, to 15 digits, which drops the noise that formulas leave."""
+    if type(value) is CellError:
+        return value.value
+    if type(value) is timedelta:
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     if type(value) is not float:
         return value
     return int(value) if value.is_integer() and abs(value) < 2**63 else float(f"{value:.15g}")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * int(26**place) for place, letter in enumerate(reversed(letters)))
+
+
+def _uncalculated(path: Path, sheet: str) -> Iterator[tuple[int, int]]:
+    """The row and column of each formula saved with no value. The library gives those as empty."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return
+        book, links = (
+            ElementTree.fromstring(archive.read(name))
+            for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+        )
+        about = next(found for found in book.iterfind(".//{*}sheet") if found.get("name") == sheet)
+        link = next(value for key, value in about.items() if key.endswith("}id"))
+        target = next(found.attrib["Target"] for found in links if found.get("Id") == link)
+        with archive.open(target[1:] if target.startswith("/") else f"xl/{target}") as member:
+            rest = b""
+            while chunk := member.read(2**22):
+                whole, _, rest = (rest + chunk).rpartition(b"</row>")
+                for letters, row in _UNCALCULATED.findall(whole) if b"<f" in whole else ():
+                    yield int(row) - 1, _column_number(letters) - 1
 
 
 def _check_size(path: Path) -> None:
@@ -41,14 +86,12 @@ def _check_size(path: Path) -> None:
         for name in archive.namelist():
             with archive.open(name) as member:
                 last = _LAST_CELL.search(member.read(4096))
-            if last:
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last[1])))
-                if width * int(last[2]) > MAX_SHEET_CELLS:
-                    raise SourceError(
-                        f"A sheet reaches to cell {(last[1] + last[2]).decode()}, past the limit of "
-                        f"{MAX_SHEET_CELLS:,} cells. Delete the unused rows and columns.",
-                        code="too_large",
-                    )
+            if last and _column_number(last[1]) * int(last[2]) > MAX_SHEET_CELLS:
+                raise SourceError(
+                    f"A sheet reaches to cell {(last[1] + last[2]).decode()}, past the limit of "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete the unused rows and columns.",
+                    code="too_large",
+                )
 
 
 class ExcelReader(FileReader):
@@ -63,9 +106,12 @@ class ExcelReader(FileReader):
                 CalamineWorkbook.from_filelike(file) as workbook,
             ):
                 sheet = self._sheet(workbook, notes)
-                rows = sheet.to_python(skip_empty_area=False)
+                rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 merged = sheet.merged_cell_ranges or []
-        except (CalamineError, zipfile.BadZipFile):
+            for number, index in _uncalculated(self.path, sheet.name):
+                if number < len(rows) and index < len(rows[number]):
+                    rows[number][index] = UNCALCULATED
+        except (CalamineError, zipfile.BadZipFile, KeyError, StopIteration, ElementTree.ParseError):
             raise SourceError(
                 "The file is not a workbook, or is damaged or has a password. Save it again, or set `format`."
             ) from None

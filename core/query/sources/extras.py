@@ -1,154 +1,114 @@
-"""The rows of a hand-made table that are not data: blanks, repeated headers, footnotes and totals."""
+"""The rows of a hand-made table that hold no figures of it: blanks, rules, repeated headers and footnotes."""
 
 import re
 from collections.abc import Iterable
 
-from towline.core.query.sources.column import PADDING, Typed
+from towline.core.query.sources.column import PADDING
 from towline.core.query.sources.engine import Connection, literal
-from towline.core.query.sources.model import Remark, SourceError, shown
+from towline.core.query.sources.header import is_figure
+from towline.core.query.sources.model import Remark, SourceError
 from towline.core.query.sources.stage import Stage
+from towline.core.query.sources.totals import Row, among, is_total, rows_of
 
 MAX_FOOTNOTES = 20
-MAX_TOTALS = 10_000
-"""More rows than this with such a label are a category, not totals."""
 
-_TOTAL_WORDS = (
-    "(?:grand |sub-? ?)?totals?|sum|summe|gesamt(?:summe)?|zwischensumme|totaal|totale|totalt|summa|suma|"
-    "razem|total g[ée]n[ée]ral|total general|итого|合計|合计|总计"
-)
-_TOTAL = rf"(?i)\s*(?:(?:{_TOTAL_WORDS})(?: \(.*\))?|.+ (?:sub)?total|(?:sub)?total (?:for|of|all) .+):?\s*"
 _FOOTNOTE = re.compile(
-    r"```|[#*©†]|\(?\d+ (?:rows?|records?)\b|(?:sources?|notes?)\s*:|"
-    r"(?:generated|exported|printed|created|downloaded|copyright|confidential|end of)\b",
+    r"```|[#*©†¹²³]|[(\[]\w[)\]] |\(?\d+ (?:rows?|records?)\b|(?:sources?|notes?|quelle)\s*:|"
+    r"(?:generated|exported|printed|created|downloaded|copyright|confidential|end of|prepared by)\b|"
+    r"page \d+\b|(?:\S+ ){3,}(?-i:[a-z]{3,})\.$",
     re.IGNORECASE,
 )
+_STAMP = re.compile(r"(?:report )?(?:generated|exported|printed|prepared)(?: on| at| by|:)", re.IGNORECASE)
+_PAGE = re.compile(r"\bpage \d+", re.IGNORECASE)
 
 
-def _cells(stage: Stage) -> list[str]:
-    return [f"c{index}" for index in range(len(stage.columns))]
+def drop_extras(connection: Connection, stage: Stage, footer_rows: int | None) -> list[Row]:
+    """Delete what is plainly not data, and give the last rows that are left, last first.
 
-
-def _among(rowids: Iterable[int]) -> str:
-    return f"rowid IN ({', '.join(map(str, rowids))})"
-
-
-def _last_rows(connection: Connection, count: int) -> list[tuple[int, list[str]]]:
-    """Last first."""
-    [(total,)] = connection.execute("SELECT count(*) FROM raw").fetchall()
-    # Deleted rows leave gaps in `rowid`, so this finds at least `count`.
-    rows = connection.execute(
-        f"SELECT rowid, * FROM raw WHERE rowid >= {total - count} ORDER BY rowid DESC LIMIT {count}"
-    ).fetchall()
-    return [(row[0], [(cell or "").strip(PADDING) for cell in row[1:]]) for row in rows]
-
-
-def drop_extras(connection: Connection, stage: Stage, footer_rows: int | None) -> None:
-    """Delete what is plainly not data. The other rows keep their `rowid`, and so their line numbers."""
-    cells = _cells(stage)
-    blank = f"regexp_full_match(concat({', '.join(cells)}), {literal(f'[{PADDING}]*')})"
-    # Nearly every row is let off by its first cell.
-    connection.execute(f"DELETE FROM raw WHERE CASE WHEN c0 >= '!' AND c0 < '~' THEN false ELSE {blank} END")
+    The other rows keep their `rowid`, and so their line numbers.
+    """
+    cells = [f"c{index}" for index in range(len(stage.columns))]
     named = [(cell, column.name) for cell, column in zip(cells, stage.columns, strict=True) if column.name]
-    if len(named) > 1:
-        same = " AND ".join(
-            f"contains({cell}, {literal(name)}) AND trim({cell}, {literal(PADDING)}) = {literal(name)}"
-            for cell, name in named[:20]
-        )
-        if connection.execute(f"DELETE FROM raw WHERE {same}").fetchall()[0][0]:
-            stage.notes.append(Remark.plain("Skipped rows that repeat the column names."))
+    # Nearly every row is let off by one cell, and then the other columns need not be read.
+    let_off = "c0 >= '0' AND c0 < '~' AND NOT starts_with(c0, '=') AND NOT starts_with(c0, '_')"
+    like_header = f"contains({named[0][0]}, {literal(named[0][1])})" if len(named) > 1 else "false"
+    [(total, any_blank, any_header)] = connection.execute(
+        f"SELECT count(*), bool_or(({let_off}) IS NOT TRUE), bool_or({like_header}) FROM raw"
+    ).fetchall()
+    if any_blank:
+        rule = "|[-=_]{5,}" if len(cells) > 1 else ""
+        pattern = literal(f"(?:[{PADDING}]{rule})*")
+        blank = f"regexp_full_match(concat_ws(' ', {', '.join(cells)}), {pattern})"
+        connection.execute(f"DELETE FROM raw WHERE CASE WHEN {let_off} THEN false ELSE {blank} END")
 
-    footer = []
-    for rowid, row in _last_rows(connection, MAX_FOOTNOTES if footer_rows is None else footer_rows or 1):
-        lone = not any(row[1:]) and (_FOOTNOTE.match(row[0]) if len(row) > 1 else row[0] == "```")
-        if footer_rows == 0 or (footer_rows is None and not lone):
+    count = max(MAX_FOOTNOTES, footer_rows or 0) + 3
+    # Unless rows were deleted, the last ones are found without a scan.
+    last = rows_of(connection, f"rowid >= {0 if any_blank else total - count}", count)
+    footer = _footnotes(last) if footer_rows is None else footer_rows
+    if last[:footer]:
+        _delete(connection, (row.rowid for row in last[:footer]))
+        first = stage.place(last[:footer][-1].rowid)
+        stage.notes.append(Remark.plain(f"Skipped the footer from {first} (`footer_rows`)."))
+    if any_header and _drop_headers(connection, stage, named, strict=footer_rows is None):
+        return rows_of(connection, "true", 3)
+    return last[footer:]
+
+
+def _delete(connection: Connection, rowids: Iterable[int]) -> None:
+    connection.execute(f"DELETE FROM raw WHERE {among(rowids)}")
+
+
+def _footnotes(last: list[Row]) -> int:
+    """How many of the last rows are remarks."""
+    if last and len(last[0].cells) == 1:
+        return int(last[0].cells == ["```"])
+    lone = 0
+    while lone < min(len(last), MAX_FOOTNOTES):
+        filled = last[lone].filled
+        if any(last[lone].cells[1:]) and not (len(filled) == 2 and _STAMP.match(filled[0])):
             break
-        footer.append(rowid)
-    if footer:
-        connection.execute(f"DELETE FROM raw WHERE {_among(footer)}")
-        stage.notes.append(
-            Remark.plain(f"Skipped the footer from {stage.place(footer[-1])} (`footer_rows`).")
-        )
-
-
-def labelled_totals(connection: Connection, stage: Stage) -> list[int]:
-    """The rows that call themselves totals."""
-    labelled = " OR ".join(f"regexp_full_match({cell}, {literal(_TOTAL)})" for cell in _cells(stage)[:2])
-    found = connection.execute(f"SELECT rowid FROM raw WHERE {labelled} LIMIT {MAX_TOTALS + 1}").fetchall()
-    rowids = {rowid for (rowid,) in found}
-    for rowid, row in _last_rows(connection, 1):
-        if any(re.fullmatch(_TOTAL, cell) for cell in row):
-            rowids.add(rowid)
-    return sorted(rowids) if len(rowids) <= MAX_TOTALS else []
-
-
-def _adding_up(connection: Connection, readings: list[Typed], rowids: list[int]) -> set[int]:
-    """Those of the rows in which most amounts are the sum of all other rows, or of those just above."""
-    amounts = [r.sql for r in readings if r.type in ("integer", "decimal", "float") and not r.problem][:50]
-    if not amounts:
-        return set()
-    listed = ", ".join(f"try(({sql})::DOUBLE) AS a{index}" for index, sql in enumerate(amounts))
-    sums = ", ".join(
-        f"[sum(a{index}) FILTER (total), sum(a{index}) FILTER (NOT total)]" for index in range(len(amounts))
+        lone += 1
+    if lone == len(last) and not any(_FOOTNOTE.match(row.cells[0]) for row in last):
+        return 0
+    remarks = [row.filled[0] for row in last[:lone]]
+    if above := last[lone : lone + 1]:
+        prose = all(" " in remark and not is_figure(remark) for remark in remarks)
+        if prose and (is_total(above[0].filled[0]) or is_figure(above[0].cells[0])):
+            return lone
+    return next(
+        (
+            index
+            for index, remark in enumerate(remarks)
+            if not (_FOOTNOTE.match(remark) or _STAMP.match(remark))
+        ),
+        lone,
     )
-    sections = connection.execute(f"""
-        SELECT max(position) FILTER (total), {sums} FROM (
-            SELECT *, count(*) FILTER (total)
-                OVER (ORDER BY position DESC ROWS UNBOUNDED PRECEDING) AS section
-            FROM (SELECT rowid AS position, {_among(rowids)} AS total, {listed} FROM raw))
-        GROUP BY section
+
+
+def _drop_headers(
+    connection: Connection, stage: Stage, named: list[tuple[str, str]], *, strict: bool
+) -> bool:
+    """A header that is repeated starts another page, or with a title of its own another table."""
+    same = " AND ".join(
+        f"contains({cell}, {literal(name)}) AND trim({cell}, {literal(PADDING)}) = {literal(name)}"
+        for cell, name in named[:20]
+    )
+    found = connection.execute(f"""
+        SELECT position, above FROM (
+            SELECT rowid AS position, lag(rowid) OVER (ORDER BY rowid) AS above, {same} AS repeats FROM raw)
+        WHERE repeats
     """).fetchall()
-    overall = [sum(pair[1] or 0 for pair in column) for column in list(zip(*sections, strict=True))[1:]]
-    adding_up = set()
-    for rowid, *pairs in sections:
-        fits = [
-            any(part is not None and abs(stated - part) <= 1e-11 * abs(stated) for part in (above, whole))
-            for (stated, above), whole in zip(pairs, overall, strict=True)
-            if stated
-        ]
-        if any(fits) and sum(fits) * 2 >= len(fits):
-            adding_up.add(rowid)
-    return adding_up
-
-
-def _unclear(stage: Stage, rowid: int, why: str, label: str = "") -> SourceError:
-    start = f"The last row, {stage.place(rowid)},"
-    fix = "Set `footer_rows` to 1 to leave it out, or to 0 to count it."
-    labelled = f" is labelled {shown(label)} and" if label else ""
-    return SourceError(
-        Remark(f"{start}{labelled} {why}. {fix}", f"{start} {why}. {fix}"), code="source_ambiguous"
-    )
-
-
-def are_totals(connection: Connection, stage: Stage, readings: list[Typed], rowids: list[int]) -> bool:
-    """Whether the labelled rows are to be left out. `readings` were made without them."""
-    adding_up = _adding_up(connection, readings, rowids)
-    first = stage.place(rowids[0])
-    if len(adding_up) == len(rowids):
-        which = f"the total in {first}" if len(rowids) == 1 else f"{len(rowids)} totals, the first in {first}"
-        stage.notes.append(Remark.plain(f"Skipped {which}. To count every row, set `footer_rows` to 0."))
-        return True
-    [(last, row)] = _last_rows(connection, 1)
-    if last == rowids[-1]:
-        label = next(cell for cell in row if re.fullmatch(_TOTAL, cell) or cell == row[-1])
-        words = [cell for cell, r in zip(row, readings, strict=True) if cell and r.type in ("text", "date")]
-        amounts = any(reading.type in ("integer", "decimal", "float") for reading in readings)
-        bare_label = re.fullmatch(f"(?i)(?:{_TOTAL_WORDS}):?", label) and set(words) <= {label}
-        if last in adding_up or (amounts and bare_label):
-            raise _unclear(stage, last, "looks like a total, but not every such row adds up", label)
-    note = (
-        f"Rows labelled like totals, the first in {first}, are not sums of other rows, so they are counted."
-    )
-    stage.notes.append(Remark.plain(note))
-    return False
-
-
-def check_unlabelled_total(connection: Connection, stage: Stage, readings: list[Typed]) -> None:
-    """A last row with no label at all, whose amounts are the sums of the rest, cannot be counted silently."""
-    rows = _last_rows(connection, 3)
-    labels = [
-        index for index, reading in enumerate(readings) if reading.type in ("text", "date", "timestamp")
-    ]
-    if len(rows) < 3 or any(rows[0][1][index] for index in labels):
-        return
-    if any(rows[1][1][index] for index in labels) and _adding_up(connection, readings, [rows[0][0]]):
-        raise _unclear(stage, rows[0][0], "has no label and holds the sum of the rows above")
+    if not found:
+        return False
+    above = rows_of(connection, among(rowid for _, rowid in found if rowid is not None), len(found))
+    titles = [row for row in above if len(row.filled) == 1 and not is_figure(row.filled[0])]
+    pages = [row for row in titles if _PAGE.search(row.filled[0])]
+    if strict and titles and not pages:
+        raise SourceError(
+            f"Another table with the same columns starts at {stage.place(titles[-1].rowid)}. Choose one with "
+            "`header_row` and `footer_rows`, or set `footer_rows` to 0 to read them as one.",
+            code="source_ambiguous",
+        )
+    _delete(connection, [*(rowid for rowid, _ in found), *(row.rowid for row in pages)])
+    stage.notes.append(Remark.plain("Skipped rows that repeat the column names."))
+    return True

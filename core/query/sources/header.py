@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise, zip_longest
 from statistics import median_high, median_low
 
 from towline.core.query.sources.config import Reading
@@ -15,6 +15,11 @@ _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?\d[\d.,:/'’ \xa0\u202fT-]*(?:[eE]
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d)?")
 _UNIT = re.compile(r"[(\[]\D*[)\]]|[-$€£¥%]|[A-Z]{3}|[°µ]\w+|(?:[kmc]?[gmls]|k?Wh?|units?|pcs)(?:/\w+)?")
 _RULE = re.compile(r"[-=:+ ]{3,}")
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell looks like an amount or a date."""
+    return bool(_FIGURE.fullmatch(cell))
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Line:
 
     @property
     def figures(self) -> list[str]:
-        return [cell for cell in self.cells if _FIGURE.fullmatch(cell)]
+        return list(filter(is_figure, self.cells))
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,10 @@ def find_header(head: Sequence[Line], settings: Reading, word: str) -> Header:
         return Header(list(chosen.cells), chosen.number, [])
 
     at = _header_index(lines)
+    for top in range(max(at - 1, 0), min(at + 1, len(lines) - 2)):
+        if names := _two_rows(*lines[top : top + 3], chosen=lines[at]):
+            note = f"Column names are joined from {word}s {lines[top].number} and {lines[top + 1].number}"
+            return Header(names, lines[top + 1].number, [Remark.plain(f"{note} (`header_row`).")])
     header, below = lines[at], lines[at + 1 :]
     if _is_data(header):
         fix = f"Set `header_row` to the {word} that names the columns, or to 0 if none does."
@@ -70,6 +79,38 @@ def find_header(head: Sequence[Line], settings: Reading, word: str) -> Header:
         last = below[0]
         notes.append(f"Skipped {word} {last.number}, which holds units or a rule (`header_row`).")
     return Header(list(header.cells), last.number, [Remark.plain(note) for note in notes])
+
+
+def _two_rows(upper: Line, lower: Line, data: Line, *, chosen: Line) -> list[str] | None:
+    """Names such as `Sales Q1`, where groups stand over their parts and one row would not tell them apart."""
+    amounts = [index for index, cell in enumerate(data.cells) if is_figure(cell)]
+
+    def names_them(cells: Sequence[str]) -> bool:
+        return len({cells[index] for index in amounts if index < len(cells)} - {""}) == len(amounts)
+
+    def is_heading(line: Line) -> bool:
+        return _is_wordy(line) or (bool(line.figures) and all(map(_PERIOD.fullmatch, line.figures)))
+
+    if (
+        lower.number != upper.number + 1
+        or not any(upper.cells[1:])
+        or (names_them(chosen.cells) and (chosen is upper or all(chosen.cells[: len(upper.cells)])))
+        or not (is_heading(upper) and is_heading(lower))
+        or is_heading(data)
+        or _is_label(upper.filled[0], upper)
+    ):
+        return None
+    # A merged cell is saved as its first cell and blanks. The corner's label covers only its own column.
+    groups = [upper.cells[0], *accumulate(upper.cells[1:], lambda left, cell: cell or left)]
+    names = [
+        " ".join(dict.fromkeys([group, part])).strip() if part else own
+        for group, own, part in zip_longest(groups, upper.cells, lower.cells, fillvalue="")
+    ]
+    return (
+        names
+        if names_them(names) and (chosen is upper or not names_them(lower.cells) or upper.cells[0])
+        else None
+    )
 
 
 def _header_index(lines: list[Line]) -> int:
@@ -132,7 +173,5 @@ def _is_subheading(line: Line, body: list[Line]) -> bool:
         return True
     if not body or not all(_UNIT.fullmatch(cell) for cell in line.filled):
         return False
-    over_figures = [
-        cell for cell, below in zip(line.cells, body[0].cells, strict=False) if _FIGURE.fullmatch(below)
-    ]
+    over_figures = [cell for cell, below in zip(line.cells, body[0].cells, strict=False) if is_figure(below)]
     return any(cell and cell not in ("NAN", "-") for cell in over_figures)

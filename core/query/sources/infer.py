@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from towline.core.query.sources.column import MISSING_TEXT, Column, Either, Misfit, Typed
-from towline.core.query.sources.dates import looks_like_date, read_dates
+from towline.core.query.sources.column import MISSING_TEXT, NOT_FOUND, Column, Either, Misfit, Typed
+from towline.core.query.sources.dates import are_serial_dates, looks_like_date, read_dates, read_serial_dates
 from towline.core.query.sources.engine import literal
 from towline.core.query.sources.model import FieldType
 from towline.core.query.sources.numbers import looks_numeric, read_numbers
 
 _CODE = re.compile(r"[A-Z]{2,5}")
 _NA_IS_A_NAME = re.compile(r"region|countr|continent|market|geo|territor|zone|area|iso|name", re.IGNORECASE)
+_FAILED_FORMULA = re.compile(r"#[A-Z][A-Z/0 ]+[!?]|#{4,}")
 _FIX = "Correct the cell, list it in `null_values`, or set the column's type with `types`."
 _NOUNS: dict[FieldType, str] = {
     "integer": "a whole number",
@@ -62,6 +63,8 @@ def _read(column: Column) -> Typed | Either:
             return _text(column)
         column = replace(column, first_cells=cells)
 
+    if are_serial_dates(column):
+        return read_serial_dates(column)
     kind = column.declared or _likely(column.sample)
     if kind == "text":
         return _text(column)
@@ -74,6 +77,8 @@ def _read(column: Column) -> Typed | Either:
     )
     if reading is None:
         return _text(column)
+    if isinstance(reading, Typed) and column.stage.typed_by_hand and not reading.complete:
+        _note_failed_lookups(column, reading)
     if not isinstance(reading, Misfit):
         return reading
     if column.declared:
@@ -82,9 +87,22 @@ def _read(column: Column) -> Typed | Either:
         hint = column.remark(
             reading, "starts with a zero, so the column is text", "To change that, set `types`."
         )
+    elif _FAILED_FORMULA.fullmatch(reading.value):
+        fix = "Correct it in the spreadsheet and save again, or list it in `null_values` to leave it out."
+        hint = column.remark(reading, "is a formula with no value, so the column is text", fix)
     else:
-        hint = column.remark(reading, f"is not {_NOUNS[kind]}, so the column is text", _FIX)
+        near_top = column.stage.typed_by_hand and reading.rowid < 5
+        fix = _FIX + " If the column names are further down, set `header_row`." * near_top
+        hint = column.remark(reading, f"is not {_NOUNS[kind]}, so the column is text", fix)
     return replace(_text(column), hint=hint)
+
+
+def _note_failed_lookups(column: Column, reading: Typed) -> None:
+    """A spreadsheet would not sum such a column at all."""
+    if column.settings.null_values is None and (
+        failed := column.first(f"list_contains({_list(NOT_FOUND)}, {column.sql})")
+    ):
+        reading.notes.append(column.remark(failed, "is read as missing", "Sums and averages leave it out."))
 
 
 def _likely(sample: list[str]) -> FieldType:
@@ -92,7 +110,7 @@ def _likely(sample: list[str]) -> FieldType:
     looks: list[tuple[FieldType, Callable[[str], object]]] = [
         ("boolean", lambda cell: cell.lower() in ("true", "false")),
         ("date", looks_like_date),
-        ("decimal", looks_numeric),
+        ("decimal", lambda cell: looks_numeric(cell) or _FAILED_FORMULA.fullmatch(cell)),
     ]
     for kind, look in looks:
         if sum(bool(look(cell)) for cell in sample) * 2 >= len(sample):
@@ -106,6 +124,9 @@ def _text(column: Column) -> Typed:
     if by_hand:
         missing += ["", *(() if chosen is not None else (*MISSING_TEXT, "NA"))]
     tidy = f"nfc_normalize({column.trimmed if by_hand else column.sql})"
+    if by_hand and any(cell.startswith('="') for cell in column.sample):
+        # Exports write a code as a formula, so that a spreadsheet keeps its zeros.
+        tidy = f"""regexp_replace({tidy}, '^="([^"]*)"$', '\\1')"""
     # Most columns need no tidying, and finding that out costs less than doing it.
     [(untidy, found)] = column.connection.execute(f"""
         SELECT bool_or(tidy <> cell), list(DISTINCT tidy) FILTER (list_contains({_list(missing)}, tidy))

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from towline.core.query.sources import extras
+from towline.core.query.sources import extras, totals
 from towline.core.query.sources.column import PADDING, Column, Typed
 from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection, literal
@@ -23,15 +23,15 @@ MIN_ENUM_ROWS = 2_000
 def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Path) -> Table:
     stage, settings = reader.stage(connection, folder), reader.settings
     names = _names(stage, settings)
-    seek_totals = stage.typed_by_hand and settings.footer_rows is None
-    if stage.typed_by_hand:
-        extras.drop_extras(connection, stage, settings.footer_rows)
-    totals = extras.labelled_totals(connection, stage) if seek_totals else []
-    readings = _read(connection, stage, settings, names, totals)
-    if totals and not extras.are_totals(connection, stage, readings, totals):
-        readings = _read(connection, stage, settings, names, [])
-    elif seek_totals and not totals:
-        extras.check_unlabelled_total(connection, stage, readings)
+    last = extras.drop_extras(connection, stage, settings.footer_rows) if stage.typed_by_hand else []
+    labelled = totals.find_labelled(connection, stage, last) if last and settings.footer_rows != 0 else []
+    readings = _read(connection, stage, settings, names, {row.rowid for row in labelled})
+    left_out: set[int] = set()
+    if labelled:
+        end = last[0].rowid if settings.footer_rows is None else None
+        left_out = totals.confirm(connection, stage, readings, labelled, end)
+        if len(left_out) < len(labelled):
+            readings = _read(connection, stage, settings, names, left_out)
 
     # A separator at the end of each line, or a margin in a sheet, makes a column with no name or cells.
     kept = [
@@ -49,6 +49,8 @@ def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Pa
         f"{_stored(connection, reading, row_count)} AS c{index}" for index, (_, reading) in enumerate(kept)
     )
     connection.execute(f"CREATE TABLE {sql} AS SELECT {values} FROM body; DROP TABLE raw")
+    if settings.footer_rows is None and not left_out:
+        totals.check_last_row(connection, stage, sql, fields, last)
     notes = (*stage.notes, *(note for reading in readings for note in reading.notes))
     return Table(name, sql, fields, row_count, _hash(connection, folder, sql, fields), notes)
 
@@ -81,9 +83,9 @@ def _names(stage: Stage, settings: Reading) -> list[str]:
 
 
 def _read(
-    connection: Connection, stage: Stage, settings: Reading, names: list[str], without: list[int]
+    connection: Connection, stage: Stage, settings: Reading, names: list[str], without: set[int]
 ) -> list[Typed]:
-    rest = f"WHERE rowid NOT IN ({', '.join(map(str, without))})" if without else ""
+    rest = f"WHERE NOT {totals.among(without)}" if without else ""
     connection.execute(f"CREATE OR REPLACE TEMP VIEW body AS FROM raw {rest}")
     sample = connection.execute(f"FROM body LIMIT {SAMPLE_ROWS}").fetchall()
     return infer(

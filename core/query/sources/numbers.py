@@ -9,15 +9,18 @@ MAX_DIGITS = 38
 MAX_MONEY_PLACES = 10
 """More places than this, in no more digits than a double holds, were printed from a double."""
 DOUBLE_DIGITS = 17
+MACHINE_DIGITS = 18
+"""Up to this many digits are summed as machine integers."""
 
 _SPACE = "[ \xa0\u202f\u2009]"
 _CURRENCY = (
-    r"(?:(?:US|CA|AU|NZ|HK|MX|[ACRS])?\$|[€£¥￥₹₩₽₺₪₫₱฿₴₦]|kr\.?|zł|Kč|"
+    r"(?:(?:US|CA|AU|NZ|HK|MX|[ACRS])?\$|[€£¥￥₹₩₽₺₪₫₱฿₴₦]|(?:kr|S?Fr|Rs)\.?|Ft|lei|zł|Kč|"
     "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|KRW)"
 )
 _SIGN = "[-+−–]"
 _EXPONENT = r"[eE][-+]?\d{1,3}"
-_PLAIN = r"-?(?:0|[1-9]\d*)(?:\.\d+)?"
+_WHOLE = r"-?(?:0|[1-9]\d*)"
+_PLAIN = rf"{_WHOLE}(?:\.\d+)?"
 _TWO_WAYS = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*"
 _AMOUNT = re.compile(
     rf"[-+−–(]?(?:{_CURRENCY}\s*)?[-+−–(]?[.,]?\d[\d.,'’\s]*(?:{_EXPONENT})?[^\d]{{0,8}}|{_CURRENCY}\s*-"
@@ -35,7 +38,7 @@ def _pattern(mark: str, *, leading_zeros: bool) -> str:
             rf"[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}",  # lakhs and crores
         ]
     )
-    digits = rf"(?:(?:{whole})(?:{point}\d+)?|{point}\d+)(?:{_EXPONENT})?"
+    digits = rf"(?:(?:{whole})(?:{point}(?:\d+|[-–]{{1,2}}))?|{point}\d+)(?:{_EXPONENT})?"
     before, after = f"(?:{_CURRENCY}{_SPACE}*)?", f"(?:{_SPACE}*(?:{_CURRENCY}|%))?"
     return (
         rf"{_SIGN}?{before}{digits}{after}|{before}{_SIGN}{digits}{after}|{before}{digits}-{after}"
@@ -58,13 +61,14 @@ def read_numbers(column: Column) -> Typed | Either | Misfit | None:
         proven = any("." in cell and not re.fullmatch(_TWO_WAYS, cell) for cell in column.sample)
         pointless = not any("." in cell for cell in column.sample)
         # A comma-separated file may still use decimal commas, in quotes; other columns would show that.
-        if (known or proven or pointless) and not column.misfit(
-            _PLAIN if settled or proven else r"-?(?:0|[1-9]\d*)", padding=" "
-        ):
-            typed = _sized(column, column.sql, plain=True)
+        if known or proven or pointless:
+            typed: Typed | Misfit | None = _like_the_sample(column)
+            if not typed and not column.misfit(_PLAIN if settled or proven else _WHOLE, padding=" "):
+                typed = _sized(column, column.sql, plain=True)
             if isinstance(typed, Typed) and proven and not column.decimal_mark:
                 typed.proves = "."
-            return typed
+            if typed:
+                return typed
 
     readings: dict[str, Typed] = {}
     misfits = []
@@ -80,33 +84,60 @@ def read_numbers(column: Column) -> Typed | Either | Misfit | None:
     if not readings:
         return max(misfits, key=lambda misfit: misfit.rowid)
     if len(readings) == 1:
-        [(proved, typed)] = readings.items()
-        typed.proves = None if known else proved
-        return typed
+        [(proved, only)] = readings.items()
+        only.proves = None if known else proved
+        return only
     unclear = column.first(column.matches(_TWO_WAYS))
     if unclear is None:
         return readings["."]
-    separator = column.stage.separator
-    dollars = bool(re.match(r"[-(]?[$£]", unclear.value))
-    by_point = (
-        dollars
-        or separator == ","
-        or (
-            separator != ";"
-            and not column.first(f"contains({column.sql}, ',') AND {column.matches(_TWO_WAYS)}")
-        )
-    )
     problem = column.remark(
         unclear,
         "is a thousand times larger if its mark separates thousands than if it starts the decimals",
         'Set `decimal_mark` to "." or ",".',
     )
-    return Either(readings, problem, "." if by_point else None)
+    return Either(readings, problem, "." if _usually_by_point(column, unclear.value) else None)
+
+
+def _usually_by_point(column: Column, unclear: str) -> bool:
+    """Whether `1.234` and `1,234` can be read the English way, where the file proves neither."""
+    separator = column.stage.separator
+    if re.match(r"[-(]?[$£]", unclear):
+        return True
+    if separator == ";":
+        return False
+    comma, whole, padded, priced = column.ask(
+        ", ".join(
+            f"bool_or({column.matches(pattern)})"
+            for pattern in (r".*\d,\d{3}.*", r"[^\d.,]*[1-9]\d{0,2}[^\d.,]*", r".*\.\d\d0\D*", ".*€.*")
+        )
+    )
+    if comma:
+        return separator == ","
+    # Whatever writes 1.200 for one and a fifth writes 950.000, not 950. And no price has three places.
+    return not (priced or (whole and (padded or separator == "\t")))
+
+
+def _like_the_sample(column: Column) -> Typed | None:
+    """Most columns are plain numbers with no more places than their first cells, and one scan shows that."""
+    scale = max((len(cell.partition(".")[2]) for cell in column.sample), default=0)
+    if column.declared or scale > MAX_MONEY_PLACES:
+        return None
+    pattern = rf"-?(?:0|[1-9]\d{{0,{MACHINE_DIGITS - scale - 1}}})" + (
+        rf"(?:\.\d{{1,{scale}}})?" if scale else ""
+    )
+    if column.first(f"NOT {column.matches(pattern)}"):
+        return None
+    sql_type = f"DECIMAL({MACHINE_DIGITS},{scale})" if scale else "BIGINT"
+    return Typed(
+        "decimal" if scale else "integer", sql_type, f"{column.sql}::{sql_type}", scale, complete=True
+    )
 
 
 def _spelled(column: Column, mark: str) -> Typed | Misfit:
     """Numbers as people write them. Every cell is known to match `_pattern` or to be missing."""
     cell = column.present
+    if column.first(f"regexp_matches({column.sql}, '[0-9][.,][-–]')"):
+        cell = rf"regexp_replace({cell}, '(\d)[.,][-–]+', '\1')"  # A dash in place of no cents.
     unit = f"regexp_extract({cell}, {literal(f'{_CURRENCY}|%')})"
     units, bare = column.ask(
         f"list(DISTINCT {unit} ORDER BY {unit}) FILTER ({unit} <> ''), "
@@ -180,10 +211,9 @@ def _sized(column: Column, text: str, *, plain: bool, percent: bool = False) -> 
         wide = f"DECIMAL({MAX_DIGITS}, {max(scale - 2, 0)})"
         text = f"try_cast({text} AS {wide}) * 0.01"
     if scale or declared == "decimal":
-        # Up to 18 digits are summed as machine integers.
-        sql_type = f"DECIMAL({18 if width + scale <= 18 else MAX_DIGITS},{scale})"
+        sql_type = f"DECIMAL({MACHINE_DIGITS if width + scale <= MACHINE_DIGITS else MAX_DIGITS},{scale})"
         return Typed("decimal", sql_type, _cast(text, sql_type, plain), scale)
-    sql_type = "BIGINT" if width <= 18 else "HUGEINT"
+    sql_type = "BIGINT" if width <= MACHINE_DIGITS else "HUGEINT"
     return Typed("integer", sql_type, _cast(text, sql_type, plain))
 
 
