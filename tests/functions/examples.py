@@ -46,6 +46,10 @@ BY_NAME = {
     "dfd": 11,
 }
 BY_FUNCTION = {
+    "finance.cumipmt": {"start": 2, "end": 5},
+    "finance.cumprinc": {"start": 2, "end": 5},
+    "finance.implied_volatility": {"price": 12, "spot": 100, "strike": 100, "time": 1},
+    "accounting.price_for_margin": {"margin": 0.3},
     "finance.call_delta": {"time": 0.5, "volatility": 0.2},
     "accounting.declining_balance_depreciation": {"cost": 900, "salvage": 50},
     "math.solve": {"values": [1, 2]},

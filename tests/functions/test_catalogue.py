@@ -84,6 +84,13 @@ def test_extreme_arguments_give_json_or_a_clear_error(extreme):
         ("standard deviation", "stats.std"),
         ("percentiles", "stats.percentile"),
         ("normal cdf", "distributions.normal_cdf"),
+        ("average", "stats.mean"),
+        ("what is the weighted average", "stats.weighted_mean"),
+        ("forecast next month", "series.forecast_linear"),
+        ("A/B test", "tests.two_proportions"),
+        ("year over year growth", "accounting.percent_change"),
+        ("regression", "regression.linear"),
+        ("anomalies", "stats.outliers"),
         ("gross margin", "accounting.gross_margin"),
     ],
 )

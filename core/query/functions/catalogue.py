@@ -3,7 +3,7 @@
 The allow-list is `modules/*.toml`. An entry is `name = [formula, description, signature]`. A signature reads
 `a, b: kind max_items low..high = default -> result; paired`, and each part may be left out: parameters
 then come from the formula, and their kinds from the module's `[parameters]` or from `_USUAL`.
-`$name` stands for one of the module's `[terms]`.
+`$name` stands for one of the module's `[terms]`, and `[phrases]` holds other names to search by.
 """
 
 import ast
@@ -20,7 +20,7 @@ from towline.core.query.functions.model import Function, Kind, Parameter
 
 LIBRARY_NAMES = frozenset(
     {"np", "npf", "stats", "special", "optimize", "pandas", "math", "sm", "scipy", "dict"}
-    | {"named", "fields", "varying", "design", "split", "elapsed", "first", "root"}
+    | {"named", "fields", "varying", "design", "split", "elapsed", "payback", "root", "line", "total"}
 )
 """What a formula may use besides its parameters."""
 
@@ -33,6 +33,11 @@ _USUAL = dict.fromkeys(["values", "x", "y", "a", "b"], "numbers") | {
     "trials": "integer 1..1000000000",
 }
 _PARAMETER = re.compile(r"([\w|-]+)(?: (\d+)(?![\d.]))?(?: (\S*?)\.\.(\S*))?(?: = (\S+))?")
+_FILLERS = frozenset(
+    re.findall(
+        r"\w+", "a an and are by calculate compute do for how i in is much my of on s the to what will with"
+    )
+)
 _RESULT_KEYS = re.compile(r"named\(.*'([\w ]+)'\)$")
 
 # The suffix of the name, SciPy's method, its first parameter, and what it gives.
@@ -112,6 +117,7 @@ def _function(module: str, name: str, formula: str, description: str, signature:
         returns.strip() or _result(formula, document.get("returns", "number")),
         pairing == "paired" if pairing else document.get("paired", True),
         formula,
+        tuple(filter(None, document.get("phrases", {}).get(name, "").split(", "))),
     )
 
 
@@ -148,17 +154,7 @@ def modules() -> Mapping[str, str]:
 
 @cache
 def _stems(text: str) -> frozenset[str]:
-    words = set(re.findall(r"[^\W_]+", text.lower())) - {
-        "a",
-        "an",
-        "the",
-        "of",
-        "to",
-        "for",
-        "in",
-        "and",
-        "s",
-    }
+    words = set(re.findall(r"[^\W_]+", text.lower().replace("a/b", "ab"))) - _FILLERS
     return frozenset(word.removesuffix("s")[:6] for word in words)
 
 
@@ -167,8 +163,12 @@ def search(text: str, among: Iterable[Function] | None = None) -> list[Function]
     wanted = _stems.__wrapped__(text)
     ranked = []
     for function in functions().values() if among is None else among:
-        name = _stems(function.name)
-        if found := wanted & (name | _stems(function.description) | _stems(function.module)):
-            rank = (-len(found), name != wanted, function.module == "distributions", len(function.name))
+        names = [_stems(name) for name in (function.name, *function.phrases)]
+        called = frozenset[str]().union(*names)
+        if found := wanted & (called | _stems(function.description) | _stems(function.module)):
+            # A whole name among the words says more than stray words of a description.
+            whole = max(len(name) if name <= wanted else 0 for name in names)
+            rare = function.module == "distributions"
+            rank = (-len(found) - whole, -len(found & called), rare, len(function.name))
             ranked.append((rank, function))
     return [function for _, function in sorted(ranked, key=lambda entry: entry[0])]

@@ -1,8 +1,9 @@
 """What formulas use to shape a library's input and output, and to refuse input that has no answer."""
 
 from collections.abc import Iterable
+from decimal import Decimal, localcontext
 from importlib import import_module
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -60,10 +61,32 @@ def elapsed(dates: Any) -> Any:
     return (parsed - parsed.min()).astype(float)
 
 
-def first(conditions: Any) -> int:
-    if not conditions.any():
-        raise Undefined("that point is never reached")
-    return int(conditions.argmax())
+def total(values: Any) -> Decimal:
+    """The sum of the numbers as they were written, so that amounts of money add up to the cent."""
+    with localcontext(prec=60):
+        return sum(map(Decimal, map(repr, values.tolist())), Decimal())
+
+
+def line(x: Any, y: Any) -> Any:
+    """SciPy reports a correlation with a constant, and no error at all through two points."""
+    fit = scipy("stats").linregress(varying(x), y)
+    parts = fit._asdict()
+    if not np.ptp(y):
+        parts |= dict.fromkeys(["rvalue", "pvalue"], np.nan)
+    if x.size < 3:
+        parts |= dict.fromkeys(["pvalue", "stderr", "intercept_stderr"], np.nan)
+    return SimpleNamespace(**parts)
+
+
+def payback(cash_flows: Any) -> float:
+    """When the running total last rises to zero, with each period's cash spread evenly over it."""
+    balances = np.cumsum(cash_flows)
+    owing = np.flatnonzero(balances < -1e-12 * np.max(np.abs(cash_flows)))
+    if not owing.size:
+        raise Undefined("there is no outlay; write money paid out as negative")
+    if (last := owing[-1]) == balances.size - 1:
+        raise Undefined("the outlay is never repaid")
+    return float(last + min(1, -balances[last] / cash_flows[last + 1]))
 
 
 def root(cash_flows: Any, times: Any, guess: float) -> float:

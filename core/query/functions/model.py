@@ -58,6 +58,8 @@ class Function:
     """Whether its lists are read row by row, and so must be equally long and lose missing rows together."""
     formula: str
     """The library call that computes it."""
+    phrases: tuple[str, ...] = ()
+    """What else people call it, for searches."""
 
     @property
     def qualified(self) -> str:
