@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
 from datetime import date, datetime
 from decimal import Decimal as D
@@ -85,6 +86,21 @@ def test_excel(source, tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(SourceError, match="limit"):
         loaded["price"]
+
+
+def test_opendocument(source, tmp_path):
+    word = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    number = '<table:table-cell office:value-type="float" office:value="1.5"/>'
+    day = '<table:table-cell office:value-type="date" office:date-value="2026-01-15"/>'
+    rows = "".join(
+        f"<table:table-row>{row}</table:table-row>" for row in (word("day") + word("v"), day + number)
+    )
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Sales">{rows}</table:table>')
+    loaded = source(path=tmp_path / "a.ods")
+    assert (loaded["day"], loaded["v"]) == ([date(2026, 1, 15)], [D("1.5")])
 
 
 @pytest.mark.parametrize("journal", ["wal", "delete"])

@@ -127,7 +127,9 @@ def _read(column: Column, order: str) -> tuple[Typed | Misfit, set[str]]:
         if timed:
             cell = rf"regexp_replace({column.present}, '(T|,? +)\d\d?:\d\d.*', '')"
             formats = {re.sub(r"(T|,? +)%[HI].*", "", spelling) for spelling in formats}
-        return Typed("date", "DATE", f"{_parse(cell, formats)}::DATE"), formats
+        # A cast is three times faster, but too lenient to have checked the cells with.
+        day = f"try_cast({cell} AS DATE)" if formats == {"%Y-%m-%d"} else f"{_parse(cell, formats)}::DATE"
+        return Typed("date", "DATE", day), formats
     zoned = {spelling for spelling in formats if spelling.endswith(_ZONED)}
     local, zone = _parse(cell, formats - zoned), column.settings.timezone
     if zone:

@@ -97,6 +97,11 @@ def _check_size(path: Path) -> None:
 class ExcelReader(FileReader):
     max_bytes = 256 * 1024**2
 
+    @property
+    def _has_merges(self) -> bool:
+        """Whether the library can tell which cells of this format are merged."""
+        return self.path.suffix.lower() != ".ods"
+
     def stage(self, connection: Connection, folder: Path) -> Stage:
         notes: list[Remark] = []
         try:
@@ -107,7 +112,7 @@ class ExcelReader(FileReader):
             ):
                 sheet = self._sheet(workbook, notes)
                 rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-                merged = sheet.merged_cell_ranges or []
+                merged = sheet.merged_cell_ranges or [] if self._has_merges else []
             for number, index in _uncalculated(self.path, sheet.name):
                 if number < len(rows) and index < len(rows[number]):
                     rows[number][index] = UNCALCULATED
@@ -136,7 +141,7 @@ class ExcelReader(FileReader):
         )
 
     def _sheet(self, workbook: CalamineWorkbook, notes: list[Remark]) -> CalamineSheet:
-        load = partial(workbook.get_sheet_by_name, load_merged_cells=self.path.suffix.lower() != ".ods")
+        load = partial(workbook.get_sheet_by_name, load_merged_cells=self._has_merges)
         if self.settings.sheet in workbook.sheet_names:
             return load(self.settings.sheet)
         sheets = [

@@ -30,7 +30,7 @@ def drop_extras(connection: Connection, stage: Stage, footer_rows: int | None) -
     cells = [f"c{index}" for index in range(len(stage.columns))]
     named = [(cell, column.name) for cell, column in zip(cells, stage.columns, strict=True) if column.name]
     # Nearly every row is let off by one cell, and then the other columns need not be read.
-    let_off = "c0 >= '0' AND c0 < '~' AND NOT starts_with(c0, '=') AND NOT starts_with(c0, '_')"
+    let_off = "unicode(c0) BETWEEN 48 AND 122 AND unicode(c0) NOT IN (61, 95)"  # Not `=` or `_`.
     like_header = f"contains({named[0][0]}, {literal(named[0][1])})" if len(named) > 1 else "false"
     [(total, any_blank, any_header)] = connection.execute(
         f"SELECT count(*), bool_or(({let_off}) IS NOT TRUE), bool_or({like_header}) FROM raw"

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import unicodedata
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from towline.core.query.sources import extras, totals
@@ -34,23 +36,24 @@ def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Pa
             readings = _read(connection, stage, settings, names, left_out)
 
     # A separator at the end of each line, or a margin in a sheet, makes a column with no name or cells.
-    kept = [
-        (names[index], reading)
+    kept = {
+        index: reading
         for index, reading in enumerate(readings)
         if stage.columns[index].name
         or connection.execute(f"FROM body WHERE ({reading.sql}) IS NOT NULL LIMIT 1").fetchall()
-    ]
+    }
     fields = tuple(
-        Field(name, r.type, f"c{index}", r.sql_type, r.scale, r.utc, r.problem, r.hint)
-        for index, (name, r) in enumerate(kept)
+        Field(names[index], r.type, f"c{place}", r.sql_type, r.scale, r.utc, r.problem, r.hint)
+        for place, (index, r) in enumerate(kept.items())
     )
     [(row_count,)] = connection.execute("SELECT count(*) FROM body").fetchall()
     values = ", ".join(
-        f"{_stored(connection, reading, row_count)} AS c{index}" for index, (_, reading) in enumerate(kept)
+        f"{_stored(connection, reading, row_count)} AS c{place}"
+        for place, reading in enumerate(kept.values())
     )
     connection.execute(f"CREATE TABLE {sql} AS SELECT {values} FROM body; DROP TABLE raw")
     if settings.footer_rows is None and not left_out:
-        totals.check_last_row(connection, stage, sql, fields, last)
+        totals.check_last_row(connection, stage, sql, dict(zip(kept, fields, strict=True)), last)
     notes = (*stage.notes, *(note for reading in readings for note in reading.notes))
     return Table(name, sql, fields, row_count, _hash(connection, folder, sql, fields), notes)
 
@@ -123,8 +126,16 @@ def _stored(connection: Connection, reading: Typed, row_count: int) -> str:
 
 
 def _hash(connection: Connection, folder: Path, sql: str, fields: Sequence[Field]) -> str:
-    path = folder / "typed.csv"
-    connection.execute(f"COPY {sql} TO {literal(path)} (FORMAT csv, HEADER false)")
     shape = json.dumps([[field.name, field.type, field.utc] for field in fields])
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.sha256(shape.encode())).hexdigest()
+    # Through a pipe the text is hashed while it is written, and never reaches the disk.
+    path = folder / "typed.csv"
+    os.mkfifo(path)
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe, ThreadPoolExecutor(1) as pool:
+        os.set_blocking(pipe.fileno(), True)
+        # Held open so that the reader neither ends before DuckDB starts nor waits after it fails.
+        with path.open("wb"):
+            digest = pool.submit(hashlib.file_digest, pipe, lambda: hashlib.sha256(shape.encode()))
+            connection.execute(
+                f"COPY {sql} TO {literal(path)} (FORMAT csv, HEADER false, USE_TMP_FILE false)"
+            )
+        return digest.result().hexdigest()

@@ -1,7 +1,7 @@
 """Rows that total other rows, and so would count their amounts twice."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
 
@@ -242,24 +242,23 @@ def confirm(
 
 
 def check_last_row(
-    connection: Connection, stage: Stage, table: str, fields: Sequence[Field], last: list[Row]
+    connection: Connection, stage: Stage, table: str, columns: Mapping[int, Field], last: list[Row]
 ) -> None:
     """A last row whose amounts are the sums of the rest cannot be counted silently, whatever its label."""
-    amounts = [field.sql for field in fields if field.type in _NUMBERS and not field.problem][:AMOUNT_COLUMNS]
-    labels = [field.sql for field in fields if field.type not in _NUMBERS]
-    if len(last) < 3 or not amounts or not labels:
+    amounts = [f.sql for f in columns.values() if f.type in _NUMBERS and not f.problem][:AMOUNT_COLUMNS]
+    labels = [index for index, field in columns.items() if field.type not in _NUMBERS]
+    if len(last) < 3 or not amounts:
         return
-    [(rows, sums, stated, unlabelled, labelled)] = connection.execute(f"""
-        FROM (SELECT count(*), [{", ".join(f"sum({sql}::DOUBLE)" for sql in amounts)}] FROM {table}),
-            (SELECT [{", ".join(f"{sql}::DOUBLE" for sql in amounts)}], concat({", ".join(labels)}) = ''
-                FROM {table} ORDER BY rowid DESC LIMIT 1),
-            (SELECT concat({", ".join(labels)}) <> '' FROM {table} LIMIT 1)
+    said, said_above = ([index for index in labels if row.cells[index]] for row in last[:2])
+    if not said_above or len(said) > 1 or (said and len(last) < 4):
+        return
+    [(sums, stated)] = connection.execute(f"""
+        FROM (SELECT [{", ".join(f"sum({sql}::DOUBLE)" for sql in amounts)}] FROM {table}),
+            (SELECT [{", ".join(f"{sql}::DOUBLE" for sql in amounts)}] FROM {table} ORDER BY rowid DESC LIMIT 1)
     """).fetchall()
     pairs = [(one, whole) for one, whole in zip(stated, sums, strict=True) if one]
     fitting = [one for one, whole in pairs if abs(2 * one - whole) <= 1e-11 * abs(one)]
-    # Round or small amounts add up by chance, and a ledger may close by paying off its balance.
-    striking = (
-        rows > 3 and len(labels) == 1 and any(len(f"{abs(one):.15g}".strip("0.")) > 3 for one in fitting)
-    )
-    if len(fitting) * 2 >= len(pairs) > 0 and ((unlabelled and labelled) or striking):
+    # Round or small amounts add up by chance, and a dated row may pay off a balance.
+    striking = any(len(f"{abs(one):.15g}".strip("0.")) > 3 for one in fitting)
+    if len(fitting) * 2 >= len(pairs) > 0 and (not said or (striking and columns[said[0]].type == "text")):
         raise _unclear(stage, last[0].rowid, "holds the sum of the rows above", is_last=True)
