@@ -29,6 +29,10 @@ SAVED = {
     "american": HEAD
     + 'Zürich,1/15/26,"1,200","$1,234.50"\nSão Paulo,2/3/26,NA,($20.25)\nNO,3/4/26,7,$0.75\n',
     "month names": CLEAN.replace("2026-01-15", '"Jan 15, 2026"').replace("2026-02-03", "3 February 2026"),
+    "pandas": CLEAN.replace("1200", "1200.0").replace(",7,", ",7.0,"),
+    "day numbers": CLEAN.replace("2026-01-15", "46037")
+    .replace("2026-02-03", "46056")
+    .replace("2026-03-04", "46085"),
     "padded": CLEAN.replace(",", " , "),
     "blank rows": "\n" + HEAD + ",,,\n" + BODY.replace("\n", "\n  \n\n"),
     "title": "Sales report,,,\n,,,\n" + CLEAN,
@@ -97,7 +101,8 @@ def test_a_column_gets_the_type_that_all_its_cells_fit(source, cells, kind, valu
 
 
 @pytest.mark.parametrize(
-    ("usual", "late", "value"), [("1", "2.6", D("2.6")), ("1", "00123", "00123"), ("", "4", 4)]
+    ("usual", "late", "value"),
+    [("1", "2.6", D("2.6")), ("1", "00123", "00123"), ("", "4", 4), ("1.0", "2.5", D("2.5"))],
 )
 def test_a_cell_far_down_still_decides_the_type(source, usual, late, value):
     assert source(column([usual] * 50_000 + [late]))["v"][-1] == value

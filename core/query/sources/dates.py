@@ -26,7 +26,7 @@ _WORDS = (
     | {"sept": "%b"}
     | {ending: ending for ending in ("st", "nd", "rd", "th")}
 )
-_DATE_NAME = re.compile(r"(?:^|[\W_])(?:[Dd]ate|DATE)$|[a-z]Date$|^(?:[Dd]ate|DATE)[\W_]|[Dd]atum$|^[Ff]echa")
+_DATE_NAME = re.compile(r"(?i:(?:.*[\W_])?date|date[\W_].*|.*datum|fecha.*|day)|.*[a-z]Date")
 _SERIAL = r"(?:2[6-9]|[3-6]\d)\d{3}(?:\.\d+)?"
 """Days since 1899, as spreadsheets count them, from 1971 to 2091."""
 _ZONED = ("%z", "Z", "UTC", "GMT")
@@ -144,7 +144,7 @@ def _read(column: Column, order: str) -> tuple[Typed | Misfit, set[str]]:
 def are_serial_dates(column: Column) -> bool:
     """Whether it is a column of dates that lost their format in a spreadsheet."""
     meant = column.declared in ("date", "timestamp") or (
-        not column.declared and column.stage.typed_by_hand and _DATE_NAME.search(column.name)
+        not column.declared and column.stage.typed_by_hand and _DATE_NAME.fullmatch(column.name)
     )
     return bool(meant and column.sample and column.sample_fits(_SERIAL) and not column.misfit(_SERIAL))
 

@@ -111,8 +111,8 @@ class ExcelReader(FileReader):
                 CalamineWorkbook.from_filelike(file) as workbook,
             ):
                 sheet = self._sheet(workbook, notes)
-                rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-                merged = sheet.merged_cell_ranges or [] if self._has_merges else []
+                rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+                merged = sheet.merged_cell_ranges if self._has_merges else []
             for number, index in _uncalculated(self.path, sheet.name):
                 if number < len(rows) and index < len(rows[number]):
                     rows[number][index] = UNCALCULATED

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 from statistics import median_high, median_low
 
 from towline.core.query.sources.config import Reading
@@ -101,7 +101,9 @@ def _two_rows(upper: Line, lower: Line, data: Line, *, chosen: Line) -> list[str
     ):
         return None
     # A merged cell is saved as its first cell and blanks. The corner's label covers only its own column.
-    groups = [upper.cells[0], *accumulate(upper.cells[1:], lambda left, cell: cell or left)]
+    groups = list(upper.cells[:2])
+    for cell in upper.cells[2:]:
+        groups.append(cell or groups[-1])
     names = [
         " ".join(dict.fromkeys([group, part])).strip() if part else own
         for group, own, part in zip_longest(groups, upper.cells, lower.cells, fillvalue="")

@@ -8,7 +8,7 @@ from towline.core.query.sources.column import MISSING_TEXT, NOT_FOUND, Column, E
 from towline.core.query.sources.dates import are_serial_dates, looks_like_date, read_dates, read_serial_dates
 from towline.core.query.sources.engine import literal
 from towline.core.query.sources.model import FieldType
-from towline.core.query.sources.numbers import looks_numeric, read_numbers
+from towline.core.query.sources.numbers import MACHINE_DIGITS, looks_numeric, read_numbers
 
 _CODE = re.compile(r"[A-Z]{2,5}")
 _NA_IS_A_NAME = re.compile(r"region|countr|continent|market|geo|territor|zone|area|iso|name", re.IGNORECASE)
@@ -79,6 +79,8 @@ def _read(column: Column) -> Typed | Either:
         return _text(column)
     if isinstance(reading, Typed) and column.stage.typed_by_hand and not reading.complete:
         _note_failed_lookups(column, reading)
+    if isinstance(reading, Typed) and _is_whole(column, reading):
+        return replace(reading, type="integer", sql_type="BIGINT", sql=f"({reading.sql})::BIGINT", scale=0)
     if not isinstance(reading, Misfit):
         return reading
     if column.declared:
@@ -95,6 +97,17 @@ def _read(column: Column) -> Typed | Either:
         fix = _FIX + " If the column names are further down, set `header_row`." * near_top
         hint = column.remark(reading, f"is not {_NOUNS[kind]}, so the column is text", fix)
     return replace(_text(column), hint=hint)
+
+
+def _is_whole(column: Column, reading: Typed) -> bool:
+    """pandas writes 7 as 7.0 in a column that has a gap."""
+    return (
+        reading.sql_type == f"DECIMAL({MACHINE_DIGITS},1)"
+        and not column.declared
+        and column.stage.separator is not None
+        and all(cell.endswith(".0") for cell in column.sample)
+        and not column.first(f"({reading.sql}) % 1 <> 0")
+    )
 
 
 def _note_failed_lookups(column: Column, reading: Typed) -> None:

@@ -130,7 +130,7 @@ def _hash(connection: Connection, folder: Path, sql: str, fields: Sequence[Field
     # Through a pipe the text is hashed while it is written, and never reaches the disk.
     path = folder / "typed.csv"
     os.mkfifo(path)
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe, ThreadPoolExecutor(1) as pool:
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe, ThreadPoolExecutor(1) as pool:
         os.set_blocking(pipe.fileno(), True)
         # Held open so that the reader neither ends before DuckDB starts nor waits after it fails.
         with path.open("wb"):

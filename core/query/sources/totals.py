@@ -252,9 +252,10 @@ def check_last_row(
     said, said_above = ([index for index in labels if row.cells[index]] for row in last[:2])
     if not said_above or len(said) > 1 or (said and len(last) < 4):
         return
+    values = [f"{sql}::DOUBLE" for sql in amounts]
     [(sums, stated)] = connection.execute(f"""
-        FROM (SELECT [{", ".join(f"sum({sql}::DOUBLE)" for sql in amounts)}] FROM {table}),
-            (SELECT [{", ".join(f"{sql}::DOUBLE" for sql in amounts)}] FROM {table} ORDER BY rowid DESC LIMIT 1)
+        FROM (SELECT [{", ".join(f"sum({value})" for value in values)}] FROM {table}),
+            (SELECT [{", ".join(values)}] FROM {table} ORDER BY rowid DESC LIMIT 1)
     """).fetchall()
     pairs = [(one, whole) for one, whole in zip(stated, sums, strict=True) if one]
     fitting = [one for one, whole in pairs if abs(2 * one - whole) <= 1e-11 * abs(one)]
