@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from copy import copy
 from functools import partial
 from typing import Any, Literal
@@ -21,6 +21,7 @@ from towline.core.query import wire
 from towline.core.query.answers import QueryError, error
 from towline.core.query.config import QueryConfig
 from towline.core.query.policy import Asker
+from towline.core.store.backlog import Places
 from towline.core.store.sqlite import Sqlite
 from towline.core.store.store import Store
 
@@ -31,6 +32,8 @@ Method = Literal["list_sources", "explain", "run", "replay"]
 MAX_WAITING = 512
 MAX_RUNNING_PER_ASKER = 2
 """Fewer than the engine's workers, so that one caller's heavy queries leave room for others."""
+MAX_RUNNING_PER_NAME = 6
+"""The same for all the identities of one agent name, which can make as many as it likes."""
 GRACE_SECONDS = 20
 """Allowed beyond a query's time limit, for starting the process, loading a source or importing a library."""
 STUCK_SECONDS = 900
@@ -123,25 +126,29 @@ class EngineProcess:
         self._store = store
         self._timeout_seconds = store.config[QueryConfig].query.timeout_seconds
         self._children: list[_Child] = []
-        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._waiting = 0
+        self._turns: WeakValueDictionary[tuple[str, int], asyncio.Semaphore] = WeakValueDictionary()
+        self._waiting = Places(MAX_WAITING)
 
     async def ask(self, method: Method, asker: Asker, argument: Any) -> Any | QueryError:
         """What that method of the engine returns."""
-        if self._waiting >= MAX_WAITING:
-            return error("rate_limited", f"{MAX_WAITING} queries are already waiting. Try again shortly.")
-        turn = self._turns.setdefault(asker.id, asyncio.Semaphore(MAX_RUNNING_PER_ASKER))
-        self._waiting += 1
+        name = asker.id.partition("@")[0]
+        if not self._waiting.has_room(name):
+            return error(
+                "rate_limited",
+                f"The limit is {MAX_WAITING} waiting queries, shared among agents. Try again shortly.",
+            )
+        self._waiting.take(name)
         try:
             async with asyncio.timeout(self._timeout_seconds + GRACE_SECONDS):
-                await turn.acquire()
-                try:
+                with ExitStack() as turns:
+                    for whose, most in ((asker.id, MAX_RUNNING_PER_ASKER), (name, MAX_RUNNING_PER_NAME)):
+                        turn = self._turns.setdefault((whose, most), asyncio.Semaphore(most))
+                        await turn.acquire()
+                        turns.callback(turn.release)
                     reply = self._child().send(method, (asker, self._store.estimate_now(), argument))
-                except BaseException:
-                    turn.release()
-                    raise
-                # The turn ends with the work, not with a caller who hangs up.
-                reply.add_done_callback(lambda _: turn.release())
+                    # The turns end with the work, not with a caller who hangs up.
+                    held = turns.pop_all()
+                reply.add_done_callback(lambda _: held.close())
                 return await asyncio.shield(reply)
         except TimeoutError:
             return error(
@@ -152,7 +159,7 @@ class EngineProcess:
         except OSError as failure:
             return error("service_unavailable", f"The query engine cannot start: {failure.strerror}.")
         finally:
-            self._waiting -= 1
+            self._waiting.give_back(name)
 
     def _child(self) -> _Child:
         if not self._children or self._children[-1].ended:

@@ -100,7 +100,7 @@ class Store:
     def write_soon(self, work: Callable[[Tx], None], caller: Caller = SYSTEM) -> None:
         """Queue `work` ahead of the caller's later writes and do not wait. Only for what is harmless to lose.
 
-        It is queued again for as long as it leaves a `Tx.sweep` unfinished.
+        It is queued again for as long as it sets `Tx.unfinished`.
         """
 
         def run(tx: Tx) -> bool:

@@ -55,6 +55,7 @@ class Tx:
         self.dialect = batch.dialect
         self.now = batch.now
         self.unfinished = False
+        """A chore that sets this has more to do, and soon runs again."""
         self.wait: Wait | None = None
         """Set in every run of a call that asked to wait, the last one too."""
 

@@ -49,7 +49,9 @@ def kept_since(tx: Tx) -> int:
 
 def forget_old_messages(tx: Tx) -> None:
     before = kept_since(tx)
-    for message in tx.all(_EXPIRED, before=before):
+    expired = tx.all(_EXPIRED, before=before)
+    tx.unfinished = len(expired) == AT_ONCE
+    for message in expired:
         remove_message(tx, message.id)
     if empty := [thread.id for thread in tx.all(_EMPTY)]:
         for statement in _DROP_THREADS:

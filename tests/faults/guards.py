@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from sqlalchemy import bindparam, select
 
+from towline.bot import mirror, sender
 from towline.core.access import idempotency
 from towline.core.leases import conflicts, granting
 from towline.core.ledger.books import journal
@@ -33,6 +34,8 @@ def _wrap(owner, name, wrapper):
 
 @guard
 def commit_before_answering():
+    # The background work would otherwise look before the commit, and then sleep for long.
+    sender.POLL_SECONDS = mirror.POLL_SECONDS = 0.2
     due = [time.monotonic() + 1]
 
     def begin(original, self, cursor, *, writable, known):

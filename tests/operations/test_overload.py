@@ -17,9 +17,14 @@ from towline.core.access import traffic
 from towline.core.access.tables import kept_answers
 from towline.core.errors import Conflict, Unavailable
 from towline.core.events.tables import events
+from towline.core.outbox.notices import announce
+from towline.core.query.policy import Asker
+from towline.core.query.process import MAX_WAITING, EngineProcess
 from towline.core.store import backlog, readers, store
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import SWEEP_ROWS
+from towline.core.threads import retention
+from towline.core.threads.tables import messages
 
 DAY = 86_400
 
@@ -153,6 +158,26 @@ def test_more_identities_do_not_raise_a_tokens_rate(serve, monkeypatch):
         assert_told_to_retry(responses[-1], 429)
 
 
+@on_sqlite
+def test_many_identities_of_one_name_leave_the_query_engine_room_for_others(towline):
+    engine, running = EngineProcess(towline.server.store), {}
+
+    def send(method, arguments):
+        return running.setdefault(arguments[0].id, asyncio.Future())
+
+    async def flood():
+        names = [*(f"noisy@ci:{number:06x}" for number in range(MAX_WAITING)), "quiet@ci:000000"]
+        asking = [asyncio.create_task(engine.ask("run", Asker(name, (), ()), None)) for name in names]
+        await asyncio.sleep(0)
+        for task in asking:
+            task.cancel()
+        await asyncio.wait(asking)
+
+    engine._child = lambda: SimpleNamespace(send=send)
+    towline.run(flood())
+    assert [name.partition("@")[0] for name in running] == ["noisy"] * 6 + ["quiet"]
+
+
 def test_a_refusal_is_withdrawn_if_its_batch_fails(towline):
     def refuse(tx):
         raise Conflict("The write before this one took it.")
@@ -185,6 +210,8 @@ def test_one_tick_of_retention_clears_any_backlog(towline):
         numbers = range(3 * SWEEP_ROWS + 1)
         for number in numbers:
             tx.emit("test.old", str(number))
+        for number in range(retention.AT_ONCE + 1):
+            announce(tx, "test.old", str(number))
         kept = {"caller": "", "request_digest": "", "answer": "", "at": tx.now}
         tx.run_many(Sql(insert(kept_answers)), [kept | {"key": str(number)} for number in numbers])
 
@@ -196,6 +223,6 @@ def test_one_tick_of_retention_clears_any_backlog(towline):
     towline.advance(91 * DAY)
     towline.write(lambda tx: tx.emit("test.new", "kept"))
     towline.run(tick())
-    counts = [Sql(select(func.count()).select_from(table)) for table in (events, kept_answers)]
-    eventually(lambda: towline.read(lambda tx: [tx.value(count) for count in counts]) == [1, 0])
+    counts = [Sql(select(func.count()).select_from(table)) for table in (events, kept_answers, messages)]
+    eventually(lambda: towline.read(lambda tx: [tx.value(count) for count in counts]) == [1, 0, 0])
     assert [event["kind"] for event in towline.events("test.")] == ["test.new"]
