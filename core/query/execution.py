@@ -16,14 +16,14 @@ from towline.core.query.plan import Column, Condition, Plan
 from towline.core.query.scope import Scope
 from towline.core.query.sources.model import Table
 from towline.core.query.statement import Statement
-from towline.core.query.terms import Term, fraction_of
+from towline.core.query.terms import Parameter, Term, fraction_of
 
 Restrictions = Mapping[str, Condition]
 
 MAX_FACTS = 64
 """How many answers to `look_up` are kept for one version of a table."""
 
-_FACTS: WeakKeyDictionary[Table, dict[tuple[str, ...], Sequence[Sequence[Any]]]] = WeakKeyDictionary()
+_FACTS: WeakKeyDictionary[Table, dict[tuple[Parameter, ...], Sequence[Sequence[Any]]]] = WeakKeyDictionary()
 
 
 class Rows(NamedTuple):
@@ -39,7 +39,9 @@ def data_hash(scope: Scope, sources: list[str], restrictions: Restrictions) -> s
     return digest(hashes)
 
 
-def look_up(scope: Scope, table: Table, sql: str, parameters: Sequence[str] = ()) -> Sequence[Sequence[Any]]:
+def look_up(
+    scope: Scope, table: Table, sql: str, parameters: Sequence[Parameter] = ()
+) -> Sequence[Sequence[Any]]:
     """The rows of a statement that reads only this table, and that many queries share."""
     facts, key = _FACTS.setdefault(table, {}), (sql, *parameters)
     if (rows := facts.get(key)) is None:

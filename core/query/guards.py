@@ -1,10 +1,11 @@
 """Limits on time and memory, where the libraries have none for a single call."""
 
 import threading
+import weakref
 from collections.abc import Callable
-from concurrent.futures import Future
+from queue import Empty, SimpleQueue
 from time import monotonic
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from towline.core.errors import TowlineError
 from towline.core.query.answers import fail
@@ -43,30 +44,44 @@ class SharedMemory:
                 self._running.discard(running)
 
 
+class _Call(NamedTuple):
+    work: Callable[[], object]
+    deadline: float
+    reply: SimpleQueue[object]
+
+
 class TimeLimit:
-    """Stops waiting for a call. Python cannot stop the call itself, so only one is ever left to run on."""
+    """Stops waiting for a call. Python cannot stop the call itself, so later ones queue behind it."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._busy = threading.Lock()
+        self._calls = SimpleQueue[_Call | None]()
+        self._worker = threading.Thread()
+        self._starting = threading.Lock()
+        weakref.finalize(self, self._calls.put, None)
 
-    def __call__(self, work: Callable[[], T]) -> T:
-        deadline, outcome = monotonic() + self._seconds, Future[T]()
-
-        def run() -> None:
-            try:
-                outcome.set_result(work())
-            except Exception as failure:
-                outcome.set_exception(failure)
-            finally:
-                self._busy.release()
-
+    def __call__(self, work: Callable[[], object]) -> object:
+        with self._starting:
+            # It is also gone after a fork.
+            if not self._worker.is_alive():
+                self._worker = threading.Thread(target=_serve, args=[self._calls], daemon=True)
+                self._worker.start()
+        self._calls.put(call := _Call(work, monotonic() + self._seconds, SimpleQueue()))
         try:
-            if not self._busy.acquire(timeout=self._seconds):
-                raise TimeoutError
-            threading.Thread(target=run, daemon=True).start()
-            return outcome.result(deadline - monotonic())
-        except TimeoutError:
+            outcome = call.reply.get(timeout=self._seconds)
+        except Empty:
             raise fail(
                 "timeout", f"The computation ran past the limit of {self._seconds:g} seconds."
             ) from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+
+def _serve(calls: SimpleQueue[_Call | None]) -> None:
+    while call := calls.get():
+        try:
+            if monotonic() < call.deadline:
+                call.reply.put(call.work())
+        except Exception as failure:
+            call.reply.put(failure)

@@ -82,6 +82,7 @@ class Fields:
         self.scope, self.source = scope, source
         self._grant = grant or scope.grant
         self._reads: dict[str, set[str]] = {source: set()}
+        self._visible: dict[str, dict[str, Field]] = {}
         self._joins: dict[tuple[str, ...], JoinStep] = {}
 
     @property
@@ -93,8 +94,11 @@ class Fields:
         return [self._joins[path] for path in sorted(self._joins)]
 
     def visible(self, source: str) -> dict[str, Field]:
-        fields = self.scope.table(source).fields
-        return {field.name: field for field in fields if self._grant.allows_field(source, field.name)}
+        if source not in self._visible:
+            fields, allows = self.scope.table(source).fields, self._grant.allows_field
+            hides = self._grant.hides_fields(source)
+            self._visible[source] = {f.name: f for f in fields if not hides or allows(source, f.name)}
+        return self._visible[source]
 
     def visible_joins(self, source: str) -> dict[str, Join]:
         allows = self._grant.allows_field

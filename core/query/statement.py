@@ -18,7 +18,7 @@ from towline.core.query.plan import (
     measures_of,
 )
 from towline.core.query.sources.model import Table
-from towline.core.query.terms import Term
+from towline.core.query.terms import Parameter, Term
 
 
 class Statement:
@@ -36,7 +36,7 @@ class Statement:
         self._aliases = {tuple(step["path"]): (f"j{n}", step["source"]) for n, step in enumerate(steps, 1)}
         self._aliases[()] = ("j0", plan["source"])
         self._early: list[str] | None = None
-        self.parameters: list[str] = []
+        self.parameters: list[Parameter] = []
         self.outputs: list[Term] = []
         grouped = is_grouped(plan)
         one_row = not any("field" in column for column in plan["columns"])
@@ -72,10 +72,10 @@ class Statement:
             pairs.append((left.sql + cast, right.sql + cast))
         return pairs
 
-    def repeated_key(self, step: JoinStep) -> tuple[str, list[str]]:
+    def repeated_key(self, step: JoinStep) -> tuple[str, list[Parameter]]:
         """A statement that gives a row if the join could lead one row to several."""
         alias, source = self._aliases[tuple(step["path"])]
-        keys, parameters = [right for _, right in self._keys(step)], list[str]()
+        keys, parameters = [right for _, right in self._keys(step)], list[Parameter]()
         tests = [f"{key} IS NOT NULL" for key in keys]
         if restriction := self._restrictions.get(source):
             tests.append(terms.test(restriction, lambda ref: self._field([*step["path"], *ref]), parameters))

@@ -15,6 +15,8 @@ from towline.core.query.sources.model import Field
 MAX_SHIFT = 12
 """Beyond this many places, a quotient's sides are not shifted to whole numbers, which could overflow."""
 
+Parameter = str | int | Decimal
+
 _SIGNS = {"eq": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 _PERIOD_NUMBERS = {
     "hour": "floor(epoch({0}) / 3600)::BIGINT",
@@ -154,8 +156,13 @@ def _quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def test(condition: Condition, find: Callable[[Ref], Term], parameters: list[str]) -> str:
-    """Text goes into `parameters`. Other values were parsed and written afresh by the planner."""
+def _exact(text: str) -> int | Decimal:
+    number = Decimal(text)
+    return int(number) if number == int(number) else number
+
+
+def test(condition: Condition, find: Callable[[Ref], Term], parameters: list[Parameter]) -> str:
+    """Text and exact numbers go into `parameters`. The planner parsed and wrote the other values afresh."""
     for logic in ("and", "or"):
         if logic in condition:
             return "(" + f" {logic} ".join(test(term, find, parameters) for term in condition[logic]) + ")"
@@ -164,11 +171,9 @@ def test(condition: Condition, find: Callable[[Ref], Term], parameters: list[str
     def literal(value: str | bool) -> str:
         if isinstance(value, bool):
             return str(value)
-        if term.type == "text":
-            parameters.append(value)
+        if term.type in ("text", "exact"):
+            parameters.append(value if term.type == "text" else _exact(value))
             return f"${len(parameters)}"
-        if term.type == "exact":
-            return f"{Decimal(value):f}"
         return f"{_quoted(value.removesuffix('Z'))}::{'DOUBLE' if term.type == 'float' else term.type}"
 
     if op in ("is_null", "is_not_null"):

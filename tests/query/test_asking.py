@@ -353,3 +353,12 @@ def test_specs_as_sqai_spells_them(tools):
     ]
     expected = sum(cash / 1.1**year for year, cash in enumerate(units))
     assert [answer["value"] for answer in answers] == pytest.approx([expected] * 3)
+
+
+@pytest.mark.parametrize("base", [0, 2**31, 2**53, 2**63, 2**64, 10**30, -(10**30)])
+def test_numbers_are_compared_exactly_at_every_size(open_tools, base):
+    tools = open_tools(t="n,d\n" + "".join(f"{base + n},{base + n}.0\n" for n in (1, 2, 3)))
+    half = f"{base + 1}.5" if base >= 0 else f"{base + 2}.5"
+    for field in "nd":
+        tests = (f"= {base + 2}", f"= {half}", f"> {half}", f"<= {half}", f"in ({base + 1}, {half}, -7)")
+        assert [rows(tools.ask(f"count where {field} {test}"))[0][0] for test in tests] == [1, 0, 2, 1, 1]

@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ Connection = duckdb.DuckDBPyConnection
 
 LOAD_TIMEOUT_SECONDS = 600
 MAX_SPILL_GB = 32
+PARSED_STATEMENTS = 32
+"""Kept by each thread, for queries that differ only in their parameters."""
 
 
 def literal(text: object) -> str:
@@ -77,8 +80,9 @@ class Engine:
     def select(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         if not hasattr(self._local, "connection"):
             self._local.connection = self._connect(self._timeout_seconds)
+            self._local.parse = lru_cache(PARSED_STATEMENTS)(self._local.connection.extract_statements)
         connection: Connection = self._local.connection
-        statements = connection.extract_statements(sql)
+        statements = self._local.parse(sql)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise TowlineError("Only one SELECT can be run.", code="read_only")
         try:
