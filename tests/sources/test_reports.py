@@ -29,7 +29,9 @@ def table(text):
         "k,v / a,1 / b,2 / c,6 / Report generated on,2026-02-01",
         "k,v / 2026-01-01,1 / 2026-01-02,2 / 2026-01-03,6 / Provisional figures",
         "k,v / a,1 / b,2 / Page 2 / k,v / c,6",
+        "k,v / a,1 / b,2 / c,6 / Total,9 / Count,3 / Max,6",
         # These only sound like totals.
+        "k,v / Total,9 / a,1 / All Saints,2 / c,6",
         "k,v / a,1 / Total Wine,2 / c,6 / Total,9",
         "k,v / a,1 / All Saints,2 / Average,6",
     ],
@@ -52,6 +54,18 @@ def test_rows_that_fit_by_chance_are_kept(source, text):
     assert source(table(text)).table.row_count == 4
 
 
+def test_a_total_may_be_zero(source):
+    assert source(table("k,v / a,5 / b,-5 / Total,0"))["v"] == [5, -5]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["k,v, / a,,x / b,1,2", "Report,,,Printed today / k,,v, / a,,1,x / b,,2,y", "A,B / ,k,v / 0,a,1 / 1,b,2"],
+)
+def test_a_title_or_a_first_row_is_not_joined_to_the_header(source, text):
+    assert source(table(text))["k"] == ["a", "b"]
+
+
 def test_a_total_of_rounded_amounts_is_a_total(source):
     assert sum(source(table("k,v / a,1.33 / b,2.33 / c,3.33 / Total,7.00"))["v"]) == D("6.99")
 
@@ -62,6 +76,8 @@ def test_a_total_of_rounded_amounts_is_a_total(source):
         ("k,v / a,1 / b,2 / Subtotal,5 / c,6", "Line 4 looks like a total"),
         ("k,v / a,10.25 / b,2 / c,6 / Company,18.25", "line 5, holds the sum"),
         ("k,v / a,5 / b,3 / Total income,8 / c,1 / d,1 / Total costs,2 / Net income,6", "line 8"),
+        ("id,v / 1,5 / 2,6 / ,11", "line 4, holds the sum"),
+        ("k,v / a,1 / b,2 / ,3 / c,4 / d,5 / ,9", "line 7, hold subtotals"),
         ("k,v / a,1 / b,2 /  / Budget / k,v / a,10", "Another table .* line 5"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 
 from towline.core.query.sources.column import PADDING
 from towline.core.query.sources.engine import Connection, literal
@@ -19,6 +20,9 @@ _FOOTNOTE = re.compile(
     re.IGNORECASE,
 )
 _STAMP = re.compile(r"(?:report )?(?:generated|exported|printed|prepared)(?: on| at| by|:)", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"(?:count|m(?:in|ax)(?:imum)?|median|mean|average|st(?:d|andard) ?dev\w*)\.?:?", re.IGNORECASE
+)
 _PAGE = re.compile(r"\bpage \d+", re.IGNORECASE)
 
 
@@ -62,6 +66,9 @@ def _footnotes(last: list[Row]) -> int:
     """How many of the last rows are remarks."""
     if last and len(last[0].cells) == 1:
         return int(last[0].cells == ["```"])
+    statistics = len(list(takewhile(lambda row: row.filled and _STATISTIC.fullmatch(row.filled[0]), last)))
+    if statistics and any(is_total(cell) for row in last[statistics : statistics + 1] for cell in row.cells):
+        return statistics
     lone = 0
     while lone < min(len(last), MAX_FOOTNOTES):
         filled = last[lone].filled

@@ -91,10 +91,16 @@ def _two_rows(upper: Line, lower: Line, data: Line, *, chosen: Line) -> list[str
     def is_heading(line: Line) -> bool:
         return _is_wordy(line) or (bool(line.figures) and all(map(_PERIOD.fullmatch, line.figures)))
 
+    open_corner = not lower.cells[0] and bool(upper.cells[0])
+    if chosen is upper:
+        parts = [lower.cells[index] for index in amounts if index < len(lower.cells)]
+        needed = not names_them(upper.cells) and (all(parts) or lower.cells[0] in ("", upper.cells[0]))
+    else:
+        needed = len(set(lower.filled)) < len(lower.filled) or (open_corner and not is_figure(data.cells[0]))
     if (
-        lower.number != upper.number + 1
+        not needed
+        or lower.number != upper.number + 1
         or not any(upper.cells[1:])
-        or (names_them(chosen.cells) and (chosen is upper or all(chosen.cells[: len(upper.cells)])))
         or not (is_heading(upper) and is_heading(lower))
         or is_heading(data)
         or _is_label(upper.filled[0], upper)
@@ -108,11 +114,7 @@ def _two_rows(upper: Line, lower: Line, data: Line, *, chosen: Line) -> list[str
         " ".join(dict.fromkeys([group, part])).strip() if part else own
         for group, own, part in zip_longest(groups, upper.cells, lower.cells, fillvalue="")
     ]
-    return (
-        names
-        if names_them(names) and (chosen is upper or not names_them(lower.cells) or upper.cells[0])
-        else None
-    )
+    return names if names_them(names) else None
 
 
 def _header_index(lines: list[Line]) -> int:

@@ -14,7 +14,7 @@ from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection, literal
 from towline.core.query.sources.infer import infer
 from towline.core.query.sources.model import Field, Remark, SourceError, Table, shown
-from towline.core.query.sources.stage import Reader, Stage
+from towline.core.query.sources.stage import Reader, Stage, check_width
 
 SAMPLE_ROWS = 100
 MAX_NAME_CHARS = 200
@@ -42,6 +42,7 @@ def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Pa
         if stage.columns[index].name
         or connection.execute(f"FROM body WHERE ({reading.sql}) IS NOT NULL LIMIT 1").fetchall()
     }
+    check_width(len(kept))
     fields = tuple(
         Field(names[index], r.type, f"c{place}", r.sql_type, r.scale, r.utc, r.problem, r.hint)
         for place, (index, r) in enumerate(kept.items())

@@ -111,6 +111,10 @@ class _Candidate:
             for stated, amount, scale in zip(self.stated.amounts, sums.amounts, scales, strict=True)
             if stated
         ]
+        if not fits:
+            return (
+                bool(self.stated.rows) and plain and not self.is_record and max(map(abs, sums.amounts)) < 1e-9
+            )
         # A row of totals may hold averages and ratios too.
         return any(fits) and (sum(fits) * 2 >= len(fits) or (plain and sums.rows > 1 and not self.is_record))
 
@@ -178,6 +182,8 @@ def _sort_out(candidates: list[_Candidate], below: _Sums, scales: list[int]) -> 
     # Totals may also head their rows.
     parts = [*(candidate.above for candidate in candidates), below]
     data = sum(parts, nothing)
+    if not parts[0].rows and candidates[0].totals(sum((c.stated for c in candidates[1:]), data), scales):
+        return {candidates[0].rowid}, {candidate.rowid for candidate in candidates}
     return {
         candidate.rowid
         for candidate, beneath in zip(candidates, parts[1:], strict=True)
@@ -245,21 +251,36 @@ def check_last_row(
     connection: Connection, stage: Stage, table: str, columns: Mapping[int, Field], last: list[Row]
 ) -> None:
     """A last row whose amounts are the sums of the rest cannot be counted silently, whatever its label."""
-    amounts = [f.sql for f in columns.values() if f.type in _NUMBERS and not f.problem][:AMOUNT_COLUMNS]
-    labels = [index for index, field in columns.items() if field.type not in _NUMBERS]
+    labels = [index for index, field in columns.items() if field.type not in _NUMBERS] or [min(columns)]
+    amounts = [
+        f"{field.sql}::DOUBLE"
+        for index, field in columns.items()
+        if index not in labels and not field.problem
+    ][:AMOUNT_COLUMNS]
     if len(last) < 3 or not amounts:
         return
     said, said_above = ([index for index in labels if row.cells[index]] for row in last[:2])
-    if not said_above or len(said) > 1 or (said and len(last) < 4):
+    if not said_above or len(said) > 1 or (said and (len(last) < 4 or columns[said[0]].type != "text")):
         return
-    values = [f"{sql}::DOUBLE" for sql in amounts]
-    [(sums, stated)] = connection.execute(f"""
-        FROM (SELECT [{", ".join(f"sum({value})" for value in values)}] FROM {table}),
-            (SELECT [{", ".join(values)}] FROM {table} ORDER BY rowid DESC LIMIT 1)
-    """).fetchall()
-    pairs = [(one, whole) for one, whole in zip(stated, sums, strict=True) if one]
-    fitting = [one for one, whole in pairs if abs(2 * one - whole) <= 1e-11 * abs(one)]
-    # Round or small amounts add up by chance, and a dated row may pay off a balance.
-    striking = any(len(f"{abs(one):.15g}".strip("0.")) > 3 for one in fitting)
-    if len(fitting) * 2 >= len(pairs) > 0 and (not said or (striking and columns[said[0]].type == "text")):
+
+    def fitting(rows: str) -> list[float]:
+        """The last row's amounts that are the sums of the other such rows, if most of them are."""
+        [(sums, stated)] = connection.execute(f"""
+            FROM (SELECT [{", ".join(f"sum({amount})" for amount in amounts)}] FROM {table} WHERE {rows}),
+                (SELECT [{", ".join(amounts)}] FROM {table} ORDER BY rowid DESC LIMIT 1)
+        """).fetchall()
+        pairs = [(one, whole or 0) for one, whole in zip(stated, sums, strict=True) if one]
+        fits = [one for one, whole in pairs if abs(2 * one - whole) <= 1e-11 * abs(one)]
+        return fits if len(fits) * 2 >= len(pairs) else []
+
+    # Under a label of its own, a round or small amount adds up by chance.
+    if any(not said or len(f"{abs(one):.15g}".strip("0.")) > 3 for one in fitting("true")):
         raise _unclear(stage, last[0].rowid, "holds the sum of the rows above", is_last=True)
+    unlabelled = " AND ".join(f"{columns[index].sql} IS NULL" for index in labels)
+    before = f"(SELECT rowid FROM {table} WHERE {unlabelled} ORDER BY rowid DESC LIMIT 1 OFFSET 1)"
+    if not said and any(last[2].cells[index] for index in labels) and fitting(f"rowid > {before}"):
+        raise SourceError(
+            f"Rows with no label, such as {stage.place(last[0].rowid)}, hold subtotals. "
+            "Label each `Subtotal`, or set `footer_rows` to 0 to count every row.",
+            code="source_ambiguous",
+        )
