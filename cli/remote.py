@@ -21,13 +21,21 @@ def record_local_server(url: str, data_dir: Path) -> None:
         write_private(home() / LOCAL_SERVER_FILE, json.dumps({"url": url, "data_dir": str(data_dir)}))
 
 
-def address() -> tuple[str, str | None]:
-    """The URL and token to use. The local admin token goes only to the server that it belongs to."""
-    from towline.sdk.home import ADMIN_TOKEN_FILE, DEFAULT_URL, LOCAL_SERVER_FILE, default_data_dir, home
+def local_server() -> dict[str, str]:
+    """The `url` and `data_dir` of the server that was last started here, or else the defaults."""
+    from towline.sdk.home import DEFAULT_URL, LOCAL_SERVER_FILE, default_data_dir, home
 
     local = {"url": DEFAULT_URL, "data_dir": str(default_data_dir())}
     with suppress(OSError, ValueError):
         local = json.loads((home() / LOCAL_SERVER_FILE).read_text())
+    return local
+
+
+def address() -> tuple[str, str | None]:
+    """The URL and token to use. The local admin token goes only to the server that it belongs to."""
+    from towline.sdk.home import ADMIN_TOKEN_FILE
+
+    local = local_server()
     url = (os.environ.get("TOWLINE_URL") or local["url"]).rstrip("/")
     token = os.environ.get("TOWLINE_TOKEN") or os.environ.get("TOWLINE_ADMIN_TOKEN")
     if not token and url.replace("//localhost:", "//127.0.0.1:") == local["url"]:

@@ -1,30 +1,23 @@
-from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
 
 import click
 
-from towline.cli.options import json_option
+from towline.cli.options import config_option, data_dir_option, json_option
 from towline.cli.output import plain, print_json
-from towline.cli.remote import address, connect
-
-LATE_OUTBOX_SECONDS = 300
-PROBE_SECONDS = 20
-
-Call = Callable[..., dict[str, Any]]
-
-
-class Finding(NamedTuple):
-    check: str
-    status: Literal["ok", "note", "fault"]
-    message: str
-    """For a fault, also how to mend it."""
 
 
 @click.command()
+@data_dir_option
+@config_option
 @json_option
-def command(as_json: bool) -> None:
-    """Check the server, database, tokens, Slack, sources and hooks, and say how to mend each fault."""
-    findings = [*_of_the_server(), *_hooks()]
+def command(data_dir: Path | None, config_path: Path | None, as_json: bool) -> None:
+    """Check the server, database, tokens, Slack, sources and hooks, and say how to mend each fault.
+
+    If no server answers, check the settings, config and database that `towline serve` would use.
+    """
+    from towline.cli.doctor import checks
+
+    findings = [*checks.of_the_server(data_dir, config_path), *checks.of_the_hooks()]
     faults = sum(finding.status == "fault" for finding in findings)
     if as_json:
         print_json({"healthy": not faults, "findings": [finding._asdict() for finding in findings]})
@@ -34,132 +27,3 @@ def command(as_json: bool) -> None:
             click.echo(f"{click.style(status.ljust(5), fg=colour)}  {check:<8}  {plain(message)}")
     if faults:
         raise click.exceptions.Exit(1)
-
-
-def _of_the_server() -> Iterator[Finding]:
-    """Each of the first checks is needed for the rest, so a fault among them is the last word."""
-    from towline.sdk.errors import ClientError
-
-    url, token = address()
-    if cause := _probe(f"{url}/healthz"):
-        advice = "Start it with `towline serve`, or set TOWLINE_URL to its address."
-        yield Finding("server", "fault", f"No Towline server answers at {url} ({cause}). {advice}")
-        return
-    yield Finding("server", "ok", f"It answers at {url}.")
-    if cause := _probe(f"{url}/readyz"):
-        advice = "Check that it is running and that its disk has room. The server's log has the cause."
-        yield Finding("database", "fault", f"The server cannot write to it ({cause}). {advice}")
-        return
-    yield Finding("database", "ok", "A write was committed.")
-    if not token:
-        yield Finding(
-            "tokens", "fault", "There is no token. Set TOWLINE_TOKEN; `towline token create` makes one."
-        )
-        return
-    for name, check in (("tokens", _tokens), ("slack", _slack), ("sources", _sources)):
-        try:
-            yield from check(connect().call)
-        except ClientError as error:
-            yield Finding(name, "fault", str(error))
-            if error.code == "unauthenticated":
-                return
-
-
-def _probe(url: str) -> str | None:
-    """Why a health check fails, if it does."""
-    import httpx
-
-    try:
-        response = httpx.get(url, timeout=PROBE_SECONDS)
-        return (
-            None
-            if response.is_success and response.json() == {"status": "ok"}
-            else f"HTTP {response.status_code}"
-        )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        return str(error) or type(error).__name__
-    except ValueError:
-        return "its answer is not JSON"
-
-
-def _tokens(call: Call) -> Iterator[Finding]:
-    from towline.sdk.errors import ApiError
-
-    try:
-        tokens = call("tokens.list")["tokens"]
-    except ApiError as error:
-        if error.code != "forbidden":
-            raise
-        yield Finding("tokens", "ok", "This agent token is accepted.")
-        return
-    if for_agents := sum(token["role"] == "agent" for token in tokens):
-        yield Finding(
-            "tokens", "ok", f"This operator token is accepted. Agent tokens in force: {for_agents}."
-        )
-    else:
-        yield Finding(
-            "tokens", "note", "No agent has a token yet. Make one with `towline token create NAME`."
-        )
-
-
-def _slack(call: Call) -> Iterator[Finding]:
-    slack = call("slack.status")
-    if not slack["configured"]:
-        how = "see `towline manifest`, then set SLACK_BOT_TOKEN, SLACK_APP_TOKEN and TOWLINE_CHANNEL"
-        yield Finding("slack", "note", f"The server runs without Slack. To connect it, {how}.")
-        return
-    if not slack["connected"]:
-        advice = slack["last_error"] or "Check the server's Slack tokens, and that it can reach Slack."
-        yield Finding("slack", "fault", f"The server is not connected. {advice}")
-        return
-    yield Finding("slack", "ok", f"Connected to {slack['workspace']} by {slack['transport']}.")
-    if missing := ", ".join(slack["missing_scopes"]):
-        advice = (
-            "Update the app from `towline manifest`, reinstall it to the workspace, and restart the server."
-        )
-        yield Finding("scopes", "fault", f"The bot token lacks {missing}. {advice}")
-    else:
-        yield Finding("scopes", "ok", "The bot token has every scope that it needs.")
-    if slack["in_team_channel"]:
-        yield Finding("channel", "ok", f"The bot is in #{slack['team_channel']}.")
-    elif slack["team_channel"]:
-        advice = "Type `/invite @Towline` there, or correct TOWLINE_CHANNEL."
-        yield Finding("channel", "fault", f"The bot is not in #{slack['team_channel']}. {advice}")
-    else:
-        yield Finding(
-            "channel", "fault", "There is no team channel. Set TOWLINE_CHANNEL and restart the server."
-        )
-    if (lag := slack["outbox_lag_seconds"]) > LATE_OUTBOX_SECONDS:
-        advice = slack["last_error"] or "Slack takes about one post a second in each channel; post less."
-        message = f"The oldest of {slack['outbox_depth']} unsent posts is {lag / 60:.0f} minutes late."
-        yield Finding("outbox", "fault", f"{message} {advice}")
-
-
-def _sources(call: Call) -> Iterator[Finding]:
-    answer = call("sources.list")
-    if answer["status"] != "ok":
-        yield Finding("sources", "fault", answer.get("message") or answer["explanation"])
-        return
-    for source in answer["sources"]:
-        if source["error"]:
-            advice = f"Mend the data, or [sources.{source['name']}] in the config."
-            yield Finding("sources", "fault", f"{source['name']}: {source['error']} {advice}")
-    if readable := [source["name"] for source in answer["sources"] if not source["error"]]:
-        yield Finding("sources", "ok", f"Readable: {', '.join(readable)}.")
-    elif not answer["sources"]:
-        yield Finding("sources", "note", "There is nothing to query. Add [sources.NAME] to towline.toml.")
-
-
-def _hooks() -> Iterator[Finding]:
-    from towline.sdk.connect.health import check_all
-
-    connected = [health for health in check_all() if health.connected]
-    for health in connected:
-        for problem in health.problems:
-            yield Finding("hooks", "fault", f"{health.title}: {problem}")
-        if not health.problems:
-            yield Finding("hooks", "ok", f"{health.title} is connected.")
-    if not connected:
-        yield Finding(
-            "hooks", "note", "No agent CLI here is connected. `towline connect claude` connects one."
-        )

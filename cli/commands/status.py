@@ -9,6 +9,8 @@ from towline.cli.options import json_option
 from towline.cli.output import plain, print_json, print_table
 from towline.cli.remote import call
 
+BUDGET_STATES = {"none": "ok", "warn": "near the limit", "cap": "at the cap"}
+
 
 @click.command()
 @click.option("--limit", type=int, default=10, show_default=True, help="The most rows in each list.")
@@ -40,7 +42,7 @@ def command(limit: int, as_json: bool) -> None:
     budgets = [
         (
             budget["scope"],
-            budget["state"],
+            BUDGET_STATES[budget["state"]],
             _dollars(budget["spent_usd"]),
             _dollars(budget["limit_usd"]) if budget["limit_usd"] else "none",
             f"{_dollars(budget['burn_usd_per_hour'])} an hour",
