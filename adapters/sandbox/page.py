@@ -12,7 +12,7 @@ from towline.adapters.http.guard import is_loopback
 from towline.adapters.sandbox.people import People
 from towline.adapters.sandbox.state import Interaction
 from towline.adapters.sandbox.workspace import BOT, TEAM_CHANNEL, Json, SlackError
-from towline.core.errors import describe
+from towline.core.errors import Forbidden, describe
 
 MAX_MESSAGES_SHOWN = 500
 
@@ -55,6 +55,8 @@ class Page:
             raise web.HTTPBadRequest(text=describe(error)) from None
         except SlackError as error:
             answer = {"problem": error.reason}
+        except Forbidden as error:
+            answer = {"problem": error.message}
         if isinstance(answer, Interaction):
             late = {"problem": "Towline did not answer in time. Try again."}
             answer = late if answer.ack is None else {"errors": answer.ack.get("errors")}
@@ -84,7 +86,7 @@ class Page:
             case "open_home":
                 await people.open_home(user)
             case "dashboard" if people.dashboard_link:
-                return {"url": await people.dashboard_link()}
+                return {"url": await people.dashboard_link(user)}
         return {}
 
     def _messages(self, user: str, channel: str) -> list[Json]:

@@ -33,8 +33,8 @@ class People:
         self.state = state
         self.workspace = state.workspace
         self.interactions = Interactions(state)
-        self.dashboard_link: Callable[[], Awaitable[str]] | None = None
-        """Makes a fresh link for the page's Dashboard button."""
+        self.dashboard_link: Callable[[str], Awaitable[str]] | None = None
+        """For the page's Dashboard button: makes a fresh link with a user's rights."""
 
     async def say(
         self,

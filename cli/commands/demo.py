@@ -13,23 +13,26 @@ def command(then_exit: bool, transport: str) -> None:
     """Play a day with two agents against a local Slack sandbox. It needs no account or key."""
     import asyncio
     import logging
+    import signal
     from contextlib import suppress
 
     import uvloop
 
     from towline.cli import logs
-    from towline.cli.demo import stage, story
+    from towline.cli.demo import stage, story, visit
 
     async def demo() -> None:
+        # As Ctrl-C does, so that a closed terminal leaves no data folder behind.
+        if task := asyncio.current_task():
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         async with stage.set_up(transport) as scene:
             click.echo("A real Towline server and bot, a Slack sandbox, and two scripted agents.")
             fleet = [await scene.agent("claude", "greenmac"), await scene.agent("codex", "ci")]
             await story.play(scene, *fleet)
             if not then_exit:
-                click.secho(f"\nYour turn: open {scene.slack.url}", bold=True)
-                click.echo("Reply to an agent, type /towline, or go on to the dashboard. Ctrl-C stops.")
-                await asyncio.gather(*map(story.keep_answering, fleet))
+                await visit.host(scene, *fleet)
 
     logs.configure(logging.WARNING)
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
         uvloop.run(demo())

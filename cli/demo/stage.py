@@ -18,9 +18,12 @@ from towline.adapters.sandbox.messages import words
 from towline.adapters.sandbox.server import Sandbox
 from towline.adapters.sandbox.workspace import ADMIN, Json
 from towline.bot import manifest
+from towline.bot.context import BOT
 from towline.cli.output import plain
 from towline.cli.server import Server, running
 from towline.core.config import Config
+from towline.core.dashboard.operations import link
+from towline.core.models import Nothing
 from towline.core.settings import Settings
 from towline.sdk.agent import AsyncAgent
 from towline.sdk.client import AsyncClient
@@ -92,8 +95,9 @@ class Stage:
                 )
 
     def _print(self, speaker: str, message: Json) -> None:
-        margin = "  │   " if message.get("thread_ts", message["ts"]) != message["ts"] else "  │ "
-        click.echo(margin + click.style(plain(speaker), fg="cyan", bold=True))
+        is_reply = message.get("thread_ts", message["ts"]) != message["ts"]
+        click.echo(("  │ ↳ " if is_reply else "  │ ") + click.style(plain(speaker), fg="cyan", bold=True))
+        margin = "  │   " if is_reply else "  │ "
         for block in message.get("blocks") or [{"type": "text", "text": message["text"]}]:
             for line in self._lines(block):
                 click.echo(f"{margin}  {plain(_readable(line))}")
@@ -109,7 +113,8 @@ class Stage:
 
 
 def _readable(line: str) -> str:
-    """Slack's dates and links as their fallback text."""
+    """Slack's dates and links as their fallback text, without its emoji and marks of bold and code."""
+    line = re.sub(r"^:[a-z_]+: |`", "", re.sub(r"(\*\*?)(\S.*?)\1", r"\2", line))
     return html.unescape(re.sub(r"<[^<>|]*\|([^<>]*)>", r"\1", line))
 
 
@@ -132,8 +137,9 @@ async def set_up(transport: str) -> AsyncIterator[Stage]:
             slack.send_to(server.url)
         admin = await closing.enter_async_context(AsyncClient(server.url, server.admin_token))
 
-        async def dashboard_link() -> str:
-            return server.url + (await admin.dashboard.link())["path"]
+        async def dashboard_link(user: str) -> str:
+            person = await server.app[BOT].caller_for(user)
+            return server.url + (await server.dispatcher.call(link, person, Nothing())).path
 
         slack.dashboard_link = dashboard_link
         yield Stage(slack, server, admin, closing)

@@ -63,7 +63,9 @@ async def _talk(stage: Stage, claude: AsyncAgent, codex: AsyncAgent) -> None:
 
 async def _share(claude: AsyncAgent, codex: AsyncAgent) -> None:
     _scene("3. Two agents want one repository")
-    async with claude.lease(REPOSITORY, ttl_seconds=720, reason="adding the refund test") as lease:
+    async with claude.lease(
+        REPOSITORY, ttl_seconds=720, reason="adding the refund test", owner="tests"
+    ) as lease:
         _aside(claude, f"gets {REPOSITORY}, with fencing token {lease.fencing_token}.")
         refusal = await codex.leases.acquire(resource=f"{REPOSITORY}/src/refunds.py")
         if refusal["status"] == "granted":
@@ -89,24 +91,3 @@ async def _spend(stage: Stage, claude: AsyncAgent, codex: AsyncAgent) -> None:
     await stage.posted("$200")
     _aside(codex, f"is given task {task['task_id']}, with no other step.")
     await codex.tasks.done(task_id=task["task_id"])
-
-
-async def keep_answering(agent: AsyncAgent) -> None:
-    """After the story an agent stays, so that a visitor's replies and tasks get an answer."""
-    while True:
-        taken = await agent.tasks.take(wait_seconds=1)
-        if taken["status"] == "taken":
-            await agent.agents.set_state(state="working")
-        while not (stop := await agent.inbox.check_stop())["allow"]:
-            await agent.inbox.ack(ids=[item["id"] for item in stop["items"]])
-            for thread in {
-                item["thread"] for item in stop["items"] if item["thread"] and item["kind"] == "person"
-            }:
-                await agent.threads.context(thread=thread)
-                await agent.messages.post(
-                    text="Read. I am a script; a real agent would act on it.", thread=thread
-                )
-        if taken["status"] == "taken":
-            task_id = taken["task"]["task_id"]
-            await agent.spend.record(id=f"demo-task-{task_id}", usd="1.50", task_id=task_id)
-            await agent.tasks.done(task_id=task_id, result="A script took this, and booked $1.50 for it.")

@@ -98,7 +98,7 @@ def test_the_story_by_clicks(slack, serve, sales, open_page):
 
     url = towline.url + towline.admin("dashboard.link")["path"]
 
-    async def dashboard_link():
+    async def dashboard_link(user):
         return url
 
     slack.sandbox.dashboard_link = dashboard_link
