@@ -3,6 +3,7 @@ import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from decimal import Decimal
 
 import pytest
 from sqlalchemy import update
@@ -177,3 +178,31 @@ def test_charts_become_vega_lite_and_pictures(towline):
     drawn = [Chart.model_validate_json(json.dumps(chart)) for chart in charts(towline).values()]
     assert to_vega_lite(drawn[-1])["data"]["values"][0]["category"] == "datum['x']<b>"
     assert all(to_png(chart).startswith(b"\x89PNG") for chart in (drawn[0], drawn[-1]))
+
+
+def test_findings_equal_the_log_and_ledger_that_real_operations_left(by_hand, serve):
+    towline, chance = serve(), random.Random(7)
+    agents = [towline.agent(name) for name in ("claude", "codex", "gemini")]
+    for step in range(15):
+        agent = chance.choice(agents)
+        agent("spend.record", id=str(step), usd=f"{chance.randint(1, 999) / 100}")
+        lease = agent("leases.acquire", resource=chance.choice("ab"), ttl_seconds=200, wait_seconds=0.01)
+        if lease["status"] == "granted" and step % 3 == 0:
+            towline.admin("leases.break", lease_id=lease["lease_id"])
+        towline.advance(70)
+        towline.tick()
+    towline.admin(
+        "spend.void", entry_id=towline.admin("ledger.entries")["entries"][3]["entry_id"], reason="x"
+    )
+
+    spent, kinds = Counter(), Counter(event["kind"] for event in towline.events())
+    for entry in towline.admin("ledger.entries")["entries"]:
+        spent[entry["agent"]] += Decimal(entry["amount"])
+    churn = [kinds[f"lease.{kind}"] for kind in ("granted", "queued", "expired", "broken")]
+    assert all(churn)
+    for _ in ("before the roll-ups", "after"):
+        drawn = charts(towline)
+        assert [sum(series["values"]) for series in drawn["churn"]["series"]] == churn
+        assert drawn["spend"]["finding"].startswith(f"The fleet spent ${spent.total():.2f} ")
+        assert drawn["spenders"]["series"][0]["values"] == [float(usd) for _, usd in spent.most_common()]
+        towline.run(rollups.catch_up(towline.server.store))

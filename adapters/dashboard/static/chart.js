@@ -6,6 +6,7 @@ const NAMED = new Set(["working", "blocked", "idle", "limit"]);
 const colour = (name, index) => (NAMED.has(name) ? name : `hue${index % 6}`);
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const full = new Intl.NumberFormat("en", { maximumFractionDigits: 4 });
+const cents = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const percent = (share) => `${(share * 100).toFixed(2)}%`;
 
 export function drawChart(chart) {
@@ -81,13 +82,14 @@ function overTime({ kind, stacked, series, categories, title }) {
   );
 }
 
-function ranking({ series }, names) {
+function ranking({ series, unit }, names) {
+  const figure = unit === "dollars" ? cents : full;
   const top = Math.max(...series.flatMap(({ values }) => values)) || 1;
   const row = (name, at) =>
     series.map(({ name: hue, values }, n) => [
       h("span.name", { title: name }, n === 0 && name),
       h("span", h(`i.${colour(hue, n)}`, { style: { width: percent(Math.max(0, values[at]) / top) } })),
-      h("span.right", compact.format(values[at])),
+      h("span.right", figure.format(values[at])),
     ]);
   return h(".ranking", names.map(row));
 }
