@@ -52,6 +52,7 @@ def _introduce(server: "Server") -> None:
     record_local_server(server.url, server.settings.data_dir)
     click.echo(f"Towline is serving on {server.url}")
     click.echo("Give an agent a token with: towline token create NAME")
+    click.echo("See the fleet with: towline status, or towline dashboard --open")
     if not server.settings.slack_bot_token:
         click.echo(
             "Slack is not connected; everything else works. To connect it, create the app from the link "
