@@ -173,10 +173,12 @@ class Hooks(Group[Driver]):
         context_bytes: int | None = None,
         deliver: bool | None = None,
         waker: int | None = None,
+        worker_thread: int | None = None,
     ) -> Flow[t.HookAnswer]:
         """Do all that one moment of an agent CLI's turn needs: identity, usage, gate, leases, state and
-        inbox. `towline-hook` calls this. The session has an agent's rights, whatever its
-        token's."""
+        inbox. Send `host`, `session` and the `moment`: the first event registers the session.
+        Give the answer's `context` to the model, obey its `decision`, and send its `cursor`
+        with the next event. The session has an agent's rights, whatever its token's."""
         return self.request(
             "hooks.event",
             {
@@ -193,6 +195,7 @@ class Hooks(Group[Driver]):
                 "context_bytes": context_bytes,
                 "deliver": deliver,
                 "waker": waker,
+                "worker_thread": worker_thread,
             },
         )
 
@@ -212,8 +215,9 @@ class Inbox(Group[Driver]):
     def list(
         self, *, wait_seconds: float | Decimal | None = None, thread: int | None = None
     ) -> Flow[t.InboxItems]:
-        """List your unread messages and notices. They stay until you acknowledge them. With
-        `wait_seconds`, an empty inbox waits for the next item."""
+        """List your unread messages and notices. They stay until you acknowledge them. Acknowledge a
+        message before you reply in its thread, or the reply is handed that message again.
+        With `wait_seconds`, an empty inbox waits for the next item."""
         return self.request("inbox.list", {"wait_seconds": wait_seconds, "thread": thread})
 
 
@@ -708,10 +712,11 @@ class Tasks(Group[Driver]):
         return self.request("tasks.retry", {"task_id": task_id})
 
     @driven
-    def set_after(self, *, task_id: int, after: Sequence[int]) -> Flow[t.TaskChanged]:
-        """Change which tasks must be done before this one. A cycle is refused. Its maker and operators
-        may."""
-        return self.request("tasks.set_after", {"task_id": task_id, "after": after})
+    def set_after(
+        self, *, task_id: int, after: Sequence[int] | None = None, skip_idle: bool | None = None
+    ) -> Flow[t.TaskChanged]:
+        """Change what this task waits for. A cycle is refused. Its maker and operators may."""
+        return self.request("tasks.set_after", {"task_id": task_id, "after": after, "skip_idle": skip_idle})
 
     @driven
     def take(

@@ -143,7 +143,7 @@ class ComputationAnswer(TypedDict):
 
 
 class ComputationBinding(TypedDict):
-    parameter: str
+    parameter: str | int
     source: NotRequired[str | None]
     field: str | list[str]
     filter: NotRequired[QueryFilter | None]
@@ -351,6 +351,7 @@ class MessagePosted(TypedDict):
     thread: int
     recipients: list[str]
     muted: bool
+    undelivered: list[str]
 
 
 class NeedsClarification(TypedDict):
@@ -459,6 +460,7 @@ class QueryCondition(TypedDict):
         "eq", "ne", "in", "not_in", "gt", "gte", "lt", "lte", "between", "contains", "is_null", "is_not_null"
     ]
     value: NotRequired[bool | int | float | str | list[bool | int | float | str] | None]
+    values: NotRequired[list[bool | int | float | str] | None]
 
 
 class QueryConditionGroup(TypedDict):
