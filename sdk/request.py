@@ -46,10 +46,13 @@ def send(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Fl
     }
     if endpoint.identity:
         headers["Towline-Agent"] = endpoint.identity
-    deadline = time.monotonic() + body.get("wait_seconds", 0)
+    # A wait that makes no sense is sent all the same, for the server to name the cause.
+    wait = body.get("wait_seconds")
+    waits = isinstance(wait, int | float) and 0 < wait < 1e6
+    deadline = time.monotonic() + (body["wait_seconds"] if waits else 0)
     attempt = 0
     while True:
-        timeout = httpx.Timeout(endpoint.timeout_seconds + body.get("wait_seconds", 0), connect=5)
+        timeout = httpx.Timeout(endpoint.timeout_seconds + (body["wait_seconds"] if waits else 0), connect=5)
         outcome = yield httpx.Request(
             "POST",
             f"{endpoint.url}/v1/{operation}",
@@ -67,7 +70,7 @@ def send(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Fl
         asked = outcome.headers.get("Retry-After", "") if isinstance(outcome, httpx.Response) else ""
         yield min(float(asked) if asked.isdecimal() else 0.1 * 2**attempt, MAX_PAUSE_SECONDS)
         attempt += 1
-        if "wait_seconds" in body:
+        if waits:
             body["wait_seconds"] = max(0.0, deadline - time.monotonic())
 
 

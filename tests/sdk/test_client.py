@@ -72,3 +72,11 @@ def test_importing_the_sdk_loads_nothing_of_the_server():
     assert not [
         name for name in loaded if name.startswith(("towline.core", "pydantic", "sqlalchemy", "aiohttp"))
     ]
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+@pytest.mark.parametrize("wait", ["5", -100, 1e300])
+def test_the_server_names_what_is_wrong_with_a_wait(serve, wait):
+    server = serve()
+    with Client(server.url, server.admin.token) as client, pytest.raises(ApiError, match="wait_seconds"):
+        client.call("events.list", wait_seconds=wait)
