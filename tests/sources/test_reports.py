@@ -167,3 +167,10 @@ def test_a_failed_lookup_is_missing_and_named(source, tmp_path):
 
 def test_a_duration_is_shown_in_hours(source, tmp_path):
     assert source(path=workbook(tmp_path / "a.xlsx", timedelta(hours=30)))["v"][1] == "30:00:00"
+
+
+def test_a_workbook_damaged_inside_says_so(source, tmp_path):
+    saved = workbook(tmp_path / "a.xlsx", 1).read_bytes()
+    at = saved.index(b"sheet1.xml") + len("sheet1.xml")
+    with pytest.raises(SourceError, match="damaged"):
+        source(saved[:at] + b"\xff" * 8 + saved[at + 8 :], "a.xlsx")["v"]

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
@@ -29,6 +30,7 @@ from towline.core.query.sources.stage import RawColumn, Stage
 MAX_SHEET_CELLS = 30_000_000
 MAX_UNPACKED_BYTES = 2 * 1024**3
 
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, StopIteration, ElementTree.ParseError)
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 _UNCALCULATED = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
@@ -116,7 +118,7 @@ class ExcelReader(FileReader):
             for number, index in _uncalculated(self.path, sheet.name):
                 if number < len(rows) and index < len(rows[number]):
                     rows[number][index] = UNCALCULATED
-        except (CalamineError, zipfile.BadZipFile, KeyError, StopIteration, ElementTree.ParseError):
+        except (CalamineError, *_DAMAGED):
             raise SourceError(
                 "The file is not a workbook, or is damaged or has a password. Save it again, or set `format`."
             ) from None
