@@ -1,6 +1,7 @@
 """Deciding a request: grant it, renew what is already held, queue it or refuse it."""
 
 from collections import Counter
+from dataclasses import replace
 
 from sqlalchemy import bindparam, insert, update
 
@@ -12,7 +13,7 @@ from towline.core.leases.conflicts import Party, Request, Survey, is_lease
 from towline.core.leases.models import Acquire, Granted, LeaseHeld
 from towline.core.leases.nearby import index_columns
 from towline.core.leases.priority import turn_of_newcomer
-from towline.core.leases.resources import normalise
+from towline.core.leases.resources import Comparer, normalise
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import refusal
 from towline.core.store.sql import Sql
@@ -62,7 +63,7 @@ def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
     if place is None:
         if len({row.id for row in survey.around(request) if row.ticket}) >= queue.MAX_QUEUE:
             raise RateLimited(f"The queue is at its limit of {queue.MAX_QUEUE} waiters. Try again later.")
-        place = _join(tx, args, request)
+        place = _join(tx, args, request, (holders or ahead)[0])
         if cycle := Survey(tx).cycle(request, joining=True):
             queue.leave(tx, place)
             return refusal(tx, holders, ahead, cycle)
@@ -110,14 +111,23 @@ def _grant(tx: Tx, args: Acquire, request: Request, place: Row | None) -> Grante
     if place:
         queue.leave(tx, place)
         details["waited"] = tx.now - place.since
+        if place.resource != request.resources[0]:
+            details["waited_for"] = place.resource
     tx.emit("lease.granted", request.resources[0], **details)
     return _granted(tx, lease_id, ttl, list(request.resources), renewed=False)
 
 
-def _join(tx: Tx, args: Acquire, request: Request) -> Row:
+def _join(tx: Tx, args: Acquire, request: Request, obstacle: Row) -> Row:
+    """A wait is logged under the waiter's first row, so a resource that is in the way goes first."""
     assert tx.wait
     turn, waiter_id = request.place = (request.place[0], tx.serial())
-    _store(tx, args, request, waiter_id, tx.now + queue.PLACE_LASTS, tx.wait.ticket, turn)
+    overlap = Comparer().overlap
+    resources = sorted(
+        request.resources,
+        key=lambda each: not overlap(each, request.files, obstacle.resource, bool(obstacle.files)),
+    )
+    waiter = replace(request, resources=tuple(resources))
+    _store(tx, args, waiter, waiter_id, tx.now + queue.PLACE_LASTS, tx.wait.ticket, turn)
     return queue.place_of(tx, tx.wait.ticket)
 
 

@@ -91,8 +91,9 @@ def _waits(tx: Tx, after: int, through: int) -> Iterator[tuple[int, str, int]]:
         for at, resource, text in tx.all(
             _WAITED, kind=kind, pattern='%"waited"%', after=after, through=through
         ):
-            if (waited := json.loads(text).get("waited")) is not None:
-                yield at, resource, waited
+            data = json.loads(text)
+            if (waited := data.get("waited")) is not None:
+                yield at, data.get("waited_for", resource), waited
 
 
 def seconds_in_cells(edges: Tally, grid: Grid, state: str) -> list[float]:

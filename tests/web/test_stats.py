@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 from sqlalchemy import update
 
+from tests.support.harness import eventually
 from tests.web.long_log import long_log, write_rows
 from towline.core.charts.chart import Chart, short_labels
 from towline.core.charts.vega import to_png, to_vega_lite
@@ -206,3 +207,16 @@ def test_findings_equal_the_log_and_ledger_that_real_operations_left(by_hand, se
         assert drawn["spend"]["finding"].startswith(f"The fleet spent ${spent.total():.2f} ")
         assert drawn["spenders"]["series"][0]["values"] == [float(usd) for _, usd in spent.most_common()]
         towline.run(rollups.catch_up(towline.server.store))
+
+
+def test_a_wait_for_several_resources_counts_under_the_one_in_its_way(towline):
+    holder, waiter = towline.agent("claude"), towline.agent("codex")
+    lease = holder("leases.acquire", resource="z")
+    assert waiter("leases.acquire", resources=["a", "z"], wait_seconds=0.2)["status"] == "held"
+    queued = len(towline.events("lease.queued"))
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(waiter, "leases.acquire", resources=["a", "z"], wait_seconds=30)
+        eventually(lambda: len(towline.events("lease.queued")) > queued)
+        holder("leases.release", lease_id=lease["lease_id"])
+        assert waiting.result()["status"] == "granted"
+    assert charts(towline)["bottlenecks"]["categories"] == ["z"]
