@@ -161,7 +161,7 @@ def list_leases(tx: Tx, args: ListLeases) -> Leases:
         found = sorted((row for row in rows if not row.ticket), key=lambda row: (row.anchor, row.id))
         page, total = found[args.offset :][: args.limit], len(found)
         waiters = [row for row in rows if row.ticket]
-    waiters.sort(key=lambda row: (row.turn, row.id, row.position))
+    waiters.sort(key=lambda row: (row.turn, row.id, row.resource))
     return Leases(
         leases=[lease_info(row) for row in page],
         total=total,
