@@ -52,6 +52,7 @@ def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1]))
     incoming = channel.makefile("rb")
     reading, writing, current = threading.Lock(), threading.Lock(), threading.local()
+    wanted = threading.Semaphore(1)
 
     def send(reply: object) -> None:
         message = wire.frame((current.number, reply))
@@ -63,12 +64,18 @@ def main() -> None:
         return call()
 
     def work() -> None:
-        # Whichever worker reads a request runs it, which saves waking a second thread.
+        # Whichever worker reads a request runs it, so requests in a row all get one warm thread.
         with suppress(EOFError, OSError):
+            wanted.acquire()
             while True:
                 with reading:
                     current.number, method, (asker, current.now, argument) = wire.receive(incoming)
-                send(getattr(engine, method)(asker, current.now, argument))
+                reply = getattr(engine, method)(asker, current.now, argument)
+                # Decided before the reply, after which the server may count on this worker to read on.
+                spare = reading.locked()
+                send(reply)
+                if spare:
+                    wanted.acquire()
 
     setup: wire.Setup = wire.receive(incoming)
     tempfile.tempdir = setup.folder
@@ -77,7 +84,8 @@ def main() -> None:
     os.nice(NICENESS)
     for _ in range(WORKERS):
         threading.Thread(target=work, daemon=True).start()
-    sys.stdin.buffer.read()
+    while sys.stdin.buffer.read(len(wire.ANOTHER_WORKER)):
+        wanted.release()
     shutil.rmtree(setup.folder, ignore_errors=True)
     os._exit(0)
 

@@ -44,7 +44,7 @@ _COMPARISONS = {
 _TRANSFORMS = {
     "share": "{what} as a fraction of all groups",
     "running_total": "running total of the {what} along {along}",
-    "moving_average": "average of the {what} over the last {periods}, {gaps}",
+    "moving_average": "average of the {what} over the last {periods} ({gaps})",
     "previous": "{what} {periods} earlier",
     "change": "change in the {what} from {periods} earlier",
     "percent_change": "change in the {what} from {periods} earlier, as a fraction of its size then",
@@ -112,7 +112,7 @@ def _metric(column: Column, plan: Plan) -> str:
     along, count = column.get("along"), column.get("periods", 1)
     grain = next((other.get("grain") for other in plan["columns"] if other["name"] == along), None)
     periods = f"{count} {grain}{'s' * (count != 1)}" if grain else f"{count} of {along}"
-    gaps = "where one with no rows " + ("counts as 0" if adds_up(column) else "is left out")
+    gaps = "one with no rows " + ("counts as 0" if adds_up(column) else "is left out")
     return _TRANSFORMS[column["transform"]].format(what=what, along=along, periods=periods, gaps=gaps)
 
 

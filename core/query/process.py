@@ -49,6 +49,7 @@ class _Child:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "towline.core.query.child", str(theirs.fileno())],
+                bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
@@ -69,6 +70,9 @@ class _Child:
     def send(self, method: Method, arguments: tuple[Any, ...]) -> asyncio.Future[Any]:
         number, loop = next(self._numbers), asyncio.get_running_loop()
         message, reply = wire.frame((number, method, arguments)), loop.create_future()
+        if self._pending and self.process.stdin:
+            with suppress(BrokenPipeError):
+                self.process.stdin.write(wire.ANOTHER_WORKER)
         self._pending[number] = reply, loop.call_later(STUCK_SECONDS + self._computing_seconds, self.kill)
         if self._writer is None:
             self._unsent.append(message)

@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -189,6 +191,21 @@ def test_a_query_is_not_failed_for_the_memory_that_another_holds():
         pool.submit(memory.run, greedy)
         holding.wait(60)
         assert memory.run(modest) == "answer"
+
+
+@one_database
+def test_a_query_that_waits_for_its_source_holds_up_no_other(serve, sales, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "slow.db", isolation_level=None)) as other:
+        other.executescript("CREATE TABLE t (n INTEGER); INSERT INTO t VALUES (1)")
+        slow = {"path": str(tmp_path / "slow.db"), "table": "t"}
+        agent = serve({"sources": {"sales": {"path": str(sales)}, "slow": slow}}).agent()
+        expected = agent("query.run", **query(**BY_REGION))
+        other.execute("BEGIN EXCLUSIVE")
+        with ThreadPoolExecutor(1) as pool:
+            waiting = pool.submit(agent, "query.run", **query(source="slow", aggregation="count"))
+            assert all(agent("query.run", **query(**BY_REGION)) == expected for _ in range(10))
+            other.execute("COMMIT")
+            assert rows(waiting.result()) == [[1]]
 
 
 @one_database
