@@ -95,7 +95,7 @@ def test_a_wrong_spec_is_rejected_with_its_cause(tools, change, reason, said):
         query(metric="\ud800"),
         computation("stats.median", [float("nan")]),
     ],
-    ids=ascii,
+    ids=lambda request: ascii(request).partition(" at 0x")[0],
 )
 def test_what_is_not_a_request_has_an_outcome(tools, request_):
     assert tools.query_data(request_)["status"] in ("rejected", "error")
