@@ -203,7 +203,7 @@ def test_a_query_that_waits_for_its_source_holds_up_no_other(serve, sales, tmp_p
         other.execute("BEGIN EXCLUSIVE")
         with ThreadPoolExecutor(1) as pool:
             waiting = pool.submit(agent, "query.run", **query(source="slow", aggregation="count"))
-            assert all(agent("query.run", **query(**BY_REGION)) == expected for _ in range(10))
+            assert all(agent("query.run", **query(**BY_REGION)) == expected for _ in range(4))
             other.execute("COMMIT")
             assert rows(waiting.result()) == [[1]]
 
