@@ -209,6 +209,16 @@ def test_a_query_that_waits_for_its_source_holds_up_no_other(serve, sales, tmp_p
 
 
 @one_database
+def test_a_load_that_outlasts_its_query_goes_on_for_the_retry(start, sales, monkeypatch):
+    sales.write_text("day,price\n" + "2026-01-05,$1.50\n" * 200_000)
+    monkeypatch.setattr(process, "GRACE_SECONDS", 0)
+    towline, count = start(query={"timeout_seconds": 0.05}), query(source="sales", aggregation="count")
+    first = towline.admin("query.run", **count)
+    assert (first["code"], first["retryable"]) == ("timeout", True) and "loading" in first["message"]
+    assert eventually(lambda: towline.admin("query.run", **count).get("data"), 120)["rows"] == [[200_000]]
+
+
+@one_database
 def test_many_callers_each_get_their_own_answer(start):
     towline = start()
     agents = [towline.agent() for _ in range(4)]
