@@ -45,7 +45,7 @@ async def hook() -> list[Row]:
         }
         new, long, peer, floor = (await in_turn(contenders, seconds=1)).values()
         assert (
-            float((await towline.call("spend.report", by="model", since_seconds=40 * 86400))["total_usd"]) > 0
+            float((await towline.call("spend.report", by="model", period_seconds=40 * 86400))["total_usd"]) > 0
         )
     return [
         Row("The whole hook process", new.median, peer.median, 0.5),
