@@ -57,7 +57,8 @@ def inflate(body: bytes) -> bytes:
 
 def limit_values(body: bytes, content_type: str, most: int = MAX_BODY_VALUES) -> None:
     """A value of two bytes costs a parser hundreds, so a body's size alone does not bound its memory."""
-    if len(body) <= most:
+    # Most bodies pass even when what is inside their strings is counted too.
+    if len(body) <= most or len(body) - len(body.translate(None, b",[{&")) <= most:
         return
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     # A value and its key have four quotation marks at most.

@@ -24,8 +24,8 @@ from towline.sdk.hook.link import Link
 from towline.sdk.transcripts import bulk
 from towline.sdk.transcripts.reader import MAX_RECORDS
 
-BATCHES_AT_ONCE = 2
-"""The server prices one while it syncs the other to disk."""
+BATCHES_AT_ONCE = 3
+"""The server prices one while it syncs another to disk, and the third is there before it runs out of work."""
 TIMEOUT_SECONDS = 60
 RETRY_SECONDS = (0.2, 1)
 MAX_NAMED = 50

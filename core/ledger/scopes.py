@@ -17,6 +17,7 @@ FLEET = "fleet"
 SCOPE_KINDS = ("agent", "owner", "project")
 NO_TOKEN = -1
 
+_HASHER = hashlib.blake2b(digest_size=8)
 _PROJECT = Sql(select(agents.c.project).where(agents.c.identity == bindparam("identity")))
 
 
@@ -44,7 +45,9 @@ def scope_words(scope: str) -> str:
 
 def digest(value: object) -> int:
     """An id that follows from the content, so that a row can be named without being looked up."""
-    return int.from_bytes(hashlib.blake2b(to_json(value), digest_size=8).digest(), signed=True)
+    hasher = _HASHER.copy()
+    hasher.update(to_json(value))
+    return int.from_bytes(hasher.digest(), signed=True)
 
 
 class Party(NamedTuple):

@@ -1,7 +1,9 @@
 """SQLAlchemy Core statements, compiled once per database and then run straight on the driver."""
 
+import re
 from collections import namedtuple
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Boolean, ColumnElement, Table, bindparam, cast, func
@@ -60,6 +62,15 @@ class Sql(dict[DialectName, Compiled]):
         row = namedtuple("row", columns, rename=True)  # type: ignore[misc]
         self[name] = Compiled(compiler.string, clause.is_dml, row._make, compiler.json_lists)
         return self[name]
+
+
+@cache
+def for_tuples(insert: str, dialect: DialectName, count: int) -> str:
+    """The text of an insert of one row by name, as that of `count` rows by position."""
+    named, positional = (r":\w+", "?") if dialect == "sqlite" else (r"%\(\w+\)s", "%s")
+    head, rest = insert.split(" VALUES ")
+    row, *conflict = rest.partition(" ON CONFLICT ")
+    return f"{head} VALUES {', '.join([re.sub(named, positional, row)] * count)}{''.join(conflict)}"
 
 
 class one_of(FunctionElement[bool]):

@@ -1,21 +1,24 @@
 """What an operation receives: a connection, the time, and the caller."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from pydantic_core import to_json
 
 from towline.core.caller import Caller
 from towline.core.config import Config
-from towline.core.store.sql import DialectName, Sql
+from towline.core.store.sql import DialectName, Sql, for_tuples
 
 Row = Any
 """A named tuple of the statement's columns."""
 
 SWEEP_ROWS = 1_000
 """The limit of a statement given to `Tx.sweep`."""
+
+ROWS_PER_INSERT = 50
 
 
 @dataclass(slots=True)
@@ -74,6 +77,16 @@ class Tx:
     def run_many(self, sql: Sql, rows: Iterable[Mapping[str, Any]]) -> None:
         self._before_writing()
         self._batch.cursor.executemany(sql[self.dialect].text, rows)
+
+    def insert(self, sql: Sql, rows: Sequence[tuple[Any, ...]]) -> None:
+        """`run_many` for thousands of rows with distinct keys, each in the order of the table's columns."""
+        self._before_writing()
+        whole = len(rows) - len(rows) % ROWS_PER_INSERT
+        groups = [tuple(chain(*rows[at : at + ROWS_PER_INSERT])) for at in range(0, whole, ROWS_PER_INSERT)]
+        for count, values in ((ROWS_PER_INSERT, groups), (1, rows[whole:])):
+            if values:
+                text = for_tuples(sql[self.dialect].text, self.dialect, count)
+                self._batch.cursor.executemany(text, values)
 
     def all(self, sql: Sql, /, **parameters: Any) -> list[Row]:
         return list(map(sql[self.dialect].row, self._execute(sql, parameters).fetchall()))

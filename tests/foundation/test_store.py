@@ -9,8 +9,10 @@ from tests.support.harness import Towline
 from towline.core import areas
 from towline.core.access.tables import kept_answers
 from towline.core.errors import CannotStart, Invalid
+from towline.core.ledger.tables import volumes
 from towline.core.store.schema import metadata
-from towline.core.store.sql import Sql, one_of, total
+from towline.core.store.sql import Sql, one_of, total, upsert
+from towline.core.store.transaction import ROWS_PER_INSERT
 
 KEEP = Sql(
     insert(kept_answers).values(caller="100%", key=bindparam("key"), request_digest="", answer="", at=2**62)
@@ -50,6 +52,15 @@ def test_a_savepoint_undoes_part_of_a_write(towline):
 
     towline.write(work)
     assert keys(towline) == ["kept"]
+
+
+@pytest.mark.parametrize("count", [0, 1, ROWS_PER_INSERT, 2 * ROWS_PER_INSERT + 1])
+def test_an_insert_of_tuples_keeps_every_row_and_its_rule_for_conflicts(towline, count):
+    add = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
+    for _ in range(2):
+        towline.write(lambda tx: tx.insert(add, [(n, 2**60 + n) for n in range(count)]))
+    stored = towline.read(lambda tx: tx.all(Sql(select(volumes))))
+    assert sorted(stored) == [(n, 2 * (2**60 + n)) for n in range(count)]
 
 
 def test_list_parameters_and_totals_work_alike_on_both_databases(towline):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, bindparam, insert
@@ -40,9 +41,9 @@ MAX_VOLUME = 4 * 10**18
 """Nano-dollars plus tokens ever booked, by one token and by all. Sums of money then fit in 64 bits."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Posting:
-    """An entry of the money book. Its attributes are the parameters of its insert."""
+    """An entry of the money book."""
 
     kind: str
     id: int
@@ -60,12 +61,16 @@ class Posting:
 
 def _insert(kind: str, columns: Iterable[str]) -> Sql:
     book, debit, credit = MOVES[kind]
-    given: dict[str, Any] = {name: bindparam(name) for name in ("id", "at", "amount", "party_id", *columns)}
+    given: dict[str, Any] = {name: bindparam(name) for name in columns}
     return Sql(insert(entries).values(book=book, kind=kind, debit=debit, credit=credit, **given))
 
 
-_MONEY_COLUMNS = ("response", "corrects", "tariff_id", "input_tokens", "output_tokens", "claim")
-_POST = {kind: _insert(kind, _MONEY_COLUMNS if move[0] == "money" else ()) for kind, move in MOVES.items()}
+_COLUMNS = ("id", "at", "amount", "party_id")
+_MONEY_COLUMNS = (*_COLUMNS, "response", "corrects", "tariff_id", "input_tokens", "output_tokens", "claim")
+_money_row = attrgetter(*_MONEY_COLUMNS)
+_POST = {
+    kind: _insert(kind, _MONEY_COLUMNS if move[0] == "money" else _COLUMNS) for kind, move in MOVES.items()
+}
 _ADD_PARTY = upsert(parties)
 _ADD_VOLUME = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
 _VOLUME = Sql(volumes.select().where(volumes.c.token_id == bindparam("token_id")))
@@ -90,13 +95,13 @@ def post(tx: Tx, kind: str, amount: int, party: Party) -> None:
 def post_money(tx: Tx, postings: Sequence[Posting]) -> None:
     _count_volume(tx, sum(abs(p.amount) + abs(p.input_tokens) + abs(p.output_tokens) for p in postings))
     by_party: dict[Party, list[Posting]] = defaultdict(list)
-    by_kind: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    by_kind: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
     for posting in postings:
         by_party[posting.party].append(posting)
-        by_kind[posting.kind].append(vars(posting))
+        by_kind[posting.kind].append(_money_row(posting))
     _enrol(tx, by_party)
     for kind, rows in by_kind.items():
-        tx.run_many(_POST[kind], rows)
+        tx.insert(_POST[kind], rows)
     sums.add(tx, by_party)
 
 

@@ -5,7 +5,6 @@ and, where fine slots are not kept, the journal's own entries at its ragged ends
 slot, and nothing has to expire.
 """
 
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
@@ -56,7 +55,7 @@ MEASURES = ("amount", "notional", "input_tokens", "output_tokens", "responses")
 RESPONSES = {"spend": 1, "merge": -1}
 """How each kind of entry changes the number of responses."""
 
-_Measures = tuple[int, ...]
+_Measures = tuple[int, int, int, int, int]
 _Slots = dict[int, _Measures]
 
 _ADD = upsert(sums, lambda new: {name: sums.c[name] + new[name] for name in MEASURES})
@@ -114,21 +113,17 @@ def add(tx: Tx, by_party: Mapping[Party, list["Posting"]]) -> None:
             finer = _pour(finer, {}, size).items()
             for dimension, key in _series(party, size):
                 _pour(finer, changes[dimension, key, size // SECOND], size, kept_since(tx, dimension, size))
-    names = sums.c.keys()
-    rows = (
-        dict(zip(names, (*series, start, *measures), strict=True))
-        for series, slots in changes.items()
-        for start, measures in slots.items()
-    )
-    tx.run_many(_ADD, list(rows))
+    rows = [(*series, start, *new) for series, slots in changes.items() for start, new in slots.items()]
+    tx.insert(_ADD, rows)
 
 
 def _pour(finer: Iterable[tuple[int, _Measures]], slots: _Slots, size: int, since: int = 0) -> _Slots:
     """Add measures to the slots that their times fall in."""
     for at, new in finer:
         if at >= since:
-            old = slots.get(start := at - at % size)
-            slots[start] = new if old is None else tuple(map(operator.add, old, new))
+            if old := slots.get(start := at - at % size):
+                new = old[0] + new[0], old[1] + new[1], old[2] + new[2], old[3] + new[3], old[4] + new[4]
+            slots[start] = new
     return slots
 
 

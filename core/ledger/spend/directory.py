@@ -18,10 +18,10 @@ class Directory:
 
     def __init__(self, tx: Tx, token_id: int, keys: list[int]) -> None:
         self._tx, self._token_id = tx, token_id
-        rows = tx.all(_FIND, keys=keys)
+        rows = tx.all(_FIND, keys=sorted(keys))
         stored = responses.load(tx, list({row.entry_id for row in rows}))
         self.named = {key: stored[entry_id] for key, entry_id in rows}
-        self._unsaved: list[int] = []
+        self._unsaved: set[int] = set()
         self.merged: list[Response] = []
         """Booked responses that turned out to be another one, and are to be taken out of the books."""
 
@@ -32,13 +32,12 @@ class Directory:
         for key in claim.keys:
             if key not in named:
                 named[key] = response
-                self._unsaved.append(key)
+                self._unsaved.add(key)
         return response
 
     def save(self) -> None:
         if self._unsaved:
-            rows = [{"id": key, "entry_id": self.named[key].entry_id} for key in sorted(self._unsaved)]
-            self._tx.run_many(_SAVE, rows)
+            self._tx.insert(_SAVE, [(key, self.named[key].entry_id) for key in sorted(self._unsaved)])
 
     def _merge(self, found: list[Response], claim: Claim) -> Response:
         """A report may be the first to link two ids that were booked apart.
@@ -67,4 +66,4 @@ class Directory:
         for key, named in self.named.items():
             if named is response:
                 self.named[key] = kept
-                self._unsaved.append(key)
+                self._unsaved.add(key)
