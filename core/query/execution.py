@@ -65,7 +65,7 @@ def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bo
                 f"{step['source']} has several rows with one {' and '.join(step['on'].values())}, so the "
                 f"join {step['path'][-1]} would count rows twice. Declare it from the other side.",
             )
-    rows = scope.warehouse.execute(statement.sql, statement.parameters)
+    rows = scope.warehouse.execute(statement.sql, statement.parameters, parallel=statement.parallel)
     writers = [
         _writer(column, term, plan["time_zone"]) if as_json or term.type not in ("exact", "float") else None
         for column, term in zip(plan["columns"], statement.outputs, strict=True)

@@ -20,6 +20,11 @@ from towline.core.query.plan import (
 from towline.core.query.sources.model import Table
 from towline.core.query.terms import Parameter, Term
 
+PARALLEL_FROM_ROWS = 250_000
+"""DuckDB gives a thread 122,880 rows at a time."""
+
+_IN_ANY_ORDER = ("sum", "count", "min", "max")
+
 
 class Statement:
     def __init__(
@@ -42,6 +47,13 @@ class Statement:
         one_row = not any("field" in column for column in plan["columns"])
         self.counts = not one_row and tables[plan["source"]].row_count > plan["limit"]
         """Whether the limit could cut the result, so that a last column counts the rows before it."""
+        self.parallel = (
+            grouped
+            and not steps
+            and tables[plan["source"]].row_count >= PARALLEL_FROM_ROWS
+            and not any("transform" in column for column in plan["columns"])
+        )
+        """Whether more threads would give the same bytes sooner. A measure may yet rule that out."""
         self.sql = self._grouped() if grouped else self._plain_rows()
 
     def _field(self, ref: Ref) -> Term:
@@ -158,6 +170,8 @@ class Statement:
             alike = ", ".join([row, *(key.sql for key in keys), *tests])
             tests += [f"{row} IS NOT NULL", f"row_number() OVER (PARTITION BY {alike} ORDER BY j0.rowid) = 1"]
         term = self._expression(measure["of"]) if "of" in measure else None
+        if measure["aggregation"] not in _IN_ANY_ORDER or (term and term.type == "float"):
+            self.parallel = False
         term = term and term.called(self._before_grouping(term.sql))
         return terms.aggregate(measure, term, [self._before_grouping(test) for test in tests])
 

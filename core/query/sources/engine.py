@@ -13,6 +13,7 @@ from typing import Any
 import duckdb
 
 from towline.core.errors import TowlineError
+from towline.core.query.sources.threads import Threads
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -36,7 +37,6 @@ class Engine:
         self._local = threading.local()
         self._database = duckdb.connect(
             config={
-                # Float sums and tied sorts differ from run to run on more threads than one.
                 "threads": 1,
                 "memory_limit": f"{memory_mb}MiB",
                 "temp_directory": str(self._folder / "spill"),
@@ -53,10 +53,12 @@ class Engine:
             SET GLOBAL TimeZone = 'UTC';
             SET GLOBAL Calendar = 'gregorian';
             SET allowed_directories = [{literal(self._folder)}];
-            SET allowed_configs = ['max_execution_time', 'enable_progress_bar'];
+            SET allowed_configs = ['max_execution_time', 'enable_progress_bar', 'threads'];
             SET enable_external_access = false;
             SET lock_configuration = true;
         """)
+        database = self._database
+        self._threads = Threads(lambda count: database.execute(f"SET threads = {count}").fetchall())
 
     def _connect(self, timeout_seconds: float) -> Connection:
         connection = self._database.cursor()
@@ -72,12 +74,13 @@ class Engine:
         # A cleaner of old temporary files may have been by.
         self._folder.mkdir(mode=0o700, exist_ok=True)
         with (
+            self._threads.turn(),
             tempfile.TemporaryDirectory(dir=self._folder) as folder,
             self._connect(LOAD_TIMEOUT_SECONDS) as connection,
         ):
             yield connection, Path(folder)
 
-    def select(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    def select(self, sql: str, parameters: Sequence[Any], parallel: bool = False) -> list[tuple[Any, ...]]:
         if not hasattr(self._local, "connection"):
             self._local.connection = self._connect(self._timeout_seconds)
             self._local.parse = lru_cache(PARSED_STATEMENTS)(self._local.connection.extract_statements)
@@ -86,7 +89,8 @@ class Engine:
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise TowlineError("Only one SELECT can be run.", code="read_only")
         try:
-            return connection.execute(statements[0], parameters).fetchall()
+            with self._threads.turn(parallel=parallel):
+                return connection.execute(statements[0], parameters).fetchall()
         except duckdb.InterruptException:
             raise TooSlow(
                 f"The query ran past the limit of {self._timeout_seconds:g} seconds. Narrow it."

@@ -126,9 +126,14 @@ class Warehouse:
                 raise SourceError(source.loaded, code=source.code)
             return source.loaded
 
-    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
-        """Run one SELECT. Raises with code `timeout`, `memory_limit` or `out_of_range`."""
-        return self._engine.select(sql, parameters)
+    def execute(
+        self, sql: str, parameters: Sequence[Any] = (), *, parallel: bool = False
+    ) -> list[tuple[Any, ...]]:
+        """Run one SELECT. Raises with code `timeout`, `memory_limit` or `out_of_range`.
+
+        Say `parallel` only of a quick statement whose result does not depend on the order of its rows.
+        """
+        return self._engine.select(sql, parameters, parallel)
 
     def close(self) -> None:
         for source in self._sources.values():
