@@ -1,6 +1,7 @@
 """The single writer with group commit, and readers that never wait for it."""
 
 import asyncio
+import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -209,10 +210,26 @@ class Store:
         # A thread would fight the loop for the interpreter at every statement; only the sync needs one.
         batch, count = self._apply(writes)
         if batch.wrote:
-            await loop.run_in_executor(self._write_thread, self._commit, batch)
+            await self._begin_sync(batch)
         else:
             self._commit(batch)
         return batch, count
+
+    def _begin_sync(self, batch: Batch) -> asyncio.Future[None]:
+        """Return once the commit is under way, so that the loop's next work overlaps the wait for the disk.
+
+        A busy loop would otherwise keep the interpreter, and the thread would start only when it fell idle.
+        """
+        under_way = threading.Lock()
+        under_way.acquire()
+
+        def commit() -> None:
+            under_way.release()
+            self._commit(batch)
+
+        done = asyncio.get_running_loop().run_in_executor(self._write_thread, commit)
+        under_way.acquire()
+        return done
 
     def _apply(self, writes: list[Pending]) -> tuple[Batch, int]:
         """Run as many of the writes as there is time for, and say how many that was."""
