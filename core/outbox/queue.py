@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from sqlalchemy import bindparam, func, insert, select
 
 from towline.core.clock import SECOND
+from towline.core.outbox.config import SlackConfig
 from towline.core.outbox.tables import outbox
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
@@ -14,6 +15,21 @@ Action = Literal["post", "update", "receipt"]
 RECEIPTS = "receipts"
 """Stands for a channel, so that Slack's limit on reactions holds up no post."""
 
+BURST = 30
+"""How many of an agent's posts may wait before its later ones give way to others'."""
+
+_LAST = Sql(
+    select(
+        select(func.max(outbox.c.paced))
+        .where(outbox.c.agent == bindparam("agent"), outbox.c.agent.is_not(None))
+        .scalar_subquery(),
+        select(outbox.c.turn)
+        .where(outbox.c.thread_id == bindparam("thread_id"), outbox.c.channel == bindparam("channel"))
+        .order_by(outbox.c.id.desc())
+        .limit(1)
+        .scalar_subquery(),
+    )
+)
 _ADD = Sql(insert(outbox))
 _DEPTH = Sql(select(func.count()).select_from(outbox))
 _OLDEST = Sql(select(func.min(outbox.c.id)))
@@ -29,6 +45,11 @@ class Backlog(NamedTuple):
 def enqueue(
     tx: Tx, action: Action, channel: str, thread_id: int, message_id: int, *, urgent: bool = False
 ) -> None:
+    agent = tx.caller.identity if action == "post" else None
+    ((paced, last_in_thread),) = tx.all(_LAST, agent=agent, thread_id=thread_id, channel=channel)
+    # Half of the channel's pace, so that a flood leaves the other half to everyone else.
+    gap = round(2 * tx.config[SlackConfig].slack.post_interval_seconds * SECOND)
+    paced = max(tx.now, paced or 0) + gap
     tx.run(
         _ADD,
         id=tx.serial(),
@@ -39,6 +60,9 @@ def enqueue(
         urgent=urgent,
         part=0,
         attempted_at=None,
+        agent=agent,
+        paced=paced,
+        turn=max(tx.now, paced - BURST * gap, last_in_thread or 0),
     )
     tx.wake("outbox")
 

@@ -6,7 +6,7 @@ crash the one post whose fate is unknown can be told from the rest.
 
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, exists, func, select, text, update
+from sqlalchemy import bindparam, delete, exists, func, select, text, tuple_, update
 
 from towline.core.outbox.queue import untouched
 from towline.core.outbox.tables import outbox, outbox_sender
@@ -30,20 +30,27 @@ MAX_MERGED_CHARS = 2_500
 
 _o, _earlier = outbox.c, outbox.alias()
 _entry = _o.id == bindparam("entry_id")
-_in_order = select(outbox).where(_o.channel == bindparam("channel")).order_by(_o.id)
+_in_channel = select(outbox).where(_o.channel == bindparam("channel"))
+_in_order = _in_channel.order_by(_o.turn, _o.id)
 _SENDER = Sql(select(outbox_sender))
 _SET_SENDER = upsert(outbox_sender, lambda new: {"replica": new.replica, "until": new.until})
 _RESIGN = Sql(delete(outbox_sender).where(outbox_sender.c.replica == bindparam("replica")))
 _NEXT_CHANNEL = Sql(select(func.min(_o.channel)).where(_o.channel > bindparam("after")))
 _FIRST = Sql(_in_order.limit(1))
-_FOLLOWING = Sql(_in_order.where(_o.id > bindparam("entry_id")).limit(MAX_MERGED))
+_FOLLOWING = Sql(
+    _in_order.where(tuple_(_o.turn, _o.id) > tuple_(bindparam("turn"), bindparam("entry_id"))).limit(
+        MAX_MERGED
+    )
+)
 _URGENT = Sql(
-    _in_order.where(
+    _in_channel.order_by(_o.id)
+    .where(
         text("urgent = true"),
         ~exists().where(
             _earlier.c.channel == _o.channel, _earlier.c.id < _o.id, _earlier.c.thread_id == _o.thread_id
         ),
-    ).limit(1)
+    )
+    .limit(1)
 )
 _SET_ATTEMPT = Sql(update(outbox).where(_entry).values(attempted_at=bindparam("at")))
 _NEXT_PART = Sql(update(outbox).where(_entry).values(attempted_at=None, part=_o.part + 1))
@@ -213,7 +220,7 @@ def _merge_notices(tx: Tx, entry: Row, message: Row) -> Row:
     extras, words = extras_of(message), message.text
     if not extras.get("merge"):
         return message
-    for behind in tx.all(_FOLLOWING, channel=entry.channel, entry_id=entry.id):
+    for behind in tx.all(_FOLLOWING, channel=entry.channel, entry_id=entry.id, turn=entry.turn):
         other, thread = find_message(tx, behind.message_id), tx.one(_THREAD, thread_id=behind.thread_id)
         assert other is not None and thread is not None
         both_alone = message.id == message.thread_id and other.id == thread.id and thread.size == 1

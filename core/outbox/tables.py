@@ -5,6 +5,7 @@ from towline.core.store.schema import Int, Str, id_column, metadata
 
 # Ids are serials, so they give both order and age. `part` counts the pieces of a long post already sent.
 # `attempted_at` is a serial, set while Slack may or may not have the next piece.
+# Entries go in order of `turn`. `paced` is when an agent's posts so far would end at a fair pace.
 outbox = Table(
     "outbox",
     metadata,
@@ -16,8 +17,13 @@ outbox = Table(
     Column("urgent", Boolean, nullable=False),
     Column("part", Int, nullable=False),
     Column("attempted_at", Int),
+    Column("agent", Str),
+    Column("paced", Int, nullable=False),
+    Column("turn", Int, nullable=False),
     CheckConstraint("action IN ('post', 'update', 'receipt')", name="action"),
-    Index(None, "channel", "id"),
+    Index(None, "channel", "turn", "id"),
+    Index(None, "thread_id", "id"),
+    partial_index("agent", "paced", where="agent IS NOT NULL"),
     partial_index("channel", "urgent", "id", where="urgent = true"),
     partial_index("channel", "attempted_at", where="attempted_at IS NOT NULL"),
 )

@@ -20,7 +20,10 @@ from towline.bot import render
 from towline.bot.context import BOT
 from towline.bot.sender import FAULTS_BEFORE_PLAIN_TEXT
 from towline.bot.text import escape, unescape
+from towline.core.config import Config
 from towline.core.outbox.notices import announce
+from towline.core.outbox.queue import BURST
+from towline.core.settings import Settings
 from towline.sdk.client import Client
 
 
@@ -332,3 +335,20 @@ def test_a_server_killed_mid_call_posts_nothing_twice(slack, tmp_path, database_
             finally:
                 server.kill()
     assert shown(slack) == [f"post {number}" for number in range(6)]
+
+
+def test_one_agents_flood_gives_way_to_other_threads_and_keeps_each_thread_in_order(slack, serve):
+    towline = serve()
+    towline.clock.freeze()
+    noisy, quiet = towline.agent("noisy"), towline.agent("quiet")
+    flood = [f"flood {number}" for number in range(BURST + 10)]
+    last = [noisy("messages.post", text=text) for text in flood][-1]["thread"]
+    quiet("threads.context", thread=last)
+    quiet("messages.post", text="a reply", thread=last)
+    quiet("messages.post", text="news")
+    towline.stop()
+    towline.settings = Settings(**towline.settings.model_dump() | slack.settings())
+    towline.config = Config({"slack": QUICK})
+    towline.start()
+    slack.find("a reply")
+    assert list(map(words, slack.messages())) == [*flood[:BURST], "news", *flood[BURST:], "a reply"]

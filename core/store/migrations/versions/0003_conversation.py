@@ -125,8 +125,19 @@ def upgrade() -> None:
         sa.Column("urgent", sa.Boolean(), nullable=False),
         sa.Column("part", Int, nullable=False),
         sa.Column("attempted_at", Int, nullable=True),
+        sa.Column("agent", Str, nullable=True),
+        sa.Column("paced", Int, nullable=False),
+        sa.Column("turn", Int, nullable=False),
         sa.CheckConstraint("action IN ('post', 'update', 'receipt')", name=op.f("ck_outbox_action")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_outbox")),
+    )
+    op.create_index(
+        op.f("ix_outbox_agent_paced"),
+        "outbox",
+        ["agent", "paced"],
+        unique=False,
+        sqlite_where=sa.text("agent IS NOT NULL"),
+        postgresql_where=sa.text("agent IS NOT NULL"),
     )
     op.create_index(
         op.f("ix_outbox_channel_attempted_at"),
@@ -136,7 +147,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("attempted_at IS NOT NULL"),
         postgresql_where=sa.text("attempted_at IS NOT NULL"),
     )
-    op.create_index(op.f("ix_outbox_channel_id"), "outbox", ["channel", "id"], unique=False)
+    op.create_index(op.f("ix_outbox_channel_turn_id"), "outbox", ["channel", "turn", "id"], unique=False)
     op.create_index(
         op.f("ix_outbox_channel_urgent_id"),
         "outbox",
@@ -146,6 +157,7 @@ def upgrade() -> None:
         postgresql_where=sa.text("urgent = true"),
     )
     op.create_index(op.f("ix_outbox_message_id"), "outbox", ["message_id"], unique=False)
+    op.create_index(op.f("ix_outbox_thread_id_id"), "outbox", ["thread_id", "id"], unique=False)
     op.create_table(
         "outbox_sender",
         sa.Column("id", Int, autoincrement=False, nullable=False),
