@@ -1,6 +1,8 @@
 """The `towline` command."""
 
+import io
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -39,3 +41,5 @@ class Commands(click.Group):
 @click.version_option(package_name="towline")
 def main() -> None:
     """Coordination, spend control and governed queries for fleets of AI agents."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
