@@ -44,9 +44,8 @@ async def hook() -> list[Row]:
             "a bare interpreter": blocking(lambda: run([sys.executable, "-c", "pass"], bare)),
         }
         new, long, peer, floor = (await in_turn(contenders, seconds=1)).values()
-        assert (
-            float((await towline.call("spend.report", by="model", period_seconds=40 * 86400))["total_usd"]) > 0
-        )
+        booked = await towline.call("spend.report", period_seconds=40 * 86400)
+        assert float(booked["total_usd"]) > 0
     return [
         Row("The whole hook process", new.median, peer.median, 0.5),
         Row("The whole hook process", new.median, floor.median),

@@ -60,6 +60,11 @@ class Scene:
     def last_event(self):
         return self.admin("events.list")["cursor"]
 
+    def changes_since(self, cursor):
+        """Less those of chores, which may tick at any moment."""
+        events = self.admin("events.list", cursor=cursor)["events"]
+        return [event["kind"] for event in events if event["actor"] != "towline"]
+
     def new(self):
         return f"new-{next(self._numbers)}"
 

@@ -46,8 +46,8 @@ def compare(scene, rows, callers, attempt):
             effect, seen = attempt(name, who, arguments)
             if effect != (who in allowed):
                 wrong.append(f"{name} as {who} {'took effect' if effect else 'was refused'}: {seen[:200]}")
-            elif not effect and scene.last_event() != before:
-                wrong.append(f"{name} as {who} was refused, but changed something")
+            elif not effect and (changes := scene.changes_since(before)):
+                wrong.append(f"{name} as {who} was refused, but changed something: {changes}")
     assert not wrong, "\n".join(wrong)
 
 
