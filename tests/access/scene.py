@@ -65,6 +65,11 @@ class Scene:
         events = self.admin("events.list", cursor=cursor)["events"]
         return [event["kind"] for event in events if event["actor"] != "towline"]
 
+    def open_the_gate(self):
+        """Odd amounts and pauses would keep later rows from taking their tasks."""
+        self.admin.post("budgets.remove")
+        self.admin("fleet.resume")
+
     def new(self):
         return f"new-{next(self._numbers)}"
 

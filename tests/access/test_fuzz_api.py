@@ -84,7 +84,7 @@ def test_no_odd_value_in_one_field_of_a_valid_request_gets_a_500(slack, serve, c
         headers = scene.tokens[AGENT if AGENT in allowed else OPERATORS_TOKEN]
         fields = registry.find(name).input.model_fields
         arguments = scene.fill(template)
-        for field, value in product(fields.keys() - {"wait_seconds"}, ODD):
+        for field, value in product(sorted(fields.keys() - {"wait_seconds"}), ODD):
             body = json.dumps(arguments | {fields[field].alias or field: value})
             response = scene.towline.http.post(
                 f"{scene.towline.url}/v1/{name}", content=body, headers=headers
@@ -93,4 +93,5 @@ def test_no_odd_value_in_one_field_of_a_valid_request_gets_a_500(slack, serve, c
                 failures.append(f"{name} {body[:200]}")
             if response.is_success:
                 arguments = scene.fill(template)
+        scene.open_the_gate()
     assert not failures, "\n".join(failures)
