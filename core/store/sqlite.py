@@ -55,7 +55,8 @@ class Sqlite:
         connection = self._open(writable)
         # A lost commit could hand out a fencing token twice, hence FULL.
         writer = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
-        for pragma in (*(writer if writable else ()), "temp_store=MEMORY"):
+        # Savepoints need no file. A reader's large sort does, or its memory grows with the table.
+        for pragma in (*writer, "temp_store=MEMORY") if writable else ():
             connection.execute(f"PRAGMA {pragma}").close()
         return connection
 
