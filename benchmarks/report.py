@@ -37,7 +37,7 @@ def table(rows: Sequence[Row]) -> str:
             _figure(row.ours),
             row.theirs.name,
             _figure(row.theirs),
-            f"{row.ratio:.2g}" if row.ratio < 10 else f"{row.ratio:.0f}",
+            number(row.ratio),
             _target(row),
         )
         lines.append(f"| {' | '.join(cells)} |")

@@ -1,10 +1,8 @@
 """The single writer with group commit, and readers that never wait for it."""
 
 import asyncio
-import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TypeVar
@@ -26,6 +24,7 @@ from towline.core.store.readers import Readers
 from towline.core.store.schema import counters
 from towline.core.store.sql import Sql, upsert
 from towline.core.store.transaction import Batch, Tx
+from towline.core.store.writer_thread import WriterThread
 
 log = structlog.get_logger()
 
@@ -59,7 +58,7 @@ class Store:
         self._counters: Counters | None = None
         self._connections = Connections(database)
         self._writes = Backlog("writes")
-        self._write_thread = ThreadPoolExecutor(1, "towline-writer")
+        self._write_thread = WriterThread()
         # Reports have threads of their own, so that the gate never waits for one.
         self._readers = {slow: Readers(partial(self._read, slow=slow)) for slow in (False, True)}
         self._draining: asyncio.Task[None] | None = None
@@ -198,38 +197,20 @@ class Store:
             self._writes.turn_away(0)
 
     async def _commit_together(self, writes: list[Pending]) -> tuple[Batch, int]:
-        loop = asyncio.get_running_loop()
-
         def both() -> tuple[Batch, int]:
             batch, count = self._apply(writes)
             self._commit(batch)
             return batch, count
 
         if not self.database.in_process:
-            return await loop.run_in_executor(self._write_thread, both)
+            return await self._write_thread.run(both)
         # A thread would fight the loop for the interpreter at every statement; only the sync needs one.
         batch, count = self._apply(writes)
         if batch.wrote:
-            await self._begin_sync(batch)
+            await self._write_thread.run(partial(self._commit, batch))
         else:
             self._commit(batch)
         return batch, count
-
-    def _begin_sync(self, batch: Batch) -> asyncio.Future[None]:
-        """Return once the commit is under way, so that the loop's next work overlaps the wait for the disk.
-
-        A busy loop would otherwise keep the interpreter, and the thread would start only when it fell idle.
-        """
-        under_way = threading.Lock()
-        under_way.acquire()
-
-        def commit() -> None:
-            under_way.release()
-            self._commit(batch)
-
-        done = asyncio.get_running_loop().run_in_executor(self._write_thread, commit)
-        under_way.acquire()
-        return done
 
     def _apply(self, writes: list[Pending]) -> tuple[Batch, int]:
         """Run as many of the writes as there is time for, and say how many that was."""
@@ -318,5 +299,5 @@ class Store:
         await asyncio.gather(*(readers.aclose() for readers in self._readers.values()))
         if self._draining:
             await self._draining
-        self._write_thread.shutdown()
+        self._write_thread.close()
         self._connections.close()
