@@ -190,6 +190,9 @@ class Records:
                 cursor = connection.cursor()
                 _, counters = database.begin(cursor, writable=False, known=None)
                 now = max(now, counters.get("now", 0))
-                yield Tx(Batch(cursor, database.dialect, self._config, now, counters, writable=False), SYSTEM)
+                yield Tx(
+                    Batch(cursor, database.dialect, self._config, now, counters, False, database.is_outage),
+                    SYSTEM,
+                )
         except database.failures:
             raise Unavailable("The database is not available. Try again.") from None

@@ -18,6 +18,9 @@ class Database(Protocol):
     failures: tuple[type[Exception], ...]
     """The driver's errors that mean the database is unwell, not that a statement is wrong."""
 
+    def is_outage(self, error: Exception) -> bool:
+        """Whether it is one of `failures`, and certainly no fault of the statement."""
+
     def claim(self) -> None:
         """Take whatever keeps out a server that must not share the database."""
 

@@ -78,6 +78,9 @@ class Postgres:
         self.conninfo = make_conninfo(**options)
         self._replica = secrets.token_hex(4)
 
+    def is_outage(self, error: Exception) -> bool:
+        return isinstance(error, self.failures)
+
     def claim(self) -> None:
         """Any number of servers may share the database."""
 

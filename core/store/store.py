@@ -260,7 +260,9 @@ class Store:
     def _begin(self, *, writable: bool, slow: bool = False) -> Batch:
         cursor, now, known = self._connections.begin(writable=writable, slow=slow, known=self._counters)
         self._latest = now = max(self._clock() if self._clock else now, known.get("now", 0), self._latest)
-        return Batch(cursor, self.database.dialect, self.config, now, known, writable)
+        return Batch(
+            cursor, self.database.dialect, self.config, now, known, writable, self.database.is_outage
+        )
 
     def _end_read(self, batch: Batch) -> None:
         try:

@@ -1,6 +1,6 @@
 """What an operation receives: a connection, the time, and the caller."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -31,6 +31,7 @@ class Batch:
     now: int
     counters: dict[str, int]
     writable: bool
+    is_outage: Callable[[Exception], bool]
     wrote: bool = False
     events: list[dict[str, Any]] = field(default_factory=list)
     topics: set[str] = field(default_factory=set)
@@ -141,6 +142,10 @@ class Tx:
         """If the call may still wait, hold back its answer and run it again on a topic or at a time."""
         if self.wait is not None and self.may_wait:
             self.wait.topics, self.wait.retry_at = topics, retry_at
+
+    def is_outage(self, error: Exception) -> bool:
+        """Whether the database is unwell, as opposed to the work being wrong."""
+        return self._batch.is_outage(error)
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

@@ -261,6 +261,21 @@ def test_the_gate_fails_open_and_says_so_when_the_budget_code_fails(towline):
     assert not allowed(agent)
 
 
+@pytest.mark.parametrize("database", ["postgres"])
+def test_a_full_disk_is_no_reason_to_admit_a_task_without_its_hold(towline):
+    agent = towline.agent()
+    task(towline, 1)
+    tamper(
+        towline,
+        "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';"
+        "CREATE TRIGGER no_room BEFORE INSERT ON ledger_entries EXECUTE FUNCTION no_room()",
+    )
+    assert agent.post("tasks.take").status_code == 503
+    tamper(towline, "DROP FUNCTION no_room CASCADE")
+    assert agent("tasks.take")["status"] == "taken"
+    assert towline.admin("budgets.status")["held_usd"] == "1.00"
+
+
 def test_the_digest_is_posted_once_a_day(serve):
     towline = serve({"spend": {"digest_at": "09:00"}})
     towline.advance((10 * HOURS - towline.clock() / SECOND) % (24 * HOURS))

@@ -32,6 +32,9 @@ def guarded(tx: Tx, work: Callable[[], T]) -> T | None:
             try:
                 return work()
             except Exception as error:
+                # A full disk may spare the rest of the write, which would then pass the cap with no hold.
+                if tx.is_outage(error):
+                    raise
                 raise _Fault from error
     except _Fault:
         if tx.config not in _faulty:
