@@ -25,7 +25,7 @@ CASES = {
 
 def publish(page: str, marker: str, table: str) -> None:
     between = re.compile(rf"(?<=<!-- {marker} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    (DOCS / page).write_text(between.sub(lambda _: f"{table}\n", (DOCS / page).read_text()))
+    (DOCS / page).write_text(between.sub(lambda _: f"{table}\n", (DOCS / page).read_text(), count=1))
 
 
 def main(names: list[str], publishing: bool) -> None:
