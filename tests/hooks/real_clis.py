@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from filelock import FileLock
+
 from tests.hooks.isolation import isolated
 from tests.hooks.mock_model import Call
 from tests.support.outside import ROOT, require
@@ -23,12 +25,21 @@ MODULES = SCRATCH / "node_modules"
 def install():
     npm = require(shutil.which("npm"), "npm")
     manifests = {MODULES / name / "package.json": version for name, version in PACKAGES.items()}
-    if not all(
-        path.exists() and json.loads(path.read_text())["version"] == v for path, v in manifests.items()
-    ):
-        SCRATCH.mkdir(parents=True, exist_ok=True)
-        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--prefix", SCRATCH]
-        subprocess.run([npm, "install", *options, *(f"{n}@{v}" for n, v in PACKAGES.items())], check=True)
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    # Another test process may be halfway through installing them.
+    with FileLock(SCRATCH / "install.lock"):
+        if not all(
+            path.exists() and json.loads(path.read_text())["version"] == v for path, v in manifests.items()
+        ):
+            options = [
+                "--ignore-scripts",
+                "--no-audit",
+                "--no-fund",
+                "--no-package-lock",
+                "--prefix",
+                SCRATCH,
+            ]
+            subprocess.run([npm, "install", *options, *(f"{n}@{v}" for n, v in PACKAGES.items())], check=True)
 
 
 class RealCli:
