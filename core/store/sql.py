@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Boolean, ColumnElement, Table, bindparam, cast, func
+from sqlalchemy import Boolean, ColumnElement, Table, bindparam, cast, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import ClauseElement
@@ -69,6 +69,9 @@ def for_tuples(insert: str, dialect: DialectName, count: int) -> str:
     """The text of an insert of one row by name, as that of `count` rows by position."""
     named, positional = (r":\w+", "?") if dialect == "sqlite" else (r"%\(\w+\)s", "%s")
     head, rest = insert.split(" VALUES ")
+    if dialect == "sqlite":
+        # A failure undoes the whole savepoint, so the statement need not keep its own copy of each page.
+        head = head.replace("INSERT", "INSERT OR FAIL", 1)
     row, *conflict = rest.partition(" ON CONFLICT ")
     return f"{head} VALUES {', '.join([re.sub(named, positional, row)] * count)}{''.join(conflict)}"
 
@@ -87,11 +90,38 @@ class one_of(FunctionElement[bool]):
 @compiles(one_of)
 def _compile_one_of(element: one_of, compiler: Any, **kw: Any) -> str:
     column, parameter = element.clauses
-    left, right = compiler.process(column, **kw), compiler.process(parameter, **kw)
     if compiler.dialect.name == "postgresql":
-        return f"{left} = ANY({right})"
+        return f"{compiler.process(column, **kw)} = ANY({compiler.process(parameter, **kw)})"
+    return (
+        f"{compiler.process(column, **kw)} IN (SELECT value FROM {compiler.process(_each(parameter), **kw)})"
+    )
+
+
+class _each(FunctionElement[Any]):
+    """SQLite's table of a list parameter's items."""
+
+    name = "each"
+    inherit_cache = False
+
+
+@compiles(_each)
+def _compile_each(element: _each, compiler: Any, **kw: Any) -> str:
+    (parameter,) = element.clauses
     compiler.json_lists = tuple({*compiler.json_lists, parameter.key})
-    return f"{left} IN (SELECT value FROM json_each({right}))"
+    return f"json_each({compiler.process(parameter, **kw)})"
+
+
+def by_ids(table: Table, *columns: ColumnElement[Any]) -> Sql:
+    """Columns of the rows that `ids` lists, which may be thousands. A row may come more than once."""
+
+    def build(name: DialectName) -> ClauseElement:
+        if name == "postgresql":
+            return select(*columns).where(one_of(table.c.id, "ids"))
+        # For `IN`, SQLite would first build an index of the list.
+        ids = _each(bindparam("ids")).table_valued("value")
+        return select(*columns).join_from(ids, table, table.c.id == ids.c.value)
+
+    return Sql(build)
 
 
 def total(column: ColumnElement[Any]) -> ColumnElement[int]:

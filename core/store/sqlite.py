@@ -57,9 +57,13 @@ class Sqlite:
     def connect(self, *, writable: bool) -> sqlite3.Connection:
         connection = self._open(writable)
         # A lost commit could hand out a fencing token twice, hence FULL.
-        writer = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+        writer = ["journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"]
         # Savepoints need no file. A reader's large sort does, or its memory grows with the table.
-        for pragma in (*writer, "temp_store=MEMORY") if writable else ():
+        writer += ["temp_store=MEMORY"]
+        # A batch of usage changes pages all over the index of response ids. They should reach the log once
+        # for each commit, and the file once for several. Both are 16 MB.
+        writer += ["cache_size=-16384", "wal_autocheckpoint=4096"]
+        for pragma in writer if writable else ():
             connection.execute(f"PRAGMA {pragma}").close()
         return connection
 

@@ -18,7 +18,7 @@ Row = Any
 SWEEP_ROWS = 1_000
 """The limit of a statement given to `Tx.sweep`."""
 
-ROWS_PER_INSERT = 50
+ROWS_PER_INSERT = 100
 
 
 @dataclass(slots=True)
