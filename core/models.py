@@ -17,13 +17,13 @@ MAX_USD = 10_000_000
 NANOS_PER_USD = 10**9
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     if "\x00" in text:
         raise ValueError("text may not hold a NUL character")
     return hide_tokens(text)
 
 
-Storable = AfterValidator(_storable)
+Storable = AfterValidator(storable)
 """Every string that reaches the database needs this: PostgreSQL cannot hold NUL, and no token is kept."""
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), Storable]

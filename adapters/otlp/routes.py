@@ -11,7 +11,7 @@ from towline.adapters.http.responses import caller_of, failure
 from towline.core.access.authenticate import confirm
 from towline.core.dispatcher import Dispatcher
 from towline.core.errors import Invalid, describe
-from towline.core.ledger.spend.pricing import SpendRecord
+from towline.core.ledger.spend.calls import SpendRecord
 from towline.core.ledger.spend.record import SpendBatch, record_batch
 from towline.core.models import MAX_LIST_ITEMS
 

@@ -7,23 +7,21 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 
+from towline.cli.books.batch import Batch, Sources
 from towline.cli.books.terms import usd
 from towline.sdk.errors import ClientError
-from towline.sdk.hook.link import Link
+from towline.sdk.hook.link import Link, Request
 from towline.sdk.transcripts import bulk
-from towline.sdk.transcripts.reader import MAX_RECORDS
 
+SMALLEST_BATCH = 1_000
 BATCHES_AT_ONCE = 3
 """The server prices one while it syncs another to disk, and the third is there before it runs out of work."""
 TIMEOUT_SECONDS = 60
@@ -32,7 +30,6 @@ MAX_NAMED = 50
 """Problems past this many are only counted."""
 
 Json = dict[str, Any]
-Batch = list[tuple[Path, Json]]
 
 
 @dataclass
@@ -55,14 +52,15 @@ class Summary:
         if len(self.problems) < MAX_NAMED:
             self.problems.append(problem)
 
-    def add(self, batch: Batch, answer: Json) -> None:
+    def add(self, sources: Sources, answer: Json) -> None:
         for count in ("booked", "topped_up", "duplicates", "added_tokens"):
             setattr(self, count, getattr(self, count) + answer[count])
         self.added_usd += Decimal(answer["added_usd"])
         self.estimated_models.update(answer["estimated_models"])
         self.refused += len(answer["refused"])
+        paths = {name: path for path, names in sources for name in names} if answer["refused"] else {}
         for refused in answer["refused"]:
-            self.name(f"{batch[refused['index']][0]}: response {refused['id']}: {refused['message']}")
+            self.name(f"{paths[refused['id']]}: response {refused['id']}: {refused['message']}")
 
     def as_json(self) -> Json:
         return vars(self) | {
@@ -89,38 +87,63 @@ class Summary:
         yield from (f"{_many(count, noun)} {what}." for count, noun, what in notes if count)
 
 
+class Sender:
+    """Has a few batches under way, and adds their answers to the summary in order."""
+
+    def __init__(self, link: Link, whose: Json, summary: Summary, at_once: int) -> None:
+        self._link, self._whose, self._summary, self._at_once = link, whose, summary, at_once
+        self._sent: deque[tuple[Sources, bytes, Request]] = deque()
+
+    def wants(self, batch: Batch) -> bool:
+        """While the server is behind, batches grow: each commit rewrites much of its index of ids."""
+        in_hand = sum(request.is_alive() for *_, request in self._sent)
+        return batch.is_full or (batch.responses >= SMALLEST_BATCH and in_hand < min(2, self._at_once))
+
+    def send(self, batch: Batch) -> None:
+        body = batch.body(self._whose)
+        self.wait(until_left=self._at_once - 1)
+        self._sent.append((batch.sources, body, self._begin(body)))
+
+    def wait(self, until_left: int = 0) -> None:
+        while len(self._sent) > until_left:
+            sources, body, request = self._sent.popleft()
+            self._summary.add(sources, self._answer(body, request))
+
+    def _begin(self, body: bytes) -> Request:
+        return self._link.begin("spend.record_series", body, TIMEOUT_SECONDS, self._link.identity)
+
+    def _answer(self, body: bytes, request: Request) -> Json:
+        """A batch that is sent twice is booked once."""
+        for seconds in RETRY_SECONDS:
+            try:
+                return request.answer()
+            except ClientError as error:
+                if not error.retryable:
+                    raise
+            time.sleep(seconds)
+            request = self._begin(body)
+        return request.answer()
+
+
 def run(files: list[Path], link: Link, whose: Json) -> Summary:
-    summary = Summary(len(files))
+    summary, batch = Summary(len(files)), Batch()
     # A fork must be booked after what it replays, or the responses would get the time of the replay.
-    at_once = 1 if bulk.forked_at(files[-1]) else BATCHES_AT_ONCE
-    sent: deque[tuple[Batch, Future[Json]]] = deque()
-    with ThreadPoolExecutor(at_once) as senders, _progress(files) as advance:
-        for batch in _batches(_records(files, summary, advance)):
-            if len(sent) == at_once:
-                earliest, answer = sent.popleft()
-                summary.add(earliest, answer.result())
-            sent.append((batch, senders.submit(_send, link, whose | {"records": [r for _, r in batch]})))
-        for batch, answer in sent:
-            summary.add(batch, answer.result())
+    sender = Sender(link, whose, summary, 1 if bulk.forked_at(files[-1]) else BATCHES_AT_ONCE)
+    with _progress(files) as advance:
+        for path, records in _records(files, summary, advance):
+            batch.add(path, records)
+            if sender.wants(batch):
+                sender.send(batch)
+                batch = Batch()
+        if batch.responses:
+            sender.send(batch)
+        sender.wait()
     return summary
-
-
-def _send(link: Link, body: Json) -> Json:
-    """A batch that is sent twice is booked once."""
-    send = partial(link.call, "spend.record_batch", body, TIMEOUT_SECONDS, link.identity)
-    for seconds in RETRY_SECONDS:
-        try:
-            return send()
-        except ClientError as error:
-            if not error.retryable:
-                raise
-        time.sleep(seconds)
-    return send()
 
 
 def _records(
     files: list[Path], summary: Summary, advance: Callable[[int], None]
-) -> Iterator[tuple[Path, Json]]:
+) -> Iterator[tuple[Path, list[Json]]]:
     for path in files:
         offset = 0
         try:
@@ -130,17 +153,12 @@ def _records(
                 summary.bad_lines += len(reading.bad_lines)
                 for number, why in reading.bad_lines[:MAX_NAMED]:
                     summary.name(f"{path}:{number}: {why}")
-                yield from ((path, record) for record in reading.records)
+                yield path, reading.records
                 advance(reading.position["offset"] - offset)
                 offset = reading.position["offset"]
         except OSError as error:
             summary.unreadable_files += 1
             summary.name(f"{path}: {error.strerror}")
-
-
-def _batches(records: Iterator[tuple[Path, Json]]) -> Iterator[Batch]:
-    while batch := list(islice(records, MAX_RECORDS)):
-        yield batch
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,8 @@ def import_transcripts(
 
     Only token counts, models, ids and times are sent. Importing again adds nothing.
     """
+    # An import makes no cycles, and the collector would scan each batch several times.
+    gc.disable()
     from towline.cli.books import importing
     from towline.sdk.hook.link import Link
     from towline.sdk.transcripts import bulk
@@ -71,6 +74,7 @@ def import_transcripts(
         raise click.ClickException(
             "There are no .jsonl files there. Try ~/.claude/projects or ~/.codex/sessions."
         )
+    gc.freeze()
     url, token = address()
     link = Link(url, token or "", os.environ.get("TOWLINE_AGENT") or None)
     summary = importing.run(files, link, {"project": project, "agent": agent})

@@ -11,7 +11,7 @@ from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.models import HookAnswer, HookEvent
 from towline.core.hooks.moments import Turn
 from towline.core.hooks.showing import confirm
-from towline.core.ledger.spend.pricing import SpendRecord
+from towline.core.ledger.spend.calls import SpendRecord
 from towline.core.ledger.spend.record import record_many
 from towline.core.registry import write
 from towline.core.store.transaction import Tx

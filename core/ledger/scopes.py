@@ -1,6 +1,8 @@
 """Whom a budget covers, and whom an entry belongs to."""
 
 import hashlib
+import struct
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
@@ -43,11 +45,18 @@ def scope_words(scope: str) -> str:
     return "the fleet" if scope == FLEET else " ".join(split(scope))
 
 
+def digests(values: Iterable[object]) -> list[int]:
+    """Ids that follow from the content, so that a row can be named without being looked up."""
+    packed = []
+    for text in map(to_json, values):
+        hasher = _HASHER.copy()
+        hasher.update(text)
+        packed.append(hasher.digest())
+    return list(struct.unpack(f">{len(packed)}q", b"".join(packed)))
+
+
 def digest(value: object) -> int:
-    """An id that follows from the content, so that a row can be named without being looked up."""
-    hasher = _HASHER.copy()
-    hasher.update(to_json(value))
-    return int.from_bytes(hasher.digest(), signed=True)
+    return digests([value])[0]
 
 
 class Party(NamedTuple):

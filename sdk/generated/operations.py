@@ -540,11 +540,18 @@ class Spend(Group[Driver]):
 
     @driven
     def record_batch(
-        self, *, records: Sequence[t.SpendRecord], project: str | None = None, agent: str | None = None
+        self, *, project: str | None = None, agent: str | None = None, records: Sequence[t.SpendRecord]
     ) -> Flow[t.SpendBatchRecorded]:
         """Book many responses in one commit. A record that cannot be priced is named, and stops no
         other."""
-        return self.request("spend.record_batch", {"records": records, "project": project, "agent": agent})
+        return self.request("spend.record_batch", {"project": project, "agent": agent, "records": records})
+
+    @driven
+    def record_series(
+        self, *, project: str | None = None, agent: str | None = None, series: Sequence[t.UsageSeries]
+    ) -> Flow[t.SpendBatchRecorded]:
+        """The same as `spend.record_batch`, in a compact form for large amounts of past usage."""
+        return self.request("spend.record_series", {"project": project, "agent": agent, "series": series})
 
     @driven
     def report(

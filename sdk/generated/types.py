@@ -890,3 +890,12 @@ class UnseenMessages(TypedDict):
     omitted: int
     status: Literal["unseen_messages"]
     thread: int
+
+
+class UsageSeries(TypedDict):
+    provider: str
+    model: str
+    ids: list[str]
+    aliases: NotRequired[list[list[str]]]
+    at_micros: list[int]
+    usage: dict[str, list[Any]]

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import threading
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,6 +22,36 @@ class TooSlow(Unreachable):
 
 def credentials_file(cli: str) -> Path:
     return home() / "agents" / f"{cli}.json"
+
+
+class Request(threading.Thread):
+    """A thread, since a socket's time-out covers neither a name lookup nor an answer that trickles in."""
+
+    def __init__(self, url: str, path: str, body: bytes, seconds: float, headers: dict[str, str]) -> None:
+        super().__init__(target=self._exchange, args=(path, body, headers), daemon=True)
+        self._url, self._seconds = url, seconds
+        self._outcome: tuple[int, bytes] | Exception | None = None
+        self.start()
+
+    def answer(self) -> Json:
+        """Waits for at most the request's seconds."""
+        self.join(self._seconds)
+        if self._outcome is None:
+            raise TooSlow(f"Towline at {self._url} did not answer in time.")
+        if isinstance(self._outcome, Exception):
+            raise unreachable(self._url, self._outcome)
+        return read_answer(self._url, *self._outcome)
+
+    def _exchange(self, path: str, body: bytes, headers: dict[str, str]) -> None:
+        address = urlsplit(self._url)
+        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
+        try:
+            with closing(kind(address.netloc, timeout=self._seconds + 1)) as connection:
+                connection.request("POST", address.path + path, body, headers)
+                response = connection.getresponse()
+                self._outcome = response.status, response.read()
+        except Exception as error:
+            self._outcome = error
 
 
 class Link:
@@ -65,7 +96,11 @@ class Link:
         }
 
     def call(self, operation: str, body: Json, seconds: float, identity: str | None = None) -> Json:
-        return self.post(f"/v1/{operation}", body, seconds, {"Towline-Agent": identity} if identity else {})
+        return self.begin(operation, json.dumps(body).encode(), seconds, identity).answer()
+
+    def begin(self, operation: str, body: bytes, seconds: float, identity: str | None) -> Request:
+        headers = self.headers | ({"Towline-Agent": identity} if identity else {})
+        return Request(self.url, f"/v1/{operation}", body, seconds, headers)
 
     def event(self, state: Json, request: Json, seconds: float) -> Json:
         """Naming the identity, once it is known, keeps a session's calls from counting against others'."""
@@ -82,31 +117,4 @@ class Link:
 
     def post(self, path: str, body: Json, seconds: float, headers: dict[str, str]) -> Json:
         """The server's answer, within `seconds` in all."""
-        outcome: list[tuple[int, bytes] | Exception] = []
-
-        def exchange() -> None:
-            try:
-                outcome.append(self._exchange(path, json.dumps(body).encode(), seconds + 1, headers))
-            except Exception as error:
-                outcome.append(error)
-
-        # A socket's time-out covers neither a name lookup nor an answer that trickles in.
-        thread = threading.Thread(target=exchange, daemon=True)
-        thread.start()
-        thread.join(seconds)
-        if not outcome:
-            raise TooSlow(f"Towline at {self.url} did not answer in time.")
-        if isinstance(outcome[0], Exception):
-            raise unreachable(self.url, outcome[0])
-        return read_answer(self.url, *outcome[0])
-
-    def _exchange(self, path: str, body: bytes, seconds: float, headers: dict[str, str]) -> tuple[int, bytes]:
-        address = urlsplit(self.url)
-        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
-        connection = kind(address.netloc, timeout=seconds)
-        try:
-            connection.request("POST", address.path + path, body, self.headers | headers)
-            response = connection.getresponse()
-            return response.status, response.read()
-        finally:
-            connection.close()
+        return Request(self.url, path, json.dumps(body).encode(), seconds, self.headers | headers).answer()

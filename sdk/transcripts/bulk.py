@@ -40,15 +40,7 @@ class _Row(TypedDict, total=False):
     payload: _Payload
 
 
-_decode_row = msgspec.json.Decoder(_Row).decode
-
-
-def decode(line: bytes) -> Any:
-    try:
-        return _decode_row(line)
-    except msgspec.DecodeError:
-        # JavaScript writes half a surrogate pair where it cuts a string, which only `json` accepts.
-        return json.loads(line)
+decode = msgspec.json.Decoder(_Row).decode
 
 
 def find(paths: Iterable[Path]) -> list[Path]:
@@ -72,7 +64,7 @@ def readings(path: Path) -> Iterator[Reading]:
 def forked_at(path: Path) -> str:
     """Empty for a transcript that is no fork."""
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError), path.open("rb") as file:
-        first = decode(file.readline(MAX_BYTES))
+        first = json.loads(file.readline(MAX_BYTES))
         if first["payload"]["forked_from_id"]:
             return str(first["timestamp"])
     return ""

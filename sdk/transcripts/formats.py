@@ -1,6 +1,7 @@
 """What each CLI's rows mean. A record is one input of `spend.record`."""
 
 from datetime import datetime
+from functools import lru_cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,6 +13,10 @@ MAX_NAME_CHARS = 200
 MAX_ANCESTORS = 7
 
 _COUNTED = ("_tokens", "_requests")
+_USUAL_COUNTS = frozenset(
+    {"input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"}
+)
+"""These need no second look at their names."""
 _LABELS = frozenset({"type", "model", "service_tier", "speed", "inference_geo"})
 _GROUPS = frozenset({"cache_creation", "server_tool_use", "output_tokens_details"})
 _CODEX_COUNTS = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")
@@ -117,7 +122,8 @@ class Usage:
             "at": self._when(row["timestamp"]),
         }
 
-    def _when(self, timestamp: str) -> str:
+    def _when(self, timestamp: str) -> float:
+        """In seconds since 1970."""
         try:
             moment = datetime.fromisoformat(timestamp)
             seconds = moment.timestamp()
@@ -128,8 +134,8 @@ class Usage:
         if seconds > self._now:
             # The row exists, so it was written no later than its file, whatever its clock said.
             self.redated += 1
-            moment = datetime.fromtimestamp(min(self._modified, self._now), moment.tzinfo)
-        return moment.isoformat()
+            return min(self._modified, self._now)
+        return seconds
 
 
 def _name(value: object, what: str) -> str:
@@ -147,24 +153,29 @@ def _count(value: object) -> int:
 
 
 def _counts_only(usage: "Json") -> "Json":
-    """Anthropic's usage object without its zeros, and without any text but the labels that set a price."""
+    """Anthropic's usage object made flat, without zeros, and with no text but the labels that set a price."""
     kept: Json = {"input_tokens": 0}
     for key, value in usage.items():
         if not value:
             continue
-        if key.endswith(_COUNTED):
-            kept[_name(key, "count's name")] = _count(value)
-        elif key in _GROUPS:
-            kept[key] = {
-                _name(name, "count's name"): _count(n)
-                for name, n in value.items()
-                if n and name.endswith(_COUNTED)
-            }
+        if key in _USUAL_COUNTS and type(value) is int and value > 0:
+            kept[key] = value
         elif key in _LABELS:
             kept[key] = _name(value, key)
-        elif key == "iterations":
-            kept[key] = [_counts_only(step) for step in value if step.get("type") != "message"]
+        elif key in _GROUPS:
+            for name, n in value.items():
+                if n and (path := _count_path(key, name)):
+                    kept[path] = _count(n)
+        elif key.endswith(_COUNTED):
+            kept[_name(key, "count's name")] = _count(value)
+        elif key == "iterations" and (more := [step for step in value if step.get("type") != "message"]):
+            kept[key] = list(map(_counts_only, more))
     return kept
+
+
+@lru_cache(maxsize=64)
+def _count_path(group: str, name: str) -> str | None:
+    return _name(f"{group}.{name}", "count's name") if name.endswith(_COUNTED) else None
 
 
 def _largest(known: "Any", new: "Any") -> "Any":

@@ -54,25 +54,31 @@ def read(
         reading = Reading(position)
         usage = Usage(dict(position["memory"]), time.time(), stat.st_mtime)
         offset, lines = file.seek(position["offset"]), position["lines"]
-        stop = offset + max_bytes
+        stop, records, last = offset + max_bytes, usage.records, b"\n"
         while line := file.readline(MAX_LINE_BYTES):
-            if offset >= stop or len(usage.records) >= max_records or len(reading.bad_lines) >= MAX_BAD_LINES:
+            if offset >= stop or len(records) >= max_records:
                 reading.more = True
                 break
-            size, ended = len(line), line.endswith(b"\n")
-            if size == MAX_LINE_BYTES and not ended:
-                rest, ended = _skip_line(file)
-                size += rest
-                problem: str | None = f"it is longer than the limit of {MAX_LINE_BYTES} bytes"
-            else:
-                problem = _read_line(line, usage, decode)
-            if problem and not ended:
-                reading.torn = True
-                break
-            if problem:
-                reading.bad_lines.append((lines + 1, problem))
-            offset += size
-            lines += ended
+            try:
+                if (size := len(line)) == MAX_LINE_BYTES and not line.endswith(b"\n"):
+                    size, line = _skip_line(file, size)
+                    raise BadRow(f"it is longer than the limit of {MAX_LINE_BYTES} bytes")
+                try:
+                    row = decode(line)
+                except ValueError:
+                    # JavaScript writes half a surrogate pair where it cuts a string. Only `json` takes that.
+                    row = json.loads(line)
+                usage.read(row)
+            except (BadRow, ValueError, LookupError, AttributeError, TypeError, RecursionError) as error:
+                if isinstance(error, BadRow) or line.strip():
+                    if not line.endswith(b"\n"):
+                        reading.torn = True
+                        break
+                    reading.bad_lines.append((lines + 1, _explain(error)))
+                    stop = 0 if len(reading.bad_lines) >= MAX_BAD_LINES else stop
+            offset, lines, last = offset + size, lines + 1, line
+        # A whole row may lack its line end so far, which the next reading counts.
+        lines -= not last.endswith(b"\n")
     reading.records, reading.redated = list(usage.records.values()), usage.redated
     reading.position = {"inode": stat.st_ino, "offset": offset, "lines": lines, "memory": usage.memory}
     return reading
@@ -86,27 +92,18 @@ def session_files(transcript: str) -> list[str]:
     return found
 
 
-def _read_line(line: bytes, usage: Usage, decode: "Callable[[bytes], Any]") -> str | None:
-    """Returns what is wrong with the line, if anything."""
-    try:
-        row = decode(line)
-    except (ValueError, RecursionError):
-        return "it is not JSON in UTF-8" if line.strip() else None
-    try:
-        usage.read(row)
-    except BadRow as error:
+def _explain(error: Exception) -> str:
+    if isinstance(error, BadRow):
         return str(error)
-    except KeyError as error:
-        return f"it has no {error}"
-    except (AttributeError, TypeError, RecursionError):
-        return "it is not shaped like a transcript's row"
-    return None
+    if isinstance(error, ValueError):
+        return "it is not JSON in UTF-8"
+    return f"it has no {error}" if isinstance(error, KeyError) else "it is not shaped like a transcript's row"
 
 
-def _skip_line(file: "BinaryIO") -> tuple[int, bool]:
-    size = 0
+def _skip_line(file: "BinaryIO", size: int) -> tuple[int, bytes]:
+    """Read past the rest of a line. Returns its whole size, and its last piece."""
     while piece := file.readline(MAX_BYTES):
         size += len(piece)
         if piece.endswith(b"\n"):
-            return size, True
-    return size, False
+            break
+    return size, piece

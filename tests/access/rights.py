@@ -65,6 +65,7 @@ RIGHTS = {
     "slack.status": (TEAM, {}),
     "sources.list": (TEAM, {}),
     "spend.record": (TOKENS | OPERATORS, {"id": "{new}", "usd": "0.01"}),
+    "spend.record_series": (TOKENS | OPERATORS, {"series": []}),
     "spend.record_batch": (TOKENS | OPERATORS, {"records": []}),
     "spend.report": (TEAM, {}),
     "spend.reprice": (OPERATORS, {"model": "{model}"}),

@@ -17,7 +17,7 @@ from towline.bot.ui.typed import Typed, Unclear
 from towline.core.errors import TowlineError
 from towline.core.inbox.mentions import mentions_in
 from towline.core.leases.resources import Comparer, normalise
-from towline.core.ledger.spend.pricing import SpendRecord
+from towline.core.ledger.spend.calls import SpendRecord
 from towline.core.models import MAX_TEXT_CHARS
 from towline.core.query.limits import MAX_QUESTION_CHARS
 from towline.core.query.text import parse

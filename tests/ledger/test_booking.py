@@ -142,7 +142,7 @@ def test_a_batch_names_what_it_refuses_and_books_the_rest(towline):
     agent = towline.agent()
     records = [sonnet("a", input_tokens=1_000), sonnet("b", input_tokens=-1), sonnet("a", input_tokens=2_000)]
     answer = agent("spend.record_batch", records=records)
-    assert (answer["booked"], answer["duplicates"], answer["added_usd"]) == (1, 1, "0.006")
+    assert (answer["booked"], answer["topped_up"], answer["added_usd"]) == (1, 1, "0.006")
     assert [(one["index"], one["id"]) for one in answer["refused"]] == [(1, "b")]
     assert agent.fails("spend.record_batch", records=records, agent="other")["http_status"] == 403
 

@@ -2,15 +2,18 @@ import json
 import subprocess
 import sys
 from decimal import Decimal
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.ledger.support import claude_row, write_rows
+from tests.ledger.support import SONNET, claude_row, write_rows
 from tests.support.outside import shared_data
 from towline.cli.books import importing
-from towline.core.ledger.spend.pricing import SpendRecord
+from towline.cli.books.batch import Batch
+from towline.core.ledger.spend.calls import SpendRecord
 from towline.sdk.errors import Unreachable
 from towline.sdk.hook.link import Link
 from towline.sdk.transcripts import bulk, reader
@@ -72,6 +75,27 @@ def test_a_response_counts_once_at_its_largest_across_rows_files_and_imports(tow
     assert len(reader.session_files(str(folder / "s.jsonl"))) == 2
 
 
+@pytest.mark.parametrize("steps", [0, 6])
+def test_a_full_batch_fits_the_servers_limits(towline, steps):
+    """Also when one more whole reading fills it, and when each response has calls inside it."""
+    iterations = [{"type": "advisor", "model": SONNET, "input_tokens": 1, "output_tokens": 1}] * steps
+    usage = {"input_tokens": 1} | ({"iterations": iterations} if steps else {})
+    record = {"provider": "anthropic", "model": SONNET, "at": 1.8e9 - 1e8, "aliases": [], "usage": usage}
+    batch = Batch()
+    while not batch.is_full:
+        batch.add(Path(), [record | {"id": f"{batch.responses}:{n}"} for n in range(reader.MAX_RECORDS - 1)])
+    answer = towline.admin("spend.record_series", **json.loads(batch.body({})))
+    assert (answer["booked"], answer["refused"]) == (batch.responses * (1 + steps), [])
+
+
+def test_a_refused_response_is_named_with_its_file(towline, tmp_path):
+    write_rows(tmp_path / "t/good.jsonl", [claude_row("a")])
+    path = write_rows(tmp_path / "t/odd.jsonl", [claude_row("b", 10**11), claude_row("c")])
+    summary = imported(towline, tmp_path / "t")
+    assert (summary["booked"], summary["refused"]) == (2, 1)
+    assert summary["problems"][0].startswith(f"{path}: response msg_b: usage: output_tokens must be")
+
+
 def test_what_a_codex_fork_replays_is_booked_once_at_its_first_time(towline, tmp_path):
     write_rows(tmp_path / "c/z.jsonl", codex_rows("parent", [100, 200]))
     write_rows(tmp_path / "c/b.jsonl", codex_rows("child", [100, 200, 300], "parent", day=2))
@@ -86,12 +110,12 @@ def test_a_batch_whose_answer_is_lost_is_sent_again_and_booked_once(towline, tmp
     lost = []
 
     class Lossy(Link):
-        def call(self, *arguments):
-            answer = super().call(*arguments)
+        def begin(self, *arguments):
+            request = super().begin(*arguments)
             if not lost:
-                lost.append(answer)
-                raise Unreachable("The connection was cut.")
-            return answer
+                lost.append(request.answer())
+                request.answer = Mock(side_effect=Unreachable("The connection was cut."))
+            return request
 
     path = write_rows(tmp_path / "s.jsonl", [claude_row("a")])
     summary = importing.run([path], Lossy(towline.url, towline.admin.token), {})

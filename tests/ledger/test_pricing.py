@@ -12,6 +12,7 @@ from tests.support.outside import shared_data
 from towline.core.clock import to_micros
 from towline.core.config import Config
 from towline.core.ledger.spend import formats, tariffs
+from towline.core.ledger.spend.calls import transposed
 from towline.core.models import to_usd
 
 AT = "2026-11-01T00:00:00Z"
@@ -147,7 +148,8 @@ def test_recorded_responses_are_counted_and_priced_as_the_library_does(towline):
             provider = "openrouter" if "cost" in usage else "openai"
             flavour = "chat" if "prompt_tokens" in usage else "responses"
         expected = get_snapshot().extract_usage(body, provider, api_flavor=flavour)
-        assert formats.count(provider, usage) == {unit: n for unit, n in vars(expected.usage).items() if n}
+        counts = {unit: [n] for unit, n in vars(expected.usage).items() if n}
+        assert formats.count(provider, transposed([usage], usage)) == counts
         if model and not usage.get("iterations"):
             answer = towline.admin(
                 "spend.record", id=str(number), provider=provider, model=model, usage=usage, at=AT

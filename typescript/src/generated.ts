@@ -1064,6 +1064,15 @@ export interface Reprice {
   only_estimated?: boolean;
 }
 
+export interface SeriesBatch {
+  /** For a caller that has no project of its own. */
+  project?: string | null;
+  /** Operators only: the name to book it under. */
+  agent?: string | null;
+  /** They hold at most 10,000 responses in all. An `index` in the answer counts through them in order. */
+  series: Array<UsageSeries>;
+}
+
 export interface SetAfter {
   task_id: number;
   /** Replaces the tasks that must be done first. */
@@ -1135,11 +1144,11 @@ export interface SourceMetric {
 }
 
 export interface SpendBatch {
-  records: Array<SpendRecord>;
   /** For a caller that has no project of its own. */
   project?: string | null;
   /** Operators only: the name to book it under. */
   agent?: string | null;
+  records: Array<SpendRecord>;
 }
 
 export interface SpendBatchRecorded {
@@ -1441,6 +1450,18 @@ export interface UnseenMessages {
   thread: number;
 }
 
+export interface UsageSeries {
+  provider: string;
+  model: string;
+  ids: Array<string>;
+  /** A list for each further id that the responses have, such as one of their request ids. */
+  aliases?: Array<Array<string>>;
+  /** When each request was made, in microseconds since 1970. */
+  at_micros: Array<number>;
+  /** A list for each field that the usage objects have, such as `{"input_tokens": [20, 35]}`. */
+  usage: Record<string, Array<unknown>>;
+}
+
 export interface VoidSpend {
   /** Any entry of the response, from `ledger.entries`. */
   entry_id: number;
@@ -1561,6 +1582,8 @@ export interface Operations {
   "spend.record": { input: SpendRecord; output: SpendRecorded };
   /** Book many responses in one commit. A record that cannot be priced is named, and stops no other. */
   "spend.record_batch": { input: SpendBatch; output: SpendBatchRecorded };
+  /** The same as `spend.record_batch`, in a compact form for large amounts of past usage. */
+  "spend.record_series": { input: SeriesBatch; output: SpendBatchRecorded };
   /** Spend over a period by agent, model, task, project or day, optionally narrowed to some of them. */
   "spend.report": { input: ReportSpend; output: SpendReport };
   /** Price a model's estimated usage again, once the config or the price list has its price. */

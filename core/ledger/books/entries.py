@@ -16,6 +16,7 @@ from towline.core.ledger.books.breakdown import matching
 from towline.core.ledger.books.journal import Book
 from towline.core.ledger.books.periods import Selection
 from towline.core.ledger.scopes import split
+from towline.core.ledger.spend.claims import from_journal
 from towline.core.ledger.tables import entries, parties, tariffs
 from towline.core.models import MAX_LIST_ITEMS, Output, Usd, to_usd
 from towline.core.registry import read
@@ -124,7 +125,7 @@ def _entry(row: Row) -> LedgerEntry:
         "amount": to_usd(row.amount),
         "task_id": row.task,
         "estimated": bool(row.estimated),
-        "usage": row.claim and json.loads(row.claim)["usage"],
+        "usage": row.claim and from_journal(row.claim)[1],
         "rates": row.rates and json.loads(row.rates),
     }
     return LedgerEntry.model_validate(fields)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -42,21 +43,28 @@ MAX_VOLUME = 4 * 10**18
 
 
 @dataclass(slots=True)
-class Posting:
-    """An entry of the money book."""
+class Postings:
+    """Entries of the money book. Each list has an item for each, and the rest is common to all."""
 
     kind: str
-    id: int
-    at: int
-    amount: int
     party: Party
-    party_id: int
-    response: str
     corrects: int | None
     tariff_id: int | None
-    input_tokens: int
-    output_tokens: int
-    claim: str
+    ids: Sequence[int]
+    at: list[int]
+    amounts: list[int]
+    responses: list[str]
+    input_tokens: list[int]
+    output_tokens: list[int]
+    claims: list[str]
+
+    def rows(self) -> Iterable[tuple[Any, ...]]:
+        return zip(
+            *(self.ids, self.at, self.amounts, repeat(party_id(self.party)), self.responses),
+            *(() if self.kind == "spend" else (repeat(self.corrects),)),
+            *(repeat(self.tariff_id), self.input_tokens, self.output_tokens, self.claims),
+            strict=False,
+        )
 
 
 def _insert(kind: str, columns: Iterable[str]) -> Sql:
@@ -67,17 +75,19 @@ def _insert(kind: str, columns: Iterable[str]) -> Sql:
 
 _COLUMNS = ("id", "at", "amount", "party_id")
 _MONEY_COLUMNS = (*_COLUMNS, "response", "corrects", "tariff_id", "input_tokens", "output_tokens", "claim")
-_money_row = attrgetter(*_MONEY_COLUMNS)
 _POST = {
     kind: _insert(kind, _MONEY_COLUMNS if move[0] == "money" else _COLUMNS) for kind, move in MOVES.items()
 }
+_POST["spend"] = _insert("spend", [c for c in _MONEY_COLUMNS if c != "corrects"])
+_party_fields = attrgetter(*Party._fields)
 _ADD_PARTY = upsert(parties)
 _ADD_VOLUME = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
 _VOLUME = Sql(volumes.select().where(volumes.c.token_id == bindparam("token_id")))
 
 
 def party_of(row: Row) -> Party:
-    return Party._make(getattr(row, name) for name in Party._fields)._replace(notional=bool(row.notional))
+    *names, notional = _party_fields(row)
+    return Party._make((*names, bool(notional)))
 
 
 def new_ids(tx: Tx, count: int) -> range:
@@ -92,13 +102,14 @@ def post(tx: Tx, kind: str, amount: int, party: Party) -> None:
         tx.run(_POST[kind], id=new_ids(tx, 1)[0], at=tx.now, amount=amount, party_id=party_id(party))
 
 
-def post_money(tx: Tx, postings: Sequence[Posting]) -> None:
-    _count_volume(tx, sum(abs(p.amount) + abs(p.input_tokens) + abs(p.output_tokens) for p in postings))
-    by_party: dict[Party, list[Posting]] = defaultdict(list)
+def post_money(tx: Tx, postings: Sequence[Postings]) -> None:
+    measures = (column for p in postings for column in (p.amounts, p.input_tokens, p.output_tokens))
+    _count_volume(tx, sum(map(abs, chain.from_iterable(measures))))
+    by_party: dict[Party, list[Postings]] = defaultdict(list)
     by_kind: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
-    for posting in postings:
-        by_party[posting.party].append(posting)
-        by_kind[posting.kind].append(_money_row(posting))
+    for some in postings:
+        by_party[some.party].append(some)
+        by_kind[some.kind] += some.rows()
     _enrol(tx, by_party)
     for kind, rows in by_kind.items():
         tx.insert(_POST[kind], rows)

@@ -8,6 +8,7 @@ slot, and nothing has to expire.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import (
@@ -34,7 +35,7 @@ from towline.core.store.sql import Sql, total, upsert
 from towline.core.store.transaction import Row, Tx
 
 if TYPE_CHECKING:
-    from towline.core.ledger.books.journal import Posting
+    from towline.core.ledger.books.journal import Postings
 
 MOMENT = 1
 """One microsecond. A whole batch may share it."""
@@ -90,31 +91,26 @@ def sizes(dimension: str) -> tuple[int, ...]:
     return (*KEPT_FOR[dimension], HOUR, DAY)
 
 
-def add(tx: Tx, by_party: Mapping[Party, list["Posting"]]) -> None:
+def add(tx: Tx, by_party: Mapping[Party, list["Postings"]]) -> None:
     changes: dict[tuple[str, str, int], _Slots] = defaultdict(dict)
     for party, postings in by_party.items():
-        finer: Iterable[tuple[int, _Measures]] = [
-            (
-                p.at,
-                (
-                    p.amount,
-                    p.amount * party.notional,
-                    p.input_tokens,
-                    p.output_tokens,
-                    RESPONSES.get(p.kind, 0),
-                ),
-            )
-            for p in postings
-        ]
-        latest = max(posting.at for posting in postings)
+        finer: Iterable[tuple[int, _Measures]] = chain.from_iterable(map(_timed_measures, postings))
+        latest = max(max(some.at) for some in postings)
         for size in LEVELS:
             if latest < kept_since(tx, FLEET, size):
                 continue
             finer = _pour(finer, {}, size).items()
             for dimension, key in _series(party, size):
-                _pour(finer, changes[dimension, key, size // SECOND], size, kept_since(tx, dimension, size))
+                if latest >= (since := kept_since(tx, dimension, size)):
+                    _pour(finer, changes[dimension, key, size // SECOND], size, since)
     rows = [(*series, start, *new) for series, slots in changes.items() for start, new in slots.items()]
     tx.insert(_ADD, rows)
+
+
+def _timed_measures(p: "Postings") -> Iterable[tuple[int, _Measures]]:
+    notional, responses = p.amounts if p.party.notional else repeat(0), repeat(RESPONSES.get(p.kind, 0))
+    measures = zip(p.amounts, notional, p.input_tokens, p.output_tokens, responses, strict=False)
+    return zip(p.at, measures, strict=True)
 
 
 def _pour(finer: Iterable[tuple[int, _Measures]], slots: _Slots, size: int, since: int = 0) -> _Slots:

@@ -1,5 +1,6 @@
 """Booking claims: which response each is of, whose it is, and what follows from it."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -8,18 +9,18 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from towline.core.ledger import promises
-from towline.core.ledger.books.journal import Posting
+from towline.core.ledger.books.journal import Postings
 from towline.core.ledger.scopes import NO_TOKEN, Party
 from towline.core.ledger.spend import responses
+from towline.core.ledger.spend.claims import Claims
 from towline.core.ledger.spend.directory import Directory
-from towline.core.ledger.spend.pricing import Claim
 from towline.core.ledger.spend.responses import Response
 from towline.core.ledger.tables import announced
 from towline.core.ledger.tables import promises as promises_table
 from towline.core.ledger.throttle import alerts
 from towline.core.outbox.notices import announce
 from towline.core.store.sql import Sql, upsert
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 
 MAX_HOLDS_SEARCHED = 1_000
 MAX_MODELS_NAMED = 5
@@ -36,43 +37,61 @@ _HELD_SINCE = Sql(
 
 
 class Booking(NamedTuple):
-    responses: list[Response]
-    """One for each claim."""
-    postings: list[Posting]
+    entered: list[Postings]
+    """The first entries of new responses."""
+    known: list[Response]
+    """The responses that were reported again, unless word for word."""
+    copied: list[int]
+    """The first entries of those that were."""
+    corrections: list[Postings]
+    estimated_models: list[str]
+
+    @property
+    def postings(self) -> list[Postings]:
+        return self.entered + self.corrections
+
+    @property
+    def added(self) -> int:
+        return sum(sum(some.amounts) for some in self.postings)
 
 
-def book(tx: Tx, claims: list[Claim], payer: Party) -> Booking:
-    if not claims:
-        return Booking([], [])
-    known = Directory(tx, payer.token_id, [key for claim in claims for key in claim.keys])
-    party_for = _Attribution(tx, payer, min(claim.at for claim in claims))
-    for claim in claims:
-        response = known.response_to(claim)
-        response.take(tx, claim, party_for(claim))
-    found = [known.named[claim.keys[0]] for claim in claims]
-    touched = list(dict.fromkeys(found))
-    scopes = _scopes(share.party for response in touched for share in response.shares.values())
+def book(tx: Tx, batch: list[Claims], payer: Party) -> Booking:
+    if not batch:
+        return Booking([], [], [], [], [])
+    attribute = _Attribution(tx, payer, min(min(claims.calls.at) for claims in batch))
+    directory = Directory(tx, payer.token_id, [part for claims in batch for part in attribute(claims)])
     # Spend may have left the window since anyone looked, and that is a change of its own.
-    alerts.review_scopes(tx, scopes, only_alerted=True)
-    postings = responses.settle(tx, known.merged, "merge") + responses.settle(tx, touched)
-    known.save()
-    if postings:
+    reviewed = _scopes(party for party, _ in directory.new)
+    alerts.review_scopes(tx, sorted(reviewed), only_alerted=True)
+    entered = responses.enter(tx, directory.new)
+    directory.name_new(some.ids for some in entered)
+
+    known = directory.take_repeats()
+    shares = [share for response in known for share in response.shares.values()]
+    alerts.review_scopes(tx, sorted(_scopes(share.party for share in shares) - reviewed), only_alerted=True)
+    corrections = responses.settle(tx, directory.merged, "merge") + responses.settle(tx, known)
+
+    guessed = [party for party, claims in directory.new if claims.tariff and claims.tariff.estimated]
+    guessed += (share.party for share in shares if share.estimated)
+    models = sorted({party.model for party in guessed if party.model})
+    booking = Booking(entered, known, directory.copied, corrections, models)
+    if postings := booking.postings:
         _draw_down(tx, postings)
-        _announce_estimates(tx, estimated_models(touched))
+        _announce_estimates(tx, booking.estimated_models)
         follow_up(tx, postings)
-    return Booking(found, postings)
+    return booking
 
 
-def follow_up(tx: Tx, postings: list[Posting]) -> None:
+def follow_up(tx: Tx, postings: list[Postings]) -> None:
     """Alert on the budgets that the entries count toward, in the same commit."""
-    alerts.review_scopes(tx, _scopes(posting.party for posting in postings))
+    alerts.review_scopes(tx, sorted(_scopes(some.party for some in postings)))
     tx.wake("spend")
-    if any(posting.amount < 0 for posting in postings):
+    if any(min(some.amounts) < 0 for some in postings):
         tx.wake("budget")
 
 
-def _scopes(parties: Iterable[Party]) -> list[str]:
-    return sorted({scope for party in set(parties) for scope in party.scopes})
+def _scopes(parties: Iterable[Party]) -> set[str]:
+    return {scope for party in set(parties) for scope in party.scopes}
 
 
 class _Attribution:
@@ -83,11 +102,20 @@ class _Attribution:
         self._holds = tx.all(_HELD_SINCE, identity=payer.identity, since=since) if payer.identity else []
         self._party = cache(self._find_party)
 
-    def __call__(self, claim: Claim) -> Party:
-        task = None if claim.task_id is None else str(claim.task_id)
-        if task is None and self._holds:
-            task = next((hold.task for hold in self._holds if _was_running(hold, claim.at)), None)
-        return self._party(task, claim.provider, claim.model)
+    def __call__(self, claims: Claims) -> list[tuple[Party, Claims]]:
+        calls = claims.calls
+        parts = [(None if calls.task_id is None else str(calls.task_id), claims)]
+        if calls.task_id is None and self._holds:
+            parts = claims.split(self._tasks_at(calls.at))
+        return [(self._party(task, calls.provider, calls.model), part) for task, part in parts]
+
+    def _tasks_at(self, times: list[int]) -> list[str | None]:
+        """Where holds overlap, the latest decides."""
+        ordered, task_at = sorted(set(times)), {}
+        for hold in reversed(self._holds):
+            during = ordered[bisect_left(ordered, hold.held_since) : bisect_right(ordered, hold.held_until)]
+            task_at.update(dict.fromkeys(during, hold.task))
+        return list(map(task_at.get, times))
 
     def _find_party(self, task: str | None, provider: str | None, model: str | None) -> Party:
         party = self._payer._replace(provider=provider, model=model)
@@ -97,27 +125,19 @@ class _Attribution:
         return party
 
 
-def _was_running(hold: Row, at: int) -> bool:
-    return bool(hold.held_since <= at <= hold.held_until)
-
-
-def _draw_down(tx: Tx, postings: list[Posting]) -> None:
+def _draw_down(tx: Tx, postings: list[Postings]) -> None:
     """Only by spend since the hold was placed: older spend may not even be in the window."""
     find = cache(lambda task: promises.find(tx, task))
     drawn = Counter[str]()
-    for posting in postings:
-        if task := posting.party.task:
+    for some in postings:
+        if task := some.party.task:
             promise = find(task)
-            may_draw = promise.token_id == posting.party.token_id or tx.caller.is_operator
-            if may_draw and posting.at >= promise.held_since:
-                drawn[task] += posting.amount
+            if promise.token_id == some.party.token_id or tx.caller.is_operator:
+                for at, amount in zip(some.at, some.amounts, strict=True):
+                    if at >= promise.held_since:
+                        drawn[task] += amount
     for task, nanos in drawn.items():
         promises.draw(tx, task, nanos)
-
-
-def estimated_models(found: list[Response]) -> list[str]:
-    shares = (share for response in found for share in response.shares.values() if share.estimated)
-    return sorted({share.party.model for share in shares if share.party.model})
 
 
 def _announce_estimates(tx: Tx, models: list[str]) -> None:

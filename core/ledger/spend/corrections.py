@@ -1,6 +1,5 @@
 """An operator's corrections. Each is a new entry, at the time of the one it corrects."""
 
-import asyncio
 from functools import partial
 from typing import Annotated
 
@@ -12,7 +11,7 @@ from towline.core.errors import Invalid, NotFound
 from towline.core.jobs import Job
 from towline.core.ledger.spend import responses, tariffs
 from towline.core.ledger.spend.booking import follow_up
-from towline.core.ledger.spend.formats import price_list
+from towline.core.ledger.spend.formats import load_price_list
 from towline.core.ledger.tables import entries, parties
 from towline.core.ledger.words import dollars
 from towline.core.models import Id, Input, Line, Name, Output, Usd, to_usd
@@ -58,7 +57,7 @@ class Corrected(Output):
 @job("spend.reprice", OPERATORS)
 async def reprice(job: Job, args: Reprice) -> Corrected:
     """Price a model's estimated usage again, once the config or the price list has its price."""
-    await asyncio.to_thread(price_list)
+    await load_price_list()
     after, last = 0, await job.read(lambda tx: tx.counter("ledger_entry"))
     changes: list[int] = []
     while rows := await job.read(partial(_next_entries, model=args.model, after=after, last=last), slow=True):
@@ -92,7 +91,7 @@ def void(tx: Tx, args: VoidSpend) -> Corrected:
     response.voided = True
     postings = responses.settle(tx, [response], "void")
     follow_up(tx, postings)
-    change = sum(posting.amount for posting in postings)
+    change = sum(sum(some.amounts) for some in postings)
     return _report(tx, "budget.voided", response.name, f"voided {response.name} ({args.reason})", 1, change)
 
 

@@ -3,24 +3,28 @@
 Which field feeds which unit is the library's data. It is only rearranged here, to be walked in one pass.
 """
 
+import asyncio
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
+from operator import add
 from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
 from towline.core.errors import Invalid
+from towline.core.ledger.spend.calls import UsageColumns, transposed
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
     from genai_prices.types import Provider
 
 Counts = dict[str, int]
+CountColumns = dict[str, list[int]]
 
 MAX_COUNT = 10**10
 MAX_DEPTH = 3
 
-_NUMBERS = (int, float)
+_NUMBERS = frozenset({int, float})
 
 
 class _Field:
@@ -32,10 +36,17 @@ class _Field:
         self.items: list[tuple[Any, _Field]] = []
 
 
+@cache
 def price_list() -> "DataSnapshot":
     from genai_prices.data_snapshot import get_snapshot
 
     return get_snapshot()
+
+
+async def load_price_list() -> None:
+    """The first time takes long enough to hold up other requests."""
+    if not price_list.cache_info().currsize:
+        await asyncio.to_thread(price_list)
 
 
 def find_provider(name: str) -> "Provider | None":
@@ -47,19 +58,27 @@ def find_provider(name: str) -> "Provider | None":
     return next(filter(None, (find_provider_by_id(providers, spelling) for spelling in spellings)), None)
 
 
-def count(provider: str, usage: dict[str, Any]) -> Counts:
-    """The format is told by its fields, since one provider may serve several. Zeros are left out."""
+def count(provider: str, usage: UsageColumns) -> CountColumns:
+    """The format is told by its fields, since one provider may serve several."""
     if "prompt_token_count" in usage:
-        usage = _camel_cased(usage, MAX_DEPTH)
-    counts: Counts = {}
-    if marker := next(filter(usage.__contains__, _FORMATS), None):
-        _walk(_fields(provider, marker), usage, counts)
-    if not counts and not any(usage.get(name) == 0 for name in _FORMATS):
-        raise Invalid(
-            "usage has no token counts that Towline knows. Send the response's own usage object "
-            "(usageMetadata for Gemini), or send usd."
-        )
-    return counts
+        usage = _camel_cased(usage, MAX_DEPTH + 1)
+    counts: CountColumns = {}
+    if markers := [name for name in _FORMATS if name in usage]:
+        _walk(_fields(provider, markers[0]), usage, counts)
+        if any(map(all, counts.values())):
+            return counts
+        # A response may have used nothing, if it says so.
+        says_zero = ([value == 0 for value in usage[name]] for name in markers)
+        if all(map(any, zip(*says_zero, *counts.values(), strict=True))):
+            return counts
+    raise Invalid(
+        "usage has no token counts that Towline knows. Send the response's own usage object "
+        "(usageMetadata for Gemini), or send usd."
+    )
+
+
+def as_columns(counts: Counts) -> CountColumns:
+    return {unit: [n] for unit, n in counts.items()}
 
 
 _FORMATS = {
@@ -96,27 +115,47 @@ def _fields(provider: str, marker: str) -> _Field:
                 field.items.append((step, _Field()))
                 field = field.items[-1][1]
         field.units.append(mapping.dest)
+    for outer, group in list(root.inside.items()):
+        root.inside |= {f"{outer}.{name}": field for name, field in group.inside.items()}
     return root
 
 
-def _walk(parent: _Field, values: object, counts: Counts) -> None:
-    if type(values) is not dict:
-        raise Invalid("usage has something else where an object of counts belongs.")
-    for name, value in values.items():
-        if value is None or (field := parent.inside.get(name)) is None:
+def _walk(parent: _Field, columns: UsageColumns, counts: CountColumns) -> None:
+    """A unit that is zero throughout is left out."""
+    for name, values in columns.items():
+        if (field := parent.inside.get(name)) is None:
             continue
         if field.units:
-            if type(value) not in _NUMBERS or not 0 <= value <= MAX_COUNT:
-                raise Invalid(f"usage: {name} must be a number from 0 to {MAX_COUNT:,}.")
-            if whole := math.ceil(value):
+            if any(numbers := _whole_numbers(name, values)):
                 for unit in field.units:
-                    counts[unit] = counts.get(unit, 0) + whole
+                    counts[unit] = list(map(add, counts[unit], numbers)) if unit in counts else numbers
         elif field.inside:
-            _walk(field, value, counts)
-        elif type(value) is list:
+            _walk_inside(field, [{} if value is None else value for value in values], counts)
+        else:
             for step, inner in field.items:
-                items = [item for item in value if type(item) is dict and type(item.get(step.field)) is str]
-                _walk(inner, step.extract(items) or {}, counts)
+                _walk_inside(inner, [_item(step, value) for value in values], counts)
+
+
+def _walk_inside(field: _Field, objects: list[Any], counts: CountColumns) -> None:
+    if set(map(type, objects)) != {dict}:
+        raise Invalid("usage has something else where an object of counts belongs.")
+    _walk(field, transposed(objects, filter(set().union(*objects).__contains__, field.inside)), counts)
+
+
+def _whole_numbers(name: str, values: list[Any]) -> list[int]:
+    if set(map(type, values)) == {int} and min(values) >= 0 and max(values) <= MAX_COUNT:
+        return values
+    values = [0 if value is None else value for value in values]
+    if not all(type(value) in _NUMBERS and 0 <= value <= MAX_COUNT for value in values):
+        raise Invalid(f"usage: {name} must be a number from 0 to {MAX_COUNT:,}.")
+    return list(map(math.ceil, values))
+
+
+def _item(step: Any, items: object) -> object:
+    """The object in a list that the step asks for, such as Gemini's count of one modality."""
+    if type(items) is not list:
+        return {}
+    return step.extract([i for i in items if type(i) is dict and type(i.get(step.field)) is str]) or {}
 
 
 def _camel_cased(value: Any, depth: int) -> Any:

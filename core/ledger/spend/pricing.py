@@ -1,130 +1,156 @@
-"""From a report of usage to priced claims. This needs no transaction."""
+"""From reports of usage to priced claims. This needs no transaction."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
-from pydantic import AwareDatetime, Field
-
-from towline.core.clock import MINUTE, to_micros
+from towline.core.clock import MINUTE
 from towline.core.config import Config
 from towline.core.errors import Invalid
-from towline.core.ledger.scopes import digest
 from towline.core.ledger.spend import formats, tariffs
-from towline.core.ledger.spend.formats import Counts
-from towline.core.ledger.spend.tariffs import Tariff, Terms
-from towline.core.models import MAX_NAME_CHARS, NANOS_PER_USD, Id, Input, Name, UsdAmount, to_nanos
+from towline.core.ledger.spend.calls import MAX_RESPONSES, Calls, transposed
+from towline.core.ledger.spend.claims import Claims
+from towline.core.ledger.spend.columns import Columns
+from towline.core.ledger.spend.formats import CountColumns
+from towline.core.ledger.spend.tariffs import Terms
+from towline.core.models import MAX_NAME_CHARS, NANOS_PER_USD, to_nanos
 
-MAX_ALIASES = 8
 MAX_ITERATIONS = 100
+MAX_CLAIMS = 2 * MAX_RESPONSES
+MAX_KINDS = 2_000
+"""Of provider, model and terms in a batch. Each may take a search of the whole price list."""
 MAX_RESPONSE_USD = 1_000_000
 CLOCK_SKEW = 5 * MINUTE
 """A time this little ahead is a fast clock, and is booked as now."""
 
-
-class SpendRecord(Input):
-    id: Name
-    """The provider's id of the response. An id or alias is booked once, whichever tokens report it."""
-    provider: Name | None = None
-    """Such as `anthropic`, `openai`, `google`, `aws` or `openrouter`."""
-    model: Name | None = None
-    usage: dict[str, Any] | None = None
-    """The provider's own usage object. It needs `provider` and `model`."""
-    usd: UsdAmount | None = None
-    """The cost, for anything that has no usage object. Given with one, it replaces the price."""
-    aliases: list[Name] = Field(default_factory=list, max_length=MAX_ALIASES)
-    """The response's other ids, such as the request id."""
-    task_id: Id | None = None
-    """By default, the task that the caller held at the time."""
-    at: Annotated[AwareDatetime, Field(strict=False)] | None = None
-    """When the request was made. By default, now."""
-    service_tier: Name | None = None
-    """Such as `batch`, `flex` or `priority`, where the usage object does not say."""
+_SETS_TERMS = ("service_tier", "serviceTier", "speed", "inference_geo")
 
 
-@dataclass(slots=True)
-class Claim:
-    """What one report says that one call of one model used and cost."""
-
+class Problem(NamedTuple):
+    place: int
     name: str
-    keys: list[int]
-    """The digests of its ids."""
-    at: int
-    task_id: int | None
-    provider: str | None
-    model: str | None
-    counts: Counts
-    terms: Terms
-    amount: int
-    tariff: Tariff | None
-    """None where the reporter stated the cost."""
+    message: str
 
 
-def price(config: Config, record: SpendRecord, now: int) -> list[Claim]:
-    """A claim for the response, and one for each further call that was made inside it."""
-    at = now if record.at is None else to_micros(record.at)
-    if not 0 <= at <= now + CLOCK_SKEW:
+@dataclass
+class Priced:
+    claims: list[Claims] = field(default_factory=list)
+    """One for each response, and one for each further call that was made inside it."""
+    count: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass
+class _Counted(Columns):
+    calls: Calls
+    counts: CountColumns
+
+
+def price(config: Config, gathered: list[Calls], now: int) -> Priced:
+    """A report that cannot be priced is found by halving, and stops no other."""
+    priced, left, kinds = Priced(), gathered[::-1], set[object]()
+    while left:
+        calls = left.pop()
+        try:
+            billed = _with_billed_costs(_in_time(calls, now))
+            parts = [*billed, *(further for part in billed for further in _further_calls(part))]
+            if priced.count + (count := sum(map(len, parts))) > MAX_CLAIMS:
+                raise Invalid(
+                    f"A batch holds at most {MAX_CLAIMS} responses and iterations. Send it in another."
+                )
+            alike = [pair for part in parts for pair in _by_terms(part)]
+            new_kinds = {(part.provider, part.model, terms) for terms, part in alike} - kinds
+            if len(kinds) + len(new_kinds) > MAX_KINDS:
+                raise Invalid(f"A batch names at most {MAX_KINDS} models and tiers. Send it in another.")
+            kinds |= new_kinds
+            priced.claims += [_within_limit(c) for terms, part in alike for c in _claims(config, part, terms)]
+            priced.count += count
+        except Invalid as error:
+            if half := len(calls) // 2:
+                left += calls.pick(range(half, len(calls))), calls.pick(range(half))
+            else:
+                priced.problems.append(Problem(calls.places[0], calls.ids[0][0], error.message))
+    priced.problems.sort()
+    return priced
+
+
+def _in_time(calls: Calls, now: int) -> Calls:
+    if min(calls.at) < 0 or (latest := max(calls.at)) > now + CLOCK_SKEW:
         raise Invalid("at is in the future or before 1970. Check the clock of the machine that reports it.")
-    at, usage, ids = min(at, now), record.usage, [record.id, *record.aliases]
-    provider, model = record.provider, record.model
-    stated = None if record.usd is None else to_nanos(record.usd)
-    if usage is None and stated is not None:
-        return [_claim(record, ids, at, model, {}, (), stated, None)]
-    if usage is None or provider is None or model is None:
-        raise Invalid("Give provider, model and usage together, or give usd.")
-    terms = _terms(usage, record.service_tier)
-    if stated is None and "cost" in usage and provider.lower() == "openrouter":
-        stated = _billed_by_openrouter(usage)
-    if stated is not None:
-        return [_claim(record, ids, at, model, formats.count(provider, usage), terms, stated, None)]
-    calls = [(ids, model, usage)]
-    if usage.get("iterations"):
-        for number, call in enumerate(_extra_iterations(usage["iterations"]), 1):
-            calls.append(([f"{name}#{number}" for name in ids], _label(call.get("model")) or model, call))
-    claims = []
-    for ids, model, usage in calls:
-        counts = formats.count(provider, usage)
-        tariff = tariffs.schedule(config, provider, model, terms).tariff(at, counts)
-        claims.append(_claim(record, ids, at, model, counts, terms, tariff.cost(counts), tariff))
+    return calls if latest <= now else replace(calls, at=[min(at, now) for at in calls.at])
+
+
+def _within_limit(claims: Claims) -> Claims:
+    if max(claims.amounts) > MAX_RESPONSE_USD * NANOS_PER_USD:
+        raise Invalid(f"One response may cost at most ${MAX_RESPONSE_USD:,}.")
     return claims
 
 
-def _claim(
-    record: SpendRecord,
-    ids: list[str],
-    at: int,
-    model: str | None,
-    counts: Counts,
-    terms: Terms,
-    amount: int,
-    tariff: Tariff | None,
-) -> Claim:
-    if amount > MAX_RESPONSE_USD * NANOS_PER_USD:
-        raise Invalid(f"One response may cost at most ${MAX_RESPONSE_USD:,}.")
-    keys = list(map(digest, ids))
-    return Claim(ids[0], keys, at, record.task_id, record.provider, model, counts, terms, amount, tariff)
+def _claims(config: Config, calls: Calls, terms: Terms) -> Iterator[Claims]:
+    provider, model = calls.provider, calls.model
+    if calls.usage is None and calls.stated is not None:
+        yield Claims.of(calls, {}, (), calls.stated, None)
+        return
+    if calls.usage is None or provider is None or model is None:
+        raise Invalid("Give provider, model and usage together, or give usd.")
+    counts = formats.count(provider, calls.usage)
+    if calls.stated:
+        yield Claims.of(calls, counts, terms, calls.stated, None)
+        return
+    schedule = tariffs.schedule(config, provider, model, terms)
+    found = schedule.tariffs(calls.at, counts.get("input_tokens") or [0] * len(calls))
+    for tariff, part in _Counted(calls, counts).split(found):
+        yield Claims.of(part.calls, part.counts, terms, tariff.costs(part.counts, len(part.calls)), tariff)
+
+
+def _by_terms(calls: Calls) -> list[tuple[Terms, Calls]]:
+    labels = list(map(calls.field, _SETS_TERMS))
+    if all(column.count(column[0]) == len(calls) for column in labels):
+        return [(_terms(calls.service_tier, *(column[0] for column in labels)), calls)]
+    return calls.split(_terms(calls.service_tier, *row) for row in zip(*labels, strict=True))
 
 
 def _label(value: object) -> str | None:
     return value if type(value) is str and len(value) <= MAX_NAME_CHARS and value.isprintable() else None
 
 
-def _terms(usage: dict[str, Any], stated_tier: str | None) -> Terms:
+def _terms(
+    stated_tier: str | None, tier: object, aws_tier: object, speed: object, geography: object
+) -> Terms:
     terms: Terms = ()
-    tier = stated_tier or usage.get("service_tier") or usage.get("serviceTier")
+    tier = stated_tier or tier or aws_tier
     if tier == "batch":
         terms += (("processing", "batch"),)
     elif tier != "standard" and (named := _label(tier)):
         terms += (("service_tier", named.lower()),)
-    if usage.get("speed") == "fast":
+    if speed == "fast":
         terms += (("speed", "fast"),)
-    if usage.get("inference_geo") == "us":
+    if geography == "us":
         terms += (tariffs.US_ONLY,)
     return terms
 
 
+def _further_calls(calls: Calls) -> Iterator[Calls]:
+    """Anthropic's top-level counts cover only iterations of the type `message`. A given cost covers all."""
+    if calls.stated or not any(iterations := calls.field("iterations")):
+        return
+    alike, labels = defaultdict(list), {name: calls.field(name) for name in _SETS_TERMS}
+    for row, listed in enumerate(iterations):
+        for number, call in enumerate(_extra_iterations(listed or []), 1):
+            usage = call | {name: column[row] for name, column in labels.items()}
+            alike[_label(call.get("model")) or calls.model, tuple(usage)].append((row, f"#{number}", usage))
+    for (model, fields), found in alike.items():
+        yield replace(
+            replace(calls, usage=None).pick([row for row, _, _ in found]),
+            model=model,
+            ids=tuple([column[row] + suffix for row, suffix, _ in found] for column in calls.ids),
+            usage=transposed([usage for _, _, usage in found], fields),
+        )
+
+
 def _extra_iterations(iterations: object) -> list[dict[str, Any]]:
-    """Anthropic's top-level counts cover only iterations of the type `message`."""
     if (
         type(iterations) is not list
         or len(iterations) > MAX_ITERATIONS
@@ -134,12 +160,21 @@ def _extra_iterations(iterations: object) -> list[dict[str, Any]]:
     return [call for call in iterations if call.get("type") in ("compaction", "advisor", "advisor_message")]
 
 
-def _billed_by_openrouter(usage: dict[str, Any]) -> int | None:
-    """It knows which upstream served the request. With the customer's own key, that one bills separately."""
-    costs, details = [usage["cost"]], usage.get("cost_details")
-    if usage.get("is_byok") and type(details) is dict:
+def _with_billed_costs(calls: Calls) -> list[Calls]:
+    """OpenRouter knows which upstream served a request, so its cost stands where it gives one."""
+    if calls.stated or "cost" not in (calls.usage or ()) or (calls.provider or "").lower() != "openrouter":
+        return [calls]
+    costs = list(map(_billed_by_openrouter, *map(calls.field, ("cost", "is_byok", "cost_details"))))
+    parts = replace(calls, stated=costs).split(map(bool, costs))
+    return [part if billed else replace(part, stated=None) for billed, part in parts]
+
+
+def _billed_by_openrouter(billed: Any, is_byok: object, details: object) -> int:
+    """With the customer's own key, the upstream bills separately."""
+    costs = [billed]
+    if is_byok and type(details) is dict:
         costs.append(details.get("upstream_inference_cost"))
     costs = [cost for cost in costs if cost is not None]
     if any(type(cost) not in (int, float) or not 0 <= cost <= MAX_RESPONSE_USD for cost in costs):
         raise Invalid(f"usage: cost must be a number from 0 to {MAX_RESPONSE_USD:,}.")
-    return sum(to_nanos(Decimal(str(cost))) for cost in costs) or None
+    return sum(to_nanos(Decimal(str(cost))) for cost in costs)

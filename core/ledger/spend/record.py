@@ -1,26 +1,26 @@
 """The ways in for usage."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
 
 from towline.core.caller import TEAM, Role
-from towline.core.config import Config
 from towline.core.errors import Forbidden, Invalid, NotFound
 from towline.core.jobs import Job
 from towline.core.ledger import promises
 from towline.core.ledger.scopes import Party, calling_party
-from towline.core.ledger.spend.booking import book, estimated_models
-from towline.core.ledger.spend.formats import price_list
-from towline.core.ledger.spend.pricing import Claim, SpendRecord, price
+from towline.core.ledger.spend import calls, responses
+from towline.core.ledger.spend.booking import book
+from towline.core.ledger.spend.calls import MAX_RESPONSES, Calls, SpendRecord, UsageSeries
+from towline.core.ledger.spend.formats import load_price_list
+from towline.core.ledger.spend.pricing import Priced, price
 from towline.core.models import MAX_LIST_ITEMS, Input, Name, Output, Usd, to_usd
 from towline.core.registry import job, write
 from towline.core.store.transaction import Tx
 
 REPORTERS = TEAM - {Role.MEMBER}
-MAX_CLAIMS = 2 * MAX_LIST_ITEMS
 
 
 class SpendRecorded(Output):
@@ -35,12 +35,20 @@ class SpendRecorded(Output):
     """The task that it counts toward. It never counts toward a task that another token holds."""
 
 
-class SpendBatch(Input):
-    records: list[SpendRecord] = Field(max_length=MAX_LIST_ITEMS)
+class _Batch(Input):
     project: Name | None = None
     """For a caller that has no project of its own."""
     agent: Name | None = None
     """Operators only: the name to book it under."""
+
+
+class SpendBatch(_Batch):
+    records: list[SpendRecord] = Field(max_length=MAX_LIST_ITEMS)
+
+
+class SeriesBatch(_Batch):
+    series: list[UsageSeries] = Field(max_length=MAX_RESPONSES)
+    """They hold at most 10,000 responses in all. An `index` in the answer counts through them in order."""
 
 
 class RefusedRecord(Output):
@@ -66,13 +74,19 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     """Book what one response cost. Reporting it again adds nothing, unless the new report is larger."""
     if args.task_id is not None and not promises.find(tx, str(args.task_id)):
         raise NotFound(f"There is no task {args.task_id}. Send the usage again without task_id.")
-    responses, postings = book(tx, price(tx.config, args, tx.now), calling_party(tx))
-    task = responses[0].first.party.task
+    priced = price(tx.config, calls.of_records([args], tx.now), tx.now)
+    if priced.problems:
+        raise Invalid(priced.problems[0].message)
+    booking = book(tx, priced.claims, calling_party(tx))
+    known = [*booking.known, *responses.load(tx, booking.copied).values()]
+    task = (known[0].first if known else booking.entered[0]).party.task
+    entered = sum(sum(some.amounts) for some in booking.entered)
     return SpendRecorded(
-        status="duplicate" if not postings else "booked" if postings[0].kind == "spend" else "topped_up",
-        usd=to_usd(sum(response.amount for response in responses)),
-        added_usd=to_usd(sum(posting.amount for posting in postings)),
-        estimated=any(share.estimated for response in responses for share in response.shares.values()),
+        status="topped_up" if booking.corrections else "booked" if booking.entered else "duplicate",
+        usd=to_usd(entered + sum(response.amount for response in known)),
+        added_usd=to_usd(booking.added),
+        estimated=bool(booking.estimated_models)
+        or any(s.estimated for r in known for s in r.shares.values()),
         task_id=int(task) if task else None,
     )
 
@@ -80,51 +94,47 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
 @job("spend.record_batch", REPORTERS)
 async def record_batch(job: Job, args: SpendBatch) -> SpendBatchRecorded:
     """Book many responses in one commit. A record that cannot be priced is named, and stops no other."""
-    if args.agent and not job.caller.is_operator:
-        raise Forbidden("Only operators may book spend under another name.")
-    await asyncio.to_thread(price_list)
-    priced = _price_all(job.config, args.records, await job.read(lambda tx: tx.now))
+    return await _record_all(job, args, partial(calls.of_records, args.records))
 
-    def write(tx: Tx) -> SpendBatchRecorded:
-        payer = calling_party(tx)
-        payer = payer._replace(agent=args.agent or payer.agent, project=payer.project or args.project)
-        return _book_all(tx, *priced, payer)
 
-    return await job.write(write)
+@job("spend.record_series", REPORTERS)
+async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
+    """The same as `spend.record_batch`, in a compact form for large amounts of past usage."""
+    if sum(len(series.ids) for series in args.series) > MAX_RESPONSES:
+        raise Invalid(f"This is over the limit of {MAX_RESPONSES} responses. Send it in parts.")
+    return await _record_all(job, args, lambda now: calls.of_series(args.series))
 
 
 def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
-    return _book_all(tx, *_price_all(tx.config, records, tx.now), calling_party(tx))
+    return _book_all(tx, price(tx.config, calls.of_records(records, tx.now), tx.now), calling_party(tx))
 
 
-def _price_all(
-    config: Config, records: Sequence[SpendRecord], now: int
-) -> tuple[list[Claim], list[RefusedRecord]]:
-    claims: list[Claim] = []
-    refused = []
-    for index, one in enumerate(records):
-        try:
-            if len(claims) >= MAX_CLAIMS:
-                raise Invalid(
-                    f"A batch holds at most {MAX_CLAIMS} responses and iterations. Send it in another."
-                )
-            claims += price(config, one, now)
-        except Invalid as error:
-            refused.append(RefusedRecord(index=index, id=one.id, message=error.message))
-    return claims, refused
+async def _record_all(job: Job, args: _Batch, gather: Callable[[int], list[Calls]]) -> SpendBatchRecorded:
+    if args.agent and not job.caller.is_operator:
+        raise Forbidden("Only operators may book spend under another name.")
+    await load_price_list()
+    now = await job.read(lambda tx: tx.now)
+    priced = price(job.config, gather(now), now)
+
+    def write(tx: Tx) -> SpendBatchRecorded:
+        payer = calling_party(tx)
+        payer = payer._replace(agent=args.agent or payer.agent, project=payer.project or args.project)
+        return _book_all(tx, priced, payer)
+
+    return await job.write(write)
 
 
-def _book_all(tx: Tx, claims: list[Claim], refused: list[RefusedRecord], payer: Party) -> SpendBatchRecorded:
-    responses, postings = book(tx, claims, payer)
-    booked = sum(posting.kind == "spend" for posting in postings)
-    topped_up = len({posting.corrects for posting in postings if posting.kind == "top_up"})
+def _book_all(tx: Tx, priced: Priced, payer: Party) -> SpendBatchRecorded:
+    booking = book(tx, priced.claims, payer)
+    booked = sum(len(some.ids) for some in booking.entered)
+    topped_up = len({some.corrects for some in booking.corrections if some.kind == "top_up"})
     return SpendBatchRecorded(
         booked=booked,
         topped_up=topped_up,
-        duplicates=len(claims) - booked - topped_up,
-        added_usd=to_usd(sum(posting.amount for posting in postings)),
-        added_tokens=sum(posting.input_tokens + posting.output_tokens for posting in postings),
-        estimated_models=estimated_models(responses),
-        refused=refused,
+        duplicates=priced.count - booked - topped_up,
+        added_usd=to_usd(booking.added),
+        added_tokens=sum(sum(some.input_tokens) + sum(some.output_tokens) for some in booking.postings),
+        estimated_models=booking.estimated_models,
+        refused=[RefusedRecord(index=at, id=name, message=why) for at, name, why in priced.problems],
     )

@@ -5,19 +5,18 @@ one only what it claims beyond those before it. So the response is booked once, 
 sends changes what an earlier one bears. An operator reports on behalf of the first.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
-from pydantic_core import from_json, to_json
 from sqlalchemy import select, union_all
 
 from towline.core.errors import Invalid
 from towline.core.ledger.books import journal
-from towline.core.ledger.books.journal import Posting
-from towline.core.ledger.scopes import Party, party_id
+from towline.core.ledger.books.journal import Postings
+from towline.core.ledger.scopes import Party
 from towline.core.ledger.spend import tariffs
-from towline.core.ledger.spend.formats import Counts
-from towline.core.ledger.spend.pricing import Claim
+from towline.core.ledger.spend.claims import Claim, Claims, from_journal, to_journal
+from towline.core.ledger.spend.formats import Counts, as_columns
 from towline.core.ledger.spend.tariffs import Tariff, Terms
 from towline.core.ledger.tables import entries, parties
 from towline.core.ledger.tables import tariffs as tariffs_table
@@ -52,8 +51,8 @@ class Share:
     amount: int
     tariff_id: int | None
     estimated: bool
-    booked: Measures = NOTHING
-    recorded: str | None = None
+    booked: Measures
+    recorded: tuple[int, Counts, Terms] | None
     """The claim as the journal has it."""
     new_tariff: Tariff | None = None
 
@@ -67,7 +66,7 @@ class Response:
     name: str
     at: int
     shares: dict[int, Share]
-    entry_id: int | None = None
+    entry_id: int
     voided: bool = False
 
     @property
@@ -86,10 +85,6 @@ class Response:
 
     def take(self, tx: Tx, claim: Claim, party: Party) -> None:
         """Merge a report into its token's claim, which never shrinks."""
-        if not self.shares:
-            share = self.shares[party.token_id] = Share(party, claim.counts, claim.terms, 0, None, False)
-            share.price(claim.amount, claim.tariff)
-            return
         share = self._share_of(tx, party)
         larger = {unit: n for unit, n in claim.counts.items() if n > share.counts.get(unit, 0)}
         terms = share.terms + tuple(term for term in claim.terms if term[0] not in dict(share.terms))
@@ -132,69 +127,71 @@ def load(tx: Tx, entry_ids: list[int]) -> dict[int, Response]:
         earlier = response.shares.get(row.token_id)
         nanos, inputs, outputs = earlier.booked if earlier else NOTHING
         booked = nanos + row.amount, inputs + row.input_tokens, outputs + row.output_tokens
-        claim = from_json(row.claim)
-        terms = tuple(claim.get("terms", {}).items())
+        amount, counts, terms = claim = from_journal(row.claim)
         response.shares[row.token_id] = Share(
-            journal.party_of(row),
-            claim["usage"],
-            terms,
-            claim["nanos"],
-            row.tariff_id,
-            bool(row.estimated),
-            booked,
-            row.claim,
+            journal.party_of(row), counts, terms, amount, row.tariff_id, bool(row.estimated), booked, claim
         )
     return found
 
 
-def settle(tx: Tx, responses: list[Response], kind: str = "top_up") -> list[Posting]:
-    """Post whatever makes the journal agree with the claims. A response's later entries are of `kind`."""
-    postings: list[Posting] = []
-    ids = iter(journal.new_ids(tx, count)) if (count := sum(len(r.shares) for r in responses)) else iter(())
+def enter(tx: Tx, new: list[tuple[Party, Claims]]) -> list[Postings]:
+    """Post the first entry of each response, which is all of its first claim."""
+    postings = [
+        Postings(
+            "spend",
+            party,
+            None,
+            claims.tariff.id if claims.tariff else None,
+            journal.new_ids(tx, len(claims)),
+            claims.calls.at,
+            claims.amounts,
+            claims.calls.ids[0],
+            claims.column("input_tokens"),
+            claims.column("output_tokens"),
+            claims.texts,
+        )
+        for party, claims in new
+    ]
+    return _post(tx, postings, (claims.tariff for _, claims in new))
+
+
+def settle(tx: Tx, responses: list[Response], kind: str = "top_up") -> list[Postings]:
+    """Post whatever further entries make the journal agree with the claims."""
+    postings = []
     for response in responses:
         borne = NOTHING
         for share in response.shares.values():
-            counts = share.counts
+            counts, booked = share.counts, share.booked
             due = share.amount, counts.get("input_tokens", 0), counts.get("output_tokens", 0)
             if response.voided:
                 due = NOTHING
             elif borne != NOTHING:
                 due = max(0, due[0] - borne[0]), max(0, due[1] - borne[1]), max(0, due[2] - borne[2])
             borne = borne[0] + due[0], borne[1] + due[1], borne[2] + due[2]
-            claim, booked, first = _as_json(share), share.booked, response.entry_id
-            if (
-                first is not None
-                and kind == "top_up"
-                and due == booked
-                and (due == NOTHING or claim == share.recorded)
-            ):
+            no_news = due == NOTHING or share.recorded == (share.amount, counts, share.terms)
+            if kind == "top_up" and due == booked and no_news:
                 continue
             postings.append(
-                Posting(
-                    "spend" if first is None else kind,
-                    next(ids),
-                    response.at,
-                    due[0] - booked[0],
+                Postings(
+                    kind,
                     share.party,
-                    party_id(share.party),
-                    response.name,
-                    first,
+                    response.entry_id,
                     share.tariff_id,
-                    due[1] - booked[1],
-                    due[2] - booked[2],
-                    claim,
+                    journal.new_ids(tx, 1),
+                    [response.at],
+                    [due[0] - booked[0]],
+                    [response.name],
+                    [due[1] - booked[1]],
+                    [due[2] - booked[2]],
+                    to_journal([share.amount], as_columns(counts), share.terms),
                 )
             )
-            response.entry_id = first or postings[-1].id
+    return _post(tx, postings, (s.new_tariff for response in responses for s in response.shares.values()))
+
+
+def _post(tx: Tx, postings: list[Postings], used: Iterable[Tariff | None]) -> list[Postings]:
     if postings:
-        used = {s.new_tariff for response in responses for s in response.shares.values() if s.new_tariff}
-        tx.run_many(_ADD_TARIFF, [{"id": t.id, "rates": t.rates, "estimated": t.estimated} for t in used])
+        rows = [{"id": t.id, "rates": t.rates, "estimated": t.estimated} for t in set(used) if t]
+        tx.run_many(_ADD_TARIFF, rows)
         journal.post_money(tx, postings)
     return postings
-
-
-def _as_json(share: Share) -> str:
-    claim: dict[str, Any] = {"nanos": share.amount, "usage": share.counts}
-    if share.terms:
-        claim["terms"] = dict(share.terms)
-    return to_json(claim).decode()

@@ -1,9 +1,12 @@
 """The rates for a model at a time, worked out once and then applied in whole numbers."""
 
+import math
+from bisect import bisect
 from collections.abc import Mapping
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from operator import sub
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
@@ -13,7 +16,7 @@ from towline.core.config import Config
 from towline.core.errors import Invalid
 from towline.core.ledger.config import LedgerConfig, Price
 from towline.core.ledger.scopes import digest
-from towline.core.ledger.spend.formats import Counts, find_provider, price_list
+from towline.core.ledger.spend.formats import CountColumns, Counts, as_columns, find_provider, price_list
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -39,10 +42,14 @@ class Tariff:
         self.id = digest([self.rates, estimated])
         # Units nest (input holds cache writes, which hold 1-hour writes), so the innermost come first.
         units = sorted(map(_unit, rates), key=lambda unit: -len(unit.dimensions))
+        attos = {unit.price_key: round(rates[unit.price_key] * 10**18 / unit.per) for unit in units}
+        # The largest step that the rates allow keeps the numbers small, and so quick to work with.
+        step = math.gcd(_ATTOS_PER_NANO, *attos.values())
+        self._steps_per_nano = _ATTOS_PER_NANO // step
         self._charges = [
             (
                 unit.usage_key,
-                round(rates[unit.price_key] * 10**18 / unit.per),
+                attos[unit.price_key] // step,
                 [
                     outer.usage_key
                     for outer in units
@@ -52,17 +59,21 @@ class Tariff:
             for unit in units
         ]
 
-    def cost(self, counts: Counts) -> int:
+    def costs(self, counts: CountColumns, calls: int) -> list[int]:
         """In nano-dollars. Each token is charged once, at the rate of the innermost unit it belongs to."""
-        left, attos = counts | {"requests": 1}, 0
+        left, per_nano = counts | {"requests": [1] * calls}, self._steps_per_nano
+        steps = [per_nano // 2] * calls
         for unit, rate, outer_units in self._charges:
             if own := left.get(unit):
-                if own < 0:
+                if min(own) < 0:
                     raise Invalid(f"usage does not add up: the parts of {unit} are more than the whole.")
-                attos += own * rate
+                steps = [so_far + n * rate for so_far, n in zip(steps, own, strict=True)]
                 for outer in outer_units:
-                    left[outer] = left.get(outer, 0) - own
-        return (attos + _ATTOS_PER_NANO // 2) // _ATTOS_PER_NANO
+                    left[outer] = list(map(sub, left.get(outer) or [0] * calls, own))
+        return [cost // per_nano for cost in steps]
+
+    def cost(self, counts: Counts) -> int:
+        return self.costs(as_columns(counts), 1)[0]
 
 
 class Schedule:
@@ -77,26 +88,31 @@ class Schedule:
         self._step = DAY if by_day else SECOND
         self._tiers = lru_cache(maxsize=1_024)(self._find_tiers)
 
-    def tariff(self, at: int, counts: Counts) -> Tariff:
-        context = counts.get("input_tokens", 0)
-        for least, tariff in self._tiers(at - at % self._step):
-            if context >= least:
-                return tariff
-        raise AssertionError("the last tier begins at 0")
+    def tariffs(self, times: list[int], contexts: list[int]) -> list[Tariff]:
+        """For calls at these times, with prompts of these many tokens."""
+        steps = [at // self._step for at in times]
+        tiers = {step: self._tiers(step * self._step) for step in set(steps)}
+        return [
+            tariffs[bisect(starts, context) - 1]
+            for (starts, tariffs), context in zip(map(tiers.__getitem__, steps), contexts, strict=True)
+        ]
 
-    def _find_tiers(self, at: int) -> list[tuple[int, Tariff]]:
+    def tariff(self, at: int, counts: Counts) -> Tariff:
+        return self.tariffs([at], [counts.get("input_tokens", 0)])[0]
+
+    def _find_tiers(self, at: int) -> tuple[list[int], list[Tariff]]:
         from genai_prices.types import calc_unit_price
 
         prices = vars(self._model.get_prices(to_datetime(at), self._terms))
         prices = {key: price for key, price in prices.items() if price is not None}
         starts = {0} | {tier.start + 1 for price in prices.values() for tier in getattr(price, "tiers", ())}
-        tiers = []
-        for least in sorted(starts, reverse=True):
+        tariffs = []
+        for least in sorted(starts):
             rates = tuple(
                 (key, calc_unit_price(price, 1, least, 1) * self._factor) for key, price in prices.items()
             )
-            tiers.append((least, _tariff(rates, self._estimated)))
-        return tiers
+            tariffs.append(_tariff(rates, self._estimated))
+        return sorted(starts), tariffs
 
 
 @lru_cache(maxsize=1_024)
