@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import coordination, processes, queries, report, scale, servers
+from benchmarks import coordination, importing, processes, queries, report, scale, servers
 from benchmarks.measure import Row
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -18,7 +18,7 @@ CASES = {
     "in-process": queries.in_process,
     "heavy-query": queries.leases_beside_a_query,
     "hook": processes.hook,
-    "import": processes.importing,
+    "import": importing.measure,
     "at-rest": processes.at_rest,
 }
 

@@ -70,6 +70,17 @@ def usage_record(hours_back: float = 0) -> dict[str, object]:
     return {"id": f"msg_{secrets.token_hex(12)}", "at": at.isoformat(), **named}
 
 
+def usage_series(count: int) -> dict[str, object]:
+    usage = [inputs.usage() for _ in range(count)]
+    return {
+        "provider": "anthropic",
+        "model": random.choice(inputs.MODELS),
+        "ids": [f"msg_{secrets.token_hex(12)}" for _ in usage],
+        "at_micros": [system_clock()] * count,
+        "usage": {name: [one[name] for one in usage] for name in usage[0]},
+    }
+
+
 async def _write_history(data: Path, size: Size) -> None:
     """Hours of events cannot be made through the API in minutes, so they go straight into the log."""
     identities = [f"past@bench:{number:06x}" for number in range(size.agents)]

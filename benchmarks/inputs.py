@@ -44,7 +44,16 @@ def usage() -> dict[str, int]:
     }
 
 
-def transcript(path: Path, megabytes: float) -> Path:
+def claude_code_usage() -> dict[str, object]:
+    counts = usage()
+    writes = {
+        "ephemeral_5m_input_tokens": counts["cache_creation_input_tokens"],
+        "ephemeral_1h_input_tokens": 0,
+    }
+    return {**counts, "cache_creation": writes, "service_tier": "standard"}
+
+
+def transcript(path: Path, megabytes: float, wordiness: float = 1) -> Path:
     """A Claude Code session: each response is two rows, and is followed by a tool's result."""
     path.parent.mkdir(parents=True, exist_ok=True)
     at = datetime.now(UTC) - timedelta(days=random.uniform(10, 30))
@@ -71,11 +80,16 @@ def transcript(path: Path, megabytes: float) -> Path:
                 "type": "message",
                 "role": "assistant",
                 "model": random.choice(MODELS),
-                "usage": usage(),
+                "usage": claude_code_usage(),
             }
             for _ in range(2):
-                content = [{"type": "text", "text": "word " * random.randrange(150)}]
+                content = [{"type": "text", "text": "word " * random.randrange(round(150 * wordiness))}]
                 row("assistant", response | {"content": content}, requestId=f"req_{name}")
-            result = [{"type": "tool_result", "content": "a line of code\n" * random.randrange(500)}]
+            result = [
+                {
+                    "type": "tool_result",
+                    "content": "a line of code\n" * random.randrange(round(500 * wordiness)),
+                }
+            ]
             row("user", {"role": "user", "content": result})
     return path

@@ -1,12 +1,10 @@
-"""Whole processes: the hook, the import, and a server at rest."""
+"""Whole processes: the hook, and a server at rest."""
 
 import asyncio
 import json
 import sys
-import tempfile
 import uuid
 from collections.abc import Callable
-from pathlib import Path
 
 from benchmarks import inputs, servers
 from benchmarks.measure import ROUNDS, Figure, Row, blocking, in_turn, run
@@ -51,27 +49,6 @@ async def hook() -> list[Row]:
         Row("The whole hook process", new.median, floor.median),
         Row("The hook with a 100 MB transcript", long.median, new.median, 1.1),
     ]
-
-
-async def importing() -> list[Row]:
-    ours, theirs = Figure("Towline", "ms"), Figure("ccusage", "ms")
-    async with servers.towline() as towline:
-        (agent,) = await towline.agents(1)
-        for _ in range(ROUNDS):
-            with tempfile.TemporaryDirectory(dir=servers.SCRATCH) as folder:
-                for _ in range(50):
-                    inputs.transcript(Path(folder, "projects", "api", f"{uuid.uuid4()}.jsonl"), 2)
-                booked, elapsed = run(
-                    [BIN / "towline", "spend", "import", folder, "--json"], agent.environment
-                )
-                ours.values.append(elapsed)
-                environment = servers.bare_environment(Path(folder)) | {"CLAUDE_CONFIG_DIR": folder}
-                report, elapsed = run(
-                    [servers.CCUSAGE, "claude", "daily", "--offline", "--json"], environment
-                )
-                theirs.values.append(elapsed)
-                assert json.loads(booked)["added_tokens"] == json.loads(report)["totals"]["totalTokens"]
-    return [Row("Importing 100 MB of transcripts", ours, theirs, 2)]
 
 
 async def at_rest() -> list[Row]:

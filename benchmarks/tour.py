@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from benchmarks import inputs
 from benchmarks.coordination import resource
-from benchmarks.fleet import Installation, usage_record
+from benchmarks.fleet import Installation, usage_record, usage_series
 from benchmarks.servers import Server
 
 ONLY_IN_SLACK = {"tokens.connect"}
@@ -68,6 +68,7 @@ async def _tasks(call: Call, place: Installation) -> None:
 async def _spend(call: Call, place: Installation) -> None:
     agent, admin, scope = place.first, place.admin, {"scope": "agent:second"}
     await call(agent, "spend.record_batch", records=[usage_record() for _ in range(100)])
+    await call(agent, "spend.record_series", series=[usage_series(100)])
     await call(agent, "spend.record", **usage_record())
     await call(agent, "gate.check")
     await call(admin, "budgets.set", limit_usd=100, **scope)
