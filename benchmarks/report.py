@@ -55,7 +55,7 @@ def plot(rows: Sequence[Row]) -> str:
         for row in rows
         if row.theirs.name.startswith(PEERS)
         and row.ours.unit != "MB"
-        and not row.work.endswith(("p99", " cached"))
+        and not row.work.endswith(("p99", " cached", " again"))
     ]
     along = {
         "field": "times",

@@ -6,7 +6,6 @@ import os
 import re
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+
+from tests.support.postgres import free_port
 
 SCRATCH = Path(__file__).parents[1] / ".bench"
 BIN = Path(sys.executable).parent
@@ -36,12 +37,6 @@ def install_peers() -> None:
         subprocess.run(["npm", "install", "--silent", "--prefix", SCRATCH, "ccusage@20.0.24"], check=True)
     if not shutil.which("etcd"):
         sys.exit("etcd is not on the PATH. Install it, for example with: apt-get install etcd-server")
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port: int = listener.getsockname()[1]
-        return port
 
 
 def bare_environment(folder: Path) -> dict[str, str]:
