@@ -48,6 +48,17 @@ _LOG_EVENT = Sql(insert(events))
 _SAVE_COUNTER = upsert(counters, lambda new: {"value": new.value})
 
 
+def _passable(error: BaseException) -> Exception:
+    """The error as a future can carry it. A StopIteration or a library's panic would leave all waiting."""
+    if isinstance(error, KeyboardInterrupt):
+        raise error
+    if isinstance(error, Exception) and not isinstance(error, StopIteration):
+        return error
+    fault = RuntimeError(f"The work raised {type(error).__name__}")
+    fault.__cause__ = error
+    return fault
+
+
 class Store:
     def __init__(self, database: Database, config: Config, clock: Clock | None = None) -> None:
         self.database = database
@@ -162,6 +173,8 @@ class Store:
             batch = self._begin(writable=False, slow=slow)
             try:
                 return work(Tx(batch, caller))
+            except BaseException as error:
+                raise _passable(error)  # noqa: B904
             finally:
                 self._end_read(batch)
         except self.database.failures as error:
@@ -241,8 +254,11 @@ class Store:
         except self.database.failures:
             raise
         except Exception as error:
-            write.error = error
+            write.error = _passable(error)
             tx.leave(undo_to=mark)
+        except BaseException as error:
+            # It has passed by the work's own savepoints, so only the whole batch can be undone.
+            raise _passable(error) from error
         else:
             tx.leave()
 

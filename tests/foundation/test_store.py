@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, insert, select
 from tests.support.harness import Towline
 from towline.core import areas
 from towline.core.access.tables import kept_answers
-from towline.core.errors import CannotStart, Invalid
+from towline.core.errors import CannotStart, Invalid, Unavailable
 from towline.core.ledger.tables import volumes
 from towline.core.store.schema import metadata
 from towline.core.store.sql import Sql, one_of, total, upsert
@@ -41,6 +41,31 @@ def test_a_failing_write_undoes_only_its_own_changes_and_events(towline):
     assert [outcome is None for outcome in towline.run(one_batch())] == [True, False, False, True]
     assert keys(towline) == ["a", "c"]
     assert [event["subject"] for event in towline.events("test.")] == ["a", "c"]
+
+
+class Panic(BaseException):
+    """As a library written in Rust raises."""
+
+
+@pytest.mark.parametrize(("fault", "told"), [(StopIteration, RuntimeError), (Panic, Unavailable)])
+def test_a_fault_that_no_future_can_carry_is_undone_and_stops_no_later_work(towline, fault, told):
+    store = towline.server.store
+
+    def fail(tx):
+        raise fault
+
+    def write_and_fail(tx):
+        tx.run(KEEP, key="undone")
+        with tx.savepoint():
+            fail(tx)
+
+    async def both():
+        work = store.write(write_and_fail), store.read(fail, slow=True)
+        return await asyncio.wait_for(asyncio.gather(*work, return_exceptions=True), 15)
+
+    assert list(map(type, towline.run(both()))) == [told, RuntimeError]
+    towline.write(lambda tx: tx.run(KEEP, key="later"))
+    assert keys(towline) == ["later"]
 
 
 def test_a_savepoint_undoes_part_of_a_write(towline):
