@@ -1,6 +1,7 @@
 """Following the event log from a cursor, and its retention."""
 
 import json
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -63,19 +64,30 @@ def to_event(row: Row) -> Event:
     return Event(**row._asdict() | {"at": to_datetime(row.at), "data": json.loads(row.data)})
 
 
+def _after(tx: Tx, cursor: int, page: int) -> Iterator[Row]:
+    """Up to `MAX_SCANNED` events, in pages that grow only for as long as more are wanted."""
+    left = MAX_SCANNED
+    while page := min(page, left):
+        rows = tx.all(_AFTER, cursor=cursor, most=page)
+        yield from rows
+        if len(rows) < page:
+            return
+        cursor, left, page = rows[-1].id, left - page, page * 4
+
+
 @read("events.list", TEAM, slow=True)
 def follow(tx: Tx, args: Follow) -> Events:
     """Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one."""
     cursor = (tx.value(_LAST) or 0) if args.cursor is None else args.cursor
     kinds, found = tuple(args.kinds) or ("",), list[Event]()
-    rows = tx.all(_AFTER, cursor=cursor, most=MAX_SCANNED)
-    for row in rows:
-        cursor = row.id
+    scanned = 0
+    for row in _after(tx, cursor, args.limit):
+        cursor, scanned = row.id, scanned + 1
         if row.kind.startswith(kinds) and visible(tx, row.kind):
             found.append(to_event(row))
             if len(found) == args.limit:
                 break
-    if not found and len(rows) < MAX_SCANNED:
+    if not found and scanned < MAX_SCANNED:
         # The next run goes on from here, so a long wait never reads an event twice.
         args.cursor = cursor
         tx.wait_for("events")

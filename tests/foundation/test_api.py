@@ -7,6 +7,8 @@ from click.testing import CliRunner
 
 from tests.support.harness import Api, eventually
 from towline.cli.main import main
+from towline.core.events.operations import MAX_SCANNED
+from towline.core.store.transaction import Tx
 
 
 def test_an_identity_is_stable_for_a_session_and_never_shared(towline):
@@ -77,6 +79,36 @@ def test_a_follower_with_no_cursor_waits_from_now(towline):
         waiting = pool.submit(towline.admin, "events.list", kinds=["agent."], wait_seconds=30)
         eventually(lambda: towline.agent("later") and waiting.done())
     assert {event["subject"].partition("@")[0] for event in waiting.result()["events"]} == {"later"}
+
+
+def test_a_follower_reads_about_as_many_events_as_it_needs(towline, monkeypatch):
+    rare = [7, 150, 2 * MAX_SCANNED + 200]
+    start = towline.admin("events.list")["cursor"]
+    towline.write(
+        lambda tx: [tx.emit("rare" if n in rare else "usual", str(n)) for n in range(rare[-1] + 10)]
+    )
+    read, fetch = [], Tx.all
+
+    def counting(tx, sql, /, **parameters):
+        rows = fetch(tx, sql, **parameters)
+        read.extend(rows if "cursor" in parameters else ())
+        return rows
+
+    def follow(cursor, **asked):
+        read.clear()
+        answer = towline.admin("events.list", cursor=cursor, **asked)
+        return [int(event["subject"]) for event in answer["events"]], answer["cursor"]
+
+    monkeypatch.setattr(Tx, "all", counting)
+    assert (follow(start, limit=3)[0], len(read)) == ([0, 1, 2], 3)
+    assert follow(start, limit=2, kinds=["rare"])[0] == rare[:2]
+    assert len(read) < 5 * rare[1]
+    cursor = start
+    for expected in (rare[:2], [], rare[2:]):
+        found, cursor = follow(cursor, kinds=["rare"], wait_seconds=30)
+        assert found == expected
+        assert len(read) <= MAX_SCANNED
+    assert follow(cursor, kinds=["usual"])[0] == []
 
 
 FORGED = [
