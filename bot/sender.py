@@ -45,7 +45,7 @@ class Sender:
         self._silences = 0
         """Calls in a row that got no answer, which another replica's route to Slack might."""
         self._faults = Counter[str]()
-        """By channel, how often Slack has failed over the post that is next."""
+        """How often Slack has failed over each post that is under way."""
         self._stopping = False
 
     async def run(self) -> None:
@@ -106,7 +106,7 @@ class Sender:
                 finally:
                     self._calling.discard(channel)
                 if moved_on:
-                    del self._faults[step.channel]
+                    del self._faults[step.key]
                     backoff.reset()
                 elif not self._stopping:
                     await invited.wait(backoff.next())
@@ -148,7 +148,7 @@ class Sender:
 
     async def _send(self, step: Step, content: Json) -> tuple[str, str | None]:
         """Returns the channel and the `ts`, which is None if the thread turns out to be gone."""
-        if self._faults[step.channel] >= FAULTS_BEFORE_PLAIN_TEXT and content["text"]:
+        if self._faults[step.key] >= FAULTS_BEFORE_PLAIN_TEXT and content["text"]:
             forms = [{"text": content["text"]}]
         else:
             # An existing bot is told that its blocks were refused, as Slack would tell it.
@@ -176,7 +176,7 @@ class Sender:
                 **forms[0],
             )
         except SlackApiError as error:
-            self._faults[step.channel] += code_of(error) in UNCLEAR
+            self._faults[step.key] += code_of(error) in UNCLEAR
             if code_of(error) not in BAD_BLOCKS or len(forms) == 1:
                 raise
             self._bot.report(error, step.channel)

@@ -52,7 +52,8 @@ _URGENT = Sql(
     )
     .limit(1)
 )
-_SET_ATTEMPT = Sql(update(outbox).where(_entry).values(attempted_at=bindparam("at")))
+_NOT_TAKEN = Sql(update(outbox).where(_entry).values(attempted_at=None))
+_START = Sql(update(outbox).where(_entry).values(attempted_at=bindparam("at"), turn=bindparam("its_turn")))
 _NEXT_PART = Sql(update(outbox).where(_entry).values(attempted_at=None, part=_o.part + 1))
 _DONE = Sql(delete(outbox).where(_entry))
 _THREAD = Sql(select(threads).where(threads.c.id == bindparam("thread_id")))
@@ -167,7 +168,7 @@ def not_taken(tx: Tx, replica: str, step: Step) -> None:
     """Slack certainly did not take this attempt."""
     confirm_turn(tx, replica)
     if not step.doubtful:
-        tx.run(_SET_ATTEMPT, entry_id=step.entry.id, at=None)
+        tx.run(_NOT_TAKEN, entry_id=step.entry.id)
         tx.wake("arrivals")
 
 
@@ -209,7 +210,8 @@ def _prepare(tx: Tx, entry: Row) -> Step | None:
     if untouched(entry):
         message = _merge_notices(tx, entry, message)
     if not (doubtful := entry.attempted_at is not None):
-        tx.run(_SET_ATTEMPT, entry_id=entry.id, at=tx.serial())
+        # A flood's turn may lie ahead. Once begun it stays first, or a newcomer could merge it and repeat it.
+        tx.run(_START, entry_id=entry.id, at=tx.serial(), its_turn=min(entry.turn, tx.now))
     last_own = tx.value(_LAST_OWN_REPLY, thread_id=thread.id) if doubtful else None
     channel = entry.channel.removeprefix(PRIVATE)
     return Step(entry, message, channel, thread.ts, doubtful, ts_of(last_own) if last_own else None)

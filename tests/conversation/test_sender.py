@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.conversation.conftest import QUICK
-from tests.conversation.helpers import inbox, mirrored, on_sqlite_only, sent, texts
+from tests.conversation.helpers import as_agent, inbox, mirrored, on_sqlite_only, sent, texts
 from tests.support.harness import ADMIN_TOKEN, eventually
 from tests.support.postgres import free_port
 from towline.adapters.sandbox.messages import pings, words
@@ -21,9 +21,11 @@ from towline.bot.context import BOT
 from towline.bot.sender import FAULTS_BEFORE_PLAIN_TEXT
 from towline.bot.text import escape, unescape
 from towline.core.config import Config
+from towline.core.outbox import sending
 from towline.core.outbox.notices import announce
 from towline.core.outbox.queue import BURST
 from towline.core.settings import Settings
+from towline.core.threads.channels import team_channel
 from towline.sdk.client import Client
 
 
@@ -352,3 +354,38 @@ def test_one_agents_flood_gives_way_to_other_threads_and_keeps_each_thread_in_or
     towline.start()
     slack.find("a reply")
     assert list(map(words, slack.messages())) == [*flood[:BURST], "news", *flood[BURST:], "a reply"]
+
+
+def test_a_floods_post_that_slack_may_have_is_neither_passed_nor_merged_into_another(towline):
+    towline.clock.freeze()
+
+    def flood(tx):
+        for number in range(BURST + 5):
+            announce(tx, "news", f"flood {number}", alone=True)
+        announce(tx, "news", "in doubt")
+
+    def lose_the_last_answer(tx):
+        channel = team_channel(tx).id
+        sending.take_turn(tx, "sender", 0)
+        while (step := sending.next_step(tx, "sender", channel)).message.text != "in doubt":
+            sending.finished(tx, step)
+        announce(tx, "news", "later")
+        return sending.next_step(tx, "sender", channel)
+
+    as_agent(towline, towline.agent(), flood)
+    step = towline.write(lose_the_last_answer)
+    assert (step.message.text, step.doubtful) == ("in doubt", True)
+
+
+@on_sqlite_only
+def test_an_alert_keeps_its_buttons_when_it_passes_a_post_that_makes_slack_fail(slack, connect):
+    towline = connect(pacing={"retry_seconds": 0.002})
+    slack.fail("chat.postMessage", "error", times=FAULTS_BEFORE_PLAIN_TEXT, error="internal_error")
+    slack.fail("chat.postMessage", "error", times=10_000, error="not_in_channel")
+    towline.agent()("messages.post", text="troublesome")
+    eventually(lambda: "/invite" in str(towline.admin("slack.status")))
+    towline.admin("budgets.set", limit_usd="0")
+    slack.heal()
+    sent(towline)
+    assert slack.labels(slack.find("Budget reached")) == ["Raise the limit", "Bypass"]
+    assert not slack.blocks(slack.find("troublesome"), "markdown")
