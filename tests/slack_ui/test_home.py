@@ -198,3 +198,14 @@ def test_a_members_click_on_any_operators_button_changes_nothing(slack, towline)
     assert towline.events() == before
     slack.click(view, "Break")
     home(slack, "You broke")
+
+
+def test_a_waiting_task_says_once_that_it_waits(slack, towline):
+    towline.agent("claude")
+    first = towline.admin("tasks.create", title="build")["task_id"]
+    towline.admin("tasks.create", title="test", after=[first])
+    towline.admin("tasks.create", title="ship", after=[first], assignee="claude")
+    slack.open_home()
+    for text in (words(home(slack, "ship")), ask(slack, "tasks")):
+        assert "test\nestimated $1.00 · Waiting for task 1." in text
+        assert "ship\nestimated $1.00 · assigned to `claude` · Waiting for task 1." in text

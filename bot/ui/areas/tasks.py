@@ -46,13 +46,20 @@ _PLURAL = re.compile(r"(?i)(cancel|retry)(\s+#?[0-9]+)((?:,\s*|\s+and\s+|\s+)#?[
 
 
 def task_line(task: TaskSummary) -> str:
+    facts = f"estimated {dollars(task.estimate_usd)} · {_standing(task)}"
+    return f"*#{task.task_id}* {words(task.title, 150)}\n{facts}"
+
+
+def _standing(task: TaskSummary) -> str:
+    if task.state == "waiting" and task.why:
+        # Its reason names the state itself.
+        return (f"assigned to {code(task.assignee)} · " if task.assignee else "") + words(task.why)
     standing: str = task.state
     if task.taken_by and task.state in ("taken", "done", "failed"):
         standing += f" by {who(task.taken_by, task.taken_by_label or task.taken_by)}"
     elif task.assignee:
         standing += f" for {code(task.assignee)}"
-    facts = f"estimated {dollars(task.estimate_usd)} · {standing}{because(task.why)}"
-    return f"*#{task.task_id}* {words(task.title, 150)}\n{facts}"
+    return standing + because(task.why)
 
 
 def task_row(task: TaskSummary) -> Block:
