@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 from towline.bot.text import escape
@@ -51,10 +51,10 @@ def sections(lines: Iterable[str]) -> list[Block]:
     return [section(text) for text in _packed(lines, MAX_TEXT_CHARS)]
 
 
-def paragraphs(text: str) -> list[Block]:
+def paragraphs(text: str, as_mrkdwn: Callable[[str], str] = prose) -> list[Block]:
     """Plain words of any length, with their line breaks."""
     return sections(
-        prose(piece)
+        as_mrkdwn(piece)
         for line in text.split("\n")
         for piece in (textwrap.wrap(line, _PIECE_CHARS) if len(line) > _PIECE_CHARS else [line])
     )

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from towline.bot.text import escape
 from towline.core.clock import SECOND, spell_duration
+from towline.core.ledger.words import MOMENT
 
 _MARKUP = re.compile(
     r"`(?P<span>[^`\n]+)`|`|(?<![^\W_])(?:(?P<mark>[*_~])[^`\n]{1,200}?(?P=mark)+|:[a-z0-9_+-]+:)(?![^\W_])"
@@ -48,6 +49,11 @@ def because(reason: str | None) -> str:
 def when(moment: datetime) -> str:
     """A time that each reader's Slack shows in their own zone."""
     return f"<!date^{int(moment.timestamp())}^{{date_short_pretty}} at {{time}}|{moment:%Y-%m-%d %H:%M} UTC>"
+
+
+def prose_at(moment: datetime, text: str) -> str:
+    """Prose that gives `moment` in the server's zone, with the reader's zone in its place."""
+    return MOMENT.sub(when(moment), prose(text), count=1)
 
 
 def span(seconds: float) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from towline.bot.ui.answers import answer_table, verify_button
@@ -10,8 +11,9 @@ from towline.bot.ui.areas.agents import message_button
 from towline.bot.ui.areas.budgets import limit_button
 from towline.bot.ui.areas.overrides import bypass_button
 from towline.bot.ui.areas.tasks import retry_button
-from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, actions, button, context, paragraphs
-from towline.bot.ui.mrkdwn import when
+from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, actions, button, paragraphs
+from towline.bot.ui.mrkdwn import prose, prose_at
+from towline.core.ledger.scopes import FLEET, split
 
 MAX_VERIFY_BUTTONS = 5
 
@@ -28,8 +30,8 @@ _OTHER_HASH = re.compile(
 
 def render(kind: str, text: str, data: Mapping[str, Any] | None) -> list[Block]:
     """A notice's blocks. `text` is plain words, not yet escaped."""
-    more = _local_time(data or {}) + _below(kind, data or {})
-    return paragraphs(text)[: MAX_MESSAGE_BLOCKS - len(more)] + more
+    more = _below(kind, data or {})
+    return paragraphs(text, partial(_for_readers, data or {}))[: MAX_MESSAGE_BLOCKS - len(more)] + more
 
 
 def extra_blocks(text: str) -> list[Block]:
@@ -41,13 +43,14 @@ def extra_blocks(text: str) -> list[Block]:
     return [actions(*buttons)] if buttons else []
 
 
-def _local_time(data: Mapping[str, Any]) -> list[Block]:
-    """A notice's words give times in the server's zone."""
-    return [
-        context(f"{lead} {when(datetime.fromisoformat(data[key]))}, your time.")
-        for key, lead in (("resumes_at", "Resumes"), ("until", "Ends"))
-        if data.get(key)
-    ]
+def _for_readers(data: Mapping[str, Any], text: str) -> str:
+    """A notice's words give a time in the server's zone, and an owner by id."""
+    moment = data.get("resumes_at") or data.get("until")
+    text = prose_at(datetime.fromisoformat(moment), text) if moment else prose(text)
+    kind, user = split(data.get("scope") or FLEET)
+    if kind == "owner" and user.isalnum():
+        return text.replace(f"owner {user}", f"owner <@{user}>")
+    return text
 
 
 def _below(kind: str, data: Mapping[str, Any]) -> list[Block]:

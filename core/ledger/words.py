@@ -1,11 +1,15 @@
 """Amounts and times as people read them."""
 
+import re
 from decimal import Decimal
 
 from towline.core.clock import DAY, SECOND, spell_duration, to_datetime
 from towline.core.ledger.config import LedgerConfig
 from towline.core.models import format_usd, to_usd
 from towline.core.store.transaction import Tx
+
+MOMENT = re.compile(r"(?:at )?\d\d:\d\d:\d\d \S+(?: on \d{4}-\d\d-\d\d)?(?= \(in )")
+"""Finds the time in `moment_words`, for a front end that can give it in the reader's own zone."""
 
 
 def dollars(nanos: int) -> str:

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -25,7 +26,7 @@ def test_ten_agents_stop_at_100_and_resume_at_200(slack, serve, transport):
     assert "*$156.00* of *$100.00*" in answer
     assert "Work resumes <!date^" in answer
     assert [agent("tasks.take")["status"] for agent in fleet] == ["throttled"] * 10
-    assert "Resumes <!date^" in words(slack.find("Budget reached"))
+    assert "Work resumes <!date^" in words(slack.find("Budget reached"))
     assert slack.labels(slack.find("Budget reached")) == ["Raise the limit", "Bypass"]
 
     with ThreadPoolExecutor(10) as pool:
@@ -210,3 +211,17 @@ def test_where_slack_refuses_charts_and_tables_they_come_as_pictures_and_text(sl
     assert "40% of its limit" in words(answer)
     pictures = [slack.file(message["files"][0]["id"]) for message in slack.messages(slack.direct(MEMBER))]
     assert [picture[:4] for picture in pictures] == [b"\x89PNG"] * 2
+
+
+def test_a_time_is_given_once_and_in_the_readers_zone(slack, towline):
+    spend(towline.agent(), "2")
+    said = [ask(slack, line) for line in ("budget set 1 per 3d", "bypass 30m drill", "pause fleet 2h lunch")]
+    said += [words(slack.find(text)) for text in ("Budget reached", "drill", "lunch")]
+    assert [text.count("<!date^") for text in said] == [1] * 6
+    assert not any(re.search(r"\d\d:\d\d:\d\d", text) for text in said)
+    assert re.search(r"Work resumes <!date[^>]+> \(in [^)]+\), or when the limit is raised", said[3])
+
+
+def test_an_alert_for_an_owner_names_the_person(slack, towline):
+    towline.admin("budgets.set", scope=f"owner:{MEMBER}", limit_usd="0")
+    assert f"Budget reached: owner <@{MEMBER}> has spent" in words(slack.find("Budget reached"))

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from towline.bot.ui.blocks import Block, button, context, field, modal, section
-from towline.bot.ui.mrkdwn import because, code, when, words
+from towline.bot.ui.blocks import Block, button, context, field, modal, paragraphs, section
+from towline.bot.ui.mrkdwn import because, code, prose, prose_at, when, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.routes import BadField, Fields, click, command, form
 from towline.bot.ui.typed import Typed, Unclear
@@ -210,8 +211,8 @@ def _override_row(visit: Visit, override: Override) -> Block:
 
 
 def _changed(change: OverrideChange) -> Reply:
-    ends = [context(f"It ends {when(change.until)}, your time.")] if change.until else []
-    return said(change.message, *ends, failed=change.status != "ok")
+    as_mrkdwn = partial(prose_at, change.until) if change.until else prose
+    return Reply(paragraphs(change.message, as_mrkdwn), failed=change.status != "ok")
 
 
 def _read_duration(typed: Typed) -> int:
