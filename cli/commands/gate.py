@@ -19,7 +19,8 @@ def command(estimate_usd: str | None, as_json: bool) -> None:
     if as_json:
         print_json(answer)
     elif answer["degraded"]:
-        say(f"Allowed, but the budgets were not checked. {answer['reason'] or ''}".strip(), err=True)
+        # The client has logged why.
+        say("Allowed, but the budgets were not checked.", err=True)
     else:
         say(answer["reason"] or ("Allowed by a bypass." if answer["bypassed"] else "Allowed."))
     if not answer["allowed"]:

@@ -287,3 +287,28 @@ def test_the_digest_is_posted_once_a_day(serve):
     towline.tick()
     [(_, digest)] = notices(towline, "budget.digest")
     assert "claude $12.00" in digest
+
+
+def test_an_alert_says_what_else_keeps_the_gate_open_or_closed(towline):
+    def after(operation, kind, **body):
+        towline.admin(operation, **body)
+        return notices(towline, kind)[-1][1]
+
+    spend(towline.agent("claude"), "10")
+    own = {"scope": "agent:claude"}
+    assert "bypass" not in after("budgets.set", "budget.cap", limit_usd="5", **own)
+    towline.admin("budgets.bypass", reason="incident", duration_seconds=600)
+    assert "The bypass for the fleet still applies." in after("budgets.set", "budget.cap", limit_usd="5")
+    towline.admin("budgets.end_bypass")
+    resumed = after("budgets.set", "budget.resumed", limit_usd="50", **own)
+    assert resumed.endswith("The budget for the fleet is still used up.")
+    towline.admin("fleet.pause")
+    removed = after("budgets.remove", "budget.removed")
+    assert removed.endswith("Work resumes. The pause for the fleet still applies.")
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_the_command_says_once_why_the_gate_is_open(towline):
+    towline.stop()
+    answer = towline.cli("gate")
+    assert (answer.returncode, answer.stderr.count("Cannot reach Towline")) == (0, 1)

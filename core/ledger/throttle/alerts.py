@@ -7,9 +7,10 @@ from sqlalchemy import bindparam, select, update
 from towline.core.clock import HOUR, SECOND, to_datetime
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.sums import FOREVER
-from towline.core.ledger.scopes import scope_words
+from towline.core.ledger.scopes import FLEET, Party, scope_words, split
 from towline.core.ledger.tables import budgets
 from towline.core.ledger.throttle.fail_open import guarded
+from towline.core.ledger.throttle.overrides import in_force
 from towline.core.ledger.throttle.standing import (
     SEVERITY,
     Standing,
@@ -111,6 +112,19 @@ def resume_words(tx: Tx, resumes_at: int | None) -> str:
     return f"Work resumes at {moment_words(tx, resumes_at)}, or when the limit is raised."
 
 
+def still_in_the_way(tx: Tx, scope: str) -> list[str]:
+    """What keeps all of a scope's work stopped, though its own budget no longer does."""
+    wider = budgets_of(tx, [FLEET]) if scope != FLEET else []
+    capped = any(Standing(tx, budget).state == "cap" for budget in wider)
+    return ["The budget for the fleet is still used up."] * capped + _overrides_over(tx, scope, "pause")
+
+
+def _overrides_over(tx: Tx, scope: str, kind: str) -> list[str]:
+    dimension, key = split(scope)
+    found = in_force(tx, Party(agent=key if dimension == "agent" else None))
+    return [f"The {kind} for {scope_words(row.target)} still applies." for row in found if row.kind == kind]
+
+
 def top_spenders(tx: Tx, budget: Row) -> list[tuple[str, int]]:
     """By agent name, or within one name by identity."""
     by = "identity" if budget.scope.startswith("agent:") else "agent"
@@ -131,12 +145,13 @@ def _amounts(standing: Standing) -> dict[str, str]:
 def _news(tx: Tx, standing: Standing, kind: str) -> list[str]:
     spent = spent_words(standing)
     if kind == "budget.resumed":
-        return [f"Work resumes: {spent}."]
+        return [f"Work resumes: {spent}.", *still_in_the_way(tx, standing.budget.scope)]
     if kind == "budget.warn":
         return [f"Budget warning: {spent}.", *_who_and_how_fast(tx, standing.budget)]
     if standing.state != "cap":
         return []
-    resumes = resume_words(tx, standing.resumes_at)
+    bypasses = _overrides_over(tx, standing.budget.scope, "bypass")
+    resumes = " ".join([resume_words(tx, standing.resumes_at), *bypasses])
     if kind == "budget.set":
         return [f"It is still used up: {spent}. {resumes}"]
     stopped = f"No new task starts, and running work goes on. {resumes}"

@@ -124,7 +124,8 @@ def remove_budget(tx: Tx, args: WhichBudget) -> BudgetRemoval:
     tx.emit("budget.removed", scope)
     tx.wake("budget")
     message = f"{tx.caller.label} removed the budget for {scope_words(scope)}."
-    message += " Work resumes." if old.state == "cap" else ""
+    if old.state == "cap":
+        message = " ".join([message, "Work resumes.", *alerts.still_in_the_way(tx, scope)])
     announce(tx, "budget.removed", message, data={"scope": scope}, urgent=True)
     return BudgetRemoval(status="ok", message=message)
 
