@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 from decimal import Decimal
@@ -9,6 +10,7 @@ import pytest
 
 from tests.ledger.support import HOURS, ago, sonnet, spend, tamper, task
 from tests.support.harness import Api
+from towline.core.ledger.books import sums
 
 
 def rows(answer, value="usd"):
@@ -99,6 +101,20 @@ def test_the_check_finds_damage(towline, damage, found):
     tamper(towline, damage)
     answer = towline.admin("ledger.check")
     assert answer["status"] == "broken" and found in " ".join(answer["problems"])
+
+
+def test_the_check_finds_damage_to_each_measure_in_every_kind_of_slot(towline):
+    agent = towline.agent(project="api", owner="U0OWNER")
+    agent("tasks.take", task_id=task(towline, 5))
+    spend(agent, 2, model="m")
+    kinds = [
+        (dimension, f"{size / 1e6:g}") for dimension in sums.DIMENSIONS for size in sums.sizes(dimension)
+    ]
+    for measure in sums.MEASURES:
+        tamper(towline, f"UPDATE ledger_sums SET {measure} = {measure} + 1")
+        problems = "\n".join(towline.admin("ledger.check")["problems"])
+        assert sorted(re.findall(r"sum for (\w+) .*over the (\S+) seconds", problems)) == sorted(kinds)
+        tamper(towline, f"UPDATE ledger_sums SET {measure} = {measure} - 1")
 
 
 class TestCommands:

@@ -3,24 +3,41 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, case, func, or_, select, union_all
+from sqlalchemy import (
+    CTE,
+    ColumnElement,
+    FromClause,
+    Select,
+    bindparam,
+    case,
+    func,
+    literal,
+    or_,
+    select,
+    union_all,
+)
 
 from towline.core.caller import OPERATORS
-from towline.core.clock import SECOND, to_datetime
+from towline.core.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.journal import HELD, MOVES, WAITING, Book, wide_total, widen
 from towline.core.ledger.scopes import FLEET, scope_words, split
 from towline.core.ledger.tables import budgets, entries, parties, promises
+from towline.core.ledger.tables import sums as sums_table
 from towline.core.ledger.throttle.standing import DEFAULT_WINDOW_SECONDS, counted, spent_in, window_start
 from towline.core.models import Nothing, Output, Usd, format_usd, to_usd
 from towline.core.registry import read
+from towline.core.store.schema import Int
 from towline.core.store.sql import Sql, total
 from towline.core.store.transaction import Tx
 
 SHOWN = 5
 """Faults of each kind."""
+
+_PASSES = (sums.MOMENT, SECOND), (MINUTE, HOUR, DAY)
+"""The first needs only the last day of the journal."""
 
 _e = entries.c
 _move = _e.book, _e.kind, _e.debit, _e.credit
@@ -54,20 +71,35 @@ _WRONG_PROMISES = Sql(
 )
 
 
-@cache
-def _wrong_slots(dimension: str, size: int) -> Sql:
-    raw = sums.piece(dimension, 0, 0, one_key=False).subquery().c
-    kept = sums.piece(dimension, size, 0, one_key=False).subquery().c
+def _in_slots(rows: FromClause, size: int) -> CTE:
+    start = (rows.c.start - rows.c.start % size).label("start")
+    return select(rows.c.key, start, *sums.added_up(rows)).group_by(rows.c.key, start).cte()
+
+
+def _differences(by_party: CTE, dimension: str, size: int) -> Select[Any]:
+    since, key, kept = bindparam(f"{dimension}_{size}", type_=Int), sums.key_of(dimension), sums_table.c
     both = union_all(
-        select(
-            raw.key, (raw.start - raw.start % size).label("start"), *(raw[name] for name in sums.MEASURES)
+        select(key.label("key"), by_party.c.start, *(by_party.c[name] for name in sums.MEASURES))
+        .join_from(by_party, parties, parties.c.id == by_party.c.key)
+        .where(key.is_not(None), by_party.c.start >= since),
+        select(kept.key, kept.start, *(-kept[name] for name in sums.MEASURES)).where(
+            kept.dimension == dimension, kept.level == size // SECOND, kept.start >= since
         ),
-        select(kept.key, kept.start, *(-kept[name] for name in sums.MEASURES)),
     ).subquery()
     differ = or_(*(total(both.c[name]) != 0 for name in sums.MEASURES))
-    return Sql(
-        select(both.c.key, both.c.start).group_by(both.c.key, both.c.start).having(differ).limit(SHOWN)
-    )
+    wrong = select(both.c.key, both.c.start).group_by(both.c.key, both.c.start).having(differ).limit(SHOWN)
+    return select(literal(dimension).label("dimension"), literal(size).label("size"), wrong.subquery())
+
+
+@cache
+def _wrong_slots(sizes: tuple[int, ...]) -> Sql:
+    """One pass over the journal adds it up by party. Coarser slots and each dimension follow from that."""
+    rows: FromClause = sums.in_journal(_e.party_id).where(_e.at >= bindparam("since", type_=Int)).subquery()
+    checks: list[Select[Any]] = []
+    for size in sizes:
+        rows = _in_slots(rows, size)
+        checks += (_differences(rows, name, size) for name in sums.DIMENSIONS if size in sums.sizes(name))
+    return Sql(union_all(*checks))
 
 
 @cache
@@ -122,13 +154,16 @@ def _disagreements(tx: Tx) -> Iterator[str]:
         yield f"The corrections of entry {row.id} take off more than was booked."
     for row in tx.all(_WRONG_PROMISES):
         yield f"The promise or hold of task {row.task} differs from the journal."
-    for dimension in sums.DIMENSIONS:
-        for size in sums.sizes(dimension):
-            complete = sums.bounds([sums.Span(size, sums.kept_since(tx, dimension, size), sums.FOREVER)])
-            for row in tx.all(_wrong_slots(dimension, size), **complete):
-                whose = f"{dimension} {row.key}".strip()
-                slot = f"{size / SECOND:g} seconds from {to_datetime(row.start)}"
-                yield f"The sum for {whose} over the {slot} differs from the journal."
+    for sizes in _PASSES:
+        complete = {
+            f"{dimension}_{size}": sums.kept_since(tx, dimension, size)
+            for dimension in sums.DIMENSIONS
+            for size in sizes
+        }
+        for row in tx.all(_wrong_slots(sizes), since=sums.kept_since(tx, FLEET, sizes[-1]), **complete):
+            whose = f"{row.dimension} {row.key}".strip()
+            slot = f"{row.size / SECOND:g} seconds from {to_datetime(row.start)}"
+            yield f"The sum for {whose} over the {slot} differs from the journal."
     for scope, window in ({FLEET: DEFAULT_WINDOW_SECONDS} | dict(tx.all(_BUDGETS))).items():
         dimension, key = split(scope)
         within = sums.bounds([sums.Span(0, window_start(tx.now, window), sums.FOREVER)])

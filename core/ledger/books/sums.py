@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
+    FromClause,
     Select,
     Subquery,
     Text,
@@ -207,7 +208,7 @@ def pieces(dimension: str, *, one_key: bool) -> Subquery:
     ).subquery()
 
 
-def added_up(rows: Subquery) -> list[ColumnElement[int]]:
+def added_up(rows: FromClause) -> list[ColumnElement[int]]:
     return [total(rows.c[name]).label(name) for name in MEASURES]
 
 
