@@ -1,6 +1,7 @@
 """Transcripts' records as the input of `spend.record_series`, which takes them as columns."""
 
 from collections import defaultdict
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,14 @@ FULL_VALUES = 65_000
 _COLUMNS = itemgetter("id", "aliases", "at", "usage")
 
 Json = dict[str, Any]
-Sources = list[tuple[Path, tuple[str, ...]]]
-"""The ids that came from each file."""
 
 
 class Batch:
     def __init__(self) -> None:
         self.responses = 0
-        self.sources: Sources = []
         self._iterations = self._values = 0
         self._series: dict[tuple[Any, ...], Json] = {}
+        self._paths: dict[tuple[Any, ...], list[Path]] = defaultdict(list)
 
     @property
     def is_full(self) -> bool:
@@ -37,7 +36,7 @@ class Batch:
         for shape, some in alike.items():
             series = self._series.get(shape) or self._series.setdefault(shape, _empty_series(*shape))
             ids, aliases, times, usage = zip(*map(_COLUMNS, some), strict=True)
-            self.sources.append((path, ids))
+            self._paths[shape] += [path] * len(ids)
             series["ids"] += ids
             series["at_micros"] += [round(seconds * 1e6) for seconds in times]
             for number, column in enumerate(series["aliases"]):
@@ -49,6 +48,11 @@ class Batch:
                 steps = [step for one in usage for step in one["iterations"]]
                 self._iterations += len(steps)
                 self._values += len(steps) + sum(map(len, steps))
+
+    @property
+    def paths(self) -> list[Path]:
+        """The file of each response, in the order of the body."""
+        return list(chain.from_iterable(self._paths.values()))
 
     def body(self, whose: Json) -> bytes:
         return encode(whose | {"series": list(self._series.values())})

@@ -15,7 +15,7 @@ from typing import Any
 
 import click
 
-from towline.cli.books.batch import Batch, Sources
+from towline.cli.books.batch import Batch
 from towline.cli.books.terms import usd
 from towline.sdk.errors import ClientError
 from towline.sdk.hook.link import Link, Request
@@ -52,15 +52,14 @@ class Summary:
         if len(self.problems) < MAX_NAMED:
             self.problems.append(problem)
 
-    def add(self, sources: Sources, answer: Json) -> None:
+    def add(self, paths: list[Path], answer: Json) -> None:
         for count in ("booked", "topped_up", "duplicates", "added_tokens"):
             setattr(self, count, getattr(self, count) + answer[count])
         self.added_usd += Decimal(answer["added_usd"])
         self.estimated_models.update(answer["estimated_models"])
         self.refused += len(answer["refused"])
-        paths = {name: path for path, names in sources for name in names} if answer["refused"] else {}
         for refused in answer["refused"]:
-            self.name(f"{paths[refused['id']]}: response {refused['id']}: {refused['message']}")
+            self.name(f"{paths[refused['index']]}: response {refused['id']}: {refused['message']}")
 
     def as_json(self) -> Json:
         return vars(self) | {
@@ -92,7 +91,7 @@ class Sender:
 
     def __init__(self, link: Link, whose: Json, summary: Summary, at_once: int) -> None:
         self._link, self._whose, self._summary, self._at_once = link, whose, summary, at_once
-        self._sent: deque[tuple[Sources, bytes, Request]] = deque()
+        self._sent: deque[tuple[list[Path], bytes, Request]] = deque()
 
     def wants(self, batch: Batch) -> bool:
         """While the server is behind, batches grow: each commit rewrites much of its index of ids."""
@@ -102,12 +101,12 @@ class Sender:
     def send(self, batch: Batch) -> None:
         body = batch.body(self._whose)
         self.wait(until_left=self._at_once - 1)
-        self._sent.append((batch.sources, body, self._begin(body)))
+        self._sent.append((batch.paths, body, self._begin(body)))
 
     def wait(self, until_left: int = 0) -> None:
         while len(self._sent) > until_left:
-            sources, body, request = self._sent.popleft()
-            self._summary.add(sources, self._answer(body, request))
+            paths, body, request = self._sent.popleft()
+            self._summary.add(paths, self._answer(body, request))
 
     def _begin(self, body: bytes) -> Request:
         return self._link.begin("spend.record_series", body, TIMEOUT_SECONDS, self._link.identity)

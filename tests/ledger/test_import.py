@@ -89,11 +89,15 @@ def test_a_full_batch_fits_the_servers_limits(towline, steps):
 
 
 def test_a_refused_response_is_named_with_its_file(towline, tmp_path):
-    write_rows(tmp_path / "t/good.jsonl", [claude_row("a")])
-    path = write_rows(tmp_path / "t/odd.jsonl", [claude_row("b", 10**11), claude_row("c")])
+    """Also when another file has it too, and when the server hides an id that looks like a token."""
+    write_rows(tmp_path / "t/good.jsonl", [claude_row("a"), claude_row("d", 0)])
+    rows = [claude_row("b", 10**11), claude_row("c"), claude_row(f"tow_{'x' * 43}", 10**11)]
+    path = write_rows(tmp_path / "t/odd.jsonl", rows)
+    write_rows(tmp_path / "t/resumed.jsonl", [claude_row("b")])
     summary = imported(towline, tmp_path / "t")
-    assert (summary["booked"], summary["refused"]) == (2, 1)
+    assert (summary["booked"], summary["refused"]) == (4, 2)
     assert summary["problems"][0].startswith(f"{path}: response msg_b: usage: output_tokens must be")
+    assert summary["problems"][1].startswith(f"{path}: response msg_")
 
 
 def test_what_a_codex_fork_replays_is_booked_once_at_its_first_time(towline, tmp_path):
