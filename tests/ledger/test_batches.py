@@ -1,5 +1,6 @@
 """Many reports at once are priced and booked as each would be alone."""
 
+import asyncio
 import random
 from decimal import Decimal
 
@@ -9,6 +10,8 @@ from tests.ledger.support import HOURS, SONNET, ago, assert_balanced, sonnet, sp
 from tests.support.harness import Api
 from towline.core.clock import SECOND
 from towline.core.ledger.scopes import digest
+from towline.core.ledger.spend import pricing
+from towline.core.ledger.spend.calls import UsageSeries, of_series
 from towline.core.ledger.spend.pricing import MAX_KINDS
 
 NEW_FOR_EACH = ("entry_id", "corrects", "response")
@@ -189,6 +192,41 @@ def test_one_batch_links_a_long_chain_of_copies(towline):
     agent("spend.record_batch", records=links)
     assert (spent(towline), spend(agent, 3, id="0")["added_usd"]) == (1, "2.00")
     assert_balanced(towline)
+
+
+def test_a_copy_that_was_given_up_still_leads_to_the_response_by_its_other_ids(towline):
+    agent = towline.agent()
+    spend(agent, 1, id="a", aliases=["link", "other"])
+    for name, link in (("b", "link"), ("c", "b")):
+        spend(agent, 1, id=name)
+        spend(agent, 1, id=name, aliases=[link])
+    assert (spend(agent, 3, id="other")["added_usd"], spent(towline)) == ("2.00", 3)
+    assert_balanced(towline)
+
+
+def test_a_batch_names_the_estimated_models_of_what_it_adds(towline):
+    def named(*counts):
+        series = series_of(towline, ["a"], model="acme-1", usage={"input_tokens": counts})
+        return towline.admin("spend.record_series", series=[series])["estimated_models"]
+
+    assert [named(2), named(2), named(1), named(3)] == [["acme-1"], [], [], ["acme-1"]]
+
+
+def test_other_work_goes_on_while_a_batch_is_priced(towline, monkeypatch):
+    monkeypatch.setattr(pricing, "TURN_SECONDS", 0)
+    ids = [str(n) for n in range(100)]
+    series = UsageSeries(**series_of(towline, ids, usage={"input_tokens": [-1] * len(ids)}))
+    work = pricing.Pricing(towline.config, of_series([series]), towline.clock())
+
+    async def watch():
+        running, seen = asyncio.create_task(work.run_in_turns()), set()
+        while not running.done():
+            seen.add(len(work.problems))
+            await asyncio.sleep(0)
+        return seen
+
+    assert 50 in towline.run(watch())
+    assert [problem.name for problem in work.problems] == ids
 
 
 def test_the_stored_digest_of_an_id_never_changes():

@@ -1159,6 +1159,7 @@ export interface SpendBatchRecorded {
   /** US dollars, as a decimal string */
   added_usd: string;
   added_tokens: number;
+  /** Those with no known price among the responses that were booked or topped up. */
   estimated_models: Array<string>;
   /** The rest were booked all the same. */
   refused: Array<RefusedRecord>;

@@ -58,7 +58,7 @@ class Booking(NamedTuple):
 def book(tx: Tx, batch: list[Claims], payer: Party) -> Booking:
     if not batch:
         return Booking([], [], [], [], [])
-    attribute = _Attribution(tx, payer, min(min(claims.calls.at) for claims in batch))
+    attribute = _Attribution(tx, payer, batch)
     directory = Directory(tx, payer.token_id, [part for claims in batch for part in attribute(claims)])
     # Spend may have left the window since anyone looked, and that is a change of its own.
     reviewed = _scopes(party for party, _ in directory.new)
@@ -72,7 +72,8 @@ def book(tx: Tx, batch: list[Claims], payer: Party) -> Booking:
     corrections = responses.settle(tx, directory.merged, "merge") + responses.settle(tx, known)
 
     guessed = [party for party, claims in directory.new if claims.tariff and claims.tariff.estimated]
-    guessed += (share.party for share in shares if share.estimated)
+    changed = {some.corrects for some in corrections}
+    guessed += (s.party for r in known if r.entry_id in changed for s in r.shares.values() if s.estimated)
     models = sorted({party.model for party in guessed if party.model})
     booking = Booking(entered, known, directory.copied, corrections, models)
     if postings := booking.postings:
@@ -97,25 +98,17 @@ def _scopes(parties: Iterable[Party]) -> set[str]:
 class _Attribution:
     """Adds the model and the task to the payer. Only the token that holds a task spends on it."""
 
-    def __init__(self, tx: Tx, payer: Party, since: int) -> None:
+    def __init__(self, tx: Tx, payer: Party, batch: list[Claims]) -> None:
         self._tx, self._payer = tx, payer
-        self._holds = tx.all(_HELD_SINCE, identity=payer.identity, since=since) if payer.identity else []
+        self._task_at = _tasks_held(tx, payer.identity, batch) if payer.identity else {}
         self._party = cache(self._find_party)
 
     def __call__(self, claims: Claims) -> list[tuple[Party, Claims]]:
         calls = claims.calls
         parts = [(None if calls.task_id is None else str(calls.task_id), claims)]
-        if calls.task_id is None and self._holds:
-            parts = claims.split(self._tasks_at(calls.at))
+        if calls.task_id is None and self._task_at:
+            parts = claims.split(map(self._task_at.get, calls.at))
         return [(self._party(task, calls.provider, calls.model), part) for task, part in parts]
-
-    def _tasks_at(self, times: list[int]) -> list[str | None]:
-        """Where holds overlap, the latest decides."""
-        ordered, task_at = sorted(set(times)), {}
-        for hold in reversed(self._holds):
-            during = ordered[bisect_left(ordered, hold.held_since) : bisect_right(ordered, hold.held_until)]
-            task_at.update(dict.fromkeys(during, hold.task))
-        return list(map(task_at.get, times))
 
     def _find_party(self, task: str | None, provider: str | None, model: str | None) -> Party:
         party = self._payer._replace(provider=provider, model=model)
@@ -123,6 +116,17 @@ class _Attribution:
         if promise and (promise.token_id in (party.token_id, NO_TOKEN) or self._tx.caller.is_operator):
             return party._replace(task=task, project=promises.holder(promise).project or party.project)
         return party
+
+
+def _tasks_held(tx: Tx, identity: str, batch: list[Claims]) -> dict[int, str]:
+    """At the times of the batch. Where holds overlap, the latest decides."""
+    holds = tx.all(_HELD_SINCE, identity=identity, since=min(min(claims.calls.at) for claims in batch))
+    times = sorted({at for claims in batch for at in claims.calls.at}) if holds else []
+    task_at: dict[int, str] = {}
+    for hold in reversed(holds):
+        during = times[bisect_left(times, hold.held_since) : bisect_right(times, hold.held_until)]
+        task_at.update(dict.fromkeys(during, hold.task))
+    return task_at
 
 
 def _draw_down(tx: Tx, postings: list[Postings]) -> None:

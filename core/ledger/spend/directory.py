@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import insert
 
-from towline.core.ledger.scopes import Party
+from towline.core.ledger.scopes import Party, digest
 from towline.core.ledger.spend import responses
 from towline.core.ledger.spend.claims import Claim, Claims
 from towline.core.ledger.spend.responses import Response
@@ -45,6 +45,8 @@ class Directory:
         """The first entries that some claims say again word for word, which can add nothing."""
         self.repeats: list[Repeat] = []
         """The other claims."""
+        self.merged: list[Response] = []
+        """Booked responses that turned out to be another one, and are to be taken out of the books."""
         if self._entry_of or len(set(self._new_keys)) < len(self._new_keys):
             self._sort_out(batch)
 
@@ -90,22 +92,31 @@ class Directory:
         """Merge the repeats into their responses, and return those. Call it after `name_new`."""
         entry_of = self._entry_of
         known = {key: entry_of[key] for one in self.repeats for key in one.keys if key in entry_of}
-        stored = responses.load(self._tx, list(set(known.values())))
+        stored = self._load(set(known.values()))
         named = {key: stored[entry] for key, entry in known.items()}
         for keys, claim, party in self.repeats:
             response = self._merge([self._current(named[key]) for key in keys if key in named], claim)
             for key in keys:
                 named.setdefault(key, response)
             response.take(self._tx, claim, party)
+        named |= {digest(response.name): response for response in self._successors}
         named = {key: self._current(response) for key, response in named.items()}
         if moved := [(key, r.entry_id) for key, r in named.items() if known.get(key) != r.entry_id]:
             self._tx.insert(_POINT, moved)
         return list(dict.fromkeys(named[one.keys[0]] for one in self.repeats))
 
-    @property
-    def merged(self) -> list[Response]:
-        """Booked responses that turned out to be another one, and are to be taken out of the books."""
-        return list(self._successors)
+    def _load(self, entry_ids: set[int]) -> dict[int, Response]:
+        """A merge cannot find all the ids of the copy that it gives up, so the copy's name leads on."""
+        stored: dict[int, Response] = {}
+        led_to: dict[Response, int] = {}
+        while entry_ids:
+            stored |= (found := responses.load(self._tx, list(entry_ids)))
+            gone = {digest(response.name): response for response in found.values() if response.voided}
+            leads = self._tx.all(_FIND, ids=list(gone)) if gone else []
+            led_to |= {gone[key]: entry for key, entry in leads if entry != gone[key].entry_id}
+            entry_ids = {entry for _, entry in leads if entry not in stored}
+        self._successors = {response: stored[entry] for response, entry in led_to.items()}
+        return stored
 
     def _current(self, response: Response) -> Response:
         passed = []
@@ -130,6 +141,7 @@ class Directory:
             same = response.mark == kept.mark and response.amount <= max(kept.amount, claim.amount)
             if same and response is not kept and self._may_retire(response):
                 response.voided, self._successors[response] = True, kept
+                self.merged.append(response)
         return kept
 
     def _may_retire(self, response: Response) -> bool:

@@ -1,10 +1,13 @@
 """From reports of usage to priced claims. This needs no transaction."""
 
+import asyncio
+import math
+import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from towline.core.clock import MINUTE
 from towline.core.config import Config
@@ -24,6 +27,9 @@ MAX_KINDS = 2_000
 MAX_RESPONSE_USD = 1_000_000
 CLOCK_SKEW = 5 * MINUTE
 """A time this little ahead is a fast clock, and is booked as now."""
+DIVIDED_INTO = 32
+"""So many parts that no report is tried more than four times."""
+TURN_SECONDS = 0.05
 
 _SETS_TERMS = ("service_tier", "serviceTier", "speed", "inference_geo")
 
@@ -35,45 +41,60 @@ class Problem(NamedTuple):
 
 
 @dataclass
-class Priced:
-    claims: list[Claims] = field(default_factory=list)
-    """One for each response, and one for each further call that was made inside it."""
-    count: int = 0
-    problems: list[Problem] = field(default_factory=list)
-
-
-@dataclass
 class _Counted(Columns):
     calls: Calls
     counts: CountColumns
 
 
-def price(config: Config, gathered: list[Calls], now: int) -> Priced:
-    """A report that cannot be priced is found by halving, and stops no other."""
-    priced, left, kinds = Priced(), gathered[::-1], set[object]()
-    while left:
-        calls = left.pop()
+class Pricing:
+    """Reports are priced together. One that cannot be is found by dividing them, and stops no other."""
+
+    def __init__(self, config: Config, gathered: list[Calls], now: int) -> None:
+        self._config, self._left, self._now = config, gathered[::-1], now
+        self._kinds = set[object]()
+        self.claims: list[Claims] = []
+        """One for each response, and one for each further call that was made inside it."""
+        self.count = 0
+        self.problems: list[Problem] = []
+
+    def run(self) -> Self:
+        while self._left:
+            self._step()
+        return self
+
+    async def run_in_turns(self) -> Self:
+        """Lets other requests in between, since a batch of odd reports can take seconds."""
+        began = time.monotonic()
+        while self._left:
+            if time.monotonic() - began >= TURN_SECONDS:
+                await asyncio.sleep(0)
+                began = time.monotonic()
+            self._step()
+        return self
+
+    def _step(self) -> None:
+        calls = self._left.pop()
         try:
-            billed = _with_billed_costs(_in_time(calls, now))
-            parts = [*billed, *(further for part in billed for further in _further_calls(part))]
-            if priced.count + (count := sum(map(len, parts))) > MAX_CLAIMS:
-                raise Invalid(
-                    f"A batch holds at most {MAX_CLAIMS} responses and iterations. Send it in another."
-                )
-            alike = [pair for part in parts for pair in _by_terms(part)]
-            new_kinds = {(part.provider, part.model, terms) for terms, part in alike} - kinds
-            if len(kinds) + len(new_kinds) > MAX_KINDS:
-                raise Invalid(f"A batch names at most {MAX_KINDS} models and tiers. Send it in another.")
-            kinds |= new_kinds
-            priced.claims += [_within_limit(c) for terms, part in alike for c in _claims(config, part, terms)]
-            priced.count += count
+            self._price(calls)
         except Invalid as error:
-            if half := len(calls) // 2:
-                left += calls.pick(range(half, len(calls))), calls.pick(range(half))
+            if len(calls) == 1:
+                self.problems.append(Problem(calls.places[0], calls.ids[0][0], error.message))
             else:
-                priced.problems.append(Problem(calls.places[0], calls.ids[0][0], error.message))
-    priced.problems.sort()
-    return priced
+                rows, size = range(len(calls)), math.ceil(len(calls) / DIVIDED_INTO)
+                self._left += (calls.pick(rows[start : start + size]) for start in reversed(rows[::size]))
+
+    def _price(self, calls: Calls) -> None:
+        billed = _with_billed_costs(_in_time(calls, self._now))
+        parts = [*billed, *(further for part in billed for further in _further_calls(part))]
+        if self.count + (count := sum(map(len, parts))) > MAX_CLAIMS:
+            raise Invalid(f"A batch holds at most {MAX_CLAIMS} responses and iterations. Send it in another.")
+        alike = [pair for part in parts for pair in _by_terms(part)]
+        new_kinds = {(part.provider, part.model, terms) for terms, part in alike} - self._kinds
+        if len(self._kinds) + len(new_kinds) > MAX_KINDS:
+            raise Invalid(f"A batch names at most {MAX_KINDS} models and tiers. Send it in another.")
+        self._kinds |= new_kinds
+        self.claims += [_within_limit(c) for terms, part in alike for c in _claims(self._config, part, terms)]
+        self.count += count
 
 
 def _in_time(calls: Calls, now: int) -> Calls:

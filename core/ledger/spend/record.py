@@ -15,7 +15,7 @@ from towline.core.ledger.spend import calls, responses
 from towline.core.ledger.spend.booking import book
 from towline.core.ledger.spend.calls import MAX_RESPONSES, Calls, SpendRecord, UsageSeries
 from towline.core.ledger.spend.formats import load_price_list
-from towline.core.ledger.spend.pricing import Priced, price
+from towline.core.ledger.spend.pricing import Pricing
 from towline.core.models import MAX_LIST_ITEMS, Input, Name, Output, Usd, to_usd
 from towline.core.registry import job, write
 from towline.core.store.transaction import Tx
@@ -65,6 +65,7 @@ class SpendBatchRecorded(Output):
     added_usd: Usd
     added_tokens: int
     estimated_models: list[str]
+    """Those with no known price among the responses that were booked or topped up."""
     refused: list[RefusedRecord]
     """The rest were booked all the same."""
 
@@ -74,7 +75,7 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     """Book what one response cost. Reporting it again adds nothing, unless the new report is larger."""
     if args.task_id is not None and not promises.find(tx, str(args.task_id)):
         raise NotFound(f"There is no task {args.task_id}. Send the usage again without task_id.")
-    priced = price(tx.config, calls.of_records([args], tx.now), tx.now)
+    priced = Pricing(tx.config, calls.of_records([args], tx.now), tx.now).run()
     if priced.problems:
         raise Invalid(priced.problems[0].message)
     booking = book(tx, priced.claims, calling_party(tx))
@@ -107,7 +108,8 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
 
 def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
-    return _book_all(tx, price(tx.config, calls.of_records(records, tx.now), tx.now), calling_party(tx))
+    priced = Pricing(tx.config, calls.of_records(records, tx.now), tx.now).run()
+    return _book_all(tx, priced, calling_party(tx))
 
 
 async def _record_all(job: Job, args: _Batch, gather: Callable[[int], list[Calls]]) -> SpendBatchRecorded:
@@ -115,7 +117,7 @@ async def _record_all(job: Job, args: _Batch, gather: Callable[[int], list[Calls
         raise Forbidden("Only operators may book spend under another name.")
     await load_price_list()
     now = await job.read(lambda tx: tx.now)
-    priced = price(job.config, gather(now), now)
+    priced = await Pricing(job.config, gather(now), now).run_in_turns()
 
     def write(tx: Tx) -> SpendBatchRecorded:
         payer = calling_party(tx)
@@ -125,7 +127,7 @@ async def _record_all(job: Job, args: _Batch, gather: Callable[[int], list[Calls
     return await job.write(write)
 
 
-def _book_all(tx: Tx, priced: Priced, payer: Party) -> SpendBatchRecorded:
+def _book_all(tx: Tx, priced: Pricing, payer: Party) -> SpendBatchRecorded:
     booking = book(tx, priced.claims, payer)
     booked = sum(len(some.ids) for some in booking.entered)
     topped_up = len({some.corrects for some in booking.corrections if some.kind == "top_up"})
@@ -136,5 +138,5 @@ def _book_all(tx: Tx, priced: Priced, payer: Party) -> SpendBatchRecorded:
         added_usd=to_usd(booking.added),
         added_tokens=sum(sum(some.input_tokens) + sum(some.output_tokens) for some in booking.postings),
         estimated_models=booking.estimated_models,
-        refused=[RefusedRecord(index=at, id=name, message=why) for at, name, why in priced.problems],
+        refused=[RefusedRecord(index=at, id=name, message=why) for at, name, why in sorted(priced.problems)],
     )
