@@ -39,7 +39,7 @@ class Spend(Section):
     digest_at: time | None = None
     """When to post the daily digest. Without it there is none."""
     time_zone: ZoneInfo = ZoneInfo("UTC")
-    """Of the digest, of days in reports, and of times in alerts."""
+    """Of the digest, of days in reports, and of times in refusals."""
     fallback_price: Price = CAUTIOUS
     """For a model with no known price."""
 
