@@ -61,8 +61,8 @@ class Sqlite:
         # Savepoints need no file. A reader's large sort does, or its memory grows with the table.
         writer += ["temp_store=MEMORY"]
         # A batch of usage changes pages all over the index of response ids. They should reach the log once
-        # for each commit, and the file once for several. Both are 16 MB.
-        writer += ["cache_size=-16384", "wal_autocheckpoint=4096"]
+        # for each commit, and the file once for several. A cache that is always large slows small writes.
+        writer += ["cache_spill=8000", "wal_autocheckpoint=4000"]
         for pragma in writer if writable else ():
             connection.execute(f"PRAGMA {pragma}").close()
         return connection
