@@ -8,13 +8,13 @@ from typing import Any
 
 from msgspec.json import encode
 
+from towline.sdk.shapes import Json
+
 FULL_RESPONSES = 8_000
 FULL_VALUES = 65_000
 """The server takes 10,000 and 100,000. The rest is room for the reading that fills a batch."""
 
 _COLUMNS = itemgetter("id", "aliases", "at", "usage")
-
-Json = dict[str, Any]
 
 
 class Batch:

@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -19,6 +18,7 @@ from towline.cli.books.batch import Batch
 from towline.cli.books.terms import usd
 from towline.sdk.errors import ClientError
 from towline.sdk.hook.link import Link, Request
+from towline.sdk.shapes import Json
 from towline.sdk.transcripts import bulk
 
 SMALLEST_BATCH = 1_000
@@ -28,8 +28,6 @@ TIMEOUT_SECONDS = 60
 RETRY_SECONDS = (0.2, 1)
 MAX_NAMED = 50
 """Problems past this many are only counted."""
-
-Json = dict[str, Any]
 
 
 @dataclass

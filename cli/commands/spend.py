@@ -74,6 +74,7 @@ def import_transcripts(
         raise click.ClickException(
             "There are no .jsonl files there. Try ~/.claude/projects or ~/.codex/sessions."
         )
+    # Or the interpreter would scan every module once more as it exits.
     gc.freeze()
     url, token = address()
     link = Link(url, token or "", os.environ.get("TOWLINE_AGENT") or None)

@@ -9,10 +9,11 @@ from towline.core.query.functions.model import Function, Parameter
 from towline.core.query.hashes import portable
 from towline.core.query.limits import MAX_METRICS
 from towline.core.query.names import ask, matches, similar
-from towline.core.query.plan import NUMBERS, Feed, Invocation
+from towline.core.query.plan import Feed, Invocation
 from towline.core.query.planner import plan_query
 from towline.core.query.policy import Grant, denied
 from towline.core.query.scope import Scope
+from towline.core.query.sources.model import NUMBERS
 from towline.core.query.spec import ComputationBinding, ComputationSpec, QueryMetric, QuerySpec, as_list
 
 

@@ -7,8 +7,8 @@ from towline.core.errors import CannotStart
 from towline.core.query import limits, spec
 from towline.core.query.functions import catalogue
 from towline.core.query.hashes import digest
-from towline.core.query.plan import NUMBERS, TIMES
-from towline.core.query.sources.model import FieldType
+from towline.core.query.plan import TIMES
+from towline.core.query.sources.model import NUMBERS, FieldType
 
 VERSION = "1"
 

@@ -14,9 +14,10 @@ from towline.core.query.answers import Decline, fail, reject
 from towline.core.query.contract import OPERATIONS
 from towline.core.query.limits import MAX_CANDIDATES, MAX_PLAN_VALUES
 from towline.core.query.names import ask
-from towline.core.query.plan import NUMBERS, TIMES, Condition, Ref
+from towline.core.query.plan import TIMES, Condition, Ref
 from towline.core.query.policy import Asker, Grant, denied
 from towline.core.query.scope import Fields, Found, Scope
+from towline.core.query.sources.model import NUMBERS
 from towline.core.query.spec import QueryCondition, QueryConditionGroup, QueryFilter, as_list
 
 MAX_DIGITS = 38

@@ -10,10 +10,10 @@ from towline.core.query.contract import OPERATIONS
 from towline.core.query.filters import Filters, joined, plain_number
 from towline.core.query.formulas import Formula, read_formula
 from towline.core.query.names import ask, matches
-from towline.core.query.plan import NUMBERS, Condition, Expression, Measure, Ref
+from towline.core.query.plan import Condition, Expression, Measure, Ref
 from towline.core.query.policy import denied, is_denial, unknown
 from towline.core.query.scope import Fields, Found
-from towline.core.query.sources.model import FieldType
+from towline.core.query.sources.model import NUMBERS, FieldType
 from towline.core.query.spec import QueryMeasure
 
 PERCENTILE_PLACES = 9

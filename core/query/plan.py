@@ -16,7 +16,6 @@ Condition = dict[str, Any]
 Expression = dict[str, Any]
 """`{field}`, `{number}` or `{op, left, right}`."""
 
-NUMBERS = frozenset({"integer", "decimal", "float"})
 TIMES = frozenset({"date", "timestamp"})
 
 

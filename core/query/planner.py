@@ -10,9 +10,10 @@ from towline.core.query.filters import Filters, Target
 from towline.core.query.metrics import Measured, Metrics, ratio
 from towline.core.query.names import ask, matches, similar
 from towline.core.query.periods import zone_named, zones
-from towline.core.query.plan import NUMBERS, TIMES, Column, Plan, Sort, adds_up
+from towline.core.query.plan import TIMES, Column, Plan, Sort, adds_up
 from towline.core.query.policy import is_denial, unknown
 from towline.core.query.scope import Fields, Scope
+from towline.core.query.sources.model import NUMBERS
 from towline.core.query.spec import Grain, QueryGroup, QueryMetric, QuerySpec, as_list
 
 _GRAINS = get_args(Grain)

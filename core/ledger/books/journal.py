@@ -59,12 +59,14 @@ class Postings:
     claims: list[str]
 
     def rows(self) -> Iterable[tuple[Any, ...]]:
-        return zip(
-            *(self.ids, self.at, self.amounts, repeat(party_id(self.party)), self.responses),
-            *(() if self.kind == "spend" else (repeat(self.corrects),)),
-            *(repeat(self.tariff_id), self.input_tokens, self.output_tokens, self.claims),
-            strict=False,
-        )
+        """In the order of `_MONEY_COLUMNS`."""
+        party, corrects, tariff = map(repeat, (party_id(self.party), self.corrects, self.tariff_id))
+        what = self.responses, corrects, tariff, self.input_tokens, self.output_tokens, self.claims
+        return zip(self.ids, self.at, self.amounts, party, *what, strict=False)
+
+
+def amount_of(postings: Iterable[Postings]) -> int:
+    return sum(sum(some.amounts) for some in postings)
 
 
 def _insert(kind: str, columns: Iterable[str]) -> Sql:
@@ -78,7 +80,6 @@ _MONEY_COLUMNS = (*_COLUMNS, "response", "corrects", "tariff_id", "input_tokens"
 _POST = {
     kind: _insert(kind, _MONEY_COLUMNS if move[0] == "money" else _COLUMNS) for kind, move in MOVES.items()
 }
-_POST["spend"] = _insert("spend", [c for c in _MONEY_COLUMNS if c != "corrects"])
 _party_fields = attrgetter(*Party._fields)
 _ADD_PARTY = upsert(parties)
 _ADD_VOLUME = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})

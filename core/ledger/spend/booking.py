@@ -50,10 +50,6 @@ class Booking(NamedTuple):
     def postings(self) -> list[Postings]:
         return self.entered + self.corrections
 
-    @property
-    def added(self) -> int:
-        return sum(sum(some.amounts) for some in self.postings)
-
 
 def book(tx: Tx, batch: list[Claims], payer: Party) -> Booking:
     if not batch:

@@ -51,9 +51,6 @@ class Claims(Columns):
             self.calls.provider, self.calls.model, counts, self.terms, self.amounts[row], self.tariff
         )
 
-    def column(self, unit: str) -> list[int]:
-        return self.counts.get(unit) or [0] * len(self)
-
 
 def to_journal(amounts: list[int], counts: CountColumns, terms: Terms) -> list[str]:
     """The JSON of each claim."""

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, func, select
 from towline.core.caller import OPERATORS
 from towline.core.errors import Invalid, NotFound
 from towline.core.jobs import Job
+from towline.core.ledger.books.journal import amount_of
 from towline.core.ledger.spend import responses, tariffs
 from towline.core.ledger.spend.booking import follow_up
 from towline.core.ledger.spend.formats import load_price_list
@@ -91,7 +92,7 @@ def void(tx: Tx, args: VoidSpend) -> Corrected:
     response.voided = True
     postings = responses.settle(tx, [response], "void")
     follow_up(tx, postings)
-    change = sum(sum(some.amounts) for some in postings)
+    change = amount_of(postings)
     return _report(tx, "budget.voided", response.name, f"voided {response.name} ({args.reason})", 1, change)
 
 

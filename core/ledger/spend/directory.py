@@ -38,13 +38,12 @@ class Directory:
         self._tx, self._token_id = tx, token_id
         self._new_keys = _all_keys(batch)
         self._entry_of: dict[int, int] = dict(tx.all(_FIND, ids=self._new_keys))
+        self._repeats: list[Repeat] = []
         self._successors: dict[Response, Response] = {}
         self.new = batch
         """The claims that are the first of their responses."""
         self.copied: list[int] = []
         """The first entries that some claims say again word for word, which can add nothing."""
-        self.repeats: list[Repeat] = []
-        """The other claims."""
         self.merged: list[Response] = []
         """Booked responses that turned out to be another one, and are to be taken out of the books."""
         if self._entry_of or len(set(self._new_keys)) < len(self._new_keys):
@@ -72,7 +71,7 @@ class Directory:
             if seen.isdisjoint(keys):
                 new_rows[group].append(row)
             else:
-                self.repeats.append(Repeat(keys, claims[row], party))
+                self._repeats.append(Repeat(keys, claims[row], party))
             seen.update(keys)
         self.new = [
             (party, claims.pick(rows)) for (party, claims), rows in zip(batch, new_rows, strict=True) if rows
@@ -91,10 +90,10 @@ class Directory:
     def take_repeats(self) -> list[Response]:
         """Merge the repeats into their responses, and return those. Call it after `name_new`."""
         entry_of = self._entry_of
-        known = {key: entry_of[key] for one in self.repeats for key in one.keys if key in entry_of}
+        known = {key: entry_of[key] for one in self._repeats for key in one.keys if key in entry_of}
         stored = self._load(set(known.values()))
         named = {key: stored[entry] for key, entry in known.items()}
-        for keys, claim, party in self.repeats:
+        for keys, claim, party in self._repeats:
             response = self._merge([self._current(named[key]) for key in keys if key in named], claim)
             for key in keys:
                 named.setdefault(key, response)
@@ -103,7 +102,7 @@ class Directory:
         named = {key: self._current(response) for key, response in named.items()}
         if moved := [(key, r.entry_id) for key, r in named.items() if known.get(key) != r.entry_id]:
             self._tx.insert(_POINT, moved)
-        return list(dict.fromkeys(named[one.keys[0]] for one in self.repeats))
+        return list(dict.fromkeys(named[one.keys[0]] for one in self._repeats))
 
     def _load(self, entry_ids: set[int]) -> dict[int, Response]:
         """A merge cannot find all the ids of the copy that it gives up, so the copy's name leads on."""

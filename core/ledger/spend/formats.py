@@ -77,6 +77,10 @@ def count(provider: str, usage: UsageColumns) -> CountColumns:
     )
 
 
+def column(counts: CountColumns, unit: str, calls: int) -> list[int]:
+    return counts.get(unit) or [0] * calls
+
+
 def as_columns(counts: Counts) -> CountColumns:
     return {unit: [n] for unit, n in counts.items()}
 

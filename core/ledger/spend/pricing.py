@@ -121,7 +121,7 @@ def _claims(config: Config, calls: Calls, terms: Terms) -> Iterator[Claims]:
         yield Claims.of(calls, counts, terms, calls.stated, None)
         return
     schedule = tariffs.schedule(config, provider, model, terms)
-    found = schedule.tariffs(calls.at, counts.get("input_tokens") or [0] * len(calls))
+    found = schedule.tariffs(calls.at, formats.column(counts, "input_tokens", len(calls)))
     for tariff, part in _Counted(calls, counts).split(found):
         yield Claims.of(part.calls, part.counts, terms, tariff.costs(part.counts, len(part.calls)), tariff)
 

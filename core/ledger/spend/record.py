@@ -10,6 +10,7 @@ from towline.core.caller import TEAM, Role
 from towline.core.errors import Forbidden, Invalid, NotFound
 from towline.core.jobs import Job
 from towline.core.ledger import promises
+from towline.core.ledger.books.journal import amount_of
 from towline.core.ledger.scopes import Party, calling_party
 from towline.core.ledger.spend import calls, responses
 from towline.core.ledger.spend.booking import book
@@ -81,11 +82,10 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     booking = book(tx, priced.claims, calling_party(tx))
     known = [*booking.known, *responses.load(tx, booking.copied).values()]
     task = (known[0].first if known else booking.entered[0]).party.task
-    entered = sum(sum(some.amounts) for some in booking.entered)
     return SpendRecorded(
         status="topped_up" if booking.corrections else "booked" if booking.entered else "duplicate",
-        usd=to_usd(entered + sum(response.amount for response in known)),
-        added_usd=to_usd(booking.added),
+        usd=to_usd(amount_of(booking.entered) + sum(response.amount for response in known)),
+        added_usd=to_usd(amount_of(booking.postings)),
         estimated=bool(booking.estimated_models)
         or any(s.estimated for r in known for s in r.shares.values()),
         task_id=int(task) if task else None,
@@ -135,7 +135,7 @@ def _book_all(tx: Tx, priced: Pricing, payer: Party) -> SpendBatchRecorded:
         booked=booked,
         topped_up=topped_up,
         duplicates=priced.count - booked - topped_up,
-        added_usd=to_usd(booking.added),
+        added_usd=to_usd(amount_of(booking.postings)),
         added_tokens=sum(sum(some.input_tokens) + sum(some.output_tokens) for some in booking.postings),
         estimated_models=booking.estimated_models,
         refused=[RefusedRecord(index=at, id=name, message=why) for at, name, why in sorted(priced.problems)],

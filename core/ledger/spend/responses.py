@@ -16,7 +16,7 @@ from towline.core.ledger.books.journal import Postings
 from towline.core.ledger.scopes import Party
 from towline.core.ledger.spend import tariffs
 from towline.core.ledger.spend.claims import Claim, Claims, from_journal, to_journal
-from towline.core.ledger.spend.formats import Counts, as_columns
+from towline.core.ledger.spend.formats import Counts, as_columns, column
 from towline.core.ledger.spend.tariffs import Tariff, Terms
 from towline.core.ledger.tables import entries, parties
 from towline.core.ledger.tables import tariffs as tariffs_table
@@ -146,8 +146,8 @@ def enter(tx: Tx, new: list[tuple[Party, Claims]]) -> list[Postings]:
             claims.calls.at,
             claims.amounts,
             claims.calls.ids[0],
-            claims.column("input_tokens"),
-            claims.column("output_tokens"),
+            column(claims.counts, "input_tokens", len(claims)),
+            column(claims.counts, "output_tokens", len(claims)),
             claims.texts,
         )
         for party, claims in new

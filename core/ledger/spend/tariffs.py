@@ -16,7 +16,14 @@ from towline.core.config import Config
 from towline.core.errors import Invalid
 from towline.core.ledger.config import LedgerConfig, Price
 from towline.core.ledger.scopes import digest
-from towline.core.ledger.spend.formats import CountColumns, Counts, as_columns, find_provider, price_list
+from towline.core.ledger.spend.formats import (
+    CountColumns,
+    Counts,
+    as_columns,
+    column,
+    find_provider,
+    price_list,
+)
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -69,7 +76,7 @@ class Tariff:
                     raise Invalid(f"usage does not add up: the parts of {unit} are more than the whole.")
                 steps = [so_far + n * rate for so_far, n in zip(steps, own, strict=True)]
                 for outer in outer_units:
-                    left[outer] = list(map(sub, left.get(outer) or [0] * calls, own))
+                    left[outer] = list(map(sub, column(left, outer, calls), own))
         return [cost // per_nano for cost in steps]
 
     def cost(self, counts: Counts) -> int:

@@ -6,6 +6,7 @@ from typing import Literal
 from towline.core.errors import TowlineError
 
 FieldType = Literal["text", "integer", "decimal", "float", "date", "timestamp", "boolean"]
+NUMBERS = frozenset({"integer", "decimal", "float"})
 
 
 def shown(text: str) -> str:

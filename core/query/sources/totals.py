@@ -7,7 +7,7 @@ from itertools import accumulate, islice
 
 from towline.core.query.sources.column import PADDING, Typed
 from towline.core.query.sources.engine import Connection, literal
-from towline.core.query.sources.model import Field, Remark, SourceError, shown
+from towline.core.query.sources.model import NUMBERS, Field, Remark, SourceError, shown
 from towline.core.query.sources.stage import Stage
 
 MAX_TOTALS = 10_000
@@ -29,7 +29,6 @@ _MAYBE = (
     rf"(?i)(?:{_WORDS})(?:[ :].*)?|.+ (?:(?:sub)?totals?|ergebnis|gesamt|summe):?|all(?: .+)?|overall|"
     rf"(?:net|gross|operating) (?:income|profit|loss)|{_AVERAGE.removeprefix('(?i)')}"
 )
-_NUMBERS = ("integer", "decimal", "float")
 
 
 @dataclass
@@ -124,7 +123,7 @@ def _candidates(rows: list[Row], readings: list[Typed], usual: list[Row]) -> lis
     wordy = [
         index
         for index, reading in enumerate(readings)
-        if reading.type not in _NUMBERS and all(row.cells[index] for row in usual)
+        if reading.type not in NUMBERS and all(row.cells[index] for row in usual)
     ]
     dated = [index for index in wordy if readings[index].type in ("date", "timestamp")]
     candidates = []
@@ -211,7 +210,7 @@ def confirm(
 
     `last` is the last row, unless the config has said that it is data.
     """
-    amounts = [r for r in readings if r.type in _NUMBERS and not r.problem][:AMOUNT_COLUMNS]
+    amounts = [r for r in readings if r.type in NUMBERS and not r.problem][:AMOUNT_COLUMNS]
     usual = rows_of(connection, f"NOT {among(row.rowid for row in rows)}", USUAL_ROWS)
     candidates = _candidates(rows, readings, usual) if amounts and usual else []
     if not candidates:
@@ -251,7 +250,7 @@ def check_last_row(
     connection: Connection, stage: Stage, table: str, columns: Mapping[int, Field], last: list[Row]
 ) -> None:
     """A last row whose amounts are the sums of the rest cannot be counted silently, whatever its label."""
-    labels = [index for index, field in columns.items() if field.type not in _NUMBERS] or [min(columns)]
+    labels = [index for index, field in columns.items() if field.type not in NUMBERS] or [min(columns)]
     amounts = [
         f"{field.sql}::DOUBLE"
         for index, field in columns.items()
