@@ -216,7 +216,7 @@ def test_other_work_goes_on_while_a_batch_is_priced(towline, monkeypatch):
     monkeypatch.setattr(pricing, "TURN_SECONDS", 0)
     ids = [str(n) for n in range(100)]
     series = UsageSeries(**series_of(towline, ids, usage={"input_tokens": [-1] * len(ids)}))
-    work = pricing.Pricing(towline.config, of_series([series]), towline.clock())
+    work = pricing.Pricing(towline.config, of_series([series]), towline.clock(), len(ids))
 
     async def watch():
         running, seen = asyncio.create_task(work.run_in_turns()), set()
@@ -231,3 +231,20 @@ def test_other_work_goes_on_while_a_batch_is_priced(towline, monkeypatch):
 
 def test_the_stored_digest_of_an_id_never_changes():
     assert digest("msg_01") == 7852368592634186029
+
+
+def test_a_path_reaches_a_count_at_any_depth(towline):
+    usage = {"input_tokens": 1_000, "input_token_details": {"cached_tokens": 400, "audio_tokens": 500}}
+    path = "input_token_details.cached_tokens_details.audio_tokens"
+    towline.admin("spend.record", id="a", provider="openai", model="gpt-realtime", usage=usage | {path: 300})
+    [entry] = towline.admin("ledger.entries")["entries"]
+    assert entry["usage"]["cache_audio_read_tokens"] == 300
+
+
+def test_a_batch_of_records_holds_2000_responses_and_iterations(towline):
+    iterations = [{"type": "compaction", "input_tokens": 1}] * 99
+    records = [sonnet(str(n), input_tokens=1, iterations=iterations) for n in range(21)]
+    answer = towline.admin("spend.record_batch", records=records)
+    [refused] = answer["refused"]
+    assert (answer["booked"], refused["id"]) == (2_000, "20")
+    assert "at most 2000 responses and iterations" in refused["message"]

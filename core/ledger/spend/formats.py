@@ -119,8 +119,8 @@ def _fields(provider: str, marker: str) -> _Field:
                 field.items.append((step, _Field()))
                 field = field.items[-1][1]
         field.units.append(mapping.dest)
-    for outer, group in list(root.inside.items()):
-        root.inside |= {f"{outer}.{name}": field for name, field in group.inside.items()}
+        if not isinstance(mapping.path, str) and all(isinstance(step, str) for step in mapping.path):
+            root.inside[".".join(map(str, mapping.path))] = field
     return root
 
 

@@ -13,7 +13,7 @@ from towline.core.clock import MINUTE
 from towline.core.config import Config
 from towline.core.errors import Invalid
 from towline.core.ledger.spend import formats, tariffs
-from towline.core.ledger.spend.calls import MAX_RESPONSES, Calls, transposed
+from towline.core.ledger.spend.calls import Calls, transposed
 from towline.core.ledger.spend.claims import Claims
 from towline.core.ledger.spend.columns import Columns
 from towline.core.ledger.spend.formats import CountColumns
@@ -21,7 +21,6 @@ from towline.core.ledger.spend.tariffs import Terms
 from towline.core.models import MAX_NAME_CHARS, NANOS_PER_USD, to_nanos
 
 MAX_ITERATIONS = 100
-MAX_CLAIMS = 2 * MAX_RESPONSES
 MAX_KINDS = 2_000
 """Of provider, model and terms in a batch. Each may take a search of the whole price list."""
 MAX_RESPONSE_USD = 1_000_000
@@ -49,8 +48,9 @@ class _Counted(Columns):
 class Pricing:
     """Reports are priced together. One that cannot be is found by dividing them, and stops no other."""
 
-    def __init__(self, config: Config, gathered: list[Calls], now: int) -> None:
-        self._config, self._left, self._now = config, gathered[::-1], now
+    def __init__(self, config: Config, gathered: list[Calls], now: int, most: int) -> None:
+        """`most` limits the responses and iterations together."""
+        self._config, self._left, self._now, self._most = config, gathered[::-1], now, most
         self._kinds = set[object]()
         self.claims: list[Claims] = []
         """One for each response, and one for each further call that was made inside it."""
@@ -86,8 +86,8 @@ class Pricing:
     def _price(self, calls: Calls) -> None:
         billed = _with_billed_costs(_in_time(calls, self._now))
         parts = [*billed, *(further for part in billed for further in _further_calls(part))]
-        if self.count + (count := sum(map(len, parts))) > MAX_CLAIMS:
-            raise Invalid(f"A batch holds at most {MAX_CLAIMS} responses and iterations. Send it in another.")
+        if self.count + (count := sum(map(len, parts))) > self._most:
+            raise Invalid(f"A batch holds at most {self._most} responses and iterations. Send it in another.")
         alike = [pair for part in parts for pair in _by_terms(part)]
         new_kinds = {(part.provider, part.model, terms) for terms, part in alike} - self._kinds
         if len(self._kinds) + len(new_kinds) > MAX_KINDS:

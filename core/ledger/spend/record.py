@@ -22,6 +22,8 @@ from towline.core.registry import job, write
 from towline.core.store.transaction import Tx
 
 REPORTERS = TEAM - {Role.MEMBER}
+MAX_CLAIMS = 2 * MAX_LIST_ITEMS
+MAX_SERIES_CLAIMS = 2 * MAX_RESPONSES
 
 
 class SpendRecorded(Output):
@@ -76,7 +78,7 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     """Book what one response cost. Reporting it again adds nothing, unless the new report is larger."""
     if args.task_id is not None and not promises.find(tx, str(args.task_id)):
         raise NotFound(f"There is no task {args.task_id}. Send the usage again without task_id.")
-    priced = Pricing(tx.config, calls.of_records([args], tx.now), tx.now).run()
+    priced = Pricing(tx.config, calls.of_records([args], tx.now), tx.now, MAX_CLAIMS).run()
     if priced.problems:
         raise Invalid(priced.problems[0].message)
     booking = book(tx, priced.claims, calling_party(tx))
@@ -95,7 +97,7 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
 @job("spend.record_batch", REPORTERS)
 async def record_batch(job: Job, args: SpendBatch) -> SpendBatchRecorded:
     """Book many responses in one commit. A record that cannot be priced is named, and stops no other."""
-    return await _record_all(job, args, partial(calls.of_records, args.records))
+    return await _record_all(job, args, partial(calls.of_records, args.records), MAX_CLAIMS)
 
 
 @job("spend.record_series", REPORTERS)
@@ -103,21 +105,23 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
     """The same as `spend.record_batch`, in a compact form for large amounts of past usage."""
     if sum(len(series.ids) for series in args.series) > MAX_RESPONSES:
         raise Invalid(f"This is over the limit of {MAX_RESPONSES} responses. Send it in parts.")
-    return await _record_all(job, args, lambda now: calls.of_series(args.series))
+    return await _record_all(job, args, lambda now: calls.of_series(args.series), MAX_SERIES_CLAIMS)
 
 
 def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
-    priced = Pricing(tx.config, calls.of_records(records, tx.now), tx.now).run()
+    priced = Pricing(tx.config, calls.of_records(records, tx.now), tx.now, MAX_CLAIMS).run()
     return _book_all(tx, priced, calling_party(tx))
 
 
-async def _record_all(job: Job, args: _Batch, gather: Callable[[int], list[Calls]]) -> SpendBatchRecorded:
+async def _record_all(
+    job: Job, args: _Batch, gather: Callable[[int], list[Calls]], most: int
+) -> SpendBatchRecorded:
     if args.agent and not job.caller.is_operator:
         raise Forbidden("Only operators may book spend under another name.")
     await load_price_list()
     now = await job.read(lambda tx: tx.now)
-    priced = await Pricing(job.config, gather(now), now).run_in_turns()
+    priced = await Pricing(job.config, gather(now), now, most).run_in_turns()
 
     def write(tx: Tx) -> SpendBatchRecorded:
         payer = calling_party(tx)
