@@ -17,16 +17,16 @@ from prometheus_client.metrics_core import (
 from prometheus_client.registry import Collector
 
 from towline.adapters.http.responses import caller_of
-from towline.core.access.authenticate import confirm
-from towline.core.dispatcher import Dispatcher
-from towline.core.errors import TowlineError
-from towline.core.ledger.throttle import gate
-from towline.core.ledger.throttle.standing import SEVERITY
-from towline.core.models import NANOS_PER_USD
-from towline.core.outbox.link import link_of
+from towline.core.base.errors import TowlineError
+from towline.core.base.models import NANOS_PER_USD
+from towline.core.conversation.outbox.connection import SlackConnection
+from towline.core.dispatch.dispatcher import Dispatcher
+from towline.core.identity.authenticate import confirm
+from towline.core.ledger.throttle.balance import SEVERITY
+from towline.core.ledger.throttle.fail_open import GateMonitor
 from towline.core.overview.gauges import Gauges, read_gauges
+from towline.core.overview.intervals import STATES
 from towline.core.overview.measures import WAIT_BOUNDS_SECONDS
-from towline.core.overview.stays import STATES
 from towline.core.store.transaction import Tx
 
 MAX_BUDGETS = 50
@@ -70,7 +70,7 @@ class Metrics:
         store = self._dispatcher.store
         yield _counter("calls", "Finished calls, by error code or ok.", self._calls, "operation", "outcome")
         yield _gauge("waiting_calls", "Calls that are waiting now.", self._dispatcher.traffic.waiters)
-        decided = gate.decisions(store.config)
+        decided = store.services[GateMonitor].decisions
         decisions = {decision: decided[decision] for decision in GATE_DECISIONS}
         yield _counter("gate_decisions", "Decisions on prompts, calls and tasks.", decisions, "decision")
         yield _histogram(
@@ -80,8 +80,8 @@ class Metrics:
             self._query_buckets,
             self._query_seconds,
         )
-        if (link := link_of(store)).transport:
-            yield _gauge("slack_connected", "1 while Slack answers.", link.connected)
+        if (connection := store.services[SlackConnection]).transport:
+            yield _gauge("slack_connected", "1 while Slack answers.", connection.connected)
 
 
 class _Families(Collector):

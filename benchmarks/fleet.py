@@ -21,11 +21,11 @@ from benchmarks.servers import BIN, Server
 from tests.support.postgres import Cluster
 from tests.web.long_log import long_log, write_rows
 from towline.adapters.sandbox.server import Sandbox
-from towline.core.clock import HOUR, system_clock
-from towline.core.config import Config
+from towline.core.app import open_store
+from towline.core.base.clock import HOUR, system_clock
+from towline.core.config_file import parse_config
 from towline.core.overview import rollups
 from towline.core.store.sqlite import FILE_NAME, Sqlite
-from towline.core.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ async def _write_history(data: Path, size: Size) -> None:
     """Hours of events cannot be made through the API in minutes, so they go straight into the log."""
     identities = [f"past@bench:{number:06x}" for number in range(size.agents)]
     rows = long_log(identities, size.events, system_clock() - 4 * HOUR, system_clock())
-    async with Store.open(Sqlite(data / FILE_NAME), Config()) as store:
+    async with open_store(Sqlite(data / FILE_NAME), parse_config()) as store:
         while some := list(islice(rows, 50_000)):
             await store.write(partial(write_rows, rows=some))
         await rollups.catch_up(store)

@@ -16,7 +16,7 @@ from benchmarks.measure import run
 from benchmarks.servers import BIN, Server
 from towline import Client
 from towline.adapters.sandbox.workspace import MEMBER, Json
-from towline.core import registry
+from towline.core.app import registry
 
 TOURS = 15
 REPEATS = 5
@@ -61,7 +61,7 @@ async def time_all(place: Installation) -> Timings:
 
 
 async def _operations(place: Installation, timings: Timings) -> None:
-    operations = registry.operations()
+    operations = registry.operations
 
     async def by_http(who: Server, operation: str, /, **body: Any) -> Any:
         with timings.of("HTTP", operation):

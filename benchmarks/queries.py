@@ -136,13 +136,13 @@ async def in_process() -> list[Row]:
 async def leases_beside_a_query() -> list[Row]:
     with tempfile.TemporaryDirectory(dir=servers.SCRATCH) as folder:
         async with servers.towline(config_for(inputs.sales(Path(folder), 5_000_000))) as towline:
-            asker, *agents = await towline.agents(17)
+            caller, *agents = await towline.agents(17)
             steps = [partial(lease_once, agent) for agent in agents]
 
             async def heavy() -> None:
                 request: Any = inputs.sum_by_region()
                 request["spec"] |= {"aggregation": "median", "group_by": "units"}
-                await ask(asker, request)
+                await ask(caller, request)
 
             await heavy()
             busy, idle = Figure("Towline", "ms"), Figure("itself, idle", "ms")

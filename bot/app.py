@@ -19,15 +19,18 @@ from towline.bot.background import cancel, persist
 from towline.bot.client import PacedClient
 from towline.bot.context import BOT, Bot
 from towline.bot.sender import Sender
-from towline.bot.trouble import advice
+from towline.bot.slack_errors import advice
 from towline.bot.ui import listeners
-from towline.core.dispatcher import Dispatcher
-from towline.core.errors import Unavailable
-from towline.core.outbox.config import SlackConfig
-from towline.core.settings import Settings
+from towline.bot.ui.handler import RequestHandler
+from towline.core.base.errors import Unavailable
+from towline.core.base.settings import Settings
+from towline.core.conversation.config import ConversationConfig
+from towline.core.dispatch.dispatcher import Dispatcher
+
+HANDLER = web.AppKey("request_handler", RequestHandler)
 
 
-def build(bot: Bot) -> AsyncApp:
+def build(bot: Bot, handler: RequestHandler) -> AsyncApp:
     async def store_first(body: dict[str, Any], next: Callable[[], Awaitable[None]]) -> BoltResponse | None:
         """Messages need none of Bolt's middleware, and one that cannot be stored must come again."""
         event = body.get("event") or {}
@@ -71,7 +74,7 @@ def build(bot: Bot) -> AsyncApp:
         if event.get("user") == bot.user_id:
             bot.store.hub.publish(["channels"])
 
-    listeners.register(app, bot)
+    listeners.register(app, handler)
     return app
 
 
@@ -80,20 +83,21 @@ async def running(
     settings: Settings, dispatcher: Dispatcher, site: web.Application, public_url: str
 ) -> AsyncIterator[Bot]:
     assert settings.slack_bot_token
-    config = dispatcher.store.config[SlackConfig].slack
+    config = dispatcher.store.config[ConversationConfig].slack
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=config.timeout_seconds)) as session:
         client = PacedClient(
             settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session, config
         )
         bot = site[BOT] = Bot(dispatcher, client, settings, public_url)
-        bot.link.transport = "socket" if settings.slack_app_token else "http"
-        app, sender = build(bot), Sender(bot)
+        bot.connection.transport = "socket" if settings.slack_app_token else "http"
+        handler = site[HANDLER] = RequestHandler(bot)
+        app, sender = build(bot, handler), Sender(bot)
         if settings.slack_signing_secret:
             site.router.add_post(
                 "/slack/events",
                 transport.signed_requests(app, settings.slack_signing_secret.get_secret_value()),
             )
-        work = asyncio.create_task(_work(bot, app, sender))
+        work = asyncio.create_task(_work(bot, app, handler, sender))
         try:
             yield bot
         finally:
@@ -101,7 +105,7 @@ async def running(
             await sender.aclose()
 
 
-async def _work(bot: Bot, app: AsyncApp, sender: Sender) -> None:
+async def _work(bot: Bot, app: AsyncApp, handler: RequestHandler, sender: Sender) -> None:
     await persist(bot, partial(_introduce, bot))
     backfill = Backfill(bot)
     jobs: list[Callable[[], Awaitable[None]]] = [
@@ -109,12 +113,12 @@ async def _work(bot: Bot, app: AsyncApp, sender: Sender) -> None:
         partial(mirror.run, bot, backfill.channels_known),
         backfill.keep_in_step,
         backfill.fetch_wanted,
-        partial(listeners.background, bot),
+        partial(listeners.background, handler),
     ]
     if app_token := bot.settings.slack_app_token:
         jobs.append(partial(transport.listen, bot, app, app_token.get_secret_value(), backfill.after_gap))
     else:
-        bot.link.connected = True
+        bot.connection.connected = True
     async with asyncio.TaskGroup() as group:
         for job in jobs:
             group.create_task(persist(bot, job))
@@ -122,6 +126,6 @@ async def _work(bot: Bot, app: AsyncApp, sender: Sender) -> None:
 
 async def _introduce(bot: Bot) -> None:
     granted = await bot.identify()
-    bot.link.missing_scopes = [] if granted is None else sorted(set(manifest.scopes()) - set(granted))
-    if bot.link.missing_scopes:
-        bot.warn(f"{advice('missing_scope')} Missing: {', '.join(bot.link.missing_scopes)}.")
+    bot.connection.missing_scopes = [] if granted is None else sorted(set(manifest.scopes()) - set(granted))
+    if bot.connection.missing_scopes:
+        bot.warn(f"{advice('missing_scope')} Missing: {', '.join(bot.connection.missing_scopes)}.")

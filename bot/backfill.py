@@ -13,12 +13,12 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from towline.bot.client import code_of
 from towline.bot.context import Bot
 from towline.bot.mirror import Json, change_of, version_of
-from towline.bot.trouble import BAD_TOKEN, PASSING, advice
+from towline.bot.slack_errors import BAD_TOKEN, PASSING, advice
+from towline.core.conversation.threads import gaps, mirror
+from towline.core.conversation.threads.channels import UNBOUND, all_channels, learn_channels
+from towline.core.conversation.threads.messages import find_message, micros_of
+from towline.core.conversation.threads.threads import get_thread, rooted_at
 from towline.core.store.transaction import Row, Tx
-from towline.core.threads import gaps, mirror
-from towline.core.threads.channels import UNBOUND, all_channels, learn_channels
-from towline.core.threads.messages import find_message, micros_of
-from towline.core.threads.threads import get_thread, rooted_at
 
 PAGE = 200
 PAGES_RECHECKED = 5

@@ -7,7 +7,7 @@ import structlog
 
 from towline.bot.client import FAILURES
 from towline.bot.context import Bot
-from towline.core.errors import Unavailable
+from towline.core.base.errors import Unavailable
 
 log = structlog.get_logger()
 

@@ -12,7 +12,7 @@ from slack_sdk.proxy_env_variable_loader import load_http_proxy_from_env
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from towline.core.outbox.config import Slack
+from towline.core.conversation.config import Slack
 
 MAX_TRIES = 3
 MAX_QUIET_RETRY_SECONDS = 5

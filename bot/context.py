@@ -9,14 +9,14 @@ import structlog
 from aiohttp import web
 
 from towline.bot.client import FAILURES, PacedClient, code_of, method_of
+from towline.bot.slack_errors import advice
 from towline.bot.text import storable
-from towline.bot.trouble import advice
-from towline.core.caller import Caller, Role, person
-from towline.core.dispatcher import Dispatcher
-from towline.core.errors import Unavailable
-from towline.core.outbox.config import Slack, SlackConfig
-from towline.core.outbox.link import Link, link_of
-from towline.core.settings import Settings
+from towline.core.base.caller import Caller, Role, person
+from towline.core.base.errors import Unavailable
+from towline.core.base.settings import Settings
+from towline.core.conversation.config import ConversationConfig, Slack
+from towline.core.conversation.outbox.connection import SlackConnection
+from towline.core.dispatch.dispatcher import Dispatcher
 from towline.core.store.store import Store
 
 log = structlog.get_logger()
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 MAX_PROFILES = 10_000
 MAX_SPEAKER_CHARS = 80
 PROFILE_SECONDS = 60
-"""How long a person's standing may be taken on trust, where it is not asked of Slack every time."""
+"""How long a person's role may be taken on trust, where it is not asked of Slack every time."""
 REPEAT_WARNING_SECONDS = 300
 
 _OUTSIDERS = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "is_app_user", "deleted")
@@ -51,18 +51,18 @@ class Bot:
 
     @property
     def config(self) -> Slack:
-        return self.store.config[SlackConfig].slack
+        return self.store.config[ConversationConfig].slack
 
     @property
-    def link(self) -> Link:
-        return link_of(self.store)
+    def connection(self) -> SlackConnection:
+        return self.store.services[SlackConnection]
 
     async def identify(self) -> list[str] | None:
         """Ask Slack who we are. Returns the token's scopes, if Slack names them."""
         answer = await self.client.auth_test()
         self.user_id, self.bot_id = answer["user_id"], answer.get("bot_id")
         self.team_id, self.enterprise_id = answer["team_id"], answer.get("enterprise_id")
-        self.link.workspace = answer.get("team")
+        self.connection.workspace = answer.get("team")
         scopes = answer.headers.get("x-oauth-scopes")
         return None if scopes is None else scopes.replace(",", " ").split()
 
@@ -126,7 +126,7 @@ class Bot:
         self.warn(advice(code_of(error), channel, method_of(error)))
 
     def warn(self, message: str) -> None:
-        self.link.last_error, self.link.last_error_at = message, self.store.estimate_now()
+        self.connection.last_error, self.connection.last_error_at = message, self.store.estimate_now()
         if time.monotonic() >= self._warned.get(message, 0):
             self._warned[message] = time.monotonic() + REPEAT_WARNING_SECONDS
             log.warning(message)

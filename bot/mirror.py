@@ -11,18 +11,18 @@ import structlog
 from towline.bot.background import Backoff
 from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot, name_of, tidy_name
+from towline.bot.message_text import words_of
 from towline.bot.render import post_key_of
-from towline.bot.trouble import PASSING
+from towline.bot.slack_errors import PASSING
 from towline.bot.ui.commands import is_command
-from towline.bot.words import words_of
-from towline.core.errors import Unavailable, hide_tokens
-from towline.core.inbox.trust import NOBODYS
+from towline.core.base.errors import Unavailable, hide_tokens
+from towline.core.conversation.threads import mirror
+from towline.core.conversation.threads.channels import SLACK_ID
+from towline.core.conversation.threads.messages import Author, author_of, micros_of
+from towline.core.conversation.threads.mirror import Mirrored, Removal
+from towline.core.conversation.threads.threads import TS
+from towline.core.identity.trust import NOBODYS
 from towline.core.store.transaction import Row, Tx
-from towline.core.threads import mirror
-from towline.core.threads.channels import SLACK_ID
-from towline.core.threads.messages import Author, author_of, micros_of
-from towline.core.threads.mirror import Mirrored, Removal
-from towline.core.threads.threads import TS
 
 log = structlog.get_logger()
 

@@ -6,8 +6,8 @@ from typing import Any
 from towline.bot.text import defuse, escape
 from towline.bot.ui import notices
 from towline.bot.ui.blocks import without_tables
+from towline.core.conversation.threads.messages import extras_of
 from towline.core.store.transaction import Row
-from towline.core.threads.messages import extras_of
 
 Json = dict[str, Any]
 

@@ -15,13 +15,13 @@ from towline.bot.background import Backoff, cancel, persist
 from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot
 from towline.bot.mirror import Json, is_ours
-from towline.bot.trouble import BAD_BLOCKS, BAD_TOKEN, CURABLE, PASSING, UNCLEAR
-from towline.core.clock import MINUTE, SECOND
-from towline.core.errors import Unavailable
-from towline.core.outbox import sending
-from towline.core.outbox.sending import NotMyTurn, Step
-from towline.core.threads.messages import extras_of, micros_of
-from towline.core.threads.mirror import versions
+from towline.bot.slack_errors import BAD_BLOCKS, BAD_TOKEN, CURABLE, PASSING, UNCLEAR
+from towline.core.base.clock import MINUTE, SECOND
+from towline.core.base.errors import Unavailable
+from towline.core.conversation.outbox import sending
+from towline.core.conversation.outbox.sending import NotMyTurn, Step
+from towline.core.conversation.threads.messages import extras_of, micros_of
+from towline.core.conversation.threads.mirror import versions
 
 RECEIPT = "eyes"
 POLL_SECONDS = 30

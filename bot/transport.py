@@ -13,7 +13,7 @@ from slack_sdk.signature import SignatureVerifier
 
 from towline.bot.client import proxy_for
 from towline.bot.context import Bot
-from towline.core.errors import Invalid, Unauthenticated
+from towline.core.base.errors import Invalid, Unauthenticated
 
 PING_SECONDS = 10
 CHECK_SECONDS = 1
@@ -30,7 +30,7 @@ async def listen(bot: Bot, app: AsyncApp, app_token: str, on_hello: Callable[[],
 
     async def greet(client: object, message: dict[str, object], raw: str | None) -> None:
         if message.get("type") == "hello":
-            bot.link.connected = True
+            bot.connection.connected = True
             on_hello()
 
     while True:
@@ -45,7 +45,7 @@ async def listen(bot: Bot, app: AsyncApp, app_token: str, on_hello: Callable[[],
             while await client.is_connected():
                 await asyncio.sleep(min(CHECK_SECONDS, bot.config.retry_seconds))
         finally:
-            bot.link.connected = False
+            bot.connection.connected = False
             await client.close()  # type: ignore[no-untyped-call]
         await asyncio.sleep(bot.config.retry_seconds)
 

@@ -9,7 +9,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.web import RequestPayloadError
 from structlog.typing import EventDict, Processor
 
-from towline.core.errors import HIDDEN, hide_tokens
+from towline.core.base.errors import HIDDEN, hide_tokens
 
 MIN_SECRET_CHARS = 8
 """Hiding anything shorter would blot out ordinary words."""

@@ -1,7 +1,6 @@
 """The `towline` command."""
 
 import io
-import pkgutil
 import sys
 from importlib import import_module
 from typing import Any
@@ -10,15 +9,51 @@ import click
 
 from towline.cli import commands
 
+COMMANDS = (
+    "agent",
+    "backup",
+    "budget",
+    "call",
+    "connect",
+    "dashboard",
+    "demo",
+    "disconnect",
+    "doctor",
+    "explain",
+    "gate",
+    "inbox",
+    "lease",
+    "ledger",
+    "manifest",
+    "mcp",
+    "move-to-postgres",
+    "pause",
+    "post",
+    "query",
+    "replay",
+    "restore",
+    "resume",
+    "serve",
+    "sources",
+    "spend",
+    "status",
+    "task",
+    "tell",
+    "thread",
+    "token",
+    "work",
+)
+"""Each is the `command` of its module in `cli/commands`."""
+
 
 class Commands(click.Group):
     """Imports only the subcommand that runs, and prints our own failures without a traceback."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
         return command
@@ -29,7 +64,7 @@ class Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:
-            from towline.core.errors import TowlineError
+            from towline.core.base.errors import TowlineError
             from towline.sdk.errors import ClientError
 
             if isinstance(error, TowlineError | ClientError):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from towline.core.config import Config
-    from towline.core.settings import Settings
+    from towline.core.base.config import Config
+    from towline.core.base.settings import Settings
     from towline.core.store.database import Database
 
 data_dir_option = click.option(
@@ -26,8 +26,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the an
 def load_settings(data_dir: Path | None, **given: Any) -> "Settings":
     from pydantic import ValidationError
 
-    from towline.core.errors import describe
-    from towline.core.settings import Settings
+    from towline.core.base.errors import describe
+    from towline.core.base.settings import Settings
     from towline.sdk.home import default_data_dir
 
     overrides = {name: value for name, value in given.items() if value is not None}
@@ -44,10 +44,10 @@ def load_settings(data_dir: Path | None, **given: Any) -> "Settings":
 
 
 def load_config(path: Path | None) -> "Config":
-    from towline.core.config import Config
+    from towline.core.config_file import parse_config, read_config
 
     default = Path("towline.toml")
-    return Config.load(path or default) if path or default.exists() else Config()
+    return read_config(path or default) if path or default.exists() else parse_config()
 
 
 def load_database(data_dir: Path | None) -> "Database":

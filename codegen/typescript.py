@@ -3,7 +3,7 @@
 import json
 
 from codegen.contract import NOTICE, Contract, Language, type_name
-from towline.core.query.definitions import definitions
+from towline.core.query.language.definitions import definitions
 
 _TYPES = Language(
     {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "null": "null"},

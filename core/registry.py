@@ -1,24 +1,59 @@
-"""The one list of operations. HTTP, OpenAPI, MCP, the SDKs and the reference are derived from it."""
+"""How operations and periodic tasks are declared.
+
+HTTP routes, OpenAPI, MCP tools, the SDKs and the reference are all derived from these declarations.
+"""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, Unpack, get_type_hints
+from types import ModuleType
+from typing import (
+    Any,
+    Generic,
+    Literal,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    get_type_hints,
+)
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from towline.core import areas
-from towline.core.caller import Role
-from towline.core.errors import NotFound, did_you_mean, nearest
+from towline.core.base.caller import Caller, Role
+from towline.core.base.config import Config
+from towline.core.base.errors import NotFound, did_you_mean, nearest
+from towline.core.base.services import Services
+from towline.core.store.store import Store
 from towline.core.store.transaction import Tx
-
-if TYPE_CHECKING:
-    from towline.core.jobs import Job
 
 In = TypeVar("In", bound=BaseModel)
 Out = TypeVar("Out")
+T = TypeVar("T")
+
 Kind = Literal["read", "write", "job"]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """What an operation receives if it runs outside any transaction."""
+
+    caller: Caller
+    store: Store
+
+    @property
+    def config(self) -> Config:
+        return self.store.config
+
+    @property
+    def services(self) -> Services:
+        return self.store.services
+
+    async def read(self, work: Callable[[Tx], T], *, slow: bool = False) -> T:
+        return await self.store.read(work, self.caller, slow=slow)
+
+    async def write(self, work: Callable[[Tx], T]) -> T:
+        return await self.store.write(work, self.caller)
 
 
 @dataclass(frozen=True)
@@ -31,6 +66,8 @@ class Operation(Generic[In, Out]):
     """A token must also name one of its identities. People need none."""
     tool: str | None = None
     """Its name as an MCP tool, if models should have it."""
+    doc: str | None = None
+    """Its description, where that is not the function's docstring."""
     slow: bool = False
     """A read that may take more than a few milliseconds, and so runs off the event loop."""
     remember: bool = True
@@ -53,7 +90,7 @@ class Operation(Generic[In, Out]):
 
     @property
     def description(self) -> str:
-        return inspect.getdoc(self.function) or ""
+        return inspect.cleandoc(self.doc or self.function.__doc__ or "")
 
     def __call__(self, tx: Tx, args: In) -> Out:
         """Run a read or write inside another operation, which answers for the caller's rights."""
@@ -64,6 +101,7 @@ class Operation(Generic[In, Out]):
 class Options(TypedDict, total=False):
     needs_identity: bool
     tool: str
+    doc: str
     slow: bool
     remember: bool
     recheck: Callable[[Tx, Any], bool]
@@ -72,71 +110,68 @@ class Options(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Chore:
+class PeriodicTask:
     """A write that the scheduler repeats. It announces and tidies; no answer may depend on its timing."""
 
     function: Callable[[Tx], None]
     every_seconds: float
 
+    def __call__(self, tx: Tx) -> None:
+        self.function(tx)
 
-_operations: dict[str, Operation[Any, Any]] = {}
-_chores: list[Chore] = []
 
-
-def _enter(name: str, kind: Kind, roles: frozenset[Role], options: Options) -> Callable[[Any], Any]:
-    def decorate(function: Any) -> Operation[Any, Any]:
-        assert name not in _operations, f"{name} is declared twice"
-        _operations[name] = Operation(name, kind, function, roles, **options)
-        return _operations[name]
-
-    return decorate
+def _declare(name: str, kind: Kind, roles: frozenset[Role], options: Options) -> Callable[[Any], Any]:
+    return lambda function: Operation(name, kind, function, roles, **options)
 
 
 def read(
     name: str, roles: frozenset[Role], **options: Unpack[Options]
 ) -> Callable[[Callable[[Tx, In], Out]], Operation[In, Out]]:
     """Declare `function(tx, args)` as an operation that runs on a snapshot."""
-    return _enter(name, "read", roles, options)
+    return _declare(name, "read", roles, options)
 
 
 def write(
     name: str, roles: frozenset[Role], **options: Unpack[Options]
 ) -> Callable[[Callable[[Tx, In], Out]], Operation[In, Out]]:
     """Declare `function(tx, args)` as an operation that runs on the writer."""
-    return _enter(name, "write", roles, options)
+    return _declare(name, "write", roles, options)
 
 
 def job(
     name: str, roles: frozenset[Role], **options: Unpack[Options]
-) -> Callable[[Callable[["Job", In], Awaitable[Out]]], Operation[In, Out]]:
+) -> Callable[[Callable[[Job, In], Awaitable[Out]]], Operation[In, Out]]:
     """Declare `async function(job, args)` as an operation that runs with no transaction open."""
-    return _enter(name, "job", roles, options)
+    return _declare(name, "job", roles, options)
 
 
-def chore(every_seconds: float) -> Callable[[Callable[[Tx], None]], Callable[[Tx], None]]:
-    def decorate(function: Callable[[Tx], None]) -> Callable[[Tx], None]:
-        _chores.append(Chore(function, every_seconds))
-        return function
-
-    return decorate
+def periodic(every_seconds: float) -> Callable[[Callable[[Tx], None]], PeriodicTask]:
+    """Declare `function(tx)` as a write that the scheduler repeats."""
+    return lambda function: PeriodicTask(function, every_seconds)
 
 
-def operations() -> dict[str, Operation[Any, Any]]:
-    areas.load("operations")
-    return dict(sorted(_operations.items()))
+class Registry:
+    """The operations and periodic tasks that some modules declare."""
 
+    def __init__(self, modules: Iterable[ModuleType]) -> None:
+        operations: dict[str, Operation[Any, Any]] = {}
+        self.periodic_tasks: list[PeriodicTask] = []
+        for module in modules:
+            for value in vars(module).values():
+                # A module's names include what it imports, which another module has declared.
+                if isinstance(value, Operation) and value.function.__module__ == module.__name__:
+                    assert value.name not in operations, f"{value.name} is declared twice"
+                    operations[value.name] = value
+                elif isinstance(value, PeriodicTask) and value.function.__module__ == module.__name__:
+                    self.periodic_tasks.append(value)
+        self.operations = dict(sorted(operations.items()))
 
-def chores() -> list[Chore]:
-    areas.load("operations")
-    return list(_chores)
-
-
-def find(name: str) -> Operation[Any, Any]:
-    if name in _operations or name in operations():
-        return _operations[name]
-    matches = nearest(name, _operations)
-    raise NotFound(
-        f"There is no operation {name[:80]!r}.{did_you_mean(matches)}",
-        code="unknown_operation",
-        nearest_matches=matches,
-    )
+    def find(self, name: str) -> Operation[Any, Any]:
+        if name in self.operations:
+            return self.operations[name]
+        matches = nearest(name, self.operations)
+        raise NotFound(
+            f"There is no operation {name[:80]!r}.{did_you_mean(matches)}",
+            code="unknown_operation",
+            nearest_matches=matches,
+        )

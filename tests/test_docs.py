@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.harness import ADMIN_TOKEN
 from tests.support.outside import ROOT
-from towline.core.config import Config
+from towline.core.config_file import parse_config
 from towline.core.store import migrate
 from towline.core.store.sqlite import FILE_NAME, Sqlite
 
@@ -98,7 +98,7 @@ def test_the_configs_load(page):
     for text in blocks(page, "toml"):
         for key, value in tomllib.loads(text).items():
             document[key] = document.get(key, {}) | value
-    Config(document)
+    parse_config(document)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,7 @@ from importlib import import_module
 # Not `typing.TYPE_CHECKING`: the hook imports this package at every call, and `typing` is slow to load.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from towline.core.query.tools import DataTools
+    from towline.core.data_tools import DataTools
     from towline.sdk.agent import Agent, AsyncAgent
     from towline.sdk.client import AsyncClient, Client
     from towline.sdk.errors import ApiError, ClientError, LeaseLost, LeaseRefused, Throttled, Unreachable
@@ -25,7 +25,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "towline.core.query.tools": ("DataTools",),
+    "towline.core.data_tools": ("DataTools",),
     "towline.sdk.agent": ("Agent", "AsyncAgent"),
     "towline.sdk.client": ("AsyncClient", "Client"),
     "towline.sdk.errors": (

@@ -10,16 +10,16 @@ from pydantic_core import to_json
 
 from towline.adapters.dashboard.assets import HEADERS, PAGE_HEADER, STATIC, asset_routes
 from towline.adapters.http.responses import json_bytes
-from towline.core import registry
-from towline.core.access.authenticate import digest_of
-from towline.core.caller import PEOPLE, Caller
-from towline.core.clock import SECOND
-from towline.core.dashboard import sessions
-from towline.core.dispatcher import Dispatcher
-from towline.core.errors import Forbidden, Invalid, TowlineError, Unauthenticated, describe
-from towline.core.query import text
-from towline.core.query.operations import run_query
-from towline.core.query.requests import clarified
+from towline.core.app import registry
+from towline.core.base.caller import PEOPLE, Caller
+from towline.core.base.clock import SECOND
+from towline.core.base.errors import Forbidden, Invalid, TowlineError, Unauthenticated, describe
+from towline.core.dispatch.dispatcher import Dispatcher
+from towline.core.identity import sessions
+from towline.core.identity.authenticate import digest_of
+from towline.core.query.language import text
+from towline.core.query.language.requests import clarified
+from towline.core.query.service.operations import run_query
 
 COOKIE = "towline_session"
 PATH = "/dashboard/"

@@ -8,9 +8,9 @@ from pydantic_core import to_json
 
 from towline.adapters.http.openapi import document
 from towline.adapters.http.responses import caller_of, json_bytes
-from towline.core import registry
-from towline.core.dispatcher import Dispatcher
-from towline.core.models import Ok
+from towline.core.app import registry
+from towline.core.base.models import Ok
+from towline.core.dispatch.dispatcher import Dispatcher
 
 
 def routes(dispatcher: Dispatcher) -> list[web.RouteDef]:

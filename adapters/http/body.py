@@ -5,7 +5,7 @@ import zlib
 
 from aiohttp import web
 
-from towline.core.errors import Invalid, TooLarge
+from towline.core.base.errors import Invalid, TooLarge
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 MAX_BODY_VALUES = 100_000

@@ -10,8 +10,8 @@ from aiohttp.typedefs import Handler, Middleware
 
 from towline.adapters.http import body
 from towline.adapters.http.responses import failure
-from towline.core.errors import Forbidden, Invalid, TowlineError
-from towline.core.settings import Settings
+from towline.core.base.errors import Forbidden, Invalid, TowlineError
+from towline.core.base.settings import Settings
 
 log = structlog.get_logger()
 

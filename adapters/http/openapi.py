@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
-from towline.core import registry
-from towline.core.models import Output
+from towline.core.app import registry
+from towline.core.base.models import Output
 
 
 class Failure(Output):
@@ -26,7 +26,7 @@ def _header(name: str, description: str) -> dict[str, Any]:
 
 
 def document() -> dict[str, Any]:
-    operations = registry.operations()
+    operations = registry.operations
     wanted: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = [("", "serialization", TypeAdapter(Failure))]
     for name, operation in operations.items():
         wanted += [

@@ -3,9 +3,9 @@
 from aiohttp import web
 from pydantic_core import to_json
 
-from towline.core import errors
-from towline.core.caller import Caller
-from towline.core.dispatcher import Dispatcher
+from towline.core.base import errors
+from towline.core.base.caller import Caller
+from towline.core.dispatch.dispatcher import Dispatcher
 
 STATUSES: dict[type[errors.TowlineError], int] = {
     errors.Invalid: 400,

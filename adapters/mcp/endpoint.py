@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from aiohttp import web
 
 from towline.adapters.http.responses import caller_of
-from towline.core.access.authenticate import confirm
-from towline.core.dispatcher import Dispatcher
+from towline.core.dispatch.dispatcher import Dispatcher
+from towline.core.identity.authenticate import confirm
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager

@@ -13,14 +13,14 @@ from mcp.shared.exceptions import MCPError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from towline.core import registry
-from towline.core.agents.identity import Register
-from towline.core.agents.operations import register
-from towline.core.caller import Caller, Role
-from towline.core.dispatcher import Dispatcher
-from towline.core.errors import TowlineError, did_you_mean, nearest
+from towline.core.app import registry
+from towline.core.base.caller import Caller, Role
+from towline.core.base.errors import TowlineError, did_you_mean, nearest
+from towline.core.dispatch.dispatcher import Dispatcher
+from towline.core.identity.agents import register
+from towline.core.identity.registration import Register
 from towline.core.leases.operations import acquire
-from towline.core.query.definitions import definitions
+from towline.core.query.language.definitions import definitions
 from towline.core.registry import Operation
 
 INSTRUCTIONS = (
@@ -57,7 +57,7 @@ def build(dispatcher: Dispatcher) -> Server[Any]:
     """Each request's ASGI scope must hold its `caller`, its `session`, and whether it `is_nameless`."""
     operations = {
         operation.tool: operation
-        for operation in registry.operations().values()
+        for operation in registry.operations.values()
         if operation.tool and Role.AGENT in operation.roles
     }
     tools = [_describe(name, operation) for name, operation in operations.items()]

@@ -8,12 +8,12 @@ from pydantic import ValidationError
 
 from towline.adapters.http import body
 from towline.adapters.http.responses import caller_of, failure
-from towline.core.access.authenticate import confirm
-from towline.core.dispatcher import Dispatcher
-from towline.core.errors import Invalid, describe
+from towline.core.base.errors import Invalid, describe
+from towline.core.base.models import MAX_LIST_ITEMS
+from towline.core.dispatch.dispatcher import Dispatcher
+from towline.core.identity.authenticate import confirm
 from towline.core.ledger.spend.calls import SpendRecord
 from towline.core.ledger.spend.record import SpendBatch, record_batch
-from towline.core.models import MAX_LIST_ITEMS
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 MAX_JSON_VALUES = 400_000

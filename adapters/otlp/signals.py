@@ -10,8 +10,8 @@ from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
-from towline.core.clock import to_datetime
-from towline.core.errors import Invalid, TooLarge
+from towline.core.base.clock import to_datetime
+from towline.core.base.errors import Invalid, TooLarge
 
 Json = dict[str, Any]
 

@@ -110,11 +110,11 @@ class Interactions:
         interaction.ack = await self._state.delivery.send("interactive", payload)
         return interaction
 
-    def _try(self, door: str, apply: Any, interaction: Interaction, body: Json) -> str | None:
+    def _try(self, method: str, apply: Any, interaction: Interaction, body: Json) -> str | None:
         try:
             apply(interaction, body)
         except SlackError as error:
-            self._state.refusals.append({"method": door, **error.body})
+            self._state.refusals.append({"method": method, **error.body})
             return str(error.body["error"])
         return None
 
@@ -138,7 +138,9 @@ class Interactions:
                 return
             answer = messages.post(channel, BOT, content_of(body), body.get("thread_ts"))
         else:
-            answer = messages.whisper(channel, interaction.user, content_of(body), body.get("thread_ts"))
+            answer = messages.post_ephemeral(
+                channel, interaction.user, content_of(body), body.get("thread_ts")
+            )
         if answer:
             interaction.answers.append(answer | {"channel": channel.id})
 

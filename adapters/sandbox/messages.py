@@ -92,7 +92,9 @@ class Messages:
             self._tell(channel, stored | {"type": "app_mention"})
         return stored
 
-    def whisper(self, channel: Channel, recipient: str, content: Json, thread_ts: str | None = None) -> Json:
+    def post_ephemeral(
+        self, channel: Channel, recipient: str, content: Json, thread_ts: str | None = None
+    ) -> Json:
         """An ephemeral message, which no event or history shows."""
         message = {"type": "message", "user": BOT, "ts": self._workspace.new_ts(), **content}
         message |= {"channel": channel.id, "recipient": recipient}

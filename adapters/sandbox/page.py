@@ -12,7 +12,7 @@ from towline.adapters.http.guard import is_loopback
 from towline.adapters.sandbox.people import People
 from towline.adapters.sandbox.state import Interaction
 from towline.adapters.sandbox.workspace import BOT, TEAM_CHANNEL, Json, SlackError
-from towline.core.errors import Forbidden, describe
+from towline.core.base.errors import Forbidden, describe
 
 MAX_MESSAGES_SHOWN = 500
 

@@ -1,22 +1,46 @@
 """Finds the subcommand in what was typed, and gives help."""
 
-import importlib
-import pkgutil
 import re
 from dataclasses import replace
 from typing import get_args
 
 from towline.bot.text import escape
-from towline.bot.ui import areas
+from towline.bot.ui.areas import (
+    access,
+    agents,
+    budgets,
+    leases,
+    overrides,
+    queries,
+    schedules,
+    shortcut,
+    sources,
+    spend,
+    status,
+    tasks,
+)
 from towline.bot.ui.blocks import context, section, sections
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code
-from towline.bot.ui.routes import COMMANDS, Command, Group, click, command
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.errors import did_you_mean, nearest
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import Command, Group, Routes
+from towline.core.base.errors import did_you_mean, nearest
 
-for _area in pkgutil.iter_modules(areas.__path__):
-    importlib.import_module(f"{areas.__name__}.{_area.name}")
+routes = Routes(
+    access.routes,
+    agents.routes,
+    budgets.routes,
+    leases.routes,
+    overrides.routes,
+    queries.routes,
+    schedules.routes,
+    shortcut.routes,
+    sources.routes,
+    spend.routes,
+    status.routes,
+    tasks.routes,
+)
+"""Everything that the bot answers."""
 
 _EVERYDAY = ("status", "agents", "tell", "budget", "spend", "query", "sources", "connect")
 _PASTED = re.compile(r"(`{1,3})([^`]+)\1")
@@ -24,45 +48,45 @@ _PASTED = re.compile(r"(`{1,3})([^`]+)\1")
 
 def is_command(text: str) -> bool:
     """Whether the text after `@Towline` is meant for Towline, and not for the agents in the thread."""
-    return (_typed(text).peek() or "help") in COMMANDS
+    return (_typed(text).peek() or "help") in routes.commands
 
 
-async def run(visit: Visit, text: str) -> Reply | None:
-    typed = _typed(text)
-    if not typed.left:
+async def run(interaction: Interaction, text: str) -> Reply | None:
+    parser = _typed(text)
+    if not parser.left:
         return _general_help()
-    name = typed.peek()
-    word = typed.word("a subcommand")
-    if (found := COMMANDS.get(name)) is None:
+    name = parser.peek()
+    word = parser.word("a subcommand")
+    if (found := routes.commands.get(name)) is None:
         return _unknown(name or word)
-    if re.fullmatch(r"[-–—]*help|\?|-h", typed.left.lower()):
+    if re.fullmatch(r"[-–—]*help|\?|-h", parser.left.lower()):
         return Reply(sections(_usage(found)))
     try:
-        return await found.run(visit, typed)
+        return await found.run(interaction, parser)
     except Unclear as error:
         return said(error.message, context("\n".join(_usage(found))), failed=True)
 
 
-@command("You", {"help [SUBCOMMAND]": "this list, or every way to write one subcommand"}, "?")
-async def help_(visit: Visit, typed: Typed) -> Reply:
-    if not (name := typed.peek()):
+@routes.command("You", {"help [SUBCOMMAND]": "this list, or every way to write one subcommand"}, "?")
+async def help_(interaction: Interaction, parser: Parser) -> Reply:
+    if not (name := parser.peek()):
         return _general_help()
-    return Reply(sections(_usage(COMMANDS[name]))) if name in COMMANDS else _unknown(name)
+    return Reply(sections(_usage(routes.commands[name]))) if name in routes.commands else _unknown(name)
 
 
-@click("command")
-async def run_from_button(visit: Visit, text: str) -> Reply | None:
-    reply = await run(visit, text)
+@routes.click("command")
+async def run_from_button(interaction: Interaction, text: str) -> Reply | None:
+    reply = await run(interaction, text)
     return reply and replace(reply, replaces=not reply.failed)
 
 
-def _typed(text: str) -> Typed:
+def _typed(text: str) -> Parser:
     """A line copied from the help keeps its code marks and its `/towline`."""
-    line = Typed(text).left.lstrip(":, ")
+    line = Parser(text).left.lstrip(":, ")
     pasted = _PASTED.fullmatch(line)
-    typed = Typed(pasted[2] if pasted else line)
-    typed.accept("/towline")
-    return typed
+    parser = Parser(pasted[2] if pasted else line)
+    parser.accept("/towline")
+    return parser
 
 
 def _usage(found: Command) -> list[str]:
@@ -70,7 +94,7 @@ def _usage(found: Command) -> list[str]:
 
 
 def _general_help() -> Reply:
-    commands = [found for name, found in COMMANDS.items() if name == found.name]
+    commands = [found for name, found in routes.commands.items() if name == found.name]
     commands.sort(key=lambda found: found.name not in _EVERYDAY)
     groups = [
         section("\n".join([f"*{group}*", *(_usage(found)[0] for found in commands if found.group == group)]))
@@ -81,7 +105,7 @@ def _general_help() -> Reply:
 
 
 def _unknown(name: str) -> Reply:
-    matches = nearest(name, COMMANDS)
-    guesses = list(dict.fromkeys(f"`/towline {COMMANDS[match].name}`" for match in matches))[:2]
+    matches = nearest(name, routes.commands)
+    guesses = list(dict.fromkeys(f"`/towline {routes.commands[match].name}`" for match in matches))[:2]
     text = f"There is no subcommand {code(name, 40)}.{did_you_mean(guesses)} `/towline help` lists them all."
     return Reply([section(text)], failed=True)

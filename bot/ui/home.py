@@ -10,14 +10,13 @@ from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot
 from towline.bot.ui.areas.status import HOME_ROWS, overview_blocks
 from towline.bot.ui.blocks import DIVIDER, Block, button, section
-from towline.bot.ui.doors import Held
+from towline.bot.ui.interaction import Interaction, refusal
 from towline.bot.ui.mrkdwn import when
-from towline.bot.ui.routes import click
-from towline.bot.ui.visit import Visit, refusal
-from towline.core.caller import Caller
-from towline.core.clock import HOUR, to_datetime
-from towline.core.errors import Forbidden, TowlineError
-from towline.core.slack import memos
+from towline.bot.ui.responders import HeldReply
+from towline.core.base.caller import Caller
+from towline.core.base.clock import HOUR, to_datetime
+from towline.core.base.errors import Forbidden, TowlineError
+from towline.core.conversation import slack_cache
 from towline.core.store.transaction import Tx
 
 MAX_VIEWERS = 50
@@ -65,8 +64,8 @@ class Homes:
     async def keep_current(self) -> None:
         """At most one view a second by default, which leaves Slack's 100 a minute room for visits."""
         interval = self._bot.config.post_interval_seconds
-        with self._bot.store.hub.subscribe(_TOPIC) as visits:
-            before_restart = await self._bot.store.read(partial(memos.recall, key=_MEMO)) or {}
+        with self._bot.store.hub.subscribe(_TOPIC) as openings:
+            before_restart = await self._bot.store.read(partial(slack_cache.recall, key=_MEMO)) or {}
             self._viewers = {user: _Viewer(until) for user, until in before_restart.items()} | self._viewers
             while True:
                 with self._bot.store.hub.subscribe(_TOPIC, "events", "spend", "budget") as changes:
@@ -74,7 +73,7 @@ class Homes:
                         await self._refresh_all(interval)
                         await asyncio.sleep(REST_INTERVALS * interval)
                         await changes.wait(REFRESH_SECONDS)
-                await visits.wait()
+                await openings.wait()
 
     async def _refresh_all(self, interval: float) -> None:
         now = self._bot.store.estimate_now()
@@ -93,9 +92,9 @@ class Homes:
 
     async def _publish(self, caller: Caller, viewer: _Viewer) -> None:
         async with viewer.lock:
-            visit = Visit(self._bot, caller, Held())
+            interaction = Interaction(self._bot, caller, HeldReply())
             try:
-                blocks = await overview_blocks(visit, HOME_ROWS)
+                blocks = await overview_blocks(interaction, HOME_ROWS)
             except Forbidden as error:
                 blocks = list(refusal(error).blocks)
             if viewer.note and time.monotonic() < viewer.note_until:
@@ -107,15 +106,10 @@ class Homes:
                 "type": "home",
                 "blocks": [*blocks, DIVIDER, section(as_of, button("Refresh", "home.refresh"))],
             }
-            await self._bot.client.views_publish(user_id=visit.user, view=view)
+            await self._bot.client.views_publish(user_id=interaction.user, view=view)
             viewer.shown = blocks
 
 
 def _remember(tx: Tx, user: str, until: int) -> None:
-    others = [pair for pair in (memos.recall(tx, _MEMO) or {}).items() if pair[0] != user]
-    memos.put(tx, _MEMO, dict([*others, (user, until)][-MAX_VIEWERS:]))
-
-
-@click("home.refresh")
-async def refresh(visit: Visit) -> None:
-    """Every click in App Home publishes it again, so this one need do nothing more."""
+    others = [pair for pair in (slack_cache.recall(tx, _MEMO) or {}).items() if pair[0] != user]
+    slack_cache.put(tx, _MEMO, dict([*others, (user, until)][-MAX_VIEWERS:]))

@@ -5,8 +5,8 @@ from datetime import datetime
 from decimal import Decimal
 
 from towline.bot.text import escape
-from towline.core.clock import SECOND, spell_duration
-from towline.core.ledger.words import MOMENT
+from towline.core.base.clock import SECOND, spell_duration
+from towline.core.base.units import MOMENT
 
 _MARKUP = re.compile(
     r"`(?P<span>[^`\n]+)`|`|(?<![^\W_])(?:(?P<mark>[*_~])[^`\n]{1,200}?(?P=mark)+|:[a-z0-9_+-]+:)(?![^\W_])"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from towline.bot.ui.blocks import Block, actions, button, context
-from towline.bot.ui.typed import Typed
+from towline.bot.ui.parser import Parser
 
 PAGE_ROWS = 20
 MAX_REPEATED_CHARS = 900
@@ -19,11 +19,11 @@ class Page:
     number: int
 
     @classmethod
-    def of(cls, name: str, typed: Typed) -> "Page":
+    def of(cls, name: str, parser: Parser) -> "Page":
         """Take `page 2` off the end of what was typed after the subcommand `name`."""
-        found = _PAGE.search(typed.left)
-        typed.left = typed.left[: found.start()].strip() if found else typed.left
-        return cls(f"{name} {typed.left}".strip(), int(found[1]) if found else 1)
+        found = _PAGE.search(parser.left)
+        parser.left = parser.left[: found.start()].strip() if found else parser.left
+        return cls(f"{name} {parser.left}".strip(), int(found[1]) if found else 1)
 
     @property
     def offset(self) -> int:

@@ -1,19 +1,19 @@
 """Which function answers each subcommand, button and form."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TypeVar
 
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit
-from towline.core.errors import Invalid
+from towline.bot.ui.interaction import Interaction, Reply
+from towline.bot.ui.parser import Parser, Unclear
+from towline.core.base.errors import Invalid
 
 T = TypeVar("T")
 
 Group = Literal["Agents", "Leases", "Tasks", "Spend", "Data", "You"]
 Handler = Callable[..., Awaitable[Reply | None]]
-CommandHandler = Callable[[Visit, Typed], Awaitable[Reply | None]]
+CommandHandler = Callable[[Interaction, Parser], Awaitable[Reply | None]]
 H = TypeVar("H", bound=Handler)
 
 
@@ -26,35 +26,47 @@ class Command:
     run: CommandHandler
 
 
-COMMANDS: dict[str, Command] = {}
-CLICKS: dict[str, Handler] = {}
-FORMS: dict[str, Handler] = {}
+class Routes:
+    """The subcommands, buttons and forms of one module, or with `Routes(a, b)` those of several."""
+
+    def __init__(self, *included: "Routes") -> None:
+        self.commands: dict[str, Command] = {}
+        self.clicks: dict[str, Handler] = {}
+        self.forms: dict[str, Handler] = {}
+        for routes in included:
+            _add(self.commands, routes.commands)
+            _add(self.clicks, routes.clicks)
+            _add(self.forms, routes.forms)
+
+    def command(
+        self, group: Group, usages: dict[str, str], *aliases: str
+    ) -> Callable[[CommandHandler], CommandHandler]:
+        """The first word of the first usage is the subcommand's name."""
+
+        def decorate(run: CommandHandler) -> CommandHandler:
+            name = next(iter(usages)).split()[0]
+            _add(self.commands, dict.fromkeys((name, *aliases), Command(name, group, usages, run)))
+            return run
+
+        return decorate
+
+    def click(self, action: str) -> Callable[[H], H]:
+        """The function gets the interaction, then the button's keywords."""
+        return partial(_add_handler, self.clicks, action)
+
+    def form(self, name: str) -> Callable[[H], H]:
+        """The function gets the interaction, the `Fields`, then the keywords that the dialog carried."""
+        return partial(_add_handler, self.forms, name)
 
 
-def command(
-    group: Group, usages: dict[str, str], *aliases: str
-) -> Callable[[CommandHandler], CommandHandler]:
-    def enter(run: CommandHandler) -> CommandHandler:
-        name = next(iter(usages)).split()[0]
-        COMMANDS.update(dict.fromkeys((name, *aliases), Command(name, group, usages, run)))
-        return run
-
-    return enter
+def _add(known: dict[str, T], new: Mapping[str, T]) -> None:
+    assert known.keys().isdisjoint(new), f"declared twice: {known.keys() & new.keys()}"
+    known.update(new)
 
 
-def click(action: str) -> Callable[[H], H]:
-    """The function gets the visit, then the button's keywords."""
-    return partial(_enter, CLICKS, action)
-
-
-def form(name: str) -> Callable[[H], H]:
-    """The function gets the visit, the `Fields`, then the keywords that the dialog carried."""
-    return partial(_enter, FORMS, name)
-
-
-def _enter(routes: dict[str, Handler], name: str, handler: H) -> H:
-    assert name not in routes, f"{name} is declared twice"
-    routes[name] = handler
+def _add_handler(known: dict[str, Handler], name: str, handler: H) -> H:
+    assert name not in known, f"{name} is declared twice"
+    known[name] = handler
     return handler
 
 
@@ -65,18 +77,18 @@ class BadField(Invalid):
 class Fields(dict[str, str]):
     """What was entered in a dialog, by field. One left empty is the empty string."""
 
-    def read(self, name: str, reader: Callable[[Typed], T]) -> T | None:
-        typed = Typed(self.get(name, ""))
-        if not typed.left:
+    def read(self, name: str, reader: Callable[[Parser], T]) -> T | None:
+        parser = Parser(self.get(name, ""))
+        if not parser.left:
             return None
         try:
-            value = reader(typed)
-            typed.end()
+            value = reader(parser)
+            parser.end()
         except Unclear as error:
             raise BadField(error.message, field=name) from None
         return value
 
-    def need(self, name: str, reader: Callable[[Typed], T]) -> T:
+    def need(self, name: str, reader: Callable[[Parser], T]) -> T:
         value = self.read(name, reader)
         if value is None:
             raise BadField("Fill this in.", field=name)

@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any, TextIO
 
 from towline.cli.output import plain
+from towline.core.base.models import MAX_LIST_ITEMS
 from towline.core.ledger.books.entries import LedgerEntry
-from towline.core.models import MAX_LIST_ITEMS
-from towline.core.query.export import inert
+from towline.core.query.language.export import inert
 from towline.sdk.client import Client
 
 Json = dict[str, Any]

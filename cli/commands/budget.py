@@ -73,7 +73,7 @@ def end_bypass(**arguments: Any) -> None:
 
 
 def _show(budgets: list[dict[str, Any]]) -> None:
-    from towline.core.clock import SECOND, spell_duration
+    from towline.core.base.clock import SECOND, spell_duration
 
     rows = (
         (

@@ -19,7 +19,7 @@ def command(then_exit: bool, transport: str) -> None:
     import uvloop
 
     from towline.cli import logs
-    from towline.cli.demo import stage, story, visit
+    from towline.cli.demo import hosting, stage, story
 
     async def demo() -> None:
         # As Ctrl-C does, so that a closed terminal leaves no data folder behind.
@@ -31,7 +31,7 @@ def command(then_exit: bool, transport: str) -> None:
             fleet = [await scene.agent("claude", "greenmac"), await scene.agent("codex", "ci")]
             await story.play(scene, *fleet)
             if not then_exit:
-                await visit.host(scene, *fleet)
+                await hosting.host(scene, *fleet)
 
     logs.configure(logging.WARNING)
     with suppress(KeyboardInterrupt, asyncio.CancelledError):

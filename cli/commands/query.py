@@ -52,7 +52,7 @@ class Place:
         return self._tools.result(result_id) if self._tools else call("query.result", result_id=result_id)
 
     def tools(self) -> Any:
-        from towline.core.query.tools import DataTools
+        from towline.core.data_tools import DataTools
 
         if self._tools is None:
             tools = DataTools(self._sources, config=self._config)
@@ -79,8 +79,8 @@ def put_question(
     """`words` is a question, perhaps after a file. A question may also be a spec or a request, in JSON."""
     import json
 
-    from towline.core.query.text import parse
-    from towline.core.query.words import Unreadable
+    from towline.core.query.language.text import parse
+    from towline.core.query.language.tokenizer import Unreadable
 
     has_file = len(words) == 2 or Path(words[0][:255]).is_file()
     place, question = Place(words[0] if has_file else None, config, settings), " ".join(words[has_file:])
@@ -108,7 +108,7 @@ def settle(answer: Json, as_json: bool) -> bool:
     elif answer["status"] != "ok":
         from pydantic import TypeAdapter
 
-        from towline.core.query.answers import Declined, in_words
+        from towline.core.query.language.answers import Declined, in_words
 
         why = in_words(TypeAdapter(Declined).validate_python(answer))
         how = " For a FILE, use --set KEY=VALUE." if answer.get("code") == "source_ambiguous" else ""
@@ -132,8 +132,8 @@ def command(
     place, answer = put_question("query.run", words, config, settings)
     if not settle(answer, as_json) or not settle(answer := place.in_full(answer), as_json):
         return
-    from towline.core.query.answers import ComputationAnswer, QueryAnswer
-    from towline.core.query.export import as_table, to_csv
+    from towline.core.query.language.answers import ComputationAnswer, QueryAnswer
+    from towline.core.query.language.export import as_table, to_csv
 
     full = (QueryAnswer if answer["kind"] == "query" else ComputationAnswer)(**answer)
     if as_csv:

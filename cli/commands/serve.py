@@ -6,7 +6,7 @@ import click
 from towline.cli.options import config_option, data_dir_option, load_config, load_settings
 
 if TYPE_CHECKING:
-    from towline.cli.server import Server
+    from towline.cli.server.parts import Server
 
 
 @click.command()
@@ -24,7 +24,7 @@ def command(data_dir: Path | None, host: str | None, port: int | None, config_pa
     import uvloop
 
     from towline.cli import logs
-    from towline.cli.server import running
+    from towline.cli.server.startup import running
 
     # Also for what libraries and the query engine write.
     os.umask(0o077)

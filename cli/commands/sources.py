@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """List the fields of a file, or the server's sources and functions."""
     if contract:
-        from towline.core.query.contract import contract_hash
+        from towline.core.query.planning.contract import contract_hash
 
         return click.echo(contract_hash())
     place, request = Place(file, config, settings), {"capabilitySearch": search, "module": module}

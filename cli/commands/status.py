@@ -17,7 +17,7 @@ BUDGET_STATES = {"none": "ok", "warn": "near the limit", "cap": "at the cap"}
 @json_option
 def command(limit: int, as_json: bool) -> None:
     """Show who is stuck, on what, and what it costs."""
-    from towline.core.clock import spell_duration, to_micros
+    from towline.core.base.clock import spell_duration, to_micros
 
     overview = call("overview.get", limit=limit)
     if as_json:

@@ -20,11 +20,12 @@ from towline.adapters.sandbox.workspace import ADMIN, Json
 from towline.bot import manifest
 from towline.bot.context import BOT
 from towline.cli.output import plain
-from towline.cli.server import Server, running
-from towline.core.config import Config
-from towline.core.dashboard.operations import link
-from towline.core.models import Nothing
-from towline.core.settings import Settings
+from towline.cli.server.parts import Server
+from towline.cli.server.startup import running
+from towline.core.base.models import Nothing
+from towline.core.base.settings import Settings
+from towline.core.config_file import parse_config
+from towline.core.identity.sessions import link
 from towline.sdk.agent import AsyncAgent
 from towline.sdk.client import AsyncClient
 
@@ -120,7 +121,7 @@ def _readable(line: str) -> str:
 
 @asynccontextmanager
 async def set_up(transport: str) -> AsyncIterator[Stage]:
-    config = Config(
+    config = parse_config(
         {"sources": {"sales": {"path": "sales.csv"}}, "slack": {"post_interval_seconds": 1 / SPEED}},
         Path(__file__).with_name("towline.toml"),
     )

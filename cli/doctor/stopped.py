@@ -14,8 +14,8 @@ from towline.adapters.http.guard import is_loopback
 from towline.cli.doctor.finding import Finding
 from towline.cli.options import load_config, load_settings
 from towline.cli.remote import local_server
-from towline.core.errors import CannotStart
-from towline.core.settings import Settings
+from towline.core.base.errors import CannotStart
+from towline.core.base.settings import Settings
 from towline.core.store import migrate
 from towline.core.store.database import Database, choose
 from towline.core.store.sqlite import Sqlite

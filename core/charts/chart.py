@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from towline.core.models import Output
+from towline.core.base.models import Output
 
 MAX_POINTS = 20
 MAX_LABEL_CHARS = 20

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from towline.core.config import ConfigPart, Section
-from towline.core.errors import Invalid
+from towline.core.base.config import ConfigPart, Section
+from towline.core.base.errors import Invalid
 from towline.core.leases.config import MAX_TTL_SECONDS
 from towline.core.leases.resources import normalise
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from towline.core.agents.identity import Register
+from towline.core.base.models import MAX_LIST_ITEMS, Id, Line, Name, Output, Waitable
+from towline.core.identity.registration import Register
 from towline.core.leases.models import Resource
-from towline.core.models import MAX_LIST_ITEMS, Id, Line, Name, Output, Waitable
 
 MAX_USAGE_RECORDS = 200
 MAX_CURSOR_CHARS = 20_000

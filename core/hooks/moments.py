@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from sqlalchemy import bindparam, select
 
-from towline.core.agents.states import set_state
-from towline.core.agents.tables import agents
+from towline.core.conversation.inbox.delivery import ANY_THREAD, topics, unread
 from towline.core.hooks import sessions
+from towline.core.hooks.automatic_leases import guard, owner_of
 from towline.core.hooks.config import HooksConfig
-from towline.core.hooks.guarding import guard, owner_of
+from towline.core.hooks.context import AgentContext
 from towline.core.hooks.models import Decision, HookEvent, Moment
-from towline.core.hooks.showing import Showing
-from towline.core.inbox.delivery import ANY_THREAD, topics, unread
+from towline.core.identity.states import set_state
+from towline.core.identity.tables import agents
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.ledger.throttle import gate
 from towline.core.store.sql import Sql
@@ -37,7 +37,7 @@ class Turn:
 
     def __init__(self, tx: Tx, event: HookEvent) -> None:
         self._tx, self._event, self._me = tx, event, tx.caller.id
-        self.showing = Showing(tx, event.context_bytes)
+        self.context = AgentContext(tx, event.context_bytes)
         self.warnings: list[str] = []
         # What a subagent is shown never reaches the agent that the message was for.
         self._delivers = event.deliver and event.subagent is None
@@ -64,8 +64,8 @@ class Turn:
         project = self._event.project
         paths = f", as `repo:{project}/<path>`" if project else ""
         answering = ANSWER_BY_OUTPUT if self._has_worker else ANSWER_BY_TOOL
-        self.showing.say(BRIEFING.format(identity=self._me, paths=paths, answering=answering))
-        self.showing.channel_talk()
+        self.context.say(BRIEFING.format(identity=self._me, paths=paths, answering=answering))
+        self.context.channel_talk()
         return "proceed"
 
     def _prompt(self) -> Decision:
@@ -80,8 +80,8 @@ class Turn:
         self._work()
         if self._delivers:
             sessions.remember(self._tx, stop_blocks=0)
-            self.showing.inbox(unread(self._tx, self._me))
-            self.showing.thread_news()
+            self.context.inbox(unread(self._tx, self._me))
+            self.context.thread_news()
         return "proceed"
 
     def _before_tool(self) -> Decision:
@@ -98,7 +98,7 @@ class Turn:
         self._work()
         if self._delivers:
             thread = self._event.worker_thread
-            self.showing.inbox(unread(self._tx, self._me, ANY_THREAD if thread is None else thread))
+            self.context.inbox(unread(self._tx, self._me, ANY_THREAD if thread is None else thread))
         return "proceed"
 
     def _stop(self) -> Decision:
@@ -113,8 +113,8 @@ class Turn:
             return self._rest()
         sessions.remember(tx, stop_blocks=blocks + 1)
         self._work()
-        self.showing.say(BEFORE_STOPPING)
-        self.showing.inbox(items)
+        self.context.say(BEFORE_STOPPING)
+        self.context.inbox(items)
         return "block"
 
     def _rest(self) -> Decision:
@@ -147,7 +147,7 @@ class Turn:
             if newest > memory.woken_for:
                 sessions.remember(tx, woken_for=newest)
                 # The turn begins with a prompt like any other, which is what shows the messages.
-                self.showing.say(WAKE_UP)
+                self.context.say(WAKE_UP)
                 return "wake"
         tx.wait_for(self._topic, *topics(self._me))
         return "wait"
@@ -159,7 +159,7 @@ class Turn:
         renew_automatic(self._tx, owner_of(self._event))
 
     def _block(self, reason: str) -> Decision:
-        self.showing.say(reason)
+        self.context.say(reason)
         return "block"
 
     @property

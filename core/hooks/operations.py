@@ -4,13 +4,13 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from towline.core.agents.identity import identify
-from towline.core.caller import TEAM, Role
-from towline.core.errors import describe
+from towline.core.base.caller import TEAM, Role
+from towline.core.base.errors import describe
 from towline.core.hooks.config import HooksConfig
+from towline.core.hooks.context import confirm
 from towline.core.hooks.models import HookAnswer, HookEvent
 from towline.core.hooks.moments import Turn
-from towline.core.hooks.showing import confirm
+from towline.core.identity.registration import identify
 from towline.core.ledger.spend.calls import SpendRecord
 from towline.core.ledger.spend.record import record_many
 from towline.core.registry import write
@@ -46,8 +46,8 @@ def _answer(tx: Tx, args: HookEvent) -> HookAnswer:
     return HookAnswer(
         identity=tx.caller.id,
         decision=turn.decide(),
-        context=turn.showing.text.rstrip(),
-        cursor=turn.showing.cursor or (None if args.moment == "end" else cursor),
+        context=turn.context.text.rstrip(),
+        cursor=turn.context.cursor or (None if args.moment == "end" else cursor),
         commands=tx.config[HooksConfig].hooks.commands,
         warnings=warnings + turn.warnings,
     )

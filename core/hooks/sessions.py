@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import bindparam, delete, select
 
-from towline.core.clock import DAY
+from towline.core.base.clock import DAY
 from towline.core.hooks.tables import hook_sessions
-from towline.core.registry import chore
+from towline.core.registry import periodic
 from towline.core.store.sql import Sql, upsert
 from towline.core.store.transaction import Tx
 
@@ -38,6 +38,6 @@ def remember(tx: Tx, **changes: int) -> None:
         tx.run(_SAVE, identity=tx.caller.id, touched_at=tx.now, **asdict(after))
 
 
-@chore(every_seconds=3_600)
+@periodic(every_seconds=3_600)
 def forget_old_sessions(tx: Tx) -> None:
     tx.run(_FORGET, before=tx.now - KEPT_FOR)

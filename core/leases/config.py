@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from towline.core.config import ConfigPart, Section
+from towline.core.base.config import ConfigPart, Section
 
 MAX_TTL_SECONDS = 7 * 86_400
 MAX_PRIORITY = 1_000

@@ -31,7 +31,7 @@ _ROWS = Sql(select(leases).where(_c.id == bindparam("id")).order_by(_c.position)
 _WAITS_OF = Sql(select(leases).where(_c.holder == bindparam("holder"), is_waiter, is_live, _c.position == 0))
 
 
-class Party(NamedTuple):
+class Holder(NamedTuple):
     """Whoever acts as one: its own leases never keep it out."""
 
     holder: str
@@ -48,7 +48,7 @@ class Party(NamedTuple):
 
 @dataclass(slots=True)
 class Request:
-    party: Party
+    requester: Holder
     resources: tuple[str, ...]
     files: bool
     mode: str
@@ -59,20 +59,20 @@ class Request:
     @property
     def neighbourhood(self) -> Hashable:
         """Requests with the same one overlap the same rows."""
-        return self.resources, self.files, self.party.holder if self.mode == "shared" else None
+        return self.resources, self.files, self.requester.holder if self.mode == "shared" else None
 
     def conflicts_with(self, row: Row) -> bool:
         """Whether it and a row that overlaps it cannot both be held."""
         if "exclusive" not in (self.mode, row.mode):
             return False
-        if row.holder != self.party.holder:
+        if row.holder != self.requester.holder:
             return True
         if self.automatic != bool(row.automatic):
             # What an agent leases for itself is also for the subagents whose edits the hook guards.
-            explicit_owner = row.owner if self.automatic else self.party.owner
+            explicit_owner = row.owner if self.automatic else self.requester.owner
             if explicit_owner is None:
                 return False
-        return bool(row.owner != self.party.owner)
+        return bool(row.owner != self.requester.owner)
 
 
 def _place(row: Row) -> tuple[int, int]:
@@ -80,7 +80,7 @@ def _place(row: Row) -> tuple[int, int]:
     return row.turn or 0, row.id
 
 
-class Survey:
+class ConflictFinder:
     """One decision's view of the leases and the queue. It reads each neighbourhood once."""
 
     def __init__(self, tx: Tx) -> None:
@@ -112,7 +112,7 @@ class Survey:
                 now=tx.now,
                 ticket=tx.wait.ticket if tx.wait else "",
                 mode=request.mode,
-                holder=request.party.holder,
+                holder=request.requester.holder,
             )
             rows = [row for row in page if overlap(resource, request.files, row.resource, bool(row.files))]
             if len(page) < most or any(row.ticket is None and request.conflicts_with(row) for row in rows):
@@ -130,21 +130,21 @@ class Survey:
     def _goes_first(self, row: Row, request: Request) -> bool:
         if row.ticket is None or _place(row) >= request.place or not request.conflicts_with(row):
             return False
-        # A waiter that is waiting for this very party gains nothing by holding it back.
+        # A waiter that is waiting for this very holder gains nothing by holding it back.
         waiter = self.request_of(row)
-        return not any(map(waiter.conflicts_with, self._held_by(request.party, waiter)))
+        return not any(map(waiter.conflicts_with, self._held_by(request.requester, waiter)))
 
-    def _held_by(self, party: Party, near_to: Request) -> list[Row]:
-        if (key := (party, near_to.neighbourhood)) not in self._held:
-            self._held[key] = list(filter(party.holds, self.around(near_to)))
+    def _held_by(self, requester: Holder, near_to: Request) -> list[Row]:
+        if (key := (requester, near_to.neighbourhood)) not in self._held:
+            self._held[key] = list(filter(requester.holds, self.around(near_to)))
         return self._held[key]
 
     def request_of(self, row: Row) -> Request:
         if row.size > 1 and row.id not in self._rows:
             self._rows[row.id] = self._tx.all(_ROWS, id=row.id)
         resources = tuple(each.resource for each in self._rows.get(row.id, [row]))
-        party = Party(row.holder, row.owner)
-        return Request(party, resources, bool(row.files), row.mode, bool(row.automatic), _place(row))
+        requester = Holder(row.holder, row.owner)
+        return Request(requester, resources, bool(row.files), row.mode, bool(row.automatic), _place(row))
 
     def cycle(self, request: Request, *, joining: bool) -> list[Row] | None:
         """The chain of leases and waiters by which a request in the queue waits for itself.
@@ -159,7 +159,7 @@ class Survey:
             if (key := waiter.neighbourhood) not in unseen:
                 unseen[key] = sorted(self.around(waiter), key=_place)
             for row in self._take_blockers(waiter, unseen[key]):
-                if request.party.holds(row) or (joining and row.id == request.place[1]):
+                if request.requester.holds(row) or (joining and row.id == request.place[1]):
                     return [*chain, row]
                 if row.id not in seen:
                     seen.add(row.id)

@@ -5,14 +5,14 @@ from operator import attrgetter
 
 from sqlalchemy import ColumnElement, bindparam, delete, or_, select, update
 
-from towline.core.agents.indexes import flag
-from towline.core.clock import MINUTE
-from towline.core.inbox.delivery import notify
+from towline.core.base.clock import MINUTE
+from towline.core.conversation.inbox.delivery import notify
 from towline.core.leases import queue
 from towline.core.leases.conflicts import is_lease, is_live, is_waiter
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import what
-from towline.core.registry import chore
+from towline.core.registry import periodic
+from towline.core.store.schema import flag
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 
@@ -74,7 +74,7 @@ def release_automatic(tx: Tx, owner: str | None = None) -> list[str]:
     return ended(tx, "lease.released", rows)
 
 
-@chore(every_seconds=2)
+@periodic(every_seconds=2)
 def tidy_expired(tx: Tx) -> None:
     for row in tx.all(_DUE, now=tx.now, lapsed_before=tx.now - LAPSED_PLACE_KEPT):
         if row.ticket:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from sqlalchemy import bindparam, insert, update
 
-from towline.core.clock import MINUTE, SECOND, to_datetime
-from towline.core.errors import RateLimited
+from towline.core.base.clock import MINUTE, SECOND, to_datetime
+from towline.core.base.errors import RateLimited
 from towline.core.leases import queue
 from towline.core.leases.config import LeasesConfig
-from towline.core.leases.conflicts import Party, Request, Survey, is_lease
+from towline.core.leases.conflicts import ConflictFinder, Holder, Request, is_lease
 from towline.core.leases.models import Acquire, Granted, LeaseHeld
 from towline.core.leases.nearby import index_columns
 from towline.core.leases.priority import turn_of_newcomer
@@ -34,26 +34,26 @@ _EXTEND = Sql(
 
 def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
     names = {normalise(name, args.files) for name in args.resources or [args.resource or ""]}
-    party = Party(tx.caller.id, args.owner)
-    request = Request(party, tuple(sorted(names)), args.files, args.mode, args.automatic)
-    survey = Survey(tx)
-    if not survey.around(request):
+    requester = Holder(tx.caller.id, args.owner)
+    request = Request(requester, tuple(sorted(names)), args.files, args.mode, args.automatic)
+    finder = ConflictFinder(tx)
+    if not finder.around(request):
         return _grant(tx, args, request, None)
 
     place = queue.place_of(tx, tx.wait.ticket) if tx.wait else None
     if place and place.expires_at <= tx.now:
         queue.reprieve_peers(tx, place)
-        survey = Survey(tx)
-    if held := _already_held(request, survey.around(request)):
+        finder = ConflictFinder(tx)
+    if held := _already_held(request, finder.around(request)):
         if place:
             queue.leave(tx, place)
         return extend(tx, held, args.ttl_seconds, args.reason)
 
     request.place = (place.turn, place.id) if place else (turn_of_newcomer(tx), 2**62)
-    holders, ahead = survey.holders(request), survey.ahead(request)
+    holders, ahead = finder.holders(request), finder.ahead(request)
     if not holders and not ahead:
-        # The party's other waits may now pass those who want this lease, or be deadlocked with them.
-        tx.wake(party.topic)
+        # The holder's other waits may now pass those who want this lease, or be deadlocked with them.
+        tx.wake(requester.topic)
         return _grant(tx, args, request, place)
     if not tx.may_wait:
         if place:
@@ -61,21 +61,21 @@ def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
         return refusal(tx, holders, ahead)
 
     if place is None:
-        if len({row.id for row in survey.around(request) if row.ticket}) >= queue.MAX_QUEUE:
+        if len({row.id for row in finder.around(request) if row.ticket}) >= queue.MAX_QUEUE:
             raise RateLimited(f"The queue is at its limit of {queue.MAX_QUEUE} waiters. Try again later.")
         place = _join(tx, args, request, (holders or ahead)[0])
-        if cycle := Survey(tx).cycle(request, joining=True):
+        if cycle := ConflictFinder(tx).cycle(request, joining=True):
             queue.leave(tx, place)
             return refusal(tx, holders, ahead, cycle)
         tx.emit("lease.queued", place.resource, mode=place.mode)
-    elif cycle := survey.cycle(request, joining=False):
+    elif cycle := finder.cycle(request, joining=False):
         queue.give_up(tx, place)
         return refusal(tx, holders, ahead, cycle)
     asked = queue.ask_to_yield(tx, place, holders)
     # All that is in the way must go, so it is enough to watch whichever is likely to go last.
     last = ahead[-1] if ahead else max(holders, key=lambda row: row.expires_at)
     retry_at = min(last.expires_at, queue.confirm(tx, place))
-    tx.wait_for(party.topic, *map(queue.topic, {last.id, *asked}), retry_at=retry_at)
+    tx.wait_for(requester.topic, *map(queue.topic, {last.id, *asked}), retry_at=retry_at)
     return refusal(tx, holders, ahead)
 
 
@@ -88,8 +88,8 @@ def extend(tx: Tx, lease: Row, ttl_seconds: float | None, reason: str | None = N
 
 
 def _already_held(request: Request, rows: list[Row]) -> Row | None:
-    """The party's lease, of the same kind, that names all that is asked for. The smallest, if several do."""
-    kind = (*request.party, request.mode, request.files, request.automatic)
+    """The holder's lease, of the same kind, that names all that is asked for. The smallest, if several do."""
+    kind = (*request.requester, request.mode, request.files, request.automatic)
     mine = {
         (row.id, row.resource): row
         for row in rows

@@ -5,10 +5,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from towline.core.access.operations import TokenName
+from towline.core.base.models import (
+    MAX_LIST_ITEMS,
+    Id,
+    Input,
+    Line,
+    Name,
+    Output,
+    Refusal,
+    Storable,
+    Waitable,
+)
+from towline.core.identity.tokens import TokenName
 from towline.core.leases.config import MAX_TTL_SECONDS, Priority
 from towline.core.leases.resources import MAX_RESOURCE_BYTES
-from towline.core.models import MAX_LIST_ITEMS, Id, Input, Line, Name, Output, Refusal, Storable, Waitable
 
 MAX_RESOURCES = 256
 

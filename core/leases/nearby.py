@@ -63,7 +63,7 @@ def index_columns(tx: Tx, resource: str, files: bool) -> dict[str, object]:
     """What a row about to be stored needs, to be found."""
     anchor = anchor_of(resource, files)
     if not anchor.endswith("/") and len(anchor) > tx.counter(_LONGEST_STEM):
-        tx.next_id(_LONGEST_STEM, at_least=len(anchor))
+        tx.set_counter(_LONGEST_STEM, len(anchor))
     return {"anchor": anchor, "depth": anchor.count("/"), "leaf": is_file(resource, files)}
 
 

@@ -2,10 +2,11 @@
 
 from sqlalchemy import bindparam, func, or_, select
 
-from towline.core.caller import OPERATORS, TEAM
-from towline.core.clock import to_micros
-from towline.core.errors import Conflict, Forbidden
-from towline.core.inbox.delivery import notify
+from towline.core.base.caller import OPERATORS, TEAM
+from towline.core.base.clock import to_micros
+from towline.core.base.errors import Conflict, Forbidden
+from towline.core.base.models import Nothing
+from towline.core.conversation.inbox.delivery import notify
 from towline.core.leases import priority, queue
 from towline.core.leases.conflicts import is_lease, is_live, is_waiter
 from towline.core.leases.ending import callers, deletion, ended, held
@@ -31,7 +32,6 @@ from towline.core.leases.nearby import Nearby, anchor_of
 from towline.core.leases.resources import Comparer, normalise
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import held_by, lease_info, waiter_info, what
-from towline.core.models import Nothing
 from towline.core.registry import read, write
 from towline.core.store.sql import Sql, one_of
 from towline.core.store.transaction import Row, Tx

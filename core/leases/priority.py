@@ -2,8 +2,8 @@
 
 from sqlalchemy import bindparam, delete, select
 
-from towline.core.agents.identity import name_of
-from towline.core.clock import SECOND
+from towline.core.base.clock import SECOND
+from towline.core.identity.registration import name_of
 from towline.core.leases.config import LeasesConfig
 from towline.core.leases.tables import lease_priorities
 from towline.core.store.sql import Sql, upsert

@@ -2,8 +2,8 @@
 
 from sqlalchemy import bindparam, delete, select, update
 
-from towline.core.clock import SECOND
-from towline.core.inbox.delivery import notify, withdraw
+from towline.core.base.clock import SECOND
+from towline.core.conversation.inbox.delivery import notify, withdraw
 from towline.core.leases.conflicts import is_waiter
 from towline.core.leases.priority import priority_of
 from towline.core.leases.tables import leases, yield_requests

@@ -7,7 +7,7 @@ from functools import lru_cache
 from posixpath import basename
 from typing import TypeVar
 
-from towline.core.errors import Invalid
+from towline.core.base.errors import Invalid
 
 MAX_RESOURCE_BYTES = 1_024
 MAX_DEPTH = 64

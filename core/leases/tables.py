@@ -1,7 +1,6 @@
 from sqlalchemy import Boolean, CheckConstraint, Column, Index, Table
 
-from towline.core.agents.indexes import partial_index
-from towline.core.store.schema import Int, Str, metadata
+from towline.core.store.schema import Int, Str, metadata, partial_index
 
 # A row for each resource of a lease, and of a request that waits for one, so that a single lookup finds
 # all that could be in a newcomer's way. `ticket` is null for a lease. A waiter's `expires_at` is when its

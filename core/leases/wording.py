@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from towline.core.clock import spell_duration, to_datetime
+from towline.core.base.clock import spell_duration, to_datetime
 from towline.core.leases.models import LeaseHeld, LeaseInfo, LeaseWaiter
 from towline.core.store.transaction import Row, Tx
 

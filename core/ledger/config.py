@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from towline.core.config import ConfigPart, Section
-from towline.core.models import UsdAmount
+from towline.core.base.config import ConfigPart, Section
+from towline.core.base.models import UsdAmount
 
 Rate = Annotated[Decimal, Field(ge=0, le=100_000, decimal_places=9)]
 

@@ -3,21 +3,21 @@
 from datetime import datetime
 from decimal import Decimal
 
-from towline.core.clock import to_datetime, to_micros
+from towline.core.base.clock import to_datetime, to_micros
+from towline.core.base.models import to_nanos
+from towline.core.base.units import dollars
+from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.reports import ReportSpend, report
 from towline.core.ledger.books.totals import TotalBook, totals
 from towline.core.ledger.config import LedgerConfig
-from towline.core.ledger.words import dollars
-from towline.core.models import to_nanos
-from towline.core.outbox.notices import announce
-from towline.core.registry import chore
+from towline.core.registry import periodic
 from towline.core.store.transaction import Tx
 
 SHOWN = 5
 _POSTED_FOR = "digest_posted_for"
 
 
-@chore(every_seconds=10)
+@periodic(every_seconds=10)
 def post_digest(tx: Tx) -> None:
     """Once a day, for the 24 hours up to its time. A day with no spend has none."""
     settings = tx.config[LedgerConfig].spend
@@ -27,7 +27,7 @@ def post_digest(tx: Tx) -> None:
     due = datetime.combine(today, settings.digest_at, settings.time_zone)
     if not tx.counter(_POSTED_FOR) < to_micros(due) <= tx.now:
         return
-    tx.next_id(_POSTED_FOR, to_micros(due))
+    tx.set_counter(_POSTED_FOR, to_micros(due))
     by_agent, by_model = (report(tx, ReportSpend(by=by, until=due, limit=SHOWN)) for by in ("agent", "model"))
     if not by_agent.responses:
         return

@@ -7,7 +7,8 @@ from decimal import Decimal
 
 from sqlalchemy import bindparam, select, update
 
-from towline.core.clock import DAY, SECOND
+from towline.core.base.clock import DAY, SECOND
+from towline.core.base.models import MAX_USD, NANOS_PER_USD, to_nanos
 from towline.core.ledger.books import journal
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import Party, calling_party, split
@@ -16,7 +17,6 @@ from towline.core.ledger.throttle import alerts
 from towline.core.ledger.throttle.fail_open import guarded
 from towline.core.ledger.throttle.gate import DEGRADED, Admission, decide
 from towline.core.ledger.throttle.overrides import list_overrides
-from towline.core.models import MAX_USD, NANOS_PER_USD, to_nanos
 from towline.core.store.sql import Sql, total, upsert
 from towline.core.store.transaction import Row, Tx
 

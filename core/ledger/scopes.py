@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field
 from pydantic_core import to_json
 from sqlalchemy import bindparam, select
 
-from towline.core.agents.tables import agents
-from towline.core.models import MAX_NAME_CHARS, Storable
+from towline.core.base.models import MAX_NAME_CHARS, Storable
+from towline.core.identity.tables import agents
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Tx
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
 
-from towline.core.access.authenticate import ADMIN
-from towline.core.access.tables import tokens
-from towline.core.caller import PEOPLE, SYSTEM
-from towline.core.events.operations import Event, to_event, visible
-from towline.core.events.tables import events
-from towline.core.models import Id, Input, Name, Output
+from towline.core.base.caller import PEOPLE, SYSTEM
+from towline.core.base.models import Id, Input, Name, Output
+from towline.core.identity.authenticate import ADMIN
+from towline.core.identity.tables import tokens
+from towline.core.overview.events import Event, to_event, visible
 from towline.core.registry import read
 from towline.core.store.sql import Sql, one_of
+from towline.core.store.tables import events
 from towline.core.store.transaction import Tx
 
 MAX_PAGE = 200

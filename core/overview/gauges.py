@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, func, select
 
-from towline.core.clock import SECOND
-from towline.core.inbox.tables import inbox
+from towline.core.base.clock import SECOND
+from towline.core.base.models import Nothing
+from towline.core.conversation.inbox.tables import inbox
+from towline.core.conversation.outbox.queue import Backlog, backlog
 from towline.core.leases.conflicts import is_lease, is_waiter
 from towline.core.leases.tables import leases
 from towline.core.ledger.books import sums
 from towline.core.ledger.scopes import FLEET
 from towline.core.ledger.throttle.budgets import BudgetList, list_budgets
-from towline.core.models import Nothing
-from towline.core.outbox.queue import Backlog, backlog
 from towline.core.overview import measures
 from towline.core.overview.present import OPEN_STATES, AgentCounts, count_agents
 from towline.core.overview.rollups import Reading, Total

@@ -6,10 +6,10 @@ from typing import Self
 
 from sqlalchemy import func, select
 
-from towline.core.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
-from towline.core.events.tables import events
+from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
 from towline.core.ledger.tables import entries
 from towline.core.store.sql import Sql
+from towline.core.store.tables import events
 from towline.core.store.transaction import Tx
 
 LEVELS = (MINUTE, 10 * MINUTE, HOUR, DAY)

@@ -1,7 +1,7 @@
 """What is counted from the event log. Every measure is a count and an amount, and both simply add up.
 
-Time in a state is kept as edges, so that a stay of any length touches two slots: its end counts 1 and its
-beginning -1, and the amount is the same sum of their times. See `seconds_in_cells`.
+Time in a state is kept as edges, so that an interval of any length touches two slots: its end counts 1 and
+its beginning -1, and the amount is the same sum of their times. See `seconds_in_cells`.
 """
 
 import json
@@ -12,10 +12,10 @@ from itertools import pairwise
 
 from sqlalchemy import bindparam, func, select
 
-from towline.core.clock import SECOND
-from towline.core.events.tables import events
+from towline.core.base.clock import SECOND
 from towline.core.overview.grid import Grid
 from towline.core.store.sql import Sql
+from towline.core.store.tables import events
 from towline.core.store.transaction import Tx
 
 EVENTS = "events"
@@ -59,7 +59,7 @@ def add(tally: Tally, start: int, key: str, count: int, amount: int) -> None:
     sums[1] += amount
 
 
-def add_stay(tally: Tally, origin: int, step: int, state: str, began: int, ended: int) -> None:
+def add_interval(tally: Tally, origin: int, step: int, state: str, began: int, ended: int) -> None:
     for at, sign in ((began, -1), (ended, 1)):
         if at >= origin:
             add(tally, at - (at - origin) % step, state, sign, sign * (at // MILLISECOND))
@@ -77,7 +77,7 @@ def measure(tx: Tx, after: int, through: int, origin: int, step: int) -> default
             change = f"{previous}>{data['state']}"
             add(tallies[TRANSITIONS], at - (at - origin) % step, change, 1, lasted // MILLISECOND)
             for name in (EDGES, edges_of(identity)):
-                add_stay(tallies[name], origin, step, previous, at - lasted, at)
+                add_interval(tallies[name], origin, step, previous, at - lasted, at)
     for at, resource, waited in _waits(tx, after, through):
         if at >= origin:
             length = str(bisect_left(WAIT_BOUNDS_SECONDS, waited / SECOND))

@@ -5,23 +5,23 @@ from datetime import datetime
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
 
-from towline.core.agents.operations import AgentInfo, ListAgents, list_agents
-from towline.core.agents.states import quiet_before
-from towline.core.agents.tables import agents
-from towline.core.caller import TEAM
-from towline.core.clock import DAY, to_datetime
-from towline.core.errors import Invalid
+from towline.core.base.caller import TEAM
+from towline.core.base.clock import DAY, to_datetime
+from towline.core.base.errors import Invalid
+from towline.core.base.models import MAX_LIST_ITEMS, Input, Nothing, Output, Usd, to_usd
+from towline.core.base.units import many
+from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
+from towline.core.identity.states import quiet_before
+from towline.core.identity.tables import agents
 from towline.core.leases.conflicts import is_waiter
 from towline.core.leases.models import LeaseInfo, Leases, LeaseWaiter, ListLeases
 from towline.core.leases.operations import list_leases
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import lease_info, waiter_info
 from towline.core.ledger.books import sums
+from towline.core.ledger.throttle.balance import SEVERITY, window_start
 from towline.core.ledger.throttle.budgets import BudgetStatus, list_budgets
 from towline.core.ledger.throttle.overrides import Override
-from towline.core.ledger.throttle.standing import SEVERITY, window_start
-from towline.core.models import MAX_LIST_ITEMS, Input, Nothing, Output, Usd, to_usd
-from towline.core.overview.words import many
 from towline.core.registry import read
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Tx
@@ -112,10 +112,10 @@ class Overview(Output):
 @read("overview.get", TEAM, slow=True)
 def get_overview(tx: Tx, args: GetOverview) -> Overview:
     """Show who is stuck, on what, and what it costs: budgets, blocked agents, queues, tasks and the rest."""
-    most, standing = args.limit, list_budgets(tx, Nothing())
-    budget, *other_budgets = standing.budgets
+    most, budgets = args.limit, list_budgets(tx, Nothing())
+    budget, *other_budgets = budgets.budgets
     other_budgets.sort(key=lambda other: -SEVERITY[other.state])
-    overrides = sorted(standing.overrides, key=lambda override: override.target != "fleet")
+    overrides = sorted(budgets.overrides, key=lambda override: override.target != "fleet")
     paused = {override.target for override in overrides if override.kind == "pause"}
 
     def with_cost(agent: AgentInfo) -> OverviewAgent:

@@ -12,18 +12,17 @@ from typing import NamedTuple
 import structlog
 from sqlalchemy import bindparam, delete, func, select, tuple_, union_all
 
-from towline.core.access.config import AccessConfig
-from towline.core.clock import DAY, MINUTE
-from towline.core.errors import Unavailable
-from towline.core.events.tables import events
+from towline.core.base.clock import DAY, MINUTE
+from towline.core.base.errors import Unavailable
 from towline.core.overview import measures
 from towline.core.overview.grid import LEVELS, Grid
 from towline.core.overview.measures import Tally
 from towline.core.overview.tables import rollups
-from towline.core.registry import chore
-from towline.core.store.schema import counters
+from towline.core.registry import periodic
+from towline.core.store.config import LimitsConfig
 from towline.core.store.sql import Sql, one_of, total, upsert
 from towline.core.store.store import Store
+from towline.core.store.tables import counters, events
 from towline.core.store.transaction import Tx
 
 log = structlog.get_logger()
@@ -180,15 +179,15 @@ def _rows(tx: Tx, measure: str, by_minute: Tally) -> Iterator[dict[str, object]]
 def _take(tx: Tx, step: _Step) -> None:
     if tx.counter(CURSOR) == step.after:
         tx.run_many(_ADD, step.rows)
-        tx.next_id(CURSOR, step.through)
+        tx.set_counter(CURSOR, step.through)
 
 
 def _kept_since(tx: Tx, level: int) -> int:
-    kept_for = _KEPT_FOR.get(level) or (tx.config[AccessConfig].retention.events_days + 6) * DAY
+    kept_for = _KEPT_FOR.get(level) or (tx.config[LimitsConfig].retention.events_days + 6) * DAY
     return (tx.now - kept_for) // DAY * DAY
 
 
-@chore(every_seconds=60)
+@periodic(every_seconds=60)
 def forget_old_slots(tx: Tx) -> None:
     for level in LEVELS:
         tx.run(_FORGET, level=level, before=_kept_since(tx, level))

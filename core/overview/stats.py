@@ -7,22 +7,21 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from towline.core.caller import TEAM
+from towline.core.base.caller import TEAM
+from towline.core.base.clock import MINUTE, SECOND, spell_duration, to_datetime
+from towline.core.base.models import NANOS_PER_USD, Input, Output
+from towline.core.base.units import dollars, many, window_words
 from towline.core.charts.chart import MAX_POINTS, Chart, ChartKey, ChartSeries, short_labels
-from towline.core.clock import MINUTE, SECOND, spell_duration, to_datetime
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.periods import TimeZone
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import FLEET
-from towline.core.ledger.throttle.standing import DEFAULT_WINDOW_SECONDS, budgets_of, counted, window_start
-from towline.core.ledger.words import dollars, window_words
-from towline.core.models import NANOS_PER_USD, Input, Output
+from towline.core.ledger.throttle.balance import DEFAULT_WINDOW_SECONDS, budgets_of, counted, window_start
 from towline.core.overview import measures
 from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
+from towline.core.overview.intervals import STATES, present_since, seconds_by_state
 from towline.core.overview.rollups import Reading
-from towline.core.overview.stays import STATES, present_since, seconds_by_state
-from towline.core.overview.words import many
 from towline.core.registry import read
 from towline.core.store.transaction import Tx
 

@@ -6,17 +6,17 @@ from itertools import groupby
 from pydantic import Field
 from sqlalchemy import bindparam, select
 
-from towline.core.agents.states import State, quiet_before
-from towline.core.caller import PEOPLE
-from towline.core.clock import MINUTE, SECOND, to_datetime
-from towline.core.events.tables import events
-from towline.core.models import Id, Input, Name, Output
+from towline.core.base.caller import PEOPLE
+from towline.core.base.clock import MINUTE, SECOND, to_datetime
+from towline.core.base.models import Id, Input, Name, Output
+from towline.core.identity.states import State, quiet_before
 from towline.core.overview import measures
 from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
+from towline.core.overview.intervals import STATES, present_since, seconds_by_state
 from towline.core.overview.rollups import Reading
-from towline.core.overview.stays import STATES, present_since, seconds_by_state
 from towline.core.registry import read
 from towline.core.store.sql import Sql
+from towline.core.store.tables import events
 from towline.core.store.transaction import Row, Tx
 
 MAX_AGENTS = 50

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from towline.core.config import ConfigPart, Section
-from towline.core.errors import did_you_mean, nearest
-from towline.core.query.built_in import BUILT_IN
-from towline.core.query.formulas import read_formula
-from towline.core.query.periods import zone_named
+from towline.core.base.config import ConfigPart, Section
+from towline.core.base.errors import did_you_mean, nearest
+from towline.core.query.language.formulas import read_formula
+from towline.core.query.language.periods import zone_named
+from towline.core.query.language.spec import Aggregation, Percent, QueryFilter
+from towline.core.query.sources.built_in import BUILT_IN
 from towline.core.query.sources.config import SourceConfig
-from towline.core.query.spec import Aggregation, Percent, QueryFilter
 
 _POLICY_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,31}|user:[UW][A-Z0-9]+|channel:[CGD][A-Z0-9]+")
 

@@ -9,41 +9,41 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from towline.core.caller import Caller
-from towline.core.errors import Unavailable
+from towline.core.base.caller import Caller
+from towline.core.base.errors import Unavailable
 from towline.core.store.transaction import Tx
 
 MAX_QUEUED = 4_096
 OWN_PER_FREE = 4
-"""One party may hold this many places for each that is still free: alone, four fifths of them."""
+"""One caller may hold this many places for each that is still free: alone, four fifths of them."""
 
-Party = int | str
+QuotaKey = int | str
 
 
-def party_of(caller: Caller) -> Party:
+def quota_key(caller: Caller) -> QuotaKey:
     """All the identities of a token count as one, since it can make as many as it likes."""
     return caller.id if caller.token_id is None else caller.token_id
 
 
-class Places:
-    """A limited number of places, of which a party that holds many leaves some for the others."""
+class Quota:
+    """A limited number of places, of which a caller that holds many leaves some for the others."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.taken = 0
-        self._held = Counter[Party]()
+        self._held = Counter[QuotaKey]()
 
-    def has_room(self, party: Party) -> bool:
+    def has_room(self, key: QuotaKey) -> bool:
         free = self.limit - self.taken
-        return free > 0 and self._held[party] <= OWN_PER_FREE * free
+        return free > 0 and self._held[key] <= OWN_PER_FREE * free
 
-    def take(self, party: Party) -> None:
+    def take(self, key: QuotaKey) -> None:
         self.taken += 1
-        self._held[party] += 1
+        self._held[key] += 1
 
-    def give_back(self, party: Party) -> None:
+    def give_back(self, key: QuotaKey) -> None:
         self.taken -= 1
-        self._held[party] -= 1
+        self._held[key] -= 1
 
 
 @dataclass(slots=True)
@@ -53,37 +53,37 @@ class Pending:
     answer: asyncio.Future[Any]
     turn: tuple[int, int]
     since: float
-    place: Party | None
+    place: QuotaKey | None
     result: Any = None
     error: BaseException | None = None
 
 
 class Backlog:
-    """Each party's work stays in order. A newcomer's goes ahead of what another has piled up."""
+    """Each caller's work stays in order. A newcomer's goes ahead of what another has piled up."""
 
     def __init__(self, what: str) -> None:
         self._what = what
-        self._places = Places(MAX_QUEUED)
+        self._places = Quota(MAX_QUEUED)
         self._heap: list[tuple[tuple[int, int], Pending]] = []
         self._arrivals = itertools.count()
         self._round = 0
-        self._last_round: dict[Party, int] = {}
+        self._last_round: dict[QuotaKey, int] = {}
 
     def __len__(self) -> int:
         return len(self._heap)
 
     def add(self, work: Callable[[Tx], Any], caller: Caller, *, admitted: bool) -> asyncio.Future[Any]:
-        party = party_of(caller)
+        key = quota_key(caller)
         if not admitted:
-            if not self._places.has_room(party):
+            if not self._places.has_room(key):
                 raise Unavailable(
                     f"The server is overloaded: its limit is {self._places.limit} waiting {self._what}, "
                     "shared among tokens. Try again."
                 )
-            self._places.take(party)
-        its_round = self._last_round[party] = max(self._round, self._last_round.get(party, 0)) + 1
+            self._places.take(key)
+        its_round = self._last_round[key] = max(self._round, self._last_round.get(key, 0)) + 1
         answer, turn = asyncio.get_running_loop().create_future(), (its_round, next(self._arrivals))
-        pending = Pending(work, caller, answer, turn, time.monotonic(), None if admitted else party)
+        pending = Pending(work, caller, answer, turn, time.monotonic(), None if admitted else key)
         heapq.heappush(self._heap, (turn, pending))
         return answer
 

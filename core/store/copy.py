@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, MetaData, Table, insert, inspect, select
 from sqlalchemy.exc import DBAPIError
 
-from towline.core.errors import Conflict, Invalid, Unavailable
+from towline.core.base.errors import Conflict, Invalid, Unavailable
 from towline.core.store import migrate
 from towline.core.store.database import Database
 from towline.core.store.sqlite import Sqlite
@@ -26,7 +26,7 @@ def copy(source: Database, target: Database) -> int:
         with source.engine(writable=False).begin() as reader:
             if (revision := migrate.stored_revision(reader)) is None:
                 raise Invalid("The source is not a Towline database. Nothing was copied.")
-            with _claimed(target), target.engine().begin() as writer:
+            with _locked(target), target.engine().begin() as writer:
                 tables = create_tables(writer, revision)
                 return sum(fill(writer, table, rows_of(reader, table)) for table in tables)
     except DBAPIError as error:
@@ -36,7 +36,7 @@ def copy(source: Database, target: Database) -> int:
 def move(source: Sqlite, target: Database) -> int:
     """Copy while no server runs on the source, since it would take writes that the copy never sees."""
     _require_file(source)
-    with _claimed(source):
+    with _locked(source):
         return copy(source, target)
 
 
@@ -88,15 +88,15 @@ def _require_file(source: Database) -> None:
 
 
 @contextmanager
-def _claimed(database: Database) -> Iterator[None]:
+def _locked(database: Database) -> Iterator[None]:
     try:
-        database.claim()
+        database.lock()
     except OSError as error:
         raise Invalid(f"Cannot use {error.filename}: {error.strerror}.") from None
     try:
         yield
     finally:
-        database.release()
+        database.unlock()
 
 
 def _sync_folder(folder: Path) -> None:

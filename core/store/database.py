@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from sqlalchemy import Engine
 
-from towline.core.settings import Settings
+from towline.core.base.settings import Settings
 from towline.core.store.sql import DialectName
 
 Counters = dict[str, int]
@@ -21,10 +21,10 @@ class Database(Protocol):
     def is_outage(self, error: Exception) -> bool:
         """Whether it is one of `failures`, and certainly no fault of the statement."""
 
-    def claim(self) -> None:
+    def lock(self) -> None:
         """Take whatever keeps out a server that must not share the database."""
 
-    def release(self) -> None: ...
+    def unlock(self) -> None: ...
 
     def is_recovering(self) -> bool:
         """Whether it is running, but not yet taking connections."""

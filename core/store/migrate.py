@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError
 
-from towline.core.errors import CannotStart
+from towline.core.base.errors import CannotStart
 from towline.core.store.database import Database
 
 FOLDER = Path(__file__).parent / "migrations"

@@ -14,7 +14,7 @@ import structlog
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import Engine, NullPool, create_engine
 
-from towline.core.errors import CannotStart
+from towline.core.base.errors import CannotStart
 from towline.core.store.database import Counters
 from towline.core.store.hub import EVERYTHING
 from towline.core.store.sql import DialectName
@@ -81,11 +81,11 @@ class Postgres:
     def is_outage(self, error: Exception) -> bool:
         return isinstance(error, self.failures)
 
-    def claim(self) -> None:
+    def lock(self) -> None:
         """Any number of servers may share the database."""
 
-    def release(self) -> None:
-        """Nothing was claimed."""
+    def unlock(self) -> None:
+        """Nothing was locked."""
 
     def is_recovering(self) -> bool:
         return psycopg.pq.PGconn.ping(self.conninfo.encode()) == psycopg.pq.Ping.REJECT

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from towline.core.caller import Caller
+from towline.core.base.caller import Caller
 from towline.core.store.backlog import Backlog, Pending
 from towline.core.store.transaction import Tx
 

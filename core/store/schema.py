@@ -4,7 +4,7 @@ Statements skip SQLAlchemy's type conversion, so columns are integers, text, boo
 microseconds, money is nano-dollars, and JSON is text. Ids come from `Tx.next_id` or `Tx.serial`.
 """
 
-from sqlalchemy import BigInteger, Column, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, ColumnElement, Index, Integer, MetaData, Text, literal_column, text
 
 metadata = MetaData(
     naming_convention={
@@ -26,10 +26,11 @@ def id_column() -> Column[int]:
     return Column("id", Int, primary_key=True, autoincrement=False)
 
 
-counters = Table(
-    "counters",
-    metadata,
-    Column("name", Str, primary_key=True),
-    Column("value", Int, nullable=False),
-    sqlite_with_rowid=False,
-)
+def partial_index(*columns: str, where: str, unique: bool = False) -> Index:
+    """An index that rows outside `where` never touch. A statement must repeat the condition to use it."""
+    return Index(None, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+def flag(column: ColumnElement[bool]) -> ColumnElement[bool]:
+    """A boolean column as a partial index spells it. SQLite would not know it as `column = 1`."""
+    return literal_column(column.name)

@@ -9,8 +9,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 from sqlalchemy import Engine, NullPool, create_engine, event
 
-from towline.core.clock import system_clock
-from towline.core.errors import CannotStart
+from towline.core.base.clock import system_clock
+from towline.core.base.errors import CannotStart
 from towline.core.store.database import Counters
 from towline.core.store.sql import DialectName
 
@@ -31,7 +31,7 @@ class Sqlite:
     def is_outage(self, error: Exception) -> bool:
         return isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR
 
-    def claim(self) -> None:
+    def lock(self) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             self._lock.acquire(blocking=False)
@@ -43,7 +43,7 @@ class Sqlite:
         if not self.path.exists():
             self.path.touch(mode=0o600)
 
-    def release(self) -> None:
+    def unlock(self) -> None:
         self._lock.release()
 
     def is_recovering(self) -> bool:

@@ -10,19 +10,19 @@ from typing import TypeVar
 import structlog
 from sqlalchemy import insert
 
-from towline.core.caller import SYSTEM, Caller
-from towline.core.clock import Clock, system_clock
-from towline.core.config import Config
-from towline.core.errors import CannotStart, Unavailable
-from towline.core.events.tables import events
+from towline.core.base.caller import SYSTEM, Caller
+from towline.core.base.clock import Clock, system_clock
+from towline.core.base.config import Config
+from towline.core.base.errors import CannotStart, Unavailable
+from towline.core.base.services import Services
 from towline.core.store import migrate
 from towline.core.store.backlog import Backlog, Pending
 from towline.core.store.connections import Connections
 from towline.core.store.database import Counters, Database
 from towline.core.store.hub import EVERYTHING, Hub
 from towline.core.store.readers import Readers
-from towline.core.store.schema import counters
 from towline.core.store.sql import Sql, upsert
+from towline.core.store.tables import counters, events
 from towline.core.store.transaction import Batch, Tx
 from towline.core.store.writer_thread import WriterThread
 
@@ -60,9 +60,12 @@ def _passable(error: BaseException) -> Exception:
 
 
 class Store:
-    def __init__(self, database: Database, config: Config, clock: Clock | None = None) -> None:
+    def __init__(
+        self, database: Database, config: Config, services: Services, clock: Clock | None = None
+    ) -> None:
         self.database = database
         self.config = config
+        self.services = services
         self.hub = Hub()
         self._clock = clock
         self._latest = 0
@@ -79,11 +82,11 @@ class Store:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, database: Database, config: Config, clock: Clock | None = None
+        cls, database: Database, config: Config, services: Services, clock: Clock | None = None
     ) -> AsyncIterator["Store"]:
-        """Claim and migrate the database. Leaving the block finishes the writes already accepted."""
-        database.claim()
-        store = cls(database, config, clock)
+        """Lock and migrate the database. Leaving the block finishes the writes already accepted."""
+        database.lock()
+        store = cls(database, config, services, clock)
         helpers = [asyncio.create_task(each) for each in (database.listen(store.hub.publish), store._watch())]
         try:
             await store._start()
@@ -93,7 +96,7 @@ class Store:
             for helper in helpers:
                 helper.cancel()
             await asyncio.wait(helpers)
-            database.release()
+            database.unlock()
 
     def write(
         self, work: Callable[[Tx], T], caller: Caller = SYSTEM, *, admitted: bool = False
@@ -277,7 +280,14 @@ class Store:
         cursor, now, known = self._connections.begin(writable=writable, slow=slow, known=self._counters)
         self._latest = now = max(self._clock() if self._clock else now, known.get("now", 0), self._latest)
         return Batch(
-            cursor, self.database.dialect, self.config, now, known, writable, self.database.is_outage
+            cursor,
+            self.database.dialect,
+            self.config,
+            self.services,
+            now,
+            known,
+            writable,
+            self.database.is_outage,
         )
 
     def _end_read(self, batch: Batch) -> None:

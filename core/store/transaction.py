@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from towline.core.caller import Caller
-from towline.core.config import Config
+from towline.core.base.caller import Caller
+from towline.core.base.config import Config
+from towline.core.base.services import Services
 from towline.core.store.sql import DialectName, Sql, for_tuples
 
 Row = Any
@@ -28,6 +29,7 @@ class Batch:
     cursor: Any
     dialect: DialectName
     config: Config
+    services: Services
     now: int
     counters: dict[str, int]
     writable: bool
@@ -35,6 +37,15 @@ class Batch:
     wrote: bool = False
     events: list[dict[str, Any]] = field(default_factory=list)
     topics: set[str] = field(default_factory=set)
+    earlier_counters: list[tuple[str, int]] = field(default_factory=list)
+    """Each counter's value before each change to it, so that the change can be undone."""
+
+
+class Mark(NamedTuple):
+    """How many events and changes to counters a batch had when a unit of work began."""
+
+    events: int
+    counter_changes: int
 
 
 @dataclass(slots=True)
@@ -49,17 +60,29 @@ class Wait:
 
 
 class Tx:
-    __slots__ = ("_batch", "_open", "_wanted", "caller", "config", "dialect", "now", "unfinished", "wait")
+    __slots__ = (
+        "_batch",
+        "_open",
+        "_wanted",
+        "caller",
+        "config",
+        "dialect",
+        "now",
+        "services",
+        "unfinished",
+        "wait",
+    )
 
     def __init__(self, batch: Batch, caller: Caller) -> None:
         self._batch = batch
         self._open = self._wanted = 0
         self.caller = caller
         self.config = batch.config
+        self.services = batch.services
         self.dialect = batch.dialect
         self.now = batch.now
         self.unfinished = False
-        """A chore that sets this has more to do, and soon runs again."""
+        """A periodic task that sets this has more to do, and soon runs again."""
         self.wait: Wait | None = None
         """Set in every run of a call that asked to wait, the last one too."""
 
@@ -72,7 +95,7 @@ class Tx:
         return changed
 
     def sweep(self, sql: Sql, /, **parameters: Any) -> None:
-        """In a chore, delete up to `SWEEP_ROWS` old rows. If there may be more, the chore soon runs again."""
+        """Delete up to `SWEEP_ROWS` old rows. If there may be more, the periodic task soon runs again."""
         self.unfinished |= self.run(sql, **parameters) >= SWEEP_ROWS
 
     def run_many(self, sql: Sql, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -105,11 +128,17 @@ class Tx:
         """A counter's value. This costs no statement."""
         return self._batch.counters.get(name, 0)
 
-    def next_id(self, name: str, at_least: int = 0) -> int:
-        """Advance a counter. Numbers never repeat; an operation that fails may leave a gap."""
-        assert self._batch.writable, "a read cannot advance a counter"
+    def set_counter(self, name: str, value: int) -> None:
+        """Counters are stored with the commit, and undone with the work that changed them."""
+        assert self._batch.writable, "a read cannot change a counter"
         self._batch.wrote = True
-        value = self._batch.counters[name] = max(self.counter(name) + 1, at_least)
+        self._batch.earlier_counters.append((name, self.counter(name)))
+        self._batch.counters[name] = value
+
+    def next_id(self, name: str, at_least: int = 0) -> int:
+        """Advance a counter. No number is committed twice."""
+        value = max(self.counter(name) + 1, at_least)
+        self.set_counter(name, value)
         return value
 
     def serial(self) -> int:
@@ -149,7 +178,7 @@ class Tx:
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """Undo the block's changes and events if it raises."""
+        """Undo the block's changes to tables and counters, and its events, if it raises."""
         mark = self.enter()
         try:
             if self.dialect == "postgresql" or self._batch.writable:
@@ -162,15 +191,18 @@ class Tx:
             raise
         self.leave()
 
-    def enter(self) -> int:
+    def enter(self) -> Mark:
         """Begin a unit of work. Its savepoint is only made if it writes."""
         self._wanted += 1
-        return len(self._batch.events)
+        return Mark(len(self._batch.events), len(self._batch.earlier_counters))
 
-    def leave(self, undo_to: int | None = None) -> None:
+    def leave(self, undo_to: Mark | None = None) -> None:
         self._wanted -= 1
         if undo_to is not None:
-            del self._batch.events[undo_to:]
+            del self._batch.events[undo_to.events :]
+            while len(self._batch.earlier_counters) > undo_to.counter_changes:
+                name, value = self._batch.earlier_counters.pop()
+                self._batch.counters[name] = value
         if self._open > self._wanted:
             self._open -= 1
             if undo_to is not None:

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from towline.core.config import ConfigPart, Section
+from towline.core.base.config import ConfigPart, Section
 
 MIN_CLAIM_SECONDS = 5
 MAX_CLAIM_SECONDS = 7 * 86_400

@@ -6,11 +6,12 @@ import unicodedata
 
 from sqlalchemy import bindparam, insert, select
 
-from towline.core.agents.states import is_idle, project_of
-from towline.core.errors import Invalid
-from towline.core.inbox.trust import authority_of
+from towline.core.base.errors import Invalid
+from towline.core.base.models import to_nanos
+from towline.core.conversation.threads.threads import find_thread, open_thread
+from towline.core.identity.states import is_idle, project_of
+from towline.core.identity.trust import authority_of
 from towline.core.ledger.promises import assign_promise, open_promise
-from towline.core.models import to_nanos
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 from towline.core.tasks import dependencies
@@ -19,7 +20,6 @@ from towline.core.tasks.models import CreateTask, TaskCreated
 from towline.core.tasks.rights import known_agent, lane_of, visible
 from towline.core.tasks.tables import tasks
 from towline.core.tasks.views import view
-from towline.core.threads.threads import find_thread, open_thread
 
 _c = tasks.c
 _ADD = Sql(insert(tasks))

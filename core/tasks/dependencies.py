@@ -2,9 +2,9 @@
 
 from sqlalchemy import bindparam, delete, exists, insert, select, update
 
-from towline.core.agents.identity import name_of
-from towline.core.agents.indexes import flag
-from towline.core.errors import Invalid
+from towline.core.base.errors import Invalid
+from towline.core.identity.registration import name_of
+from towline.core.store.schema import flag
 from towline.core.store.sql import Sql, one_of
 from towline.core.store.transaction import Row, Tx
 from towline.core.tasks.tables import task_dependencies, tasks

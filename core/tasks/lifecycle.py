@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, case, select, update
 
+from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.promises import close_promise, extend_hold, release_hold
-from towline.core.outbox.notices import announce
-from towline.core.registry import chore
+from towline.core.registry import periodic
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 from towline.core.tasks.config import TasksConfig
@@ -33,6 +33,16 @@ _EXPIRED = Sql(
     .limit(MAX_RETURNED_AT_ONCE)
 )
 _claimed = (_c.taken_by == bindparam("who"), _c.claim_expires_at > bindparam("now"))
+_TASK_IN_HAND = Sql(
+    select(_c.id)
+    .where(
+        _c.taken_by == bindparam("who"),
+        _c.claim_expires_at.is_not(None),
+        _c.claim_expires_at > bindparam("now"),
+    )
+    .order_by(case((_c.thread_id == bindparam("thread_id"), 0), else_=1), _c.changed_at.desc())
+    .limit(1)
+)
 _EXTEND = Sql(
     update(tasks)
     .where(*_claimed)
@@ -100,7 +110,7 @@ def settle(tx: Tx, task: Row) -> Row:
     return task
 
 
-@chore(every_seconds=2)
+@periodic(every_seconds=2)
 def settle_expired(tx: Tx) -> None:
     for task in tx.all(_EXPIRED, now=tx.now):
         settle(tx, task)
@@ -110,3 +120,8 @@ def extend_claims(tx: Tx) -> None:
     """The caller is alive, so its claims that have not yet expired run for their TTL again."""
     for task in tx.all(_EXTEND, who=tx.caller.id, now=tx.now):
         extend_hold(tx, task.id, task.claim_expires_at)
+
+
+def task_in_hand(tx: Tx, thread_id: int | None) -> int | None:
+    """The caller's task in this thread, or else the one that it took last."""
+    return tx.value(_TASK_IN_HAND, who=tx.caller.id, now=tx.now, thread_id=thread_id or 0)

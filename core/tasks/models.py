@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from towline.core.inbox.delivery import InboxItem
-from towline.core.models import (
+from towline.core.base.models import (
     MAX_LIST_ITEMS,
     Id,
     Input,
@@ -19,8 +18,9 @@ from towline.core.models import (
     UsdAmount,
     Waitable,
 )
+from towline.core.conversation.inbox.delivery import InboxItem
+from towline.core.conversation.threads.threads import ThreadRef
 from towline.core.tasks.config import MAX_CLAIM_SECONDS, MIN_CLAIM_SECONDS
-from towline.core.threads.threads import ThreadRef
 
 MAX_AFTER = 100
 MAX_LABOUR = 1_000_000

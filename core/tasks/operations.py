@@ -1,9 +1,9 @@
 """The task operations."""
 
-from towline.core.caller import TEAM
-from towline.core.errors import Conflict
-from towline.core.inbox.delivery import notify, unread
-from towline.core.inbox.trust import authority_of
+from towline.core.base.caller import TEAM
+from towline.core.base.errors import Conflict
+from towline.core.conversation.inbox.delivery import notify, unread
+from towline.core.identity.trust import authority_of
 from towline.core.ledger.promises import assign_promise, close_promise, open_promise, release_hold
 from towline.core.registry import read, write
 from towline.core.store.transaction import Row, Tx
@@ -29,7 +29,7 @@ from towline.core.tasks.models import (
     WhichTask,
 )
 from towline.core.tasks.rights import current, known_agent, lane_of, steerable, visible
-from towline.core.tasks.views import listing, standing, view
+from towline.core.tasks.views import describe_state, listing, view
 
 
 def _still_taken(tx: Tx, answer: TaskTaken) -> bool:
@@ -39,7 +39,9 @@ def _still_taken(tx: Tx, answer: TaskTaken) -> bool:
 
 def _expect(task: Row, states: tuple[str, ...], verb: str) -> None:
     if task.state not in states:
-        raise Conflict(f"{standing(task)}, so it cannot be {verb}.", code="wrong_state", state=task.state)
+        raise Conflict(
+            f"{describe_state(task)}, so it cannot be {verb}.", code="wrong_state", state=task.state
+        )
 
 
 def _own(tx: Tx, task_id: int, outcome: str) -> Row:
@@ -47,7 +49,7 @@ def _own(tx: Tx, task_id: int, outcome: str) -> Row:
     task = current(tx, task_id)
     if task.taken_by != tx.caller.id or task.state not in ("taken", "ready", outcome):
         raise Conflict(
-            f"{standing(task)}, and you have no claim on it. Leave it, or take it first.",
+            f"{describe_state(task)}, and you have no claim on it. Leave it, or take it first.",
             code="not_your_task",
             state=task.state,
         )

@@ -2,15 +2,15 @@
 
 import json
 
-from towline.core.caller import SYSTEM, Caller, Role
-from towline.core.errors import Forbidden, NotFound
-from towline.core.inbox import routing
-from towline.core.inbox.mentions import normal
-from towline.core.inbox.trust import EVERYONES, UNOWNED_ONLY, may_instruct, reaches
+from towline.core.base.caller import SYSTEM, Caller, Role
+from towline.core.base.errors import Forbidden, NotFound
+from towline.core.conversation.inbox import routing
+from towline.core.conversation.inbox.mentions import normal
+from towline.core.conversation.threads.channels import find_channel, may_use
+from towline.core.conversation.threads.messages import author_of
+from towline.core.identity.trust import EVERYONES, UNOWNED_ONLY, may_instruct, reaches
 from towline.core.store.transaction import Row, Tx
 from towline.core.tasks.lifecycle import settle, stored
-from towline.core.threads.channels import find_channel, may_use
-from towline.core.threads.messages import author_of
 
 
 def lane_of(assignee: str | None, authority: str, channel: str | None, project: str | None) -> str:

@@ -1,7 +1,6 @@
 from sqlalchemy import Boolean, CheckConstraint, Column, ForeignKey, Index, Table
 
-from towline.core.agents.indexes import partial_index
-from towline.core.store.schema import Int, Str, id_column, metadata
+from towline.core.store.schema import Int, Str, id_column, metadata, partial_index
 
 # `taken_by` outlives an expired claim, so that a late `tasks.done` counts if nobody else has taken over.
 tasks = Table(

@@ -6,7 +6,8 @@ from operator import attrgetter
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
-from towline.core.clock import DAY, SECOND, to_datetime
+from towline.core.base.clock import DAY, SECOND, to_datetime
+from towline.core.conversation.threads.threads import join_thread
 from towline.core.ledger.promises import Admission, admit, urgent_tasks
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
@@ -16,8 +17,7 @@ from towline.core.tasks.lifecycle import report, save, settle_expired, stored
 from towline.core.tasks.models import NoTask, TakeTask, TaskTaken, TaskThrottled
 from towline.core.tasks.rights import assignees_of, current, lanes_for, may_see, obstacle
 from towline.core.tasks.tables import tasks
-from towline.core.tasks.views import standing, view
-from towline.core.threads.threads import join_thread
+from towline.core.tasks.views import describe_state, view
 
 LOOK_AHEAD = 32
 """Past a task that the budget refuses, this many are tried in order, and then the smallest."""
@@ -64,7 +64,7 @@ def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
         return _first_admitted(tx, [task], ttl, [task_topic(task.id)])
     if task.ended_at is None and task.taken_by != tx.caller.id:
         tx.wait_for(task_topic(task.id), retry_at=task.claim_expires_at)
-    return NoTask(message=f"{standing(task)}. {view(tx, task).why or ''}".strip())
+    return NoTask(message=f"{describe_state(task)}. {view(tx, task).why or ''}".strip())
 
 
 def _candidates(tx: Tx) -> Iterator[Row]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import bindparam, case, func, or_, select
 
-from towline.core.agents.states import gone_quiet
-from towline.core.clock import to_datetime
-from towline.core.models import to_usd
+from towline.core.base.clock import to_datetime
+from towline.core.base.models import to_usd
+from towline.core.identity.states import gone_quiet
 from towline.core.store.schema import Str
 from towline.core.store.sql import Sql, one_of
 from towline.core.store.transaction import Row, Tx
@@ -81,7 +81,7 @@ def view(tx: Tx, task: Row) -> Task:
     return Task(details=task.details, result=result, **_fields(tx, task, edges(tx, [task.id])))
 
 
-def standing(task: Row) -> str:
+def describe_state(task: Row) -> str:
     state = {"taken": f"is taken by {task.taken_by_label}", "failed": "has failed"}.get(
         task.state, f"is {task.state}"
     )

@@ -11,7 +11,7 @@ from schemathesis.checks import CHECKS, load_all_checks
 
 from tests.access.rights import AGENT, OPERATORS_TOKEN, RIGHTS
 from tests.access.scene import Scene
-from towline.core import registry
+from towline.core.app import registry
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +41,7 @@ def test_no_request_gets_a_500_a_hang_or_an_answer_outside_the_schema(serve, con
     statuses = Counter()
     load_all_checks()
 
-    for name in registry.operations():
+    for name in registry.operations:
 
         @settings(max_examples=EXAMPLES)
         @given(case=schema[f"/v1/{name}"]["POST"].as_strategy(generation_mode=mode))

@@ -13,14 +13,14 @@ import pytest
 from tests.ledger.support import claude_row
 from towline.bot import render, text
 from towline.bot.ui.commands import is_command
-from towline.bot.ui.typed import Typed, Unclear
-from towline.core.errors import TowlineError
-from towline.core.inbox.mentions import mentions_in
+from towline.bot.ui.parser import Parser, Unclear
+from towline.core.base.errors import TowlineError
+from towline.core.base.models import MAX_TEXT_CHARS
+from towline.core.conversation.inbox.mentions import mentions_in
 from towline.core.leases.resources import Comparer, normalise
 from towline.core.ledger.spend.calls import SpendRecord
-from towline.core.models import MAX_TEXT_CHARS
-from towline.core.query.limits import MAX_QUESTION_CHARS
-from towline.core.query.text import parse
+from towline.core.query.language.limits import MAX_QUESTION_CHARS
+from towline.core.query.language.text import parse
 from towline.sdk.hook.commands import leases_for
 from towline.sdk.transcripts import bulk, reader
 
@@ -39,10 +39,10 @@ def glob(pattern):
 
 def command(line):
     is_command(line)
-    for read in (Typed.agent, Typed.seconds, Typed.reason, lambda typed: typed.dollars("it")):
+    for read in (Parser.agent, Parser.seconds, Parser.reason, lambda typed: typed.dollars("it")):
         with suppress(Unclear):
-            read(Typed(line))
-    Typed(line).option_anywhere("wait", Typed.seconds)
+            read(Parser(line))
+    Parser(line).option_anywhere("wait", Parser.seconds)
 
 
 PARSERS = {

@@ -8,9 +8,9 @@ from tests.access.rights import QUERY
 from tests.access.scene import call_tool, slack_api
 from tests.support.harness import Api, eventually
 from towline.adapters.sandbox.workspace import ADMIN, BOT, MEMBER, OTHER_CHANNEL, TEAM_CHANNEL, TEAMMATE
-from towline.core import registry
-from towline.core.errors import TowlineError
-from towline.core.query.built_in import BUILT_IN
+from towline.core.app import registry
+from towline.core.base.errors import TowlineError
+from towline.core.query.sources.built_in import BUILT_IN
 
 PRIVATE = "takeover-plan"
 
@@ -103,7 +103,7 @@ def everything_readable(towline, call, thread, task_id):
         )
     plain = [
         (name, {})
-        for name, operation in registry.operations().items()
+        for name, operation in registry.operations.items()
         if not any(field.is_required() for field in operation.input.model_fields.values())
     ]
     return [(name, call(name, arguments)) for name, arguments in named + plain]

@@ -9,13 +9,12 @@ from tests.access.rights import GUEST, MEMBER, OPERATOR, RIGHTS
 from tests.access.scene import MCP, PAGE, SLACK_USERS, Scene, call_tool, slack_api
 from towline.adapters.sandbox import workspace
 from towline.adapters.sandbox.messages import words
-from towline.bot import gateway
+from towline.bot import slack_proxy
 from towline.bot.context import BOT
-from towline.bot.ui import desk, listeners
-from towline.bot.ui.routes import CLICKS, COMMANDS, FORMS
-from towline.core import registry
-from towline.core.caller import Role
-from towline.core.errors import TowlineError
+from towline.bot.ui import commands, handler, listeners
+from towline.core.app import registry
+from towline.core.base.caller import Role
+from towline.core.base.errors import TowlineError
 
 ROLES = {MEMBER: Role.MEMBER, GUEST: Role.GUEST, OPERATOR: Role.OPERATOR}
 
@@ -52,12 +51,17 @@ def compare(scene, rows, callers, attempt):
 
 
 def test_everything_that_can_be_called_has_a_row(scene):
-    operations = registry.operations()
+    operations = registry.operations
     assert RIGHTS.keys() == operations.keys()
     assert {name: each.tool for name, each in operations.items() if each.tool} == rights.MCP_TOOLS
-    assert {line.split()[0] for line in rights.SLACK_COMMANDS} == {each.name for each in COMMANDS.values()}
-    assert (rights.SLACK_BUTTONS.keys(), rights.SLACK_FORMS.keys()) == (CLICKS.keys(), FORMS.keys())
-    assert rights.SLACK_API.keys() == gateway._METHODS.keys()
+    assert {line.split()[0] for line in rights.SLACK_COMMANDS} == {
+        each.name for each in commands.routes.commands.values()
+    }
+    assert (rights.SLACK_BUTTONS.keys(), rights.SLACK_FORMS.keys()) == (
+        commands.routes.clicks.keys(),
+        commands.routes.forms.keys(),
+    )
+    assert rights.SLACK_API.keys() == slack_proxy._METHODS.keys()
     routes = scene.towline.server.app.router.routes()
     served = {f"{route.method} {route.resource.canonical}" for route in routes if route.method != "HEAD"}
     assert served == rights.OPEN_ROUTES | rights.CLOSED_ROUTES.keys()
@@ -201,7 +205,7 @@ class Visitors:
 
 @pytest.fixture
 def visitors(slack, scene, monkeypatch):
-    monkeypatch.setattr(desk, "FINISH_SECONDS", 60)
+    monkeypatch.setattr(handler, "FINISH_SECONDS", 60)
     return Visitors(slack, scene)
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from tests.access.scene import MCP, sign_in, slack_api
 from tests.support.harness import Api, eventually
-from towline.core import dispatcher
-from towline.core.access.operations import MAX_TOKENS_EACH
-from towline.core.errors import NotFound, TooLarge
+from towline.core.base.errors import NotFound, TooLarge
+from towline.core.dispatch import dispatcher
+from towline.core.identity.tokens import MAX_TOKENS_EACH
 
 withdrawals = pytest.mark.parametrize("withdraw", ["tokens.revoke", "tokens.rotate"])
 

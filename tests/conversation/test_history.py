@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.conversation.helpers import as_agent, on_sqlite_only, texts
-from towline.core.clock import to_datetime
-from towline.core.outbox.notices import announce
-from towline.core.threads import history, operations
-from towline.core.threads.operations import PostMessage, ReadContext
-from towline.core.threads.posting import publish
-from towline.core.threads.prompt import Said, quote
-from towline.core.threads.threads import get_thread, mark_shown
+from towline.core.base.clock import to_datetime
+from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.threads import history, operations
+from towline.core.conversation.threads.operations import PostMessage, ReadContext
+from towline.core.conversation.threads.posting import publish
+from towline.core.conversation.threads.prompt import Said, quote
+from towline.core.conversation.threads.threads import get_thread, mark_shown
 
 
 def test_context_names_each_speaker_oldest_first(towline):

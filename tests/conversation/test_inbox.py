@@ -4,10 +4,10 @@ import pytest
 
 from tests.conversation.helpers import as_agent, on_sqlite_only, texts
 from tests.support.harness import eventually
-from towline.core.caller import Role
-from towline.core.errors import Forbidden
-from towline.core.inbox.delivery import notify, render_items, unread, withdraw
-from towline.core.inbox.mentions import mentions_in
+from towline.core.base.caller import Role
+from towline.core.base.errors import Forbidden
+from towline.core.conversation.inbox.delivery import notify, render_items, unread, withdraw
+from towline.core.conversation.inbox.mentions import mentions_in
 
 
 def state_of(towline, agent):

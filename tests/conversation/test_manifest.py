@@ -88,5 +88,5 @@ def test_the_link_carries_the_manifest_and_a_public_url_turns_sockets_off():
 
 
 def test_a_server_without_slack_does_not_import_it():
-    check = "import sys, towline.cli.wiring.slack; sys.exit('slack_sdk' in sys.modules)"
+    check = "import sys, towline.cli.server.startup; sys.exit('slack_sdk' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

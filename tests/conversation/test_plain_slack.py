@@ -16,7 +16,7 @@ from tests.support.harness import eventually
 from tests.support.postgres import free_port
 from towline.bot.context import BOT
 from towline.bot.ui.blocks import table
-from towline.bot.ui.doors import Response
+from towline.bot.ui.responders import UrlResponder
 
 SECRET = "signing-secret"
 UNKNOWN = {
@@ -201,7 +201,7 @@ def test_an_answer_is_shared_as_text_where_its_table_gets_a_500(plain, serve):
     keep = plain.methods["respond"]
     plain.methods["respond"] = lambda body: {"status": 500} if "rows" in body["blocks"][0] else keep(body)
     towline = plain.serve(serve)
-    door = Response(towline.server.app[BOT], "UMEMBER", f"{plain.url}/respond")
+    door = UrlResponder(towline.server.app[BOT], "UMEMBER", f"{plain.url}/respond")
     assert towline.run(door.share([table(["region"], [["north"]])[0]], None))
     assert plain.answers == ["```region\nnorth```"]
 

@@ -20,12 +20,12 @@ from towline.bot import render
 from towline.bot.context import BOT
 from towline.bot.sender import FAULTS_BEFORE_PLAIN_TEXT
 from towline.bot.text import escape, unescape
-from towline.core.config import Config
-from towline.core.outbox import sending
-from towline.core.outbox.notices import announce
-from towline.core.outbox.queue import BURST
-from towline.core.settings import Settings
-from towline.core.threads.channels import team_channel
+from towline.core.base.settings import Settings
+from towline.core.config_file import parse_config
+from towline.core.conversation.outbox import sending
+from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.outbox.queue import BURST
+from towline.core.conversation.threads.channels import team_channel
 from towline.sdk.client import Client
 
 
@@ -350,7 +350,7 @@ def test_one_agents_flood_gives_way_to_other_threads_and_keeps_each_thread_in_or
     quiet("messages.post", text="news")
     towline.stop()
     towline.settings = Settings(**towline.settings.model_dump() | slack.settings())
-    towline.config = Config({"slack": QUICK})
+    towline.config = parse_config({"slack": QUICK})
     towline.start()
     slack.find("a reply")
     assert list(map(words, slack.messages())) == [*flood[:BURST], "news", *flood[BURST:], "a reply"]

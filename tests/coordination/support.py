@@ -1,8 +1,8 @@
 from sqlalchemy import select
 
 from tests.support.harness import eventually
+from towline.core.conversation.threads.tables import messages
 from towline.core.store.sql import Sql
-from towline.core.threads.tables import messages
 
 _MESSAGES = Sql(select(messages).order_by(messages.c.id))
 

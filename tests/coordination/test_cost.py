@@ -4,8 +4,9 @@ import pytest
 
 from tests.coordination.support import answer, until_queued
 from tests.support.harness import eventually
-from towline.core.caller import Caller, Role
-from towline.core.inbox.delivery import acknowledge, unread
+from towline.core.base.caller import Caller, Role
+from towline.core.conversation.inbox.delivery import acknowledge, unread
+from towline.core.conversation.threads.posting import publish
 from towline.core.leases import queue, resources
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.leases.models import Acquire, ReleaseLease
@@ -13,7 +14,6 @@ from towline.core.leases.operations import acquire, release
 from towline.core.tasks.dependencies import agent_went_idle
 from towline.core.tasks.models import CreateTask, EndTask, FinishTask, TakeTask
 from towline.core.tasks.operations import cancel, create, done, take
-from towline.core.threads.posting import publish
 
 OTHER = Caller(Role.AGENT, "other@host:000000", "other", "other@host:000000")
 OWNER = Caller(Role.AGENT, "fellow@host:000000", "fellow", "fellow@host:000000", owner="U0OWNER")

@@ -6,8 +6,8 @@ import pytest
 
 from tests.coordination.support import answer, inbox, said_in_slack, until_queued
 from tests.support.harness import eventually
-from towline.core.caller import Caller, Role
-from towline.core.errors import Forbidden
+from towline.core.base.caller import Caller, Role
+from towline.core.base.errors import Forbidden
 from towline.core.leases import queue
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.leases.models import Acquire

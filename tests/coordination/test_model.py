@@ -9,12 +9,13 @@ from functools import partial
 
 import pytest
 
-from towline.core import registry
-from towline.core.caller import Caller, Role
-from towline.core.clock import SECOND, system_clock
-from towline.core.config import Config
-from towline.core.errors import TowlineError
-from towline.core.settings import Settings
+from towline.core.app import open_store, registry
+from towline.core.base.caller import Caller, Role
+from towline.core.base.clock import SECOND, system_clock
+from towline.core.base.errors import TowlineError
+from towline.core.base.settings import Settings
+from towline.core.config_file import parse_config
+from towline.core.registry import periodic
 from towline.core.store import database as databases
 from towline.core.store.store import Store
 from towline.core.store.transaction import Wait
@@ -206,9 +207,9 @@ class World:
                 work.state = "open" if work.expiries <= RETURNS else "failed"
 
     async def tidy(self, who):
-        for chore in registry.chores():
-            if ".leases." in chore.function.__module__ or ".tasks." in chore.function.__module__:
-                await self.store.write(chore.function)
+        for task in registry.periodic_tasks:
+            if ".leases." in periodic.function.__module__ or ".tasks." in task.__module__:
+                await self.store.write(periodic.function)
 
     def state_of(self, work):
         if work.state != "open":
@@ -283,7 +284,7 @@ async def test_leases_and_tasks_agree_with_the_model(seed, database_url, tmp_pat
     world, published = World(random.Random(seed)), set()
     settings = {"leases": {"priority": PRIORITY}, "tasks": {"claim_seconds": CLAIM, "max_returns": RETURNS}}
     database = databases.choose(Settings(data_dir=tmp_path, database_url=database_url))
-    async with Store.open(database, Config(settings), world.clock) as world.store:
+    async with open_store(database, parse_config(settings), world.clock) as world.store:
         monkeypatch.setattr(world.store.hub, "publish", published.update)
         for name in PRIORITY:
             world.callers[name] = Caller(Role.OPERATOR, "token:0", "admin")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from towline.core.errors import Invalid
+from towline.core.base.errors import Invalid
 from towline.core.leases.nearby import anchor_of
 from towline.core.leases.resources import Comparer, normalise
 

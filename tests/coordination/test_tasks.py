@@ -1,8 +1,8 @@
 import pytest
 
 from tests.coordination.support import answer, inbox, until_waiting
-from towline.core.caller import Role
-from towline.core.errors import Forbidden
+from towline.core.base.caller import Role
+from towline.core.base.errors import Forbidden
 
 
 def create(api, title="Fix the flaky test", **options):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import OperationalError
 
-from towline.core.clock import SECOND
+from towline.core.base.clock import SECOND
 
 ANYWHERE, ON_POSTGRES = {}, {}
 OTHER_BACKENDS = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"

@@ -8,12 +8,12 @@ from contextlib import suppress
 from sqlalchemy import bindparam, select
 
 from towline.bot import mirror, sender
-from towline.core.access import idempotency
+from towline.core.conversation.outbox import sending
+from towline.core.conversation.outbox.tables import outbox
+from towline.core.dispatch import idempotency
 from towline.core.leases import conflicts, granting
 from towline.core.ledger.books import journal
-from towline.core.ledger.throttle import alerts, standing
-from towline.core.outbox import sending
-from towline.core.outbox.tables import outbox
+from towline.core.ledger.throttle import alerts, balance
 from towline.core.store import postgres
 from towline.core.store.sql import Sql
 from towline.core.store.sqlite import Sqlite
@@ -68,7 +68,7 @@ def idempotency_keys():
 
 @guard
 def lease_conflicts():
-    conflicts.Survey.holders = lambda self, request: []
+    conflicts.ConflictFinder.holders = lambda self, request: []
 
 
 @guard
@@ -98,7 +98,7 @@ def journalling_every_move():
 
 @guard
 def holds_against_the_budget():
-    standing.held_in = lambda *args: 0
+    balance.held_in = lambda *args: 0
 
 
 @guard

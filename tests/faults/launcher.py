@@ -10,12 +10,9 @@ from functools import partial
 
 import towline.bot.app  # noqa: F401
 from tests.faults.guards import GUARDS
-from towline.cli import server
 from towline.cli.main import main
-from towline.core import registry
-from towline.core.clock import system_clock
-
-registry.operations()
+from towline.cli.server import startup
+from towline.core.base.clock import system_clock
 
 
 def shared_offset(path):
@@ -31,7 +28,7 @@ def serve(arguments, environment, log_path, clock_path, without):
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     offset = shared_offset(clock_path)
-    server.running = partial(server.running, clock=lambda: system_clock() + offset[0])
+    startup.running = partial(startup.running, clock=lambda: system_clock() + offset[0])
     if without:
         GUARDS[without]()
     main(["serve", *arguments])

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from tests.support.harness import Api, eventually
 from towline.cli.main import main
-from towline.core.events.operations import MAX_SCANNED
+from towline.core.overview.events import MAX_SCANNED
 from towline.core.store.transaction import Tx
 
 

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from tests.support.postgres import free_port
 from towline.cli import logs
 from towline.cli.main import main
-from towline.core.config import Config
+from towline.core.base.settings import Settings
+from towline.core.config_file import read_config
 from towline.core.leases.config import LeasesConfig
-from towline.core.settings import Settings
 
 SLACK = {"SLACK_BOT_TOKEN": "xoxb-test", "SLACK_APP_TOKEN": "xapp-test"}
 
@@ -112,4 +112,4 @@ def test_settings_and_a_config_as_people_save_them_mean_the_same(tmp_path):
         "http://127.0.0.1:9/api/",
     )
     (tmp_path / "towline.toml").write_bytes(b"\xef\xbb\xbf[leases.priority]\r\ndeployer = 10\r\n")
-    assert Config.load(tmp_path / "towline.toml")[LeasesConfig].leases.priority == {"deployer": 10}
+    assert read_config(tmp_path / "towline.toml")[LeasesConfig].leases.priority == {"deployer": 10}

@@ -6,12 +6,11 @@ from alembic.migration import MigrationContext
 from sqlalchemy import bindparam, insert, select
 
 from tests.support.harness import Towline
-from towline.core import areas
-from towline.core.access.tables import kept_answers
-from towline.core.errors import CannotStart, Invalid, Unavailable
+from towline.core.base.errors import CannotStart, Invalid, Unavailable
 from towline.core.ledger.tables import volumes
 from towline.core.store.schema import metadata
 from towline.core.store.sql import Sql, one_of, total, upsert
+from towline.core.store.tables import kept_answers
 from towline.core.store.transaction import ROWS_PER_INSERT
 
 KEEP = Sql(
@@ -107,7 +106,6 @@ def test_time_and_serials_never_run_back_even_across_a_restart(towline):
 
 
 def test_the_migrated_schema_equals_the_declared_one(towline):
-    areas.load("tables")
     with towline.server.store.database.engine().begin() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 from tests.functions.examples import example
-from towline.core.errors import TowlineError
+from towline.core.base.errors import TowlineError
 from towline.core.query.functions.catalogue import LIBRARY_NAMES, functions, modules, search
 from towline.core.query.functions.run import call
 

@@ -4,7 +4,7 @@ import statistics
 import pytest
 
 from tests.support.outside import shared_data
-from towline.core.errors import TooLarge
+from towline.core.base.errors import TooLarge
 from towline.core.query.functions.arguments import check
 from towline.core.query.functions.catalogue import functions
 from towline.core.query.functions.model import BadArgument, Undefined

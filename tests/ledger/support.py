@@ -5,9 +5,9 @@ from itertools import count
 
 from sqlalchemy import select
 
-from towline.core.clock import SECOND, to_datetime, to_micros
+from towline.core.base.clock import SECOND, to_datetime, to_micros
+from towline.core.conversation.threads.tables import messages
 from towline.core.store.sql import Sql
-from towline.core.threads.tables import messages
 
 HOURS = 3_600
 SONNET = "claude-sonnet-4-5"

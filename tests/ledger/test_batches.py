@@ -8,7 +8,7 @@ import pytest
 
 from tests.ledger.support import HOURS, SONNET, ago, assert_balanced, sonnet, spend, spent, task
 from tests.support.harness import Api
-from towline.core.clock import SECOND
+from towline.core.base.clock import SECOND
 from towline.core.ledger.scopes import digest
 from towline.core.ledger.spend import pricing
 from towline.core.ledger.spend.calls import UsageSeries, of_series
@@ -216,7 +216,7 @@ def test_other_work_goes_on_while_a_batch_is_priced(towline, monkeypatch):
     monkeypatch.setattr(pricing, "TURN_SECONDS", 0)
     ids = [str(n) for n in range(100)]
     series = UsageSeries(**series_of(towline, ids, usage={"input_tokens": [-1] * len(ids)}))
-    work = pricing.Pricing(towline.config, of_series([series]), towline.clock(), len(ids))
+    work = pricing.Pricing(PriceBook(LedgerConfig()), of_series([series]), towline.clock(), len(ids))
 
     async def watch():
         running, seen = asyncio.create_task(work.run_in_turns()), set()

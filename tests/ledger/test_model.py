@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from tests.ledger.support import HOURS, assert_balanced, micros, status, task
-from towline.core.clock import SECOND, to_datetime
+from towline.core.base.clock import SECOND, to_datetime
 
 BUDGETS = {"fleet": (60, 5 * HOURS), "agent:a": (20, 90), "project:api": (90, 31 * 24 * HOURS)}
 SPANS = (0.000_001, 1, 59, 90, HOURS, 5 * HOURS, 25 * HOURS, 33 * 24 * HOURS)

@@ -9,11 +9,11 @@ from genai_prices.data_snapshot import get_snapshot
 
 from tests.ledger.support import SONNET, ago, assert_balanced, notices, sonnet, spent
 from tests.support.outside import shared_data
-from towline.core.clock import to_micros
-from towline.core.config import Config
+from towline.core.base.clock import to_micros
+from towline.core.base.models import to_usd
+from towline.core.config_file import parse_config
 from towline.core.ledger.spend import formats, tariffs
 from towline.core.ledger.spend.calls import transposed
-from towline.core.models import to_usd
 
 AT = "2026-11-01T00:00:00Z"
 
@@ -103,7 +103,7 @@ def test_fast_mode_and_the_time_of_the_request_set_the_price(towline):
 
 
 def test_every_listed_model_costs_what_the_library_says():
-    chance, config, compared = random.Random(1), Config(), 0
+    chance, prices, compared = random.Random(1), PriceBook(LedgerConfig()), 0
     for provider in get_snapshot().providers:
         for model in provider.models:
             if provider.find_model(model.id) is not model:
@@ -124,7 +124,7 @@ def test_every_listed_model_costs_what_the_library_says():
             expected = model.calc_price(
                 Usage(**counts), provider, genai_request_timestamp=at, price_context=terms
             )
-            schedule = tariffs.schedule(config, provider.id, model.id, tuple(terms.items()))
+            schedule = prices.schedule(provider.id, model.id, tuple(terms.items()))
             ours = to_usd(schedule.tariff(to_micros(at), counts).cost(counts))
             assert abs(ours - expected.total_price) <= Decimal("0.5e-9"), model.id
             compared += 1
@@ -180,7 +180,7 @@ def test_an_unknown_model_is_estimated_announced_once_and_repriced_by_new_entrie
     assert "add it to [prices]" in towline.admin("spend.reprice", model="acme-1")["message"]
     towline.admin("budgets.set", limit_usd="0.1")
 
-    towline.config = Config({"prices": {"acme-1": {"input": 1, "output": 1}}})
+    towline.config = parse_config({"prices": {"acme-1": {"input": 1, "output": 1}}})
     towline.restart()
     assert towline.agent().fails("spend.reprice", model="acme-1")["http_status"] == 403
     assert towline.admin("spend.reprice", model="acme-1")["change_usd"] == "-0.176"

@@ -16,8 +16,8 @@ from tests.ledger.support import (
     task,
 )
 from tests.support.harness import eventually
-from towline.core.clock import SECOND
-from towline.core.ledger.throttle.gate import decisions
+from towline.core.base.clock import SECOND
+from towline.core.ledger.throttle.fail_open import GateMonitor
 
 
 def allowed(agent, **body):
@@ -240,7 +240,7 @@ def test_a_pause_closes_the_gate_even_past_a_bypass(towline):
     assert "still applies" in towline.admin("fleet.resume", agent="claude")["message"]
     assert [towline.admin("fleet.resume")["status"] for _ in range(2)] == ["ok", "unchanged"]
     assert [allowed(agent) for agent in (one, two, other)] == [0, 1, 1]
-    assert decisions(towline.config) == {"allowed": 5, "paused": 8}
+    assert towline.server.store.services[GateMonitor].decisions == {"allowed": 5, "paused": 8}
 
 
 def test_the_gate_fails_open_and_says_so_when_the_budget_code_fails(towline):

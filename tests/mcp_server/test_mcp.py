@@ -14,8 +14,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
 from tests.support.harness import ADMIN_TOKEN, NO_CERTIFICATES, eventually
-from towline.core import registry
-from towline.core.caller import Role
+from towline.core.app import registry
+from towline.core.base.caller import Role
 
 BRIDGE = [sys.executable, "-m", "towline.cli", "mcp"]
 ACCEPT = {"Accept": "application/json, text/event-stream"}
@@ -88,7 +88,7 @@ async def test_every_tool_is_described_and_its_schema_is_a_plain_object(towline)
 
 
 async def test_an_operators_token_gets_only_an_agents_tools_and_rights(towline):
-    operations = {operation.tool: operation for operation in registry.operations().values()}
+    operations = {operation.tool: operation for operation in registry.operations.values()}
     async with client_of(towline, ADMIN_TOKEN) as client:
         assert all(Role.AGENT in operations[tool.name].roles for tool in (await client.list_tools()).tools)
         with pytest.raises(MCPError, match="no tool"):
@@ -170,7 +170,7 @@ def test_any_replica_serves_a_session(serve):
 
 
 def test_a_server_does_not_load_the_library_until_it_is_used():
-    code = "import sys, towline.cli.wiring.mcp; print('mcp' in sys.modules)"
+    code = "import sys, towline.cli.server.startup; print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

@@ -13,7 +13,7 @@ from tests.fixtures import dumps
 from tests.operations.conftest import Site, on_sqlite
 from tests.support.harness import eventually
 from tests.support.postgres import free_port
-from towline.core.errors import TowlineError
+from towline.core.base.errors import TowlineError
 from towline.core.store import copy
 from towline.core.store.postgres import Postgres
 from towline.core.store.sqlite import FILE_NAME, Sqlite

@@ -12,19 +12,18 @@ from sqlalchemy import func, insert, select
 
 from tests.operations.conftest import assert_told_to_retry, on_sqlite
 from tests.support.harness import eventually
-from towline.core import registry
-from towline.core.access import traffic
-from towline.core.access.tables import kept_answers
-from towline.core.errors import Conflict, Unavailable
-from towline.core.events.tables import events
-from towline.core.outbox.notices import announce
-from towline.core.query.policy import Asker
-from towline.core.query.process import MAX_WAITING, EngineProcess
+from towline.core.app import registry
+from towline.core.base.errors import Conflict, Unavailable
+from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.threads import retention
+from towline.core.conversation.threads.tables import messages
+from towline.core.dispatch import traffic
+from towline.core.query.planning.policy import Principal
+from towline.core.query.service.process import MAX_WAITING, EngineProcess
 from towline.core.store import backlog, readers, store
 from towline.core.store.sql import Sql
+from towline.core.store.tables import events, kept_answers
 from towline.core.store.transaction import SWEEP_ROWS
-from towline.core.threads import retention
-from towline.core.threads.tables import messages
 
 DAY = 86_400
 
@@ -160,14 +159,14 @@ def test_more_identities_do_not_raise_a_tokens_rate(serve, monkeypatch):
 
 @on_sqlite
 def test_many_identities_of_one_name_leave_the_query_engine_room_for_others(towline):
-    engine, running = EngineProcess(towline.server.store), {}
+    engine, running = EngineProcess(towline.server.store.database, towline.config, towline.clock), {}
 
     def send(method, arguments):
         return running.setdefault(arguments[0].id, asyncio.Future())
 
     async def flood():
         names = [*(f"noisy@ci:{number:06x}" for number in range(MAX_WAITING)), "quiet@ci:000000"]
-        asking = [asyncio.create_task(engine.ask("run", Asker(name, (), ()), None)) for name in names]
+        asking = [asyncio.create_task(engine.ask("run", Principal(name, (), ()), None)) for name in names]
         await asyncio.sleep(0)
         for task in asking:
             task.cancel()
@@ -216,8 +215,8 @@ def test_one_tick_of_retention_clears_any_backlog(towline):
         tx.run_many(Sql(insert(kept_answers)), [kept | {"key": str(number)} for number in numbers])
 
     async def tick():
-        for chore in registry.chores():
-            towline.server.store.write_soon(chore.function)
+        for task in registry.periodic_tasks:
+            towline.server.store.write_soon(task)
 
     towline.write(fill)
     towline.advance(91 * DAY)

@@ -11,7 +11,7 @@ from tests.faults.relay import Relay
 from tests.operations.conftest import assert_told_to_retry, status_of
 from tests.support.harness import Api, eventually
 from tests.support.postgres import Cluster
-from towline.core import dispatcher
+from towline.core.dispatch import dispatcher
 from towline.core.store import migrate, postgres, store
 
 QUICK_SLACK = {"slack": {"post_interval_seconds": 0, "retry_seconds": 0.02, "settle_seconds": 0}}

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from towline.core.clock import to_micros
-from towline.core.query.tools import DataTools
+from towline.core.base.clock import to_micros
+from towline.core.data_tools import DataTools
 
 SALES = """\
 day,region,product,units,revenue,margin,rep

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from tests.query.conftest import BY_REGION, computation, query, rows, where
-from towline.core.clock import to_micros
+from towline.core.base.clock import to_micros
 from towline.core.query.functions.catalogue import functions
 
 

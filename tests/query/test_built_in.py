@@ -8,11 +8,11 @@ from sqlalchemy import update
 
 from tests.query.conftest import rows
 from towline.core.ledger.tables import entries as ledger_entries
-from towline.core.query.built_in import BUILT_IN
-from towline.core.query.records import Records
+from towline.core.query.language.text import parse
+from towline.core.query.service.records import Records
 from towline.core.query.sources import journal
+from towline.core.query.sources.built_in import BUILT_IN
 from towline.core.query.sources.warehouse import Warehouse
-from towline.core.query.text import parse
 from towline.core.store.sql import Sql
 
 

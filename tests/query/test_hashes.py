@@ -7,8 +7,8 @@ import rfc8785
 
 from tests.query.conftest import BY_REGION, computation, query, rows
 from tests.support.outside import shared_data
-from towline.core.errors import CannotStart
-from towline.core.query.hashes import canonical
+from towline.core.base.errors import CannotStart
+from towline.core.query.planning.hashes import canonical
 
 
 def digest(value):

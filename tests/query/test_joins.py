@@ -3,7 +3,7 @@
 import pytest
 
 from tests.query.conftest import query, rows
-from towline.core.errors import CannotStart
+from towline.core.base.errors import CannotStart
 
 SOURCES = {
     "people": "id,city\n1,Oslo\n2,Rome\n3,Lima\n",

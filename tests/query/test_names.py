@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.query.conftest import BY_REGION, computation, query, rows, where
-from towline.core.query.requests import clarified
-from towline.core.query.text import parse
-from towline.core.query.tools import DataTools
+from towline.core.data_tools import DataTools
+from towline.core.query.language.requests import clarified
+from towline.core.query.language.text import parse
 
 STATUSES = ("ok", "needs_clarification", "rejected", "error")
 

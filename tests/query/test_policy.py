@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.query.conftest import BY_REGION, computation, query, rows, where
-from towline.core.errors import CannotStart
+from towline.core.base.errors import CannotStart
 
 POLICY = {
     "allowed_sources": ["sales"],

@@ -6,12 +6,12 @@ from sqlalchemy import select
 
 from tests.query.conftest import NOW, where
 from tests.support.harness import Api, TestClock, eventually
-from towline.core.clock import to_datetime, to_micros
-from towline.core.errors import NotFound
-from towline.core.query.schedules import next_time
+from towline.core.base.clock import to_datetime, to_micros
+from towline.core.base.errors import NotFound
+from towline.core.conversation.threads.channels import ensure_channel
+from towline.core.conversation.threads.tables import messages
+from towline.core.query.service.schedules import next_time
 from towline.core.store.sql import Sql
-from towline.core.threads.channels import ensure_channel
-from towline.core.threads.tables import messages
 
 DAY = 86_400
 QUESTION = "sum units by region from sales"

@@ -17,11 +17,11 @@ from sqlalchemy import bindparam, func, select, update
 
 from tests.query.conftest import BY_REGION, computation, query, rows, where
 from tests.support.harness import ADMIN_TOKEN, eventually
-from towline.core.errors import CannotStart, TowlineError
-from towline.core.query import process
+from towline.core.base.errors import CannotStart, TowlineError
+from towline.core.query.execution.guards import SharedMemory
 from towline.core.query.functions import run
-from towline.core.query.guards import SharedMemory
-from towline.core.query.tables import query_results
+from towline.core.query.service import process
+from towline.core.query.service.tables import query_results
 from towline.core.store.sql import Sql
 from towline.sdk.home import LOCAL_SERVER_FILE
 
@@ -43,7 +43,7 @@ def engines(parent):
     return [
         int(pid)
         for pid, ppid, command in processes
-        if parent in (None, int(ppid)) and "query.child" in command
+        if parent in (None, int(ppid)) and "query.service.child" in command
     ]
 
 

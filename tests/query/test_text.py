@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from towline.core.query.spec import QueryRequest
-from towline.core.query.text import parse
-from towline.core.query.words import Unreadable
+from towline.core.query.language.spec import QueryRequest
+from towline.core.query.language.text import parse
+from towline.core.query.language.tokenizer import Unreadable
 
 SUM = {"aggregation": "sum", "metric": "revenue"}
 

@@ -2,7 +2,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 from towline import DataTools
-from towline.core.query.statement import PARALLEL_FROM_ROWS
+from towline.core.query.execution.statement import PARALLEL_FROM_ROWS
 
 
 def test_floats_repeat_exactly_between_exact_sums_that_use_every_core(tmp_path):

@@ -19,8 +19,8 @@ from towline.adapters.sandbox.workspace import (
     TEAM_CHANNEL,
     UNJOINED_CHANNEL,
 )
-from towline.bot.ui import desk
-from towline.bot.ui.routes import COMMANDS
+from towline.bot.ui import handler
+from towline.bot.ui.commands import routes
 
 PUBLISHED = "status agents leases lease release tasks task tell budget bypass spend sources query explain"
 
@@ -51,18 +51,18 @@ def test_a_command_works_by_either_transport_and_where_the_bot_is_not_a_member(s
 
 
 def test_a_quick_command_is_done_before_it_is_acknowledged_and_a_slow_one_after(slack, towline, monkeypatch):
-    monkeypatch.setattr(desk, "HOLD_SECONDS", 15)
+    monkeypatch.setattr(handler, "HOLD_SECONDS", 15)
     assert slack.command("/towline status").answers
-    monkeypatch.setattr(desk, "HOLD_SECONDS", 0.01)
+    monkeypatch.setattr(handler, "HOLD_SECONDS", 0.01)
     slack.fail("users.info", "slow", seconds=600)
     command = slack.command("/towline status")
     assert (command.ack, command.answers) == ({}, [])
-    monkeypatch.setattr(desk, "FINISH_SECONDS", 0)
+    monkeypatch.setattr(handler, "FINISH_SECONDS", 0)
 
 
 def test_a_mention_cut_short_by_a_stop_is_finished_once_by_slacks_repeat(slack, serve, monkeypatch):
-    monkeypatch.setattr(desk, "HOLD_SECONDS", 0.01)
-    monkeypatch.setattr(desk, "FINISH_SECONDS", 0)
+    monkeypatch.setattr(handler, "HOLD_SECONDS", 0.01)
+    monkeypatch.setattr(handler, "FINISH_SECONDS", 0)
     towline = slack.serve(serve, "http", config=QUICK)
     claude = towline.agent()
     event = {"type": "app_mention", "user": MEMBER, "channel": TEAM_CHANNEL, "ts": "1700000000.000100"}
@@ -200,7 +200,7 @@ def test_a_button_from_another_version_says_so(slack, towline):
 
 def test_whatever_is_typed_gets_a_clear_answer_and_pings_nobody(slack, towline):
     towline.agent()
-    usages = [usage for command in COMMANDS.values() for usage in command.usages]
+    usages = [usage for command in routes.commands.values() for usage in command.usages]
     vocabulary = sorted({word for usage in usages for word in re.findall(r"[\w$#:.-]+", usage)})
     odd = [
         "<!channel>",

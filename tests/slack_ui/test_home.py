@@ -8,8 +8,8 @@ from tests.slack_ui.support import HOSTILE, ask, dialog, home, shown, spend, sub
 from tests.support.harness import eventually
 from towline.adapters.sandbox.messages import pings, words
 from towline.adapters.sandbox.workspace import ADMIN, MEMBER
-from towline.core import registry
-from towline.core.caller import Caller, Role
+from towline.core.app import registry
+from towline.core.base.caller import Caller, Role
 
 
 def crowd(towline, size):

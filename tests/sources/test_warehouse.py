@@ -9,7 +9,7 @@ from decimal import Decimal as D
 import duckdb
 import pytest
 
-from towline.core.errors import TowlineError
+from towline.core.base.errors import TowlineError
 from towline.core.query.sources import files
 from towline.core.query.sources.config import SourceConfig
 from towline.core.query.sources.model import SourceError

@@ -14,12 +14,12 @@ from contextlib import AsyncExitStack
 import httpx
 import uvloop
 
-from towline.cli.server import running
-from towline.core import registry
-from towline.core.caller import Role, person
-from towline.core.clock import SECOND, system_clock
-from towline.core.config import Config
-from towline.core.settings import Settings
+from towline.cli.server.startup import running
+from towline.core.app import registry
+from towline.core.base.caller import Role, person
+from towline.core.base.clock import SECOND, system_clock
+from towline.core.base.settings import Settings
+from towline.core.config_file import parse_config
 from towline.core.store.hub import EVERYTHING
 
 ADMIN_TOKEN = "tow_admin-token-for-tests"
@@ -81,7 +81,7 @@ class Api:
 class Towline:
     def __init__(self, data_dir, config=None, clock=None, **settings):
         self.settings = Settings(**{"data_dir": data_dir, "port": 0, "admin_token": ADMIN_TOKEN} | settings)
-        self.config = Config(config, data_dir.parent / "towline.toml")
+        self.config = parse_config(config, data_dir.parent / "towline.toml")
         self.clock = clock or TestClock()
         self.http = httpx.Client(
             timeout=60, verify=NO_CERTIFICATES, limits=httpx.Limits(max_connections=None)
@@ -159,8 +159,8 @@ class Towline:
         self._loop.call_soon_threadsafe(self.server.store.hub.publish, [EVERYTHING])
 
     def tick(self):
-        for chore in registry.chores():
-            self.write(chore.function)
+        for task in registry.periodic_tasks:
+            self.write(task)
 
     def events(self, *kinds):
         return self.admin("events.list", cursor=0, kinds=list(kinds), limit=1000)["events"]

@@ -5,8 +5,8 @@ import random
 
 from sqlalchemy import insert
 
-from towline.core.events.tables import events
 from towline.core.store.sql import Sql
+from towline.core.store.tables import events
 
 _ADD = Sql(insert(events))
 STATES = ("working", "blocked", "idle")

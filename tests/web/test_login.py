@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from tests.support.harness import Api, eventually
 from towline.adapters.sandbox.workspace import ADMIN
-from towline.core.dashboard.tables import logins
+from towline.core.identity.tables import logins
 from towline.core.store.sql import Sql
 
 PAGE = {"Towline-Page": "1"}

@@ -10,12 +10,12 @@ from sqlalchemy import update
 
 from tests.support.harness import eventually
 from tests.web.long_log import long_log, write_rows
+from towline.core.base.clock import SECOND, to_micros
 from towline.core.charts.chart import Chart, short_labels
 from towline.core.charts.vega import to_png, to_vega_lite
-from towline.core.clock import SECOND, to_micros
-from towline.core.events.tables import events
 from towline.core.overview import rollups
 from towline.core.store.sql import Sql
+from towline.core.store.tables import events
 
 STATES = ("working", "blocked", "idle")
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600}

@@ -39,7 +39,7 @@ def post_ephemeral(state: State, args: Arguments) -> Json:
     channel = _destination(state, args["channel"])
     if args["user"] not in channel.members:
         raise SlackError("user_not_in_channel")
-    message = state.messages.whisper(channel, args["user"], content_of(args), args.get("thread_ts"))
+    message = state.messages.post_ephemeral(channel, args["user"], content_of(args), args.get("thread_ts"))
     return {"message_ts": message["ts"]}
 
 

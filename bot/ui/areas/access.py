@@ -4,26 +4,30 @@ import shlex
 
 from towline.bot.text import escape
 from towline.bot.ui.blocks import button, context, section
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, count, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.routes import click, command
-from towline.bot.ui.typed import Typed
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.access import operations as tokens
-from towline.core.dashboard.operations import link
-from towline.core.models import Nothing
+from towline.bot.ui.parser import Parser
+from towline.bot.ui.routes import Routes
+from towline.core.base.models import Nothing
+from towline.core.identity import tokens as tokens
+from towline.core.identity.sessions import link
+
+routes = Routes()
 
 _LOOPBACK = ("//127.", "//localhost", "//[::1]")
 
 
-@command(
+@routes.command(
     "You", {"connect [claude|codex|gemini]": "a token of your own, and the command that connects your agent"}
 )
-async def connect(visit: Visit, typed: Typed) -> Reply:
-    program = typed.accept("claude", "codex", "gemini") or "claude"
-    typed.end()
-    made = await visit.call(tokens.connect, Nothing())
-    line = shlex.join(["towline", "connect", program, "--url", visit.bot.public_url, "--token", made.token])
+async def connect(interaction: Interaction, parser: Parser) -> Reply:
+    program = parser.accept("claude", "codex", "gemini") or "claude"
+    parser.end()
+    made = await interaction.call(tokens.connect, Nothing())
+    line = shlex.join(
+        ["towline", "connect", program, "--url", interaction.bot.public_url, "--token", made.token]
+    )
     return Reply(
         [
             section(f"Only you see this, once. Run it on your machine:\n```{escape(line)}```"),
@@ -31,17 +35,17 @@ async def connect(visit: Visit, typed: Typed) -> Reply:
                 f"Your agents are called {code(made.name)}. Only you and operators can instruct them. "
                 "The same token works for `claude`, `codex` and `gemini`. `--token -` asks for it, which "
                 "keeps it out of your shell's history. `/towline tokens` can revoke it."
-                f"{_address_note(visit)}"
+                f"{_address_note(interaction)}"
             ),
         ]
     )
 
 
-@command("You", {"tokens": "your tokens, each with a button to revoke it"})
-async def list_tokens(visit: Visit, typed: Typed) -> Reply:
-    page = Page.of("tokens", typed)
-    typed.end()
-    found = (await visit.call(tokens.list_tokens, Nothing())).tokens
+@routes.command("You", {"tokens": "your tokens, each with a button to revoke it"})
+async def list_tokens(interaction: Interaction, parser: Parser) -> Reply:
+    page = Page.of("tokens", parser)
+    parser.end()
+    found = (await interaction.call(tokens.list_tokens, Nothing())).tokens
     if not found:
         return said("You have no token. `/towline connect` makes one.")
     rows = [
@@ -61,28 +65,29 @@ async def list_tokens(visit: Visit, typed: Typed) -> Reply:
     return Reply([section(f"*{count(len(found), 'token')}*"), *rows, *page.footer(len(found))])
 
 
-@click("token.revoke")
-async def revoke(visit: Visit, token_id: int) -> Reply:
-    await visit.call(tokens.revoke, tokens.WhichToken(token_id=token_id))
+@routes.click("token.revoke")
+async def revoke(interaction: Interaction, token_id: int) -> Reply:
+    await interaction.call(tokens.revoke, tokens.WhichToken(token_id=token_id))
     return said(f"Token {token_id} is revoked.")
 
 
-@command("You", {"dashboard": "a link that signs you in to the web dashboard"})
-async def dashboard(visit: Visit, typed: Typed) -> Reply:
-    typed.end()
-    made = await visit.call(link, Nothing())
+@routes.command("You", {"dashboard": "a link that signs you in to the web dashboard"})
+async def dashboard(interaction: Interaction, parser: Parser) -> Reply:
+    parser.end()
+    made = await interaction.call(link, Nothing())
     return Reply(
         [
-            section(f"<{escape(visit.bot.public_url.rstrip('/') + made.path)}|Open the dashboard>"),
+            section(f"<{escape(interaction.bot.public_url.rstrip('/') + made.path)}|Open the dashboard>"),
             context(
-                f"It signs in as you, works once, and expires {when(made.expires_at)}.{_address_note(visit)}"
+                f"It signs in as you, works once, and expires {when(made.expires_at)}."
+                f"{_address_note(interaction)}"
             ),
         ]
     )
 
 
-def _address_note(visit: Visit) -> str:
-    if not any(host in visit.bot.public_url for host in _LOOPBACK):
+def _address_note(interaction: Interaction) -> str:
+    if not any(host in interaction.bot.public_url for host in _LOOPBACK):
         return ""
     return (
         " This address works only on the server's own machine, until an operator sets `TOWLINE_PUBLIC_URL`."

@@ -1,14 +1,16 @@
 """Seeing agents and writing to them."""
 
 from towline.bot.ui.blocks import Block, button, field, modal, multiline, section
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import because, code, count, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.routes import BadField, Fields, click, command, form
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.agents.operations import AgentInfo, ListAgents, list_agents
-from towline.core.errors import NotFound
-from towline.core.threads import operations as messages
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import BadField, Fields, Routes
+from towline.core.base.errors import NotFound
+from towline.core.conversation.threads import operations as messages
+from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
+
+routes = Routes()
 
 _MARKS = {"blocked": ":red_circle:", "working": ":large_green_circle:", "idle": ":white_circle:"}
 
@@ -24,16 +26,16 @@ def message_button(identity: str) -> Block:
     return button("Message", "agent.write", to=identity)
 
 
-@command("Agents", {"agents [blocked|working|idle|quiet] [NAME]": "who is doing what"}, "agent")
-async def agents(visit: Visit, typed: Typed) -> Reply:
-    page = Page.of("agents", typed)
-    narrowed = bool(typed.left)
-    state = typed.accept("blocked", "working", "idle", "quiet")
+@routes.command("Agents", {"agents [blocked|working|idle|quiet] [NAME]": "who is doing what"}, "agent")
+async def agents(interaction: Interaction, parser: Parser) -> Reply:
+    page = Page.of("agents", parser)
+    narrowed = bool(parser.left)
+    state = parser.accept("blocked", "working", "idle", "quiet")
     chosen = {"quiet": True} if state == "quiet" else {"state": state}
-    name = typed.agent() if typed.left else None
-    typed.end()
+    name = parser.agent() if parser.left else None
+    parser.end()
     args = ListAgents.model_validate(chosen | {"agent": name, "limit": PAGE_ROWS, "offset": page.offset})
-    found = await visit.call(list_agents, args)
+    found = await interaction.call(list_agents, args)
     if not found.total:
         return said(
             "No agent matches." if narrowed else "No agent has connected yet. Try `/towline connect`."
@@ -42,19 +44,19 @@ async def agents(visit: Visit, typed: Typed) -> Reply:
     return Reply([section(f"*{count(found.total, 'agent')}*"), *rows, *page.footer(found.total)])
 
 
-@command(
+@routes.command(
     "Agents", {"tell AGENT TEXT": "put a message in the inbox of an identity, or of one agent of a name"}
 )
-async def tell(visit: Visit, typed: Typed) -> Reply:
-    to = typed.agent()
-    if not typed.left:
+async def tell(interaction: Interaction, parser: Parser) -> Reply:
+    to = parser.agent()
+    if not parser.left:
         raise Unclear("Say what to tell it.")
-    return await _tell(visit, to, typed.rest())
+    return await _tell(interaction, to, parser.rest())
 
 
-@click("agent.write")
-async def open_message(visit: Visit, to: str | None = None) -> None:
-    await visit.open(
+@routes.click("agent.write")
+async def open_message(interaction: Interaction, to: str | None = None) -> None:
+    await interaction.open(
         modal(
             "Message an agent",
             field("to", "Agent", to, "An identity, or a name to reach one of its instances."),
@@ -67,16 +69,18 @@ async def open_message(visit: Visit, to: str | None = None) -> None:
     )
 
 
-@form("agent.tell")
-async def send_message(visit: Visit, fields: Fields) -> Reply:
+@routes.form("agent.tell")
+async def send_message(interaction: Interaction, fields: Fields) -> Reply:
     try:
-        return await _tell(visit, fields.need("to", Typed.agent), fields.need("text", Typed.rest))
+        return await _tell(interaction, fields.need("to", Parser.agent), fields.need("text", Parser.rest))
     except NotFound as error:
         raise BadField(error.message, field="to") from None
 
 
-async def _tell(visit: Visit, to: str, text: str) -> Reply:
-    thread = await visit.thread()
-    sent = await visit.call(messages.tell, messages.TellAgent(to=to, text=text, thread=thread and thread.id))
+async def _tell(interaction: Interaction, to: str, text: str) -> Reply:
+    thread = await interaction.thread()
+    sent = await interaction.call(
+        messages.tell, messages.TellAgent(to=to, text=text, thread=thread and thread.id)
+    )
     names = ", ".join(map(code, sent.recipients[:10] or [to]))
     return Reply([section(f"Sent to {names}. The message is marked in the channel once it has been read.")])

@@ -4,15 +4,17 @@ from decimal import Decimal
 
 from towline.bot.ui.areas.overrides import bypass_button, override_rows
 from towline.bot.ui.blocks import Block, actions, button, context, field, modal, paragraphs, section
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, dollars, span, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.routes import Fields, click, command, form
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import Fields, Routes
+from towline.core.base.models import Nothing, format_usd
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.throttle import budgets
 from towline.core.ledger.throttle.budgets import BudgetStatus, SetBudget, WhichBudget
-from towline.core.models import Nothing, format_usd
+
+routes = Routes()
 
 BAR_CELLS = 20
 
@@ -47,14 +49,15 @@ def limit_button(scope: str | None, label: str = "Raise the limit") -> Block:
     return button(label, "budget.edit", style="primary", scope=scope)
 
 
-def budget_row(visit: Visit, budget: BudgetStatus) -> Block:
+def budget_row(interaction: Interaction, budget: BudgetStatus) -> Block:
     label = "Set a budget" if budget.limit_usd is None else "Raise the limit"
     return section(
-        budget_text(budget), limit_button(budget.scope, label) if visit.may(budgets.set_budget) else None
+        budget_text(budget),
+        limit_button(budget.scope, label) if interaction.may(budgets.set_budget) else None,
     )
 
 
-@command(
+@routes.command(
     "Spend",
     {
         "budget [set 200]": "how the budgets stand, or set the fleet's limit in dollars (operators)",
@@ -65,40 +68,42 @@ def budget_row(visit: Visit, budget: BudgetStatus) -> Block:
     },
     "budgets",
 )
-async def budget(visit: Visit, typed: Typed) -> Reply:
-    page = Page.of("budget", typed)
-    if typed.accept("set"):
-        visit.require(budgets.set_budget)
-        return await _set(visit, _read_budget(typed))
-    if typed.accept("remove", "delete", "unset"):
-        scope = _read_scope(typed)
-        typed.end()
-        removal = await visit.call(budgets.remove_budget, WhichBudget(scope=scope))
+async def budget(interaction: Interaction, parser: Parser) -> Reply:
+    page = Page.of("budget", parser)
+    if parser.accept("set"):
+        interaction.require(budgets.set_budget)
+        return await _set(interaction, _read_budget(parser))
+    if parser.accept("remove", "delete", "unset"):
+        scope = _read_scope(parser)
+        parser.end()
+        removal = await interaction.call(budgets.remove_budget, WhichBudget(scope=scope))
         return said(removal.message, failed=removal.status != "ok")
-    typed.accept("status", "list", "show")
-    scope = _read_scope(typed)
-    typed.end()
+    parser.accept("status", "list", "show")
+    scope = _read_scope(parser)
+    parser.end()
     if scope:
-        return Reply([budget_row(visit, await visit.call(budgets.status, WhichBudget(scope=scope)))])
-    found = await visit.call(budgets.list_budgets, Nothing())
-    blocks = [budget_row(visit, each) for each in found.budgets[page.offset :][:PAGE_ROWS]]
-    if visit.may(budgets.set_budget) and any(each.state == "cap" for each in found.budgets):
+        return Reply(
+            [budget_row(interaction, await interaction.call(budgets.status, WhichBudget(scope=scope)))]
+        )
+    found = await interaction.call(budgets.list_budgets, Nothing())
+    blocks = [budget_row(interaction, each) for each in found.budgets[page.offset :][:PAGE_ROWS]]
+    if interaction.may(budgets.set_budget) and any(each.state == "cap" for each in found.budgets):
         blocks.append(actions(bypass_button(FLEET)))
     return Reply(
         [
             *blocks,
-            *override_rows(visit, found.overrides, len(found.overrides)),
+            *override_rows(interaction, found.overrides, len(found.overrides)),
             *page.footer(len(found.budgets)),
         ]
     )
 
 
-@click("budget.edit")
-async def open_limit(visit: Visit, scope: str | None) -> None:
-    visit.require(budgets.set_budget)
-    now = await visit.call(budgets.status, WhichBudget(scope=scope))
+@routes.click("budget.edit")
+async def open_limit(interaction: Interaction, scope: str | None) -> None:
+    interaction.require(budgets.set_budget)
+    now = await interaction.call(budgets.status, WhichBudget(scope=scope))
     limit = None if now.limit_usd is None else format_usd(now.limit_usd)
-    await visit.open(
+    await interaction.open(
         modal(
             "Set the limit",
             section(budget_text(now)),
@@ -111,63 +116,63 @@ async def open_limit(visit: Visit, scope: str | None) -> None:
     )
 
 
-@form("budget.set")
-async def submit_limit(visit: Visit, fields: Fields, scope: str | None) -> Reply:
+@routes.form("budget.set")
+async def submit_limit(interaction: Interaction, fields: Fields, scope: str | None) -> Reply:
     limit, window = fields.need("limit", _read_limit), fields.read("window", _read_window)
-    return await _set(visit, SetBudget(scope=scope, limit_usd=limit, window_seconds=window))
+    return await _set(interaction, SetBudget(scope=scope, limit_usd=limit, window_seconds=window))
 
 
-async def _set(visit: Visit, args: SetBudget) -> Reply:
-    now = await visit.call(budgets.set_budget, args)
+async def _set(interaction: Interaction, args: SetBudget) -> Reply:
+    now = await interaction.call(budgets.set_budget, args)
     note = paragraphs(now.note) if now.note else []
     return Reply([section(budget_text(now)), *note, context("The limit is set, and applies from now.")])
 
 
-def _read_budget(typed: Typed) -> SetBudget:
-    scope = _read_scope(typed)
-    typed.accept("to")
-    limit = _read_limit(typed)
-    scope = scope or _read_scope(typed)
+def _read_budget(parser: Parser) -> SetBudget:
+    scope = _read_scope(parser)
+    parser.accept("to")
+    limit = _read_limit(parser)
+    scope = scope or _read_scope(parser)
     window = None
-    if typed.left:
-        typed.accept("per", "every", "over", "window", "a", "an", "in")
-        window = _read_window(typed)
-    scope = scope or _read_scope(typed)
-    typed.end()
+    if parser.left:
+        parser.accept("per", "every", "over", "window", "a", "an", "in")
+        window = _read_window(parser)
+    scope = scope or _read_scope(parser)
+    parser.end()
     return SetBudget(scope=scope, limit_usd=limit, window_seconds=window)
 
 
-def _read_limit(typed: Typed) -> Decimal:
-    return typed.dollars("the limit")
+def _read_limit(parser: Parser) -> Decimal:
+    return parser.dollars("the limit")
 
 
-def _read_window(typed: Typed) -> int:
-    if unit := typed.accept(*_WINDOWS):
+def _read_window(parser: Parser) -> int:
+    if unit := parser.accept(*_WINDOWS):
         return _WINDOWS[unit]
-    if (seconds := typed.seconds()) is None:
-        typed.end()
+    if (seconds := parser.seconds()) is None:
+        parser.end()
         raise Unclear("Say how long the window is, such as 5h or 1d.")
     return seconds
 
 
-def _read_scope(typed: Typed) -> str | None:
+def _read_scope(parser: Parser) -> str | None:
     """`for agent NAME`, `project:NAME`, `for @person` and the like, if one comes next."""
-    before = typed.left
-    typed.accept("for", "scope")
-    typed.accept("the")
-    kind, colon, key = typed.left.partition(":")
+    before = parser.left
+    parser.accept("for", "scope")
+    parser.accept("the")
+    kind, colon, key = parser.left.partition(":")
     if colon and kind.lower() in _KINDS:
-        typed.left = f"{kind} {key}"
-    match "owner" if typed.left.startswith("<@") else typed.accept(*_KINDS):
+        parser.left = f"{kind} {key}"
+    match "owner" if parser.left.startswith("<@") else parser.accept(*_KINDS):
         case "fleet":
             return FLEET
         case "agent":
-            return f"agent:{typed.agent().lower()}"
+            return f"agent:{parser.agent().lower()}"
         case "owner":
-            return f"owner:{typed.person()}"
+            return f"owner:{parser.person()}"
         case "project":
-            return f"project:{typed.word('which project')}"
-    typed.left = before
+            return f"project:{parser.word('which project')}"
+    parser.left = before
     return None
 
 

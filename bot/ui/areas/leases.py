@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from towline.bot.ui.blocks import Block, button, context, section, sections
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import because, clip, code, count, span, when, who
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.routes import click, command
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.errors import Forbidden
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import Routes
+from towline.core.base.errors import Forbidden
+from towline.core.base.models import Nothing
 from towline.core.leases import operations as leases
 from towline.core.leases.models import (
     Acquire,
@@ -23,7 +24,8 @@ from towline.core.leases.models import (
     SetPriority,
 )
 from towline.core.leases.resources import normalise
-from towline.core.models import Nothing
+
+routes = Routes()
 
 MAX_WAIT_SECONDS = 25 * 60
 """Slack takes an answer to a command for half an hour."""
@@ -32,13 +34,13 @@ SHOWN_RESOURCES = 5
 SHOWN_PRIORITIES = 100
 
 
-def lease_row(visit: Visit, lease: LeaseInfo, more: str = "") -> Block:
+def lease_row(interaction: Interaction, lease: LeaseInfo, more: str = "") -> Block:
     mode = "shared" if lease.mode == "shared" else "held"
     line = (
         f"{code(lease.resource)} is {mode} by {who(lease.holder, lease.label)} "
         f"until {when(lease.expires_at)}{because(lease.reason)}"
     )
-    return section(f"{line}\n{more}" if more else line, _lease_button(visit, lease))
+    return section(f"{line}\n{more}" if more else line, _lease_button(interaction, lease))
 
 
 def queue_line(waiters: Sequence[LeaseWaiter], total: int) -> str:
@@ -47,17 +49,20 @@ def queue_line(waiters: Sequence[LeaseWaiter], total: int) -> str:
     return f"Waiting: {names}" + (f", and {others:,} more" if others else "") if waiters else ""
 
 
-@command("Leases", {"leases [RESOURCE]": "what is held, by whom, and who waits"})
-async def list_leases(visit: Visit, typed: Typed) -> Reply:
-    page = Page.of("leases", typed)
-    resource = typed.word("which resource") if typed.left else None
-    typed.end()
-    found = await visit.call(
+@routes.command("Leases", {"leases [RESOURCE]": "what is held, by whom, and who waits"})
+async def list_leases(interaction: Interaction, parser: Parser) -> Reply:
+    page = Page.of("leases", parser)
+    resource = parser.word("which resource") if parser.left else None
+    parser.end()
+    found = await interaction.call(
         leases.list_leases, ListLeases(resource=resource, limit=PAGE_ROWS, offset=page.offset)
     )
     if not found.total:
         return Reply([section(f"Nobody holds {code(resource)}." if resource else "No lease is held.")])
-    blocks = [section(f"*{count(found.total, 'lease')}*"), *(lease_row(visit, each) for each in found.leases)]
+    blocks = [
+        section(f"*{count(found.total, 'lease')}*"),
+        *(lease_row(interaction, each) for each in found.leases),
+    ]
     if found.waiters:
         blocks += sections(
             [
@@ -71,7 +76,7 @@ async def list_leases(visit: Visit, typed: Typed) -> Reply:
     return Reply(blocks + page.footer(found.total))
 
 
-@command(
+@routes.command(
     "Leases",
     {
         "lease RESOURCE [30m] [REASON]": "hold a name or a path yourself, or renew it",
@@ -80,50 +85,54 @@ async def list_leases(visit: Visit, typed: Typed) -> Reply:
         "lease RESOURCE 2h --wait 10m": "queue for it if it is held",
     },
 )
-async def lease(visit: Visit, typed: Typed) -> Reply:
-    args = _read_lease(typed)
-    outcome = await visit.call(leases.acquire, args.model_copy(update={"wait_seconds": 0}))
+async def lease(interaction: Interaction, parser: Parser) -> Reply:
+    args = _read_lease(parser)
+    outcome = await interaction.call(leases.acquire, args.model_copy(update={"wait_seconds": 0}))
     if isinstance(outcome, LeaseHeld) and args.wait_seconds:
         waiting = f"You are in the queue, for up to {span(args.wait_seconds)}."
-        await visit.door.send(_held(visit, outcome, waiting))
-        outcome = await visit.call(leases.acquire, args)
+        await interaction.responder.send(_held(interaction, outcome, waiting))
+        outcome = await interaction.call(leases.acquire, args)
     if not isinstance(outcome, Granted):
         retry = "The wait is over." if args.wait_seconds else "Add `--wait 10m` to queue for it."
-        return _held(visit, outcome, retry)
+        return _held(interaction, outcome, retry)
     why = f": {args.reason}" if args.reason else "."
-    news = f"{visit.caller.label} holds {_named(outcome.resources)} for {span(outcome.ttl_seconds)}{why}"
-    await visit.tell_the_team("lease.held", news, until=outcome.expires_at)
+    news = (
+        f"{interaction.caller.label} holds {_named(outcome.resources)} for {span(outcome.ttl_seconds)}{why}"
+    )
+    await interaction.tell_the_team("lease.held", news, until=outcome.expires_at)
     names = ", ".join(map(code, outcome.resources[:SHOWN_RESOURCES]))
     text = f"You {'still ' if outcome.renewed else ''}hold {names} until {when(outcome.expires_at)}"
     return Reply([section(text + (because(args.reason) or "."), _release_button(outcome.lease_id))])
 
 
-@command("Leases", {"release RESOURCE": "give up a lease of yours"})
-async def release(visit: Visit, typed: Typed) -> Reply:
-    resource = typed.word("which resource")
-    typed.end()
+@routes.command("Leases", {"release RESOURCE": "give up a lease of yours"})
+async def release(interaction: Interaction, parser: Parser) -> Reply:
+    resource = parser.word("which resource")
+    parser.end()
     try:
-        return await _release(visit, ReleaseLease(resource=resource))
+        return await _release(interaction, ReleaseLease(resource=resource))
     except Forbidden:
-        if not visit.may(leases.break_lease):
+        if not interaction.may(leases.break_lease):
             raise
     # An operator whose own lease has run out must not take the next holder's by accident.
-    return _choose(visit, await _overlapping(visit, resource), "That lease is not yours. You can break it:")
+    return _choose(
+        interaction, await _overlapping(interaction, resource), "That lease is not yours. You can break it:"
+    )
 
 
-@command("Leases", {"break RESOURCE [REASON]": "take a lease away; its holder is told (operators)"})
-async def break_by_name(visit: Visit, typed: Typed) -> Reply:
-    visit.require(leases.break_lease)
-    resource, reason = typed.word("which resource"), typed.reason()
-    found = await _overlapping(visit, resource)
+@routes.command("Leases", {"break RESOURCE [REASON]": "take a lease away; its holder is told (operators)"})
+async def break_by_name(interaction: Interaction, parser: Parser) -> Reply:
+    interaction.require(leases.break_lease)
+    resource, reason = parser.word("which resource"), parser.reason()
+    found = await _overlapping(interaction, resource)
     if not found:
         return Reply([section(f"Nobody holds {code(resource)}.")], failed=True)
     if [each.resource for each in found] != [normalise(resource)]:
-        return _choose(visit, found, "Nothing was broken yet. Choose among the leases that overlap it:")
-    return await break_by_id(visit, found[0].lease_id, reason or None)
+        return _choose(interaction, found, "Nothing was broken yet. Choose among the leases that overlap it:")
+    return await break_by_id(interaction, found[0].lease_id, reason or None)
 
 
-@command(
+@routes.command(
     "Leases",
     {
         "priority [NAME NUMBER]": "who goes first in a queue; higher wins (operators set it)",
@@ -131,15 +140,15 @@ async def break_by_name(visit: Visit, typed: Typed) -> Reply:
     },
     "priorities",
 )
-async def priority(visit: Visit, typed: Typed) -> Reply:
-    if typed.left:
-        typed.accept("set")
-        name = typed.agent()
-        number = None if typed.accept("reset", "default") else typed.number("the priority")
-        typed.end()
-        found = await visit.call(leases.set_priority, SetPriority(name=name, priority=number))
+async def priority(interaction: Interaction, parser: Parser) -> Reply:
+    if parser.left:
+        parser.accept("set")
+        name = parser.agent()
+        number = None if parser.accept("reset", "default") else parser.number("the priority")
+        parser.end()
+        found = await interaction.call(leases.set_priority, SetPriority(name=name, priority=number))
     else:
-        found = await visit.call(leases.priorities, Nothing())
+        found = await interaction.call(leases.priorities, Nothing())
     ranked = sorted(found.priorities.items(), key=lambda item: -item[1])
     lines = [f"{code(name)} has priority {number}" for name, number in ranked[:SHOWN_PRIORITIES]]
     if len(ranked) > SHOWN_PRIORITIES:
@@ -147,66 +156,70 @@ async def priority(visit: Visit, typed: Typed) -> Reply:
     return Reply(sections([*lines, f"Everyone{' else' if lines else ''} has priority 0."]))
 
 
-@click("lease.release")
-async def release_by_id(visit: Visit, lease_id: int) -> Reply:
-    return await _release(visit, ReleaseLease(lease_id=lease_id))
+@routes.click("lease.release")
+async def release_by_id(interaction: Interaction, lease_id: int) -> Reply:
+    return await _release(interaction, ReleaseLease(lease_id=lease_id))
 
 
-@click("lease.break")
-async def break_by_id(visit: Visit, lease_id: int, reason: str | None = None) -> Reply:
-    outcome = await visit.call(leases.break_lease, BreakLease(lease_id=lease_id, reason=reason))
+@routes.click("lease.break")
+async def break_by_id(interaction: Interaction, lease_id: int, reason: str | None = None) -> Reply:
+    outcome = await interaction.call(leases.break_lease, BreakLease(lease_id=lease_id, reason=reason))
     if isinstance(outcome, NotHeld):
         return said(f"{outcome.message} Nothing was broken.", failed=True)
     news = f"broke the lease of {outcome.label} on {_named(outcome.resources)}"
-    await visit.tell_the_team(
-        "lease.taken_away", f"{visit.caller.label} {news}{f': {reason}' if reason else '.'}"
+    await interaction.tell_the_team(
+        "lease.taken_away", f"{interaction.caller.label} {news}{f': {reason}' if reason else '.'}"
     )
     return said(f"You {news}. Its holder has been told.")
 
 
-def _read_lease(typed: Typed) -> Acquire:
-    shared = typed.option_anywhere("shared", lambda _: True)
-    wait = typed.option_anywhere("wait", lambda after: after.needed_seconds("how long to wait")) or 0
+def _read_lease(parser: Parser) -> Acquire:
+    shared = parser.option_anywhere("shared", lambda _: True)
+    wait = parser.option_anywhere("wait", lambda after: after.needed_seconds("how long to wait")) or 0
     if wait > MAX_WAIT_SECONDS:
         raise Unclear(f"From Slack you can wait for at most {span(MAX_WAIT_SECONDS)}.")
-    resources = [typed.word("which resource")]
-    while typed.accept("and"):
-        resources.append(typed.word("which other resource"))
+    resources = [parser.word("which resource")]
+    while parser.accept("and"):
+        resources.append(parser.word("which other resource"))
     if resources[-1].endswith(","):
         raise Unclear("Leave the comma out. Join several resources with `and`.")
     return Acquire(
         resources=resources,
         mode="shared" if shared else "exclusive",
         wait_seconds=wait,
-        ttl_seconds=typed.seconds_before_reason(),
-        reason=typed.reason() or None,
+        ttl_seconds=parser.seconds_before_reason(),
+        reason=parser.reason() or None,
     )
 
 
-async def _release(visit: Visit, args: ReleaseLease) -> Reply:
-    outcome = await visit.call(leases.release, args)
+async def _release(interaction: Interaction, args: ReleaseLease) -> Reply:
+    outcome = await interaction.call(leases.release, args)
     if isinstance(outcome, NotHeld):
         return said(outcome.message, failed=True)
-    await visit.tell_the_team("lease.given_up", f"{visit.caller.label} released {_named(outcome.resources)}.")
+    await interaction.tell_the_team(
+        "lease.given_up", f"{interaction.caller.label} released {_named(outcome.resources)}."
+    )
     return said(f"You released {_named(outcome.resources)}.")
 
 
-async def _overlapping(visit: Visit, resource: str) -> list[LeaseInfo]:
-    return (await visit.call(leases.list_leases, ListLeases(resource=resource, limit=PAGE_ROWS))).leases
+async def _overlapping(interaction: Interaction, resource: str) -> list[LeaseInfo]:
+    return (await interaction.call(leases.list_leases, ListLeases(resource=resource, limit=PAGE_ROWS))).leases
 
 
-def _choose(visit: Visit, found: list[LeaseInfo], lead: str) -> Reply:
-    return said(lead, *(lease_row(visit, each) for each in found), failed=True)
+def _choose(interaction: Interaction, found: list[LeaseInfo], lead: str) -> Reply:
+    return said(lead, *(lease_row(interaction, each) for each in found), failed=True)
 
 
-def _held(visit: Visit, outcome: LeaseHeld, advice: str) -> Reply:
+def _held(interaction: Interaction, outcome: LeaseHeld, advice: str) -> Reply:
     if outcome.status == "deadlock":
         return said(outcome.message, failed=True)
     if not outcome.holders:
         return said(outcome.message, context(advice), failed=True)
     queue = queue_line(outcome.waiters, len(outcome.waiters))
     below = context(f"{queue}\n{advice}".strip())
-    return said("It is not free.", *(lease_row(visit, each) for each in outcome.holders), below, failed=True)
+    return said(
+        "It is not free.", *(lease_row(interaction, each) for each in outcome.holders), below, failed=True
+    )
 
 
 def _named(resources: list[str]) -> str:
@@ -219,10 +232,10 @@ def _release_button(lease_id: int) -> Block:
     return button("Release", "lease.release", lease_id=lease_id)
 
 
-def _lease_button(visit: Visit, lease: LeaseInfo) -> Block | None:
-    if lease.holder == visit.caller.id:
+def _lease_button(interaction: Interaction, lease: LeaseInfo) -> Block | None:
+    if lease.holder == interaction.caller.id:
         return _release_button(lease.lease_id)
-    if not visit.may(leases.break_lease):
+    if not interaction.may(leases.break_lease):
         return None
     question = f"{lease.label} loses {clip(lease.resource, 120)} at once, even in the middle of its work."
     return button("Break", "lease.break", style="danger", confirm=question, lease_id=lease.lease_id)

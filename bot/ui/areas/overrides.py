@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 from towline.bot.ui.blocks import Block, button, context, field, modal, paragraphs, section
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import because, code, prose, prose_at, when, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.routes import BadField, Fields, click, command, form
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.agents.operations import ListAgents, list_agents
-from towline.core.errors import NotFound
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import BadField, Fields, Routes
+from towline.core.base.errors import NotFound
+from towline.core.base.models import Nothing
+from towline.core.identity.agents import ListAgents, list_agents
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.throttle import overrides
 from towline.core.ledger.throttle.budgets import list_budgets
@@ -24,7 +25,8 @@ from towline.core.ledger.throttle.overrides import (
     WhichAgent,
     WhichBypass,
 )
-from towline.core.models import Nothing
+
+routes = Routes()
 
 SHOWN_OVERRIDES = 8
 
@@ -33,12 +35,12 @@ _LATE_TARGET = re.compile(
 )
 
 
-def override_rows(visit: Visit, found: Sequence[Override], total: int) -> list[Block]:
+def override_rows(interaction: Interaction, found: Sequence[Override], total: int) -> list[Block]:
     """The fleet's come first, since they cover everyone."""
     shown = sorted(found, key=lambda each: each.target != FLEET)[:SHOWN_OVERRIDES]
     others = total - len(shown)
     more = [context(f"and {others:,} more pauses and bypasses: `/towline pauses`")] if others else []
-    return [*(_override_row(visit, each) for each in shown), *more]
+    return [*(_override_row(interaction, each) for each in shown), *more]
 
 
 def bypass_button(scope: str | None) -> Block:
@@ -53,7 +55,7 @@ def pause_button(agent: str | None) -> Block:
     )
 
 
-@command(
+@routes.command(
     "Spend",
     {
         "bypass 30m REASON": "let the fleet past every budget for a time (operators)",
@@ -62,80 +64,87 @@ def pause_button(agent: str | None) -> Block:
         "bypass end [agent NAME|task 12]": "end one early",
     },
 )
-async def bypass(visit: Visit, typed: Typed) -> Reply:
-    visit.require(overrides.bypass)
-    if typed.accept("end", "off", "stop"):
-        target = _read_target(typed)
-        typed.end()
-        return _changed(await visit.call(overrides.end_bypass, WhichBypass(**target)))
-    target = _read_target(typed)
-    seconds = typed.needed_seconds("how long the bypass lasts")
-    if not target and await _names_a_target(visit, typed.left):
+async def bypass(interaction: Interaction, parser: Parser) -> Reply:
+    interaction.require(overrides.bypass)
+    if parser.accept("end", "off", "stop"):
+        target = _read_target(parser)
+        parser.end()
+        return _changed(await interaction.call(overrides.end_bypass, WhichBypass(**target)))
+    target = _read_target(parser)
+    seconds = parser.needed_seconds("how long the bypass lasts")
+    if not target and await _names_a_target(interaction, parser.left):
         raise Unclear("To bypass for one agent or task, name it before the time. Otherwise quote the reason.")
-    if not (reason := typed.reason()):
+    if not (reason := parser.reason()):
         raise Unclear("Give a reason. The team is told, and it is logged.")
     return _changed(
-        await visit.call(overrides.bypass, Bypass(**target, duration_seconds=seconds, reason=reason))
+        await interaction.call(overrides.bypass, Bypass(**target, duration_seconds=seconds, reason=reason))
     )
 
 
-@command("Agents", {"pause fleet|AGENT [2h] [REASON]": "start nothing new; running work goes on (operators)"})
-async def pause(visit: Visit, typed: Typed) -> Reply:
-    visit.require(overrides.pause)
-    if not typed.left:
+@routes.command(
+    "Agents", {"pause fleet|AGENT [2h] [REASON]": "start nothing new; running work goes on (operators)"}
+)
+async def pause(interaction: Interaction, parser: Parser) -> Reply:
+    interaction.require(overrides.pause)
+    if not parser.left:
         return said(
             "Name an agent to pause, or pause them all:", section("The whole fleet", pause_button(None))
         )
-    agent = _read_agent(typed)
-    args = Pause(agent=agent, duration_seconds=typed.seconds_before_reason(), reason=typed.reason() or None)
-    return _changed(await visit.call(overrides.pause, args))
+    agent = _read_agent(parser)
+    args = Pause(agent=agent, duration_seconds=parser.seconds_before_reason(), reason=parser.reason() or None)
+    return _changed(await interaction.call(overrides.pause, args))
 
 
-@command("Agents", {"resume [fleet|AGENT]": "end a pause (operators)"}, "unpause")
-async def resume(visit: Visit, typed: Typed) -> Reply:
-    agent = _read_agent(typed) if typed.left else None
-    typed.end()
-    return _changed(await visit.call(overrides.resume, WhichAgent(agent=agent)))
+@routes.command("Agents", {"resume [fleet|AGENT]": "end a pause (operators)"}, "unpause")
+async def resume(interaction: Interaction, parser: Parser) -> Reply:
+    agent = _read_agent(parser) if parser.left else None
+    parser.end()
+    return _changed(await interaction.call(overrides.resume, WhichAgent(agent=agent)))
 
 
-@command("Agents", {"pauses": "the pauses and bypasses in force"}, "bypasses")
-async def pauses(visit: Visit, typed: Typed) -> Reply:
-    page = Page.of("pauses", typed)
-    typed.end()
-    found = (await visit.call(list_budgets, Nothing())).overrides
+@routes.command("Agents", {"pauses": "the pauses and bypasses in force"}, "bypasses")
+async def pauses(interaction: Interaction, parser: Parser) -> Reply:
+    page = Page.of("pauses", parser)
+    parser.end()
+    found = (await interaction.call(list_budgets, Nothing())).overrides
     if not found:
         return said("Nothing is paused or bypassed.")
     return Reply(
-        [*(_override_row(visit, each) for each in found[page.offset :][:PAGE_ROWS]), *page.footer(len(found))]
+        [
+            *(_override_row(interaction, each) for each in found[page.offset :][:PAGE_ROWS]),
+            *page.footer(len(found)),
+        ]
     )
 
 
-@click("pause")
-async def pause_now(visit: Visit, agent: str | None) -> Reply:
-    return _changed(await visit.call(overrides.pause, Pause(agent=agent)))
+@routes.click("pause")
+async def pause_now(interaction: Interaction, agent: str | None) -> Reply:
+    return _changed(await interaction.call(overrides.pause, Pause(agent=agent)))
 
 
-@click("override.end")
-async def end(visit: Visit, kind: str, target: str, since: str) -> Reply:
-    visit.require(overrides.resume)
-    for now in (await visit.call(list_budgets, Nothing())).overrides:
+@routes.click("override.end")
+async def end(interaction: Interaction, kind: str, target: str, since: str) -> Reply:
+    interaction.require(overrides.resume)
+    for now in (await interaction.call(list_budgets, Nothing())).overrides:
         if (now.kind, now.target) == (kind, target) and now.since.isoformat() != since:
             return said(
-                f"That {kind} has been replaced, so nothing changed.", _override_row(visit, now), failed=True
+                f"That {kind} has been replaced, so nothing changed.",
+                _override_row(interaction, now),
+                failed=True,
             )
     what, key = split(target)
     agent = key if what == "agent" else None
     if kind == "pause":
-        return _changed(await visit.call(overrides.resume, WhichAgent(agent=agent)))
+        return _changed(await interaction.call(overrides.resume, WhichAgent(agent=agent)))
     args = WhichBypass(agent=agent, task_id=int(key) if what == "task" else None)
-    return _changed(await visit.call(overrides.end_bypass, args))
+    return _changed(await interaction.call(overrides.end_bypass, args))
 
 
-@click("bypass.edit")
-async def open_bypass(visit: Visit, agent: str | None) -> None:
-    visit.require(overrides.bypass)
+@routes.click("bypass.edit")
+async def open_bypass(interaction: Interaction, agent: str | None) -> None:
+    interaction.require(overrides.bypass)
     hint = "An agent's name or identity, or a task as #12. Left empty, the whole fleet."
-    await visit.open(
+    await interaction.open(
         modal(
             "Bypass the budget",
             field("duration", "For how long", "30m"),
@@ -147,23 +156,23 @@ async def open_bypass(visit: Visit, agent: str | None) -> None:
     )
 
 
-@form("bypass.begin")
-async def submit_bypass(visit: Visit, fields: Fields) -> Reply:
+@routes.form("bypass.begin")
+async def submit_bypass(interaction: Interaction, fields: Fields) -> Reply:
     args = Bypass(
-        **fields.read("target", lambda typed: _read_target(typed, surely=True)) or {},
+        **fields.read("target", lambda parser: _read_target(parser, surely=True)) or {},
         duration_seconds=fields.need("duration", _read_duration),
-        reason=fields.need("reason", Typed.rest),
+        reason=fields.need("reason", Parser.rest),
     )
     try:
-        return _changed(await visit.call(overrides.bypass, args))
+        return _changed(await interaction.call(overrides.bypass, args))
     except NotFound as error:
         raise BadField(error.message, field="target") from None
 
 
-@click("pause.edit")
-async def open_pause(visit: Visit) -> None:
-    visit.require(overrides.pause)
-    await visit.open(
+@routes.click("pause.edit")
+async def open_pause(interaction: Interaction) -> None:
+    interaction.require(overrides.pause)
+    await interaction.open(
         modal(
             "Pause an agent",
             field("agent", "Agent", hint="A name or one identity. Its running work goes on."),
@@ -177,20 +186,20 @@ async def open_pause(visit: Visit) -> None:
     )
 
 
-@form("pause.begin")
-async def submit_pause(visit: Visit, fields: Fields) -> Reply:
+@routes.form("pause.begin")
+async def submit_pause(interaction: Interaction, fields: Fields) -> Reply:
     args = Pause(
-        agent=fields.need("agent", Typed.agent),
+        agent=fields.need("agent", Parser.agent),
         duration_seconds=fields.read("duration", _read_duration),
-        reason=fields.read("reason", Typed.rest),
+        reason=fields.read("reason", Parser.rest),
     )
     try:
-        return _changed(await visit.call(overrides.pause, args))
+        return _changed(await interaction.call(overrides.pause, args))
     except NotFound as error:
         raise BadField(error.message, field="agent") from None
 
 
-def _override_row(visit: Visit, override: Override) -> Block:
+def _override_row(interaction: Interaction, override: Override) -> Block:
     kind, key = split(override.target)
     whom = "the fleet" if override.target == FLEET else f"{kind} {code(key)}"
     did = (
@@ -207,7 +216,7 @@ def _override_row(visit: Visit, override: Override) -> Block:
         since=override.since.isoformat(),
     )
     text = f"{did.format(words(override.operator))} {whom}{until}{because(override.reason)}"
-    return section(text, ending if visit.may(overrides.resume) else None)
+    return section(text, ending if interaction.may(overrides.resume) else None)
 
 
 def _changed(change: OverrideChange) -> Reply:
@@ -215,31 +224,31 @@ def _changed(change: OverrideChange) -> Reply:
     return Reply(paragraphs(change.message, as_mrkdwn), failed=change.status != "ok")
 
 
-def _read_duration(typed: Typed) -> int:
-    return typed.needed_seconds("how long")
+def _read_duration(parser: Parser) -> int:
+    return parser.needed_seconds("how long")
 
 
-def _read_agent(typed: Typed) -> str | None:
-    typed.accept("the")
-    if typed.accept("fleet", "all", "everyone"):
+def _read_agent(parser: Parser) -> str | None:
+    parser.accept("the")
+    if parser.accept("fleet", "all", "everyone"):
         return None
-    typed.accept("agent")
-    return typed.agent()
+    parser.accept("agent")
+    return parser.agent()
 
 
-def _read_target(typed: Typed, *, surely: bool = False) -> dict[str, Any]:
+def _read_target(parser: Parser, *, surely: bool = False) -> dict[str, Any]:
     """Nothing for the fleet. Unless a target is `surely` there, a length of time may come instead."""
-    typed.accept("for")
-    if typed.accept("task") or typed.left.startswith("#"):
-        return {"task_id": typed.number("which task")}
-    if not typed.left or (not surely and typed.left[0] in "0123456789.-–"):
+    parser.accept("for")
+    if parser.accept("task") or parser.left.startswith("#"):
+        return {"task_id": parser.number("which task")}
+    if not parser.left or (not surely and parser.left[0] in "0123456789.-–"):
         return {}
-    return {"agent": _read_agent(typed)}
+    return {"agent": _read_agent(parser)}
 
 
-async def _names_a_target(visit: Visit, reason: str) -> bool:
+async def _names_a_target(interaction: Interaction, reason: str) -> bool:
     """`bypass 30m agent claude` must not open the gate for everyone, with the name as its reason."""
     late = _LATE_TARGET.match(reason)
     if late and late["agent"]:
-        return (await visit.call(list_agents, ListAgents(agent=late["agent"], limit=1))).total > 0
+        return (await interaction.call(list_agents, ListAgents(agent=late["agent"], limit=1))).total > 0
     return late is not None

@@ -6,14 +6,14 @@ from typing import Any
 from towline.bot.client import FAILURES
 from towline.bot.ui.answers import answer_table, verify_button
 from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
-from towline.bot.ui.doors import Response, direct_channel, upload
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, words
-from towline.bot.ui.routes import click, command
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.errors import Invalid, Unavailable
-from towline.core.query import operations as queries
-from towline.core.query.answers import (
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.responders import UrlResponder, direct_channel, upload
+from towline.bot.ui.routes import Routes
+from towline.core.base.errors import Invalid, Unavailable
+from towline.core.conversation import slack_cache
+from towline.core.query.language.answers import (
     ComputationAnswer,
     Declined,
     Executed,
@@ -22,12 +22,14 @@ from towline.core.query.answers import (
     QueryError,
     in_words,
 )
-from towline.core.query.export import as_table, to_csv
-from towline.core.query.limits import DEFAULT_ROWS, MAX_CANDIDATES, MAX_ROWS
-from towline.core.query.requests import clarified
-from towline.core.query.spec import FetchResult, QueryRequest, ReplayQuery
-from towline.core.query.text import parse
-from towline.core.slack import memos
+from towline.core.query.language.export import as_table, to_csv
+from towline.core.query.language.limits import DEFAULT_ROWS, MAX_CANDIDATES, MAX_ROWS
+from towline.core.query.language.requests import clarified
+from towline.core.query.language.spec import FetchResult, QueryRequest, ReplayQuery
+from towline.core.query.language.text import parse
+from towline.core.query.service import operations as queries
+
+routes = Routes()
 
 Request = dict[str, Any]
 
@@ -38,7 +40,7 @@ _VERDICTS = {
 }
 
 
-@command(
+@routes.command(
     "Data",
     {
         "query sum revenue by region from sales": "an exact answer, private until you share it",
@@ -46,29 +48,29 @@ _VERDICTS = {
         "query finance.npv(0.1, [-100, 60, 60])": "a computation",
     },
 )
-async def query(visit: Visit, typed: Typed) -> Reply:
-    return await _run(visit, parse(typed.rest()))
+async def query(interaction: Interaction, parser: Parser) -> Reply:
+    return await _run(interaction, parse(parser.rest()))
 
 
-@command("Data", {"explain QUESTION": "the plan in plain words, without running it"})
-async def explain(visit: Visit, typed: Typed) -> Reply:
-    return await _explain(visit, parse(typed.rest()))
+@routes.command("Data", {"explain QUESTION": "the plan in plain words, without running it"})
+async def explain(interaction: Interaction, parser: Parser) -> Reply:
+    return await _explain(interaction, parse(parser.rest()))
 
 
-@command("Data", {"replay HASH": "run an earlier answer again and compare"}, "verify")
-async def replay(visit: Visit, typed: Typed) -> Reply:
-    digits = typed.word("the answer's replay hash").strip("`*_.…").lower()
-    typed.end()
+@routes.command("Data", {"replay HASH": "run an earlier answer again and compare"}, "verify")
+async def replay(interaction: Interaction, parser: Parser) -> Reply:
+    digits = parser.word("the answer's replay hash").strip("`*_.…").lower()
+    parser.end()
     try:
         ReplayQuery(hash=digits)
     except ValueError:
         raise Unclear("A replay hash has 64 hex digits. Give at least the first 12.") from None
-    return await verify(visit, digits)
+    return await verify(interaction, digits)
 
 
-@click("query.verify")
-async def verify(visit: Visit, replay_hash: str) -> Reply:
-    verdict = await visit.call(queries.replay, ReplayQuery(hash=replay_hash))
+@routes.click("query.verify")
+async def verify(interaction: Interaction, replay_hash: str) -> Reply:
+    verdict = await interaction.call(queries.replay, ReplayQuery(hash=replay_hash))
     if isinstance(verdict, Declined):
         return declined(verdict)
     # The plan lets the reader see whether the hash belongs to what the post claims.
@@ -81,36 +83,38 @@ async def verify(visit: Visit, replay_hash: str) -> Reply:
     )
 
 
-@click("query.choose")
-async def choose(visit: Visit, memo: str, choice: int) -> Reply:
-    asked = await visit.bot.store.read(lambda tx: memos.recall(tx, memo))
-    if asked is None or asked["user"] != visit.user:
+@routes.click("query.choose")
+async def choose(interaction: Interaction, memo: str, choice: int) -> Reply:
+    asked = await interaction.bot.store.read(lambda tx: slack_cache.recall(tx, memo))
+    if asked is None or asked["user"] != interaction.user:
         return said("That question is no longer kept. Ask it again.", failed=True)
     request = clarified(asked["request"], asked["about"], asked["unclear"], asked["candidates"][choice])
-    visit = replace(visit, thread_ts=asked["thread_ts"])
-    return replace(await (_run if asked["run"] else _explain)(visit, request), replaces=True)
+    interaction = replace(interaction, thread_ts=asked["thread_ts"])
+    return replace(await (_run if asked["run"] else _explain)(interaction, request), replaces=True)
 
 
-@click("query.csv")
-async def send_csv(visit: Visit, result_id: str) -> Reply:
-    return said(await _send_csv(visit, await _result(visit, result_id)))
+@routes.click("query.csv")
+async def send_csv(interaction: Interaction, result_id: str) -> Reply:
+    return said(await _send_csv(interaction, await _result(interaction, result_id)))
 
 
-@click("query.share")
-async def share(visit: Visit, result_id: str, thread_ts: str | None) -> Reply:
+@routes.click("query.share")
+async def share(interaction: Interaction, result_id: str, thread_ts: str | None) -> Reply:
     """The button carries its thread, since Slack keeps no copy of an ephemeral message to send back."""
-    assert isinstance(visit.door, Response)
-    answer, store = await _result(visit, result_id), visit.bot.store
-    once = memos.key_of("share", visit.user, visit.clicked_ts, result_id)
-    if not await store.write(lambda tx: memos.keep(tx, once)):
+    assert isinstance(interaction.responder, UrlResponder)
+    answer, store = await _result(interaction, result_id), interaction.bot.store
+    once = slack_cache.key_of("share", interaction.user, interaction.clicked_ts, result_id)
+    if not await store.write(lambda tx: slack_cache.keep(tx, once)):
         return said("You have already shared this answer.", failed=True)
     blocks, _ = _shown(answer)
-    by = context(f"Shared by {words(visit.caller.label)}")
-    if not await visit.door.share([by, *blocks, actions(verify_button(answer.replay_hash))], thread_ts):
-        await store.write(lambda tx: memos.drop(tx, once))
+    by = context(f"Shared by {words(interaction.caller.label)}")
+    if not await interaction.responder.share(
+        [by, *blocks, actions(verify_button(answer.replay_hash))], thread_ts
+    ):
+        await store.write(lambda tx: slack_cache.drop(tx, once))
         raise Unavailable("Slack did not confirm the post. If it has not appeared, share it again.")
     try:
-        await _upload(visit, answer, visit.caller.slack_channel or "", thread_ts)
+        await _upload(interaction, answer, interaction.caller.slack_channel or "", thread_ts)
     except FAILURES:
         note = (
             "Shared, but the CSV could not be attached. That needs Towline in the channel: /invite @Towline."
@@ -124,8 +128,8 @@ def declined(outcome: Declined) -> Reply:
     return said(in_words(outcome), *cause, failed=True)
 
 
-async def _run(visit: Visit, request: Request) -> Reply:
-    answer = await visit.call(queries.run_query, QueryRequest.model_validate(request))
+async def _run(interaction: Interaction, request: Request) -> Reply:
+    answer = await interaction.call(queries.run_query, QueryRequest.model_validate(request))
     if (
         isinstance(answer, QueryAnswer)
         and answer.total_rows > DEFAULT_ROWS
@@ -133,38 +137,38 @@ async def _run(visit: Visit, request: Request) -> Reply:
     ):
         # The default limit protects a model's context. A person's CSV should hold all that it may.
         fuller = request | {"spec": request["spec"] | {"limit": MAX_ROWS}}
-        again = await visit.call(queries.run_query, QueryRequest.model_validate(fuller))
+        again = await interaction.call(queries.run_query, QueryRequest.model_validate(fuller))
         answer = again if isinstance(again, QueryAnswer) else answer
     if isinstance(answer, Declined):
-        return await _ask_back(visit, request, answer, run=True)
+        return await _ask_back(interaction, request, answer, run=True)
     if answer.truncated:
-        answer = await _result(visit, answer.result_id)
+        answer = await _result(interaction, answer.result_id)
     blocks, whole = _shown(answer)
     if not whole:
-        blocks.append(context(await _send_csv(visit, answer)))
+        blocks.append(context(await _send_csv(interaction, answer)))
     sharing = button(
-        "Share", "query.share", style="primary", result_id=answer.result_id, thread_ts=visit.thread_ts
+        "Share", "query.share", style="primary", result_id=answer.result_id, thread_ts=interaction.thread_ts
     )
     return Reply([*blocks, actions(sharing, _csv_button(answer), verify_button(answer.replay_hash))])
 
 
-async def _explain(visit: Visit, request: Request) -> Reply:
-    preview = await visit.call(queries.explain_query, QueryRequest.model_validate(request))
+async def _explain(interaction: Interaction, request: Request) -> Reply:
+    preview = await interaction.call(queries.explain_query, QueryRequest.model_validate(request))
     if isinstance(preview, Declined):
-        return await _ask_back(visit, request, preview, run=False)
+        return await _ask_back(interaction, request, preview, run=False)
     columns = f"Columns: {', '.join(map(code, preview.columns[:20]))}\n" if preview.columns else ""
     return said(
         preview.explanation, context(f"{columns}Nothing was run · preview hash `{preview.preview_hash}`")
     )
 
 
-async def _ask_back(visit: Visit, request: Request, outcome: Declined, *, run: bool) -> Reply:
+async def _ask_back(interaction: Interaction, request: Request, outcome: Declined, *, run: bool) -> Reply:
     if not (isinstance(outcome, NeedsClarification) and outcome.candidates):
         return declined(outcome)
     asked = outcome.model_dump(include={"about", "unclear", "candidates"})
-    asked |= {"user": visit.user, "request": request, "run": run, "thread_ts": visit.thread_ts}
-    memo = memos.key_of(asked, visit.bot.store.estimate_now())
-    await visit.bot.store.write(lambda tx: memos.keep(tx, memo, asked))
+    asked |= {"user": interaction.user, "request": request, "run": run, "thread_ts": interaction.thread_ts}
+    memo = slack_cache.key_of(asked, interaction.bot.store.estimate_now())
+    await interaction.bot.store.write(lambda tx: slack_cache.keep(tx, memo, asked))
     choices = [
         button(candidate, "query.choose", memo=memo, choice=choice)
         for choice, candidate in enumerate(outcome.candidates[:MAX_CANDIDATES])
@@ -172,8 +176,8 @@ async def _ask_back(visit: Visit, request: Request, outcome: Declined, *, run: b
     return said(f"{outcome.explanation} {outcome.question}", actions(*choices))
 
 
-async def _result(visit: Visit, result_id: str) -> Executed:
-    answer = await visit.call(queries.result, FetchResult(result_id=result_id))
+async def _result(interaction: Interaction, result_id: str) -> Executed:
+    answer = await interaction.call(queries.result, FetchResult(result_id=result_id))
     if isinstance(answer, Declined):
         raise Invalid(in_words(answer))
     return answer
@@ -197,16 +201,18 @@ def _extent(answer: Executed) -> str:
     return "The full result"
 
 
-async def _upload(visit: Visit, answer: Executed, channel: str, thread_ts: str | None = None) -> None:
+async def _upload(
+    interaction: Interaction, answer: Executed, channel: str, thread_ts: str | None = None
+) -> None:
     name = f"result-{answer.replay_hash[:12]}.csv"
-    await upload(visit.bot, channel, name, to_csv(answer), f"{_extent(answer)} ({name})", thread_ts)
+    await upload(interaction.bot, channel, name, to_csv(answer), f"{_extent(answer)} ({name})", thread_ts)
 
 
-async def _send_csv(visit: Visit, answer: Executed) -> str:
+async def _send_csv(interaction: Interaction, answer: Executed) -> str:
     """A file cannot be ephemeral, so a private one goes in a direct message."""
     try:
-        await _upload(visit, answer, await direct_channel(visit.bot, visit.user))
+        await _upload(interaction, answer, await direct_channel(interaction.bot, interaction.user))
     except FAILURES as error:
-        visit.bot.report(error)
+        interaction.bot.report(error)
         return "Slack did not take the CSV. Ask for it again with the button."
     return f"{_extent(answer)}: see the CSV in your direct messages from Towline."

@@ -5,14 +5,16 @@ from typing import get_args
 
 from towline.bot.ui.areas.queries import declined
 from towline.bot.ui.blocks import Block, button, section
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, count, when, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.routes import click, command
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.models import Nothing
-from towline.core.query import schedules
-from towline.core.query.schedules import AddSchedule, Every, QuerySchedule, RemoveSchedule
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import Routes
+from towline.core.base.models import Nothing
+from towline.core.query.service import schedules
+from towline.core.query.service.schedules import AddSchedule, Every, QuerySchedule, RemoveSchedule
+
+routes = Routes()
 
 _EVERY: dict[str, str] = {
     **{word: day for day in get_args(Every) for word in (day, f"{day}s", day[:3])},
@@ -22,7 +24,7 @@ _EVERY: dict[str, str] = {
 _TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-9]{2}))?\s?(?:([ap])\.?m\.?)?[:,]?(?!\S)", re.IGNORECASE)
 
 
-@command(
+@routes.command(
     "Data",
     {
         "schedule daily|monday [9:00] QUESTION": "post an answer in this channel, at that time in your zone",
@@ -31,32 +33,32 @@ _TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-9]{2}))?\s?(?:([ap])\.?m\.?)?[:,]?(?
     },
     "schedules",
 )
-async def schedule(visit: Visit, typed: Typed) -> Reply:
-    page = Page.of("schedule", typed)
-    if not typed.left or typed.accept("list"):
-        typed.end()
-        found = (await visit.call(schedules.list_schedules, Nothing())).schedules
+async def schedule(interaction: Interaction, parser: Parser) -> Reply:
+    page = Page.of("schedule", parser)
+    if not parser.left or parser.accept("list"):
+        parser.end()
+        found = (await interaction.call(schedules.list_schedules, Nothing())).schedules
         if not found:
             return said("You have no schedule. Try `/towline schedule daily 9:00 QUESTION`.")
         rows = map(_row, found[page.offset :][:PAGE_ROWS])
         return Reply([section(f"*{count(len(found), 'schedule')}*"), *rows, *page.footer(len(found))])
-    if typed.accept("remove", "stop", "delete", "cancel"):
-        schedule_id = typed.number("which schedule")
-        typed.end()
-        return await remove(visit, schedule_id)
-    chosen = {"every": _read_day(typed), "at": _read_time(typed)}
-    zone = await visit.time_zone()
-    typed.accept("query")
-    args = AddSchedule.model_validate(chosen | {"question": typed.rest(), "time_zone": zone.key})
-    made = await visit.call(schedules.add_schedule, args)
+    if parser.accept("remove", "stop", "delete", "cancel"):
+        schedule_id = parser.number("which schedule")
+        parser.end()
+        return await remove(interaction, schedule_id)
+    chosen = {"every": _read_day(parser), "at": _read_time(parser)}
+    zone = await interaction.time_zone()
+    parser.accept("query")
+    args = AddSchedule.model_validate(chosen | {"question": parser.rest(), "time_zone": zone.key})
+    made = await interaction.call(schedules.add_schedule, args)
     if not isinstance(made, QuerySchedule):
         return declined(made)
     return said("Scheduled. Everyone in this channel will see the answers.", _row(made))
 
 
-@click("schedule.remove")
-async def remove(visit: Visit, schedule_id: int) -> Reply:
-    await visit.call(schedules.remove_schedule, RemoveSchedule(schedule_id=schedule_id))
+@routes.click("schedule.remove")
+async def remove(interaction: Interaction, schedule_id: int) -> Reply:
+    await interaction.call(schedules.remove_schedule, RemoveSchedule(schedule_id=schedule_id))
     return said(f"Schedule {schedule_id} is stopped.")
 
 
@@ -71,20 +73,20 @@ def _row(each: QuerySchedule) -> Block:
     )
 
 
-def _read_day(typed: Typed) -> str:
-    typed.accept("every", "each", "on")
-    if (word := typed.accept(*_EVERY)) is None:
+def _read_day(parser: Parser) -> str:
+    parser.accept("every", "each", "on")
+    if (word := parser.accept(*_EVERY)) is None:
         raise Unclear("Say when: `daily`, `weekly`, or a day such as `monday`.")
     if word in ("week", "weekly"):
-        typed.accept("on")
-        word = typed.accept(*_EVERY) or word
+        parser.accept("on")
+        word = parser.accept(*_EVERY) or word
     return _EVERY[word]
 
 
-def _read_time(typed: Typed) -> str:
-    promised = typed.accept("at")
-    found = _TIME.match(typed.left)
-    if found is None and not promised and not typed.left[:1].isdecimal():
+def _read_time(parser: Parser) -> str:
+    promised = parser.accept("at")
+    found = _TIME.match(parser.left)
+    if found is None and not promised and not parser.left[:1].isdecimal():
         return "09:00"
     if (
         found is None
@@ -93,5 +95,5 @@ def _read_time(typed: Typed) -> str:
     ):
         raise Unclear("Write the time as 9:00, 17:30 or 5pm.")
     hour = int(found[1]) % 12 + 12 * (found[3].lower() == "p") if found[3] else int(found[1])
-    typed.left = typed.left[found.end() :].lstrip()
+    parser.left = parser.left[found.end() :].lstrip()
     return f"{hour:02}:{found[2] or '00'}"

@@ -5,33 +5,35 @@ from typing import Any
 
 from towline.bot.ui.areas import tasks
 from towline.bot.ui.blocks import MAX_INPUT_CHARS, context, field, modal, multiline
+from towline.bot.ui.interaction import Interaction, Reply
 from towline.bot.ui.mrkdwn import one_line
-from towline.bot.ui.routes import BadField, Fields, form
-from towline.bot.ui.typed import Typed
-from towline.bot.ui.visit import Reply, Visit
-from towline.core.errors import NotFound
-from towline.core.threads.channels import find_channel
+from towline.bot.ui.parser import Parser
+from towline.bot.ui.routes import BadField, Fields, Routes
+from towline.core.base.errors import NotFound
+from towline.core.conversation.threads.channels import find_channel
+
+routes = Routes()
 
 TITLE_CHARS = 150
 
 
-async def open_task_form(visit: Visit, message: dict[str, Any], text: str) -> None:
+async def open_task_form(interaction: Interaction, message: dict[str, Any], text: str) -> None:
     """A long message is spread over several fields, so that none of it is lost or stored meanwhile."""
-    text, channel = text.strip(), visit.caller.slack_channel or ""
+    text, channel = text.strip(), interaction.caller.slack_channel or ""
     title = one_line(text.split("\n")[0], TITLE_CHARS)
     pieces = [text[at : at + MAX_INPUT_CHARS] for at in range(0, len(text), MAX_INPUT_CHARS)]
     details = [
         multiline(field(f"details{n}", "Details, continued" if n else "Details", piece, optional=True))
         for n, piece in enumerate(pieces if text != title else [""])
     ]
-    known = await visit.bot.store.read(lambda tx: find_channel(tx, channel))
+    known = await interaction.bot.store.read(lambda tx: find_channel(tx, channel))
     here = bool(known and known.member)
     where = (
         "in this message's thread"
         if here
         else "in the team channel, since Towline is not in this conversation"
     )
-    await visit.open(
+    await interaction.open(
         modal(
             "Make a task",
             field("title", "What is to be done", title),
@@ -49,16 +51,18 @@ async def open_task_form(visit: Visit, message: dict[str, Any], text: str) -> No
     )
 
 
-@form("task.create")
-async def submit_task(visit: Visit, fields: Fields, channel: str, thread_ts: str | None) -> Reply:
-    visit = replace(visit, caller=replace(visit.caller, slack_channel=channel), thread_ts=thread_ts)
+@routes.form("task.create")
+async def submit_task(interaction: Interaction, fields: Fields, channel: str, thread_ts: str | None) -> Reply:
+    interaction = replace(
+        interaction, caller=replace(interaction.caller, slack_channel=channel), thread_ts=thread_ts
+    )
     details = "".join(fields.get(f"details{n}", "") for n in range(len(fields)))
-    title, thread = fields.need("title", Typed.rest), await visit.thread()
+    title, thread = fields.need("title", Parser.rest), await interaction.thread()
     options = {
-        "assignee": fields.read("assignee", Typed.agent),
-        "estimate_usd": fields.read("estimate", lambda typed: typed.dollars("the estimate")),
+        "assignee": fields.read("assignee", Parser.agent),
+        "estimate_usd": fields.read("estimate", lambda parser: parser.dollars("the estimate")),
     }
     try:
-        return await tasks.create(visit, title, thread, details.strip() or None, **options)
+        return await tasks.create(interaction, title, thread, details.strip() or None, **options)
     except NotFound as error:
         raise BadField(error.message, field="assignee") from None

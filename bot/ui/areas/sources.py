@@ -2,25 +2,29 @@
 
 from towline.bot.ui.areas.queries import declined
 from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, actions, button, context, section, sections
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, words
 from towline.bot.ui.paging import MAX_REPEATED_CHARS
-from towline.bot.ui.routes import command
-from towline.bot.ui.typed import Typed
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.query.answers import Capabilities, Declined, SourceListing
-from towline.core.query.operations import list_sources
-from towline.core.query.spec import ListSources
+from towline.bot.ui.parser import Parser
+from towline.bot.ui.routes import Routes
+from towline.core.query.language.answers import Capabilities, Declined, SourceListing
+from towline.core.query.language.spec import ListSources
+from towline.core.query.service.operations import list_sources
+
+routes = Routes()
 
 SHOWN_SOURCES = 15
 SHOWN_FIELDS = 12
 SHOWN_FUNCTIONS = 20
 
 
-@command("Data", {"sources [NAME]": "the sources that you may ask about, or the fields of one"}, "source")
-async def sources(visit: Visit, typed: Typed) -> Reply:
-    offset = _read_offset(typed)
-    name = typed.reason() or None
-    found = await visit.call(list_sources, ListSources(source=name, offset=offset))
+@routes.command(
+    "Data", {"sources [NAME]": "the sources that you may ask about, or the fields of one"}, "source"
+)
+async def sources(interaction: Interaction, parser: Parser) -> Reply:
+    offset = _read_offset(parser)
+    name = parser.reason() or None
+    found = await interaction.call(list_sources, ListSources(source=name, offset=offset))
     if isinstance(found, Declined):
         return declined(found)
     if not found.sources:
@@ -34,14 +38,16 @@ async def sources(visit: Visit, typed: Typed) -> Reply:
     )
 
 
-@command("Data", {"functions [MODULE|WORDS]": "find a computation, such as `functions loan payment`"})
-async def functions(visit: Visit, typed: Typed) -> Reply:
-    offset = _read_offset(typed)
-    wanted = typed.rest()
-    found = await visit.call(list_sources, ListSources())
+@routes.command("Data", {"functions [MODULE|WORDS]": "find a computation, such as `functions loan payment`"})
+async def functions(interaction: Interaction, parser: Parser) -> Reply:
+    offset = _read_offset(parser)
+    wanted = parser.rest()
+    found = await interaction.call(list_sources, ListSources())
     if isinstance(found, Capabilities) and wanted:
         key = "module" if wanted in found.modules else "capabilitySearch"
-        found = await visit.call(list_sources, ListSources.model_validate({key: wanted, "offset": offset}))
+        found = await interaction.call(
+            list_sources, ListSources.model_validate({key: wanted, "offset": offset})
+        )
     if isinstance(found, Declined):
         return declined(found)
     shown = found.functions[:SHOWN_FUNCTIONS]
@@ -55,8 +61,8 @@ async def functions(visit: Visit, typed: Typed) -> Reply:
     )
 
 
-def _read_offset(typed: Typed) -> int:
-    return typed.number("how many to skip") if typed.option("skip") else 0
+def _read_offset(parser: Parser) -> int:
+    return parser.number("how many to skip") if parser.option("skip") else 0
 
 
 def _more(found: Capabilities, name: str, wanted: str, offset: int, shown: int, given: int) -> list[Block]:

@@ -6,17 +6,19 @@ from typing import Any
 from towline.bot.context import name_of
 from towline.bot.ui.blocks import Block, context, section, sections, table
 from towline.bot.ui.charts import send_charts
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, dollars, span, when, words
-from towline.bot.ui.routes import click, command
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import Routes
+from towline.core.base.clock import to_datetime
+from towline.core.base.models import Nothing
 from towline.core.charts.chart import MAX_POINTS, Chart, ChartSeries, short_labels
-from towline.core.clock import to_datetime
 from towline.core.ledger.books import check, reports, totals
 from towline.core.ledger.spend import corrections
-from towline.core.models import Nothing
 from towline.core.overview.grid import MAX_PERIOD_SECONDS
 from towline.core.overview.stats import GetStats, get_stats
+
+routes = Routes()
 
 SHOWN_ROWS = 31
 RANKED = 8
@@ -39,7 +41,7 @@ _FILLER = (
 _UNITS = {"hour": 3_600, "day": 86_400, "week": 604_800, "month": 30 * 86_400}
 
 
-@command(
+@routes.command(
     "Spend",
     {
         "spend [by agent|model|task|project|day] [7d]": "where the money went; by default, in 24 hours",
@@ -49,83 +51,85 @@ _UNITS = {"hour": 3_600, "day": 86_400, "week": 604_800, "month": 30 * 86_400}
     "costs",
     "spending",
 )
-async def spend(visit: Visit, typed: Typed) -> Reply | None:
-    if book := typed.accept("promises", "labour", "labor"):
-        return await (promises if book == "promises" else labour)(visit, typed)
-    zone = await visit.time_zone()
-    chosen = _read_selection(typed, to_datetime(visit.bot.store.estimate_now()).astimezone(zone))
-    report = await visit.call(
+async def spend(interaction: Interaction, parser: Parser) -> Reply | None:
+    if book := parser.accept("promises", "labour", "labor"):
+        return await (promises if book == "promises" else labour)(interaction, parser)
+    zone = await interaction.time_zone()
+    chosen = _read_selection(parser, to_datetime(interaction.bot.store.estimate_now()).astimezone(zone))
+    report = await interaction.call(
         reports.report, reports.ReportSpend(time_zone=zone.key, limit=SHOWN_ROWS, **chosen)
     )
     narrowed = {key: str(value) for key, value in chosen.items() if key in (*_GROUPS, "model", "task_id")}
     whose = "".join(f" · {key.removesuffix('_id')} {code(value)}" for key, value in narrowed.items())
     until = f" until {when(report.until)}" if "until" in chosen else ""
     lead = [section(f"*{dollars(report.total_usd)}* spent since {when(report.since)}{until}{whose}")]
-    names = await _names(visit, report.by, [row.key for row in report.rows])
+    names = await _names(interaction, report.by, [row.key for row in report.rows])
     lead += _spend_table(report, names)
     charts = [_ranking(report, names)] if report.rows else []
     if not narrowed and not chosen.keys() & {"by", "since"}:
         seconds = max(chosen.get("period_seconds", 86_400), 60)
         args = GetStats(period_seconds=min(seconds, MAX_PERIOD_SECONDS), time_zone=zone.key, charts=["spend"])
-        charts += (await visit.call(get_stats, args)).charts
+        charts += (await interaction.call(get_stats, args)).charts
     if not charts:
         return Reply(lead)
-    await send_charts(visit, charts, lead)
+    await send_charts(interaction, charts, lead)
     return None
 
 
-@command("Agents", {"stats [24h]": "charts of spend, states, lease churn and waiting"}, "charts")
-async def stats(visit: Visit, typed: Typed) -> None:
-    while typed.accept(*_FILLER, "last", "past"):
+@routes.command("Agents", {"stats [24h]": "charts of spend, states, lease churn and waiting"}, "charts")
+async def stats(interaction: Interaction, parser: Parser) -> None:
+    while parser.accept(*_FILLER, "last", "past"):
         pass
-    period = {"period_seconds": seconds} if (seconds := _read_period(typed)) is not None else {}
-    typed.end()
-    zone = await visit.time_zone()
-    found = await visit.call(get_stats, GetStats.model_validate(period | {"time_zone": zone.key}))
-    await send_charts(visit, found.charts, [section(f"*The fleet since {when(found.since)}*")])
+    period = {"period_seconds": seconds} if (seconds := _read_period(parser)) is not None else {}
+    parser.end()
+    zone = await interaction.time_zone()
+    found = await interaction.call(get_stats, GetStats.model_validate(period | {"time_zone": zone.key}))
+    await send_charts(interaction, found.charts, [section(f"*The fleet since {when(found.since)}*")])
 
 
-@command("Spend", {"promises [over $100] [by agent|project|task]": "what open tasks are expected to cost"})
-async def promises(visit: Visit, typed: Typed) -> Reply:
+@routes.command(
+    "Spend", {"promises [over $100] [by agent|project|task]": "what open tasks are expected to cost"}
+)
+async def promises(interaction: Interaction, parser: Parser) -> Reply:
     return await _book(
-        visit, totals.TotalBook(book="promises", limit=SHOWN_ROWS, **_read_question(typed, False))
+        interaction, totals.TotalBook(book="promises", limit=SHOWN_ROWS, **_read_question(parser, False))
     )
 
 
-@command("Spend", {"labour [over 10] [by agent|project] [7d]": "units of work done"}, "labor")
-async def labour(visit: Visit, typed: Typed) -> Reply:
+@routes.command("Spend", {"labour [over 10] [by agent|project] [7d]": "units of work done"}, "labor")
+async def labour(interaction: Interaction, parser: Parser) -> Reply:
     return await _book(
-        visit, totals.TotalBook(book="labour", limit=SHOWN_ROWS, **_read_question(typed, True))
+        interaction, totals.TotalBook(book="labour", limit=SHOWN_ROWS, **_read_question(parser, True))
     )
 
 
-@command(
+@routes.command(
     "Spend",
     {
         "reprice MODEL": "price estimated usage again, once its price is in the config (operators)",
         "reprice MODEL all": "also what was booked at a price that has since been overridden",
     },
 )
-async def reprice(visit: Visit, typed: Typed) -> Reply:
-    model, everything = typed.word("which model"), typed.accept("all")
-    typed.end()
-    return await reprice_model(visit, model, only_estimated=not everything)
+async def reprice(interaction: Interaction, parser: Parser) -> Reply:
+    model, everything = parser.word("which model"), parser.accept("all")
+    parser.end()
+    return await reprice_model(interaction, model, only_estimated=not everything)
 
 
-@click("spend.reprice")
-async def reprice_model(visit: Visit, model: str, only_estimated: bool = True) -> Reply:
-    done = await visit.call(
+@routes.click("spend.reprice")
+async def reprice_model(interaction: Interaction, model: str, only_estimated: bool = True) -> Reply:
+    done = await interaction.call(
         corrections.reprice, corrections.Reprice(model=model, only_estimated=only_estimated)
     )
     return said(done.message, failed=not done.responses)
 
 
-@command("Spend", {"ledger check": "prove that the books balance (operators)"})
-async def ledger(visit: Visit, typed: Typed) -> Reply:
-    if not typed.accept("check"):
+@routes.command("Spend", {"ledger check": "prove that the books balance (operators)"})
+async def ledger(interaction: Interaction, parser: Parser) -> Reply:
+    if not parser.accept("check"):
         raise Unclear("Say `check`. The entries themselves are in `/towline dashboard`.")
-    typed.end()
-    found = await visit.call(check.check, Nothing())
+    parser.end()
+    found = await interaction.call(check.check, Nothing())
     if found.status == "ok":
         return said(
             f"The books balance, and the gate's totals equal the journal's. Entries: {found.entries:,}."
@@ -133,8 +137,8 @@ async def ledger(visit: Visit, typed: Typed) -> Reply:
     return Reply(sections([":x: The books do not add up:", *map(words, found.problems[:20])]), failed=True)
 
 
-async def _book(visit: Visit, args: totals.TotalBook) -> Reply:
-    found = await visit.call(totals.totals, args)
+async def _book(interaction: Interaction, args: totals.TotalBook) -> Reply:
+    found = await interaction.call(totals.totals, args)
     amount = dollars if args.book == "promises" else lambda units: f"{units.normalize():,f}"
     period = f" in the last {span(args.period_seconds)}" if args.period_seconds else ""
     what = "promised to open tasks" if args.book == "promises" else f"units of labour{period}"
@@ -142,17 +146,17 @@ async def _book(visit: Visit, args: totals.TotalBook) -> Reply:
     lead = f"*{amount(found.total)}* {what}."
     if not found.rows:
         return Reply([section(f"{lead} No {args.by} totals anything{over}.")])
-    names = await _names(visit, args.by, [row.key or "(none)" for row in found.rows])
+    names = await _names(interaction, args.by, [row.key or "(none)" for row in found.rows])
     rows = [[name, amount(row.amount), f"{row.tasks:,}"] for name, row in zip(names, found.rows, strict=True)]
     block, shown = table([args.by, args.book, "tasks"], rows)
     more = [context(f"These are the largest {shown}.")] if found.truncated or shown < len(rows) else []
     return Reply([section(f"{lead} Totals{over} by {args.by}:"), block, *more])
 
 
-async def _names(visit: Visit, by: str, keys: list[str]) -> list[str]:
+async def _names(interaction: Interaction, by: str, keys: list[str]) -> list[str]:
     if by != "owner":
         return [f"#{key}" if by == "task" and key.isdecimal() else key for key in keys]
-    return [name_of(await visit.bot.profile(key)) or key if key.isalnum() else key for key in keys]
+    return [name_of(await interaction.bot.profile(key)) or key if key.isalnum() else key for key in keys]
 
 
 def _spend_table(report: reports.SpendReport, names: list[str]) -> list[Block]:
@@ -189,67 +193,67 @@ def _ranking(report: reports.SpendReport, names: list[str]) -> Chart:
     )
 
 
-def _read_period(typed: Typed) -> int | None:
-    unit = typed.accept(*_UNITS)
-    return _UNITS[unit] if unit else typed.seconds()
+def _read_period(parser: Parser) -> int | None:
+    unit = parser.accept(*_UNITS)
+    return _UNITS[unit] if unit else parser.seconds()
 
 
-def _read_group(typed: Typed, groups: tuple[str, ...]) -> str:
-    group = typed.accept(*groups, *(f"{each}s" for each in groups))
+def _read_group(parser: Parser, groups: tuple[str, ...]) -> str:
+    group = parser.accept(*groups, *(f"{each}s" for each in groups))
     if group is None:
         raise Unclear(f"Break it down by {', '.join(groups[:-1])} or {groups[-1]}.")
     return group.removesuffix("s")
 
 
-def _read_selection(typed: Typed, now: datetime) -> dict[str, Any]:
+def _read_selection(parser: Parser, now: datetime) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     groups, midnight = (*_GROUPS, "model", "day"), now.replace(hour=0, minute=0, second=0, microsecond=0)
-    while typed.left:
-        if typed.accept("by", "per") or (typed.left.lower() in groups and not chosen.get("period_seconds")):
-            chosen["by"] = _read_group(typed, groups)
-        elif typed.accept("last", "past") or typed.left[0].isdecimal():
-            if (seconds := _read_period(typed)) is None:
+    while parser.left:
+        if parser.accept("by", "per") or (parser.left.lower() in groups and not chosen.get("period_seconds")):
+            chosen["by"] = _read_group(parser, groups)
+        elif parser.accept("last", "past") or parser.left[0].isdecimal():
+            if (seconds := _read_period(parser)) is None:
                 raise Unclear("Say how far back, such as 5h or 7d.")
             chosen["period_seconds"] = seconds
-        elif day := typed.accept("today", "yesterday"):
+        elif day := parser.accept("today", "yesterday"):
             chosen |= (
                 {"since": midnight}
                 if day == "today"
                 else {"since": midnight - timedelta(1), "until": midnight}
             )
-        elif kind := typed.accept(*_GROUPS, "model"):
-            chosen |= _read_filter(typed, kind)
-        elif not typed.accept(*_FILLER):
-            typed.end()
+        elif kind := parser.accept(*_GROUPS, "model"):
+            chosen |= _read_filter(parser, kind)
+        elif not parser.accept(*_FILLER):
+            parser.end()
     return chosen
 
 
-def _read_filter(typed: Typed, kind: str) -> dict[str, Any]:
+def _read_filter(parser: Parser, kind: str) -> dict[str, Any]:
     match kind:
         case "task":
-            return {"task_id": typed.number("which task")}
+            return {"task_id": parser.number("which task")}
         case "owner":
-            return {"owner": typed.person()}
+            return {"owner": parser.person()}
         case "agent" | "identity":
-            agent = typed.agent()
+            agent = parser.agent()
             return {"identity": agent} if "@" in agent else {"agent": agent.lower()}
-    return {kind: typed.word(f"which {kind}")}
+    return {kind: parser.word(f"which {kind}")}
 
 
-def _read_question(typed: Typed, has_period: bool) -> dict[str, Any]:
+def _read_question(parser: Parser, has_period: bool) -> dict[str, Any]:
     """As in "that total over $100, by agent"."""
     chosen: dict[str, Any] = {}
-    typed.left = typed.left.rstrip("?. ")
-    while typed.left:
-        if typed.accept("by", "per"):
-            chosen["by"] = _read_group(typed, _GROUPS)
-        elif typed.accept("over", "above", "more", ">"):
-            typed.accept("than")
-            chosen["over"] = typed.dollars("the least total")
-        elif has_period and (typed.accept("last", "past") or typed.left[0].isdecimal()):
-            if (seconds := _read_period(typed)) is None:
+    parser.left = parser.left.rstrip("?. ")
+    while parser.left:
+        if parser.accept("by", "per"):
+            chosen["by"] = _read_group(parser, _GROUPS)
+        elif parser.accept("over", "above", "more", ">"):
+            parser.accept("than")
+            chosen["over"] = parser.dollars("the least total")
+        elif has_period and (parser.accept("last", "past") or parser.left[0].isdecimal()):
+            if (seconds := _read_period(parser)) is None:
                 raise Unclear("Say how far back, such as 5h or 7d.")
             chosen["period_seconds"] = seconds
-        elif not typed.accept(*_FILLER):
-            typed.end()
+        elif not parser.accept(*_FILLER):
+            parser.end()
     return chosen

@@ -6,10 +6,10 @@ from towline.bot.ui.areas.leases import lease_row, queue_line
 from towline.bot.ui.areas.overrides import bypass_button, override_rows, pause_button
 from towline.bot.ui.areas.tasks import task_row
 from towline.bot.ui.blocks import Block, actions, button, context, header, section, sections
+from towline.bot.ui.interaction import Interaction, Reply
 from towline.bot.ui.mrkdwn import code, count, dollars, words
-from towline.bot.ui.routes import command
-from towline.bot.ui.typed import Typed
-from towline.bot.ui.visit import Reply, Visit
+from towline.bot.ui.parser import Parser
+from towline.bot.ui.routes import Routes
 from towline.core.ledger.scopes import FLEET
 from towline.core.ledger.throttle.overrides import pause
 from towline.core.overview.present import (
@@ -20,6 +20,8 @@ from towline.core.overview.present import (
     OverviewAgent,
     get_overview,
 )
+
+routes = Routes()
 
 STATUS_ROWS = 3
 HOME_ROWS = 10
@@ -34,44 +36,44 @@ _HOW_TO_BEGIN = (
 )
 
 
-@command("Agents", {"status": "the budget, and who is stuck on what"}, "overview")
-async def status(visit: Visit, typed: Typed) -> Reply:
-    typed.end()
-    blocks = await overview_blocks(visit, STATUS_ROWS)
+@routes.command("Agents", {"status": "the budget, and who is stuck on what"}, "overview")
+async def status(interaction: Interaction, parser: Parser) -> Reply:
+    parser.end()
+    blocks = await overview_blocks(interaction, STATUS_ROWS)
     return Reply([*blocks, context("Towline's App Home shows more, and stays up to date.")])
 
 
-async def overview_blocks(visit: Visit, rows: int) -> list[Block]:
-    now = await visit.call(get_overview, GetOverview(limit=rows))
+async def overview_blocks(interaction: Interaction, rows: int) -> list[Block]:
+    now = await interaction.call(get_overview, GetOverview(limit=rows))
     if now.is_empty:
-        return [section(_HOW_TO_BEGIN), *_budget(visit, now)]
+        return [section(_HOW_TO_BEGIN), *_budget(interaction, now)]
     mark = ":warning:" if now.needs_attention else ":white_check_mark:"
     parts = (_budget, _blocked, _contended, _tasks, _others)
     lead = _HOW_TO_BEGIN if now.agent_counts == AgentCounts() else f"{mark} *{words(now.headline, 500)}*"
-    return [section(lead), *(block for part in parts for block in part(visit, now))]
+    return [section(lead), *(block for part in parts for block in part(interaction, now))]
 
 
-def _budget(visit: Visit, now: Overview) -> list[Block]:
-    blocks = [header("Budget"), budget_row(visit, now.budget)]
-    if visit.may(pause):
+def _budget(interaction: Interaction, now: Overview) -> list[Block]:
+    blocks = [header("Budget"), budget_row(interaction, now.budget)]
+    if interaction.may(pause):
         paused = any((each.kind, each.target) == ("pause", FLEET) for each in now.overrides)
         pausing = [] if paused else [pause_button(None)]
         blocks.append(actions(bypass_button(FLEET), *pausing, button("Pause an agent", "pause.edit")))
     pressed = [each for each in now.other_budgets if each.state != "none"]
     return [
         *blocks,
-        *(budget_row(visit, each) for each in pressed),
+        *(budget_row(interaction, each) for each in pressed),
         *_left_out(now.total_other_budgets - len(pressed), "other budget", "budget"),
-        *override_rows(visit, now.overrides, now.total_overrides),
+        *override_rows(interaction, now.overrides, now.total_overrides),
     ]
 
 
-def _blocked(visit: Visit, now: Overview) -> list[Block]:
+def _blocked(interaction: Interaction, now: Overview) -> list[Block]:
     if not now.blocked:
         return []
     blocks = [header(f"Blocked ({now.agent_counts.blocked:,})")]
     for agent in now.blocked:
-        if visit.may(pause) and not agent.paused:
+        if interaction.may(pause) and not agent.paused:
             buttons = actions(message_button(agent.identity), pause_button(agent.identity))
             blocks += [section(_agent_line(agent)), buttons]
         else:
@@ -81,17 +83,17 @@ def _blocked(visit: Visit, now: Overview) -> list[Block]:
     )
 
 
-def _contended(visit: Visit, now: Overview) -> list[Block]:
+def _contended(interaction: Interaction, now: Overview) -> list[Block]:
     if not now.contended:
         return []
     return [
         header(f"Contended leases ({now.total_contended:,})"),
-        *(_queue(visit, each) for each in now.contended),
+        *(_queue(interaction, each) for each in now.contended),
         *_left_out(now.total_contended - len(now.contended), "more queue", "leases"),
     ]
 
 
-def _tasks(visit: Visit, now: Overview) -> list[Block]:
+def _tasks(interaction: Interaction, now: Overview) -> list[Block]:
     if not now.tasks:
         return []
     counts = ", ".join(f"{number:,} {state}" for state, number in now.task_counts.items() if number)
@@ -103,7 +105,7 @@ def _tasks(visit: Visit, now: Overview) -> list[Block]:
     ]
 
 
-def _others(visit: Visit, now: Overview) -> list[Block]:
+def _others(interaction: Interaction, now: Overview) -> list[Block]:
     counts = now.agent_counts
     summary = f"{counts.working:,} working · {counts.idle:,} idle · {counts.quiet:,} quiet"
     return [
@@ -121,7 +123,7 @@ def _agent_line(agent: OverviewAgent) -> str:
     return agent_line(agent, *notes)
 
 
-def _queue(visit: Visit, queue: Contention) -> Block:
+def _queue(interaction: Interaction, queue: Contention) -> Block:
     waiting = queue_line(queue.waiters, queue.total_waiters)
     if not queue.holders:
         return section(f"{code(queue.resource)} is about to be granted.\n{waiting}")
@@ -129,8 +131,13 @@ def _queue(visit: Visit, queue: Contention) -> Block:
         f"Also in the way: {count(queue.total_holders - 1, 'lease')}. " if queue.total_holders > 1 else ""
     )
     wanted = f" (for {code(queue.resource)})" if queue.resource != queue.holders[0].resource else ""
-    return lease_row(visit, queue.holders[0], others + waiting + wanted)
+    return lease_row(interaction, queue.holders[0], others + waiting + wanted)
 
 
 def _left_out(number: int, noun: str, subcommand: str) -> list[Block]:
     return [context(f"Not shown: {count(number, noun)}. See `/towline {subcommand}`.")] if number > 0 else []
+
+
+@routes.click("home.refresh")
+async def refresh(interaction: Interaction) -> None:
+    """Every click in App Home publishes it again, so this one need do nothing more."""

@@ -4,13 +4,13 @@ import re
 from typing import Any, get_args
 
 from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
+from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import because, clip, code, count, dollars, when, who, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.routes import click, command
-from towline.bot.ui.typed import Typed, Unclear
-from towline.bot.ui.visit import Reply, Visit, said
-from towline.core.errors import NotFound
-from towline.core.models import MAX_LINE_CHARS
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import Routes
+from towline.core.base.errors import NotFound
+from towline.core.base.models import MAX_LINE_CHARS
 from towline.core.store.transaction import Row
 from towline.core.tasks import operations as tasks
 from towline.core.tasks.models import (
@@ -26,6 +26,8 @@ from towline.core.tasks.models import (
     TaskTaken,
     WhichTask,
 )
+
+routes = Routes()
 
 SHOWN_DETAIL_CHARS = 2_500
 
@@ -54,12 +56,12 @@ def _standing(task: TaskSummary) -> str:
     if task.state == "waiting" and task.why:
         # Its reason names the state itself.
         return (f"assigned to {code(task.assignee)} · " if task.assignee else "") + words(task.why)
-    standing: str = task.state
+    summary: str = task.state
     if task.taken_by and task.state in ("taken", "done", "failed"):
-        standing += f" by {who(task.taken_by, task.taken_by_label or task.taken_by)}"
+        summary += f" by {who(task.taken_by, task.taken_by_label or task.taken_by)}"
     elif task.assignee:
-        standing += f" for {code(task.assignee)}"
-    return standing + because(task.why)
+        summary += f" for {code(task.assignee)}"
+    return summary + because(task.why)
 
 
 def task_row(task: TaskSummary) -> Block:
@@ -71,13 +73,13 @@ def retry_button(task_id: int) -> Block:
 
 
 async def create(
-    visit: Visit, text: str, thread: Row | None, details: str | None = None, **options: Any
+    interaction: Interaction, text: str, thread: Row | None, details: str | None = None, **options: Any
 ) -> Reply:
     """The first line is the title. If there is more, the whole text is kept as the details."""
     title = clip(text.split("\n")[0].strip(), MAX_LINE_CHARS)
     details = details or (text if text != title else None)
     args = CreateTask(title=title, details=details, thread=thread and thread.id, **options)
-    made = await visit.call(tasks.create, args)
+    made = await interaction.call(tasks.create, args)
     place = "this thread" if thread else "its thread in the team channel"
     where = f"Its taking and its outcome will appear in {place}."
     if thread and not thread.team:
@@ -85,20 +87,20 @@ async def create(
     return said(made.message, task_row(made.task), context(where))
 
 
-@command(
+@routes.command(
     "Tasks",
     {"tasks [STATE|all] [AGENT]": "the open tasks, or those waiting, ready, taken, done, failed, cancelled"},
 )
-async def list_tasks(visit: Visit, typed: Typed) -> Reply:
-    page = Page.of("tasks", typed)
-    state = typed.accept(*_STATES, "all", "open") or "open"
-    typed.accept("for")
-    chosen: dict[str, Any] = {"agent": typed.agent() if typed.left else None}
-    typed.end()
+async def list_tasks(interaction: Interaction, parser: Parser) -> Reply:
+    page = Page.of("tasks", parser)
+    state = parser.accept(*_STATES, "all", "open") or "open"
+    parser.accept("for")
+    chosen: dict[str, Any] = {"agent": parser.agent() if parser.left else None}
+    parser.end()
     if state != "open":
         chosen["states"] = list(_STATES) if state == "all" else [state]
         chosen["newest_first"] = state in ("all", "done", "failed", "cancelled")
-    found = await visit.call(tasks.list_tasks, ListTasks(limit=PAGE_ROWS, offset=page.offset, **chosen))
+    found = await interaction.call(tasks.list_tasks, ListTasks(limit=PAGE_ROWS, offset=page.offset, **chosen))
     noun = "task" if state == "all" else f"{state} task"
     if not found.total:
         whose = f" for {code(chosen['agent'])}" if chosen["agent"] else ""
@@ -108,7 +110,7 @@ async def list_tasks(visit: Visit, typed: Typed) -> Reply:
     )
 
 
-@command(
+@routes.command(
     "Tasks",
     {
         "task TEXT": "make a task for one agent to take",
@@ -121,37 +123,37 @@ async def list_tasks(visit: Visit, typed: Typed) -> Reply:
         "task take 12 [2h]": "do it yourself, then `task done #12 [RESULT]` or `task fail #12 [REASON]`",
     },
 )
-async def task(visit: Visit, typed: Typed) -> Reply:
-    if _PLURAL.fullmatch(typed.left):
+async def task(interaction: Interaction, parser: Parser) -> Reply:
+    if _PLURAL.fullmatch(parser.left):
         raise Unclear("Name one task at a time.")
-    if (steer := _VERB.fullmatch(typed.left)) and await _steers(visit, steer):
+    if (steer := _VERB.fullmatch(parser.left)) and await _steers(interaction, steer):
         verb = re.sub("[ -]", "", (steer["verb"] or "show").lower())
-        return await _steer(visit, verb, int(steer["id"]), Typed(steer["rest"] or ""))
-    options = _read_options(typed)
-    if typed.left.lower() in ("", "show", "cancel", "retry", "assign", "take", "done", "fail", "list"):
+        return await _steer(interaction, verb, int(steer["id"]), Parser(steer["rest"] or ""))
+    options = _read_options(parser)
+    if parser.left.lower() in ("", "show", "cancel", "retry", "assign", "take", "done", "fail", "list"):
         raise Unclear("Say what is to be done, or which task you mean.")
-    if _LATE_OPTION.search(typed.left):
+    if _LATE_OPTION.search(parser.left):
         raise Unclear("Put options before the text. If that is part of the task, put the text in quotes.")
-    return await create(visit, typed.reason(), await visit.thread(), **options)
+    return await create(interaction, parser.reason(), await interaction.thread(), **options)
 
 
-@click("task.cancel")
-async def cancel(visit: Visit, task_id: int) -> Reply:
-    return await _steer(visit, "cancel", task_id, Typed(""))
+@routes.click("task.cancel")
+async def cancel(interaction: Interaction, task_id: int) -> Reply:
+    return await _steer(interaction, "cancel", task_id, Parser(""))
 
 
-@click("task.retry")
-async def retry(visit: Visit, task_id: int) -> Reply:
-    return await _steer(visit, "retry", task_id, Typed(""))
+@routes.click("task.retry")
+async def retry(interaction: Interaction, task_id: int) -> Reply:
+    return await _steer(interaction, "retry", task_id, Parser(""))
 
 
-async def _steers(visit: Visit, steer: re.Match[str]) -> bool:
+async def _steers(interaction: Interaction, steer: re.Match[str]) -> bool:
     """`retry 500 errors with backoff` is a title. Words after a bare number might be one, or a reason."""
     verb, rest = (steer["verb"] or "").lower(), steer["rest"]
     if not rest or steer["hash"] or steer["pause"] or re.fullmatch(_WHOLE_ARGUMENTS.get(verb, ""), rest):
         return True
     try:
-        await visit.call(tasks.get, WhichTask(task_id=int(steer["id"])))
+        await interaction.call(tasks.get, WhichTask(task_id=int(steer["id"])))
     except NotFound:
         return False
     raise Unclear(
@@ -160,31 +162,31 @@ async def _steers(visit: Visit, steer: re.Match[str]) -> bool:
     )
 
 
-async def _steer(visit: Visit, verb: str, task_id: int, typed: Typed) -> Reply:
+async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Parser) -> Reply:
     which = WhichTask(task_id=task_id)
     match verb:
         case "cancel" | "fail" | "handback":
             operation = {"cancel": tasks.cancel, "fail": tasks.fail, "handback": tasks.hand_back}[verb]
-            await visit.call(operation, EndTask(task_id=task_id, reason=typed.reason() or None))
+            await interaction.call(operation, EndTask(task_id=task_id, reason=parser.reason() or None))
         case "retry":
-            await visit.call(tasks.retry, which)
+            await interaction.call(tasks.retry, which)
         case "assign" | "unassign":
-            typed.accept("to")
-            assignee = typed.agent() if verb == "assign" else None
-            typed.end()
-            await visit.call(tasks.assign, AssignTask(task_id=task_id, assignee=assignee))
+            parser.accept("to")
+            assignee = parser.agent() if verb == "assign" else None
+            parser.end()
+            await interaction.call(tasks.assign, AssignTask(task_id=task_id, assignee=assignee))
         case "after":
-            after = [] if typed.accept("none") else _read_ids(typed)
-            typed.end()
-            await visit.call(tasks.set_after, SetAfter(task_id=task_id, after=after))
+            after = [] if parser.accept("none") else _read_ids(parser)
+            parser.end()
+            await interaction.call(tasks.set_after, SetAfter(task_id=task_id, after=after))
         case "take":
-            args = TakeTask(task_id=task_id, ttl_seconds=typed.seconds())
-            typed.end()
-            if not isinstance(taken := await visit.call(tasks.take, args), TaskTaken):
+            args = TakeTask(task_id=task_id, ttl_seconds=parser.seconds())
+            parser.end()
+            if not isinstance(taken := await interaction.call(tasks.take, args), TaskTaken):
                 return said(taken.message, failed=True)
         case "done":
-            await visit.call(tasks.done, FinishTask(task_id=task_id, result=typed.reason() or None))
-    now = await visit.call(tasks.get, which)
+            await interaction.call(tasks.done, FinishTask(task_id=task_id, result=parser.reason() or None))
+    now = await interaction.call(tasks.get, which)
     if verb != "show":
         until = f" until {when(now.claim_expires_at)}" if now.claim_expires_at else ""
         return Reply([section(f"Task {task_id} is {now.state}{until}."), task_row(now)])
@@ -197,27 +199,27 @@ async def _steer(visit: Visit, verb: str, task_id: int, typed: Typed) -> Reply:
     return Reply(blocks + ([actions(steer)] if (steer := _task_button(now)) else []))
 
 
-def _read_options(typed: Typed) -> dict[str, Any]:
+def _read_options(parser: Parser) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    while option := typed.option(*_OPTIONS):
+    while option := parser.option(*_OPTIONS):
         match option:
             case "for":
-                options["assignee"] = typed.agent()
+                options["assignee"] = parser.agent()
             case "estimate":
-                options["estimate_usd"] = typed.dollars("the estimate")
+                options["estimate_usd"] = parser.dollars("the estimate")
             case "after":
-                options["after"] = _read_ids(Typed(typed.word("which tasks, such as 3,4")))
+                options["after"] = _read_ids(Parser(parser.word("which tasks, such as 3,4")))
             case "after-idle":
-                options["after_idle"] = typed.agent()
+                options["after_idle"] = parser.agent()
             case _:
-                options[option] = typed.word(f"the {option}")
+                options[option] = parser.word(f"the {option}")
     return options
 
 
-def _read_ids(typed: Typed) -> list[int]:
-    ids = [typed.number("which tasks")]
-    while typed.left:
-        ids.append(typed.number("which tasks"))
+def _read_ids(parser: Parser) -> list[int]:
+    ids = [parser.number("which tasks")]
+    while parser.left:
+        ids.append(parser.number("which tasks"))
     return ids
 
 

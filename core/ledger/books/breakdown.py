@@ -5,10 +5,10 @@ from typing import Self
 
 from sqlalchemy import ColumnElement, bindparam, cast, select
 
+from towline.core.base.models import Id, Input, Name
 from towline.core.ledger.books import sums
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.tables import parties
-from towline.core.models import Id, Input, Name
 from towline.core.store.schema import Int
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx

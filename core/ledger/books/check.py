@@ -19,15 +19,15 @@ from sqlalchemy import (
     union_all,
 )
 
-from towline.core.caller import OPERATORS
-from towline.core.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
+from towline.core.base.caller import OPERATORS
+from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
+from towline.core.base.models import Nothing, Output, Usd, format_usd, to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.journal import HELD, MOVES, WAITING, Book, wide_total, widen
 from towline.core.ledger.scopes import FLEET, scope_words, split
 from towline.core.ledger.tables import budgets, entries, parties, promises
 from towline.core.ledger.tables import sums as sums_table
-from towline.core.ledger.throttle.standing import DEFAULT_WINDOW_SECONDS, counted, spent_in, window_start
-from towline.core.models import Nothing, Output, Usd, format_usd, to_usd
+from towline.core.ledger.throttle.balance import DEFAULT_WINDOW_SECONDS, counted, spent_in, window_start
 from towline.core.registry import read
 from towline.core.store.schema import Int
 from towline.core.store.sql import Sql, total

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import bindparam, or_, select
 
-from towline.core.caller import PEOPLE
-from towline.core.clock import DAY, HOUR, MINUTE, to_datetime
+from towline.core.base.caller import PEOPLE
+from towline.core.base.clock import DAY, HOUR, MINUTE, to_datetime
+from towline.core.base.models import MAX_LIST_ITEMS, Output, Usd, to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import matching
 from towline.core.ledger.books.journal import Book
@@ -18,7 +19,6 @@ from towline.core.ledger.books.periods import Selection
 from towline.core.ledger.scopes import split
 from towline.core.ledger.spend.claims import from_journal
 from towline.core.ledger.tables import entries, parties, tariffs
-from towline.core.models import MAX_LIST_ITEMS, Output, Usd, to_usd
 from towline.core.registry import read
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, bindparam, insert
 
-from towline.core.errors import TooLarge
+from towline.core.base.errors import TooLarge
 from towline.core.ledger.books import sums
 from towline.core.ledger.scopes import Party, party_id
 from towline.core.ledger.tables import entries, parties, volumes
@@ -131,7 +131,7 @@ def _count_volume(tx: Tx, volume: int) -> None:
             f"${MAX_VOLUME // 10**9:,} by all. Check what the token reports, and replace it."
         )
     tx.run(_ADD_VOLUME, token_id=token_id, volume=volume)
-    tx.next_id("ledger_volume", everyone)
+    tx.set_counter("ledger_volume", everyone)
 
 
 def wide_total(column: ColumnElement[Any]) -> tuple[ColumnElement[int], ColumnElement[int]]:

@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
-from towline.core.clock import SECOND, to_micros
+from towline.core.base.clock import SECOND, to_micros
+from towline.core.base.models import Name
 from towline.core.ledger.books.breakdown import Filters
 from towline.core.ledger.books.sums import FOREVER
-from towline.core.ledger.throttle.standing import window_start
-from towline.core.models import Name
+from towline.core.ledger.throttle.balance import window_start
 from towline.core.store.transaction import Tx
 
 MAX_PERIOD_SECONDS = 100 * 366 * 86_400

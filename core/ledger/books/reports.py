@@ -8,15 +8,15 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from towline.core.caller import TEAM
-from towline.core.clock import DAY, SECOND, to_datetime
+from towline.core.base.caller import TEAM
+from towline.core.base.clock import DAY, SECOND, to_datetime
+from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd, to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import breakdown, total_of
 from towline.core.ledger.books.periods import Selection, TimeZone, day_start
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import FLEET, Scope
-from towline.core.ledger.throttle.standing import DEFAULT_WINDOW_SECONDS, budgets_of, counted, window_start
-from towline.core.models import MAX_LIST_ITEMS, Input, Output, Usd, to_usd
+from towline.core.ledger.throttle.balance import DEFAULT_WINDOW_SECONDS, budgets_of, counted, window_start
 from towline.core.registry import read
 from towline.core.store.transaction import Row, Tx
 

@@ -27,10 +27,10 @@ from sqlalchemy import (
     union_all,
 )
 
-from towline.core.clock import DAY, HOUR, MINUTE, SECOND
+from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND
 from towline.core.ledger.scopes import FLEET, SCOPE_KINDS, Party, party_id, split
 from towline.core.ledger.tables import entries, parties, sums
-from towline.core.registry import chore
+from towline.core.registry import periodic
 from towline.core.store.schema import Int
 from towline.core.store.sql import Sql, total, upsert
 from towline.core.store.transaction import Row, Tx
@@ -257,7 +257,7 @@ def reached_at(tx: Tx, scope: str, since: int, target: int, measure: Callable[[R
     return None
 
 
-@chore(every_seconds=10)
+@periodic(every_seconds=10)
 def forget_fine_slots(tx: Tx) -> None:
     for dimension, kept in KEPT_FOR.items():
         for size in kept:

@@ -6,12 +6,12 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
 
-from towline.core.caller import TEAM
+from towline.core.base.caller import TEAM
+from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd, UsdAmount, to_nanos, to_usd
 from towline.core.ledger.books.journal import wide_total, widen
 from towline.core.ledger.books.periods import MAX_PERIOD_SECONDS
 from towline.core.ledger.books.views import LABOUR, PROMISES
-from towline.core.ledger.throttle.standing import window_start
-from towline.core.models import MAX_LIST_ITEMS, Input, Output, Usd, UsdAmount, to_nanos, to_usd
+from towline.core.ledger.throttle.balance import window_start
 from towline.core.registry import read
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Tx

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
+from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger import promises
 from towline.core.ledger.books.journal import Postings
 from towline.core.ledger.scopes import NO_TOKEN, Party
@@ -18,7 +19,6 @@ from towline.core.ledger.spend.responses import Response
 from towline.core.ledger.tables import announced
 from towline.core.ledger.tables import promises as promises_table
 from towline.core.ledger.throttle import alerts
-from towline.core.outbox.notices import announce
 from towline.core.store.sql import Sql, upsert
 from towline.core.store.transaction import Tx
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
-from towline.core.clock import to_micros
+from towline.core.base.clock import to_micros
+from towline.core.base.models import MAX_NAME_CHARS, Id, Input, Name, UsdAmount, storable, to_nanos
 from towline.core.ledger.spend.columns import Columns
-from towline.core.models import MAX_NAME_CHARS, Id, Input, Name, UsdAmount, storable, to_nanos
 
 MAX_ALIASES = 8
 MAX_RESPONSES = 10_000

@@ -6,18 +6,18 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
 
-from towline.core.caller import OPERATORS
-from towline.core.errors import Invalid, NotFound
-from towline.core.jobs import Job
+from towline.core.base.caller import OPERATORS
+from towline.core.base.errors import Invalid, NotFound
+from towline.core.base.models import Id, Input, Line, Name, Output, Usd, to_usd
+from towline.core.base.units import dollars
+from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.journal import amount_of
-from towline.core.ledger.spend import responses, tariffs
+from towline.core.ledger.spend import responses
 from towline.core.ledger.spend.booking import follow_up
 from towline.core.ledger.spend.formats import load_price_list
+from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.tables import entries, parties
-from towline.core.ledger.words import dollars
-from towline.core.models import Id, Input, Line, Name, Output, Usd, to_usd
-from towline.core.outbox.notices import announce
-from towline.core.registry import job, write
+from towline.core.registry import Job, job, write
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Tx
 
@@ -109,7 +109,7 @@ def _reprice(tx: Tx, args: Reprice, firsts: list[int]) -> list[int]:
             wanted = share.estimated or (share.tariff_id is not None and not args.only_estimated)
             if response.voided or not wanted or share.party.model != args.model:
                 continue
-            schedule = tariffs.schedule(tx.config, share.party.provider or "", args.model, share.terms)
+            schedule = tx.services[PriceBook].schedule(share.party.provider or "", args.model, share.terms)
             if (tariff := schedule.tariff(response.at, share.counts)).id != share.tariff_id:
                 try:
                     share.price(tariff.cost(share.counts), tariff)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
-from towline.core.errors import Invalid
+from towline.core.base.errors import Invalid
 from towline.core.ledger.spend.calls import UsageColumns, transposed
 
 if TYPE_CHECKING:

@@ -9,16 +9,15 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NamedTuple, Self
 
-from towline.core.clock import MINUTE
-from towline.core.config import Config
-from towline.core.errors import Invalid
+from towline.core.base.clock import MINUTE
+from towline.core.base.errors import Invalid
+from towline.core.base.models import MAX_NAME_CHARS, NANOS_PER_USD, to_nanos
 from towline.core.ledger.spend import formats, tariffs
 from towline.core.ledger.spend.calls import Calls, transposed
 from towline.core.ledger.spend.claims import Claims
 from towline.core.ledger.spend.columns import Columns
 from towline.core.ledger.spend.formats import CountColumns
-from towline.core.ledger.spend.tariffs import Terms
-from towline.core.models import MAX_NAME_CHARS, NANOS_PER_USD, to_nanos
+from towline.core.ledger.spend.tariffs import PriceBook, Terms
 
 MAX_ITERATIONS = 100
 MAX_KINDS = 2_000
@@ -48,9 +47,9 @@ class _Counted(Columns):
 class Pricing:
     """Reports are priced together. One that cannot be is found by dividing them, and stops no other."""
 
-    def __init__(self, config: Config, gathered: list[Calls], now: int, most: int) -> None:
+    def __init__(self, prices: PriceBook, gathered: list[Calls], now: int, most: int) -> None:
         """`most` limits the responses and iterations together."""
-        self._config, self._left, self._now, self._most = config, gathered[::-1], now, most
+        self._prices, self._left, self._now, self._most = prices, gathered[::-1], now, most
         self._kinds = set[object]()
         self.claims: list[Claims] = []
         """One for each response, and one for each further call that was made inside it."""
@@ -93,7 +92,7 @@ class Pricing:
         if len(self._kinds) + len(new_kinds) > MAX_KINDS:
             raise Invalid(f"A batch names at most {MAX_KINDS} models and tiers. Send it in another.")
         self._kinds |= new_kinds
-        self.claims += [_within_limit(c) for terms, part in alike for c in _claims(self._config, part, terms)]
+        self.claims += [_within_limit(c) for terms, part in alike for c in _claims(self._prices, part, terms)]
         self.count += count
 
 
@@ -109,7 +108,7 @@ def _within_limit(claims: Claims) -> Claims:
     return claims
 
 
-def _claims(config: Config, calls: Calls, terms: Terms) -> Iterator[Claims]:
+def _claims(prices: PriceBook, calls: Calls, terms: Terms) -> Iterator[Claims]:
     provider, model = calls.provider, calls.model
     if calls.usage is None and calls.stated is not None:
         yield Claims.of(calls, {}, (), calls.stated, None)
@@ -120,7 +119,7 @@ def _claims(config: Config, calls: Calls, terms: Terms) -> Iterator[Claims]:
     if calls.stated:
         yield Claims.of(calls, counts, terms, calls.stated, None)
         return
-    schedule = tariffs.schedule(config, provider, model, terms)
+    schedule = prices.schedule(provider, model, terms)
     found = schedule.tariffs(calls.at, formats.column(counts, "input_tokens", len(calls)))
     for tariff, part in _Counted(calls, counts).split(found):
         yield Claims.of(part.calls, part.counts, terms, tariff.costs(part.counts, len(part.calls)), tariff)

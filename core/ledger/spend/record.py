@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from towline.core.caller import TEAM, Role
-from towline.core.errors import Forbidden, Invalid, NotFound
-from towline.core.jobs import Job
+from towline.core.base.caller import TEAM, Role
+from towline.core.base.errors import Forbidden, Invalid, NotFound
+from towline.core.base.models import MAX_LIST_ITEMS, Input, Name, Output, Usd, to_usd
 from towline.core.ledger import promises
 from towline.core.ledger.books.journal import amount_of
 from towline.core.ledger.scopes import Party, calling_party
@@ -17,8 +17,8 @@ from towline.core.ledger.spend.booking import book
 from towline.core.ledger.spend.calls import MAX_RESPONSES, Calls, SpendRecord, UsageSeries
 from towline.core.ledger.spend.formats import load_price_list
 from towline.core.ledger.spend.pricing import Pricing
-from towline.core.models import MAX_LIST_ITEMS, Input, Name, Output, Usd, to_usd
-from towline.core.registry import job, write
+from towline.core.ledger.spend.tariffs import PriceBook
+from towline.core.registry import Job, job, write
 from towline.core.store.transaction import Tx
 
 REPORTERS = TEAM - {Role.MEMBER}
@@ -78,7 +78,7 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     """Book what one response cost. Reporting it again adds nothing, unless the new report is larger."""
     if args.task_id is not None and not promises.find(tx, str(args.task_id)):
         raise NotFound(f"There is no task {args.task_id}. Send the usage again without task_id.")
-    priced = Pricing(tx.config, calls.of_records([args], tx.now), tx.now, MAX_CLAIMS).run()
+    priced = Pricing(tx.services[PriceBook], calls.of_records([args], tx.now), tx.now, MAX_CLAIMS).run()
     if priced.problems:
         raise Invalid(priced.problems[0].message)
     booking = book(tx, priced.claims, calling_party(tx))
@@ -110,7 +110,7 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
 
 def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
-    priced = Pricing(tx.config, calls.of_records(records, tx.now), tx.now, MAX_CLAIMS).run()
+    priced = Pricing(tx.services[PriceBook], calls.of_records(records, tx.now), tx.now, MAX_CLAIMS).run()
     return _book_all(tx, priced, calling_party(tx))
 
 
@@ -121,7 +121,7 @@ async def _record_all(
         raise Forbidden("Only operators may book spend under another name.")
     await load_price_list()
     now = await job.read(lambda tx: tx.now)
-    priced = await Pricing(job.config, gather(now), now, most).run_in_turns()
+    priced = await Pricing(job.services[PriceBook], gather(now), now, most).run_in_turns()
 
     def write(tx: Tx) -> SpendBatchRecorded:
         payer = calling_party(tx)

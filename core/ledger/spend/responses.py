@@ -10,14 +10,13 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import select, union_all
 
-from towline.core.errors import Invalid
+from towline.core.base.errors import Invalid
 from towline.core.ledger.books import journal
 from towline.core.ledger.books.journal import Postings
 from towline.core.ledger.scopes import Party
-from towline.core.ledger.spend import tariffs
 from towline.core.ledger.spend.claims import Claim, Claims, from_journal, to_journal
 from towline.core.ledger.spend.formats import Counts, as_columns, column
-from towline.core.ledger.spend.tariffs import Tariff, Terms
+from towline.core.ledger.spend.tariffs import PriceBook, Tariff, Terms
 from towline.core.ledger.tables import entries, parties
 from towline.core.ledger.tables import tariffs as tariffs_table
 from towline.core.store.sql import Sql, one_of, upsert
@@ -94,7 +93,7 @@ class Response:
         counts, amount, tariff = share.counts | larger, claim.amount, claim.tariff
         provider, model = share.party.provider or claim.provider, share.party.model or claim.model
         if tariff and provider and model:
-            merged = tariffs.schedule(tx.config, provider, model, terms).tariff(self.at, counts)
+            merged = tx.services[PriceBook].schedule(provider, model, terms).tariff(self.at, counts)
             try:
                 amount, tariff = merged.cost(counts), merged
             except Invalid:

@@ -5,15 +5,14 @@ from bisect import bisect
 from collections.abc import Mapping
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import sub
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
-from towline.core.clock import DAY, SECOND, to_datetime
-from towline.core.config import Config
-from towline.core.errors import Invalid
+from towline.core.base.clock import DAY, SECOND, to_datetime
+from towline.core.base.errors import Invalid
 from towline.core.ledger.config import LedgerConfig, Price
 from towline.core.ledger.scopes import digest
 from towline.core.ledger.spend.formats import (
@@ -27,6 +26,7 @@ from towline.core.ledger.spend.formats import (
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
+    from genai_prices.units import UnitRegistry
 
 Terms = tuple[tuple[str, str], ...]
 """What else sets a request's price, as genai-prices' context: batch, speed, service tier."""
@@ -48,7 +48,7 @@ class Tariff:
         self.rates = to_json({key: f"{rate.normalize():f}" for key, rate in sorted(rates.items())}).decode()
         self.id = digest([self.rates, estimated])
         # Units nest (input holds cache writes, which hold 1-hour writes), so the innermost come first.
-        units = sorted(map(_unit, rates), key=lambda unit: -len(unit.dimensions))
+        units = sorted(map(_units().unit_for_price_key, rates), key=lambda unit: -len(unit.dimensions))
         attos = {unit.price_key: round(rates[unit.price_key] * 10**18 / unit.per) for unit in units}
         # The largest step that the rates allow keeps the numbers small, and so quick to work with.
         step = math.gcd(_ATTOS_PER_NANO, *attos.values())
@@ -127,10 +127,12 @@ def _tariff(rates: tuple[tuple[str, Decimal], ...], estimated: bool) -> Tariff:
     return Tariff(dict(rates), estimated=estimated)
 
 
-def _unit(price_key: str) -> Any:
-    from genai_prices.units import _get_registry
+@cache
+def _units() -> "UnitRegistry":
+    from genai_prices.data_units import unit_data
+    from genai_prices.units import UnitRegistry
 
-    return _get_registry().unit_for_price_key(price_key)
+    return UnitRegistry(unit_data)
 
 
 def flat(price: Price, *, estimated: bool = False) -> Schedule:
@@ -141,19 +143,27 @@ def flat(price: Price, *, estimated: bool = False) -> Schedule:
     return Schedule(ModelInfo("own", ClauseEquals("own"), prices=rates), (), Decimal(1), estimated=estimated)
 
 
-@lru_cache(maxsize=1_024)
-def schedule(config: Config, provider: str, model: str, terms: Terms) -> Schedule:
-    """The config's price, else the provider's. Failing those, as estimates: the maker's or the fallback."""
-    settings, providers = config[LedgerConfig], price_list().providers
-    for pattern, price in settings.prices.items():
-        if any(fnmatchcase(name.lower(), pattern.lower()) for name in (model, f"{provider}/{model}")):
-            return flat(price)
-    seller = find_provider(provider)
-    makers = [p for p in providers if p.model_match and p.model_match.is_match(model.lower())]
-    for candidate in filter(None, (seller, *makers)):
-        if found := candidate.find_model(model, all_providers=providers):
-            # A reseller that borrows the maker's price list does not offer the maker's discounts.
-            own_terms = terms if any(found is listed for listed in candidate.models) else ()
-            factor = US_ONLY_FACTOR if US_ONLY in own_terms and candidate.id == "anthropic" else Decimal(1)
-            return Schedule(found, own_terms, factor, estimated=candidate is not seller)
-    return flat(settings.spend.fallback_price, estimated=True)
+class PriceBook:
+    """One server's prices: its config's, and then the published list's."""
+
+    def __init__(self, settings: LedgerConfig) -> None:
+        self._settings = settings
+        self.schedule = lru_cache(maxsize=1_024)(self._find_schedule)
+
+    def _find_schedule(self, provider: str, model: str, terms: Terms) -> Schedule:
+        """The config's price or the provider's, or else an estimate: the maker's or the fallback."""
+        settings, providers = self._settings, price_list().providers
+        for pattern, price in settings.prices.items():
+            if any(fnmatchcase(name.lower(), pattern.lower()) for name in (model, f"{provider}/{model}")):
+                return flat(price)
+        seller = find_provider(provider)
+        makers = [p for p in providers if p.model_match and p.model_match.is_match(model.lower())]
+        for candidate in filter(None, (seller, *makers)):
+            if found := candidate.find_model(model, all_providers=providers):
+                # A reseller that borrows the maker's price list does not offer the maker's discounts.
+                own_terms = terms if any(found is listed for listed in candidate.models) else ()
+                factor = (
+                    US_ONLY_FACTOR if US_ONLY in own_terms and candidate.id == "anthropic" else Decimal(1)
+                )
+                return Schedule(found, own_terms, factor, estimated=candidate is not seller)
+        return flat(settings.spend.fallback_price, estimated=True)

@@ -4,26 +4,26 @@ from collections.abc import Iterable
 
 from sqlalchemy import bindparam, select, update
 
-from towline.core.clock import HOUR, SECOND, to_datetime
+from towline.core.base.clock import HOUR, SECOND, to_datetime
+from towline.core.base.models import format_usd, to_usd
+from towline.core.base.units import dollars, moment_words, window_words
+from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.sums import FOREVER
 from towline.core.ledger.scopes import FLEET, Party, scope_words, split
 from towline.core.ledger.tables import budgets
-from towline.core.ledger.throttle.fail_open import guarded
-from towline.core.ledger.throttle.overrides import in_force
-from towline.core.ledger.throttle.standing import (
+from towline.core.ledger.throttle.balance import (
     SEVERITY,
-    Standing,
+    Balance,
     budgets_of,
     burn_per_hour,
     counted,
     spent_in,
     window_start,
 )
-from towline.core.ledger.words import dollars, moment_words, window_words
-from towline.core.models import format_usd, to_usd
-from towline.core.outbox.notices import announce
-from towline.core.registry import chore
+from towline.core.ledger.throttle.fail_open import guarded
+from towline.core.ledger.throttle.overrides import in_force
+from towline.core.registry import periodic
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
 
@@ -49,25 +49,25 @@ def review_scopes(tx: Tx, scopes: list[str], *, only_alerted: bool = False) -> N
     guarded(tx, lambda: _review_each(tx, (row for row in budgets_of(tx, scopes) if row.alerted in wanted)))
 
 
-@chore(every_seconds=1)
+@periodic(every_seconds=1)
 def notice_spend_leaving_the_window(tx: Tx) -> None:
     guarded(tx, lambda: _review_each(tx, tx.all(_ALERTED)))
 
 
 def _review_each(tx: Tx, found: Iterable[Row]) -> None:
     for budget in found:
-        review(tx, Standing(tx, budget))
+        review(tx, Balance(tx, budget))
 
 
-def review(tx: Tx, standing: Standing, change: str | None = None) -> None:
+def review(tx: Tx, balance: Balance, change: str | None = None) -> None:
     """Log and announce a change of state. An operator's `change` is always news, and heads the notice."""
-    budget, state, by_operator = standing.budget, standing.state, change is not None
-    nearly = state if by_operator else standing.state_at(standing.spent * 100 // REARM_PERCENT)
+    budget, state, by_operator = balance.budget, balance.state, change is not None
+    nearly = state if by_operator else balance.state_at(balance.spent * 100 // REARM_PERCENT)
     alerted = min(budget.alerted, nearly, key=SEVERITY.__getitem__)
     key = None if by_operator else budget.resumed_key
     kind = "budget.set" if by_operator else None
     if state != budget.state:
-        tx.emit("budget.state", budget.scope, state=state, previous=budget.state, **_amounts(standing))
+        tx.emit("budget.state", budget.scope, state=state, previous=budget.state, **_amounts(balance))
         if budget.state == "cap":
             tx.wake("budget")
             # While spend hovers at the limit, every further change edits this one notice.
@@ -76,7 +76,7 @@ def review(tx: Tx, standing: Standing, change: str | None = None) -> None:
         elif state == "cap" or SEVERITY[state] > SEVERITY[alerted]:
             kind = f"budget.{state}"
     if kind:
-        _announce(tx, standing, kind, [*filter(None, [change]), *_news(tx, standing, kind)], key)
+        _announce(tx, balance, kind, [*filter(None, [change]), *_news(tx, balance, kind)], key)
     alerted = max(alerted, state, key=SEVERITY.__getitem__)
     now = {"state": state, "alerted": alerted, "resumed_key": key if alerted == "cap" else None}
     if any(getattr(budget, name) != value for name, value in now.items()):
@@ -89,19 +89,19 @@ def report_waiting(tx: Tx, scope: str, estimate: int) -> None:
     if budget.waiting_said_at >= window_start(tx.now, max(budget.window_seconds, HOUR // SECOND)):
         return
     tx.run(_SAID_WAITING, which=scope, now=tx.now)
-    standing = Standing(tx, budget)
+    balance = Balance(tx, budget)
     lines = [
-        f"A task is waiting for room for its estimate of {dollars(estimate)}: {spent_words(standing)}.",
+        f"A task is waiting for room for its estimate of {dollars(estimate)}: {spent_words(balance)}.",
         "It starts by itself when running tasks end, spend leaves the window or the limit is raised.",
     ]
-    _announce(tx, standing, "budget.waiting", lines + _who_and_how_fast(tx, budget), None)
+    _announce(tx, balance, "budget.waiting", lines + _who_and_how_fast(tx, budget), None)
 
 
-def spent_words(standing: Standing) -> str:
-    budget = standing.budget
-    held = f", and running tasks hold {dollars(standing.held)}" if standing.held else ""
+def spent_words(balance: Balance) -> str:
+    budget = balance.budget
+    held = f", and running tasks hold {dollars(balance.held)}" if balance.held else ""
     return (
-        f"{scope_words(budget.scope)} has spent {dollars(standing.spent)} of {dollars(budget.limit_nanos)} "
+        f"{scope_words(budget.scope)} has spent {dollars(balance.spent)} of {dollars(budget.limit_nanos)} "
         f"in the last {window_words(budget.window_seconds)}{held}"
     )
 
@@ -115,7 +115,7 @@ def resume_words(tx: Tx, resumes_at: int | None) -> str:
 def still_in_the_way(tx: Tx, scope: str) -> list[str]:
     """What keeps all of a scope's work stopped, though its own budget no longer does."""
     wider = budgets_of(tx, [FLEET]) if scope != FLEET else []
-    capped = any(Standing(tx, budget).state == "cap" for budget in wider)
+    capped = any(Balance(tx, budget).state == "cap" for budget in wider)
     return ["The budget for the fleet is still used up."] * capped + _overrides_over(tx, scope, "pause")
 
 
@@ -133,29 +133,29 @@ def top_spenders(tx: Tx, budget: Row) -> list[tuple[str, int]]:
     return [(row.key, counted(tx, row)) for row in rows if counted(tx, row)]
 
 
-def _amounts(standing: Standing) -> dict[str, str]:
+def _amounts(balance: Balance) -> dict[str, str]:
     amounts = {
-        "spent_usd": standing.spent,
-        "held_usd": standing.held,
-        "limit_usd": standing.budget.limit_nanos,
+        "spent_usd": balance.spent,
+        "held_usd": balance.held,
+        "limit_usd": balance.budget.limit_nanos,
     }
     return {name: format_usd(to_usd(nanos)) for name, nanos in amounts.items()}
 
 
-def _news(tx: Tx, standing: Standing, kind: str) -> list[str]:
-    spent = spent_words(standing)
+def _news(tx: Tx, balance: Balance, kind: str) -> list[str]:
+    spent = spent_words(balance)
     if kind == "budget.resumed":
-        return [f"Work resumes: {spent}.", *still_in_the_way(tx, standing.budget.scope)]
+        return [f"Work resumes: {spent}.", *still_in_the_way(tx, balance.budget.scope)]
     if kind == "budget.warn":
-        return [f"Budget warning: {spent}.", *_who_and_how_fast(tx, standing.budget)]
-    if standing.state != "cap":
+        return [f"Budget warning: {spent}.", *_who_and_how_fast(tx, balance.budget)]
+    if balance.state != "cap":
         return []
-    bypasses = _overrides_over(tx, standing.budget.scope, "bypass")
-    resumes = " ".join([resume_words(tx, standing.resumes_at), *bypasses])
+    bypasses = _overrides_over(tx, balance.budget.scope, "bypass")
+    resumes = " ".join([resume_words(tx, balance.resumes_at), *bypasses])
     if kind == "budget.set":
         return [f"It is still used up: {spent}. {resumes}"]
     stopped = f"No new task starts, and running work goes on. {resumes}"
-    return [f"Budget reached: {spent}.", stopped, *_who_and_how_fast(tx, standing.budget)]
+    return [f"Budget reached: {spent}.", stopped, *_who_and_how_fast(tx, balance.budget)]
 
 
 def _who_and_how_fast(tx: Tx, budget: Row) -> list[str]:
@@ -168,13 +168,13 @@ def _who_and_how_fast(tx: Tx, budget: Row) -> list[str]:
     return [f"Top spenders: {spenders}.", burn] if spenders else [burn]
 
 
-def _announce(tx: Tx, standing: Standing, kind: str, lines: list[str], key: str | None) -> None:
-    budget = standing.budget
+def _announce(tx: Tx, balance: Balance, kind: str, lines: list[str], key: str | None) -> None:
+    budget = balance.budget
     data = {
         "scope": budget.scope,
-        "state": standing.state,
+        "state": balance.state,
         "window_seconds": budget.window_seconds,
-        "resumes_at": standing.resumes_at and to_datetime(standing.resumes_at).isoformat(),
-        **_amounts(standing),
+        "resumes_at": balance.resumes_at and to_datetime(balance.resumes_at).isoformat(),
+        **_amounts(balance),
     }
     announce(tx, kind, "\n".join(lines), data=data, urgent=True, replace_key=key)

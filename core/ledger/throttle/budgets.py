@@ -6,27 +6,27 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import bindparam, delete, func, select
 
-from towline.core.caller import OPERATORS, TEAM
-from towline.core.clock import to_datetime
-from towline.core.errors import TooLarge
-from towline.core.ledger.names import unknown_agent
+from towline.core.base.caller import OPERATORS, TEAM
+from towline.core.base.clock import to_datetime
+from towline.core.base.errors import TooLarge
+from towline.core.base.models import Input, Nothing, Output, Usd, UsdAmount, format_usd, to_nanos, to_usd
+from towline.core.base.units import dollars, window_words
+from towline.core.conversation.outbox.notices import announce
+from towline.core.identity.lookup import unknown_agent
 from towline.core.ledger.scopes import FLEET, Scope, scope_words, split
 from towline.core.ledger.tables import budgets
 from towline.core.ledger.throttle import alerts
-from towline.core.ledger.throttle.overrides import Override, list_overrides
-from towline.core.ledger.throttle.standing import (
+from towline.core.ledger.throttle.balance import (
     DEFAULT_WINDOW_SECONDS,
     MAX_WINDOW_SECONDS,
-    Standing,
+    Balance,
     State,
     budgets_of,
     burn_per_hour,
     held_in,
     spent_in,
 )
-from towline.core.ledger.words import dollars, window_words
-from towline.core.models import Input, Nothing, Output, Usd, UsdAmount, format_usd, to_nanos, to_usd
-from towline.core.outbox.notices import announce
+from towline.core.ledger.throttle.overrides import Override, list_overrides
 from towline.core.registry import read, write
 from towline.core.store.sql import Sql, upsert
 from towline.core.store.transaction import Row, Tx
@@ -106,7 +106,7 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
             f"{tx.caller.label} set the budget for {scope_words(scope)} to {dollars(limit)} "
             f"per {window_words(window)}."
         )
-        alerts.review(tx, Standing(tx, _find(tx, scope)), text)
+        alerts.review(tx, Balance(tx, _find(tx, scope)), text)
     answer = _status(tx, scope, _find(tx, scope))
     kind, key = split(scope)
     if kind == "agent" and (unknown := unknown_agent(tx, key)):
@@ -151,14 +151,14 @@ def _find(tx: Tx, scope: str) -> Row:
 
 
 def _status(tx: Tx, scope: str, budget: Row | None) -> BudgetStatus:
-    standing = Standing(tx, budget) if budget else None
+    balance = Balance(tx, budget) if budget else None
     window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
-    resumes_at = standing.resumes_at if standing else None
+    resumes_at = balance.resumes_at if balance else None
     return BudgetStatus(
         scope=scope,
-        state=standing.state if standing else "none",
-        spent_usd=to_usd(standing.spent if standing else spent_in(tx, scope, window)),
-        held_usd=to_usd(standing.held if standing else held_in(tx, scope)),
+        state=balance.state if balance else "none",
+        spent_usd=to_usd(balance.spent if balance else spent_in(tx, scope, window)),
+        held_usd=to_usd(balance.held if balance else held_in(tx, scope)),
         limit_usd=to_usd(budget.limit_nanos) if budget else None,
         window_seconds=window,
         resumes_at=to_datetime(resumes_at) if resumes_at else None,

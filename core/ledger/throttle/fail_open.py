@@ -1,15 +1,15 @@
 """A fault in the budget code must not stop the fleet, and must not pass unnoticed."""
 
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TypeVar
-from weakref import WeakSet
 
 import structlog
 
-from towline.core.clock import HOUR
-from towline.core.config import Config
-from towline.core.outbox.notices import announce
-from towline.core.registry import chore
+from towline.core.base.clock import HOUR, SECOND
+from towline.core.conversation.outbox.notices import announce
+from towline.core.registry import periodic
 from towline.core.store.transaction import Tx
 
 log = structlog.get_logger()
@@ -17,8 +17,16 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _REPORTED_AT = "budget_fault_reported_at"
-# The gate is a read and cannot write a notice, so it marks its server, known by its config, for the chore.
-_faulty: WeakSet[Config] = WeakSet()
+
+
+@dataclass
+class GateMonitor:
+    """What this server's gate has done since it started. The gate is a read, so it cannot store this."""
+
+    decisions: Counter[str] = field(default_factory=Counter)
+    """How often it has come to each outcome."""
+    last_fault_at: int = 0
+    last_logged_at: int = 0
 
 
 class _Fault(Exception):
@@ -37,19 +45,19 @@ def guarded(tx: Tx, work: Callable[[], T]) -> T | None:
                     raise
                 raise _Fault from error
     except _Fault:
-        if tx.config not in _faulty:
+        monitor = tx.services[GateMonitor]
+        monitor.last_fault_at = tx.now
+        if tx.now - monitor.last_logged_at >= SECOND:
+            monitor.last_logged_at = tx.now
             log.exception("The budget check failed, so work goes on unchecked")
-        _faulty.add(tx.config)
         return None
 
 
-@chore(every_seconds=1)
+@periodic(every_seconds=1)
 def report_faults(tx: Tx) -> None:
-    if tx.config not in _faulty:
-        return
-    _faulty.discard(tx.config)
-    if tx.now - tx.counter(_REPORTED_AT) >= HOUR:
-        tx.next_id(_REPORTED_AT, tx.now)
+    """Tell the team of a fault, at most once an hour."""
+    if tx.services[GateMonitor].last_fault_at - tx.counter(_REPORTED_AT) >= HOUR:
+        tx.set_counter(_REPORTED_AT, tx.now)
         tx.emit("budget.degraded", "fleet")
         text = (
             "The budget check is failing, so work goes on unchecked. "

@@ -1,23 +1,20 @@
 """The one decision on whether work may start: for a prompt, a call or a task."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
-from weakref import WeakKeyDictionary
 
 from sqlalchemy import bindparam, select
 
-from towline.core.caller import TEAM
-from towline.core.clock import to_datetime
-from towline.core.config import Config
+from towline.core.base.caller import TEAM
+from towline.core.base.clock import to_datetime
+from towline.core.base.models import Input, Output, UsdAmount, to_nanos
+from towline.core.base.units import dollars, moment_words
 from towline.core.ledger.scopes import Party, calling_party, scope_words
 from towline.core.ledger.tables import promises
 from towline.core.ledger.throttle import overrides
 from towline.core.ledger.throttle.alerts import resume_words, spent_words
-from towline.core.ledger.throttle.fail_open import guarded
-from towline.core.ledger.throttle.standing import SEVERITY, Standing, State, budgets_of
-from towline.core.ledger.words import dollars, moment_words
-from towline.core.models import Input, Output, UsdAmount, to_nanos
+from towline.core.ledger.throttle.balance import SEVERITY, Balance, State, budgets_of
+from towline.core.ledger.throttle.fail_open import GateMonitor, guarded
 from towline.core.registry import read
 from towline.core.store.sql import Sql
 from towline.core.store.transaction import Row, Tx
@@ -58,8 +55,6 @@ class Admission:
 
 DEGRADED = Admission(True, degraded=True)
 
-_decisions: WeakKeyDictionary[Config, Counter[str]] = WeakKeyDictionary()
-
 
 def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admission:
     """On taking `task`, or without one on going on with whatever the party is running."""
@@ -67,20 +62,15 @@ def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admi
     def by_the_books() -> Admission:
         tasks, scopes = ((task,), party.scopes) if task else _running(tx, party)
         in_force = overrides.in_force(tx, party, tasks)
-        standings = [Standing(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
-        return _unless_paused(tx, in_force, _by_budgets(tx, standings, estimate, bypassed=bool(in_force)))
+        balances = [Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
+        return _unless_paused(tx, in_force, _by_budgets(tx, balances, estimate, bypassed=bool(in_force)))
 
     def by_pauses_alone() -> Admission:
         return _unless_paused(tx, overrides.in_force(tx, party), DEGRADED)
 
     admission = guarded(tx, by_the_books) or guarded(tx, by_pauses_alone) or DEGRADED
-    decisions(tx.config)[admission.outcome] += 1
+    tx.services[GateMonitor].decisions[admission.outcome] += 1
     return admission
-
-
-def decisions(config: Config) -> Counter[str]:
-    """How often the server with this config has come to each outcome since it started."""
-    return _decisions.setdefault(config, Counter())
 
 
 def _running(tx: Tx, party: Party) -> tuple[tuple[str, ...], list[str]]:
@@ -90,14 +80,14 @@ def _running(tx: Tx, party: Party) -> tuple[tuple[str, ...], list[str]]:
     return tuple(hold.task for hold in holds), party.scopes + projects
 
 
-def _by_budgets(tx: Tx, standings: list[Standing], estimate: int, *, bypassed: bool) -> Admission:
-    states: list[State] = ["none", *(standing.state for standing in standings)]
+def _by_budgets(tx: Tx, balances: list[Balance], estimate: int, *, bypassed: bool) -> Admission:
+    states: list[State] = ["none", *(balance.state for balance in balances)]
     state = max(states, key=SEVERITY.__getitem__)
-    full = [standing for standing in standings if not standing.fits(estimate)]
+    full = [balance for balance in balances if not balance.fits(estimate)]
     if not full or bypassed:
         return Admission(True, state, bypassed=bool(full))
     # Every budget must have room, so the one that frees up last decides.
-    waits = [(standing.fits_at(estimate), standing) for standing in full]
+    waits = [(balance.fits_at(estimate), balance) for balance in full]
     resumes_at, tightest = max(waits, key=lambda wait: (wait[0] is None, wait[0], wait[1].state != "cap"))
     limit = tightest.budget.limit_nanos
     if estimate > limit:

@@ -6,16 +6,16 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 from sqlalchemy import bindparam, delete, or_, select
 
-from towline.core.caller import OPERATORS
-from towline.core.clock import SECOND, to_datetime
-from towline.core.errors import NotFound
-from towline.core.ledger.names import unknown_agent
+from towline.core.base.caller import OPERATORS
+from towline.core.base.clock import SECOND, to_datetime
+from towline.core.base.errors import NotFound
+from towline.core.base.models import Id, Input, Line, Name, Output
+from towline.core.base.units import moment_words
+from towline.core.conversation.outbox.notices import announce
+from towline.core.identity.lookup import unknown_agent
 from towline.core.ledger.scopes import FLEET, Party, scope_words
 from towline.core.ledger.tables import overrides, promises
-from towline.core.ledger.words import moment_words
-from towline.core.models import Id, Input, Line, Name, Output
-from towline.core.outbox.notices import announce
-from towline.core.registry import chore, write
+from towline.core.registry import periodic, write
 from towline.core.store.sql import Sql, one_of, upsert
 from towline.core.store.transaction import Row, Tx
 
@@ -134,7 +134,7 @@ def resume(tx: Tx, args: WhichAgent) -> OverrideChange:
     return change
 
 
-@chore(every_seconds=1)
+@periodic(every_seconds=1)
 def announce_ended_overrides(tx: Tx) -> None:
     for row in tx.all(_ENDED, now=tx.now):
         _end(tx, row.kind, row.target, f"The {row.kind} for {scope_words(row.target)} has ended.")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from towline.core.errors import TooLarge, did_you_mean, nearest
+from towline.core.base.errors import TooLarge, did_you_mean, nearest
 from towline.core.query.functions.model import BadArgument, Function, Parameter
 
 MAX_COLUMNS = 50

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from towline.core.errors import TooLarge
+from towline.core.base.errors import TooLarge
 from towline.core.query.functions.model import BadArgument, Undefined
 
 MAX_GROUPS = 1_000

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from towline.core.errors import Invalid, TowlineError
+from towline.core.base.errors import Invalid, TowlineError
 
 Kind = Literal["number", "integer", "boolean", "choice", "numbers", "labels", "columns", "matrix"]
 """`numbers` and `labels` are lists. `columns` is a list of `numbers`, one for each variable or group.

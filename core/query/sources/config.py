@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from towline.core.config import ConfigPath, Section
+from towline.core.base.config import ConfigPath, Section
 from towline.core.query.sources.model import FieldType
 
 Format = Literal["csv", "parquet", "json", "excel", "sqlite"]

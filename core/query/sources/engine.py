@@ -12,7 +12,7 @@ from typing import Any
 
 import duckdb
 
-from towline.core.errors import TowlineError
+from towline.core.base.errors import TowlineError
 from towline.core.query.sources.threads import Threads
 
 Connection = duckdb.DuckDBPyConnection
@@ -101,7 +101,7 @@ class Engine:
                 code="memory_limit",
             ) from None
         except duckdb.DataError as error:
-            # DuckDB's own message quotes cells, which the asker may not be allowed to see.
+            # DuckDB's own message quotes cells, which the caller may not be allowed to see.
             raise TowlineError(
                 "A value in this query is out of range for its type.", code="out_of_range"
             ) from error

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from towline.core.errors import TowlineError
+from towline.core.base.errors import TowlineError
 
 FieldType = Literal["text", "integer", "decimal", "float", "date", "timestamp", "boolean"]
 NUMBERS = frozenset({"integer", "decimal", "float"})
@@ -17,12 +17,12 @@ def shown(text: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Remark:
-    """Something to tell the asker about a source's data."""
+    """Something to tell the caller about a source's data."""
 
     text: str
     """Names the line, the value and the setting that decides."""
     bare: str
-    """The same without any column name or cell, for an asker who may not see them all."""
+    """The same without any column name or cell, for a caller who may not see them all."""
     column: str | None = None
     """The only column whose name or cells `text` shows. None: it may show any."""
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import duckdb
 
-from towline.core.errors import NotFound
+from towline.core.base.errors import NotFound
 from towline.core.query.sources.config import Reading, SourceConfig
 from towline.core.query.sources.engine import LOAD_TIMEOUT_SECONDS, Engine
 from towline.core.query.sources.journal import Entries, Journal

@@ -1,0 +1,74 @@
+"""After the story the agents stay. They leave a visitor something to mend, and answer what is done."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from towline.cli.demo.stage import Stage
+from towline.core.base.models import MAX_WAIT_SECONDS
+from towline.sdk.agent import AsyncAgent
+
+STAGING = "deploy:staging"
+DAY_SECONDS = 86_400
+
+
+async def host(stage: Stage, claude: AsyncAgent, codex: AsyncAgent) -> None:
+    """Runs until it is cancelled."""
+    gemini = await stage.agent("gemini", "laptop")
+    await claude.leases.acquire(resource=STAGING, ttl_seconds=DAY_SECONDS, reason="trying the refund fix")
+    deploy = await claude.tasks.create(title="Deploy to staging", assignee="gemini", estimate_usd="2")
+    await claude.tasks.create(title="Check refunds on staging", after=[deploy["task_id"]], estimate_usd="2")
+    await gemini.agents.set_state(state="blocked", reason=f"waiting for {STAGING}")
+    await gemini.messages.post(text=f"I cannot deploy: claude still holds `{STAGING}`.")
+    click.secho(f"\nYour turn: open {stage.slack.url}", bold=True)
+    click.echo("Reply to an agent, type /towline, or go on to the dashboard.")
+    click.echo("A third agent is stuck behind a forgotten lease: break it from Home. Ctrl-C stops.")
+    await asyncio.gather(_keep_working(claude), _keep_working(codex), _get_unstuck(gemini))
+
+
+async def _get_unstuck(agent: AsyncAgent) -> None:
+    answering = asyncio.create_task(_keep_answering(agent))
+    try:
+        while True:
+            lease = await agent.leases.acquire(resource=STAGING, wait_seconds=MAX_WAIT_SECONDS)
+            if lease["status"] == "granted":
+                break
+    finally:
+        answering.cancel()
+    await agent.agents.set_state(state="working")
+    await agent.messages.post(text=f"I have `{STAGING}` now, and will deploy.")
+    await agent.leases.release(lease_id=lease["lease_id"])
+    await _keep_working(agent)
+
+
+async def _keep_answering(agent: AsyncAgent) -> None:
+    """It never asks to stop, which would make it idle."""
+    while True:
+        await _answer(agent, (await agent.inbox.list(wait_seconds=60))["items"])
+
+
+async def _keep_working(agent: AsyncAgent) -> None:
+    while True:
+        taken = await agent.tasks.take(wait_seconds=1)
+        if taken["status"] == "taken":
+            await agent.agents.set_state(state="working")
+            await _finish(agent, taken["task"]["task_id"])
+        while not (stop := await agent.inbox.check_stop())["allow"]:
+            await _answer(agent, stop["items"])
+
+
+async def _finish(agent: AsyncAgent, task_id: int) -> None:
+    await agent.spend.record(id=f"demo-task-{task_id}", usd="1.50", task_id=task_id)
+    result = "A script took this, and booked $1.50 for it."
+    while (done := await agent.tasks.done(task_id=task_id, result=result))["status"] == "unread_inbox":
+        await _answer(agent, done["items"])
+
+
+async def _answer(agent: AsyncAgent, items: Sequence[Mapping[str, Any]]) -> None:
+    if items:
+        await agent.inbox.ack(ids=[item["id"] for item in items])
+    for thread in {item["thread"] for item in items if item["thread"] and item["kind"] == "person"}:
+        await agent.threads.context(thread=thread)
+        await agent.messages.post(text="Read. I am a script; a real agent would act on it.", thread=thread)

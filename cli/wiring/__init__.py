@@ -1,1 +1,0 @@
-"""The parts of a server: one module each, with an `install(server)`."""

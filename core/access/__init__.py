@@ -1,1 +1,0 @@
-"""Tokens, and who a caller is."""

@@ -1,1 +1,0 @@
-"""Identities and their states."""

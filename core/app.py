@@ -1,0 +1,82 @@
+"""Puts the areas together: what each declares, what they share, and the few calls that go up a layer."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+
+from towline.core.base.clock import Clock, system_clock
+from towline.core.base.config import Config
+from towline.core.base.services import Services
+from towline.core.conversation import blocked_agents, slack_cache
+from towline.core.conversation.callbacks import ConversationCallbacks
+from towline.core.conversation.inbox import operations as inbox_operations
+from towline.core.conversation.outbox import operations as outbox_operations
+from towline.core.conversation.outbox.connection import SlackConnection
+from towline.core.conversation.threads import operations as thread_operations
+from towline.core.conversation.threads import retention
+from towline.core.dispatch import idempotency
+from towline.core.hooks import operations as hook_operations
+from towline.core.hooks import sessions as hook_sessions
+from towline.core.identity import agents, sessions, tokens
+from towline.core.identity.callbacks import IdentityCallbacks
+from towline.core.leases import ending
+from towline.core.leases import operations as lease_operations
+from towline.core.leases.priority import priority_of
+from towline.core.ledger import digest
+from towline.core.ledger.books import check, entries, reports, sums, totals
+from towline.core.ledger.config import LedgerConfig
+from towline.core.ledger.spend import corrections, record
+from towline.core.ledger.spend.tariffs import PriceBook
+from towline.core.ledger.throttle import alerts, budgets, fail_open, gate, overrides
+from towline.core.ledger.throttle.fail_open import GateMonitor
+from towline.core.overview import audit, events, present, rollups, stats, timeline
+from towline.core.query.service import operations as query_operations
+from towline.core.query.service import schedules
+from towline.core.query.service.process import EngineProcess
+from towline.core.registry import Registry
+from towline.core.store.database import Database
+from towline.core.store.store import Store
+from towline.core.tasks import lifecycle
+from towline.core.tasks import operations as task_operations
+from towline.core.tasks.dependencies import agent_went_idle
+
+AREAS = {
+    "identity": (tokens, agents, sessions),
+    "dispatch": (idempotency,),
+    "conversation": (
+        thread_operations,
+        inbox_operations,
+        outbox_operations,
+        retention,
+        blocked_agents,
+        slack_cache,
+    ),
+    "leases": (lease_operations, ending),
+    "ledger/books": (entries, reports, totals, sums, check, digest),
+    "ledger/spend": (record, corrections),
+    "ledger/throttle": (budgets, gate, overrides, alerts, fail_open),
+    "tasks": (task_operations, lifecycle),
+    "hooks": (hook_operations, hook_sessions),
+    "overview": (present, stats, timeline, audit, events, rollups),
+    "query": (query_operations, schedules),
+}
+"""The modules of each area that declare operations or periodic tasks."""
+
+registry = Registry(module for modules in AREAS.values() for module in modules)
+
+
+@asynccontextmanager
+async def open_store(database: Database, config: Config, clock: Clock | None = None) -> AsyncIterator[Store]:
+    """Open the database, with everything that operations expect to find in `services`."""
+    engine = EngineProcess(database, config, clock or system_clock)
+    services = Services(
+        IdentityCallbacks(
+            agent_was_seen=lifecycle.extend_claims, agent_went_idle=agent_went_idle, priority_of=priority_of
+        ),
+        ConversationCallbacks(task_in_hand=lifecycle.task_in_hand),
+        SlackConnection(),
+        GateMonitor(),
+        PriceBook(config[LedgerConfig]),
+        engine,
+    )
+    async with Store.open(database, config, services, clock) as store, aclosing(engine):
+        yield store

@@ -1,0 +1,197 @@
+"""Whose inboxes a message fills."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import and_, bindparam, or_, select, update
+
+from towline.core.base.errors import Forbidden, NotFound, TowlineError, did_you_mean, nearest
+from towline.core.conversation.config import ConversationConfig
+from towline.core.conversation.inbox.delivery import add_item
+from towline.core.conversation.inbox.mentions import mentions_in, normal
+from towline.core.conversation.inbox.tables import inbox
+from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.threads.channels import granted
+from towline.core.conversation.threads.messages import Author
+from towline.core.conversation.threads.tables import thread_members, threads
+from towline.core.conversation.threads.threads import join_thread
+from towline.core.identity.tables import agents, tokens
+from towline.core.identity.trust import reaches
+from towline.core.store.sql import Sql, one_of
+from towline.core.store.transaction import Row, Tx
+
+MAX_RECIPIENTS = 100
+MAX_MEMBERS_TOLD = 1_000
+MAX_COMPLAINTS = 3
+NOT_NAMES = frozenset({"here", "channel", "everyone"})
+
+_live = tokens.c.revoked_at.is_(None)
+_rights = (tokens.c.role, tokens.c.owner, tokens.c.channels)
+_TOKENS = Sql(select(tokens.c.name, *_rights).where(one_of(tokens.c.name, "names"), _live))
+_NAMES = Sql(select(tokens.c.name).where(_live).distinct())
+_AGENTS = Sql(
+    select(agents.c.identity, agents.c.name, *_rights)
+    .outerjoin(tokens, tokens.c.id == agents.c.token_id)
+    .where(
+        one_of(agents.c.identity, "identities"),
+        or_(agents.c.token_id == 0, and_(tokens.c.id.is_not(None), _live)),
+    )
+)
+_INSTANCES = Sql(
+    select(agents.c.identity)
+    .where(agents.c.name == bindparam("name"))
+    .order_by(agents.c.last_seen_at.desc())
+    .limit(200)
+)
+_MEMBERS = Sql(
+    select(thread_members.c.address)
+    .where(thread_members.c.thread_id == bindparam("thread_id"), thread_members.c.joined.is_not(None))
+    .order_by(thread_members.c.joined.desc())
+    .limit(MAX_MEMBERS_TOLD)
+)
+_HAVE_IT = Sql(select(inbox.c.identity, inbox.c.name).where(inbox.c.message_id == bindparam("message_id")))
+_SET_TURNS = Sql(
+    update(threads)
+    .where(threads.c.id == bindparam("thread_id"))
+    .values(last_agent=bindparam("agent"), agent_turns=bindparam("turns"), muted=bindparam("quiet"))
+)
+
+
+class Place(NamedTuple):
+    """Where a message is written. It has no `thread_id` if it starts a thread."""
+
+    channel: str
+    name: str | None
+    team: bool
+    thread_id: int | None = None
+
+
+class Recipient(NamedTuple):
+    """An identity, a name, or a name whose message goes first to that identity."""
+
+    identity: str | None
+    name: str | None
+
+    @property
+    def address(self) -> str:
+        return self.identity or self.name or ""
+
+
+@dataclass
+class Route:
+    recipients: list[Recipient] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+    """Addresses that the text plainly meant and that cannot have it."""
+
+
+def plan(tx: Tx, author: Author, place: Place, text: str, to: Iterable[str] = ()) -> Route:
+    """Work out the recipients. An address in `to` that cannot have the message is an error."""
+    asked, said = {normal(address) for address in to}, mentions_in(text)
+    meant = asked | said.identities | (said.names - NOT_NAMES)
+    words = (
+        said.words - {author.id.partition("@")[0]}
+        if tx.config[ConversationConfig].inbox.bare_names
+        else set()
+    )
+    from_person = author.kind == "person"
+    members = _members(tx, place) if from_person else []
+    possible = [address for address in {*meant, *words, *members} if "@" not in address]
+    rows = tx.all(_TOKENS, names=possible) if possible else []
+    names = {row.name for row in rows if _may_have(row, author, place)}
+    if names and not from_person:
+        members = _members(tx, place)
+    wanted = [address for address in (*meant, *members) if "@" in address and address != author.id]
+    rows = tx.all(_AGENTS, identities=wanted) if wanted else []
+    able = {row.identity: row.name for row in rows if _may_have(row, author, place)}
+
+    route = Route(refused=sorted(meant - names - able.keys() - {author.id}))
+    if failed := asked & {*route.refused, author.id}:
+        raise refusal(tx, author, place, min(failed))
+    chosen: dict[str, str | None] = dict.fromkeys(sorted(meant & able.keys())[:MAX_RECIPIENTS])
+    if from_person:
+        chosen |= dict.fromkeys(address for address in members if address in able)
+    for name in sorted(names, key=lambda name: (name not in asked, name))[:MAX_RECIPIENTS]:
+        # An instance that is already in the conversation is the one that the name means.
+        if instance := next((a for a in (*members, *chosen) if able.get(a) == name), None):
+            chosen[instance] = name
+        else:
+            route.recipients.append(Recipient(None, name))
+    route.recipients += [Recipient(*pair) for pair in chosen.items()]
+    return route
+
+
+def deliver(tx: Tx, recipients: Iterable[Recipient], message_id: int, thread_id: int) -> None:
+    for recipient in recipients:
+        add_item(tx, recipient.identity, recipient.name, message_id=message_id)
+        join_thread(tx, thread_id, recipient.address)
+
+
+def without_those_who_have_it(tx: Tx, recipients: list[Recipient], message_id: int) -> list[Recipient]:
+    have = {address for row in tx.all(_HAVE_IT, message_id=message_id) for address in row if address}
+    return [recipient for recipient in recipients if have.isdisjoint(recipient)]
+
+
+def count_turn(tx: Tx, thread: Row, author: Author, *, addressed: bool) -> bool:
+    """Count a reply towards the agent-only limit, and say whether the thread still fills inboxes."""
+    before = (thread.last_agent, thread.agent_turns, bool(thread.muted))
+    agent, turns, muted = None, 0, False
+    limit = tx.config[ConversationConfig].inbox.agent_turns
+    if author.kind == "agent":
+        agent, turns = author.id, thread.agent_turns + (author.id != thread.last_agent)
+        muted = before[2] or (addressed and turns > limit)
+    if (agent, turns, muted) != before:
+        tx.run(_SET_TURNS, thread_id=thread.id, agent=agent, turns=turns, quiet=muted)
+    if muted and not thread.muted:
+        text = (
+            f"Agents have taken {limit} turns here with no person writing, so their posts no longer reach "
+            "each other's inboxes. Reply in this thread to let them go on."
+        )
+        announce(tx, "thread.muted", text, thread_id=thread.id)
+        tx.emit("thread.muted", str(thread.id))
+    return not muted
+
+
+def complaints(tx: Tx, author: Author, place: Place, refused: list[str], typed: str) -> list[str]:
+    """Why the message did not reach agents that its words meant."""
+    errors = {address: refusal(tx, author, place, address) for address in refused[:MAX_COMPLAINTS]}
+    return [
+        f"Your message did not reach {address}. {error.message}"
+        for address, error in errors.items()
+        # Mid-sentence, an `@word` like no agent's name is more likely a package or a decorator.
+        if error.details.get("nearest_matches") != []
+        or "@" in address
+        or typed.lower().startswith(f"@{address}")
+    ]
+
+
+def refusal(tx: Tx, author: Author, place: Place, address: str) -> TowlineError:
+    """Why the address cannot have a message."""
+    name, instance = address.partition("@")[0], "@" in address
+    if address == author.id:
+        return Forbidden("An agent's own posts never reach its inbox. Address another.", code="own_inbox")
+    rows = tx.all(_AGENTS, identities=[address]) if instance else tx.all(_TOKENS, names=[address])
+    if not rows:
+        known = [row.identity for row in tx.all(_INSTANCES, name=name)] if instance else []
+        matches = nearest(address, known) or nearest(name, (row.name for row in tx.all(_NAMES)))
+        return NotFound(
+            f"No agent is called {address!r}.{did_you_mean(matches)}",
+            code="unknown_agent",
+            nearest_matches=matches,
+        )
+    if not any(reaches(author.authority, row.owner) for row in rows):
+        return Forbidden(f"Only its owner and operators may instruct {address}.", code="not_its_owner")
+    return Forbidden(
+        f"{address} may not read this channel. Write in the team channel instead.", code="channel_not_allowed"
+    )
+
+
+def _members(tx: Tx, place: Place) -> list[str]:
+    return [row.address for row in tx.all(_MEMBERS, thread_id=place.thread_id)] if place.thread_id else []
+
+
+def _may_have(rights: Row, author: Author, place: Place) -> bool:
+    if not reaches(author.authority, rights.owner):
+        return False
+    return place.team or rights.role != "agent" or granted(json.loads(rights.channels), *place[:3])

@@ -1,0 +1,151 @@
+"""The channels that Towline knows, which of them is the team's, and who may use each."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import bindparam, delete, or_, select, true, update
+
+from towline.core.base.caller import Caller, Role
+from towline.core.base.errors import Forbidden, NotFound
+from towline.core.conversation.outbox.tables import outbox
+from towline.core.conversation.threads.tables import channels, messages, threads
+from towline.core.store.sql import Sql, upsert
+from towline.core.store.transaction import Row, Tx
+
+UNBOUND = "#"
+"""Begins the id of a channel that Slack has not identified yet. Its posts wait."""
+PRIVATE = "@"
+"""Begins what stands for a channel in a private notice, followed by the person's id."""
+
+SLACK_ID = re.compile(r"[CG][A-Z0-9_]+")
+
+_c = channels.c
+_this = _c.id == bindparam("channel")
+_ALL = Sql(select(channels))
+_TEAM = Sql(select(channels).where(_c.team == true()))
+_FIND = Sql(select(channels).where(or_(_c.id == bindparam("key"), _c.name == bindparam("key"))))
+_ADD = upsert(channels)
+_DROP = Sql(delete(channels).where(_this))
+_SET_TEAM = Sql(update(channels).where(or_(_this, _c.team == true())).values(team=_this))
+_DESCRIBE = Sql(
+    update(channels)
+    .where(_this)
+    .values(name=bindparam("called"), member=bindparam("inside"), known_since=bindparam("since"))
+)
+_RESIZE = Sql(update(channels).where(_this).values(size=_c.size + bindparam("by")))
+_MOVE = [
+    Sql(update(table).where(table.c.channel == bindparam("old")).values(channel=bindparam("new")))
+    for table in (threads, messages, outbox)
+]
+
+
+def key_of(reference: str) -> str:
+    """A channel's id or name, however it was written."""
+    bare = reference.strip().removeprefix("#")
+    return bare if SLACK_ID.fullmatch(bare) else bare.lower()
+
+
+def find_channel(tx: Tx, reference: str) -> Row | None:
+    return tx.one(_FIND, key=key_of(reference))
+
+
+def find_team_channel(tx: Tx) -> Row | None:
+    return tx.one(_TEAM)
+
+
+def all_channels(tx: Tx) -> list[Row]:
+    return tx.all(_ALL)
+
+
+def team_channel(tx: Tx) -> Row:
+    if (team := tx.one(_TEAM)) is None:
+        set_team_channel(tx, "")
+        team = tx.one(_TEAM)
+    return team
+
+
+def ensure_channel(tx: Tx, reference: str, *, member: bool = False) -> Row:
+    if (channel := find_channel(tx, reference)) is not None:
+        return channel
+    key = key_of(reference)
+    channel_id, name = (key, None) if SLACK_ID.fullmatch(key) else (UNBOUND + key, key or None)
+    tx.run(
+        _ADD, id=channel_id, name=name, team=False, member=member, known_since=tx.now, synced_to=None, size=0
+    )
+    tx.wake("channels")
+    return tx.one(_FIND, key=channel_id)
+
+
+def set_team_channel(tx: Tx, reference: str) -> None:
+    """Name the team's channel. What was posted before Slack knew the earlier one moves to it."""
+    old, new = tx.one(_TEAM), ensure_channel(tx, reference)
+    if old is None or old.id != new.id:
+        tx.run(_SET_TEAM, channel=new.id)
+        if old is not None and old.id.startswith(UNBOUND):
+            _absorb(tx, old, new.id)
+
+
+def learn_channels(tx: Tx, names: Mapping[str, str | None], joined_after: int) -> None:
+    """Record the channels that the bot is in, by id, and bind those that were known only by name.
+
+    In a channel that is new to the bot, what was written before `joined_after` is mere history.
+    """
+    for channel_id in names:
+        ensure_channel(tx, channel_id)
+    ids = {name: channel_id for channel_id, name in names.items() if name}
+    for channel in tx.all(_ALL):
+        if channel.id.startswith(UNBOUND):
+            if channel.name in ids:
+                if channel.team:
+                    tx.run(_SET_TEAM, channel=ids[channel.name])
+                _absorb(tx, channel, ids[channel.name])
+            continue
+        name = names.get(channel.id, None if channel.name in ids else channel.name)
+        if (name, channel.id in names) != (channel.name, channel.member):
+            since = channel.known_since if channel.member else max(channel.known_since, joined_after)
+            tx.run(_DESCRIBE, channel=channel.id, called=name, inside=channel.id in names, since=since)
+            tx.wake("outbox")
+
+
+def resize(tx: Tx, channel_id: str, by: int) -> None:
+    tx.run(_RESIZE, channel=channel_id, by=by)
+
+
+def granted(grants: Iterable[str], channel_id: str, name: str | None, team: bool) -> bool:
+    """Whether a token with these channels may use this one."""
+    return bool(team) or any(key_of(grant) in (channel_id, name) for grant in grants)
+
+
+def may_use(caller: Caller, channel_id: str, name: str | None, team: bool) -> bool:
+    if caller.role in (Role.OPERATOR, Role.SYSTEM) or channel_id == caller.slack_channel:
+        return True
+    return granted(caller.channels, channel_id, name, team)
+
+
+def resolve_channel(tx: Tx, reference: str | None) -> Row:
+    """The channel by id or name, or the team's, if the caller may use it. Call this in a write."""
+    if reference is None:
+        return team_channel(tx)
+    channel, key = find_channel(tx, reference), key_of(reference)
+    if channel is not None and may_use(tx.caller, channel.id, channel.name, channel.team):
+        return channel
+    if channel is None and key and granted(tx.caller.channels, key, key, False):
+        return ensure_channel(tx, key)
+    if tx.caller.role is Role.AGENT:
+        raise Forbidden(
+            f"This token may not use the channel {reference!r}. Leave it out to use the team channel, or ask "
+            "an operator for a token that has it.",
+            code="channel_not_allowed",
+        )
+    raise NotFound(
+        f"Towline does not know the channel {reference!r}. Invite the bot to it with /invite @Towline.",
+        code="channel_not_found",
+    )
+
+
+def _absorb(tx: Tx, unbound: Row, channel_id: str) -> None:
+    for statement in _MOVE:
+        tx.run(statement, old=unbound.id, new=channel_id)
+    resize(tx, channel_id, unbound.size)
+    tx.run(_DROP, channel=unbound.id)
+    tx.wake("outbox")

@@ -1,0 +1,110 @@
+"""Which threads the mirror must fetch from Slack, and what a fetch shows to be missing."""
+
+from collections.abc import Collection, Mapping
+
+from sqlalchemy import bindparam, exists, select, update
+
+from towline.core.conversation.threads.messages import UNSENT, micros_of
+from towline.core.conversation.threads.retention import kept_since
+from towline.core.conversation.threads.tables import channels, messages, slack_messages, threads
+from towline.core.conversation.threads.threads import get_thread, rooted_at, set_history
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+MAX_RECENT_MESSAGES = 200
+MAX_RECENT_THREADS = 20
+
+_c = messages.c
+# What Slack took after a fetch began is rightly absent from it.
+_sent_before_the_fetch = (
+    _c.position < UNSENT,
+    exists().where(
+        slack_messages.c.message_id == _c.id,
+        slack_messages.c.ts == _c.ts,
+        slack_messages.c.at < bindparam("began"),
+    ),
+)
+_WANTED = Sql(select(threads.c.channel, threads.c.ts).where(threads.c.history == "wanted").limit(50))
+_recent = (
+    select(_c.thread_id, _c.position)
+    .where(_c.channel == bindparam("channel"), _c.position < UNSENT, _c.id != _c.thread_id)
+    .order_by(_c.position.desc())
+    .limit(MAX_RECENT_MESSAGES)
+    .subquery()
+)
+_RECENT = Sql(
+    select(threads.c.ts)
+    .join_from(_recent, threads, threads.c.id == _recent.c.thread_id)
+    .order_by(_recent.c.position.desc())
+)
+_ROOTS = Sql(
+    select(_c.ts).where(
+        _c.channel == bindparam("channel"),
+        _c.position >= bindparam("since"),
+        _c.id == _c.thread_id,
+        *_sent_before_the_fetch,
+    )
+)
+_IN_THREAD = Sql(select(_c.ts).where(_c.thread_id == bindparam("thread_id"), *_sent_before_the_fetch))
+_FETCHED = Sql(
+    update(threads).where(threads.c.id == bindparam("thread_id")).values(fingerprint=bindparam("seen"))
+)
+_SYNCED = Sql(
+    update(channels).where(channels.c.id == bindparam("channel")).values(synced_to=bindparam("micros"))
+)
+
+
+def forgotten_before(tx: Tx, channel: Row) -> int:
+    """Retention may have removed what is older than this, which a scan must then not bring back."""
+    return kept_since(tx) if channel.known_since < kept_since(tx) else 0
+
+
+def wanted_threads(tx: Tx) -> list[Row]:
+    return tx.all(_WANTED)
+
+
+def recent_threads(tx: Tx, channel: str) -> list[str]:
+    """The `ts` of the threads with the newest replies. Their roots may be too old for a scan to reach."""
+    return list(dict.fromkeys(row.ts for row in tx.all(_RECENT, channel=channel) if row.ts))[
+        :MAX_RECENT_THREADS
+    ]
+
+
+def changed_threads(tx: Tx, channel: Row, roots: Mapping[str, tuple[str, str]]) -> list[str]:
+    """Of roots with their newest reply's `ts` and a fingerprint, those to fetch now.
+
+    A thread that ended before Towline came is fetched only when someone asks for it.
+    """
+    changed = []
+    for ts, (latest_reply, fingerprint) in roots.items():
+        thread_id = rooted_at(tx, channel.id, ts)
+        thread = None if thread_id is None else get_thread(tx, thread_id)
+        if thread is not None and thread.fingerprint == fingerprint:
+            continue
+        if micros_of(latest_reply) > max(channel.known_since, kept_since(tx)) or (
+            thread is not None and thread.size > 1
+        ):
+            changed.append(ts)
+        elif thread is not None and thread.history == "whole":
+            set_history(tx, thread.id, "partial")
+    return changed
+
+
+def vanished_roots(tx: Tx, channel: str, since: int, listed: Collection[str], began: int) -> list[str]:
+    rows = tx.all(_ROOTS, channel=channel, since=since, began=began)
+    return [row.ts for row in rows if row.ts not in listed]
+
+
+def vanished_replies(tx: Tx, channel: str, ts: str, listed: Collection[str], began: int) -> list[str]:
+    rows = tx.all(_IN_THREAD, thread_id=rooted_at(tx, channel, ts) or 0, began=began)
+    return [row.ts for row in rows if row.ts not in listed]
+
+
+def thread_fetched(tx: Tx, channel: str, ts: str, state: str, fingerprint: str | None = None) -> None:
+    if (thread_id := rooted_at(tx, channel, ts)) is not None:
+        tx.run(_FETCHED, thread_id=thread_id, seen=fingerprint)
+        set_history(tx, thread_id, state)
+
+
+def channel_synced(tx: Tx, channel: str, micros: int) -> None:
+    tx.run(_SYNCED, channel=channel, micros=micros)

@@ -1,0 +1,196 @@
+"""The mirror of Slack. Whatever order things come in, and however often, it ends the same."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from towline.core.conversation.inbox import routing
+from towline.core.conversation.inbox.delivery import reissue
+from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.outbox.tables import outbox
+from towline.core.conversation.threads.channels import ensure_channel
+from towline.core.conversation.threads.messages import (
+    Author,
+    add_message,
+    find_message,
+    grow,
+    micros_of,
+    remove_message,
+)
+from towline.core.conversation.threads.retention import kept_since
+from towline.core.conversation.threads.tables import arrivals, messages, slack_messages
+from towline.core.conversation.threads.threads import get_thread, rooted_at, set_history, want_thread
+from towline.core.store.sql import Sql, one_of, upsert
+from towline.core.store.transaction import Row, Tx
+
+ARRIVALS_AT_ONCE = 100
+
+Outcome = Literal["done", "wait", "duplicate"]
+
+_s = slack_messages.c
+_ARRIVE = Sql(insert(arrivals))
+_ARRIVALS = Sql(
+    select(arrivals).where(arrivals.c.id > bindparam("after")).order_by(arrivals.c.id).limit(ARRIVALS_AT_ONCE)
+)
+_DISMISS = Sql(delete(arrivals).where(arrivals.c.id == bindparam("arrival_id")))
+_KNOWN = Sql(select(slack_messages).where(_s.channel == bindparam("channel"), _s.ts == bindparam("ts")))
+_RESENT = Sql(select(_s.ts).where(_s.resent_key == bindparam("key")))
+_RECORD = upsert(slack_messages)
+_IN_DOUBT = Sql(
+    select(outbox.c.id).where(
+        outbox.c.channel == bindparam("channel"), outbox.c.attempted_at < bindparam("arrived")
+    )
+)
+_message = messages.c.id == bindparam("message_id")
+_EDIT = Sql(
+    update(messages)
+    .where(_message)
+    .values(text=bindparam("words"), version=bindparam("newer"), seq=bindparam("renewed"))
+)
+_ROUTED = Sql(update(messages).where(_message).values(routed=True))
+_VERSIONS = Sql(
+    select(_s.ts, messages.c.version)
+    .outerjoin(messages, messages.c.id == _s.message_id)
+    .where(_s.channel == bindparam("channel"), one_of(_s.ts, "stamps"))
+)
+
+
+@dataclass(frozen=True)
+class Mirrored:
+    """A Slack message in our terms."""
+
+    channel: str
+    ts: str
+    thread_ts: str | None
+    author: Author
+    text: str
+    typed: str
+    """The author's own words, without attachments. Only these can address an agent."""
+    version: int
+    edited: bool
+    live: bool
+    """It has just been written, as opposed to fetched or changed."""
+    command: bool
+    by_our_bot: bool
+    post_key: str | None
+
+
+@dataclass(frozen=True)
+class Removal:
+    channel: str
+    ts: str
+    thread_lives: bool
+    """Slack keeps a stand-in for a deleted root that has replies."""
+
+
+def arrive(tx: Tx, event: str) -> None:
+    tx.run(_ARRIVE, id=tx.serial(), event=event)
+    tx.wake("arrivals")
+
+
+def waiting_arrivals(tx: Tx, after: int) -> list[Row]:
+    return tx.all(_ARRIVALS, after=after)
+
+
+def dismiss(tx: Tx, arrival_id: int) -> None:
+    tx.run(_DISMISS, arrival_id=arrival_id)
+
+
+def versions(tx: Tx, channel: str, stamps: Collection[str]) -> dict[str, int | None]:
+    """Those of the messages that we know, each with its version unless it is ours or deleted."""
+    return dict(tx.all(_VERSIONS, channel=channel, stamps=list(stamps)))
+
+
+def apply(tx: Tx, change: Mirrored | Removal, arrived: int) -> Outcome:
+    """Mirror a change that we learnt of at the serial `arrived`.
+
+    What may concern a post whose `ts` the sender has yet to record must `wait`. A `duplicate` is a post of
+    ours that Slack took twice, for the caller to delete.
+    """
+    known = tx.one(_KNOWN, channel=change.channel, ts=change.ts)
+    if (
+        known is None
+        and _may_concern_own_post(tx, change)
+        and tx.one(_IN_DOUBT, channel=change.channel, arrived=arrived)
+    ):
+        return "wait"
+    if isinstance(change, Removal):
+        _remove(tx, change, known)
+    elif known is not None:
+        _revise(tx, change, known)
+    elif change.by_our_bot and change.post_key and tx.one(_RESENT, key=change.post_key):
+        return "duplicate"
+    else:
+        _add(tx, change)
+    return "done"
+
+
+def _may_concern_own_post(tx: Tx, change: Mirrored | Removal) -> bool:
+    if isinstance(change, Removal) or change.by_our_bot:
+        return True
+    return change.thread_ts is not None and rooted_at(tx, change.channel, change.thread_ts) is None
+
+
+def _add(tx: Tx, new: Mirrored) -> None:
+    channel = ensure_channel(tx, new.channel, member=True)
+    thread_id = rooted_at(tx, channel.id, new.thread_ts or new.ts)
+    if thread_id is None and new.thread_ts:
+        thread_id = want_thread(tx, channel.id, new.thread_ts)
+    elif (
+        thread_id is not None
+        and (thread := get_thread(tx, thread_id))
+        and thread.history in ("partial", "gone")
+    ):
+        set_history(tx, thread_id, "wanted")
+    late_root = thread_id is not None and not new.thread_ts and find_message(tx, thread_id) is None
+    message_id, thread_id = add_message(
+        tx, channel.id, thread_id, new.author, new.text, ts=new.ts, version=new.version, late_root=late_root
+    )
+    tx.run(_RECORD, channel=channel.id, ts=new.ts, message_id=message_id, at=tx.now, resent_key=None)
+    tx.emit("message.mirrored", str(thread_id), message_id=message_id)
+    # What was written before Towline came is history, and asks nothing of anyone.
+    if new.live or micros_of(new.ts) > max(channel.known_since, kept_since(tx)):
+        _route(tx, new, message_id, thread_id, first=True)
+
+
+def _revise(tx: Tx, new: Mirrored, known: Row) -> None:
+    old = None if known.message_id is None else find_message(tx, known.message_id)
+    if old is None or old.version is None:
+        return
+    rewritten = new.version > old.version and new.edited and new.text != old.text and old.kind == "person"
+    if new.version > old.version:
+        seq = tx.next_id("messages") if rewritten else old.seq
+        tx.run(_EDIT, message_id=old.id, words=new.text, newer=new.version, renewed=seq)
+        grow(tx, old.thread_id, 0, seq if rewritten else None)
+    if rewritten:
+        reissue(tx, old.id)
+    if rewritten or (new.live and not old.routed):
+        _route(tx, new, old.id, old.thread_id, first=not rewritten)
+
+
+def _route(tx: Tx, message: Mirrored, message_id: int, thread_id: int, *, first: bool) -> None:
+    author, thread = message.author, get_thread(tx, thread_id)
+    if author.kind != "person" or thread is None:
+        return
+    tx.run(_ROUTED, message_id=message_id)
+    routing.count_turn(tx, thread, author, addressed=True)
+    if message.command:
+        return
+    place = routing.Place(thread.channel, thread.name, thread.team, thread_id)
+    route = routing.plan(tx, author, place, message.typed)
+    routing.deliver(
+        tx, routing.without_those_who_have_it(tx, route.recipients, message_id), message_id, thread_id
+    )
+    for text in routing.complaints(tx, author, place, route.refused, message.typed) if first else ():
+        announce(tx, "inbox.undelivered", text, slack_user=author.id.removeprefix("slack:"))
+
+
+def _remove(tx: Tx, removal: Removal, known: Row | None) -> None:
+    if known is None:
+        tx.run(_RECORD, channel=removal.channel, ts=removal.ts, message_id=None, at=tx.now, resent_key=None)
+    elif known.message_id is not None:
+        remove_message(tx, known.message_id)
+    if not removal.thread_lives and (thread_id := rooted_at(tx, removal.channel, removal.ts)):
+        set_history(tx, thread_id, "gone")

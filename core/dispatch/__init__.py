@@ -1,0 +1,1 @@
+"""Runs operations for every front end, within the limits on each caller."""

@@ -1,0 +1,84 @@
+"""The leases that a hook takes for an agent's edits and commands."""
+
+from towline.core.base.clock import spell_duration, to_micros
+from towline.core.hooks.config import HooksConfig
+from towline.core.hooks.models import HookEvent
+from towline.core.leases.models import Acquire, Granted, LeaseHeld, LeaseInfo, ReleaseLease
+from towline.core.leases.operations import acquire, release
+from towline.core.store.transaction import Tx
+
+MAIN = "main"
+"""The owner of the automatic leases that are no subagent's."""
+MAX_HOLDERS_NAMED = 5
+MAX_REASON_CHARS = 200
+
+
+class _Refused(Exception):
+    pass
+
+
+def owner_of(event: HookEvent) -> str:
+    return event.subagent or MAIN
+
+
+def guard(tx: Tx, event: HookEvent) -> str | None:
+    """Lease all of the event's resources, or none and say why."""
+    refusals: list[LeaseHeld] = []
+    try:
+        with tx.savepoint():
+            # One lease each, so that editing a file again renews it whatever else is edited with it.
+            refusals += filter(None, (_take(tx, event, resource) for resource in event.resources))
+            if refusals:
+                raise _Refused
+    except _Refused:
+        return _explain(tx, event, refusals)
+    return None
+
+
+def _take(tx: Tx, event: HookEvent, resource: str) -> LeaseHeld | None:
+    settings, is_edit = tx.config[HooksConfig].hooks, event.moment == "edit"
+    request = Acquire(
+        resource=resource,
+        owner=owner_of(event),
+        files=is_edit,
+        automatic=True,
+        reason="editing it" if is_edit else "running a command",
+        ttl_seconds=settings.edit_lease_seconds if is_edit else settings.command_lease_seconds,
+    )
+    answer = acquire(tx, request)
+    if isinstance(answer, LeaseHeld) and answer.holders and all(_is_parents(tx, h) for h in answer.holders):
+        # An agent that hands work to a subagent hands over the file too, or each would wait for the other.
+        for holder in answer.holders:
+            release(tx, ReleaseLease(lease_id=holder.lease_id))
+        answer = acquire(tx, request)
+    if isinstance(answer, Granted):
+        return None
+    # A model may name an owner in a lease that it asks for, and cannot know the id that its hooks use.
+    mine = [holder.holder == tx.caller.id and not holder.automatic for holder in answer.holders]
+    return None if mine and all(mine) else answer
+
+
+def _is_parents(tx: Tx, lease: LeaseInfo) -> bool:
+    return (lease.holder, lease.owner, lease.automatic) == (tx.caller.id, MAIN, True)
+
+
+def _explain(tx: Tx, event: HookEvent, refusals: list[LeaseHeld]) -> str:
+    lines = [f"Towline stopped this {event.moment}, because another agent or person is using the same thing."]
+    for refusal in refusals[:MAX_HOLDERS_NAMED]:
+        lines.append(_held(tx, refusal.holders[0]) if refusal.holders else refusal.message)
+    if len(refusals) > MAX_HOLDERS_NAMED:
+        lines.append(f"({len(refusals) - MAX_HOLDERS_NAMED} more left out)")
+    lines.append(
+        "Do not get around the lease by another route. Work on something else and try again later, "
+        f"wait for it with {acquire.tool} and `wait_seconds`, or ask the holder in Slack."
+    )
+    return "\n".join(lines)
+
+
+def _held(tx: Tx, lease: LeaseInfo) -> str:
+    who = lease.label if lease.owner in (None, MAIN) else f"{lease.label} ({lease.owner})"
+    left = spell_duration(to_micros(lease.expires_at) - tx.now)
+    reason = f" Their reason: {lease.reason[:MAX_REASON_CHARS]!r}." if lease.reason else ""
+    return (
+        f"`{lease.resource}` is held by {who} for another {left}, until {lease.expires_at:%H:%M} UTC.{reason}"
+    )

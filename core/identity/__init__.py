@@ -1,0 +1,1 @@
+"""Who is calling: tokens, agents and their states, and dashboard sessions."""

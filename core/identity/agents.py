@@ -1,0 +1,118 @@
+"""Registering agents, and seeing what they are doing."""
+
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import bindparam, case, func, or_, select
+
+from towline.core.base.caller import TEAM
+from towline.core.base.clock import to_datetime
+from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Line, Name, Ok, Output
+from towline.core.identity import states
+from towline.core.identity.registration import Register, Registered, identify
+from towline.core.identity.states import State, quiet_before
+from towline.core.identity.tables import agents
+from towline.core.registry import read, write
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Tx
+
+_c = agents.c
+_chosen = (
+    or_(bindparam("agent") == "", _c.name == bindparam("agent"), _c.identity == bindparam("agent")),
+    or_(bindparam("state") == "", _c.state == bindparam("state")),
+    _c.last_seen_at >= bindparam("seen_from"),
+    _c.last_seen_at < bindparam("seen_before"),
+)
+_COUNT = Sql(select(func.count()).select_from(agents).where(*_chosen))
+_LIST = Sql(
+    select(agents)
+    .where(*_chosen)
+    .order_by(
+        _c.last_seen_at < bindparam("quiet_before"),
+        case((_c.state == "blocked", 0), (_c.state == "working", 1), else_=2),
+        _c.last_seen_at.desc(),
+        _c.identity,
+    )
+    .limit(bindparam("limit"))
+    .offset(bindparam("offset"))
+)
+
+
+class SetState(Input):
+    state: State
+    reason: Line | None = None
+    """What it is blocked on, or working on."""
+
+
+class ListAgents(Input):
+    agent: Name | None = None
+    """Only this identity, or the identities with this name."""
+    state: State | None = None
+    quiet: bool | None = None
+    """Only agents that have gone quiet, or only those that have not."""
+    limit: int = Field(default=200, ge=1, le=MAX_LIST_ITEMS)
+    offset: Id = 0
+
+
+class AgentInfo(Output):
+    identity: str
+    name: str
+    state: State
+    reason: str | None
+    since: datetime
+    """When it entered this state."""
+    last_seen_at: datetime
+    """Its last call of any kind."""
+    quiet: bool
+    """It has made no call for a while, so its state may be out of date."""
+    owner: str | None
+    project: str | None
+
+
+class Agents(Output):
+    agents: list[AgentInfo]
+    total: int
+    """How many match, shown or not."""
+
+
+@write("agents.register", TEAM)
+def register(tx: Tx, args: Register) -> Registered:
+    """Get this session's identity, to send as the `Towline-Agent` header. Asking again gives the same one."""
+    return Registered(identity=identify(tx, args))
+
+
+@write("agents.set_state", TEAM, needs_identity=True)
+def set_state(tx: Tx, args: SetState) -> Ok:
+    """Say that you are working, blocked or idle. Send it when it changes; no heartbeat is needed."""
+    states.set_state(tx, args.state, args.reason)
+    return Ok()
+
+
+@read("agents.list", TEAM, slow=True, tool="listAgents")
+def list_agents(tx: Tx, args: ListAgents) -> Agents:
+    """List agents and their states: blocked, then working, then idle, and those gone quiet last."""
+    quiet = quiet_before(tx)
+    agent = args.agent or ""
+    chosen = {
+        "agent": agent if "@" in agent else agent.lower(),
+        "state": args.state or "",
+        "seen_from": quiet if args.quiet is False else 0,
+        "seen_before": quiet if args.quiet else 2**62,
+    }
+    return Agents(
+        agents=[
+            AgentInfo(
+                identity=row.identity,
+                name=row.name,
+                state=row.state,
+                reason=row.reason,
+                since=to_datetime(row.state_since),
+                last_seen_at=to_datetime(row.last_seen_at),
+                quiet=row.last_seen_at < quiet,
+                owner=row.owner,
+                project=row.project,
+            )
+            for row in tx.all(_LIST, quiet_before=quiet, limit=args.limit, offset=args.offset, **chosen)
+        ],
+        total=tx.value(_COUNT, **chosen),
+    )

@@ -1,0 +1,74 @@
+"""Identities: `name@host:xxxxxx`, one for each token, host and session."""
+
+import hashlib
+import json
+import re
+from itertools import count
+
+from sqlalchemy import bindparam, select
+
+from towline.core.base.errors import Invalid
+from towline.core.base.models import Input, Name, Output
+from towline.core.identity.tables import agents
+from towline.core.store.sql import Sql, upsert
+from towline.core.store.transaction import Tx
+
+MAX_HOST_CHARS = 40
+"""With a name of 32, this keeps an identity within Slack's 80 characters for a user name."""
+
+_KNOWN = Sql(
+    select(agents.c.identity).where(
+        agents.c.token_id == bindparam("token_id"), agents.c.session_digest == bindparam("digest")
+    )
+)
+_ADD = upsert(agents)
+
+
+class Register(Input):
+    host: Name
+    session: Name
+    """Anything that tells this run from the others on the host."""
+    project: Name | None = None
+    """The repository it works in, for budgets and reports."""
+
+
+class Registered(Output):
+    identity: str
+
+
+def name_of(identity: str) -> str:
+    return identity.partition("@")[0]
+
+
+def identify(tx: Tx, args: Register) -> str:
+    """Find or make the identity of the caller's session."""
+    caller = tx.caller
+    if caller.token_id is None:
+        raise Invalid("Only a token can register an agent.")
+    digest = hashlib.sha256(json.dumps([caller.name, args.host, args.session]).encode()).hexdigest()
+    identity: str | None = tx.value(_KNOWN, token_id=caller.token_id, digest=digest)
+    if identity:
+        return identity
+    host = re.sub(r"[^A-Za-z0-9._-]+", "-", args.host)[:MAX_HOST_CHARS]
+    # Six digits can collide, and an identity is never shared: the later session takes the next free ones.
+    for attempt in count():
+        identity = f"{caller.name}@{host}:{(int(digest[:6], 16) + attempt) % 16**6:06x}"
+        if tx.run(
+            _ADD,
+            identity=identity,
+            token_id=caller.token_id,
+            session_digest=digest,
+            name=caller.name,
+            owner=caller.owner,
+            project=args.project,
+            state="idle",
+            reason=None,
+            state_since=tx.now,
+            last_seen_at=tx.now,
+            has_reported=False,
+            unannounced_since=None,
+        ):
+            break
+    assert identity
+    tx.emit("agent.registered", identity, project=args.project)
+    return identity

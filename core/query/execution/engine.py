@@ -1,0 +1,249 @@
+"""The three tools and replay, on a warehouse. `DataTools` and the server's child process both run this."""
+
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from towline.core.base.clock import MINUTE
+from towline.core.base.errors import TowlineError
+from towline.core.query.config import QueryConfig
+from towline.core.query.execution import listing
+from towline.core.query.execution.bindings import gather
+from towline.core.query.execution.execute import Restrictions, data_hash, execute, tables_of
+from towline.core.query.execution.guards import SharedMemory
+from towline.core.query.execution.notes import on_the_result, with_notes
+from towline.core.query.execution.statement import Statement
+from towline.core.query.execution.stored_result import Ran, StoredResult
+from towline.core.query.execution.truncation import short_enough, truncate
+from towline.core.query.functions import catalogue, run
+from towline.core.query.language.answers import (
+    ComputationAnswer,
+    Decline,
+    Declined,
+    Executed,
+    ExplainOutcome,
+    ListOutcome,
+    QueryAnswer,
+    QueryPreview,
+    QueryTable,
+    ReplayOutcome,
+    ReplayVerdict,
+    error,
+    reject,
+)
+from towline.core.query.language.limits import MAX_RESULT_BYTES
+from towline.core.query.language.spec import ListSources, QueryRequest, QuerySpec
+from towline.core.query.planning import hashes
+from towline.core.query.planning.computations import plan_computation
+from towline.core.query.planning.contract import contract_hash
+from towline.core.query.planning.explain import clip, explain
+from towline.core.query.planning.filters import row_restrictions
+from towline.core.query.planning.plan import Invocation, Plan, plans_of
+from towline.core.query.planning.planner import plan_query
+from towline.core.query.planning.policy import Grant, Principal
+from towline.core.query.planning.scope import Scope
+from towline.core.query.sources.built_in import BuiltIn
+from towline.core.query.sources.warehouse import Warehouse
+
+T = TypeVar("T")
+
+MAX_CACHED_BYTES = 200_000
+"""A larger request or answer is not cached."""
+
+log = logging.getLogger(__name__)
+
+
+class _Cached(NamedTuple):
+    ran: Ran
+    versions: dict[str, str]
+    """Every table that planning or running looked at."""
+    minute: int | None
+    """When it was planned, if it has a relative period."""
+
+
+class Engine:
+    """Safe to use from several threads. No method raises for anything that a request holds."""
+
+    def __init__(self, config: QueryConfig, compute: Callable[[Callable[[], Any]], Any]) -> None:
+        """`compute` makes a function's call, under whatever time limit its process can enforce."""
+        self._config, self._compute = config, compute
+        self._memory = SharedMemory()
+        settings = config.query
+        self.warehouse = Warehouse(
+            config.sources, timeout_seconds=settings.timeout_seconds, memory_mb=settings.memory_mb
+        )
+        self.built_in: dict[str, BuiltIn] = {}
+        self._cache: OrderedDict[tuple[Principal, str], _Cached] = OrderedDict()
+        self._cache_lock = threading.Lock()
+
+    def list_sources(self, principal: Principal, now: int, asked: ListSources) -> ListOutcome:
+        return self._attempt(principal, now, lambda scope: listing.capabilities(scope, asked))
+
+    def explain(self, principal: Principal, now: int, request: QueryRequest) -> ExplainOutcome:
+        return self._attempt(principal, now, lambda scope: _preview(scope, _intent(scope, request)))
+
+    def run(self, principal: Principal, now: int, request: QueryRequest) -> Ran | Declined:
+        return self._attempt(
+            principal, now, lambda scope: self._run(scope, principal, now // MINUTE, request)
+        )
+
+    def replay(self, principal: Principal, now: int, stored: StoredResult) -> ReplayOutcome:
+        return self._attempt(principal, now, lambda scope: self._replay(scope, stored))
+
+    def _attempt(self, principal: Principal, now: int, work: Callable[[Scope], T]) -> T | Declined:
+        try:
+            scope = Scope(self.warehouse, self.built_in, self._config, Grant(self._config, principal), now)
+            return self._memory.run(lambda: work(scope))
+        except Decline as declined:
+            return declined.outcome
+        except TowlineError as failure:
+            return error(failure.code, clip(failure.message))
+        except MemoryError:
+            return error("memory_limit", "The query needs more memory than there is. Narrow it.")
+        except Exception:
+            # The cause may quote cells, so only the log gets it.
+            log.exception("A query failed unexpectedly")
+            return error("internal_error", "The query failed inside the engine. The log has the cause.")
+
+    def _run(self, scope: Scope, principal: Principal, minute: int, request: QueryRequest) -> Ran:
+        key = principal, request.model_dump_json()
+        cached = self._cache.get(key)
+        if (
+            cached
+            and cached.minute in (None, minute)
+            and all(_version(scope, source) == version for source, version in cached.versions.items())
+        ):
+            return cached.ran
+        intent = _intent(scope, request)
+        sources = _sources(intent)
+        restrictions = row_restrictions(scope, sources)
+        full = self._answer(scope, principal, intent, restrictions)
+        stored = StoredResult.of(full, scope.grant.row_rules(sources), principal.channels, restrictions)
+        ran = Ran(truncate(full, len(stored.answer.encode())), stored)
+        if not scope.met_a_bad_source and len(key[1]) + len(stored.answer) <= MAX_CACHED_BYTES:
+            versions = {source: table.sql for source, table in scope.tables.items()}
+            with self._cache_lock:
+                self._cache[key] = _Cached(ran, versions, minute if scope.read_the_clock else None)
+                if len(self._cache) > self._config.query.cached_answers:
+                    self._cache.popitem(last=False)
+        return ran
+
+    def _outcome(
+        self, scope: Scope, intent: Plan | Invocation, restrictions: Restrictions
+    ) -> tuple[Any, str, list[str]]:
+        """What the result's hash covers, that hash, and notes on the bound rows."""
+        notes: list[str] = []
+        outcome: dict[str, Any]
+        if intent["kind"] == "query":
+            rows, total = execute(scope, intent, restrictions)
+            outcome = {
+                "columns": [column["name"] for column in intent["columns"]],
+                "rows": rows,
+                "total_rows": total,
+            }
+        else:
+            function, arguments, notes = gather(scope, intent, restrictions)
+            outcome = {"value": hashes.portable(self._compute(lambda: run.call(function, arguments)))}
+        canonical = hashes.canonical(outcome)
+        if len(canonical) > MAX_RESULT_BYTES:
+            raise reject(
+                "too_large", f"The result passes the limit of {MAX_RESULT_BYTES:,} bytes. Ask for less."
+            )
+        return outcome, hashes.sha256(canonical), notes
+
+    def _answer(
+        self, scope: Scope, principal: Principal, intent: Plan | Invocation, restrictions: Restrictions
+    ) -> Executed:
+        outcome, outcome_hash, notes = self._outcome(scope, intent, restrictions)
+        intent_hash, data = hashes.digest(intent), data_hash(scope, _sources(intent), restrictions)
+        replay_hash = hashes.replay_hash(intent_hash, data, outcome_hash, contract_hash())
+        if intent["kind"] == "query":
+            notes += on_the_result(scope, intent, restrictions, outcome["rows"])
+        common: dict[str, Any] = {
+            "explanation": with_notes(scope, intent, notes),
+            # One person may be told more in private than in a channel, so each has a record of its own.
+            "result_id": hashes.sha256(
+                f"{replay_hash} {principal.id} {' '.join(principal.policies)}".encode()
+            )[:32],
+            "data_hash": data,
+            "replay_hash": replay_hash,
+            "contract_hash": contract_hash(),
+        }
+        if intent["kind"] == "computation":
+            return ComputationAnswer(
+                **common,
+                value=outcome["value"],
+                undefined="The parts that are null are undefined." if _has_null(outcome["value"]) else None,
+                truncated=False,
+                invocation=dict(intent),
+                invocation_hash=intent_hash,
+                computation_hash=outcome_hash,
+            )
+        return QueryAnswer(
+            **common,
+            data=QueryTable(columns=outcome["columns"], rows=outcome["rows"]),
+            types=[column["type"] for column in intent["columns"]],
+            total_rows=outcome["total_rows"],
+            returned_rows=len(outcome["rows"]),
+            truncated=len(outcome["rows"]) < outcome["total_rows"],
+            plan=dict(intent),
+            plan_hash=intent_hash,
+            result_hash=outcome_hash,
+        )
+
+    def _replay(self, scope: Scope, stored: StoredResult) -> ReplayVerdict:
+        before, intent, restrictions = stored.open(scope.grant)
+        sources = _sources(intent)
+        verdict = ReplayVerdict(
+            replay="mismatch", replay_hash=before.replay_hash, explanation=explain(intent)
+        )
+        if (
+            not set(sources) <= set(scope.sources())
+            or data_hash(scope, sources, restrictions) != before.data_hash
+        ):
+            verdict.replay = "data_changed"
+        elif intent["kind"] == "query" or intent["function"] in catalogue.functions():
+            _, outcome_hash, _ = self._outcome(scope, intent, restrictions)
+            again = hashes.replay_hash(
+                hashes.digest(intent), before.data_hash, outcome_hash, before.contract_hash
+            )
+            verdict.replay = "match" if again == before.replay_hash else "mismatch"
+        return verdict
+
+
+def _version(scope: Scope, source: str) -> str | None:
+    try:
+        return scope.table(source).sql
+    except Decline:
+        return None
+
+
+def _intent(scope: Scope, request: QueryRequest) -> Plan | Invocation:
+    spec = request.spec
+    return plan_query(scope, spec) if isinstance(spec, QuerySpec) else plan_computation(scope, spec)
+
+
+def _sources(intent: Plan | Invocation) -> list[str]:
+    return sorted({source for plan in plans_of(intent) for source in plan["reads"]})
+
+
+def _preview(scope: Scope, intent: Plan | Invocation) -> QueryPreview:
+    restrictions = row_restrictions(scope, _sources(intent))
+    for plan in plans_of(intent):
+        Statement(plan, tables_of(scope, plan), restrictions)
+    return QueryPreview(
+        kind=intent["kind"],
+        explanation=with_notes(scope, intent),
+        columns=short_enough([c["name"] for c in intent["columns"]] if intent["kind"] == "query" else [])
+        or [],
+        plan=short_enough(intent),
+        preview_hash=hashes.digest({"preview": intent}),
+        contract_hash=contract_hash(),
+    )
+
+
+def _has_null(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    return any(map(_has_null, items)) if isinstance(value, dict | list) else value is None

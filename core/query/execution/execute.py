@@ -1,0 +1,124 @@
+"""Runs a plan on the tables that its scope holds."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+from zoneinfo import ZoneInfo
+
+from towline.core.query.execution.statement import Statement
+from towline.core.query.execution.terms import Parameter, Term, fraction_of
+from towline.core.query.language.answers import fail, reject
+from towline.core.query.planning.filters import plain_number
+from towline.core.query.planning.hashes import EXACT_IN_JSON, digest, portable
+from towline.core.query.planning.plan import Column, Condition, Plan
+from towline.core.query.planning.scope import Scope
+from towline.core.query.sources.model import Table
+
+Restrictions = Mapping[str, Condition]
+
+MAX_FACTS = 64
+"""How many answers to `look_up` are kept for one version of a table."""
+
+_FACTS: WeakKeyDictionary[Table, dict[tuple[Parameter, ...], Sequence[Sequence[Any]]]] = WeakKeyDictionary()
+
+
+class Rows(NamedTuple):
+    rows: Sequence[Sequence[Any]]
+    total: int
+
+
+def data_hash(scope: Scope, sources: list[str], restrictions: Restrictions) -> str:
+    """Covers the rows that the caller could see, without showing what restricted them."""
+    hashes = {source: scope.table(source).data_hash for source in sources}
+    for source, restriction in restrictions.items():
+        hashes[source] = digest({"table": hashes[source], "rows": restriction})
+    return digest(hashes)
+
+
+def look_up(
+    scope: Scope, table: Table, sql: str, parameters: Sequence[Parameter] = ()
+) -> Sequence[Sequence[Any]]:
+    """The rows of a statement that reads only this table, and that many queries share."""
+    facts, key = _FACTS.setdefault(table, {}), (sql, *parameters)
+    if (rows := facts.get(key)) is None:
+        if len(facts) >= MAX_FACTS:
+            facts.clear()
+        rows = facts[key] = scope.warehouse.execute(sql, parameters)
+    return rows
+
+
+def tables_of(scope: Scope, plan: Plan) -> dict[str, Table]:
+    return {source: scope.table(source) for source in plan["reads"]}
+
+
+def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bool = True) -> Rows:
+    """Without `as_json`, numbers stay numbers, for a function to take."""
+    statement = Statement(plan, tables_of(scope, plan), restrictions, partial(look_up, scope))
+    for step in plan.get("joins", []):
+        if look_up(scope, scope.table(step["source"]), *statement.repeated_key(step)):
+            raise reject(
+                "join_would_multiply",
+                f"{step['source']} has several rows with one {' and '.join(step['on'].values())}, so the "
+                f"join {step['path'][-1]} would count rows twice. Declare it from the other side.",
+            )
+    rows = scope.warehouse.execute(statement.sql, statement.parameters, parallel=statement.parallel)
+    writers = [
+        _writer(column, term, plan["time_zone"]) if as_json or term.type not in ("exact", "float") else None
+        for column, term in zip(plan["columns"], statement.outputs, strict=True)
+    ]
+    total = rows[0][-1] if rows and statement.counts else len(rows)
+    if not as_json and not any(writers):
+        return Rows(rows, total)
+    written = [
+        [
+            write(cell) if write and cell is not None else cell
+            for write, cell in zip(writers, row, strict=False)
+        ]
+        for row in rows
+    ]
+    return Rows(written, total)
+
+
+def _writer(column: Column, term: Term, zone: str) -> Callable[[Any], Any] | None:
+    match column["type"]:
+        case "integer":
+            return lambda value: portable(int(value))
+        case "float":
+            return _figure if "measure" in column else portable
+        case "decimal" if "measure" in column and (percent := column["measure"].get("percentile")):
+            places = term.scale - fraction_of(percent).scale
+            return lambda value: _at_least(value, places)
+        case "decimal":
+            return portable
+        case "date":
+            return date.isoformat
+        case "timestamp" if term.utc:
+            return lambda value: _instant(value, zone)
+        case "timestamp":
+            return datetime.isoformat
+    return None
+
+
+def _figure(value: float | Decimal) -> Any:
+    if not math.isfinite(value):
+        raise fail("out_of_range", "A figure in this result is too large for a 64-bit float.")
+    if isinstance(value, Decimal) and abs(value) >= EXACT_IN_JSON:
+        return plain_number(value)
+    return portable(float(value))
+
+
+def _at_least(value: Decimal, places: int) -> str:
+    """Without the zeros that interpolation added to the column's own places."""
+    whole, _, fraction = plain_number(value).partition(".")
+    return f"{whole}.{fraction.ljust(places, '0')}".rstrip(".")
+
+
+def _instant(value: datetime, zone: str) -> str:
+    try:
+        return value.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)).isoformat().replace("+00:00", "Z")
+    except OverflowError:
+        return f"{value.isoformat()}Z"

@@ -1,0 +1,110 @@
+"""What an answer's reader should know besides its plan."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from towline.core.query.execution.execute import Restrictions, look_up
+from towline.core.query.execution.statement import Statement
+from towline.core.query.language.spec import as_list
+from towline.core.query.planning.explain import clip, explain
+from towline.core.query.planning.plan import Condition, Invocation, Plan, is_grouped, measures_of, plans_of
+from towline.core.query.planning.scope import Scope
+
+MAX_NEAR_VALUES = 3
+MAX_VALUE_CHARS = 60
+MAX_KNOWN_VALUES = 20_000
+"""A field with more different values is not searched for a filter's."""
+
+
+def with_notes(scope: Scope, intent: Plan | Invocation, more: Sequence[str] = ()) -> str:
+    notes = [*more, *(note for plan in plans_of(intent) for note in _on_the_data(scope, plan))]
+    return f"{explain(intent)} {clip(' '.join(dict.fromkeys(notes)))}".rstrip()
+
+
+def _on_the_data(scope: Scope, plan: Plan) -> Iterator[str]:
+    if along := next((column["along"] for column in plan["columns"] if "along" in column), None):
+        axis = next(column["field"] for column in plan["columns"] if column["name"] == along)
+        if any(term["column"] == axis for term in _terms(plan.get("filter"))):
+            yield f"Rows that the filter on {along} leaves out count in no period, not even an earlier one."
+    for source, names in plan["reads"].items():
+        if scope.grant.row_filters(source):
+            yield f"Only the rows of {source} that you may see are counted."
+        table = scope.table(source)
+        yield from (scope.quote(source, note) for note in table.notes if note.column in (None, *names))
+        if plan["time_zone"] != "UTC":
+            for field in table.fields:
+                if field.name in names and field.type == "timestamp" and not field.utc:
+                    yield f"{field.name} has no time zone, so its times are taken as they stand."
+
+
+def on_the_result(
+    scope: Scope, plan: Plan, restrictions: Restrictions, rows: list[list[Any]]
+) -> Iterator[str]:
+    yield from _absent_values(scope, plan, restrictions, empty=not any(map(any, rows)))
+    for place, column in enumerate(plan["columns"] if is_grouped(plan) else ()):
+        if "field" in column and column["type"] == "text":
+            seen: dict[str, str] = {}
+            for value in filter(None, (row[place] for row in rows)):
+                if (twin := seen.setdefault(value.casefold().strip(), value)) != value:
+                    pair = f"{_quoted(twin)} and {_quoted(value)}"
+                    yield f"Text is compared exactly, so {pair} are separate groups."
+                    break
+
+
+def _quoted(value: str) -> str:
+    return f'"{clip(value, MAX_VALUE_CHARS)}"'
+
+
+def _terms(condition: Condition | None) -> Iterator[Condition]:
+    if condition and "op" in condition:
+        yield condition
+    elif condition:
+        for inner in condition.get("and") or condition["or"]:
+            yield from _terms(inner)
+
+
+def _absent_values(scope: Scope, plan: Plan, restrictions: Restrictions, *, empty: bool) -> Iterator[str]:
+    """Text in a filter that no row has. Misspelt in a list or after `ne`, it gives a plausible figure."""
+    whole = plan.get("filter", {})
+    sources = {(): plan["source"]} | {tuple(step["path"]): step["source"] for step in plan.get("joins", [])}
+    for term in (
+        term for rule in (whole, *(m.get("filter") for m in measures_of(plan))) for term in _terms(rule)
+    ):
+        proven = not empty and term["op"] == "eq" and term in whole.get("and", [whole])
+        if proven or term["op"] not in ("eq", "ne", "in", "not_in"):
+            continue
+        *path, name = term["column"]
+        known = _known_values(scope, sources[tuple(path)], name, restrictions)
+        absent = [value for value in as_list(term["value"]) if value not in known] if known else []
+        for value in absent[:MAX_NEAR_VALUES]:
+            folded = value.casefold().strip()
+            near = islice(
+                (other for other in known if folded and folded in other.casefold()), MAX_NEAR_VALUES
+            )
+            alike = ", ".join(map(_quoted, near))
+            more = f" Text is compared exactly, and it has these similar values: {alike}." if alike else ""
+            yield f"{name} is {_quoted(value)} in no row.{more}"
+
+
+def _known_values(scope: Scope, source: str, name: str, restrictions: Restrictions) -> dict[str, int]:
+    """How many of the caller's rows have each value of a text field. Empty if there are too many to list."""
+    table = scope.table(source)
+    if not any(field.name == name and field.type == "text" for field in table.fields):
+        return {}
+    search: Plan = {
+        "kind": "query",
+        "source": source,
+        "reads": {source: [name]},
+        "columns": [
+            {"name": "value", "type": "text", "field": [name]},
+            {"name": "rows", "type": "integer", "measure": {"aggregation": "count"}},
+        ],
+        "filter": {"column": [name], "op": "is_not_null"},
+        "order": [{"column": ["value"], "order": "asc"}],
+        "limit": MAX_KNOWN_VALUES + 1,
+        "time_zone": "UTC",
+    }
+    statement = Statement(search, {source: table}, restrictions)
+    rows = look_up(scope, table, statement.sql, statement.parameters)
+    return {row[0]: row[1] for row in rows} if len(rows) <= MAX_KNOWN_VALUES else {}

@@ -1,0 +1,44 @@
+"""What is kept of an executed answer, so that it can be fetched in full and replayed."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from towline.core.query.language.answers import ComputationAnswer, Executed, QueryAnswer, QueryError, error
+from towline.core.query.planning.plan import Condition, Invocation, Plan
+from towline.core.query.planning.policy import Grant
+
+
+class StoredResult(NamedTuple):
+    answer: str
+    """The full answer, as JSON."""
+    rows_seen: str
+    """The row filters that it was computed under, as JSON. No caller is shown these."""
+
+    @classmethod
+    def of(
+        cls,
+        full: Executed,
+        rules: list[str],
+        channels: Sequence[str] | None,
+        restrictions: dict[str, Condition],
+    ) -> "StoredResult":
+        return cls(full.model_dump_json(), json.dumps([rules, channels, restrictions]))
+
+    def open(self, grant: Grant) -> tuple[Executed, Plan | Invocation, dict[str, Condition]]:
+        """Declines if anything that it rests on is hidden under `grant`."""
+        document: dict[str, Any] = json.loads(self.answer)
+        rules, channels, restrictions = json.loads(self.rows_seen)
+        is_query = document["kind"] == "query"
+        intent = document["plan" if is_query else "invocation"]
+        grant.check(intent, rules, channels)
+        return (QueryAnswer if is_query else ComputationAnswer)(**document), intent, restrictions
+
+
+class Ran(NamedTuple):
+    shown: Executed
+    stored: StoredResult
+
+
+def not_stored(what: str) -> QueryError:
+    return error("not_found", f"There is no {what}, or it is no longer kept. Run the query again.")

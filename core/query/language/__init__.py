@@ -1,0 +1,1 @@
+"""What can be asked and answered: specs, typed questions, periods and limits."""

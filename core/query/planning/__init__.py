@@ -1,0 +1,1 @@
+"""From a spec to a plan, with every name resolved under the caller's policy."""

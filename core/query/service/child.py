@@ -1,0 +1,95 @@
+"""The server's engine process. It ends when its standard input closes, however the server ended."""
+
+import os
+import pickle
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+from towline.core.query.config import QueryConfig
+from towline.core.query.execution.engine import Engine
+from towline.core.query.service import wire
+from towline.core.query.sources.built_in import BUILT_IN, BuiltIn
+
+if TYPE_CHECKING:
+    from towline.core.query.service.records import Records
+
+WORKERS = 8
+NICENESS = 10
+
+
+def _add_built_in(engine: Engine, setup: wire.Setup, now: Callable[[], int]) -> None:
+    @cache
+    def records() -> "Records":
+        from towline.core.query.service.records import Records
+
+        return Records(pickle.loads(setup.database)(), setup.config)
+
+    def add(name: str, source: BuiltIn) -> None:
+        engine.built_in[name] = source
+        if source.only_grows:
+            engine.warehouse.register_journal(name, source.columns, lambda: records().entries(name, now()))
+        else:
+            engine.warehouse.register(
+                name,
+                lambda: records().rows(name, now()),
+                columns=source.columns,
+                version=lambda: records().version(name, now()),
+            )
+
+    for name, source in BUILT_IN.items():
+        if name not in setup.config[QueryConfig].sources:
+            add(name, source)
+
+
+def main() -> None:
+    channel = socket.socket(fileno=int(sys.argv[1]))
+    incoming = channel.makefile("rb")
+    reading, writing, current = threading.Lock(), threading.Lock(), threading.local()
+    wanted = threading.Semaphore(1)
+
+    def send(reply: object) -> None:
+        message = wire.frame((current.number, reply))
+        with writing:
+            channel.sendall(message)
+
+    def compute(call: Callable[[], object]) -> object:
+        send(wire.COMPUTING)
+        return call()
+
+    def work() -> None:
+        # Whichever worker reads a request runs it, so requests in a row all get one warm thread.
+        with suppress(EOFError, OSError):
+            wanted.acquire()
+            while True:
+                with reading:
+                    current.number, method, (principal, current.now, argument) = wire.receive(incoming)
+                reply = getattr(engine, method)(principal, current.now, argument)
+                # Decided before the reply, after which the server may count on this worker to read on.
+                spare = reading.locked()
+                send(reply)
+                if spare:
+                    wanted.acquire()
+
+    setup: wire.Setup = wire.receive(incoming)
+    tempfile.tempdir = setup.folder
+    engine = Engine(setup.config[QueryConfig], compute)
+    _add_built_in(engine, setup, lambda: current.now)
+    os.nice(NICENESS)
+    for _ in range(WORKERS):
+        threading.Thread(target=work, daemon=True).start()
+    while sys.stdin.buffer.read(len(wire.ANOTHER_WORKER)):
+        wanted.release()
+    shutil.rmtree(setup.folder, ignore_errors=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    with suppress(EOFError):
+        main()

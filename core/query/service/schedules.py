@@ -1,0 +1,163 @@
+"""Questions that are asked again each day or week, as their creator, and posted to a channel."""
+
+import json
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from typing import Annotated, Literal, get_args
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+from sqlalchemy import bindparam, delete, insert, select
+
+from towline.core.base.caller import PEOPLE, Caller, Role
+from towline.core.base.clock import to_datetime, to_micros
+from towline.core.base.errors import NotFound, TooLarge
+from towline.core.base.models import Id, Input, Line, Name, Nothing, Ok, Output
+from towline.core.conversation.threads.channels import resolve_channel
+from towline.core.query.config import QueryConfig, ZoneName
+from towline.core.query.language.answers import Declined, ExplainOutcome, QueryPreview
+from towline.core.query.language.spec import QueryRequest, QuerySpec
+from towline.core.query.language.text import parse
+from towline.core.query.service.principals import principal_for
+from towline.core.query.service.process import EngineProcess
+from towline.core.query.service.tables import query_schedules as schedules
+from towline.core.registry import Job, job, read, write
+from towline.core.store.sql import Sql
+from towline.core.store.transaction import Row, Tx
+
+Every = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day"]
+
+TOPIC = "schedules"
+MAX_SCHEDULES = 500
+MAX_SCHEDULES_EACH = 50
+
+_ALL = Sql(select(schedules).order_by(schedules.c.id))
+_ONE = Sql(select(schedules).where(schedules.c.id == bindparam("schedule_id")))
+_ADD = Sql(insert(schedules))
+REMOVE = Sql(delete(schedules).where(schedules.c.id == bindparam("schedule_id")))
+
+
+class AddSchedule(Input):
+    question: Line
+    """As typed, such as `sum revenue by region from sales yesterday`."""
+    every: Every = "day"
+    at: Annotated[str, Field(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9]$")] = "09:00"
+    time_zone: ZoneName | None = None
+    """Of `at`, and of the question unless it names its own. By default the config's."""
+    channel: Name | None = None
+    """By default where the command was typed, or else the team channel."""
+
+
+class RemoveSchedule(Input):
+    schedule_id: Id
+
+
+class QuerySchedule(Output):
+    status: Literal["ok"] = "ok"
+    schedule_id: int
+    question: str
+    every: str
+    at: str
+    time_zone: str
+    channel: str | None
+    """Null for the team channel."""
+    creator: str
+    next_at: datetime
+
+
+class QuerySchedules(Output):
+    schedules: list[QuerySchedule]
+
+
+def next_time(every: str, at: str, zone: str, after: int) -> int:
+    today = to_datetime(after).astimezone(ZoneInfo(zone)).date()
+    days = (today + timedelta(days=ahead) for ahead in range(8))
+    moments = (
+        to_micros(datetime.combine(day, time.fromisoformat(at), ZoneInfo(zone)))
+        for day in days
+        if every in ("day", get_args(Every)[day.weekday()])
+    )
+    return next(moment for moment in moments if moment > after)
+
+
+def posting_to(creator: Caller, channel_id: str) -> Caller:
+    """A whole channel reads the answer, so its policy applies, and an operator sees no more than a member."""
+    return replace(creator, role=Role.MEMBER, slack_channel=channel_id, channels=())
+
+
+def _shown(row: Row) -> QuerySchedule:
+    stored = {name: getattr(row, name) for name in ("question", "every", "at", "time_zone", "channel")}
+    return QuerySchedule(
+        schedule_id=row.id, creator=row.creator_name, next_at=to_datetime(row.next_at), **stored
+    )
+
+
+def _is_callers(tx: Tx, row: Row) -> bool:
+    return tx.caller.is_operator or row.creator == tx.caller.id
+
+
+@job("schedules.add", PEOPLE)
+async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
+    """Post a question's answer daily or weekly. It runs under your policy and that of its channel."""
+    request, caller = QueryRequest.model_validate(parse(args.question)), job.caller
+    zone = args.time_zone or job.config[QueryConfig].query.time_zone
+    if isinstance(request.spec, QuerySpec) and request.spec.time_zone is None:
+        request.spec.time_zone = zone
+    channel = await job.write(lambda tx: resolve_channel(tx, args.channel or caller.slack_channel))
+    principal = principal_for(posting_to(caller, channel.id))
+    preview: ExplainOutcome = await job.services[EngineProcess].ask("explain", principal, request)
+    if not isinstance(preview, QueryPreview):
+        return preview
+    if isinstance(request.spec, QuerySpec) and preview.plan:
+        # So that a source added later cannot make the question ambiguous.
+        request.spec.source = preview.plan["source"]
+    wanted = {
+        "question": args.question,
+        "every": args.every,
+        "at": args.at.zfill(5),
+        "time_zone": zone,
+        "channel": None if channel.team else channel.id,
+        "creator": caller.id,
+    }
+
+    def add(tx: Tx) -> QuerySchedule:
+        rows = tx.all(_ALL)
+        if same := [row for row in rows if wanted.items() <= row._asdict().items()]:
+            return _shown(same[0])
+        if len(rows) >= MAX_SCHEDULES or sum(row.creator == caller.id for row in rows) >= MAX_SCHEDULES_EACH:
+            raise TooLarge(
+                f"The limit is {MAX_SCHEDULES_EACH} schedules each and {MAX_SCHEDULES} in all. Remove one."
+            )
+        schedule_id = tx.next_id("query_schedule")
+        tx.run(
+            _ADD,
+            **wanted,
+            id=schedule_id,
+            request=json.dumps(request.model_dump(exclude_defaults=True)),
+            creator_name=caller.name,
+            creator_user=caller.slack_user or caller.owner,
+            creator_token_id=caller.token_id,
+            next_at=next_time(args.every, args.at.zfill(5), zone, tx.now),
+        )
+        tx.emit("schedule.added", str(schedule_id))
+        tx.wake(TOPIC)
+        return _shown(tx.one(_ONE, schedule_id=schedule_id))
+
+    return await job.write(add)
+
+
+@read("schedules.list", PEOPLE)
+def list_schedules(tx: Tx, args: Nothing) -> QuerySchedules:
+    """List your scheduled questions. Operators see everyone's."""
+    return QuerySchedules(schedules=[_shown(row) for row in tx.all(_ALL) if _is_callers(tx, row)])
+
+
+@write("schedules.remove", PEOPLE)
+def remove_schedule(tx: Tx, args: RemoveSchedule) -> Ok:
+    """Stop one of your scheduled questions. Operators may stop anyone's."""
+    row = tx.one(_ONE, schedule_id=args.schedule_id)
+    if row is None or not _is_callers(tx, row):
+        raise NotFound(f"You have no schedule {args.schedule_id}.", code="unknown_schedule")
+    tx.run(REMOVE, schedule_id=row.id)
+    tx.emit("schedule.removed", str(row.id))
+    return Ok()
