@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint generate bench setup
+.PHONY: demo test test-slow test-fresh-seeds lint generate bench setup
 
 demo: setup
 	$(BIN)/towline demo
@@ -11,6 +11,9 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest -n auto -m slow
+
+test-fresh-seeds: setup
+	$(BIN)/pytest -n auto -m "hypothesis and not slow" --hypothesis-profile=fresh
 
 lint: setup
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ from prometheus_client.registry import Collector
 
 from towline.adapters.http.responses import caller_of
 from towline.core.base.errors import TowlineError
-from towline.core.base.models import NANOS_PER_USD
+from towline.core.base.units import NANOS_PER_USD
 from towline.core.conversation.outbox.connection import SlackConnection
 from towline.core.dispatch.dispatcher import Dispatcher
 from towline.core.identity.authenticate import confirm

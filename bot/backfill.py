@@ -14,11 +14,12 @@ from towline.bot.client import code_of
 from towline.bot.context import Bot
 from towline.bot.mirror import Json, change_of, version_of
 from towline.bot.slack_errors import BAD_TOKEN, PASSING, advice
+from towline.core.conversation.rows import ChannelRow, History
 from towline.core.conversation.threads import gaps, mirror
 from towline.core.conversation.threads.channels import UNBOUND, all_channels, learn_channels
 from towline.core.conversation.threads.messages import find_message, micros_of
 from towline.core.conversation.threads.threads import get_thread, rooted_at
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 
 PAGE = 200
 PAGES_RECHECKED = 5
@@ -82,7 +83,7 @@ class Backfill:
                         await self._fetch_thread(thread.channel, thread.ts, asked=True)
                 await subscription.wait(POLL_SECONDS)
 
-    async def _learn_channels(self) -> list[Row]:
+    async def _learn_channels(self) -> list[ChannelRow]:
         listing_at = self._store.estimate_now()
         try:
             names = await self._joined_channels()
@@ -110,7 +111,7 @@ class Backfill:
                 raise
         return await listed_by(self._bot.client.conversations_list)
 
-    def _check_team_channel(self, known: list[Row]) -> bool:
+    def _check_team_channel(self, known: list[ChannelRow]) -> bool:
         team = next((channel for channel in known if channel.team), None)
         if team is None or team.id == UNBOUND:
             self._bot.warn("No team channel is set. Set TOWLINE_CHANNEL to its name and restart. Posts wait.")
@@ -118,7 +119,7 @@ class Backfill:
             self._bot.warn(advice("not_in_channel", f"#{team.name}" if team.name else team.id))
         return bool(team and team.member)
 
-    async def _scan(self, channel: Row) -> None:
+    async def _scan(self, channel: ChannelRow) -> None:
         """Compare the channel's top level with the mirror, then fetch the threads that differ."""
         began, floor = await self._store.write(lambda tx: (tx.now, gaps.forgotten_before(tx, channel)))
         listed, stale, since, count = set[str](), list[str](), 0, 0
@@ -171,7 +172,7 @@ class Backfill:
             if code_of(error) not in ("thread_not_found", "message_not_found"):
                 self._pass_over(error, channel)
                 # Where threads cannot be fetched at all, nobody should wait for another try.
-                state = "whole" if code_of(error) == "unknown_method" else "partial"
+                state: History = "whole" if code_of(error) == "unknown_method" else "partial"
                 await self._store.write(partial(gaps.thread_fetched, channel=channel, ts=ts, state=state))
                 return
             state, compare = "gone", True

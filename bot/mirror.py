@@ -16,13 +16,14 @@ from towline.bot.render import post_key_of
 from towline.bot.slack_errors import PASSING
 from towline.bot.ui.commands import is_command
 from towline.core.base.errors import Unavailable, hide_tokens
+from towline.core.conversation.rows import ArrivalRow
 from towline.core.conversation.threads import mirror
 from towline.core.conversation.threads.channels import SLACK_ID
 from towline.core.conversation.threads.messages import Author, author_of, micros_of
 from towline.core.conversation.threads.mirror import Mirrored, Removal
 from towline.core.conversation.threads.threads import TS
 from towline.core.identity.trust import NOBODYS
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 
 log = structlog.get_logger()
 
@@ -64,7 +65,7 @@ async def run(bot: Bot, channels_known: asyncio.Event) -> None:
             await subscription.wait(backoff.next() if stuck else POLL_SECONDS)
 
 
-async def _take(bot: Bot, arrival: Row) -> bool:
+async def _take(bot: Bot, arrival: ArrivalRow) -> bool:
     """Returns False if Slack was needed and did not answer."""
 
     def apply(tx: Tx) -> mirror.Outcome:

@@ -6,8 +6,9 @@ from typing import Any
 from towline.bot.text import defuse, escape
 from towline.bot.ui import notices
 from towline.bot.ui.blocks import without_tables
+from towline.core.base.sentence import Sentence
+from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.messages import extras_of
-from towline.core.store.transaction import Row
 
 Json = dict[str, Any]
 
@@ -48,7 +49,7 @@ def split(text: str, escaped: bool = False) -> list[str]:
     return [part for part in parts if part.strip()] or ["(empty)"]
 
 
-def contents(message: Row) -> list[Json]:
+def contents(message: MessageRow) -> list[Json]:
     """The text and blocks of each post that the message takes."""
     extras = extras_of(message)
     if "slack" in extras:
@@ -58,8 +59,10 @@ def contents(message: Row) -> list[Json]:
     for number, part in enumerate(parts, 1):
         last = number == len(parts)
         if "notice" in extras:
+            # Fields belong to the whole text, so a notice that takes several posts goes without them.
+            words = Sentence.from_json(extras["parts"]) if "parts" in extras and len(parts) == 1 else part
             blocks = notices.render(
-                extras["notice"] if last else "continued", part, extras["data"] if last else {}
+                extras["notice"] if last else "continued", words, extras["data"] if last else {}
             )
         else:
             blocks = [{"type": "markdown", "text": defuse(part)}]
@@ -77,7 +80,7 @@ def plainer(content: Json) -> list[Json]:
     return [*aligned, {"text": content["text"]}]
 
 
-def stamp(message: Row, key: str) -> Json:
+def stamp(message: MessageRow, key: str) -> Json:
     """Who a post is from, as its user name and in its metadata."""
     payload = {"key": key, "message_id": message.id, "thread": message.thread_id, "kind": message.kind}
     if task_id := extras_of(message).get("task_id"):

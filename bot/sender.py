@@ -184,6 +184,7 @@ class Sender:
 
     async def _amend(self, step: Step) -> None:
         client = self._bot.client
+        assert step.message.ts, "only a message that Slack has is amended"
         if step.entry.action == "receipt":
             await client.reactions_add(channel=step.channel, timestamp=step.message.ts, name=RECEIPT)
         else:
@@ -217,6 +218,7 @@ class Sender:
             )
         else:
             listing = pages(client.conversations_history, "messages", **query)
+        assert step.entry.attempted_at, "only a post that was attempted is searched for"
         async for page in listing:
             ours = [message for message in page if is_ours(self._bot, message)]
             found = [message["ts"] for message in ours if render.post_key_of(message) == step.key]

@@ -10,6 +10,7 @@ import click
 
 from towline.cli.output import plain, print_json
 from towline.cli.remote import connect
+from towline.core.base.units import Misread, read_duration
 
 if TYPE_CHECKING:
     from towline.sdk.client import Client
@@ -19,18 +20,23 @@ TRY_AGAIN = 75
 
 RECONNECT_SECONDS = 1
 
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
-
 
 class Duration(click.ParamType[float]):
-    """Seconds, from `90`, `30s`, `15m`, `2h` or `1d`."""
+    """Seconds, from `30s`, `1h30m` or `2 days`. On a command line, a bare number is seconds too."""
 
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        if not (match := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd]?)", str(value).lower())):
+        text = str(value).strip()
+        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
+            return float(text)
+        try:
+            found = read_duration(text)
+        except Misread:
+            found = None
+        if found is None or found[1]:
             self.fail(f"{value!r} is not a duration such as 30s, 15m, 2h or 1d.", param, ctx)
-        return float(match[1]) * _UNITS[match[2]]
+        return float(found[0])
 
 
 def as_this_user() -> "Client":

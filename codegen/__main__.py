@@ -8,7 +8,7 @@ WRITERS = {
     "sdk/generated/types.py": python.types,
     "sdk/generated/operations.py": python.methods,
     "typescript/src/generated.ts": typescript.module,
-    "docs/reference.md": reference.page,
+    "docs/reference/operations.md": reference.page,
 }
 
 contract = Contract()

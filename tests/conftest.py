@@ -17,6 +17,7 @@ pytest_plugins = ["tests.support.slack"]
 settings.register_profile(
     "towline", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("fresh", settings.get_profile("towline"), derandomize=False, print_blob=True)
 settings.load_profile("towline")
 
 

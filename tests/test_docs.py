@@ -16,7 +16,7 @@ from towline.core.config_file import parse_config
 from towline.core.store import migrate
 from towline.core.store.sqlite import FILE_NAME, Sqlite
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 SALES = ROOT / "cli" / "demo" / "sales.csv"
 SPEC = {"source": "sales", "metric": "revenue", "aggregation": "sum"}
 
@@ -43,7 +43,7 @@ def pages_with(language):
     chosen = [
         page for page in PAGES if any(not RUN_ELSEWHERE.search(each) for each in blocks(page, language))
     ]
-    return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", chosen, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pytest.mark.slow
@@ -101,7 +101,7 @@ def test_the_configs_load(page):
     parse_config(document)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         target = page.parent / path if path else page

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from towline.bot.ui.blocks import MAX_CELL_CHARS, MAX_TABLE_COLUMNS, Block, button, context, section, table
-from towline.bot.ui.mrkdwn import count
+from towline.core.base.units import many
 
 SHOWN_ROWS = 25
 
@@ -16,7 +16,7 @@ def answer_table(
     """The table with a line under it, and whether it shows all of `rows` in full."""
     cells = [[_cell(value) for value in row] for row in rows[:SHOWN_ROWS]]
     block, shown = table(columns, cells)
-    extent = count(total_rows, "row") if shown == total_rows else f"The first {shown} of {total_rows:,} rows"
+    extent = many(total_rows, "row") if shown == total_rows else f"The first {shown} of {total_rows:,} rows"
     if wide := len(columns) > MAX_TABLE_COLUMNS:
         extent += f", and {MAX_TABLE_COLUMNS} of {len(columns)} columns"
     clipped = any(len(cell) > MAX_CELL_CHARS for row in cells for cell in row)

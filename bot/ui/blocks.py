@@ -3,11 +3,12 @@
 import json
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from towline.bot.text import escape
-from towline.bot.ui.mrkdwn import clip, one_line, prose
+from towline.bot.ui.mrkdwn import clip, one_line, prose, sentence_field
+from towline.core.base.sentence import Sentence
 
 Block = dict[str, Any]
 
@@ -51,13 +52,25 @@ def sections(lines: Iterable[str]) -> list[Block]:
     return [section(text) for text in _packed(lines, MAX_TEXT_CHARS)]
 
 
-def paragraphs(text: str, as_mrkdwn: Callable[[str], str] = prose) -> list[Block]:
-    """Plain words of any length, with their line breaks."""
-    return sections(
-        as_mrkdwn(piece)
-        for line in text.split("\n")
-        for piece in (textwrap.wrap(line, _PIECE_CHARS) if len(line) > _PIECE_CHARS else [line])
-    )
+def paragraphs(text: str | Sentence) -> list[Block]:
+    """Plain words of any length, with their line breaks. Fields take the form that Slack has for them."""
+    lines = [""]
+    for part in Sentence(text).parts:
+        if isinstance(part, str):
+            first, *rest = map(prose, _short_lines(part))
+            lines[-1] += first
+            lines += rest
+        else:
+            lines[-1] += sentence_field(part)
+    return sections(lines)
+
+
+def _short_lines(text: str) -> Iterator[str]:
+    for line in text.split("\n"):
+        if len(line) > _PIECE_CHARS:
+            yield from textwrap.wrap(line, _PIECE_CHARS) or [""]
+        else:
+            yield line
 
 
 def context(text: str) -> Block:

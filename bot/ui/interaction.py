@@ -1,6 +1,5 @@
 """One person's command, click or form, and the way back to them."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -12,23 +11,17 @@ from pydantic import ValidationError
 
 from towline.bot.context import Bot
 from towline.bot.ui.blocks import Block, paragraphs
-from towline.bot.ui.mrkdwn import dollars, span
+from towline.bot.ui.mrkdwn import span
 from towline.core.base.caller import PEOPLE, Caller
 from towline.core.base.errors import Forbidden, TowlineError, describe
+from towline.core.base.sentence import Sentence
+from towline.core.base.units import dollars
 from towline.core.conversation import slack_cache
 from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.rows import Thread
 from towline.core.conversation.threads.threads import find_thread
 from towline.core.registry import In, Operation, Out
-from towline.core.store.transaction import Row, Tx
-
-_AS_COMMANDS = {
-    "agents.list": "agents",
-    "leases.list": "leases",
-    "tasks.list": "tasks",
-    "tokens.list": "tokens",
-    "schedules.list": "schedules",
-}
-_OPERATION = re.compile("|".join(map(re.escape, _AS_COMMANDS)))
+from towline.core.store.transaction import Tx
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,7 @@ class Reply:
     """Makes other blocks, if Slack refuses these."""
 
 
-def said(text: str, *more: Block, failed: bool = False) -> Reply:
+def said(text: str | Sentence, *more: Block, failed: bool = False) -> Reply:
     """A reply of plain words."""
     return Reply([*paragraphs(text), *more], failed=failed)
 
@@ -50,9 +43,7 @@ def said(text: str, *more: Block, failed: bool = False) -> Reply:
 def refusal(error: TowlineError | ValidationError) -> Reply:
     if isinstance(error, ValidationError):
         return said(f"Nothing was done. {_out_of_range(error) or describe(error)}.", failed=True)
-    return said(
-        _OPERATION.sub(lambda name: f"`/towline {_AS_COMMANDS[name[0]]}`", error.message), failed=True
-    )
+    return said(error.sentence, failed=True)
 
 
 def _out_of_range(error: ValidationError) -> str | None:
@@ -114,7 +105,7 @@ class Interaction:
         key = self.key and f"{self.key}:{operation.name}"
         return await self.bot.dispatcher.call(operation, self.caller, args, key)
 
-    async def thread(self) -> Row | None:
+    async def thread(self) -> Thread | None:
         """The thread in which this was asked, if it was asked in one."""
         if (ts := self.thread_ts) is None:
             return None

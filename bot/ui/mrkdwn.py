@@ -2,16 +2,17 @@
 
 import re
 from datetime import datetime
-from decimal import Decimal
 
 from towline.bot.text import escape
-from towline.core.base.clock import SECOND, spell_duration
-from towline.core.base.units import MOMENT
+from towline.core.base.clock import SECOND
+from towline.core.base.sentence import SentenceField
+from towline.core.base.units import spell_duration
 
 _MARKUP = re.compile(
     r"`(?P<span>[^`\n]+)`|`|(?<![^\W_])(?:(?P<mark>[*_~])[^`\n]{1,200}?(?P=mark)+|:[a-z0-9_+-]+:)(?![^\W_])"
 )
-_CENT = Decimal("0.01")
+_COMMAND_FOR = {"tasks.list": "tasks", "tokens.list": "tokens"}
+"""The subcommand to name where a message names an operation."""
 
 
 def clip(text: str, most: int) -> str:
@@ -51,22 +52,17 @@ def when(moment: datetime) -> str:
     return f"<!date^{int(moment.timestamp())}^{{date_short_pretty}} at {{time}}|{moment:%Y-%m-%d %H:%M} UTC>"
 
 
-def prose_at(moment: datetime, text: str) -> str:
-    """Prose that gives `moment` in the server's zone, with the reader's zone in its place."""
-    return MOMENT.sub(when(moment), prose(text), count=1)
+def sentence_field(field: SentenceField) -> str:
+    if field.kind == "time":
+        return when(datetime.fromisoformat(field.value))
+    if field.kind == "person":
+        return f"<@{field.value}>"
+    command = _COMMAND_FOR.get(field.value)
+    return f"`/towline {command}`" if command else prose(field.text)
 
 
 def span(seconds: float) -> str:
     return spell_duration(round(seconds * SECOND))
-
-
-def dollars(amount: Decimal) -> str:
-    """To the cent, unless that would show something as nothing."""
-    return f"${amount.normalize():f}" if 0 < abs(amount) < _CENT else f"${amount:,.2f}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _as_written(match: re.Match[str]) -> str:

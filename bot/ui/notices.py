@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
-from functools import partial
 from typing import Any
 
 from towline.bot.ui.answers import answer_table, verify_button
@@ -12,8 +10,7 @@ from towline.bot.ui.areas.budgets import limit_button
 from towline.bot.ui.areas.overrides import bypass_button
 from towline.bot.ui.areas.tasks import retry_button
 from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, actions, button, paragraphs
-from towline.bot.ui.mrkdwn import prose, prose_at
-from towline.core.ledger.scopes import FLEET, split
+from towline.core.base.sentence import Sentence
 
 MAX_VERIFY_BUTTONS = 5
 
@@ -28,10 +25,10 @@ _OTHER_HASH = re.compile(
 )
 
 
-def render(kind: str, text: str, data: Mapping[str, Any] | None) -> list[Block]:
+def render(kind: str, text: str | Sentence, data: Mapping[str, Any] | None) -> list[Block]:
     """A notice's blocks. `text` is plain words, not yet escaped."""
     more = _below(kind, data or {})
-    return paragraphs(text, partial(_for_readers, data or {}))[: MAX_MESSAGE_BLOCKS - len(more)] + more
+    return paragraphs(text)[: MAX_MESSAGE_BLOCKS - len(more)] + more
 
 
 def extra_blocks(text: str) -> list[Block]:
@@ -41,16 +38,6 @@ def extra_blocks(text: str) -> list[Block]:
     hashes = list(dict.fromkeys(map(str.lower, cited)))[:MAX_VERIFY_BUTTONS]
     buttons = [verify_button(each, f"Verify {each[:8]}" if len(hashes) > 1 else "Verify") for each in hashes]
     return [actions(*buttons)] if buttons else []
-
-
-def _for_readers(data: Mapping[str, Any], text: str) -> str:
-    """A notice's words give a time in the server's zone, and an owner by id."""
-    moment = data.get("resumes_at") or data.get("until")
-    text = prose_at(datetime.fromisoformat(moment), text) if moment else prose(text)
-    kind, user = split(data.get("scope") or FLEET)
-    if kind == "owner" and user.isalnum():
-        return text.replace(f"owner {user}", f"owner <@{user}>")
-    return text
 
 
 def _below(kind: str, data: Mapping[str, Any]) -> list[Block]:

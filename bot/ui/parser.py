@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from towline.bot.ui.mrkdwn import clip
 from towline.core.base.errors import Invalid
+from towline.core.base.units import DURATION_PART, Misread, read_dollars, read_duration
 
 T = TypeVar("T")
 
@@ -19,25 +20,9 @@ _OPTION = re.compile(r"(?:--|[–—])([A-Za-z-]+)(?:=|(?!\S))")
 _MENTION = re.compile(r"<@(?P<id>[A-Z0-9_]+)(?:\|(?P<name>[^<>]*))?>")
 _USER_ID = re.compile(r"[UW][A-Z0-9_]{2,30}")
 _NUMBER = re.compile(r"(?:#|(?P<minus>[-–−]))?(?P<digits>[0-9]{1,15})(?:,|[.:]?(?!\S))")
-_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-_PART = (
-    r"(\d+(?:[.,]\d{1,2})?|\.\d{1,2})\s?((?:second|sec|minute|min|hour|hr|day|week|wk)s?|[smhdw])(?![a-z])"
-)
-_DURATION = re.compile(rf"(?:for\s+)?(?:{_PART}\s*){{1,4}}[,:]?(?:(?<=\s)|(?!\S))", re.IGNORECASE | re.ASCII)
-_NEARLY_A_DURATION = re.compile(
-    r"(?:for\s+)?(?:[-–—−]?[\d.,:]+\s*$|[-–—−]?\d[\d.,]*[smhdw]\d*(?!\S)|\d+\s?(?:ms|mo|month|y|yr|year)s?\b)",
-    re.IGNORECASE,
-)
-_MISPLACED_TIME = re.compile(rf"^(?:until|till)\s|(?<!\S){_PART}$", re.IGNORECASE)
-_DOLLARS = re.compile(
-    r"(?:\$|us\$|usd)?\s?(?P<number>(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?P<thousands>k)?"
-    r"(?:\s?(?:\$|usd|dollars?))?(?=[.,;]?(?:\s|$)|/)",
-    re.IGNORECASE | re.ASCII,
-)
-_DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_MISPLACED_TIME = re.compile(rf"^(?:until|till)\s|(?<!\S){DURATION_PART}$", re.IGNORECASE)
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff")) | dict.fromkeys(map(ord, "\xa0\u2009\u202f"), " ")
 _DASHES = "-–—"
-_MAX_DIGITS = 20
 
 
 class Unclear(Invalid):
@@ -113,14 +98,8 @@ class Parser:
 
     def seconds(self) -> int | None:
         """A length of time, such as `30m`, `1h30m` or `for 2 hours`, if one comes next."""
-        found = _DURATION.match(self.left)
-        if found is None or len(found[0]) > 4 * _MAX_DIGITS:
-            if nearly := found or _NEARLY_A_DURATION.match(self.left):
-                raise Unclear(f"{_quoted(nearly[0])} is not a length of time. Write it as 30m, 2h or 1d.")
-            return None
-        self._use(found)
-        parts = re.findall(_PART, found[0].lower())
-        return round(sum(Decimal(number.replace(",", ".")) * _SECONDS[unit[0]] for number, unit in parts))
+        found = self._read(read_duration)
+        return None if found is None else round(found)
 
     def seconds_before_reason(self) -> int | None:
         """A time put elsewhere must not pass for part of the reason, with the default in its place."""
@@ -135,22 +114,13 @@ class Parser:
             raise Unclear(f"Say {what}, such as 30m or 2h.")
         return seconds
 
-    def at_dollars(self) -> bool:
-        return _DOLLARS.match(self.left) is not None
-
     def dollars(self, what: str) -> Decimal:
-        found = _DOLLARS.match(self.left)
-        if found is None or len(found["number"]) > _MAX_DIGITS:
-            parser = f"{_quoted(self.left.split()[0])} is not an amount of dollars. " if self.left else ""
-            raise Unclear(f"{parser}Say {what}, such as 200, $1,000 or 49.50.")
-        number = found["number"]
-        if _DOTTED_THOUSANDS.fullmatch(number) and not found["thousands"]:
-            raise Unclear(
-                f"{_quoted(number)} could be {number.replace('.', '')} or {number}0. Type the one you mean."
-            )
-        self._use(found)
+        amount = self._read(read_dollars)
+        if amount is None:
+            typed = f"{_quoted(self.left.split()[0])} is not an amount of dollars. " if self.left else ""
+            raise Unclear(f"{typed}Say {what}, such as 200, $1,000 or 49.50.")
         self.left = self.left.lstrip(".,;/ ")
-        return Decimal(number.replace(",", "")) * (1_000 if found["thousands"] else 1)
+        return amount
 
     def rest(self) -> str:
         """Everything left, as it was written."""
@@ -167,6 +137,16 @@ class Parser:
     def end(self) -> None:
         if self.left:
             raise Unclear(f"I could not place {_quoted(self.left)}, so nothing was done.")
+
+    def _read(self, reader: Callable[[str], tuple[Decimal, str] | None]) -> Decimal | None:
+        try:
+            found = reader(self.left)
+        except Misread as error:
+            raise Unclear(str(error)) from None
+        if found is None:
+            return None
+        self.left = found[1].lstrip()
+        return found[0]
 
     def _use(self, match: re.Match[str]) -> None:
         self.left = self.left[match.end() :].lstrip()

@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 
 from towline.cli.books.batch import Batch
-from towline.cli.books.terms import usd
+from towline.core.base.units import dollars
 from towline.sdk.errors import ClientError
 from towline.sdk.hook.link import Link, Request
 from towline.sdk.shapes import Json
@@ -68,7 +68,7 @@ class Summary:
     def in_words(self) -> Iterator[str]:
         yield (
             f"Booked {_many(self.booked, 'new response')} from {_many(self.files, 'file')}: "
-            f"{self.added_tokens:,} tokens, {usd(self.added_usd)}."
+            f"{self.added_tokens:,} tokens, {dollars(self.added_usd)}."
         )
         if self.duplicates or self.topped_up:
             yield f"Already booked: {self.duplicates:,}. Topped up: {self.topped_up:,}."

@@ -1,28 +1,29 @@
 """Reading and showing dollars, periods and filters."""
 
-import re
 from collections.abc import Callable
 from datetime import datetime
-from decimal import Decimal
 from typing import Any, TypeVar
 
 import click
 
 from towline.cli.acting import Duration
 from towline.cli.output import plain
+from towline.core.base.units import Misread, read_dollars
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_DOLLARS = re.compile(r"\$?([0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?")
 
 
 class Dollars(click.ParamType[str]):
     name = "dollars"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        if not _DOLLARS.fullmatch(value):
+        try:
+            found = read_dollars(value.strip())
+        except Misread as error:
+            self.fail(str(error), param, ctx)
+        if found is None or found[1]:
             self.fail(f"{value!r} is not an amount such as 200, 0.50 or 1,000.", param, ctx)
-        return value.removeprefix("$").replace(",", "")
+        return f"{found[0]:f}"
 
 
 class Seconds(Duration):
@@ -57,12 +58,6 @@ def selection_options(function: F) -> F:
     for option in reversed(options):
         function = option(function)
     return function
-
-
-def usd(amount: str | Decimal) -> str:
-    exact = Decimal(amount)
-    places = 4 if abs(exact) < 1 and exact != round(exact, 2) else 2
-    return f"{'-' if exact < 0 else ''}${abs(exact):,.{places}f}"
 
 
 def say(text: object, *, err: bool = False) -> None:

@@ -3,10 +3,11 @@ from typing import Any
 import click
 
 from towline.cli.acting import local_time
-from towline.cli.books.terms import Dollars, Seconds, say, usd
+from towline.cli.books.terms import Dollars, Seconds, say
 from towline.cli.options import json_option
 from towline.cli.output import print_json, print_table
 from towline.cli.remote import call
+from towline.core.base.units import dollars
 
 scope_option = click.option(
     "--scope", help="agent:NAME, owner:SLACK_USER_ID or project:NAME. [default: fleet]"
@@ -73,17 +74,18 @@ def end_bypass(**arguments: Any) -> None:
 
 
 def _show(budgets: list[dict[str, Any]]) -> None:
-    from towline.core.base.clock import SECOND, spell_duration
+    from towline.core.base.clock import SECOND
+    from towline.core.base.units import spell_duration
 
     rows = (
         (
             budget["scope"],
             budget["state"],
-            usd(budget["spent_usd"]),
-            usd(budget["held_usd"]),
-            "not set" if budget["limit_usd"] is None else usd(budget["limit_usd"]),
+            dollars(budget["spent_usd"]),
+            dollars(budget["held_usd"]),
+            "not set" if budget["limit_usd"] is None else dollars(budget["limit_usd"]),
             spell_duration(budget["window_seconds"] * SECOND),
-            f"{usd(budget['burn_usd_per_hour'])}/h",
+            f"{dollars(budget['burn_usd_per_hour'])}/h",
             budget["resumes_at"] and local_time(budget["resumes_at"]),
         )
         for budget in budgets

@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from towline.cli.acting import local_time
-from towline.cli.books.terms import Dollars, Seconds, say, selection_options, usd
+from towline.cli.books.terms import Dollars, Seconds, say, selection_options
 from towline.cli.options import json_option
 from towline.cli.output import print_json, print_table
 from towline.cli.remote import call, connect
+from towline.core.base.units import dollars
 
 BOOKS = ("money", "promises", "labour")
 
@@ -125,7 +126,7 @@ def export(form: str, books: tuple[str, ...], output: Path | None, **selection: 
 
 
 def _amount(book: str, amount: str) -> str:
-    return amount.removesuffix(".00") if book == "labour" else usd(amount)
+    return amount.removesuffix(".00") if book == "labour" else dollars(amount)
 
 
 def _show_totals(answer: dict[str, Any], as_json: bool) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from towline.cli.acting import local_time
-from towline.cli.books.terms import say, selection_options, usd
+from towline.cli.books.terms import say, selection_options
 from towline.cli.options import json_option
 from towline.cli.output import print_json, print_table
 from towline.cli.remote import address, call, connect
+from towline.core.base.units import dollars
 
 GROUPS = ("agent", "model", "task", "project", "day", "identity", "owner")
 
@@ -33,7 +34,7 @@ def command(context: click.Context, /, all_time: bool, as_json: bool, **argument
         return say(f"Nothing was spent since {local_time(report['since'])}. --all shows all of time.")
     rows = [_cells(row["key"], row["usd"], row) for row in report["rows"]]
     if report["other_usd"] != "0.00":
-        rows.append(["(others)" if report["truncated"] else "(none)", usd(report["other_usd"])])
+        rows.append(["(others)" if report["truncated"] else "(none)", dollars(report["other_usd"])])
     rows.append(_cells("Total", report["total_usd"], report))
     start = "" if all_time else f" from {local_time(report['since'])}"
     say(f"Spend{start} up to {local_time(report['until'])}")
@@ -43,10 +44,10 @@ def command(context: click.Context, /, all_time: bool, as_json: bool, **argument
 
 
 def _cells(key: str, spent: str, row: dict[str, Any]) -> list[str]:
-    notional = "" if row["notional_usd"] == "0.00" else usd(row["notional_usd"])
+    notional = "" if row["notional_usd"] == "0.00" else dollars(row["notional_usd"])
     return [
         key,
-        usd(spent),
+        dollars(spent),
         notional,
         *(f"{row[name]:,}" for name in ("input_tokens", "output_tokens", "responses")),
     ]

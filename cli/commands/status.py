@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
 import click
@@ -8,6 +7,7 @@ import click
 from towline.cli.options import json_option
 from towline.cli.output import plain, print_json, print_table
 from towline.cli.remote import call
+from towline.core.base.units import dollars
 
 BUDGET_STATES = {"none": "ok", "warn": "near the limit", "cap": "at the cap"}
 
@@ -17,7 +17,8 @@ BUDGET_STATES = {"none": "ok", "warn": "near the limit", "cap": "at the cap"}
 @json_option
 def command(limit: int, as_json: bool) -> None:
     """Show who is stuck, on what, and what it costs."""
-    from towline.core.base.clock import spell_duration, to_micros
+    from towline.core.base.clock import to_micros
+    from towline.core.base.units import spell_duration
 
     overview = call("overview.get", limit=limit)
     if as_json:
@@ -29,7 +30,7 @@ def command(limit: int, as_json: bool) -> None:
 
     def agents(title: str, listed: list[dict[str, Any]], total: int) -> None:
         rows = [
-            (a["identity"], a["state"], apart(a["since"]), _dollars(a["spent_usd"]), a["reason"])
+            (a["identity"], a["state"], apart(a["since"]), dollars(a["spent_usd"]), a["reason"])
             for a in listed
         ]
         _section((title, "State", "For", "Spent", "Reason"), rows, total)
@@ -43,9 +44,9 @@ def command(limit: int, as_json: bool) -> None:
         (
             budget["scope"],
             BUDGET_STATES[budget["state"]],
-            _dollars(budget["spent_usd"]),
-            _dollars(budget["limit_usd"]) if budget["limit_usd"] else "none",
-            f"{_dollars(budget['burn_usd_per_hour'])} an hour",
+            dollars(budget["spent_usd"]),
+            dollars(budget["limit_usd"]) if budget["limit_usd"] else "none",
+            f"{dollars(budget['burn_usd_per_hour'])} an hour",
             budget["resumes_at"] and f"in {apart(budget['resumes_at'])}",
         )
         for budget in (overview["budget"], *overview["other_budgets"])
@@ -71,10 +72,6 @@ def command(limit: int, as_json: bool) -> None:
     _section(("Task", "State", "Taken by", "Title"), tasks, failed + sum(overview["task_counts"].values()))
     agents("Agent", overview["others"], counts["working"] + counts["idle"])
     return None
-
-
-def _dollars(amount: str) -> str:
-    return f"${Decimal(amount):,.2f}"
 
 
 def _section(headings: Sequence[str], rows: Sequence[Sequence[object]], total: int) -> None:

@@ -25,13 +25,3 @@ def to_datetime(micros: int) -> datetime:
 
 def to_micros(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
-
-
-def spell_duration(micros: int) -> str:
-    """A length of time as a person says it: "40 seconds", "12 minutes", "3 hours"."""
-    units = ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute"))
-    unit, name = next(
-        (pair for pair in units if micros >= 2 * pair[0] or micros == pair[0]), (SECOND, "second")
-    )
-    count = max(1, round(micros / unit))
-    return f"{count} {name}{'' if count == 1 else 's'}"

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from towline.core.base.sentence import Sentence
+
 MAX_PROBLEMS_SHOWN = 5
 MAX_PROBLEMS_READ = 1_000
 
@@ -25,8 +27,10 @@ class TowlineError(Exception):
     code = "internal_error"
     retryable = False
 
-    def __init__(self, message: str, *, code: str | None = None, **details: Any) -> None:
-        self.message = hide_tokens(message)
+    def __init__(self, message: str | Sentence, *, code: str | None = None, **details: Any) -> None:
+        parts = Sentence(message).parts
+        self.sentence = Sentence(*(hide_tokens(part) if isinstance(part, str) else part for part in parts))
+        self.message = str(self.sentence)
         super().__init__(self.message)
         self.code = code or self.code
         self.details = details

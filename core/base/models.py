@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
 from towline.core.base.errors import hide_tokens
+from towline.core.base.units import format_usd
 
 MAX_NAME_CHARS = 200
 MAX_LINE_CHARS = 2_000
@@ -13,8 +14,6 @@ MAX_TEXT_CHARS = 100_000
 MAX_LIST_ITEMS = 1_000
 MAX_WAIT_SECONDS = 3_600
 MAX_USD = 10_000_000
-
-NANOS_PER_USD = 10**9
 
 
 def storable(text: str) -> str:
@@ -32,12 +31,6 @@ Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS), Storable]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
 
 
-def format_usd(amount: Decimal) -> str:
-    """Dollars in full, with at least cents: `156.00`, `0.00066`."""
-    whole, _, fraction = f"{amount:f}".partition(".")
-    return f"{whole}.{fraction.rstrip('0').ljust(2, '0')}"
-
-
 Usd = Annotated[
     Decimal,
     PlainSerializer(format_usd, return_type=str, when_used="json"),
@@ -47,14 +40,6 @@ Usd = Annotated[
 
 UsdAmount = Annotated[Decimal, Field(ge=0, le=MAX_USD, allow_inf_nan=False, strict=False)]
 """Dollars in an input or in the config."""
-
-
-def to_nanos(usd: Decimal) -> int:
-    return round(usd * NANOS_PER_USD)
-
-
-def to_usd(nanos: int) -> Decimal:
-    return Decimal(nanos).scaleb(-9)
 
 
 class Input(BaseModel):

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, delete, select
 from towline.core.base.clock import DAY
 from towline.core.conversation.tables import slack_cache
 from towline.core.registry import periodic
-from towline.core.store.sql import Sql, upsert
+from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
 
 KEPT_FOR = DAY
@@ -18,7 +18,7 @@ FORGOTTEN_AT_ONCE = 5_000
 _this = slack_cache.c.key == bindparam("key")
 _ADD = upsert(slack_cache)
 _PUT = upsert(slack_cache, lambda new: {"value": new.value, "at": new.at})
-_FIND = Sql(select(slack_cache.c.value).where(_this))
+_FIND = Query(select(slack_cache.c.value).where(_this), str)
 _DROP = Sql(delete(slack_cache).where(_this))
 _FORGET = Sql(
     delete(slack_cache).where(
@@ -43,7 +43,7 @@ def put(tx: Tx, key: str, value: object) -> None:
 
 
 def recall(tx: Tx, key: str) -> Any:
-    return json.loads(tx.value(_FIND, key=key) or "null")
+    return json.loads(tx.first(_FIND, key=key) or "null")
 
 
 def drop(tx: Tx, key: str) -> None:

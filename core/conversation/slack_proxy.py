@@ -11,6 +11,7 @@ from towline.core.base.caller import TEAM
 from towline.core.base.errors import Forbidden, NotFound
 from towline.core.base.models import Input, Name, Text, Waitable
 from towline.core.conversation.outbox.queue import pending, untouched
+from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.channels import UNBOUND, resolve_channel
 from towline.core.conversation.threads.messages import (
     extras_of,
@@ -21,16 +22,16 @@ from towline.core.conversation.threads.messages import (
 from towline.core.conversation.threads.posting import publish
 from towline.core.conversation.threads.tables import messages, slack_messages
 from towline.core.conversation.threads.threads import awaits_history, find_thread
-from towline.core.identity.tables import agents
+from towline.core.identity.lookup import find_agent
 from towline.core.registry import Operation
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query
+from towline.core.store.transaction import Tx
 
-_OWN_POST = Sql(
-    select(messages, agents.c.token_id)
+_POST_AT = Query(
+    select(messages)
     .join_from(slack_messages, messages, messages.c.id == slack_messages.c.message_id)
-    .outerjoin(agents, agents.c.identity == messages.c.author)
-    .where(slack_messages.c.channel == bindparam("channel"), slack_messages.c.ts == bindparam("sent_ts"))
+    .where(slack_messages.c.channel == bindparam("channel"), slack_messages.c.ts == bindparam("sent_ts")),
+    MessageRow,
 )
 
 
@@ -53,7 +54,7 @@ def _channel_id(tx: Tx, args: InChannel) -> str:
     channel = resolve_channel(tx, args.channel)
     if channel.id.startswith(UNBOUND):
         raise NotFound("The bot is not in that channel.", code="not_in_channel")
-    return str(channel.id)
+    return channel.id
 
 
 def _post(tx: Tx, args: SlackPost) -> int | None:
@@ -64,7 +65,7 @@ def _post(tx: Tx, args: SlackPost) -> int | None:
     return publish(tx, args.words, thread, args.channel, extras={"slack": args.content}).message_id
 
 
-def _outcome(tx: Tx, args: Outcome) -> tuple[Row | None, bool]:
+def _outcome(tx: Tx, args: Outcome) -> tuple[MessageRow | None, bool]:
     """The message once Slack has answered or time is up, and whether Slack may still get it.
 
     A post that Slack has certainly not seen by then is withdrawn, so that its bot can safely try again.
@@ -80,11 +81,12 @@ def _outcome(tx: Tx, args: Outcome) -> tuple[Row | None, bool]:
     return message, True
 
 
-def _own_post(tx: Tx, args: SlackPost) -> Row:
-    message = tx.one(_OWN_POST, channel=_channel_id(tx, args), sent_ts=args.ts)
+def _own_post(tx: Tx, args: SlackPost) -> MessageRow:
+    message = tx.first(_POST_AT, channel=_channel_id(tx, args), sent_ts=args.ts)
     if message is None:
         raise NotFound("There is no such message.", code="message_not_found")
-    if message.kind != "agent" or message.token_id != tx.caller.token_id or message.ts != args.ts:
+    author = find_agent(tx, message.author) if message.kind == "agent" else None
+    if author is None or author.token_id != tx.caller.token_id or message.ts != args.ts:
         raise Forbidden("A token may update only its own posts.", code="cant_update_message")
     return message
 
@@ -96,6 +98,8 @@ def _updated(tx: Tx, args: SlackPost) -> None:
 
 channel_id: Operation[InChannel, str] = Operation("slack/api", "write", _channel_id, TEAM)
 post: Operation[SlackPost, int | None] = Operation("chat.postMessage", "write", _post, TEAM)
-outcome: Operation[Outcome, tuple[Row | None, bool]] = Operation("chat.postMessage", "write", _outcome, TEAM)
-own_post: Operation[SlackPost, Row] = Operation("chat.update", "write", _own_post, TEAM)
+outcome: Operation[Outcome, tuple[MessageRow | None, bool]] = Operation(
+    "chat.postMessage", "write", _outcome, TEAM
+)
+own_post: Operation[SlackPost, MessageRow] = Operation("chat.update", "write", _own_post, TEAM)
 updated: Operation[SlackPost, None] = Operation("chat.update", "write", _updated, TEAM)

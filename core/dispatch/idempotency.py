@@ -1,6 +1,7 @@
 """A repeated write returns its first answer, which was kept in the commit that made it true."""
 
 import hashlib
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, select, tuple_
 
@@ -8,17 +9,24 @@ from towline.core.base.clock import DAY
 from towline.core.base.errors import Conflict, Invalid
 from towline.core.base.models import MAX_NAME_CHARS, Refusal
 from towline.core.registry import In, Operation, Out, periodic
-from towline.core.store.sql import Sql, upsert
+from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.tables import kept_answers
 from towline.core.store.transaction import SWEEP_ROWS, Tx
 
 KEPT_FOR = DAY
 
+
+class _KeptAnswer(NamedTuple):
+    request_digest: str
+    answer: str
+
+
 _c = kept_answers.c
-_FIND = Sql(
+_FIND = Query(
     select(_c.request_digest, _c.answer).where(
         _c.caller == bindparam("caller"), _c.key == bindparam("key"), _c.at > bindparam("since")
-    )
+    ),
+    _KeptAnswer,
 )
 _KEEP = upsert(kept_answers, lambda new: {name: new[name] for name in ("request_digest", "answer", "at")})
 _FORGET = Sql(
@@ -36,7 +44,7 @@ def run_once(tx: Tx, operation: Operation[In, Out], args: In, key: str) -> Out:
     # A retry may have less time left to wait, and is still the same request.
     request = operation.name + args.model_dump_json(exclude={"wait_seconds"})
     digest = hashlib.sha256(request.encode()).hexdigest()[:32]
-    if kept := tx.one(_FIND, caller=tx.caller.id, key=key, since=tx.now - KEPT_FOR):
+    if kept := tx.first(_FIND, caller=tx.caller.id, key=key, since=tx.now - KEPT_FOR):
         if kept.request_digest != digest:
             raise Conflict(
                 "This idempotency key was used for a different request. Use a new key.",

@@ -1,6 +1,7 @@
 """The leases that a hook takes for an agent's edits and commands."""
 
-from towline.core.base.clock import spell_duration, to_micros
+from towline.core.base.clock import to_micros
+from towline.core.base.units import spell_duration
 from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.models import HookEvent
 from towline.core.leases.models import Acquire, Granted, LeaseHeld, LeaseInfo, ReleaseLease

@@ -3,27 +3,16 @@
 from collections.abc import Sequence
 
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import bindparam, select
 
 from towline.core.base.errors import Invalid
 from towline.core.base.models import Id
-from towline.core.conversation.inbox.delivery import InboxItem, acknowledge, render_items
-from towline.core.conversation.inbox.tables import inbox
+from towline.core.conversation.inbox.delivery import InboxItem, acknowledge, edited_since, render_items
 from towline.core.conversation.threads.history import Digest, channel_talk, thread_news
-from towline.core.conversation.threads.tables import messages, threads
-from towline.core.conversation.threads.threads import mark_shown
-from towline.core.store.sql import Sql, one_of
+from towline.core.conversation.threads.threads import existing_threads, mark_shown
 from towline.core.store.transaction import Tx
 
 MIN_DIGEST_BYTES = 700
 TALK_BYTES = 5_000
-
-_EDITED_SINCE = Sql(
-    select(inbox.c.id)
-    .join(messages, messages.c.id == inbox.c.message_id)
-    .where(one_of(inbox.c.id, "ids"), messages.c.seq > bindparam("seq"))
-)
-_EXISTING = Sql(select(threads.c.id).where(one_of(threads.c.id, "ids")))
 
 
 class Cursor(BaseModel):
@@ -42,9 +31,9 @@ def confirm(tx: Tx, text: str) -> None:
         raise Invalid("The cursor is not one that hooks.event gave out.", code="bad_cursor") from None
     if cursor.reader != tx.caller.id:
         return
-    edited = {row.id for row in tx.all(_EDITED_SINCE, ids=cursor.items, seq=cursor.seq)}
+    edited = set(edited_since(tx, cursor.items, cursor.seq))
     acknowledge(tx, cursor.reader, set(cursor.items) - edited)
-    marks = {row.id: cursor.marks[row.id] for row in tx.all(_EXISTING, ids=list(cursor.marks))}
+    marks = {thread_id: cursor.marks[thread_id] for thread_id in existing_threads(tx, cursor.marks)}
     mark_shown(tx, cursor.reader, marks)
 
 

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 
-from sqlalchemy import bindparam, select
-
 from towline.core.conversation.inbox.delivery import ANY_THREAD, topics, unread
 from towline.core.hooks import sessions
 from towline.core.hooks.automatic_leases import guard, owner_of
 from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.context import AgentContext
 from towline.core.hooks.models import Decision, HookEvent, Moment
+from towline.core.identity.lookup import find_agent
+from towline.core.identity.rows import State
 from towline.core.identity.states import set_state
-from towline.core.identity.tables import agents
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.ledger.throttle import gate
-from towline.core.store.sql import Sql
 from towline.core.store.transaction import Tx
 
 BRIEFING = (
@@ -28,8 +26,6 @@ ANSWER_BY_TOOL = "Answer in their thread with postMessage: people in Slack see o
 ANSWER_BY_OUTPUT = "Your last message is posted for you, so make it your whole answer and do not post it."
 BEFORE_STOPPING = "Before you stop, read these. Act on what is asked of you, and answer with postMessage."
 WAKE_UP = "Someone has written to you in Slack. Read your Towline inbox, and answer with postMessage."
-
-_STATE = Sql(select(agents.c.state).where(agents.c.identity == bindparam("who")))
 
 
 class Turn:
@@ -163,8 +159,9 @@ class Turn:
         return "block"
 
     @property
-    def _state(self) -> str:
-        return str(self._tx.value(_STATE, who=self._me))
+    def _state(self) -> State | None:
+        agent = find_agent(self._tx, self._me)
+        return agent.state if agent else None
 
     @property
     def _topic(self) -> str:

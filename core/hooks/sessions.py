@@ -1,19 +1,26 @@
 """What the server remembers of a hooked session: its blocked stops, and who waits to wake it."""
 
-from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, select
 
 from towline.core.base.clock import DAY
 from towline.core.hooks.tables import hook_sessions
 from towline.core.registry import periodic
-from towline.core.store.sql import Sql, upsert
+from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
 
 KEPT_FOR = 7 * DAY
 
+
+class Memory(NamedTuple):
+    stop_blocks: int = 0
+    waker: int = 0
+    woken_for: int = 0
+
+
 _c = hook_sessions.c
-_LOAD = Sql(select(_c.stop_blocks, _c.waker, _c.woken_for).where(_c.identity == bindparam("who")))
+_LOAD = Query(select(_c.stop_blocks, _c.waker, _c.woken_for).where(_c.identity == bindparam("who")), Memory)
 _SAVE = upsert(
     hook_sessions,
     lambda new: {name: new[name] for name in ("stop_blocks", "waker", "woken_for", "touched_at")},
@@ -21,21 +28,14 @@ _SAVE = upsert(
 _FORGET = Sql(delete(hook_sessions).where(_c.touched_at < bindparam("before")))
 
 
-@dataclass(frozen=True)
-class Memory:
-    stop_blocks: int = 0
-    waker: int = 0
-    woken_for: int = 0
-
-
 def recall(tx: Tx) -> Memory:
-    return Memory(*tx.one(_LOAD, who=tx.caller.id) or ())
+    return tx.first(_LOAD, who=tx.caller.id) or Memory()
 
 
 def remember(tx: Tx, **changes: int) -> None:
     before = recall(tx)
-    if (after := replace(before, **changes)) != before:
-        tx.run(_SAVE, identity=tx.caller.id, touched_at=tx.now, **asdict(after))
+    if (after := before._replace(**changes)) != before:
+        tx.run(_SAVE, identity=tx.caller.id, touched_at=tx.now, **after._asdict())
 
 
 @periodic(every_seconds=3_600)

@@ -9,11 +9,12 @@ from towline.core.base.caller import TEAM
 from towline.core.base.clock import to_datetime
 from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Line, Name, Ok, Output
 from towline.core.identity import states
+from towline.core.identity.lookup import quiet_before
 from towline.core.identity.registration import Register, Registered, identify
-from towline.core.identity.states import State, quiet_before
+from towline.core.identity.rows import AgentRow, State
 from towline.core.identity.tables import agents
 from towline.core.registry import read, write
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 
 _c = agents.c
@@ -23,8 +24,8 @@ _chosen = (
     _c.last_seen_at >= bindparam("seen_from"),
     _c.last_seen_at < bindparam("seen_before"),
 )
-_COUNT = Sql(select(func.count()).select_from(agents).where(*_chosen))
-_LIST = Sql(
+_COUNT = Query(select(func.count()).select_from(agents).where(*_chosen), int)
+_LIST = Query(
     select(agents)
     .where(*_chosen)
     .order_by(
@@ -34,7 +35,8 @@ _LIST = Sql(
         _c.identity,
     )
     .limit(bindparam("limit"))
-    .offset(bindparam("offset"))
+    .offset(bindparam("offset")),
+    AgentRow,
 )
 
 
@@ -114,5 +116,5 @@ def list_agents(tx: Tx, args: ListAgents) -> Agents:
             )
             for row in tx.all(_LIST, quiet_before=quiet, limit=args.limit, offset=args.offset, **chosen)
         ],
-        total=tx.value(_COUNT, **chosen),
+        total=tx.one(_COUNT, **chosen),
     )

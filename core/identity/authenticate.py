@@ -8,16 +8,19 @@ from sqlalchemy import bindparam, select
 
 from towline.core.base.caller import Caller, Role
 from towline.core.base.errors import Forbidden, Unauthenticated
+from towline.core.identity.rows import TokenRow
 from towline.core.identity.tables import agents, tokens
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.store import Store
 from towline.core.store.transaction import Tx
 
 ADMIN = Caller(Role.OPERATOR, "token:0", "admin", token_id=0)
 MAX_CACHED = 50_000
 
-_LIVE_TOKEN = Sql(select(tokens).where(tokens.c.digest == bindparam("digest"), tokens.c.revoked_at.is_(None)))
-_TOKEN_OF = Sql(select(agents.c.token_id).where(agents.c.identity == bindparam("identity")))
+_LIVE_TOKEN = Query(
+    select(tokens).where(tokens.c.digest == bindparam("digest"), tokens.c.revoked_at.is_(None)), TokenRow
+)
+_TOKEN_OF = Query(select(agents.c.token_id).where(agents.c.identity == bindparam("identity")), int)
 
 
 def digest_of(token: str) -> str:
@@ -38,7 +41,7 @@ def withdrawal_topic(token_id: int | None) -> str:
 
 
 def token_caller(tx: Tx, digest: str) -> Caller:
-    row = tx.one(_LIVE_TOKEN, digest=digest)
+    row = tx.first(_LIVE_TOKEN, digest=digest)
     if row is None:
         raise Unauthenticated("The token is unknown or was revoked. Ask an operator for a new one.")
     return Caller(
@@ -48,7 +51,7 @@ def token_caller(tx: Tx, digest: str) -> Caller:
         token_id=row.id,
         owner=row.owner,
         channels=tuple(json.loads(row.channels)),
-        flat_rate=bool(row.flat_rate),
+        flat_rate=row.flat_rate,
         token_digest=digest,
         access_version=tx.counter("access"),
     )
@@ -59,7 +62,7 @@ def as_identity(tx: Tx, caller: Caller, identity: str) -> Caller:
     if (
         caller.token_id is None
         or not identity.isprintable()
-        or tx.value(_TOKEN_OF, identity=identity) != caller.token_id
+        or tx.first(_TOKEN_OF, identity=identity) != caller.token_id
     ):
         raise Forbidden(
             f"{identity[:100]!r} is not an identity of this token. Call agents.register first.",

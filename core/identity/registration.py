@@ -10,16 +10,17 @@ from sqlalchemy import bindparam, select
 from towline.core.base.errors import Invalid
 from towline.core.base.models import Input, Name, Output
 from towline.core.identity.tables import agents
-from towline.core.store.sql import Sql, upsert
+from towline.core.store.sql import Query, upsert
 from towline.core.store.transaction import Tx
 
 MAX_HOST_CHARS = 40
 """With a name of 32, this keeps an identity within Slack's 80 characters for a user name."""
 
-_KNOWN = Sql(
+_KNOWN = Query(
     select(agents.c.identity).where(
         agents.c.token_id == bindparam("token_id"), agents.c.session_digest == bindparam("digest")
-    )
+    ),
+    str,
 )
 _ADD = upsert(agents)
 
@@ -46,7 +47,7 @@ def identify(tx: Tx, args: Register) -> str:
     if caller.token_id is None:
         raise Invalid("Only a token can register an agent.")
     digest = hashlib.sha256(json.dumps([caller.name, args.host, args.session]).encode()).hexdigest()
-    identity: str | None = tx.value(_KNOWN, token_id=caller.token_id, digest=digest)
+    identity: str | None = tx.first(_KNOWN, token_id=caller.token_id, digest=digest)
     if identity:
         return identity
     host = re.sub(r"[^A-Za-z0-9._-]+", "-", args.host)[:MAX_HOST_CHARS]

@@ -10,10 +10,11 @@ from towline.core.base.clock import HOUR, MINUTE, to_datetime
 from towline.core.base.errors import Unauthenticated
 from towline.core.base.models import Nothing, Output
 from towline.core.identity.authenticate import ADMIN, digest_of, token_caller
+from towline.core.identity.rows import LoginRow
 from towline.core.identity.tables import logins
 from towline.core.registry import periodic, write
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 LINK_LIFE = 5 * MINUTE
 SESSION_LIFE = 12 * HOUR
@@ -25,12 +26,13 @@ HOW_TO_SIGN_IN = "Get a new link with `/towline dashboard` in Slack, or `towline
 _this = logins.c.digest == bindparam("digest")
 _of_kind = logins.c.kind == bindparam("kind")
 _ADD = Sql(insert(logins))
-_FIND = Sql(select(logins).where(_this, _of_kind, logins.c.expires_at > bindparam("now")))
+_FIND = Query(select(logins).where(_this, _of_kind, logins.c.expires_at > bindparam("now")), LoginRow)
 _REMOVE = Sql(delete(logins).where(_this))
-_THEIRS = Sql(
+_THEIRS = Query(
     select(logins.c.digest)
     .where(logins.c.caller == bindparam("caller"), _of_kind)
-    .order_by(logins.c.expires_at.desc())
+    .order_by(logins.c.expires_at.desc()),
+    str,
 )
 _FORGET = Sql(delete(logins).where(logins.c.expires_at <= bindparam("now")))
 
@@ -39,8 +41,8 @@ def make_link(tx: Tx) -> str:
     return _add(tx, "link", tx.caller, tx.caller.token_digest, LINK_LIFE)
 
 
-def find_link(tx: Tx, code: str) -> Row:
-    link = tx.one(_FIND, digest=digest_of(code), kind="link", now=tx.now)
+def find_link(tx: Tx, code: str) -> LoginRow:
+    link = tx.first(_FIND, digest=digest_of(code), kind="link", now=tx.now)
     if link is None:
         raise Unauthenticated(f"This link has expired or was already used. {HOW_TO_SIGN_IN}")
     return link
@@ -59,7 +61,7 @@ def sign_in(tx: Tx, code: str, admin_digest: str) -> str:
 
 
 def caller_of_session(tx: Tx, secret: str, admin_digest: str) -> Caller:
-    session = tx.one(_FIND, digest=digest_of(secret), kind="session", now=tx.now)
+    session = tx.first(_FIND, digest=digest_of(secret), kind="session", now=tx.now)
     if session is None:
         raise Unauthenticated(f"You are not signed in. {HOW_TO_SIGN_IN}")
     if session.token_digest in (None, admin_digest):
@@ -79,15 +81,14 @@ def forget_expired(tx: Tx) -> None:
     tx.run(_FORGET, now=tx.now)
 
 
-def _caller(row: Row) -> Caller:
+def _caller(row: LoginRow) -> Caller:
     return Caller(Role(row.role), row.caller, row.name, token_id=row.token_id, slack_user=row.slack_user)
 
 
 def _add(tx: Tx, kind: str, caller: Caller, token_digest: str | None, life: int) -> str:
     who = caller.id if caller.token_id is None else f"token:{caller.token_id}"
-    tx.run_many(
-        _REMOVE, [row._asdict() for row in tx.all(_THEIRS, caller=who, kind=kind)[MAX_LOGINS_EACH - 1 :]]
-    )
+    for digest in tx.all(_THEIRS, caller=who, kind=kind)[MAX_LOGINS_EACH - 1 :]:
+        tx.run(_REMOVE, digest=digest)
     secret = secrets.token_urlsafe(32)
     tx.run(
         _ADD,

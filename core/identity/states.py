@@ -1,30 +1,26 @@
 """What each agent is doing. Only changes are recorded."""
 
-from typing import Literal
-
 from sqlalchemy import bindparam, select, update
 
-from towline.core.base.clock import SECOND
 from towline.core.base.errors import Invalid
 from towline.core.identity.callbacks import IdentityCallbacks
-from towline.core.identity.config import IdentityConfig
+from towline.core.identity.lookup import find_agent, quiet_before
+from towline.core.identity.rows import State
 from towline.core.identity.tables import agents
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
-
-State = Literal["working", "blocked", "idle"]
 
 _c = agents.c
 _this = _c.identity == bindparam("who")
-_CURRENT = Sql(select(_c.state, _c.reason, _c.state_since, _c.has_reported, _c.project).where(_this))
 _instance = select(_c.identity).where(_c.name == bindparam("name")).limit(1)
-_ONE_IDLE = Sql(_instance.where(_c.state == "idle", _c.has_reported))
-_ONE_BUSY = Sql(_instance.where(_c.state != "idle", _c.last_seen_at >= bindparam("since")))
-_ONE_ACTIVE = Sql(
+_ONE_IDLE = Query(_instance.where(_c.state == "idle", _c.has_reported), str)
+_ONE_BUSY = Query(_instance.where(_c.state != "idle", _c.last_seen_at >= bindparam("since")), str)
+_ONE_ACTIVE = Query(
     select(_c.identity)
     .where((_c.identity == bindparam("agent")) | (_c.name == bindparam("agent")))
     .where(_c.last_seen_at >= bindparam("since"))
-    .limit(1)
+    .limit(1),
+    str,
 )
 _REWORD = Sql(update(agents).where(_this).values(reason=bindparam("reason"), has_reported=True))
 _CHANGE = Sql(
@@ -40,33 +36,25 @@ _CHANGE = Sql(
 )
 
 
-def quiet_before(tx: Tx) -> int:
-    """An agent whose last call was before this moment has gone quiet."""
-    return tx.now - tx.config[IdentityConfig].agents.quiet_seconds * SECOND
-
-
 def is_idle(tx: Tx, agent: str) -> bool:
     """Whether an identity has reported idle. For a name: whether one has, and no live one is busy."""
     if "@" in agent:
-        row = tx.one(_CURRENT, who=agent)
+        row = find_agent(tx, agent)
         return bool(row and row.state == "idle" and row.has_reported)
-    return not tx.one(_ONE_BUSY, name=agent, since=quiet_before(tx)) and bool(tx.one(_ONE_IDLE, name=agent))
+    return not tx.first(_ONE_BUSY, name=agent, since=quiet_before(tx)) and bool(
+        tx.first(_ONE_IDLE, name=agent)
+    )
 
 
 def gone_quiet(tx: Tx, agent: str) -> bool:
     """Whether an identity, or every identity with a name, has gone quiet."""
-    return tx.one(_ONE_ACTIVE, agent=agent, since=quiet_before(tx)) is None
-
-
-def project_of(tx: Tx, identity: str | None) -> str | None:
-    row = tx.one(_CURRENT, who=identity) if identity else None
-    return row.project if row else None
+    return tx.first(_ONE_ACTIVE, agent=agent, since=quiet_before(tx)) is None
 
 
 def set_state(tx: Tx, state: State, reason: str | None = None) -> None:
     """Record the calling agent's state. A new reason alone is an event whose `lasted` is 0."""
     who, reason = tx.caller.identity, reason or None
-    was = tx.one(_CURRENT, who=who) if who else None
+    was = find_agent(tx, who) if who else None
     if who is None or was is None:
         raise Invalid("Only an agent has a state. Call agents.register first.", code="identity_required")
     if state != was.state:

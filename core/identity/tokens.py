@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, StringConstraints
 from sqlalchemy import bindparam, func, insert, select, update
@@ -13,25 +13,29 @@ from towline.core.base.caller import OPERATORS, PEOPLE
 from towline.core.base.clock import to_datetime
 from towline.core.base.errors import Invalid, NotFound, TooLarge
 from towline.core.base.models import Id, Input, Name, Nothing, Ok, Output
+from towline.core.base.sentence import Sentence, operation_field
 from towline.core.identity.authenticate import digest_of, withdrawal_topic
 from towline.core.identity.callbacks import IdentityCallbacks
+from towline.core.identity.rows import TokenRole, TokenRow
 from towline.core.identity.tables import tokens
 from towline.core.registry import read, write
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 RESERVED_NAMES = frozenset({"admin", "towline", "default"})
 MAX_TOKENS_EACH = 50
 
 TokenName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$", to_lower=True)]
 
+_LISTING = operation_field("tokens.list")
+
 _live = tokens.c.revoked_at.is_(None)
 _this = tokens.c.id == bindparam("token_id")
 _ADD = Sql(insert(tokens))
-_LIVE = Sql(select(tokens).where(_live).order_by(tokens.c.id))
-_ONE = Sql(select(tokens).where(_live, _this))
-_OWNERS = Sql(select(tokens.c.owner).where(tokens.c.name == bindparam("name")).distinct())
-_OWNED = Sql(select(func.count()).where(_live, tokens.c.owner == bindparam("user")))
+_LIVE = Query(select(tokens).where(_live).order_by(tokens.c.id), TokenRow)
+_ONE = Query(select(tokens).where(_live, _this), TokenRow)
+_OWNERS = Query(select(tokens.c.owner).where(tokens.c.name == bindparam("name")).distinct(), str)
+_OWNED = Query(select(func.count()).where(_live, tokens.c.owner == bindparam("user")), int)
 _REVOKE = Sql(update(tokens).where(_this).values(revoked_at=bindparam("now")))
 _ROTATE = Sql(update(tokens).where(_this).values(digest=bindparam("digest")))
 
@@ -41,7 +45,7 @@ class CreateToken(Input):
     """The name of the agents that use it. Several tokens may share one."""
     owner: str | None = Field(default=None, pattern=r"^[UW][A-Z0-9_]{1,30}$")
     """A Slack user id. With one, only that person and operators can instruct its agents."""
-    role: Literal["agent", "operator"] = "agent"
+    role: TokenRole = "agent"
     channels: list[Name] = Field(default=[], max_length=100)
     """Slack channels, by id or name, that it may use besides the team channel."""
     flat_rate: bool = False
@@ -58,7 +62,7 @@ class NewToken(Output):
 class TokenInfo(Output):
     token_id: int
     name: str
-    role: Literal["agent", "operator"]
+    role: TokenRole
     owner: str | None
     channels: list[str]
     flat_rate: bool
@@ -91,8 +95,10 @@ def connect(tx: Tx, args: Nothing) -> NewToken:
     user = tx.caller.slack_user
     if user is None:
         raise Invalid("Only a person in Slack can ask for a token of their own. Use tokens.create.")
-    if tx.value(_OWNED, user=user) >= MAX_TOKENS_EACH:
-        raise TooLarge(f"The limit is {MAX_TOKENS_EACH} tokens each. Revoke one that tokens.list shows.")
+    if tx.one(_OWNED, user=user) >= MAX_TOKENS_EACH:
+        raise TooLarge(
+            Sentence(f"The limit is {MAX_TOKENS_EACH} tokens each. Revoke one that ", _LISTING, " shows.")
+        )
     handle = "-".join(re.findall(r"[a-z0-9]+", tx.caller.name.lower()))[:20]
     name = f"{handle}-agent"
     if not handle or not _is_free_for(tx, name, user):
@@ -102,7 +108,7 @@ def connect(tx: Tx, args: Nothing) -> NewToken:
 
 def _is_free_for(tx: Tx, name: str, user: str) -> bool:
     """People choose their display names, and an agent's name carries priority, budgets and messages."""
-    owners = {row.owner for row in tx.all(_OWNERS, name=name)}
+    owners = set(tx.all(_OWNERS, name=name))
     return owners == {user} or (not owners and tx.services[IdentityCallbacks].priority_of(tx, name) <= 0)
 
 
@@ -142,17 +148,17 @@ def rotate(tx: Tx, args: WhichToken) -> NewToken:
     return NewToken(token_id=row.id, name=row.name, token=token)
 
 
-def _withdraw(tx: Tx, token_id: int, event: str) -> Row:
-    row = tx.one(_ONE, token_id=token_id)
+def _withdraw(tx: Tx, token_id: int, event: str) -> TokenRow:
+    row = tx.first(_ONE, token_id=token_id)
     if row is None or not _may_manage(tx, row):
-        raise NotFound(f"You have no token {token_id}. tokens.list shows the ones in force.")
+        raise NotFound(Sentence(f"You have no token {token_id}. ", _LISTING, " shows the ones in force."))
     tx.next_id("access")
     tx.wake(withdrawal_topic(token_id))
     tx.emit(event, row.name, token_id=token_id)
     return row
 
 
-def _may_manage(tx: Tx, row: Row) -> bool:
+def _may_manage(tx: Tx, row: TokenRow) -> bool:
     mine = row.role == "agent" and row.owner is not None and row.owner == tx.caller.slack_user
     return tx.caller.is_operator or mine
 

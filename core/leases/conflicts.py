@@ -9,9 +9,10 @@ from sqlalchemy import bindparam, or_, select
 
 from towline.core.leases.nearby import Nearby
 from towline.core.leases.resources import Comparer
+from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query
+from towline.core.store.transaction import Tx
 
 FIRST_PAGE = 32
 QUEUE_PAGE = 2_048
@@ -27,8 +28,10 @@ _NEAR = Nearby(
     or_(is_live, _c.ticket == bindparam("ticket")),
     or_(_c.mode == "exclusive", bindparam("mode") == "exclusive", _c.holder == bindparam("holder")),
 )
-_ROWS = Sql(select(leases).where(_c.id == bindparam("id")).order_by(_c.position))
-_WAITS_OF = Sql(select(leases).where(_c.holder == bindparam("holder"), is_waiter, is_live, _c.position == 0))
+_ROWS = Query(select(leases).where(_c.id == bindparam("id")).order_by(_c.position), LeaseRow)
+_WAITS_OF = Query(
+    select(leases).where(_c.holder == bindparam("holder"), is_waiter, is_live, _c.position == 0), LeaseRow
+)
 
 
 class Holder(NamedTuple):
@@ -42,7 +45,7 @@ class Holder(NamedTuple):
         """Woken when it gains a lease that others may be waiting for."""
         return f"lease:{self.holder}:{self.owner}"
 
-    def holds(self, row: Row) -> bool:
+    def holds(self, row: LeaseRow) -> bool:
         return row.ticket is None and (row.holder, row.owner) == self
 
 
@@ -61,21 +64,21 @@ class Request:
         """Requests with the same one overlap the same rows."""
         return self.resources, self.files, self.requester.holder if self.mode == "shared" else None
 
-    def conflicts_with(self, row: Row) -> bool:
+    def conflicts_with(self, row: LeaseRow) -> bool:
         """Whether it and a row that overlaps it cannot both be held."""
         if "exclusive" not in (self.mode, row.mode):
             return False
         if row.holder != self.requester.holder:
             return True
-        if self.automatic != bool(row.automatic):
+        if self.automatic != row.automatic:
             # What an agent leases for itself is also for the subagents whose edits the hook guards.
             explicit_owner = row.owner if self.automatic else self.requester.owner
             if explicit_owner is None:
                 return False
-        return bool(row.owner != self.requester.owner)
+        return row.owner != self.requester.owner
 
 
-def _place(row: Row) -> tuple[int, int]:
+def place_in_queue(row: LeaseRow) -> tuple[int, int]:
     """Leases come before all waiters."""
     return row.turn or 0, row.id
 
@@ -86,12 +89,12 @@ class ConflictFinder:
     def __init__(self, tx: Tx) -> None:
         self._tx = tx
         self._comparer = Comparer()
-        self._around: dict[Hashable, list[Row]] = {}
-        self._held: dict[Hashable, list[Row]] = {}
-        self._rows: dict[int, list[Row]] = {}
-        self._waits: dict[str, list[Row]] = {}
+        self._around: dict[Hashable, list[LeaseRow]] = {}
+        self._held: dict[Hashable, list[LeaseRow]] = {}
+        self._rows: dict[int, list[LeaseRow]] = {}
+        self._waits: dict[str, list[LeaseRow]] = {}
 
-    def around(self, request: Request) -> list[Row]:
+    def around(self, request: Request) -> list[LeaseRow]:
         """The rows that overlap a request. Once a lease is found to be in its way, some may be left out."""
         if (key := request.neighbourhood) not in self._around:
             self._around[key] = [
@@ -99,7 +102,7 @@ class ConflictFinder:
             ]
         return self._around[key]
 
-    def _overlapping(self, request: Request, resource: str) -> list[Row]:
+    def _overlapping(self, request: Request, resource: str) -> list[LeaseRow]:
         tx, overlap = self._tx, self._comparer.overlap
         # One obstacle is enough to refuse a newcomer, but the queue's rules must see all of a waiter's.
         most = QUEUE_PAGE if tx.wait or request.place != NO_PLACE else FIRST_PAGE
@@ -114,50 +117,50 @@ class ConflictFinder:
                 mode=request.mode,
                 holder=request.requester.holder,
             )
-            rows = [row for row in page if overlap(resource, request.files, row.resource, bool(row.files))]
+            rows = [row for row in page if overlap(resource, request.files, row.resource, row.files)]
             if len(page) < most or any(row.ticket is None and request.conflicts_with(row) for row in rows):
                 return rows
             most *= 16
 
-    def holders(self, request: Request) -> list[Row]:
+    def holders(self, request: Request) -> list[LeaseRow]:
         return [row for row in self.around(request) if row.ticket is None and request.conflicts_with(row)]
 
-    def ahead(self, request: Request) -> list[Row]:
+    def ahead(self, request: Request) -> list[LeaseRow]:
         """The waiters that it must let go first, in order."""
         rows = {row.id: row for row in self.around(request) if self._goes_first(row, request)}
-        return sorted(rows.values(), key=_place)
+        return sorted(rows.values(), key=place_in_queue)
 
-    def _goes_first(self, row: Row, request: Request) -> bool:
-        if row.ticket is None or _place(row) >= request.place or not request.conflicts_with(row):
+    def _goes_first(self, row: LeaseRow, request: Request) -> bool:
+        if row.ticket is None or place_in_queue(row) >= request.place or not request.conflicts_with(row):
             return False
         # A waiter that is waiting for this very holder gains nothing by holding it back.
         waiter = self.request_of(row)
         return not any(map(waiter.conflicts_with, self._held_by(request.requester, waiter)))
 
-    def _held_by(self, requester: Holder, near_to: Request) -> list[Row]:
+    def _held_by(self, requester: Holder, near_to: Request) -> list[LeaseRow]:
         if (key := (requester, near_to.neighbourhood)) not in self._held:
             self._held[key] = list(filter(requester.holds, self.around(near_to)))
         return self._held[key]
 
-    def request_of(self, row: Row) -> Request:
+    def request_of(self, row: LeaseRow) -> Request:
         if row.size > 1 and row.id not in self._rows:
             self._rows[row.id] = self._tx.all(_ROWS, id=row.id)
         resources = tuple(each.resource for each in self._rows.get(row.id, [row]))
         requester = Holder(row.holder, row.owner)
-        return Request(requester, resources, bool(row.files), row.mode, bool(row.automatic), _place(row))
+        return Request(requester, resources, row.files, row.mode, row.automatic, place_in_queue(row))
 
-    def cycle(self, request: Request, *, joining: bool) -> list[Row] | None:
+    def cycle(self, request: Request, *, joining: bool) -> list[LeaseRow] | None:
         """The chain of leases and waiters by which a request in the queue waits for itself.
 
         Once it has joined, only a chain that ends at a lease of its own counts. Every deadlock has such
         a waiter, and unlike one that merely stands in line, that one has something to give up.
         """
         seen: set[int] = set()
-        unseen: dict[Hashable, list[Row]] = {}
-        frontier: list[tuple[Request, list[Row]]] = [(request, [])]
+        unseen: dict[Hashable, list[LeaseRow]] = {}
+        frontier: list[tuple[Request, list[LeaseRow]]] = [(request, [])]
         for waiter, chain in frontier:
             if (key := waiter.neighbourhood) not in unseen:
-                unseen[key] = sorted(self.around(waiter), key=_place)
+                unseen[key] = sorted(self.around(waiter), key=place_in_queue)
             for row in self._take_blockers(waiter, unseen[key]):
                 if request.requester.holds(row) or (joining and row.id == request.place[1]):
                     return [*chain, row]
@@ -166,17 +169,17 @@ class ConflictFinder:
                     frontier += [(self.request_of(wait), [*chain, row]) for wait in self._waits_behind(row)]
         return None
 
-    def _take_blockers(self, request: Request, rows: list[Row]) -> list[Row]:
+    def _take_blockers(self, request: Request, rows: list[LeaseRow]) -> list[LeaseRow]:
         """Remove them from rows in order of place, so that a queue is walked once and not once a waiter."""
-        end = bisect_left(rows, request.place, key=_place)
-        blockers, others = list[Row](), list[Row]()
+        end = bisect_left(rows, request.place, key=place_in_queue)
+        blockers, others = list[LeaseRow](), list[LeaseRow]()
         for row in rows[:end]:
             blocks = self._goes_first(row, request) if row.ticket else request.conflicts_with(row)
             (blockers if blocks else others).append(row)
         rows[:end] = others
         return blockers
 
-    def _waits_behind(self, row: Row) -> list[Row]:
+    def _waits_behind(self, row: LeaseRow) -> list[LeaseRow]:
         """The requests that must be granted before a row can be expected to go."""
         if row.ticket:
             return [row]

@@ -9,12 +9,13 @@ from towline.core.base.clock import MINUTE
 from towline.core.conversation.inbox.delivery import notify
 from towline.core.leases import queue
 from towline.core.leases.conflicts import is_lease, is_live, is_waiter
+from towline.core.leases.rows import EndedLease, LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import what
 from towline.core.registry import periodic
 from towline.core.store.schema import flag
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 MAX_TIDIED_AT_ONCE = 500
 LAPSED_PLACE_KEPT = MINUTE
@@ -25,9 +26,9 @@ held = (is_lease, is_live)
 callers = _c.holder == bindparam("holder")
 
 
-def deletion(*conditions: ColumnElement[bool]) -> Sql:
-    columns = (_c.id, _c.position, _c.resource, _c.holder, _c.label, _c.automatic, _c.since, _c.expires_at)
-    return Sql(delete(leases).where(*conditions).returning(*columns))
+def deletion(*conditions: ColumnElement[bool]) -> Query[EndedLease]:
+    columns = [_c[name] for name in EndedLease._fields]
+    return Query(delete(leases).where(*conditions).returning(*columns), EndedLease)
 
 
 _automatic = (
@@ -42,17 +43,18 @@ _RENEW_AUTOMATIC = Sql(
     .where(*_automatic, _c.expires_at - _c.ttl * 9 // 10 < bindparam("now"))
     .values(expires_at=bindparam("now") + _c.ttl)
 )
-_DUE = Sql(
+_DUE = Query(
     select(leases)
     .where(_c.expires_at <= bindparam("now"), _c.position == 0)
     .where(~(is_waiter & (_c.expires_at > bindparam("lapsed_before"))))
     .order_by(_c.expires_at)
-    .limit(MAX_TIDIED_AT_ONCE)
+    .limit(MAX_TIDIED_AT_ONCE),
+    LeaseRow,
 )
 _REMOVE = deletion(_c.id == bindparam("lease_id"))
 
 
-def ended(tx: Tx, kind: str, rows: list[Row], **details: object) -> list[str]:
+def ended(tx: Tx, kind: str, rows: list[EndedLease], **details: object) -> list[str]:
     """Log the end of each lease among deleted rows, wake who watched it, and return their resources."""
     rows.sort()
     for lease_id, group in groupby(rows, attrgetter("id")):

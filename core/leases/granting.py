@@ -9,26 +9,28 @@ from towline.core.base.clock import MINUTE, SECOND, to_datetime
 from towline.core.base.errors import RateLimited
 from towline.core.leases import queue
 from towline.core.leases.config import LeasesConfig
-from towline.core.leases.conflicts import ConflictFinder, Holder, Request, is_lease
+from towline.core.leases.conflicts import ConflictFinder, Holder, Request, is_lease, place_in_queue
 from towline.core.leases.models import Acquire, Granted, LeaseHeld
 from towline.core.leases.nearby import index_columns
 from towline.core.leases.priority import turn_of_newcomer
 from towline.core.leases.resources import Comparer, normalise
+from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import refusal
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 AUTOMATIC_TTL = 2 * MINUTE
 PERSON_TTL = 30 * MINUTE
 
 _c = leases.c
 _ADD = Sql(insert(leases))
-_EXTEND = Sql(
+_EXTEND = Query(
     update(leases)
     .where(_c.id == bindparam("lease_id"), is_lease)
     .values(ttl=bindparam("ttl"), expires_at=bindparam("until"), reason=bindparam("reason"))
-    .returning(_c.resource)
+    .returning(_c.resource),
+    str,
 )
 
 
@@ -49,7 +51,7 @@ def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
             queue.leave(tx, place)
         return extend(tx, held, args.ttl_seconds, args.reason)
 
-    request.place = (place.turn, place.id) if place else (turn_of_newcomer(tx), 2**62)
+    request.place = place_in_queue(place) if place else (turn_of_newcomer(tx), 2**62)
     holders, ahead = finder.holders(request), finder.ahead(request)
     if not holders and not ahead:
         # The holder's other waits may now pass those who want this lease, or be deadlocked with them.
@@ -79,15 +81,15 @@ def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
     return refusal(tx, holders, ahead)
 
 
-def extend(tx: Tx, lease: Row, ttl_seconds: float | None, reason: str | None = None) -> Granted:
+def extend(tx: Tx, lease: LeaseRow, ttl_seconds: float | None, reason: str | None = None) -> Granted:
     ttl = round(ttl_seconds * SECOND) if ttl_seconds else lease.ttl
-    rows = tx.all(_EXTEND, lease_id=lease.id, ttl=ttl, until=tx.now + ttl, reason=reason or lease.reason)
+    resources = tx.all(_EXTEND, lease_id=lease.id, ttl=ttl, until=tx.now + ttl, reason=reason or lease.reason)
     if tx.now + ttl < lease.expires_at:
         tx.wake(queue.topic(lease.id))
-    return _granted(tx, lease.id, ttl, sorted(row.resource for row in rows), renewed=True)
+    return _granted(tx, lease.id, ttl, sorted(resources), renewed=True)
 
 
-def _already_held(request: Request, rows: list[Row]) -> Row | None:
+def _already_held(request: Request, rows: list[LeaseRow]) -> LeaseRow | None:
     """The holder's lease, of the same kind, that names all that is asked for. The smallest, if several do."""
     kind = (*request.requester, request.mode, request.files, request.automatic)
     mine = {
@@ -102,7 +104,7 @@ def _already_held(request: Request, rows: list[Row]) -> Row | None:
     return min(whole, key=lambda row: (row.size, row.id), default=None)
 
 
-def _grant(tx: Tx, args: Acquire, request: Request, place: Row | None) -> Granted:
+def _grant(tx: Tx, args: Acquire, request: Request, place: LeaseRow | None) -> Granted:
     lease_id, ttl = tx.serial(), _ttl(tx, args)
     _store(tx, args, request, lease_id, tx.now + ttl)
     details: dict[str, object] = {"lease_id": lease_id, "mode": request.mode}
@@ -117,18 +119,20 @@ def _grant(tx: Tx, args: Acquire, request: Request, place: Row | None) -> Grante
     return _granted(tx, lease_id, ttl, list(request.resources), renewed=False)
 
 
-def _join(tx: Tx, args: Acquire, request: Request, obstacle: Row) -> Row:
+def _join(tx: Tx, args: Acquire, request: Request, obstacle: LeaseRow) -> LeaseRow:
     """A wait is logged under the waiter's first row, so a resource that is in the way goes first."""
     assert tx.wait
     turn, waiter_id = request.place = (request.place[0], tx.serial())
     overlap = Comparer().overlap
     resources = sorted(
         request.resources,
-        key=lambda each: not overlap(each, request.files, obstacle.resource, bool(obstacle.files)),
+        key=lambda each: not overlap(each, request.files, obstacle.resource, obstacle.files),
     )
     waiter = replace(request, resources=tuple(resources))
     _store(tx, args, waiter, waiter_id, tx.now + queue.PLACE_LASTS, tx.wait.ticket, turn)
-    return queue.place_of(tx, tx.wait.ticket)
+    place = queue.place_of(tx, tx.wait.ticket)
+    assert place is not None
+    return place
 
 
 def _store(

@@ -19,10 +19,10 @@ from towline.core.base.models import (
 from towline.core.identity.tokens import TokenName
 from towline.core.leases.config import MAX_TTL_SECONDS, Priority
 from towline.core.leases.resources import MAX_RESOURCE_BYTES
+from towline.core.leases.rows import Mode
 
 MAX_RESOURCES = 256
 
-Mode = Literal["exclusive", "shared"]
 Resource = Annotated[str, Field(min_length=1, max_length=MAX_RESOURCE_BYTES), Storable]
 Ttl = Annotated[float, Field(ge=0.001, le=MAX_TTL_SECONDS)]
 

@@ -10,9 +10,10 @@ from towline.core.leases.resources import (
     literal_start,
     looks_like_file,
 )
+from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
-from towline.core.store.sql import Sql, one_of
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, one_of
+from towline.core.store.transaction import Tx
 
 MAX_GLOB_ANCHOR_CHARS = 128
 
@@ -35,11 +36,13 @@ class Nearby:
     def __init__(self, *conditions: ColumnElement[bool]) -> None:
         rows = select(leases).where(*conditions)
         self._for_path, self._for_glob = (
-            Sql(union_all(rows.where(_above), rows.where(*_under, *sieve)).limit(bindparam("most")))
+            Query(
+                union_all(rows.where(_above), rows.where(*_under, *sieve)).limit(bindparam("most")), LeaseRow
+            )
             for sieve in ((), _fits_glob)
         )
 
-    def __call__(self, tx: Tx, resource: str, files: bool, /, **parameters: object) -> list[Row]:
+    def __call__(self, tx: Tx, resource: str, files: bool, /, **parameters: object) -> list[LeaseRow]:
         """With the conditions' parameters, and `most`, the number of rows to stop at."""
         anchor = anchor_of(resource, files)
         above = _ancestors(anchor) if anchor else []

@@ -30,34 +30,38 @@ from towline.core.leases.models import (
 )
 from towline.core.leases.nearby import Nearby, anchor_of
 from towline.core.leases.resources import Comparer, normalise
+from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import held_by, lease_info, waiter_info, what
 from towline.core.registry import read, write
-from towline.core.store.sql import Sql, one_of
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, one_of
+from towline.core.store.transaction import Tx
 
 _c = leases.c
 _this = _c.id == bindparam("lease_id")
-_LEASE = Sql(select(leases).where(_this, _c.position == 0, *held))
-_NAMING = Sql(select(leases).where(one_of(_c.anchor, "anchors"), _c.resource == bindparam("resource"), *held))
+_LEASE = Query(select(leases).where(_this, _c.position == 0, *held), LeaseRow)
+_NAMING = Query(
+    select(leases).where(one_of(_c.anchor, "anchors"), _c.resource == bindparam("resource"), *held), LeaseRow
+)
 _RELEASE = deletion(_this, callers, *held)
 _BREAK = deletion(_this, *held)
 
 _listed = (is_live, or_(bindparam("holder") == "", callers))
 _LISTED_NEAR = Nearby(*_listed)
-_LEASES = Sql(
+_LEASES = Query(
     select(leases)
     .where(is_lease, *_listed)
     .order_by(_c.anchor, _c.id)
     .limit(bindparam("limit"))
-    .offset(bindparam("offset"))
+    .offset(bindparam("offset")),
+    LeaseRow,
 )
-_COUNT = Sql(select(func.count()).select_from(leases).where(is_lease, *_listed))
-_WAITERS = Sql(select(leases).where(is_waiter, *_listed))
+_COUNT = Query(select(func.count()).select_from(leases).where(is_lease, *_listed), int)
+_WAITERS = Query(select(leases).where(is_waiter, *_listed), LeaseRow)
 
 
 def _still_granted(tx: Tx, answer: Granted) -> bool:
-    lease = tx.one(_LEASE, lease_id=answer.lease_id, now=tx.now)
+    lease = tx.first(_LEASE, lease_id=answer.lease_id, now=tx.now)
     return lease is not None and lease.expires_at >= to_micros(answer.expires_at)
 
 
@@ -65,7 +69,7 @@ def _gone(lease_id: int) -> str:
     return f"Lease {lease_id} is not in force: it has expired, or was released or broken."
 
 
-def _anothers(tx: Tx, lease: Row) -> Forbidden:
+def _anothers(tx: Tx, lease: LeaseRow) -> Forbidden:
     return Forbidden(
         f"{held_by(tx, lease)} It is not yours; only an operator can break it.", code="not_holder"
     )
@@ -90,7 +94,7 @@ def acquire(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
 @write("leases.renew", TEAM, needs_identity=True, tool="renewLease", recheck=_still_granted)
 def renew(tx: Tx, args: RenewLease) -> Granted:
     """Extend a lease of yours. If it has ended, this fails with `lease_lost`: stop using the resource."""
-    lease = tx.one(_LEASE, lease_id=args.lease_id, now=tx.now)
+    lease = tx.first(_LEASE, lease_id=args.lease_id, now=tx.now)
     if lease is None:
         raise Conflict(f"{_gone(args.lease_id)} Acquire it again.", code="lease_lost")
     if lease.holder != tx.caller.id:
@@ -105,7 +109,7 @@ def release(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
         return _release_resource(tx, args)
     if rows := tx.all(_RELEASE, lease_id=args.lease_id, holder=tx.caller.id, now=tx.now):
         return Released(resources=ended(tx, "lease.released", rows))
-    if lease := tx.one(_LEASE, lease_id=args.lease_id, now=tx.now):
+    if lease := tx.first(_LEASE, lease_id=args.lease_id, now=tx.now):
         raise _anothers(tx, lease)
     return NotHeld(message=_gone(args.lease_id))
 
@@ -143,7 +147,7 @@ def break_lease(tx: Tx, args: BreakLease) -> Broken | NotHeld:
 @read("leases.check", TEAM)
 def check(tx: Tx, args: CheckLease) -> LeaseValidity:
     """Whether a lease is in force under this fencing token. A resource's guard asks before it acts."""
-    lease = tx.one(_LEASE, lease_id=args.lease_id, now=tx.now)
+    lease = tx.first(_LEASE, lease_id=args.lease_id, now=tx.now)
     return LeaseValidity(valid=lease is not None and lease.id == args.fencing_token)
 
 
@@ -153,11 +157,11 @@ def list_leases(tx: Tx, args: ListLeases) -> Leases:
     chosen = {"now": tx.now, "holder": args.holder or ""}
     if args.resource is None:
         page = tx.all(_LEASES, limit=args.limit, offset=args.offset, **chosen)
-        total, waiters = tx.value(_COUNT, **chosen), tx.all(_WAITERS, **chosen)
+        total, waiters = tx.one(_COUNT, **chosen), tx.all(_WAITERS, **chosen)
     else:
         resource, overlap = normalise(args.resource), Comparer().overlap
         rows = _LISTED_NEAR(tx, resource, False, most=2**62, **chosen)
-        rows = [row for row in rows if overlap(resource, False, row.resource, bool(row.files))]
+        rows = [row for row in rows if overlap(resource, False, row.resource, row.files)]
         found = sorted((row for row in rows if not row.ticket), key=lambda row: (row.anchor, row.id))
         page, total = found[args.offset :][: args.limit], len(found)
         waiters = [row for row in rows if row.ticket]

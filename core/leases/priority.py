@@ -5,20 +5,21 @@ from sqlalchemy import bindparam, delete, select
 from towline.core.base.clock import SECOND
 from towline.core.identity.registration import name_of
 from towline.core.leases.config import LeasesConfig
+from towline.core.leases.rows import PriorityRow
 from towline.core.leases.tables import lease_priorities
-from towline.core.store.sql import Sql, upsert
+from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
 
 _named = lease_priorities.c.name == bindparam("name")
-_ONE = Sql(select(lease_priorities.c.priority).where(_named))
-_ALL = Sql(select(lease_priorities))
+_ONE = Query(select(lease_priorities.c.priority).where(_named), int)
+_ALL = Query(select(lease_priorities), PriorityRow)
 _SET = upsert(lease_priorities, lambda new: {"priority": new.priority})
 _UNSET = Sql(delete(lease_priorities).where(_named))
 
 
 def priority_of(tx: Tx, holder: str) -> int:
     name = name_of(holder)
-    chosen: int | None = tx.value(_ONE, name=name)
+    chosen = tx.first(_ONE, name=name)
     return tx.config[LeasesConfig].leases.priority.get(name, 0) if chosen is None else chosen
 
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
-from towline.core.base.clock import spell_duration, to_datetime
+from towline.core.base.clock import to_datetime
+from towline.core.base.units import spell_duration
 from towline.core.leases.models import LeaseHeld, LeaseInfo, LeaseWaiter
-from towline.core.store.transaction import Row, Tx
+from towline.core.leases.rows import EndedLease, LeaseRow
+from towline.core.store.transaction import Tx
 
 MAX_SHOWN = 20
 
 _SHOWN_FOR_BOTH = ("resource", "holder", "label", "owner", "mode", "reason")
 
 
-def lease_info(row: Row) -> LeaseInfo:
+def lease_info(row: LeaseRow) -> LeaseInfo:
     return LeaseInfo(
         lease_id=row.id,
         automatic=row.automatic,
@@ -21,25 +23,27 @@ def lease_info(row: Row) -> LeaseInfo:
     )
 
 
-def waiter_info(row: Row) -> LeaseWaiter:
+def waiter_info(row: LeaseRow) -> LeaseWaiter:
     return LeaseWaiter(since=to_datetime(row.since), **{name: getattr(row, name) for name in _SHOWN_FOR_BOTH})
 
 
-def who(row: Row) -> str:
-    return f"{row.label} ({row.owner})" if row.owner else str(row.label)
+def who(row: LeaseRow) -> str:
+    return f"{row.label} ({row.owner})" if row.owner else row.label
 
 
-def what(rows: Sequence[Row]) -> str:
+def what(rows: Sequence[EndedLease]) -> str:
     return f"`{rows[0].resource}`" + (f" and {len(rows) - 1} more" if len(rows) > 1 else "")
 
 
-def held_by(tx: Tx, row: Row) -> str:
+def held_by(tx: Tx, row: LeaseRow) -> str:
     reason = f" ({row.reason})" if row.reason else ""
     left = spell_duration(row.expires_at - tx.now)
     return f"`{row.resource}` is held by {who(row)} for another {left}{reason}."
 
 
-def refusal(tx: Tx, holders: list[Row], ahead: list[Row], cycle: list[Row] | None = None) -> LeaseHeld:
+def refusal(
+    tx: Tx, holders: list[LeaseRow], ahead: list[LeaseRow], cycle: list[LeaseRow] | None = None
+) -> LeaseHeld:
     holders = list({(row.id, row.position): row for row in holders}.values())
     if cycle:
         steps = (

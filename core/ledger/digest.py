@@ -1,10 +1,8 @@
 """The optional daily digest."""
 
 from datetime import datetime
-from decimal import Decimal
 
 from towline.core.base.clock import to_datetime, to_micros
-from towline.core.base.models import to_nanos
 from towline.core.base.units import dollars
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.reports import ReportSpend, report
@@ -31,14 +29,10 @@ def post_digest(tx: Tx) -> None:
     by_agent, by_model = (report(tx, ReportSpend(by=by, until=due, limit=SHOWN)) for by in ("agent", "model"))
     if not by_agent.responses:
         return
-    notional = f", of which {_usd(by_agent.notional_usd)} is notional" if by_agent.notional_usd else ""
-    lines = [f"Spend in the 24 hours to {due:%H:%M %Z}: {_usd(by_agent.total_usd)}{notional}."]
+    notional = f", of which {dollars(by_agent.notional_usd)} is notional" if by_agent.notional_usd else ""
+    lines = [f"Spend in the 24 hours to {due:%H:%M %Z}: {dollars(by_agent.total_usd)}{notional}."]
     for part in (by_agent, by_model):
         if part.rows:
-            lines.append(f"By {part.by}: {', '.join(f'{row.key} {_usd(row.usd)}' for row in part.rows)}.")
-    lines.append(f"Open tasks promise {_usd(totals(tx, TotalBook()).total)} more.")
+            lines.append(f"By {part.by}: {', '.join(f'{row.key} {dollars(row.usd)}' for row in part.rows)}.")
+    lines.append(f"Open tasks promise {dollars(totals(tx, TotalBook()).total)} more.")
     announce(tx, "budget.digest", "\n".join(lines), alone=True)
-
-
-def _usd(amount: Decimal) -> str:
-    return dollars(to_nanos(amount))

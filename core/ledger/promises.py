@@ -4,44 +4,42 @@ The topic `budget` is woken whenever a throttled taker might now fit.
 """
 
 from decimal import Decimal
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select, update
 
 from towline.core.base.clock import DAY, SECOND
-from towline.core.base.models import MAX_USD, NANOS_PER_USD, to_nanos
+from towline.core.base.models import MAX_USD
+from towline.core.base.units import NANOS_PER_USD, to_nanos
 from towline.core.ledger.books import journal
 from towline.core.ledger.config import LedgerConfig
+from towline.core.ledger.rows import PromiseRow
 from towline.core.ledger.scopes import Party, calling_party, split
 from towline.core.ledger.tables import promises, sums
 from towline.core.ledger.throttle import alerts
 from towline.core.ledger.throttle.fail_open import guarded
 from towline.core.ledger.throttle.gate import DEGRADED, Admission, decide
 from towline.core.ledger.throttle.overrides import list_overrides
-from towline.core.store.sql import Sql, total, upsert
-from towline.core.store.transaction import Row, Tx
-
-__all__ = [
-    "Admission",
-    "admit",
-    "assign_promise",
-    "close_promise",
-    "extend_hold",
-    "open_promise",
-    "release_hold",
-    "urgent_tasks",
-]
+from towline.core.store.sql import Query, Sql, total, upsert
+from towline.core.store.transaction import Tx
 
 RECENT_TASKS = 20
 
+
+class _Cost(NamedTuple):
+    project: str | None
+    cost: int
+
+
 _c = promises.c
-_FIND = Sql(select(promises).where(_c.task == bindparam("task")))
+_FIND = Query(select(promises).where(_c.task == bindparam("task")), PromiseRow)
 _SAVE = upsert(promises, lambda new: {name: new[name] for name in _c.keys()[1:]})
 _EXTEND = Sql(
     update(promises)
     .where(_c.task == bindparam("which"), _c.state == "held")
     .values(held_until=bindparam("until"))
 )
-_RECENT_COSTS = Sql(
+_RECENT_COSTS = Query(
     select(
         _c.project,
         select(total(sums.c.amount))
@@ -52,7 +50,8 @@ _RECENT_COSTS = Sql(
     )
     .where(_c.done_at.is_not(None))
     .order_by(_c.done_at.desc())
-    .limit(5 * RECENT_TASKS)
+    .limit(5 * RECENT_TASKS),
+    _Cost,
 )
 _ASSIGN = Sql(update(promises).where(_c.task == bindparam("which")).values(assignee=bindparam("name")))
 _NEVER_HELD = {
@@ -101,7 +100,7 @@ def admit(tx: Tx, task_id: int | str, estimate_nanos: int, project: str | None, 
         times = {"held_since": tx.now, "held_until": hold_until}
         _save(
             tx,
-            find(tx, task),
+            tx.one(_FIND, task=task),
             state="held",
             waiting=0,
             held=estimate_nanos,
@@ -162,17 +161,17 @@ def draw(tx: Tx, task: str, nanos: int) -> None:
         _save(tx, promise, held=promise.held - drawn)
 
 
-def find(tx: Tx, task: str) -> Row:
-    return tx.one(_FIND, task=task)
+def find(tx: Tx, task: str) -> PromiseRow | None:
+    return tx.first(_FIND, task=task)
 
 
-def holder(promise: Row) -> Party:
+def holder(promise: PromiseRow) -> Party:
     project = promise.held_project or promise.project
     who = promise.token_id, promise.agent, promise.identity, promise.owner
-    return Party(*who, project, promise.task, notional=bool(promise.notional))
+    return Party(*who, project, promise.task, notional=promise.notional)
 
 
-def _save(tx: Tx, promise: Row, **changes: object) -> None:
+def _save(tx: Tx, promise: PromiseRow, **changes: object) -> None:
     tx.run(_SAVE, **promise._asdict() | changes)
 
 
@@ -191,4 +190,4 @@ def _usual_cost(tx: Tx, project: str | None) -> int:
     costs = [row.cost for row in [row for row in recent if row.project == project] or recent][:RECENT_TASKS]
     if not costs:
         return to_nanos(tx.config[LedgerConfig].spend.default_estimate_usd)
-    return int(min(sum(costs) // len(costs), MAX_USD * NANOS_PER_USD))
+    return min(sum(costs) // len(costs), MAX_USD * NANOS_PER_USD)

@@ -1,26 +1,19 @@
 """Whom a budget covers, and whom an entry belongs to."""
 
 import hashlib
-import struct
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field
 from pydantic_core import to_json
-from sqlalchemy import bindparam, select
 
 from towline.core.base.models import MAX_NAME_CHARS, Storable
-from towline.core.identity.tables import agents
-from towline.core.store.sql import Sql
+from towline.core.identity.lookup import project_of
 from towline.core.store.transaction import Tx
 
 FLEET = "fleet"
 SCOPE_KINDS = ("agent", "owner", "project")
 NO_TOKEN = -1
-
-_HASHER = hashlib.blake2b(digest_size=8)
-_PROJECT = Sql(select(agents.c.project).where(agents.c.identity == bindparam("identity")))
 
 
 def _checked(scope: str) -> str:
@@ -41,22 +34,9 @@ def split(scope: str) -> tuple[str, str]:
     return kind, key
 
 
-def scope_words(scope: str) -> str:
-    return "the fleet" if scope == FLEET else " ".join(split(scope))
-
-
-def digests(values: Iterable[object]) -> list[int]:
-    """Ids that follow from the content, so that a row can be named without being looked up."""
-    packed = []
-    for text in map(to_json, values):
-        hasher = _HASHER.copy()
-        hasher.update(text)
-        packed.append(hasher.digest())
-    return list(struct.unpack(f">{len(packed)}q", b"".join(packed)))
-
-
 def digest(value: object) -> int:
-    return digests([value])[0]
+    """An id that follows from the content, so that a row can be named without being looked up."""
+    return int.from_bytes(hashlib.blake2b(to_json(value), digest_size=8).digest(), signed=True)
 
 
 class Party(NamedTuple):
@@ -82,7 +62,7 @@ def calling_party(tx: Tx) -> Party:
     caller = tx.caller
     if caller.token_id is None:
         return Party(owner=caller.slack_user, identity=caller.id)
-    project = tx.value(_PROJECT, identity=caller.identity) if caller.identity else None
+    project = project_of(tx, caller.identity)
     return Party(
         caller.token_id, caller.name, caller.identity, caller.owner, project, notional=caller.flat_rate
     )

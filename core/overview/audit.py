@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
@@ -12,7 +13,8 @@ from towline.core.identity.authenticate import ADMIN
 from towline.core.identity.tables import tokens
 from towline.core.overview.events import Event, to_event, visible
 from towline.core.registry import read
-from towline.core.store.sql import Sql, one_of
+from towline.core.store.rows import EventRow
+from towline.core.store.sql import Query, one_of
 from towline.core.store.tables import events
 from towline.core.store.transaction import Tx
 
@@ -27,16 +29,23 @@ ROUTINE = (
     "message.posted",
 )
 
+
+class _TokenName(NamedTuple):
+    id: int
+    name: str
+
+
 _c = events.c
-_NEXT_KIND = Sql(select(func.min(_c.kind)).where(_c.kind > bindparam("kind")))
-_NEWEST = Sql(
+_NEXT_KIND = Query(select(func.min(_c.kind)).where(_c.kind > bindparam("kind")), str)
+_NEWEST = Query(
     select(events)
     # A range on the kind keeps PostgreSQL on its index, instead of walking back through all ids.
     .where(_c.kind >= bindparam("kind"), _c.kind <= bindparam("kind"), _c.id < bindparam("before"))
     .order_by(_c.kind.desc(), _c.id.desc())
-    .limit(bindparam("most"))
+    .limit(bindparam("most")),
+    EventRow,
 )
-_TOKEN_NAMES = Sql(select(tokens.c.id, tokens.c.name).where(one_of(tokens.c.id, "ids")))
+_TOKEN_NAMES = Query(select(tokens.c.id, tokens.c.name).where(one_of(tokens.c.id, "ids")), _TokenName)
 
 
 class ReadAudit(Input):
@@ -82,6 +91,7 @@ def read_audit(tx: Tx, args: ReadAudit) -> AuditPage:
 
 def _kinds(tx: Tx) -> Iterator[str]:
     """One step in the index for each kind, however long the log."""
-    kind = ""
-    while kind := tx.value(_NEXT_KIND, kind=kind):
+    kind = tx.first(_NEXT_KIND, kind="")
+    while kind:
         yield kind
+        kind = tx.first(_NEXT_KIND, kind=kind)

@@ -13,19 +13,21 @@ from towline.core.base.clock import DAY, to_datetime
 from towline.core.base.models import MAX_LIST_ITEMS, Id, Name, Output, Waitable
 from towline.core.registry import periodic, read
 from towline.core.store.config import LimitsConfig
-from towline.core.store.sql import Sql
+from towline.core.store.rows import EventRow
+from towline.core.store.sql import Query, Sql
 from towline.core.store.tables import events
-from towline.core.store.transaction import SWEEP_ROWS, Row, Tx
+from towline.core.store.transaction import SWEEP_ROWS, Tx
 
 OPEN_TO_ALL = ("agent.", "lease.", "task.", "budget.")
 """The kinds that agents and members may follow. Operators see the whole log."""
 
 MAX_SCANNED = 5_000
 
-_AFTER = Sql(
-    select(events).where(events.c.id > bindparam("cursor")).order_by(events.c.id).limit(bindparam("most"))
+_AFTER = Query(
+    select(events).where(events.c.id > bindparam("cursor")).order_by(events.c.id).limit(bindparam("most")),
+    EventRow,
 )
-_LAST = Sql(select(func.max(events.c.id)))
+_LAST = Query(select(func.max(events.c.id)), int)
 _FORGET = Sql(
     delete(events).where(
         events.c.id.in_(select(events.c.id).where(events.c.id < bindparam("before")).limit(SWEEP_ROWS))
@@ -60,11 +62,11 @@ def visible(tx: Tx, kind: str) -> bool:
     return tx.caller.role in (Role.OPERATOR, Role.SYSTEM) or kind.startswith(OPEN_TO_ALL)
 
 
-def to_event(row: Row) -> Event:
+def to_event(row: EventRow) -> Event:
     return Event(**row._asdict() | {"at": to_datetime(row.at), "data": json.loads(row.data)})
 
 
-def _after(tx: Tx, cursor: int, page: int) -> Iterator[Row]:
+def _after(tx: Tx, cursor: int, page: int) -> Iterator[EventRow]:
     """Up to `MAX_SCANNED` events, in pages that grow only for as long as more are wanted."""
     left = MAX_SCANNED
     while page := min(page, left):
@@ -78,7 +80,7 @@ def _after(tx: Tx, cursor: int, page: int) -> Iterator[Row]:
 @read("events.list", TEAM, slow=True)
 def follow(tx: Tx, args: Follow) -> Events:
     """Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one."""
-    cursor = (tx.value(_LAST) or 0) if args.cursor is None else args.cursor
+    cursor = (tx.first(_LAST) or 0) if args.cursor is None else args.cursor
     kinds, found = tuple(args.kinds) or ("",), list[Event]()
     scanned = 0
     for row in _after(tx, cursor, args.limit):

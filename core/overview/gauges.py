@@ -1,6 +1,7 @@
 """What monitoring reads from the database. Every replica gives the same figures."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
@@ -11,22 +12,29 @@ from towline.core.conversation.outbox.queue import Backlog, backlog
 from towline.core.leases.conflicts import is_lease, is_waiter
 from towline.core.leases.tables import leases
 from towline.core.ledger.books import sums
+from towline.core.ledger.books.sums import Measures
 from towline.core.ledger.scopes import FLEET
 from towline.core.ledger.throttle.budgets import BudgetList, list_budgets
 from towline.core.overview import measures
 from towline.core.overview.present import OPEN_STATES, AgentCounts, count_agents
 from towline.core.overview.rollups import Reading, Total
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query
+from towline.core.store.transaction import Tx
 from towline.core.tasks.tables import tasks
+
+
+class _Live(NamedTuple):
+    number: int
+    oldest: int | None
+
 
 _live = select(func.count().label("number"), func.min(leases.c.since).label("oldest")).where(
     leases.c.position == 0, leases.c.expires_at > bindparam("now")
 )
-_LEASES = Sql(_live.where(is_lease))
-_WAITERS = Sql(_live.where(is_waiter))
-_UNREAD = Sql(select(func.count()).select_from(inbox).where(inbox.c.read_seq.is_(None)))
-_TASKS = Sql(select(func.count()).select_from(tasks).where(tasks.c.state == bindparam("state")))
+_LEASES = Query(_live.where(is_lease), _Live)
+_WAITERS = Query(_live.where(is_waiter), _Live)
+_UNREAD = Query(select(func.count()).select_from(inbox).where(inbox.c.read_seq.is_(None)), int)
+_TASKS = Query(select(func.count()).select_from(tasks).where(tasks.c.state == bindparam("state")), int)
 
 
 @dataclass(frozen=True)
@@ -40,23 +48,23 @@ class Gauges:
     longest_wait_seconds: float
     tasks: dict[str, int]
     unread: int
-    spend: Row
+    spend: Measures
     budgets: BudgetList
     outbox: Backlog
 
 
 def read_gauges(tx: Tx) -> Gauges:
-    reading, waiters = Reading.of_all_time(tx), tx.all(_WAITERS, now=tx.now)[0]
+    reading, waiters = Reading.of_all_time(tx), tx.one(_WAITERS, now=tx.now)
     return Gauges(
         agents=count_agents(tx),
         transitions=reading.totals(measures.TRANSITIONS),
         events=reading.totals(measures.EVENTS),
         wait_lengths=reading.totals(measures.WAIT_LENGTHS),
-        leases=tx.value(_LEASES, now=tx.now),
+        leases=tx.one(_LEASES, now=tx.now).number,
         waiters=waiters.number,
         longest_wait_seconds=(tx.now - (waiters.oldest or tx.now)) / SECOND,
-        tasks={state: tx.value(_TASKS, state=state) for state in OPEN_STATES},
-        unread=tx.value(_UNREAD),
+        tasks={state: tx.one(_TASKS, state=state) for state in OPEN_STATES},
+        unread=tx.one(_UNREAD),
         spend=sums.totals(tx, FLEET, 0),
         budgets=list_budgets(tx, Nothing()),
         outbox=backlog(tx),

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
 from towline.core.ledger.tables import entries
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.tables import events
 from towline.core.store.transaction import Tx
 
@@ -21,13 +21,13 @@ _STEPS = (
     *(count * HOUR for count in (1, 2, 3, 6, 12)),
     *(count * DAY for count in (1, 2, 5)),
 )
-_FIRST_EVENT = Sql(select(func.min(events.c.id)))
-_FIRST_SPEND = Sql(select(func.min(entries.c.at)).where(entries.c.book == "money"))
+_FIRST_EVENT = Query(select(func.min(events.c.id)), int)
+_FIRST_SPEND = Query(select(func.min(entries.c.at)).where(entries.c.book == "money"), int)
 
 
 def within_history(tx: Tx, period: int, at_least: int) -> int:
     """The period without the time before anything was recorded, which would fill a young server's charts."""
-    first = min(filter(None, (tx.value(_FIRST_EVENT), tx.value(_FIRST_SPEND))), default=0)
+    first = min(filter(None, (tx.first(_FIRST_EVENT), tx.first(_FIRST_SPEND))), default=0)
     return min(period, max(at_least, tx.now - first))
 
 

@@ -1,32 +1,46 @@
 """Time in each state: the intervals that the log has seen end, and the one that each agent is in now."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from towline.core.identity.states import State, quiet_before
+from towline.core.identity.lookup import quiet_before
+from towline.core.identity.rows import State
 from towline.core.identity.tables import agents
 from towline.core.overview import measures
 from towline.core.overview.rollups import Reading
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query
+from towline.core.store.transaction import Tx
 
 STATES: tuple[State, ...] = ("working", "blocked", "idle")
 
+
+class PresentAgent(NamedTuple):
+    identity: str
+    name: str
+    state: State
+    state_since: int
+    last_seen_at: int
+
+
 _c = agents.c
-_PRESENT = Sql(
+_PRESENT = Query(
     select(_c.identity, _c.name, _c.state, _c.state_since, _c.last_seen_at).where(
         _c.last_seen_at >= bindparam("since")
-    )
+    ),
+    PresentAgent,
 )
 
 
-def present_since(tx: Tx, since: int) -> list[Row]:
+def present_since(tx: Tx, since: int) -> list[PresentAgent]:
     """The agents that had not gone quiet by then."""
     return tx.all(_PRESENT, since=since - (tx.now - quiet_before(tx)))
 
 
-def seconds_by_state(tx: Tx, reading: Reading, measure: str, rows: Iterable[Row]) -> dict[State, list[float]]:
+def seconds_by_state(
+    tx: Tx, reading: Reading, measure: str, rows: Iterable[PresentAgent]
+) -> dict[State, list[float]]:
     """An open interval counts until its agent went quiet, or a crashed one would work for ever."""
     grid, edges, patience = reading.grid, reading.cells(measure), tx.now - quiet_before(tx)
     for row in rows:

@@ -9,12 +9,13 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
 from towline.core.base.clock import SECOND
 from towline.core.overview.grid import Grid
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.tables import events
 from towline.core.store.transaction import Tx
 
@@ -35,14 +36,29 @@ MILLISECOND = SECOND // 1000
 Tally = defaultdict[tuple[int, str], list[int]]
 """`[count, amount]` by the start of a cell and a key."""
 
+
+class _Count(NamedTuple):
+    kind: str
+    cell: int
+    times: int
+
+
+class _Logged(NamedTuple):
+    at: int
+    subject: str
+    data: str
+
+
 _c = events.c
 _within = _c.id > bindparam("after"), _c.id <= bindparam("through")
 _cells = select(_c.kind, ((_c.at - bindparam("origin")) // bindparam("step")).label("cell"))
 _counted = _cells.where(*_within, _c.at >= bindparam("origin")).subquery()
-_COUNTS = Sql(select(_counted, func.count().label("times")).group_by(_counted.c.cell, _counted.c.kind))
+_COUNTS = Query(
+    select(_counted, func.count().label("times")).group_by(_counted.c.cell, _counted.c.kind), _Count
+)
 _of_kind = select(_c.at, _c.subject, _c.data).where(_c.kind == bindparam("kind"), *_within)
-_OF_KIND = Sql(_of_kind)
-_WAITED = Sql(_of_kind.where(_c.data.like(bindparam("pattern"))))
+_OF_KIND = Query(_of_kind, _Logged)
+_WAITED = Query(_of_kind.where(_c.data.like(bindparam("pattern"))), _Logged)
 
 
 def edges_of(identity: str) -> str:

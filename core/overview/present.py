@@ -1,6 +1,7 @@
 """How things stand now, most urgent first. Every list is bounded and comes with its total."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
@@ -8,14 +9,16 @@ from sqlalchemy import bindparam, func, select
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import DAY, to_datetime
 from towline.core.base.errors import Invalid
-from towline.core.base.models import MAX_LIST_ITEMS, Input, Nothing, Output, Usd, to_usd
-from towline.core.base.units import many
+from towline.core.base.models import MAX_LIST_ITEMS, Input, Nothing, Output, Usd
+from towline.core.base.units import many, to_usd
 from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
-from towline.core.identity.states import quiet_before
+from towline.core.identity.lookup import quiet_before
+from towline.core.identity.rows import State
 from towline.core.identity.tables import agents
 from towline.core.leases.conflicts import is_waiter
 from towline.core.leases.models import LeaseInfo, Leases, LeaseWaiter, ListLeases
 from towline.core.leases.operations import list_leases
+from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import lease_info, waiter_info
 from towline.core.ledger.books import sums
@@ -23,10 +26,11 @@ from towline.core.ledger.throttle.balance import SEVERITY, window_start
 from towline.core.ledger.throttle.budgets import BudgetStatus, list_budgets
 from towline.core.ledger.throttle.overrides import Override
 from towline.core.registry import read
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
-from towline.core.tasks.models import ListTasks, TaskState, TaskSummary
+from towline.core.tasks.models import ListTasks, TaskSummary
 from towline.core.tasks.operations import list_tasks
+from towline.core.tasks.rows import TaskState
 
 MAX_LISTED = 50
 MAX_IN_LINE = 5
@@ -34,18 +38,31 @@ MAX_FAILED = 5
 MAX_FAILURES_READ = 100
 
 OPEN_STATES: tuple[TaskState, ...] = ("taken", "ready", "waiting")
+
+
+class _AgentCount(NamedTuple):
+    state: State
+    quiet: bool
+    number: int
+
+
 _is_quiet = (agents.c.last_seen_at < bindparam("quiet_before")).label("quiet")
-_AGENT_COUNTS = Sql(select(agents.c.state, _is_quiet, func.count()).group_by(agents.c.state, _is_quiet))
-_QUEUES = Sql(
+_AGENT_COUNTS = Query(
+    select(agents.c.state, _is_quiet, func.count().label("number")).group_by(agents.c.state, _is_quiet),
+    _AgentCount,
+)
+_QUEUES = Query(
     select(leases.c.resource)
     .where(is_waiter, leases.c.expires_at > bindparam("now"))
     .group_by(leases.c.resource)
-    .order_by(func.count().desc(), func.min(leases.c.since), leases.c.resource)
+    .order_by(func.count().desc(), func.min(leases.c.since), leases.c.resource),
+    str,
 )
-_NAMING = Sql(
+_NAMING = Query(
     select(leases)
     .where(leases.c.resource == bindparam("resource"), leases.c.expires_at > bindparam("now"))
-    .order_by(leases.c.turn, leases.c.id)
+    .order_by(leases.c.turn, leases.c.id),
+    LeaseRow,
 )
 
 
@@ -128,7 +145,7 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
     blocked.sort(key=lambda agent: (agent.last_seen_at < yesterday, agent.since, agent.identity))
     live = list_agents(tx, ListAgents(quiet=False, limit=MAX_LIST_ITEMS)).agents
     others = sorted((a for a in live if a.state != "blocked"), key=lambda a: (a.state == "idle", a.identity))
-    queues = [row.resource for row in tx.all(_QUEUES, now=tx.now)]
+    queues = tx.all(_QUEUES, now=tx.now)
     failures = list_tasks(tx, ListTasks(states=["failed"], newest_first=True, limit=MAX_FAILURES_READ)).tasks
     failures.sort(key=lambda task: task.changed_at, reverse=True)
     failed = [task for task in failures[:MAX_FAILED] if task.changed_at >= yesterday]

@@ -20,7 +20,7 @@ from towline.core.overview.measures import Tally
 from towline.core.overview.tables import rollups
 from towline.core.registry import periodic
 from towline.core.store.config import LimitsConfig
-from towline.core.store.sql import Sql, one_of, total, upsert
+from towline.core.store.sql import Query, Sql, one_of, total, upsert
 from towline.core.store.store import Store
 from towline.core.store.tables import counters, events
 from towline.core.store.transaction import Tx
@@ -37,19 +37,34 @@ _FOR_ALL_TIME = (measures.EVENTS, measures.TRANSITIONS, measures.WAIT_LENGTHS)
 _KEPT_FOR = {MINUTE: DAY, 10 * MINUTE: 4 * DAY}
 _END = 2**62
 
+
+class Total(NamedTuple):
+    key: str
+    times: int
+    amount: int
+
+
+class _Cell(NamedTuple):
+    cell: int
+    key: str
+    times: int
+    amount: int
+
+
 _c = rollups.c
 _sums = total(_c["count"]).label("times"), total(_c.amount).label("amount")
 _measure = _c.measure == bindparam("measure")
 _next = select(events.c.id).where(events.c.id > bindparam("after")).order_by(events.c.id)
-_LAST_OF_NEXT = Sql(select(func.max(_next.limit(EVENTS_AT_ONCE).subquery().c.id)))
-_CURSOR = Sql(select(counters.c.value).where(counters.c.name == CURSOR))
-_LAST = Sql(select(func.max(events.c.id)))
+_LAST_OF_NEXT = Query(select(func.max(_next.limit(EVENTS_AT_ONCE).subquery().c.id)), int)
+_CURSOR = Query(select(counters.c.value).where(counters.c.name == CURSOR), int)
+_LAST = Query(select(func.max(events.c.id)), int)
 _ADD = upsert(rollups, lambda new: {name: _c[name] + new[name] for name in ("count", "amount")})
 _cell = ((_c.start - bindparam("since")) // bindparam("step")).label("cell")
-_CELLS = Sql(
+_CELLS = Query(
     select(_cell, _c.key, *_sums)
     .where(_c.level == bindparam("level"), _measure, _c.start >= bindparam("since"))
-    .group_by(_cell, _c.key)
+    .group_by(_cell, _c.key),
+    _Cell,
 )
 _covered = union_all(
     *(
@@ -59,20 +74,16 @@ _covered = union_all(
         for n, level in enumerate(LEVELS)
     )
 ).subquery()
-_by_key = select(_covered.c.key, total(_covered.c["count"]), total(_covered.c.amount)).group_by(
-    _covered.c.key
+_by_key = select(
+    _covered.c.key, total(_covered.c["count"]).label("times"), total(_covered.c.amount).label("amount")
+).group_by(_covered.c.key)
+_LARGEST = Query(
+    _by_key.order_by(total(_covered.c.amount).desc(), _covered.c.key).limit(bindparam("most")), Total
 )
-_LARGEST = Sql(_by_key.order_by(total(_covered.c.amount).desc(), _covered.c.key).limit(bindparam("most")))
-_OF_KEYS = Sql(_by_key.where(one_of(_covered.c.key, "keys")))
+_OF_KEYS = Query(_by_key.where(one_of(_covered.c.key, "keys")), Total)
 _key = tuple(rollups.primary_key)
 _old = select(*_key).where(_c.level == bindparam("level"), _c.start < bindparam("before")).limit(5_000)
 _FORGET = Sql(delete(rollups).where(tuple_(*_key).in_(_old)))
-
-
-class Total(NamedTuple):
-    key: str
-    times: int
-    amount: int
 
 
 class Reading:
@@ -90,7 +101,7 @@ class Reading:
     def _tail(self) -> defaultdict[str, Tally]:
         grid, tx = self.grid, self._tx
         after = max(grid.since - 1, 0 if grid.level is None else _cursor(tx))
-        return measures.measure(tx, after, tx.value(_LAST) or 0, grid.since, grid.step)
+        return measures.measure(tx, after, tx.first(_LAST) or 0, grid.since, grid.step)
 
     def cells(self, measure: str) -> Tally:
         grid, tally = self.grid, measures.new_tally()
@@ -114,14 +125,14 @@ class Reading:
         if tail:
             rows += self._tx.all(_OF_KEYS, measure=measure, keys=list(tail), **cover)
         tally = measures.new_tally()
-        for key, times, amount in (*set(map(tuple, rows)), *tail.values()):
+        for key, times, amount in (*set(rows), *tail.values()):
             measures.add(tally, 0, key, times, amount)
         return sorted(_by_keys(tally).values(), key=lambda each: (-each.amount, each.key))[:most]
 
 
 def _cursor(tx: Tx) -> int:
     """From the table, so that it is of the same snapshot as the sums."""
-    return tx.value(_CURSOR) or 0
+    return tx.first(_CURSOR) or 0
 
 
 def _by_keys(tally: Tally) -> dict[str, Total]:
@@ -153,14 +164,14 @@ async def keep_up(store: Store) -> None:
 
 async def catch_up(store: Store) -> None:
     """Add up every event logged so far. Only the storing of the sums takes the writer's time."""
-    last = await store.read(lambda tx: tx.value(_LAST) or 0)
+    last = await store.read(lambda tx: tx.first(_LAST) or 0)
     while step := await store.read(partial(_next_step, last=last), slow=True):
         await store.write(partial(_take, step=step))
 
 
 def _next_step(tx: Tx, last: int) -> _Step | None:
     after = _cursor(tx)
-    if after >= last or (through := tx.value(_LAST_OF_NEXT, after=after)) is None:
+    if after >= last or (through := tx.first(_LAST_OF_NEXT, after=after)) is None:
         return None
     tallies = measures.measure(tx, after, through, 0, LEVELS[0])
     return _Step(after, through, [row for name, tally in tallies.items() for row in _rows(tx, name, tally)])

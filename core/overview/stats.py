@@ -8,16 +8,21 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from towline.core.base.caller import TEAM
-from towline.core.base.clock import MINUTE, SECOND, spell_duration, to_datetime
-from towline.core.base.models import NANOS_PER_USD, Input, Output
-from towline.core.base.units import dollars, many, window_words
+from towline.core.base.clock import MINUTE, SECOND, to_datetime
+from towline.core.base.models import Input, Output
+from towline.core.base.units import NANOS_PER_USD, many, nanos_as_dollars, spell_duration, spell_window
 from towline.core.charts.chart import MAX_POINTS, Chart, ChartKey, ChartSeries, short_labels
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.periods import TimeZone
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import FLEET
-from towline.core.ledger.throttle.balance import DEFAULT_WINDOW_SECONDS, budgets_of, counted, window_start
+from towline.core.ledger.throttle.balance import (
+    DEFAULT_WINDOW_SECONDS,
+    counted,
+    find_budget,
+    window_start,
+)
 from towline.core.overview import measures
 from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
 from towline.core.overview.intervals import STATES, present_since, seconds_by_state
@@ -95,22 +100,24 @@ def _ranking(key: ChartKey, title: str, finding: str, unit: str, values: Mapping
 
 def _spend(period: _Period) -> Chart:
     tx = period.tx
-    budget = next(iter(budgets_of(tx, [FLEET])), None)
+    budget = find_budget(tx, FLEET)
     window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
     ends = period.reading.grid.ends
     spent = [counted(tx, sums.totals(tx, FLEET, window_start(end, window), end + 1)) for end in ends]
     series = {"spent": [nanos / NANOS_PER_USD for nanos in spent]}
-    finding = f"The fleet spent {dollars(spent[-1])} in the last {window_words(window)}"
+    finding = f"The fleet spent {nanos_as_dollars(spent[-1])} in the last {spell_window(window)}"
     if budget is None:
         finding += ", and has no budget."
     else:
         limit = budget.limit_nanos
         series["limit"] = [limit / NANOS_PER_USD] * len(ends)
         share = (
-            f"{spent[-1] * 100 // limit}% of" if spent[-1] < limit else f"{dollars(spent[-1] - limit)} over"
+            f"{spent[-1] * 100 // limit}% of"
+            if spent[-1] < limit
+            else f"{nanos_as_dollars(spent[-1] - limit)} over"
         )
-        finding += f": {'all of' if spent[-1] == limit else share} its limit of {dollars(limit)}."
-    unit = f"dollars per {window_words(window)}"
+        finding += f": {'all of' if spent[-1] == limit else share} its limit of {nanos_as_dollars(limit)}."
+    unit = f"dollars per {spell_window(window)}"
     return period.over_time("spend", "Spend against the limit", finding, unit, series)
 
 
@@ -121,8 +128,10 @@ def _spenders(period: _Period) -> Chart:
     ]
     finding = f"No agent has spent anything {period.since}."
     if rows:
-        whole = dollars(sums.totals(tx, FLEET, since).amount)
-        finding = f"{rows[0].key} spent the most {period.since}: {dollars(rows[0].amount)} of {whole}."
+        whole = nanos_as_dollars(sums.totals(tx, FLEET, since).amount)
+        finding = (
+            f"{rows[0].key} spent the most {period.since}: {nanos_as_dollars(rows[0].amount)} of {whole}."
+        )
     values = {row.key: row.amount / NANOS_PER_USD for row in rows}
     return _ranking("spenders", "Spend by agent", finding, "dollars", values)
 

@@ -9,15 +9,16 @@ from sqlalchemy import bindparam, select
 from towline.core.base.caller import PEOPLE
 from towline.core.base.clock import MINUTE, SECOND, to_datetime
 from towline.core.base.models import Id, Input, Name, Output
-from towline.core.identity.states import State, quiet_before
+from towline.core.identity.lookup import quiet_before
+from towline.core.identity.rows import State
 from towline.core.overview import measures
 from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
-from towline.core.overview.intervals import STATES, present_since, seconds_by_state
+from towline.core.overview.intervals import STATES, PresentAgent, present_since, seconds_by_state
 from towline.core.overview.rollups import Reading
 from towline.core.registry import read
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.tables import events
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 
 MAX_AGENTS = 50
 FINE_CELLS = 240
@@ -26,12 +27,13 @@ MAX_EVENTS_READ = 3_000
 COARSE_CELLS = 72
 MAX_SLOTS = 300
 
-_PAST_THE_LIMIT = Sql(
+_PAST_THE_LIMIT = Query(
     select(events.c.id)
     .where(events.c.id >= bindparam("since"))
     .order_by(events.c.id)
     .limit(1)
-    .offset(MAX_EVENTS_READ)
+    .offset(MAX_EVENTS_READ),
+    int,
 )
 
 
@@ -90,13 +92,13 @@ def get_timeline(tx: Tx, args: GetTimeline) -> Timeline:
 
 def _grid(tx: Tx, period: int) -> Grid:
     period = within_history(tx, period, MINUTE)
-    if tx.value(_PAST_THE_LIMIT, since=tx.now - period):
+    if tx.first(_PAST_THE_LIMIT, since=tx.now - period):
         return Grid.by_slots(tx.now, period, COARSE_CELLS, MAX_SLOTS)
     step = -(-period // FINE_CELLS // measures.MILLISECOND) * measures.MILLISECOND
     return Grid((tx.now - period) // step * step, tx.now, step, None)
 
 
-def _of_agent(tx: Tx, reading: Reading, row: Row, quiet: bool) -> AgentTimeline:
+def _of_agent(tx: Tx, reading: Reading, row: PresentAgent, quiet: bool) -> AgentTimeline:
     seconds = seconds_by_state(tx, reading, measures.edges_of(row.identity), [row])
     mostly = [
         STATES[cell.index(max(cell))] if any(cell) else None for cell in zip(*seconds.values(), strict=True)

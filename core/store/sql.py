@@ -1,12 +1,11 @@
 """SQLAlchemy Core statements, compiled once per database and then run straight on the driver."""
 
-import re
-from collections import namedtuple
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_type_hints
 
-from sqlalchemy import Boolean, ColumnElement, Table, bindparam, cast, func, select
+from sqlalchemy import Boolean, ColumnElement, Table, bindparam, cast, func, insert, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import ClauseElement
@@ -17,17 +16,22 @@ from towline.core.store.schema import Int
 
 DialectName = Literal["sqlite", "postgresql"]
 
-_DIALECTS: dict[DialectName, Any] = {
-    "sqlite": sqlite.dialect(paramstyle="named"),
-    "postgresql": postgresql.psycopg.dialect(),  # type: ignore[no-untyped-call]
+R = TypeVar("R")
+
+_DIALECTS: dict[tuple[DialectName, bool], Any] = {
+    ("sqlite", False): sqlite.dialect(paramstyle="named"),
+    ("sqlite", True): sqlite.dialect(paramstyle="qmark"),
+    ("postgresql", False): postgresql.psycopg.dialect(),  # type: ignore[no-untyped-call]
+    ("postgresql", True): postgresql.psycopg.dialect(paramstyle="format"),  # type: ignore[no-untyped-call]
 }
+"""By database, and by whether parameters are given by position."""
 
 
 class Compiled(NamedTuple):
     text: str
     writes: bool
-    row: Callable[[Iterable[Any]], Any]
     json_lists: tuple[str, ...]
+    """The list parameters that SQLite needs as JSON."""
 
 
 class _InlineConstants(SQLCompiler):
@@ -42,11 +46,11 @@ class _InlineConstants(SQLCompiler):
 
 _COMPILERS = {
     name: type("Compiler", (_InlineConstants, dialect.statement_compiler), {})
-    for name, dialect in _DIALECTS.items()
+    for (name, _), dialect in _DIALECTS.items()
 }
 
 
-class Sql(dict[DialectName, Compiled]):
+class Sql:
     """A statement, built once. Whatever varies, and all that a caller sent, goes in as a `bindparam`.
 
     Where the two databases differ, pass a function from the database's name to the statement.
@@ -54,26 +58,53 @@ class Sql(dict[DialectName, Compiled]):
 
     def __init__(self, clause: ClauseElement | Callable[[DialectName], ClauseElement]) -> None:
         self._clause = clause
+        self._compiled: dict[tuple[DialectName, bool], Compiled] = {}
 
-    def __missing__(self, name: DialectName) -> Compiled:
-        clause = self._clause if isinstance(self._clause, ClauseElement) else self._clause(name)
-        compiler = _COMPILERS[name](_DIALECTS[name], clause)
-        columns = getattr(clause, "exported_columns", {}).keys()
-        row = namedtuple("row", columns, rename=True)  # type: ignore[misc]
-        self[name] = Compiled(compiler.string, clause.is_dml, row._make, compiler.json_lists)
-        return self[name]
+    def clause(self, dialect: DialectName) -> ClauseElement:
+        return self._clause if isinstance(self._clause, ClauseElement) else self._clause(dialect)
+
+    def compiled(self, dialect: DialectName, positional: bool = False) -> Compiled:
+        key = dialect, positional
+        if key not in self._compiled:
+            clause = self.clause(dialect)
+            compiler = _COMPILERS[dialect](_DIALECTS[key], clause)
+            self._compiled[key] = Compiled(compiler.string, clause.is_dml, compiler.json_lists)
+        return self._compiled[key]
 
 
-@cache
-def for_tuples(insert: str, dialect: DialectName, count: int) -> str:
-    """The text of an insert of one row by name, as that of `count` rows by position."""
-    named, positional = (r":\w+", "?") if dialect == "sqlite" else (r"%\(\w+\)s", "%s")
-    head, rest = insert.split(" VALUES ")
-    if dialect == "sqlite":
-        # A failure undoes the whole savepoint, so the statement need not keep its own copy of each page.
-        head = head.replace("INSERT", "INSERT OR FAIL", 1)
-    row, *conflict = rest.partition(" ON CONFLICT ")
-    return f"{head} VALUES {', '.join([re.sub(named, positional, row)] * count)}{''.join(conflict)}"
+class Query(Sql, Generic[R]):
+    """A statement that returns rows, with their type: a `NamedTuple`, or for one column that column's type.
+
+    `tests/foundation/test_rows.py` holds each declared type against its statement's columns.
+    """
+
+    def __init__(self, clause: ClauseElement | Callable[[DialectName], ClauseElement], row: type[R]) -> None:
+        super().__init__(clause)
+        self.row = row
+
+    @cached_property
+    def read(self) -> Callable[[Sequence[Any]], R]:
+        """Makes a row from the values that the driver returns."""
+        if not issubclass(self.row, tuple):
+            return itemgetter(0)
+        make: Callable[[Sequence[Any]], R] = self.row._make  # type: ignore[attr-defined]
+        kinds = get_type_hints(self.row).values()
+        booleans = [position for position, kind in enumerate(kinds) if kind in (bool, bool | None)]
+
+        def make_with_booleans(values: Sequence[Any]) -> R:
+            # SQLite returns 0 and 1.
+            values = list(values)
+            for position in booleans:
+                if values[position] is not None:
+                    values[position] = bool(values[position])
+            return make(values)
+
+        return make_with_booleans if booleans else make
+
+
+def bulk_insert(table: Table) -> Sql:
+    """For `Tx.insert`. A failure undoes the whole savepoint, so SQLite need not be able to undo each row."""
+    return Sql(insert(table).prefix_with("OR FAIL", dialect="sqlite"))
 
 
 class one_of(FunctionElement[bool]):
@@ -111,7 +142,7 @@ def _compile_each(element: _each, compiler: Any, **kw: Any) -> str:
     return f"json_each({compiler.process(parameter, **kw)})"
 
 
-def by_ids(table: Table, *columns: ColumnElement[Any]) -> Sql:
+def by_ids(table: Table, row: type[R], *columns: ColumnElement[Any]) -> Query[R]:
     """Columns of the rows that `ids` lists, which may be thousands. A row may come more than once."""
 
     def build(name: DialectName) -> ClauseElement:
@@ -121,7 +152,7 @@ def by_ids(table: Table, *columns: ColumnElement[Any]) -> Sql:
         ids = _each(bindparam("ids")).table_valued("value")
         return select(*columns).join_from(ids, table, table.c.id == ids.c.value)
 
-    return Sql(build)
+    return Query(build, row)
 
 
 def total(column: ColumnElement[Any]) -> ColumnElement[int]:
@@ -133,10 +164,10 @@ def upsert(table: Table, changes: Callable[[Any], dict[str, Any]] | None = None)
     """Insert a whole row. If its primary key exists, set `changes(new row)`, or without that do nothing."""
 
     def build(name: DialectName) -> ClauseElement:
-        insert = (sqlite.insert if name == "sqlite" else postgresql.insert)(table)
+        statement = (sqlite.insert if name == "sqlite" else postgresql.insert)(table)
         key = list(table.primary_key)
         if changes is None:
-            return insert.on_conflict_do_nothing(index_elements=key)
-        return insert.on_conflict_do_update(index_elements=key, set_=changes(insert.excluded))
+            return statement.on_conflict_do_nothing(index_elements=key)
+        return statement.on_conflict_do_update(index_elements=key, set_=changes(statement.excluded))
 
     return Sql(build)

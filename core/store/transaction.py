@@ -1,25 +1,21 @@
 """What an operation receives: a connection, the time, and the caller."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import to_json
 
 from towline.core.base.caller import Caller
 from towline.core.base.config import Config
 from towline.core.base.services import Services
-from towline.core.store.sql import DialectName, Sql, for_tuples
+from towline.core.store.sql import DialectName, Query, Sql
 
-Row = Any
-"""A named tuple of the statement's columns."""
+R = TypeVar("R")
 
 SWEEP_ROWS = 1_000
 """The limit of a statement given to `Tx.sweep`."""
-
-ROWS_PER_INSERT = 100
 
 
 @dataclass(slots=True)
@@ -100,29 +96,25 @@ class Tx:
 
     def run_many(self, sql: Sql, rows: Iterable[Mapping[str, Any]]) -> None:
         self._before_writing()
-        self._batch.cursor.executemany(sql[self.dialect].text, rows)
+        self._batch.cursor.executemany(sql.compiled(self.dialect).text, rows)
 
-    def insert(self, sql: Sql, rows: Sequence[tuple[Any, ...]]) -> None:
-        """`run_many` for thousands of rows with distinct keys, each in the order of the table's columns."""
+    def insert(self, sql: Sql, rows: Iterable[tuple[Any, ...]]) -> None:
+        """Insert many whole rows, each a tuple in the order of the table's columns."""
         self._before_writing()
-        whole = len(rows) - len(rows) % ROWS_PER_INSERT
-        groups = [tuple(chain(*rows[at : at + ROWS_PER_INSERT])) for at in range(0, whole, ROWS_PER_INSERT)]
-        for count, values in ((ROWS_PER_INSERT, groups), (1, rows[whole:])):
-            if values:
-                text = for_tuples(sql[self.dialect].text, self.dialect, count)
-                self._batch.cursor.executemany(text, values)
+        self._batch.cursor.executemany(sql.compiled(self.dialect, positional=True).text, rows)
 
-    def all(self, sql: Sql, /, **parameters: Any) -> list[Row]:
-        return list(map(sql[self.dialect].row, self._execute(sql, parameters).fetchall()))
+    def all(self, query: Query[R], /, **parameters: Any) -> list[R]:
+        return list(map(query.read, self._execute(query, parameters).fetchall()))
 
-    def one(self, sql: Sql, /, **parameters: Any) -> Row | None:
-        rows = self._execute(sql, parameters).fetchall()
-        return sql[self.dialect].row(rows[0]) if rows else None
+    def first(self, query: Query[R], /, **parameters: Any) -> R | None:
+        """The first row, or None if there is no row or its only column is null."""
+        rows = self._execute(query, parameters).fetchall()
+        return query.read(rows[0]) if rows else None
 
-    def value(self, sql: Sql, /, **parameters: Any) -> Any:
-        """The first column of the first row, or None."""
-        rows = self._execute(sql, parameters).fetchall()
-        return rows[0][0] if rows else None
+    def one(self, query: Query[R], /, **parameters: Any) -> R:
+        """The row of a statement that always has exactly one, such as a count."""
+        [values] = self._execute(query, parameters).fetchall()
+        return query.read(values)
 
     def counter(self, name: str) -> int:
         """A counter's value. This costs no statement."""
@@ -220,7 +212,7 @@ class Tx:
         self._open_savepoints()
 
     def _execute(self, sql: Sql, parameters: dict[str, Any]) -> Any:
-        text, writes, _, json_lists = sql[self.dialect]
+        text, writes, json_lists = sql.compiled(self.dialect)
         if writes:
             self._before_writing()
         for name in json_lists:

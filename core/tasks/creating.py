@@ -7,30 +7,32 @@ import unicodedata
 from sqlalchemy import bindparam, insert, select
 
 from towline.core.base.errors import Invalid
-from towline.core.base.models import to_nanos
+from towline.core.base.units import to_nanos
 from towline.core.conversation.threads.threads import find_thread, open_thread
-from towline.core.identity.states import is_idle, project_of
+from towline.core.identity.lookup import project_of
+from towline.core.identity.states import is_idle
 from towline.core.identity.trust import authority_of
 from towline.core.ledger.promises import assign_promise, open_promise
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 from towline.core.tasks import dependencies
 from towline.core.tasks.lifecycle import report, settle, stored
 from towline.core.tasks.models import CreateTask, TaskCreated
 from towline.core.tasks.rights import known_agent, lane_of, visible
+from towline.core.tasks.rows import TaskRow
 from towline.core.tasks.tables import tasks
 from towline.core.tasks.views import view
 
 _c = tasks.c
 _ADD = Sql(insert(tasks))
 _open = select(tasks).where(_c.ended_at.is_(None)).limit(1)
-_SAME_KEY = Sql(_open.where(_c.key_digest == bindparam("digest")))
-_SAME_TITLE = Sql(_open.where(_c.title_digest == bindparam("digest")))
+_SAME_KEY = Query(_open.where(_c.key_digest == bindparam("digest")), TaskRow)
+_SAME_TITLE = Query(_open.where(_c.title_digest == bindparam("digest")), TaskRow)
 
 
-def open_twin(tx: Tx, key_digest: str | None, title_digest: str) -> Row | None:
+def open_twin(tx: Tx, key_digest: str | None, title_digest: str) -> TaskRow | None:
     """The open task that is the same work."""
-    twin = tx.one(_SAME_KEY if key_digest else _SAME_TITLE, digest=key_digest or title_digest)
+    twin = tx.first(_SAME_KEY if key_digest else _SAME_TITLE, digest=key_digest or title_digest)
     twin = twin and settle(tx, twin)
     return twin if twin and twin.ended_at is None else None
 

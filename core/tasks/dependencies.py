@@ -1,13 +1,30 @@
 """What holds a task back: other tasks, and an agent that has yet to report idle."""
 
+from typing import NamedTuple
+
 from sqlalchemy import bindparam, delete, exists, insert, select, update
 
 from towline.core.base.errors import Invalid
 from towline.core.identity.registration import name_of
 from towline.core.store.schema import flag
-from towline.core.store.sql import Sql, one_of
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, one_of
+from towline.core.store.transaction import Tx
+from towline.core.tasks.rows import TaskState
 from towline.core.tasks.tables import task_dependencies, tasks
+
+
+class _Freed(NamedTuple):
+    id: int
+    assignee: str | None
+
+
+class Edge(NamedTuple):
+    """A task, one that it comes after, and the state of that earlier one."""
+
+    task_id: int
+    after_id: int
+    state: TaskState
+
 
 _c, _d = tasks.c, task_dependencies.c
 _earlier = tasks.alias("earlier")
@@ -17,23 +34,25 @@ _held_back = _c.awaits_idle | exists().where(
 # Said this way, it cannot tempt a planner to walk every waiting task by the index on `state`.
 _waiting = _c.state.concat("") == "waiting"
 
-_HELD_BACK = Sql(select(_c.id).where(_c.id == bindparam("task_id"), _held_back))
-_FREE = Sql(
+_HELD_BACK = Query(select(_c.id).where(_c.id == bindparam("task_id"), _held_back), int)
+_FREE = Query(
     update(tasks)
     .where(one_of(_c.id, "ids"), _waiting, ~_held_back)
     .values(state="ready", ready_in=_c.lane, changed_at=bindparam("now"))
-    .returning(_c.id, _c.assignee)
+    .returning(_c.id, _c.assignee),
+    _Freed,
 )
-_DEPENDANTS = Sql(select(_d.task_id).where(_d.after_id == bindparam("task_id")))
-_AWAITING_IDLE = Sql(select(_c.id).where(flag(_c.awaits_idle), one_of(_c.after_idle, "agent")))
+_DEPENDANTS = Query(select(_d.task_id).where(_d.after_id == bindparam("task_id")), int)
+_AWAITING_IDLE = Query(select(_c.id).where(flag(_c.awaits_idle), one_of(_c.after_idle, "agent")), int)
 _IDLE_AT_LAST = Sql(update(tasks).where(one_of(_c.id, "ids")).values(awaits_idle=False))
 _CLEAR = Sql(delete(task_dependencies).where(_d.task_id == bindparam("task_id")))
 _ADD = Sql(insert(task_dependencies))
-_EDGES = Sql(
+_EDGES = Query(
     select(_d.task_id, _d.after_id, _c.state)
     .join(tasks, _c.id == _d.after_id)
     .where(one_of(_d.task_id, "ids"))
-    .order_by(_d.task_id, _d.after_id)
+    .order_by(_d.task_id, _d.after_id),
+    Edge,
 )
 
 
@@ -47,13 +66,13 @@ def queue_topic(assignee: str | None) -> str:
     return f"tasks:{assignee or ''}"
 
 
-def edges(tx: Tx, task_ids: list[int]) -> list[Row]:
-    """What these tasks come after: `task_id`, `after_id`, and the earlier task's `state`."""
+def edges(tx: Tx, task_ids: list[int]) -> list[Edge]:
+    """What these tasks come after."""
     return tx.all(_EDGES, ids=task_ids)
 
 
 def is_held_back(tx: Tx, task_id: int) -> bool:
-    return tx.one(_HELD_BACK, task_id=task_id) is not None
+    return tx.first(_HELD_BACK, task_id=task_id) is not None
 
 
 def replace(tx: Tx, task_id: int, after: list[int]) -> None:
@@ -82,11 +101,11 @@ def _refuse_cycle(tx: Tx, task_id: int, after: list[int]) -> None:
 
 
 def task_was_done(tx: Tx, task_id: int) -> None:
-    _free(tx, [row.task_id for row in tx.all(_DEPENDANTS, task_id=task_id)])
+    _free(tx, tx.all(_DEPENDANTS, task_id=task_id))
 
 
 def agent_went_idle(tx: Tx, identity: str) -> None:
-    if ids := [row.id for row in tx.all(_AWAITING_IDLE, agent=[identity, name_of(identity)])]:
+    if ids := tx.all(_AWAITING_IDLE, agent=[identity, name_of(identity)]):
         tx.run(_IDLE_AT_LAST, ids=ids)
         _free(tx, ids)
 

@@ -1,39 +1,47 @@
 """Moving a task from state to state, with all that follows: the books, the log, its thread, the waiters."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, case, select, update
 
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.promises import close_promise, extend_hold, release_hold
 from towline.core.registry import periodic
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 from towline.core.tasks.config import TasksConfig
 from towline.core.tasks.dependencies import is_held_back, queue_topic, task_topic
+from towline.core.tasks.rows import TaskRow, TaskState
 from towline.core.tasks.tables import tasks
 
 MAX_RETURNED_AT_ONCE = 200
 ENDED = ("done", "failed", "cancelled")
 UNTAKEN = {"taken_by": None, "taken_by_label": None}
 
+
+class _Claim(NamedTuple):
+    id: int
+    claim_expires_at: int
+
+
 _c = tasks.c
 _CHANGING = (
     *("state", "lane", "ready_in", "assignee", "changed_at", "ended_at", "outcome"),
     *("taken_by", "taken_by_label", "claim_ttl", "claim_expires_at", "expiries"),
 )
-_ONE = Sql(select(tasks).where(_c.id == bindparam("task_id")))
+_ONE = Query(select(tasks).where(_c.id == bindparam("task_id")), TaskRow)
 _SAVE = Sql(
     update(tasks).where(_c.id == bindparam("task_id")).values({name: bindparam(name) for name in _CHANGING})
 )
-_EXPIRED = Sql(
+_EXPIRED = Query(
     select(tasks)
     .where(_c.claim_expires_at <= bindparam("now"))
     .order_by(_c.claim_expires_at)
-    .limit(MAX_RETURNED_AT_ONCE)
+    .limit(MAX_RETURNED_AT_ONCE),
+    TaskRow,
 )
 _claimed = (_c.taken_by == bindparam("who"), _c.claim_expires_at > bindparam("now"))
-_TASK_IN_HAND = Sql(
+_TASK_IN_HAND = Query(
     select(_c.id)
     .where(
         _c.taken_by == bindparam("who"),
@@ -41,21 +49,28 @@ _TASK_IN_HAND = Sql(
         _c.claim_expires_at > bindparam("now"),
     )
     .order_by(case((_c.thread_id == bindparam("thread_id"), 0), else_=1), _c.changed_at.desc())
-    .limit(1)
+    .limit(1),
+    int,
 )
-_EXTEND = Sql(
+_EXTEND = Query(
     update(tasks)
     .where(*_claimed)
     .values(claim_expires_at=bindparam("now") + _c.claim_ttl)
-    .returning(_c.id, _c.claim_expires_at)
+    .returning(_c.id, _c.claim_expires_at),
+    _Claim,
 )
 
 
-def stored(tx: Tx, task_id: int) -> Row:
+def find_task(tx: Tx, task_id: int) -> TaskRow | None:
+    return tx.first(_ONE, task_id=task_id)
+
+
+def stored(tx: Tx, task_id: int) -> TaskRow:
+    """A task that is known to exist."""
     return tx.one(_ONE, task_id=task_id)
 
 
-def _changed(task: Row, at: int, **changes: Any) -> Row:
+def _changed(task: TaskRow, at: int, **changes: Any) -> TaskRow:
     task = task._replace(changed_at=at, **changes)
     return task._replace(
         ready_in=task.lane if task.state == "ready" else None,
@@ -64,7 +79,7 @@ def _changed(task: Row, at: int, **changes: Any) -> Row:
     )
 
 
-def save(tx: Tx, task: Row, **changes: Any) -> Row:
+def save(tx: Tx, task: TaskRow, **changes: Any) -> TaskRow:
     task = _changed(task, tx.now, **changes)
     tx.run(_SAVE, task_id=task.id, **{name: getattr(task, name) for name in _CHANGING})
     tx.wake(task_topic(task.id))
@@ -73,20 +88,20 @@ def save(tx: Tx, task: Row, **changes: Any) -> Row:
     return task
 
 
-def queued_state(tx: Tx, task_id: int) -> str:
+def queued_state(tx: Tx, task_id: int) -> TaskState:
     return "waiting" if is_held_back(tx, task_id) else "ready"
 
 
-def report(tx: Tx, task: Row, kind: str, text: str | None, **data: object) -> None:
+def report(tx: Tx, task: TaskRow, kind: str, text: str | None, **data: object) -> None:
     """Log a change, and say it in the task's thread. The log is open to all, so it gets no one's words."""
     tx.emit(kind, str(task.id), **data)
     if text and task.thread_id is not None:
         announce(tx, kind, text, data={"task_id": task.id}, thread_id=task.thread_id)
 
 
-def as_of_now(tx: Tx, task: Row) -> Row:
+def as_of_now(tx: Tx, task: TaskRow) -> TaskRow:
     """The task as every decision sees it: a claim ends when it expires, whether or not that is stored."""
-    if task.state != "taken" or task.claim_expires_at > tx.now:
+    if task.claim_expires_at is None or task.claim_expires_at > tx.now:
         return task
     expiries = task.expiries + 1
     if expiries <= tx.config[TasksConfig].tasks.max_returns:
@@ -95,7 +110,7 @@ def as_of_now(tx: Tx, task: Row) -> Row:
     return _changed(task, task.claim_expires_at, state="failed", expiries=expiries, outcome=outcome)
 
 
-def settle(tx: Tx, task: Row) -> Row:
+def settle(tx: Tx, task: TaskRow) -> TaskRow:
     """Store the end of an expired claim, if there is one."""
     if (now := as_of_now(tx, task)) is task:
         return task
@@ -124,4 +139,4 @@ def extend_claims(tx: Tx) -> None:
 
 def task_in_hand(tx: Tx, thread_id: int | None) -> int | None:
     """The caller's task in this thread, or else the one that it took last."""
-    return tx.value(_TASK_IN_HAND, who=tx.caller.id, now=tx.now, thread_id=thread_id or 0)
+    return tx.first(_TASK_IN_HAND, who=tx.caller.id, now=tx.now, thread_id=thread_id or 0)

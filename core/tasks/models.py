@@ -21,11 +21,11 @@ from towline.core.base.models import (
 from towline.core.conversation.inbox.delivery import InboxItem
 from towline.core.conversation.threads.threads import ThreadRef
 from towline.core.tasks.config import MAX_CLAIM_SECONDS, MIN_CLAIM_SECONDS
+from towline.core.tasks.rows import TaskState
 
 MAX_AFTER = 100
 MAX_LABOUR = 1_000_000
 
-TaskState = Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]
 After = Annotated[list[Id], Field(max_length=MAX_AFTER)]
 
 

@@ -6,7 +6,7 @@ from towline.core.conversation.inbox.delivery import notify, unread
 from towline.core.identity.trust import authority_of
 from towline.core.ledger.promises import assign_promise, close_promise, open_promise, release_hold
 from towline.core.registry import read, write
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 from towline.core.tasks import creating, dependencies, taking
 from towline.core.tasks.lifecycle import UNTAKEN, as_of_now, queued_state, report, save, stored
 from towline.core.tasks.models import (
@@ -29,22 +29,23 @@ from towline.core.tasks.models import (
     WhichTask,
 )
 from towline.core.tasks.rights import current, known_agent, lane_of, steerable, visible
+from towline.core.tasks.rows import TaskRow
 from towline.core.tasks.views import describe_state, listing, view
 
 
 def _still_taken(tx: Tx, answer: TaskTaken) -> bool:
     task = as_of_now(tx, stored(tx, answer.task.task_id))
-    return bool(task.state == "taken" and task.taken_by == tx.caller.id)
+    return task.state == "taken" and task.taken_by == tx.caller.id
 
 
-def _expect(task: Row, states: tuple[str, ...], verb: str) -> None:
+def _expect(task: TaskRow, states: tuple[str, ...], verb: str) -> None:
     if task.state not in states:
         raise Conflict(
             f"{describe_state(task)}, so it cannot be {verb}.", code="wrong_state", state=task.state
         )
 
 
-def _own(tx: Tx, task_id: int, outcome: str) -> Row:
+def _own(tx: Tx, task_id: int, outcome: str) -> TaskRow:
     """The task that the caller took last. Its claim may have expired, as long as nobody has taken over."""
     task = current(tx, task_id)
     if task.taken_by != tx.caller.id or task.state not in ("taken", "ready", outcome):
@@ -60,8 +61,8 @@ def _because(reason: str | None) -> str:
     return f": {reason}" if reason else "."
 
 
-def _tell_taker(tx: Tx, task: Row, verb: str) -> None:
-    if task.state == "taken" and task.taken_by != tx.caller.id:
+def _tell_taker(tx: Tx, task: TaskRow, verb: str) -> None:
+    if task.state == "taken" and task.taken_by and task.taken_by != tx.caller.id:
         notify(
             tx,
             task.taken_by,

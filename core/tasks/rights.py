@@ -4,13 +4,15 @@ import json
 
 from towline.core.base.caller import SYSTEM, Caller, Role
 from towline.core.base.errors import Forbidden, NotFound
+from towline.core.base.sentence import Sentence, operation_field
 from towline.core.conversation.inbox import routing
 from towline.core.conversation.inbox.mentions import normal
 from towline.core.conversation.threads.channels import find_channel, may_use
 from towline.core.conversation.threads.messages import author_of
 from towline.core.identity.trust import EVERYONES, UNOWNED_ONLY, may_instruct, reaches
-from towline.core.store.transaction import Row, Tx
-from towline.core.tasks.lifecycle import settle, stored
+from towline.core.store.transaction import Tx
+from towline.core.tasks.lifecycle import find_task, settle
+from towline.core.tasks.rows import QueuedTask, TaskRow
 
 
 def lane_of(assignee: str | None, authority: str, channel: str | None, project: str | None) -> str:
@@ -44,7 +46,7 @@ def may_see(tx: Tx, channel: str | None) -> bool:
     return may_use(tx.caller, *_place(tx, channel)[:3])
 
 
-def obstacle(tx: Tx, task: Row) -> str | None:
+def obstacle(tx: Tx, task: TaskRow | QueuedTask) -> str | None:
     """Why a task is not for this caller to take, if it is not."""
     if task.assignee not in assignees_of(tx.caller):
         return f"Task {task.id} is assigned to {task.assignee}."
@@ -53,19 +55,22 @@ def obstacle(tx: Tx, task: Row) -> str | None:
     return None
 
 
-def visible(tx: Tx, task_id: int) -> Row:
-    task = stored(tx, task_id)
+def visible(tx: Tx, task_id: int) -> TaskRow:
+    task = find_task(tx, task_id)
     if task is None or not (task.creator == tx.caller.id or may_see(tx, task.channel)):
-        raise NotFound(f"There is no task {task_id}. tasks.list shows the open ones.", code="unknown_task")
+        message = Sentence(
+            f"There is no task {task_id}. ", operation_field("tasks.list"), " shows the open ones."
+        )
+        raise NotFound(message, code="unknown_task")
     return task
 
 
-def current(tx: Tx, task_id: int) -> Row:
+def current(tx: Tx, task_id: int) -> TaskRow:
     """A task that a write is about to decide on."""
     return settle(tx, visible(tx, task_id))
 
 
-def steerable(tx: Tx, task_id: int, *, or_taker: bool = False) -> Row:
+def steerable(tx: Tx, task_id: int, *, or_taker: bool = False) -> TaskRow:
     """A task that the caller made, or that an agent made whom the caller commands."""
     task, caller = current(tx, task_id), tx.caller
     owner = None if task.authority == UNOWNED_ONLY else task.authority

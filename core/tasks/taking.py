@@ -3,19 +3,22 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
 from towline.core.base.clock import DAY, SECOND, to_datetime
 from towline.core.conversation.threads.threads import join_thread
-from towline.core.ledger.promises import Admission, admit, urgent_tasks
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.ledger.promises import admit, urgent_tasks
+from towline.core.ledger.throttle.gate import Admission
+from towline.core.store.sql import Query
+from towline.core.store.transaction import Tx
 from towline.core.tasks.config import TasksConfig
 from towline.core.tasks.dependencies import queue_topic, task_topic
-from towline.core.tasks.lifecycle import report, save, settle_expired, stored
+from towline.core.tasks.lifecycle import find_task, report, save, settle_expired, stored
 from towline.core.tasks.models import NoTask, TakeTask, TaskTaken, TaskThrottled
 from towline.core.tasks.rights import assignees_of, current, lanes_for, may_see, obstacle
+from towline.core.tasks.rows import QueuedTask, TaskRow
 from towline.core.tasks.tables import tasks
 from towline.core.tasks.views import describe_state, view
 
@@ -24,9 +27,10 @@ LOOK_AHEAD = 32
 PERSON_CLAIM = DAY
 
 _c = tasks.c
+_queued = select(*(_c[name] for name in QueuedTask._fields))
 
 
-def _heads() -> Select[*tuple[object, ...]]:
+def _heads() -> Select[Any]:
     """The oldest ready task of each lane in a range, by hopping along the index from lane to lane."""
     hop, head = tasks.alias("hop"), tasks.alias("head")
 
@@ -36,18 +40,15 @@ def _heads() -> Select[*tuple[object, ...]]:
 
     heads = select(first_after(bindparam("start")).label("id")).cte("heads", recursive=True)
     heads = heads.union_all(select(first_after(head.c.lane)).join_from(heads, head, head.c.id == heads.c.id))
-    brief = (column for column in _c if column.name not in ("title", "details", "outcome"))
-    return select(*brief).join_from(heads, tasks, _c.id == heads.c.id)
+    return _queued.join_from(heads, tasks, _c.id == heads.c.id)
 
 
-_HEADS = Sql(_heads())
+_HEADS = Query(_heads(), QueuedTask)
 # With `=`, a planner may order by the primary key instead, and walk the whole history.
-_in_lane = select(_c.id, _c.project, _c.estimate_nanos).where(
-    _c.ready_in >= bindparam("lane"), _c.ready_in <= bindparam("lane")
-)
-_OLDEST = Sql(_in_lane.order_by(_c.ready_in, _c.id).limit(LOOK_AHEAD))
-_SMALLEST = Sql(_in_lane.order_by(_c.ready_in, _c.estimate_nanos, _c.id).limit(1))
-_NEXT_EXPIRY = Sql(select(func.min(_c.claim_expires_at)).where(_c.claim_expires_at.is_not(None)))
+_in_lane = _queued.where(_c.ready_in >= bindparam("lane"), _c.ready_in <= bindparam("lane"))
+_OLDEST = Query(_in_lane.order_by(_c.ready_in, _c.id).limit(LOOK_AHEAD), QueuedTask)
+_SMALLEST = Query(_in_lane.order_by(_c.ready_in, _c.estimate_nanos, _c.id).limit(1), QueuedTask)
+_NEXT_EXPIRY = Query(select(func.min(_c.claim_expires_at)).where(_c.claim_expires_at.is_not(None)), int)
 
 
 def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
@@ -67,7 +68,7 @@ def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
     return NoTask(message=f"{describe_state(task)}. {view(tx, task).why or ''}".strip())
 
 
-def _candidates(tx: Tx) -> Iterator[Row]:
+def _candidates(tx: Tx) -> Iterator[TaskRow | QueuedTask]:
     """What the caller may take: the urgent, then the oldest. It goes on only when the budget refuses one."""
     lanes = [
         _lane(tx, head)
@@ -76,9 +77,9 @@ def _candidates(tx: Tx) -> Iterator[Row]:
         if _is_for_caller(tx, head)
     ]
     for task_id in urgent_tasks(tx) if lanes else ():
-        task = stored(tx, task_id)
-        if task and task.state == "ready" and _is_for_caller(tx, task):
-            yield task
+        urgent = find_task(tx, task_id)
+        if urgent and urgent.state == "ready" and _is_for_caller(tx, urgent):
+            yield urgent
     refused: dict[str | None, int] = {}
     for task in heapq.merge(*lanes, key=attrgetter("id")):
         if task.estimate_nanos < refused.get(task.project, 2**63):
@@ -86,20 +87,20 @@ def _candidates(tx: Tx) -> Iterator[Row]:
             refused[task.project] = task.estimate_nanos
 
 
-def _is_for_caller(tx: Tx, task: Row) -> bool:
+def _is_for_caller(tx: Tx, task: TaskRow | QueuedTask) -> bool:
     return not obstacle(tx, task) and may_see(tx, task.channel)
 
 
-def _lane(tx: Tx, head: Row) -> Iterator[Row]:
+def _lane(tx: Tx, head: QueuedTask) -> Iterator[QueuedTask]:
     yield head
-    smallest = tx.one(_SMALLEST, lane=head.lane)
+    smallest = tx.first(_SMALLEST, lane=head.lane)
     if smallest and smallest.estimate_nanos < head.estimate_nanos:
         yield from tx.all(_OLDEST, lane=head.lane)
         yield smallest
 
 
 def _first_admitted(
-    tx: Tx, candidates: Iterable[Row], ttl: int, topics: list[str]
+    tx: Tx, candidates: Iterable[TaskRow | QueuedTask], ttl: int, topics: list[str]
 ) -> TaskTaken | TaskThrottled | NoTask:
     refused: list[tuple[int, Admission]] = []
     for task in candidates:
@@ -110,7 +111,7 @@ def _first_admitted(
 
     resumes_at = min((each.resumes_at for _, each in refused if each.resumes_at), default=None)
     if tx.may_wait:
-        moments = filter(None, (resumes_at, tx.value(_NEXT_EXPIRY)))
+        moments = filter(None, (resumes_at, tx.first(_NEXT_EXPIRY)))
         tx.wait_for(*topics, *["budget"] * bool(refused), retry_at=min(moments, default=None))
     if not refused:
         return NoTask(message="No task is ready for you.")

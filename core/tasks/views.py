@@ -1,24 +1,31 @@
 """Tasks as readers see them."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, case, func, or_, select
+from sqlalchemy import bindparam, case, func, null, or_, select
 
 from towline.core.base.clock import to_datetime
-from towline.core.base.models import to_usd
+from towline.core.base.units import to_usd
 from towline.core.identity.states import gone_quiet
 from towline.core.store.schema import Str
-from towline.core.store.sql import Sql, one_of
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, one_of
+from towline.core.store.transaction import Tx
 from towline.core.tasks.config import TasksConfig
-from towline.core.tasks.dependencies import edges
+from towline.core.tasks.dependencies import Edge, edges
 from towline.core.tasks.lifecycle import as_of_now
 from towline.core.tasks.models import ListTasks, Task, Tasks, TaskSummary
 from towline.core.tasks.rights import may_see
+from towline.core.tasks.rows import TaskRow
 from towline.core.tasks.tables import tasks
 
 MAX_WHY_CHARS = 500
+
+
+class _ChannelCount(NamedTuple):
+    channel: str | None
+    tasks: int
+
 
 _c = tasks.c
 _state_now = case(
@@ -38,14 +45,18 @@ _chosen = (
         ),
     ),
 )
-_COUNTS = Sql(select(_c.channel, func.count().label("tasks")).where(*_chosen).group_by(_c.channel))
+_COUNTS = Query(
+    select(_c.channel, func.count().label("tasks")).where(*_chosen).group_by(_c.channel), _ChannelCount
+)
+_without_details = [null().label("details") if column is _c.details else column for column in _c]
 _PAGE = {
-    newest_first: Sql(
-        select(*(column for column in tasks.c if column.name != "details"))
+    newest_first: Query(
+        select(*_without_details)
         .where(*_chosen, _c.channel.is_(None) | one_of(_c.channel, "channels"))
         .order_by(_c.id.desc() if newest_first else _c.id)
         .limit(bindparam("limit"))
-        .offset(bindparam("offset"))
+        .offset(bindparam("offset")),
+        TaskRow,
     )
     for newest_first in (False, True)
 }
@@ -75,20 +86,20 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
     )
 
 
-def view(tx: Tx, task: Row) -> Task:
+def view(tx: Tx, task: TaskRow) -> Task:
     task = as_of_now(tx, task)
     result = task.outcome if task.state == "done" else None
     return Task(details=task.details, result=result, **_fields(tx, task, edges(tx, [task.id])))
 
 
-def describe_state(task: Row) -> str:
+def describe_state(task: TaskRow) -> str:
     state = {"taken": f"is taken by {task.taken_by_label}", "failed": "has failed"}.get(
         task.state, f"is {task.state}"
     )
     return f"Task {task.id} {state}"
 
 
-def _fields(tx: Tx, task: Row, earlier: list[Row]) -> dict[str, Any]:
+def _fields(tx: Tx, task: TaskRow, earlier: list[Edge]) -> dict[str, Any]:
     queued = task.state in ("waiting", "ready")
     return {
         name: getattr(task, name)
@@ -107,9 +118,9 @@ def _fields(tx: Tx, task: Row, earlier: list[Row]) -> dict[str, Any]:
     }
 
 
-def _why(tx: Tx, task: Row, earlier: list[Row]) -> str | None:
+def _why(tx: Tx, task: TaskRow, earlier: list[Edge]) -> str | None:
     if task.state in ("failed", "cancelled"):
-        reason: str | None = task.outcome
+        reason = task.outcome
         return reason and (reason if len(reason) <= MAX_WHY_CHARS else reason[:MAX_WHY_CHARS] + "…")
     if task.state != "waiting":
         return None
@@ -117,6 +128,6 @@ def _why(tx: Tx, task: Row, earlier: list[Row]) -> str | None:
     causes = [f"task {edge.after_id}{stuck.get(edge.state, '')}" for edge in earlier if edge.state != "done"]
     causes += [f"{task.after_idle} to report idle"] * bool(task.awaits_idle)
     advice = " Retry that task, or cancel this one." * any(edge.state in stuck for edge in earlier)
-    if task.awaits_idle and gone_quiet(tx, task.after_idle):
+    if task.awaits_idle and task.after_idle and gone_quiet(tx, task.after_idle):
         advice += f" That agent is not running. To start without it: towline task after {task.id} --skip-idle"
     return f"Waiting for {' and for '.join(causes)}.{advice}"

@@ -66,9 +66,11 @@ class Budgets(Group[Driver]):
         )
 
     @driven
-    def end_bypass(self, *, agent: str | None = None, task_id: int | None = None) -> Flow[t.OverrideChange]:
+    def end_bypass(
+        self, *, since: str | datetime | None = None, agent: str | None = None, task_id: int | None = None
+    ) -> Flow[t.OverrideChange]:
         """End a bypass early."""
-        return self.request("budgets.end_bypass", {"agent": agent, "task_id": task_id})
+        return self.request("budgets.end_bypass", {"since": since, "agent": agent, "task_id": task_id})
 
     @driven
     def list(self) -> Flow[t.BudgetList]:
@@ -130,9 +132,11 @@ class Fleet(Group[Driver]):
         )
 
     @driven
-    def resume(self, *, agent: str | None = None) -> Flow[t.OverrideChange]:
+    def resume(
+        self, *, since: str | datetime | None = None, agent: str | None = None
+    ) -> Flow[t.OverrideChange]:
         """End a pause. Waiting takers go on, unless another pause or a budget stops them."""
-        return self.request("fleet.resume", {"agent": agent})
+        return self.request("fleet.resume", {"since": since, "agent": agent})
 
 
 class Gate(Group[Driver]):

@@ -396,6 +396,7 @@ class OverrideChange(TypedDict):
     status: Literal["ok", "unchanged"]
     message: str
     until: str | None
+    override: Override | None
 
 
 class Overview(TypedDict):

@@ -10,8 +10,8 @@ from tests.access.scene import MCP, PAGE, SLACK_USERS, Scene, call_tool, slack_a
 from towline.adapters.sandbox import workspace
 from towline.adapters.sandbox.messages import words
 from towline.bot import slack_proxy
-from towline.bot.context import BOT
-from towline.bot.ui import commands, handler, listeners
+from towline.bot.app import HANDLER
+from towline.bot.ui import commands, handler
 from towline.core.app import registry
 from towline.core.base.caller import Role
 from towline.core.base.errors import TowlineError
@@ -180,7 +180,7 @@ class Visitors:
         compare(self.scene, table, self.USERS, attempt)
 
     async def _until_answered(self):
-        await listeners._desks[self.scene.towline.server.app[BOT]]().finish()
+        await self.scene.towline.server.app[HANDLER].finish()
 
     def type(self, name, user, line):
         return self.slack.command(f"/towline {line}", user)

@@ -19,11 +19,11 @@ from towline.adapters.sandbox.workspace import (
     TEAMMATE,
 )
 from towline.core.store.schema import metadata
-from towline.core.store.sql import Sql
 
 
 def everything_stored(towline):
-    return repr(towline.read(lambda tx: [tx.all(Sql(table.select())) for table in metadata.sorted_tables]))
+    with towline.server.store.database.engine(writable=False).begin() as connection:
+        return repr([connection.execute(table.select()).all() for table in metadata.sorted_tables])
 
 
 def test_a_reply_reaches_the_agent_and_its_reading_shows_in_slack(slack, connect, transport):

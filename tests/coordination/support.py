@@ -1,10 +1,11 @@
 from sqlalchemy import select
 
 from tests.support.harness import eventually
+from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.tables import messages
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 
-_MESSAGES = Sql(select(messages).order_by(messages.c.id))
+_MESSAGES = Query(select(messages).order_by(messages.c.id), MessageRow)
 
 
 def answer(future):

@@ -15,7 +15,6 @@ from towline.core.base.clock import SECOND, system_clock
 from towline.core.base.errors import TowlineError
 from towline.core.base.settings import Settings
 from towline.core.config_file import parse_config
-from towline.core.registry import periodic
 from towline.core.store import database as databases
 from towline.core.store.store import Store
 from towline.core.store.transaction import Wait
@@ -208,8 +207,8 @@ class World:
 
     async def tidy(self, who):
         for task in registry.periodic_tasks:
-            if ".leases." in periodic.function.__module__ or ".tasks." in task.__module__:
-                await self.store.write(periodic.function)
+            if ".leases." in task.function.__module__ or ".tasks." in task.function.__module__:
+                await self.store.write(task.function)
 
     def state_of(self, work):
         if work.state != "open":

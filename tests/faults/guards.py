@@ -10,12 +10,13 @@ from sqlalchemy import bindparam, select
 from towline.bot import mirror, sender
 from towline.core.conversation.outbox import sending
 from towline.core.conversation.outbox.tables import outbox
+from towline.core.conversation.rows import OutboxRow
 from towline.core.dispatch import idempotency
 from towline.core.leases import conflicts, granting
 from towline.core.ledger.books import journal
 from towline.core.ledger.throttle import alerts, balance
 from towline.core.store import postgres
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.sqlite import Sqlite
 from towline.core.tasks import taking
 
@@ -122,4 +123,4 @@ def looking_before_resending():
 def outbox_order():
     c = outbox.c
     waiting = select(outbox).where(c.channel == bindparam("channel"))
-    sending._FIRST = Sql(waiting.order_by(c.message_id != c.thread_id, c.id.desc()).limit(1))
+    sending._FIRST = Query(waiting.order_by(c.message_id != c.thread_id, c.id.desc()).limit(1), OutboxRow)

@@ -7,20 +7,20 @@ from sqlalchemy import bindparam, insert, select
 
 from tests.support.harness import Towline
 from towline.core.base.errors import CannotStart, Invalid, Unavailable
+from towline.core.ledger.rows import VolumeRow
 from towline.core.ledger.tables import volumes
 from towline.core.store.schema import metadata
-from towline.core.store.sql import Sql, one_of, total, upsert
+from towline.core.store.sql import Query, Sql, one_of, total, upsert
 from towline.core.store.tables import kept_answers
-from towline.core.store.transaction import ROWS_PER_INSERT
 
 KEEP = Sql(
     insert(kept_answers).values(caller="100%", key=bindparam("key"), request_digest="", answer="", at=2**62)
 )
-KEYS = Sql(select(kept_answers.c.key).order_by(kept_answers.c.key))
+KEYS = Query(select(kept_answers.c.key).order_by(kept_answers.c.key), str)
 
 
 def keys(towline):
-    return [row.key for row in towline.read(lambda tx: tx.all(KEYS))]
+    return towline.read(lambda tx: tx.all(KEYS))
 
 
 def test_a_failing_write_undoes_only_its_own_changes_and_events(towline):
@@ -78,22 +78,22 @@ def test_a_savepoint_undoes_part_of_a_write(towline):
     assert keys(towline) == ["kept"]
 
 
-@pytest.mark.parametrize("count", [0, 1, ROWS_PER_INSERT, 2 * ROWS_PER_INSERT + 1])
+@pytest.mark.parametrize("count", [0, 1, 201])
 def test_an_insert_of_tuples_keeps_every_row_and_its_rule_for_conflicts(towline, count):
     add = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
     for _ in range(2):
         towline.write(lambda tx: tx.insert(add, [(n, 2**60 + n) for n in range(count)]))
-    stored = towline.read(lambda tx: tx.all(Sql(select(volumes))))
+    stored = towline.read(lambda tx: tx.all(Query(select(volumes), VolumeRow)))
     assert sorted(stored) == [(n, 2 * (2**60 + n)) for n in range(count)]
 
 
 def test_list_parameters_and_totals_work_alike_on_both_databases(towline):
     towline.write(lambda tx: tx.run_many(KEEP, [{"key": key} for key in ("a", "B", "c'")]))
-    chosen = Sql(select(kept_answers.c.key).where(one_of(kept_answers.c.key, "keys")).order_by("key"))
-    summed = Sql(select(total(kept_answers.c.at)).where(one_of(kept_answers.c.at, "times")))
-    assert towline.read(lambda tx: tx.all(chosen, keys=["c'", "a", "B", "z"])) == [("B",), ("a",), ("c'",)]
+    chosen = Query(select(kept_answers.c.key).where(one_of(kept_answers.c.key, "keys")).order_by("key"), str)
+    summed = Query(select(total(kept_answers.c.at)).where(one_of(kept_answers.c.at, "times")), int)
+    assert towline.read(lambda tx: tx.all(chosen, keys=["c'", "a", "B", "z"])) == ["B", "a", "c'"]
     assert towline.read(lambda tx: tx.all(chosen, keys=[])) == []
-    assert repr(towline.read(lambda tx: tx.value(summed, times=[1, 2]))) == "0"
+    assert repr(towline.read(lambda tx: tx.first(summed, times=[1, 2]))) == "0"
 
 
 def test_time_and_serials_never_run_back_even_across_a_restart(towline):
@@ -127,3 +127,22 @@ def test_a_second_server_on_one_sqlite_file_refuses_to_start(towline):
     with pytest.raises(CannotStart, match="Another Towline server"):
         second.start()
     second.close()
+
+
+def test_a_counter_is_undone_with_the_work_that_changed_it(towline):
+    def fail(tx):
+        tx.set_counter("test", 7)
+        raise Invalid("no")
+
+    def fail_in_part(tx):
+        tx.next_id("test")
+        with pytest.raises(Invalid), tx.savepoint():
+            fail(tx)
+
+    async def one_batch():
+        writes = [fail, fail_in_part, fail]
+        await asyncio.gather(*map(towline.server.store.write, writes), return_exceptions=True)
+
+    towline.run(one_batch())
+    towline.restart()
+    assert towline.read(lambda tx: tx.counter("test")) == 1

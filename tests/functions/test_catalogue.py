@@ -8,7 +8,7 @@ import pytest
 
 from tests.functions.examples import example
 from towline.core.base.errors import TowlineError
-from towline.core.query.functions.catalogue import LIBRARY_NAMES, functions, modules, search
+from towline.core.query.functions.catalogue import functions, modules, search
 from towline.core.query.functions.run import call
 
 
@@ -27,7 +27,6 @@ def test_there_are_a_thousand_functions_each_described_in_a_line():
     assert len({function.description for function in functions().values()}) == len(functions())
     for function in functions().values():
         assert function.description.endswith(".") and len(function.description) < 160
-        assert not LIBRARY_NAMES & {parameter.name for parameter in function.parameters}
 
 
 def test_every_function_gives_the_same_hash_twice(results):

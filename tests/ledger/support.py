@@ -6,8 +6,9 @@ from itertools import count
 from sqlalchemy import select
 
 from towline.core.base.clock import SECOND, to_datetime, to_micros
+from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.tables import messages
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 
 HOURS = 3_600
 SONNET = "claude-sonnet-4-5"
@@ -46,7 +47,7 @@ def task(towline, estimate=None, **more):
 
 def notices(towline, *kinds):
     """The kind and text of each notice, as it now stands."""
-    rows = towline.read(lambda tx: tx.all(Sql(select(messages).order_by(messages.c.id))))
+    rows = towline.read(lambda tx: tx.all(Query(select(messages).order_by(messages.c.id), MessageRow)))
     found = [(json.loads(row.extras or "{}").get("notice"), row.text) for row in rows]
     return [(kind, words) for kind, words in found if kind in kinds]
 

@@ -9,10 +9,12 @@ import pytest
 from tests.ledger.support import HOURS, SONNET, ago, assert_balanced, sonnet, spend, spent, task
 from tests.support.harness import Api
 from towline.core.base.clock import SECOND
+from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import digest
 from towline.core.ledger.spend import pricing
 from towline.core.ledger.spend.calls import UsageSeries, of_series
 from towline.core.ledger.spend.pricing import MAX_KINDS
+from towline.core.ledger.spend.tariffs import PriceBook
 
 NEW_FOR_EACH = ("entry_id", "corrects", "response")
 

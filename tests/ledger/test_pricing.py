@@ -10,10 +10,11 @@ from genai_prices.data_snapshot import get_snapshot
 from tests.ledger.support import SONNET, ago, assert_balanced, notices, sonnet, spent
 from tests.support.outside import shared_data
 from towline.core.base.clock import to_micros
-from towline.core.base.models import to_usd
+from towline.core.base.units import to_usd
 from towline.core.config_file import parse_config
-from towline.core.ledger.spend import formats, tariffs
-from towline.core.ledger.spend.calls import transposed
+from towline.core.ledger.config import LedgerConfig
+from towline.core.ledger.spend import formats
+from towline.core.ledger.spend.tariffs import PriceBook
 
 AT = "2026-11-01T00:00:00Z"
 
@@ -148,8 +149,8 @@ def test_recorded_responses_are_counted_and_priced_as_the_library_does(towline):
             provider = "openrouter" if "cost" in usage else "openai"
             flavour = "chat" if "prompt_tokens" in usage else "responses"
         expected = get_snapshot().extract_usage(body, provider, api_flavor=flavour)
-        counts = {unit: [n] for unit, n in vars(expected.usage).items() if n}
-        assert formats.count(provider, transposed([usage], usage)) == counts
+        counts = {unit: n for unit, n in vars(expected.usage).items() if n}
+        assert formats.count(provider, usage) == counts
         if model and not usage.get("iterations"):
             answer = towline.admin(
                 "spend.record", id=str(number), provider=provider, model=model, usage=usage, at=AT

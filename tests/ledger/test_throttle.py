@@ -312,3 +312,26 @@ def test_the_command_says_once_why_the_gate_is_open(towline):
     towline.stop()
     answer = towline.cli("gate")
     assert (answer.returncode, answer.stderr.count("Cannot reach Towline")) == (0, 1)
+
+
+def test_a_digest_that_fails_once_is_still_posted_that_day(serve, monkeypatch):
+    towline = serve({"spend": {"digest_at": "09:00"}})
+    towline.advance((10 * HOURS - towline.clock() / SECOND) % (24 * HOURS))
+    spend(towline.agent(), 12)
+    with monkeypatch.context() as broken:
+        broken.setattr("towline.core.ledger.digest.announce", lambda *args, **options: 1 / 0)
+        towline.advance(24 * HOURS)
+        with pytest.raises(ZeroDivisionError):
+            towline.tick()
+    towline.tick()
+    assert len(notices(towline, "budget.digest")) == 1
+
+
+def test_ending_a_pause_by_its_start_leaves_one_that_has_replaced_it(towline):
+    first = towline.admin("fleet.pause", duration_seconds=60)["override"]
+    towline.advance(1)
+    second = towline.admin("fleet.pause", duration_seconds=600)["override"]
+    answer = towline.admin("fleet.resume", since=first["since"])
+    assert (answer["status"], answer["override"]) == ("unchanged", second)
+    assert towline.admin("fleet.resume", since=second["since"])["status"] == "ok"
+    assert towline.admin("budgets.list")["overrides"] == []

@@ -21,7 +21,7 @@ from towline.core.dispatch import traffic
 from towline.core.query.planning.policy import Principal
 from towline.core.query.service.process import MAX_WAITING, EngineProcess
 from towline.core.store import backlog, readers, store
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query, Sql
 from towline.core.store.tables import events, kept_answers
 from towline.core.store.transaction import SWEEP_ROWS
 
@@ -222,6 +222,8 @@ def test_one_tick_of_retention_clears_any_backlog(towline):
     towline.advance(91 * DAY)
     towline.write(lambda tx: tx.emit("test.new", "kept"))
     towline.run(tick())
-    counts = [Sql(select(func.count()).select_from(table)) for table in (events, kept_answers, messages)]
-    eventually(lambda: towline.read(lambda tx: [tx.value(count) for count in counts]) == [1, 0, 0])
+    counts = [
+        Query(select(func.count()).select_from(table), int) for table in (events, kept_answers, messages)
+    ]
+    eventually(lambda: towline.read(lambda tx: [tx.first(count) for count in counts]) == [1, 0, 0])
     assert [event["kind"] for event in towline.events("test.")] == ["test.new"]

@@ -8,10 +8,11 @@ from tests.query.conftest import NOW, where
 from tests.support.harness import Api, TestClock, eventually
 from towline.core.base.clock import to_datetime, to_micros
 from towline.core.base.errors import NotFound
+from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.channels import ensure_channel
 from towline.core.conversation.threads.tables import messages
 from towline.core.query.service.schedules import next_time
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 
 DAY = 86_400
 QUESTION = "sum units by region from sales"
@@ -25,7 +26,7 @@ def start(serve, sales):
 
 
 def posts(towline):
-    found = towline.read(lambda tx: tx.all(Sql(select(messages).order_by(messages.c.id))))
+    found = towline.read(lambda tx: tx.all(Query(select(messages).order_by(messages.c.id), MessageRow)))
     return [(row.channel, json.loads(row.extras)) for row in found if "query." in (row.extras or "")]
 
 

@@ -22,7 +22,7 @@ from towline.core.query.execution.guards import SharedMemory
 from towline.core.query.functions import run
 from towline.core.query.service import process
 from towline.core.query.service.tables import query_results
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query, Sql
 from towline.sdk.home import LOCAL_SERVER_FILE
 
 DAY = 86_400
@@ -66,7 +66,7 @@ def test_an_answer_is_kept_for_its_asker_and_replayed_by_anyone(start, tools, sa
     towline.advance(31 * DAY)
     assert asker("query.result", result_id=answer["result_id"])["code"] == "not_found"
     towline.tick()
-    assert towline.read(lambda tx: tx.value(Sql(select(func.count()).select_from(query_results)))) == 0
+    assert towline.read(lambda tx: tx.first(Query(select(func.count()).select_from(query_results), int))) == 0
 
 
 @pytest.mark.parametrize("database", ["postgres"])

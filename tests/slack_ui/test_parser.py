@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from towline.adapters.sandbox.messages import content_of, pings
 from towline.bot.ui import notices
 from towline.bot.ui.blocks import section, summary, table, without_tables
-from towline.bot.ui.mrkdwn import code, dollars, words
+from towline.bot.ui.mrkdwn import code, words
 from towline.bot.ui.parser import Parser, Unclear
+from towline.core.base.units import dollars
 
 PIECES = [
     "<!channel>",

@@ -225,3 +225,15 @@ def test_a_time_is_given_once_and_in_the_readers_zone(slack, towline):
 def test_an_alert_for_an_owner_names_the_person(slack, towline):
     towline.admin("budgets.set", scope=f"owner:{MEMBER}", limit_usd="0")
     assert f"Budget reached: owner <@{MEMBER}> has spent" in words(slack.find("Budget reached"))
+
+
+def test_only_fields_are_reworded_for_slack_and_never_what_a_person_typed(slack, serve):
+    towline = slack.serve(serve, config=QUICK)
+    reason = "at 09:00:00 UTC (in the morning)"
+    towline.admin("fleet.pause", reason=reason, duration_seconds=600)
+    notice = words(slack.find("paused the fleet"))
+    assert "until <!date^" in notice and reason in notice
+
+    towline.agent()("leases.acquire", resource="docs/tasks.list.md")
+    assert "docs/tasks.list.md" in ask(slack, "release docs/tasks.list.md", user=MEMBER)
+    assert "`/towline tasks` shows the open ones" in ask(slack, "task cancel 99")

@@ -1,4 +1,4 @@
-"""What the tests use from outside the checkout. Where it is missing a test skips, except in CI."""
+"""What the tests use from outside the checkout. Without a program a test skips, except in CI."""
 
 import os
 from pathlib import Path
@@ -16,5 +16,8 @@ def require(present, what):
 
 
 def shared_data(name):
-    require((DATA / name).exists(), f"../shared/data/{name}")
+    """A clone may have no `../shared`. Where it has one, the tests that read it are required."""
+    if not DATA.parent.exists():
+        pytest.skip("../shared is not beside this checkout")
+    assert (DATA / name).exists(), f"../shared/data/{name} is missing"
     return DATA / name

@@ -8,8 +8,9 @@ from sqlalchemy import select
 
 from tests.support.harness import Api, eventually
 from towline.adapters.sandbox.workspace import ADMIN
+from towline.core.identity.rows import LoginRow
 from towline.core.identity.tables import logins
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 
 PAGE = {"Towline-Page": "1"}
 
@@ -39,7 +40,7 @@ def test_a_link_works_once_and_on_any_replica(serve, database):
     assert "already used" in post(first, "sign-in", {"code": code}).json()["message"]
     assert post(first, "call/overview.get", cookie=code).status_code == 401
     assert post(first, "sign-in", {"code": cookie}).status_code == 401
-    stored = str(first.events()) + str(first.read(lambda tx: tx.all(Sql(select(logins)))))
+    stored = str(first.events()) + str(first.read(lambda tx: tx.all(Query(select(logins), LoginRow))))
     assert code not in stored and cookie not in stored
 
 

@@ -322,6 +322,15 @@ export interface DashboardLink {
   expires_at: string;
 }
 
+export interface EndBypass {
+  /** End it only if it began at this time, as `budgets.list` shows. One that has replaced it is left. */
+  since?: string | null;
+  /** A name or one identity. Without it, the whole fleet. */
+  agent?: string | null;
+  /** One urgent task, instead of an agent. */
+  task_id?: number | null;
+}
+
 export interface EndTask {
   task_id: number;
   reason?: string | null;
@@ -715,6 +724,8 @@ export interface OverrideChange {
   /** What happened, in words. */
   message: string;
   until: string | null;
+  /** The pause or bypass that has just begun, or that has replaced the one that was to be ended. */
+  override: Override | null;
 }
 
 export interface Overview {
@@ -1064,6 +1075,13 @@ export interface Reprice {
   only_estimated?: boolean;
 }
 
+export interface Resume {
+  /** End it only if it began at this time, as `budgets.list` shows. One that has replaced it is left. */
+  since?: string | null;
+  /** A name or one identity. Without it, the whole fleet. */
+  agent?: string | null;
+}
+
 export interface SeriesBatch {
   /** For a caller that has no project of its own. */
   project?: string | null;
@@ -1114,7 +1132,7 @@ export interface SlackStatus {
   outbox_depth: number;
   /** How long the oldest unsent post has waited. */
   outbox_lag_seconds: number;
-  /** The last trouble with Slack, and what to do about it. It may have passed since. */
+  /** The last error from Slack, and what to do about it. It may have passed since. */
   last_error: string | null;
   last_error_at: string | null;
 }
@@ -1469,21 +1487,9 @@ export interface VoidSpend {
   reason: string;
 }
 
-export interface WhichAgent {
-  /** A name or one identity. Without it, the whole fleet. */
-  agent?: string | null;
-}
-
 export interface WhichBudget {
   /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID` or `project:NAME`. */
   scope?: string | null;
-}
-
-export interface WhichBypass {
-  /** A name or one identity. Without it, the whole fleet. */
-  agent?: string | null;
-  /** One urgent task, instead of an agent. */
-  task_id?: number | null;
 }
 
 export interface WhichTask {
@@ -1506,7 +1512,7 @@ export interface Operations {
   /** Let the fleet, an agent or a task past every budget for a time. Its spend is still booked. */
   "budgets.bypass": { input: Bypass; output: OverrideChange };
   /** End a bypass early. */
-  "budgets.end_bypass": { input: WhichBypass; output: OverrideChange };
+  "budgets.end_bypass": { input: EndBypass; output: OverrideChange };
   /** How every budget stands, and the pauses and bypasses in force. */
   "budgets.list": { input: Nothing; output: BudgetList };
   /** Remove a budget. Its spend stays in the books. */
@@ -1522,7 +1528,7 @@ export interface Operations {
   /** Close the gate for the fleet or an agent: no new task or prompt starts. Running work goes on. */
   "fleet.pause": { input: Pause; output: OverrideChange };
   /** End a pause. Waiting takers go on, unless another pause or a budget stops them. */
-  "fleet.resume": { input: WhichAgent; output: OverrideChange };
+  "fleet.resume": { input: Resume; output: OverrideChange };
   /** Ask whether the budgets let you start more work now. It reserves nothing; taking a task does. */
   "gate.check": { input: CheckGate; output: GateAnswer };
   /** Do all that one moment of an agent CLI's turn needs: identity, usage, gate, leases, state and inbox. Send `host`, `session` and the `moment`: the first event registers the session. Give the answer's `context` to the model, obey its `decision`, and send its `cursor` with the next event. The session has an agent's rights, whatever its token's. */

@@ -22,7 +22,7 @@ const PERIODS = {
 
 // Amounts stay strings, which Intl formats without passing through a float.
 export const exactDollars = (amount) => EXACT.format(amount);
-export const dollars = (amount) => (amount > 0 && amount < 0.01 ? EXACT : CENTS).format(amount);
+export const dollars = (amount) => (Number(amount) !== 0 && Math.abs(amount) < 0.01 ? EXACT : CENTS).format(amount);
 export const number = (count) => count.toLocaleString("en");
 export const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 

@@ -5,11 +5,12 @@ import shlex
 from towline.bot.text import escape
 from towline.bot.ui.blocks import button, context, section
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import code, count, when
+from towline.bot.ui.mrkdwn import code, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser
 from towline.bot.ui.routes import Routes
 from towline.core.base.models import Nothing
+from towline.core.base.units import many
 from towline.core.identity import tokens as tokens
 from towline.core.identity.sessions import link
 
@@ -62,7 +63,7 @@ async def list_tokens(interaction: Interaction, parser: Parser) -> Reply:
         )
         for token in found[page.offset :][:PAGE_ROWS]
     ]
-    return Reply([section(f"*{count(len(found), 'token')}*"), *rows, *page.footer(len(found))])
+    return Reply([section(f"*{many(len(found), 'token')}*"), *rows, *page.footer(len(found))])
 
 
 @routes.click("token.revoke")

@@ -2,11 +2,12 @@
 
 from towline.bot.ui.blocks import Block, button, field, modal, multiline, section
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import because, code, count, when
+from towline.bot.ui.mrkdwn import because, code, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import BadField, Fields, Routes
 from towline.core.base.errors import NotFound
+from towline.core.base.units import many
 from towline.core.conversation.threads import operations as messages
 from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
 
@@ -41,7 +42,7 @@ async def agents(interaction: Interaction, parser: Parser) -> Reply:
             "No agent matches." if narrowed else "No agent has connected yet. Try `/towline connect`."
         )
     rows = [section(agent_line(agent), message_button(agent.identity)) for agent in found.agents]
-    return Reply([section(f"*{count(found.total, 'agent')}*"), *rows, *page.footer(found.total)])
+    return Reply([section(f"*{many(found.total, 'agent')}*"), *rows, *page.footer(found.total)])
 
 
 @routes.command(

@@ -5,11 +5,12 @@ from decimal import Decimal
 from towline.bot.ui.areas.overrides import bypass_button, override_rows
 from towline.bot.ui.blocks import Block, actions, button, context, field, modal, paragraphs, section
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import code, dollars, span, when
+from towline.bot.ui.mrkdwn import code, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Fields, Routes
-from towline.core.base.models import Nothing, format_usd
+from towline.core.base.models import Nothing
+from towline.core.base.units import dollars, format_usd, spell_window
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.throttle import budgets
 from towline.core.ledger.throttle.budgets import BudgetStatus, SetBudget, WhichBudget
@@ -28,7 +29,7 @@ _WINDOWS = {"hour": 3_600, "day": 86_400, "week": 604_800}
 
 
 def budget_text(budget: BudgetStatus) -> str:
-    window = f"in the last {span(budget.window_seconds).removeprefix('1 ')}"
+    window = f"in the last {spell_window(budget.window_seconds)}"
     held = f" · {dollars(budget.held_usd)} held by running tasks" if budget.held_usd else ""
     burn = f"burning {dollars(budget.burn_usd_per_hour)} an hour{held}"
     spent = f"{_whose(budget.scope)} has spent *{dollars(budget.spent_usd)}*"

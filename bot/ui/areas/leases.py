@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from towline.bot.ui.blocks import Block, button, context, section, sections
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import because, clip, code, count, span, when, who
+from towline.bot.ui.mrkdwn import because, clip, code, span, when, who
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Routes
 from towline.core.base.errors import Forbidden
 from towline.core.base.models import Nothing
+from towline.core.base.units import many
 from towline.core.leases import operations as leases
 from towline.core.leases.models import (
     Acquire,
@@ -60,7 +61,7 @@ async def list_leases(interaction: Interaction, parser: Parser) -> Reply:
     if not found.total:
         return Reply([section(f"Nobody holds {code(resource)}." if resource else "No lease is held.")])
     blocks = [
-        section(f"*{count(found.total, 'lease')}*"),
+        section(f"*{many(found.total, 'lease')}*"),
         *(lease_row(interaction, each) for each in found.leases),
     ]
     if found.waiters:

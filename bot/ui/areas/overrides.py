@@ -1,13 +1,13 @@
 """Bypassing the budget, and pausing agents."""
 
 import re
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
-from towline.bot.ui.blocks import Block, button, context, field, modal, paragraphs, section
+from towline.bot.ui.blocks import Block, button, context, field, modal, section
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import because, code, prose, prose_at, when, words
+from towline.bot.ui.mrkdwn import because, code, when, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import BadField, Fields, Routes
@@ -19,11 +19,11 @@ from towline.core.ledger.throttle import overrides
 from towline.core.ledger.throttle.budgets import list_budgets
 from towline.core.ledger.throttle.overrides import (
     Bypass,
+    EndBypass,
     Override,
     OverrideChange,
     Pause,
-    WhichAgent,
-    WhichBypass,
+    Resume,
 )
 
 routes = Routes()
@@ -69,7 +69,7 @@ async def bypass(interaction: Interaction, parser: Parser) -> Reply:
     if parser.accept("end", "off", "stop"):
         target = _read_target(parser)
         parser.end()
-        return _changed(await interaction.call(overrides.end_bypass, WhichBypass(**target)))
+        return _changed(await interaction.call(overrides.end_bypass, EndBypass(**target)))
     target = _read_target(parser)
     seconds = parser.needed_seconds("how long the bypass lasts")
     if not target and await _names_a_target(interaction, parser.left):
@@ -99,7 +99,7 @@ async def pause(interaction: Interaction, parser: Parser) -> Reply:
 async def resume(interaction: Interaction, parser: Parser) -> Reply:
     agent = _read_agent(parser) if parser.left else None
     parser.end()
-    return _changed(await interaction.call(overrides.resume, WhichAgent(agent=agent)))
+    return _changed(await interaction.call(overrides.resume, Resume(agent=agent)))
 
 
 @routes.command("Agents", {"pauses": "the pauses and bypasses in force"}, "bypasses")
@@ -124,20 +124,16 @@ async def pause_now(interaction: Interaction, agent: str | None) -> Reply:
 
 @routes.click("override.end")
 async def end(interaction: Interaction, kind: str, target: str, since: str) -> Reply:
-    interaction.require(overrides.resume)
-    for now in (await interaction.call(list_budgets, Nothing())).overrides:
-        if (now.kind, now.target) == (kind, target) and now.since.isoformat() != since:
-            return said(
-                f"That {kind} has been replaced, so nothing changed.",
-                _override_row(interaction, now),
-                failed=True,
-            )
     what, key = split(target)
-    agent = key if what == "agent" else None
+    agent, began = key if what == "agent" else None, datetime.fromisoformat(since)
     if kind == "pause":
-        return _changed(await interaction.call(overrides.resume, WhichAgent(agent=agent)))
-    args = WhichBypass(agent=agent, task_id=int(key) if what == "task" else None)
-    return _changed(await interaction.call(overrides.end_bypass, args))
+        change = await interaction.call(overrides.resume, Resume(agent=agent, since=began))
+    else:
+        args = EndBypass(agent=agent, task_id=int(key) if what == "task" else None, since=began)
+        change = await interaction.call(overrides.end_bypass, args)
+    if change.override:
+        return said(change.message, _override_row(interaction, change.override), failed=True)
+    return _changed(change)
 
 
 @routes.click("bypass.edit")
@@ -200,28 +196,30 @@ async def submit_pause(interaction: Interaction, fields: Fields) -> Reply:
 
 
 def _override_row(interaction: Interaction, override: Override) -> Block:
-    kind, key = split(override.target)
-    whom = "the fleet" if override.target == FLEET else f"{kind} {code(key)}"
-    did = (
-        ":double_vertical_bar: {} paused"
-        if override.kind == "pause"
-        else ":unlock: {} bypassed the budget for"
-    )
-    until = f" until {when(override.until)}" if override.until else ""
+    is_pause = override.kind == "pause"
     ending = button(
-        "Resume" if override.kind == "pause" else "End the bypass",
+        "Resume" if is_pause else "End the bypass",
         "override.end",
         kind=override.kind,
         target=override.target,
         since=override.since.isoformat(),
     )
-    text = f"{did.format(words(override.operator))} {whom}{until}{because(override.reason)}"
+    text = f"{':double_vertical_bar:' if is_pause else ':unlock:'} {_override_text(override)}"
     return section(text, ending if interaction.may(overrides.resume) else None)
 
 
+def _override_text(override: Override, show_name: Callable[[str], str] = code) -> str:
+    kind, key = split(override.target)
+    whom = "the fleet" if override.target == FLEET else f"{kind} {show_name(key)}"
+    did = "paused" if override.kind == "pause" else "bypassed the budget for"
+    until = f" until {when(override.until)}" if override.until else ""
+    return f"{words(override.operator)} {did} {whom}{until}{because(override.reason)}"
+
+
 def _changed(change: OverrideChange) -> Reply:
-    as_mrkdwn = partial(prose_at, change.until) if change.until else prose
-    return Reply(paragraphs(change.message, as_mrkdwn), failed=change.status != "ok")
+    if change.override:
+        return Reply([section(_override_text(change.override, words))])
+    return said(change.message, failed=change.status != "ok")
 
 
 def _read_duration(parser: Parser) -> int:

@@ -6,11 +6,12 @@ from typing import get_args
 from towline.bot.ui.areas.queries import declined
 from towline.bot.ui.blocks import Block, button, section
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import code, count, when, words
+from towline.bot.ui.mrkdwn import code, when, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Routes
 from towline.core.base.models import Nothing
+from towline.core.base.units import many
 from towline.core.query.service import schedules
 from towline.core.query.service.schedules import AddSchedule, Every, QuerySchedule, RemoveSchedule
 
@@ -41,7 +42,7 @@ async def schedule(interaction: Interaction, parser: Parser) -> Reply:
         if not found:
             return said("You have no schedule. Try `/towline schedule daily 9:00 QUESTION`.")
         rows = map(_row, found[page.offset :][:PAGE_ROWS])
-        return Reply([section(f"*{count(len(found), 'schedule')}*"), *rows, *page.footer(len(found))])
+        return Reply([section(f"*{many(len(found), 'schedule')}*"), *rows, *page.footer(len(found))])
     if parser.accept("remove", "stop", "delete", "cancel"):
         schedule_id = parser.number("which schedule")
         parser.end()

@@ -7,11 +7,12 @@ from towline.bot.context import name_of
 from towline.bot.ui.blocks import Block, context, section, sections, table
 from towline.bot.ui.charts import send_charts
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import code, dollars, span, when, words
+from towline.bot.ui.mrkdwn import code, span, when, words
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Routes
 from towline.core.base.clock import to_datetime
 from towline.core.base.models import Nothing
+from towline.core.base.units import dollars
 from towline.core.charts.chart import MAX_POINTS, Chart, ChartSeries, short_labels
 from towline.core.ledger.books import check, reports, totals
 from towline.core.ledger.spend import corrections

@@ -7,9 +7,10 @@ from towline.bot.ui.areas.overrides import bypass_button, override_rows, pause_b
 from towline.bot.ui.areas.tasks import task_row
 from towline.bot.ui.blocks import Block, actions, button, context, header, section, sections
 from towline.bot.ui.interaction import Interaction, Reply
-from towline.bot.ui.mrkdwn import code, count, dollars, words
+from towline.bot.ui.mrkdwn import code, words
 from towline.bot.ui.parser import Parser
 from towline.bot.ui.routes import Routes
+from towline.core.base.units import dollars, many
 from towline.core.ledger.scopes import FLEET
 from towline.core.ledger.throttle.overrides import pause
 from towline.core.overview.present import (
@@ -111,7 +112,7 @@ def _others(interaction: Interaction, now: Overview) -> list[Block]:
     return [
         header("Everyone else"),
         section(
-            f"{summary} · {count(now.total_leases, 'lease')} held", button("Message an agent", "agent.write")
+            f"{summary} · {many(now.total_leases, 'lease')} held", button("Message an agent", "agent.write")
         ),
         *sections(map(_agent_line, now.others)),
         *_left_out(counts.working + counts.idle + counts.quiet - len(now.others), "more agent", "agents"),
@@ -127,15 +128,13 @@ def _queue(interaction: Interaction, queue: Contention) -> Block:
     waiting = queue_line(queue.waiters, queue.total_waiters)
     if not queue.holders:
         return section(f"{code(queue.resource)} is about to be granted.\n{waiting}")
-    others = (
-        f"Also in the way: {count(queue.total_holders - 1, 'lease')}. " if queue.total_holders > 1 else ""
-    )
+    others = f"Also in the way: {many(queue.total_holders - 1, 'lease')}. " if queue.total_holders > 1 else ""
     wanted = f" (for {code(queue.resource)})" if queue.resource != queue.holders[0].resource else ""
     return lease_row(interaction, queue.holders[0], others + waiting + wanted)
 
 
 def _left_out(number: int, noun: str, subcommand: str) -> list[Block]:
-    return [context(f"Not shown: {count(number, noun)}. See `/towline {subcommand}`.")] if number > 0 else []
+    return [context(f"Not shown: {many(number, noun)}. See `/towline {subcommand}`.")] if number > 0 else []
 
 
 @routes.click("home.refresh")

@@ -5,13 +5,14 @@ from typing import Any, get_args
 
 from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import because, clip, code, count, dollars, when, who, words
+from towline.bot.ui.mrkdwn import because, clip, code, when, who, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Routes
 from towline.core.base.errors import NotFound
 from towline.core.base.models import MAX_LINE_CHARS
-from towline.core.store.transaction import Row
+from towline.core.base.units import dollars, many
+from towline.core.conversation.rows import Thread
 from towline.core.tasks import operations as tasks
 from towline.core.tasks.models import (
     AssignTask,
@@ -21,11 +22,11 @@ from towline.core.tasks.models import (
     ListTasks,
     SetAfter,
     TakeTask,
-    TaskState,
     TaskSummary,
     TaskTaken,
     WhichTask,
 )
+from towline.core.tasks.rows import TaskState
 
 routes = Routes()
 
@@ -73,7 +74,7 @@ def retry_button(task_id: int) -> Block:
 
 
 async def create(
-    interaction: Interaction, text: str, thread: Row | None, details: str | None = None, **options: Any
+    interaction: Interaction, text: str, thread: Thread | None, details: str | None = None, **options: Any
 ) -> Reply:
     """The first line is the title. If there is more, the whole text is kept as the details."""
     title = clip(text.split("\n")[0].strip(), MAX_LINE_CHARS)
@@ -106,7 +107,7 @@ async def list_tasks(interaction: Interaction, parser: Parser) -> Reply:
         whose = f" for {code(chosen['agent'])}" if chosen["agent"] else ""
         return Reply([section(f"There is no {noun}{whose}. `/towline task TEXT` makes one.")])
     return Reply(
-        [section(f"*{count(found.total, noun)}*"), *map(task_row, found.tasks), *page.footer(found.total)]
+        [section(f"*{many(found.total, noun)}*"), *map(task_row, found.tasks), *page.footer(found.total)]
     )
 
 

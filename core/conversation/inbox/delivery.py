@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import (
     bindparam,
@@ -22,21 +23,45 @@ from towline.core.base.clock import to_datetime
 from towline.core.conversation.inbox.tables import inbox
 from towline.core.conversation.outbox.notices import announce
 from towline.core.conversation.outbox.queue import RECEIPTS, enqueue
+from towline.core.conversation.rows import Kind
 from towline.core.conversation.threads.channels import key_of
 from towline.core.conversation.threads.prompt import LEGEND, Said, left_out, quote
 from towline.core.conversation.threads.tables import channels, messages
 from towline.core.conversation.threads.threads import join_thread, leave_thread
+from towline.core.identity.lookup import last_seen_before, quiet_before
 from towline.core.identity.registration import name_of
-from towline.core.identity.states import quiet_before
-from towline.core.identity.tables import agents
 from towline.core.identity.trust import EVERYONES
-from towline.core.store.sql import Sql, one_of
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, one_of
+from towline.core.store.transaction import Tx
 
 MAX_ITEMS_LISTED = 200
 MAX_CHARS_LISTED = 400_000
 FRAME_BYTES = 220
 ANY_THREAD = -1
+
+
+class _UnreadItem(NamedTuple):
+    id: int
+    identity: str | None
+    at: int
+    message_id: int | None
+    thread_id: int | None
+    kind: Kind | None
+    speaker: str | None
+    text: str
+
+
+class _ReadItem(NamedTuple):
+    id: int
+    kind: Kind | None
+
+
+class _ReadMessage(NamedTuple):
+    id: int
+    thread_id: int
+    channel: str
+    ts: str | None
+
 
 _i, _c = inbox.c, messages.c
 _unread = _i.read_seq.is_(None)
@@ -59,10 +84,7 @@ _up_for_taking = (
         _i.name == bindparam("name"),
         or_(
             _i.identity.is_(None),
-            (_i.identity != bindparam("reader"))
-            & exists().where(
-                agents.c.identity == _i.identity, agents.c.last_seen_at < bindparam("quiet_since")
-            ),
+            (_i.identity != bindparam("reader")) & last_seen_before(_i.identity, "quiet_since"),
         ),
         _c.author != bindparam("reader"),
         or_(bindparam("owner") == literal(""), _c.authority.in_([literal(EVERYONES), bindparam("owner")])),
@@ -75,25 +97,27 @@ _up_for_taking = (
     )
 )
 # Each half has its own limit, or PostgreSQL would sort the whole backlog.
-_UNREAD = Sql(
+_UNREAD = Query(
     union_all(
         *(half.order_by(_i.id).limit(MAX_ITEMS_LISTED).subquery().select() for half in (_own, _up_for_taking))
-    )
+    ),
+    _UnreadItem,
 )
 _TAKE = Sql(update(inbox).where(one_of(_i.id, "ids")).values(identity=bindparam("reader")))
 
 # Said this way, it cannot tempt a planner to walk all of the reader's unread items.
 _chosen = (one_of(_i.id, "ids"), _i.identity.concat("") == bindparam("reader"), _unread)
 _its_message = _c.id == _i.message_id
-_MARK_READ = Sql(
+_MARK_READ = Query(
     update(inbox)
     .where(*_chosen, _i.notice.is_(None))
     .values(read_seq=select(_c.seq).where(_its_message).scalar_subquery())
-    .returning(_i.id, select(_c.kind).where(_its_message).correlate(inbox).scalar_subquery().label("kind"))
+    .returning(_i.id, select(_c.kind).where(_its_message).correlate(inbox).scalar_subquery().label("kind")),
+    _ReadItem,
 )
 _DISCARD_NOTICES = Sql(delete(inbox).where(*_chosen))
 _other = inbox.alias()
-_READ_FIRST = Sql(
+_READ_FIRST = Query(
     select(_c.id, _c.thread_id, _c.channel, _c.ts)
     .join_from(inbox, messages, _its_message)
     .where(
@@ -105,10 +129,17 @@ _READ_FIRST = Sql(
         ),
     )
     .distinct()
-    .order_by(_c.id)
+    .order_by(_c.id),
+    _ReadMessage,
 )
-_UNREAD_OF = Sql(select(_i.id).where(_i.message_id == bindparam("message_id"), _unread))
+_UNREAD_OF = Query(select(_i.id).where(_i.message_id == bindparam("message_id"), _unread), int)
 _RENUMBER = Sql(update(inbox).where(_i.id == bindparam("item")).values(id=bindparam("fresh")))
+_EDITED_SINCE = Query(
+    select(inbox.c.id)
+    .join(messages, messages.c.id == inbox.c.message_id)
+    .where(one_of(inbox.c.id, "ids"), messages.c.seq > bindparam("seq")),
+    int,
+)
 
 
 class InboxItem(Said):
@@ -193,10 +224,15 @@ def acknowledge(tx: Tx, identity: str, ids: Collection[int]) -> int:
     return len(read) + notices
 
 
+def edited_since(tx: Tx, ids: Collection[int], seq: int) -> list[int]:
+    """Those of the items whose message was rewritten after `seq`."""
+    return tx.all(_EDITED_SINCE, ids=list(ids), seq=seq)
+
+
 def reissue(tx: Tx, message_id: int) -> None:
     """Give an edited message's unread items new ids, so that reading the old words does not clear them."""
     for item in tx.all(_UNREAD_OF, message_id=message_id):
-        tx.run(_RENUMBER, item=item.id, fresh=tx.next_id("inbox"))
+        tx.run(_RENUMBER, item=item, fresh=tx.next_id("inbox"))
 
 
 def render_items(items: Sequence[InboxItem], max_bytes: int = sys.maxsize) -> tuple[str, list[int]]:
@@ -213,15 +249,15 @@ def render_items(items: Sequence[InboxItem], max_bytes: int = sys.maxsize) -> tu
     return (f"Your Towline inbox. {LEGEND}\n{''.join(blocks)}{rest}(end of inbox)\n" if ids else ""), ids
 
 
-def _take(tx: Tx, identity: str, rows: list[Row]) -> None:
+def _take(tx: Tx, identity: str, rows: list[_UnreadItem]) -> None:
     """The first instance to look gets a name's messages, which proves that it is running."""
     tx.run(_TAKE, ids=[row.id for row in rows], reader=identity)
-    for thread_id in {row.thread_id for row in rows}:
+    for thread_id in {row.thread_id for row in rows if row.thread_id is not None}:
         leave_thread(tx, thread_id, name_of(identity))
         join_thread(tx, thread_id, identity)
 
 
-def _to_item(row: Row) -> InboxItem:
+def _to_item(row: _UnreadItem) -> InboxItem:
     return InboxItem(
         id=row.id,
         text=row.text,

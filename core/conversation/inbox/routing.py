@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import and_, bindparam, or_, select, update
+from sqlalchemy import bindparam, select, update
 
 from towline.core.base.errors import Forbidden, NotFound, TowlineError, did_you_mean, nearest
 from towline.core.conversation.config import ConversationConfig
@@ -13,45 +13,49 @@ from towline.core.conversation.inbox.delivery import add_item
 from towline.core.conversation.inbox.mentions import mentions_in, normal
 from towline.core.conversation.inbox.tables import inbox
 from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.rows import Thread
 from towline.core.conversation.threads.channels import granted
 from towline.core.conversation.threads.messages import Author
 from towline.core.conversation.threads.tables import thread_members, threads
 from towline.core.conversation.threads.threads import join_thread
-from towline.core.identity.tables import agents, tokens
+from towline.core.identity.lookup import (
+    Addressee,
+    addressees_by_identity,
+    addressees_by_name,
+    instances_of,
+    live_names,
+)
 from towline.core.identity.trust import reaches
-from towline.core.store.sql import Sql, one_of
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 MAX_RECIPIENTS = 100
 MAX_MEMBERS_TOLD = 1_000
 MAX_COMPLAINTS = 3
 NOT_NAMES = frozenset({"here", "channel", "everyone"})
 
-_live = tokens.c.revoked_at.is_(None)
-_rights = (tokens.c.role, tokens.c.owner, tokens.c.channels)
-_TOKENS = Sql(select(tokens.c.name, *_rights).where(one_of(tokens.c.name, "names"), _live))
-_NAMES = Sql(select(tokens.c.name).where(_live).distinct())
-_AGENTS = Sql(
-    select(agents.c.identity, agents.c.name, *_rights)
-    .outerjoin(tokens, tokens.c.id == agents.c.token_id)
-    .where(
-        one_of(agents.c.identity, "identities"),
-        or_(agents.c.token_id == 0, and_(tokens.c.id.is_not(None), _live)),
-    )
-)
-_INSTANCES = Sql(
-    select(agents.c.identity)
-    .where(agents.c.name == bindparam("name"))
-    .order_by(agents.c.last_seen_at.desc())
-    .limit(200)
-)
-_MEMBERS = Sql(
+
+class Recipient(NamedTuple):
+    """An identity, a name, or a name whose message goes first to that identity."""
+
+    identity: str | None
+    name: str | None
+
+    @property
+    def address(self) -> str:
+        return self.identity or self.name or ""
+
+
+_MEMBERS = Query(
     select(thread_members.c.address)
     .where(thread_members.c.thread_id == bindparam("thread_id"), thread_members.c.joined.is_not(None))
     .order_by(thread_members.c.joined.desc())
-    .limit(MAX_MEMBERS_TOLD)
+    .limit(MAX_MEMBERS_TOLD),
+    str,
 )
-_HAVE_IT = Sql(select(inbox.c.identity, inbox.c.name).where(inbox.c.message_id == bindparam("message_id")))
+_HAVE_IT = Query(
+    select(inbox.c.identity, inbox.c.name).where(inbox.c.message_id == bindparam("message_id")), Recipient
+)
 _SET_TURNS = Sql(
     update(threads)
     .where(threads.c.id == bindparam("thread_id"))
@@ -66,17 +70,6 @@ class Place(NamedTuple):
     name: str | None
     team: bool
     thread_id: int | None = None
-
-
-class Recipient(NamedTuple):
-    """An identity, a name, or a name whose message goes first to that identity."""
-
-    identity: str | None
-    name: str | None
-
-    @property
-    def address(self) -> str:
-        return self.identity or self.name or ""
 
 
 @dataclass
@@ -98,13 +91,13 @@ def plan(tx: Tx, author: Author, place: Place, text: str, to: Iterable[str] = ()
     from_person = author.kind == "person"
     members = _members(tx, place) if from_person else []
     possible = [address for address in {*meant, *words, *members} if "@" not in address]
-    rows = tx.all(_TOKENS, names=possible) if possible else []
+    rows = addressees_by_name(tx, possible)
     names = {row.name for row in rows if _may_have(row, author, place)}
     if names and not from_person:
         members = _members(tx, place)
     wanted = [address for address in (*meant, *members) if "@" in address and address != author.id]
-    rows = tx.all(_AGENTS, identities=wanted) if wanted else []
-    able = {row.identity: row.name for row in rows if _may_have(row, author, place)}
+    rows = addressees_by_identity(tx, wanted)
+    able = {row.address: row.name for row in rows if _may_have(row, author, place)}
 
     route = Route(refused=sorted(meant - names - able.keys() - {author.id}))
     if failed := asked & {*route.refused, author.id}:
@@ -133,9 +126,9 @@ def without_those_who_have_it(tx: Tx, recipients: list[Recipient], message_id: i
     return [recipient for recipient in recipients if have.isdisjoint(recipient)]
 
 
-def count_turn(tx: Tx, thread: Row, author: Author, *, addressed: bool) -> bool:
+def count_turn(tx: Tx, thread: Thread, author: Author, *, addressed: bool) -> bool:
     """Count a reply towards the agent-only limit, and say whether the thread still fills inboxes."""
-    before = (thread.last_agent, thread.agent_turns, bool(thread.muted))
+    before = (thread.last_agent, thread.agent_turns, thread.muted)
     agent, turns, muted = None, 0, False
     limit = tx.config[ConversationConfig].inbox.agent_turns
     if author.kind == "agent":
@@ -171,10 +164,10 @@ def refusal(tx: Tx, author: Author, place: Place, address: str) -> TowlineError:
     name, instance = address.partition("@")[0], "@" in address
     if address == author.id:
         return Forbidden("An agent's own posts never reach its inbox. Address another.", code="own_inbox")
-    rows = tx.all(_AGENTS, identities=[address]) if instance else tx.all(_TOKENS, names=[address])
+    rows = addressees_by_identity(tx, [address]) if instance else addressees_by_name(tx, [address])
     if not rows:
-        known = [row.identity for row in tx.all(_INSTANCES, name=name)] if instance else []
-        matches = nearest(address, known) or nearest(name, (row.name for row in tx.all(_NAMES)))
+        known = instances_of(tx, name) if instance else []
+        matches = nearest(address, known) or nearest(name, live_names(tx))
         return NotFound(
             f"No agent is called {address!r}.{did_you_mean(matches)}",
             code="unknown_agent",
@@ -188,10 +181,10 @@ def refusal(tx: Tx, author: Author, place: Place, address: str) -> TowlineError:
 
 
 def _members(tx: Tx, place: Place) -> list[str]:
-    return [row.address for row in tx.all(_MEMBERS, thread_id=place.thread_id)] if place.thread_id else []
+    return tx.all(_MEMBERS, thread_id=place.thread_id) if place.thread_id else []
 
 
-def _may_have(rights: Row, author: Author, place: Place) -> bool:
+def _may_have(rights: Addressee, author: Author, place: Place) -> bool:
     if not reaches(author.authority, rights.owner):
         return False
-    return place.team or rights.role != "agent" or granted(json.loads(rights.channels), *place[:3])
+    return place.team or rights.role != "agent" or granted(json.loads(rights.channels or "[]"), *place[:3])

@@ -7,26 +7,32 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import bindparam, select
 
 from towline.core.base.caller import SYSTEM
+from towline.core.base.sentence import Sentence
 from towline.core.conversation.outbox.queue import enqueue, enqueue_update
+from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.channels import PRIVATE, ensure_channel, team_channel
 from towline.core.conversation.threads.messages import add_message, author_of, rewrite_message
 from towline.core.conversation.threads.tables import messages, threads
 from towline.core.identity.trust import UNOWNED_ONLY, authority_of
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 
-_CHANNEL_OF = Sql(
-    select(threads.c.channel).where(threads.c.id == bindparam("thread_id"), threads.c.history != "gone")
+_CHANNEL_OF = Query(
+    select(threads.c.channel).where(threads.c.id == bindparam("thread_id"), threads.c.history != "gone"), str
 )
-_WITH_KEY = Sql(
-    select(messages).where(messages.c.replace_key == bindparam("key")).order_by(messages.c.id.desc()).limit(1)
+_WITH_KEY = Query(
+    select(messages)
+    .where(messages.c.replace_key == bindparam("key"))
+    .order_by(messages.c.id.desc())
+    .limit(1),
+    MessageRow,
 )
 
 
 def announce(
     tx: Tx,
     kind: str,
-    text: str,
+    words: str | Sentence,
     *,
     data: Mapping[str, Any] | None = None,
     thread_id: int | None = None,
@@ -38,25 +44,31 @@ def announce(
 ) -> int | None:
     """Queue a notice, and return its thread. It is dropped if the thread given no longer exists.
 
-    `text` is plain words, and `data` small JSON for buttons. It goes privately to `slack_user`, or else to
-    the thread, the channel or the team channel; the caller answers for the right to use those. An `urgent`
+    `data` is small JSON for its buttons. The notice goes privately to `slack_user`, or else to the thread,
+    the channel or the team channel; the caller answers for the right to use those. An `urgent`
     notice goes ahead of other threads' posts. `replace_key` edits the earlier notice with that key in
     place. Like notices that wait together are sent as one, unless they are urgent, keyed or `alone`.
     """
-    extras = {
+    sentence = Sentence(words)
+    text = str(sentence)
+    extras: dict[str, Any] = {
         "notice": kind,
         "data": to_jsonable_python(data or {}),
-        "merge": not (urgent or alone or replace_key),
+        "merge": not (urgent or alone or replace_key or sentence.has_fields),
     }
-    if replace_key and (earlier := tx.one(_WITH_KEY, key=replace_key)):
+    if sentence.has_fields:
+        extras["parts"] = sentence.parts
+    if replace_key and (earlier := tx.first(_WITH_KEY, key=replace_key)):
         rewrite_message(tx, earlier.id, text, extras)
         enqueue_update(tx, earlier)
-        return int(earlier.thread_id)
+        return earlier.thread_id
     if slack_user:
         place, thread_id = PRIVATE + slack_user, None
     elif thread_id is None:
         place = (ensure_channel(tx, channel) if channel else team_channel(tx)).id
-    elif (place := tx.value(_CHANNEL_OF, thread_id=thread_id)) is None:
+    elif its_channel := tx.first(_CHANNEL_OF, thread_id=thread_id):
+        place = its_channel
+    else:
         return None
     # A notice may quote a title, a result or a reason, which must gain no authority by being quoted.
     authority = UNOWNED_ONLY if tx.caller is SYSTEM else authority_of(tx.caller)

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, delete, exists, func, select, text, tuple_, up
 
 from towline.core.conversation.outbox.queue import untouched
 from towline.core.conversation.outbox.tables import outbox, outbox_sender
+from towline.core.conversation.rows import MessageRow, OutboxRow, SenderRow, ThreadRow
 from towline.core.conversation.threads.channels import PRIVATE, UNBOUND
 from towline.core.conversation.threads.messages import (
     UNSENT,
@@ -22,8 +23,8 @@ from towline.core.conversation.threads.messages import (
 )
 from towline.core.conversation.threads.tables import messages, slack_messages, threads
 from towline.core.conversation.threads.threads import set_history
-from towline.core.store.sql import Sql, upsert
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, upsert
+from towline.core.store.transaction import Tx
 
 MAX_MERGED = 20
 MAX_MERGED_CHARS = 2_500
@@ -32,17 +33,18 @@ _o, _earlier = outbox.c, outbox.alias()
 _entry = _o.id == bindparam("entry_id")
 _in_channel = select(outbox).where(_o.channel == bindparam("channel"))
 _in_order = _in_channel.order_by(_o.turn, _o.id)
-_SENDER = Sql(select(outbox_sender))
+_SENDER = Query(select(outbox_sender), SenderRow)
 _SET_SENDER = upsert(outbox_sender, lambda new: {"replica": new.replica, "until": new.until})
 _RESIGN = Sql(delete(outbox_sender).where(outbox_sender.c.replica == bindparam("replica")))
-_NEXT_CHANNEL = Sql(select(func.min(_o.channel)).where(_o.channel > bindparam("after")))
-_FIRST = Sql(_in_order.limit(1))
-_FOLLOWING = Sql(
+_NEXT_CHANNEL = Query(select(func.min(_o.channel)).where(_o.channel > bindparam("after")), str)
+_FIRST = Query(_in_order.limit(1), OutboxRow)
+_FOLLOWING = Query(
     _in_order.where(tuple_(_o.turn, _o.id) > tuple_(bindparam("turn"), bindparam("entry_id"))).limit(
         MAX_MERGED
-    )
+    ),
+    OutboxRow,
 )
-_URGENT = Sql(
+_URGENT = Query(
     _in_channel.order_by(_o.id)
     .where(
         text("urgent = true"),
@@ -50,14 +52,15 @@ _URGENT = Sql(
             _earlier.c.channel == _o.channel, _earlier.c.id < _o.id, _earlier.c.thread_id == _o.thread_id
         ),
     )
-    .limit(1)
+    .limit(1),
+    OutboxRow,
 )
 _NOT_TAKEN = Sql(update(outbox).where(_entry).values(attempted_at=None))
 _START = Sql(update(outbox).where(_entry).values(attempted_at=bindparam("at"), turn=bindparam("its_turn")))
 _NEXT_PART = Sql(update(outbox).where(_entry).values(attempted_at=None, part=_o.part + 1))
 _DONE = Sql(delete(outbox).where(_entry))
-_THREAD = Sql(select(threads).where(threads.c.id == bindparam("thread_id")))
-_LAST_OWN_REPLY = Sql(
+_THREAD = Query(select(threads).where(threads.c.id == bindparam("thread_id")), ThreadRow)
+_LAST_OWN_REPLY = Query(
     select(messages.c.position)
     .where(
         messages.c.thread_id == bindparam("thread_id"),
@@ -65,9 +68,12 @@ _LAST_OWN_REPLY = Sql(
         messages.c.version.is_(None),
     )
     .order_by(messages.c.position.desc())
-    .limit(1)
+    .limit(1),
+    int,
 )
-_SENT_TO = Sql(select(slack_messages.c.channel).where(slack_messages.c.message_id == bindparam("message_id")))
+_SENT_TO = Query(
+    select(slack_messages.c.channel).where(slack_messages.c.message_id == bindparam("message_id")), str
+)
 _RECORD = upsert(slack_messages)
 _message = messages.c.id == bindparam("message_id")
 _PLACE = Sql(update(messages).where(_message).values(ts=bindparam("sent_ts"), position=bindparam("micros")))
@@ -78,8 +84,8 @@ _ROOT_AT = Sql(update(threads).where(threads.c.id == bindparam("thread_id")).val
 class Step(NamedTuple):
     """One call to make to Slack."""
 
-    entry: Row
-    message: Row
+    entry: OutboxRow
+    message: MessageRow
     channel: str
     thread_ts: str | None
     doubtful: bool
@@ -93,7 +99,7 @@ class Step(NamedTuple):
 
     @property
     def private(self) -> bool:
-        return bool(self.entry.channel.startswith(PRIVATE))
+        return self.entry.channel.startswith(PRIVATE)
 
 
 class NotMyTurn(Exception):
@@ -102,7 +108,7 @@ class NotMyTurn(Exception):
 
 def take_turn(tx: Tx, replica: str, lasting: int) -> bool:
     """Become or stay the one sender. On SQLite there is no other server to wait for."""
-    sender = tx.one(_SENDER)
+    sender = tx.first(_SENDER)
     if tx.dialect == "sqlite":
         if sender and sender.replica == replica:
             return True
@@ -118,7 +124,7 @@ def resign(tx: Tx, replica: str) -> None:
 
 def channels_waiting(tx: Tx) -> list[str]:
     found = [""]
-    while channel := tx.value(_NEXT_CHANNEL, after=found[-1]):
+    while channel := tx.first(_NEXT_CHANNEL, after=found[-1]):
         found.append(channel)
     return [channel for channel in found[1:] if not channel.startswith(UNBOUND)]
 
@@ -127,7 +133,7 @@ def next_step(tx: Tx, replica: str, channel: str) -> Step | None:
     """The channel's next call, marked as attempted."""
     confirm_turn(tx, replica)
     for _ in range(MAX_MERGED):
-        entry = tx.one(_URGENT, channel=channel) or tx.one(_FIRST, channel=channel)
+        entry = tx.first(_URGENT, channel=channel) or tx.first(_FIRST, channel=channel)
         if entry is None:
             return None
         if step := _prepare(tx, entry):
@@ -136,7 +142,7 @@ def next_step(tx: Tx, replica: str, channel: str) -> Step | None:
 
 
 def confirm_turn(tx: Tx, replica: str) -> None:
-    if (sender := tx.one(_SENDER)) is None or sender.replica != replica:
+    if (sender := tx.first(_SENDER)) is None or sender.replica != replica:
         raise NotMyTurn
 
 
@@ -172,7 +178,7 @@ def not_taken(tx: Tx, replica: str, step: Step) -> None:
         tx.wake("arrivals")
 
 
-def give_up(tx: Tx, entry: Row, code: str) -> None:
+def give_up(tx: Tx, entry: OutboxRow, code: str) -> None:
     tx.run(_DONE, entry_id=entry.id)
     if entry.action == "post":
         tx.run(_FAIL, message_id=entry.message_id, code=code)
@@ -186,7 +192,7 @@ def give_up(tx: Tx, entry: Row, code: str) -> None:
         _settled(tx, entry.message_id)
 
 
-def _key_of(entry: Row) -> str:
+def _key_of(entry: OutboxRow) -> str:
     return f"{entry.id}-{entry.part}"
 
 
@@ -195,11 +201,11 @@ def _settled(tx: Tx, message_id: int) -> None:
     tx.wake(f"message:{message_id}")
 
 
-def _prepare(tx: Tx, entry: Row) -> Step | None:
-    message, thread = find_message(tx, entry.message_id), tx.one(_THREAD, thread_id=entry.thread_id)
+def _prepare(tx: Tx, entry: OutboxRow) -> Step | None:
+    message, thread = find_message(tx, entry.message_id), tx.first(_THREAD, thread_id=entry.thread_id)
     assert message is not None and thread is not None
     if entry.action != "post":
-        if (sent_to := tx.value(_SENT_TO, message_id=message.id)) is None:
+        if (sent_to := tx.first(_SENT_TO, message_id=message.id)) is None:
             give_up(tx, entry, "message_not_found")
             return None
         return Step(entry, message, sent_to, None, False, None)
@@ -212,18 +218,18 @@ def _prepare(tx: Tx, entry: Row) -> Step | None:
     if not (doubtful := entry.attempted_at is not None):
         # A flood's turn may lie ahead. Once begun it stays first, or a newcomer could merge it and repeat it.
         tx.run(_START, entry_id=entry.id, at=tx.serial(), its_turn=min(entry.turn, tx.now))
-    last_own = tx.value(_LAST_OWN_REPLY, thread_id=thread.id) if doubtful else None
+    last_own = tx.first(_LAST_OWN_REPLY, thread_id=thread.id) if doubtful else None
     channel = entry.channel.removeprefix(PRIVATE)
     return Step(entry, message, channel, thread.ts, doubtful, ts_of(last_own) if last_own else None)
 
 
-def _merge_notices(tx: Tx, entry: Row, message: Row) -> Row:
+def _merge_notices(tx: Tx, entry: OutboxRow, message: MessageRow) -> MessageRow:
     """Fold into a notice the like ones that wait directly behind it."""
     extras, words = extras_of(message), message.text
     if not extras.get("merge"):
         return message
     for behind in tx.all(_FOLLOWING, channel=entry.channel, entry_id=entry.id, turn=entry.turn):
-        other, thread = find_message(tx, behind.message_id), tx.one(_THREAD, thread_id=behind.thread_id)
+        other, thread = find_message(tx, behind.message_id), tx.first(_THREAD, thread_id=behind.thread_id)
         assert other is not None and thread is not None
         both_alone = message.id == message.thread_id and other.id == thread.id and thread.size == 1
         if (

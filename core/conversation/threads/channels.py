@@ -8,9 +8,10 @@ from sqlalchemy import bindparam, delete, or_, select, true, update
 from towline.core.base.caller import Caller, Role
 from towline.core.base.errors import Forbidden, NotFound
 from towline.core.conversation.outbox.tables import outbox
+from towline.core.conversation.rows import ChannelRow
 from towline.core.conversation.threads.tables import channels, messages, threads
-from towline.core.store.sql import Sql, upsert
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, upsert
+from towline.core.store.transaction import Tx
 
 UNBOUND = "#"
 """Begins the id of a channel that Slack has not identified yet. Its posts wait."""
@@ -21,9 +22,9 @@ SLACK_ID = re.compile(r"[CG][A-Z0-9_]+")
 
 _c = channels.c
 _this = _c.id == bindparam("channel")
-_ALL = Sql(select(channels))
-_TEAM = Sql(select(channels).where(_c.team == true()))
-_FIND = Sql(select(channels).where(or_(_c.id == bindparam("key"), _c.name == bindparam("key"))))
+_ALL = Query(select(channels), ChannelRow)
+_TEAM = Query(select(channels).where(_c.team == true()), ChannelRow)
+_FIND = Query(select(channels).where(or_(_c.id == bindparam("key"), _c.name == bindparam("key"))), ChannelRow)
 _ADD = upsert(channels)
 _DROP = Sql(delete(channels).where(_this))
 _SET_TEAM = Sql(update(channels).where(or_(_this, _c.team == true())).values(team=_this))
@@ -45,26 +46,26 @@ def key_of(reference: str) -> str:
     return bare if SLACK_ID.fullmatch(bare) else bare.lower()
 
 
-def find_channel(tx: Tx, reference: str) -> Row | None:
-    return tx.one(_FIND, key=key_of(reference))
+def find_channel(tx: Tx, reference: str) -> ChannelRow | None:
+    return tx.first(_FIND, key=key_of(reference))
 
 
-def find_team_channel(tx: Tx) -> Row | None:
-    return tx.one(_TEAM)
+def find_team_channel(tx: Tx) -> ChannelRow | None:
+    return tx.first(_TEAM)
 
 
-def all_channels(tx: Tx) -> list[Row]:
+def all_channels(tx: Tx) -> list[ChannelRow]:
     return tx.all(_ALL)
 
 
-def team_channel(tx: Tx) -> Row:
-    if (team := tx.one(_TEAM)) is None:
-        set_team_channel(tx, "")
-        team = tx.one(_TEAM)
-    return team
+def team_channel(tx: Tx) -> ChannelRow:
+    if team := tx.first(_TEAM):
+        return team
+    set_team_channel(tx, "")
+    return tx.one(_TEAM)
 
 
-def ensure_channel(tx: Tx, reference: str, *, member: bool = False) -> Row:
+def ensure_channel(tx: Tx, reference: str, *, member: bool = False) -> ChannelRow:
     if (channel := find_channel(tx, reference)) is not None:
         return channel
     key = key_of(reference)
@@ -78,7 +79,7 @@ def ensure_channel(tx: Tx, reference: str, *, member: bool = False) -> Row:
 
 def set_team_channel(tx: Tx, reference: str) -> None:
     """Name the team's channel. What was posted before Slack knew the earlier one moves to it."""
-    old, new = tx.one(_TEAM), ensure_channel(tx, reference)
+    old, new = tx.first(_TEAM), ensure_channel(tx, reference)
     if old is None or old.id != new.id:
         tx.run(_SET_TEAM, channel=new.id)
         if old is not None and old.id.startswith(UNBOUND):
@@ -113,7 +114,7 @@ def resize(tx: Tx, channel_id: str, by: int) -> None:
 
 def granted(grants: Iterable[str], channel_id: str, name: str | None, team: bool) -> bool:
     """Whether a token with these channels may use this one."""
-    return bool(team) or any(key_of(grant) in (channel_id, name) for grant in grants)
+    return team or any(key_of(grant) in (channel_id, name) for grant in grants)
 
 
 def may_use(caller: Caller, channel_id: str, name: str | None, team: bool) -> bool:
@@ -122,7 +123,7 @@ def may_use(caller: Caller, channel_id: str, name: str | None, team: bool) -> bo
     return granted(caller.channels, channel_id, name, team)
 
 
-def resolve_channel(tx: Tx, reference: str | None) -> Row:
+def resolve_channel(tx: Tx, reference: str | None) -> ChannelRow:
     """The channel by id or name, or the team's, if the caller may use it. Call this in a write."""
     if reference is None:
         return team_channel(tx)
@@ -143,7 +144,7 @@ def resolve_channel(tx: Tx, reference: str | None) -> Row:
     )
 
 
-def _absorb(tx: Tx, unbound: Row, channel_id: str) -> None:
+def _absorb(tx: Tx, unbound: ChannelRow, channel_id: str) -> None:
     for statement in _MOVE:
         tx.run(statement, old=unbound.id, new=channel_id)
     resize(tx, channel_id, unbound.size)

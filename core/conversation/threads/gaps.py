@@ -1,18 +1,26 @@
 """Which threads the mirror must fetch from Slack, and what a fetch shows to be missing."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, exists, select, update
 
+from towline.core.conversation.rows import ChannelRow, History
 from towline.core.conversation.threads.messages import UNSENT, micros_of
 from towline.core.conversation.threads.retention import kept_since
 from towline.core.conversation.threads.tables import channels, messages, slack_messages, threads
 from towline.core.conversation.threads.threads import get_thread, rooted_at, set_history
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 MAX_RECENT_MESSAGES = 200
 MAX_RECENT_THREADS = 20
+
+
+class WantedThread(NamedTuple):
+    channel: str
+    ts: str
+
 
 _c = messages.c
 # What Slack took after a fetch began is rightly absent from it.
@@ -24,7 +32,12 @@ _sent_before_the_fetch = (
         slack_messages.c.at < bindparam("began"),
     ),
 )
-_WANTED = Sql(select(threads.c.channel, threads.c.ts).where(threads.c.history == "wanted").limit(50))
+_WANTED = Query(
+    select(threads.c.channel, threads.c.ts)
+    .where(threads.c.history == "wanted", threads.c.ts.is_not(None))
+    .limit(50),
+    WantedThread,
+)
 _recent = (
     select(_c.thread_id, _c.position)
     .where(_c.channel == bindparam("channel"), _c.position < UNSENT, _c.id != _c.thread_id)
@@ -32,20 +45,22 @@ _recent = (
     .limit(MAX_RECENT_MESSAGES)
     .subquery()
 )
-_RECENT = Sql(
+_RECENT = Query(
     select(threads.c.ts)
     .join_from(_recent, threads, threads.c.id == _recent.c.thread_id)
-    .order_by(_recent.c.position.desc())
+    .order_by(_recent.c.position.desc()),
+    str,
 )
-_ROOTS = Sql(
+_ROOTS = Query(
     select(_c.ts).where(
         _c.channel == bindparam("channel"),
         _c.position >= bindparam("since"),
         _c.id == _c.thread_id,
         *_sent_before_the_fetch,
-    )
+    ),
+    str,
 )
-_IN_THREAD = Sql(select(_c.ts).where(_c.thread_id == bindparam("thread_id"), *_sent_before_the_fetch))
+_IN_THREAD = Query(select(_c.ts).where(_c.thread_id == bindparam("thread_id"), *_sent_before_the_fetch), str)
 _FETCHED = Sql(
     update(threads).where(threads.c.id == bindparam("thread_id")).values(fingerprint=bindparam("seen"))
 )
@@ -54,23 +69,21 @@ _SYNCED = Sql(
 )
 
 
-def forgotten_before(tx: Tx, channel: Row) -> int:
+def forgotten_before(tx: Tx, channel: ChannelRow) -> int:
     """Retention may have removed what is older than this, which a scan must then not bring back."""
     return kept_since(tx) if channel.known_since < kept_since(tx) else 0
 
 
-def wanted_threads(tx: Tx) -> list[Row]:
+def wanted_threads(tx: Tx) -> list[WantedThread]:
     return tx.all(_WANTED)
 
 
 def recent_threads(tx: Tx, channel: str) -> list[str]:
     """The `ts` of the threads with the newest replies. Their roots may be too old for a scan to reach."""
-    return list(dict.fromkeys(row.ts for row in tx.all(_RECENT, channel=channel) if row.ts))[
-        :MAX_RECENT_THREADS
-    ]
+    return list(dict.fromkeys(ts for ts in tx.all(_RECENT, channel=channel) if ts))[:MAX_RECENT_THREADS]
 
 
-def changed_threads(tx: Tx, channel: Row, roots: Mapping[str, tuple[str, str]]) -> list[str]:
+def changed_threads(tx: Tx, channel: ChannelRow, roots: Mapping[str, tuple[str, str]]) -> list[str]:
     """Of roots with their newest reply's `ts` and a fingerprint, those to fetch now.
 
     A thread that ended before Towline came is fetched only when someone asks for it.
@@ -91,16 +104,16 @@ def changed_threads(tx: Tx, channel: Row, roots: Mapping[str, tuple[str, str]]) 
 
 
 def vanished_roots(tx: Tx, channel: str, since: int, listed: Collection[str], began: int) -> list[str]:
-    rows = tx.all(_ROOTS, channel=channel, since=since, began=began)
-    return [row.ts for row in rows if row.ts not in listed]
+    stamps = tx.all(_ROOTS, channel=channel, since=since, began=began)
+    return [stamp for stamp in stamps if stamp not in listed]
 
 
 def vanished_replies(tx: Tx, channel: str, ts: str, listed: Collection[str], began: int) -> list[str]:
-    rows = tx.all(_IN_THREAD, thread_id=rooted_at(tx, channel, ts) or 0, began=began)
-    return [row.ts for row in rows if row.ts not in listed]
+    stamps = tx.all(_IN_THREAD, thread_id=rooted_at(tx, channel, ts) or 0, began=began)
+    return [stamp for stamp in stamps if stamp not in listed]
 
 
-def thread_fetched(tx: Tx, channel: str, ts: str, state: str, fingerprint: str | None = None) -> None:
+def thread_fetched(tx: Tx, channel: str, ts: str, state: History, fingerprint: str | None = None) -> None:
     if (thread_id := rooted_at(tx, channel, ts)) is not None:
         tx.run(_FETCHED, thread_id=thread_id, seen=fingerprint)
         set_history(tx, thread_id, state)

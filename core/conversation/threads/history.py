@@ -10,11 +10,12 @@ from typing import NamedTuple
 from sqlalchemy import and_, bindparam, exists, func, select
 
 from towline.core.conversation.inbox.tables import inbox
+from towline.core.conversation.rows import ShownMessage, Thread
 from towline.core.conversation.threads.channels import may_use, resolve_channel
 from towline.core.conversation.threads.prompt import LEGEND, Page, ThreadMessage, left_out, to_message
 from towline.core.conversation.threads.tables import channels, messages, thread_members, threads
-from towline.core.store.sql import Sql, one_of
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, one_of
+from towline.core.store.transaction import Tx
 
 ROWS_AT_ONCE = 32
 MAX_THREADS_FOLLOWED = 200
@@ -23,21 +24,24 @@ FRAME_BYTES = 260
 """Room for the title, the legend and the count of what was left out."""
 _END = 2**63 - 1
 
+
+class _ThreadSize(NamedTuple):
+    id: int
+    size: int
+    last_seq: int
+
+
+class _FollowedThread(NamedTuple):
+    id: int
+    channel: str
+    last_seq: int
+    shown_seq: int
+    name: str | None
+    team: bool
+
+
 _c, _m = messages.c, thread_members.c
-_shown = select(
-    *(
-        _c.id,
-        _c.thread_id,
-        _c.position,
-        _c.seq,
-        _c.stored_at,
-        _c.kind,
-        _c.speaker,
-        _c.authority,
-        _c.text,
-        _c.ts,
-    )
-)
+_shown = select(*(_c[name] for name in ShownMessage._fields))
 _earlier = _shown.where(_c.position < bindparam("before")).order_by(_c.position.desc()).limit(ROWS_AT_ONCE)
 _unseen = and_(
     _c.thread_id == bindparam("thread_id"),
@@ -51,17 +55,21 @@ _unseen = and_(
         inbox.c.read_seq >= _c.seq,
     ),
 )
-_ROOT = Sql(_shown.where(_c.id == bindparam("thread_id")))
-_REPLIES = Sql(_earlier.where(_c.thread_id == bindparam("thread_id"), _c.id != _c.thread_id))
-_TALK = Sql(_earlier.where(_c.channel == bindparam("channel")))
-_UNSEEN = Sql(_shown.where(_unseen, _c.seq < bindparam("before")).order_by(_c.seq.desc()).limit(ROWS_AT_ONCE))
-_COUNT_UNSEEN = Sql(
-    select(func.count()).select_from(select(_c.id).where(_unseen).limit(MAX_UNSEEN_COUNTED).subquery())
+_ROOT = Query(_shown.where(_c.id == bindparam("thread_id")), ShownMessage)
+_REPLIES = Query(_earlier.where(_c.thread_id == bindparam("thread_id"), _c.id != _c.thread_id), ShownMessage)
+_TALK = Query(_earlier.where(_c.channel == bindparam("channel")), ShownMessage)
+_UNSEEN = Query(
+    _shown.where(_unseen, _c.seq < bindparam("before")).order_by(_c.seq.desc()).limit(ROWS_AT_ONCE),
+    ShownMessage,
 )
-_SIZES = Sql(
+_COUNT_UNSEEN = Query(
+    select(func.count()).select_from(select(_c.id).where(_unseen).limit(MAX_UNSEEN_COUNTED).subquery()), int
+)
+_SIZES = Query(
     select(threads.c.id, threads.c.size, threads.c.last_seq)
     .outerjoin(thread_members, and_(_m.thread_id == threads.c.id, _m.address == bindparam("reader")))
-    .where(one_of(threads.c.id, "ids"), threads.c.last_seq > func.coalesce(_m.shown_seq, 0))
+    .where(one_of(threads.c.id, "ids"), threads.c.last_seq > func.coalesce(_m.shown_seq, 0)),
+    _ThreadSize,
 )
 _followed = (
     select(_m.thread_id, _m.shown_seq)
@@ -70,7 +78,7 @@ _followed = (
     .limit(MAX_THREADS_FOLLOWED)
     .subquery()
 )
-_WITH_NEWS = Sql(
+_WITH_NEWS = Query(
     select(
         threads.c.id,
         threads.c.channel,
@@ -82,7 +90,8 @@ _WITH_NEWS = Sql(
     .join_from(_followed, threads, threads.c.id == _followed.c.thread_id)
     .join(channels, channels.c.id == threads.c.channel)
     .where(threads.c.last_seq > _followed.c.shown_seq)
-    .order_by(threads.c.last_seq.desc())
+    .order_by(threads.c.last_seq.desc()),
+    _FollowedThread,
 )
 
 
@@ -94,10 +103,10 @@ class Digest(NamedTuple):
     marks: dict[int, int]
 
 
-def thread_history(tx: Tx, thread: Row, max_bytes: int) -> Digest:
+def thread_history(tx: Tx, thread: Thread, max_bytes: int) -> Digest:
     """The root and the newest messages."""
     page = Page(max_bytes - FRAME_BYTES)
-    if root := tx.one(_ROOT, thread_id=thread.id):
+    if root := tx.first(_ROOT, thread_id=thread.id):
         replies = _newest_first(tx, _REPLIES, "position", thread_id=thread.id)
         # A long root gives way only if the replies need the room, and then keeps half.
         trial = Page(page.room // 2)
@@ -128,7 +137,7 @@ def channel_talk(tx: Tx, max_bytes: int, channel: str | None = None) -> Digest:
     return Digest(prompt, page.messages, omitted, marks)
 
 
-def unseen(tx: Tx, thread: Row, max_bytes: int) -> Digest:
+def unseen(tx: Tx, thread: Thread, max_bytes: int) -> Digest:
     """Others' messages in the thread that the caller has not been shown."""
     if thread.last_seq <= thread.shown_seq:
         return Digest("", [], 0, {})
@@ -163,7 +172,7 @@ def thread_news(tx: Tx, max_bytes: int, besides: Collection[int] = ()) -> Digest
     return Digest(prompt if shown else "", shown, omitted, marks)
 
 
-def _fill_with_unseen(tx: Tx, page: Page, thread: Row, besides: Collection[int]) -> int:
+def _fill_with_unseen(tx: Tx, page: Page, thread: Thread | _FollowedThread, besides: Collection[int]) -> int:
     """Fill an empty page with the latest to arrive, and return how many messages did not fit."""
     which = {
         "thread_id": thread.id,
@@ -173,10 +182,12 @@ def _fill_with_unseen(tx: Tx, page: Page, thread: Row, besides: Collection[int])
     }
     fitted = page.add_newest(_newest_first(tx, _UNSEEN, "seq", **which))
     page.sort()
-    return 0 if fitted else int(tx.value(_COUNT_UNSEEN, **which)) - len(page.messages)
+    return 0 if fitted else tx.one(_COUNT_UNSEEN, **which) - len(page.messages)
 
 
-def _newest_first(tx: Tx, sql: Sql, order: str, **parameters: object) -> Iterator[ThreadMessage]:
+def _newest_first(
+    tx: Tx, sql: Query[ShownMessage], order: str, **parameters: object
+) -> Iterator[ThreadMessage]:
     before = _END
     while True:
         rows = tx.all(sql, before=before, **parameters)

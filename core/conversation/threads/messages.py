@@ -1,23 +1,28 @@
 """Adding and removing messages. A message's text is stored here and nowhere else."""
 
 import json
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from towline.core.base.caller import Caller, Role
 from towline.core.conversation.inbox.tables import inbox
 from towline.core.conversation.outbox.tables import outbox
+from towline.core.conversation.rows import History, Kind, MessageRow
 from towline.core.conversation.threads.channels import resize
 from towline.core.conversation.threads.tables import messages, slack_messages, threads
 from towline.core.identity.trust import authority_of
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
-
-Kind = Literal["person", "agent", "guest", "unverified", "towline"]
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 UNSENT = 2**62
 """Added to the id of a post that Slack does not have yet, so that it sorts after all that it has."""
+
+
+class _Removed(NamedTuple):
+    thread_id: int
+    channel: str
+
 
 _thread = threads.c.id == bindparam("thread_id")
 _message = messages.c.id == bindparam("message_id")
@@ -30,9 +35,11 @@ _GROW = Sql(
         size=threads.c.size + bindparam("by"), last_seq=func.coalesce(bindparam("seq"), threads.c.last_seq)
     )
 )
-_ONE = Sql(select(messages).where(_message))
+_ONE = Query(select(messages).where(_message), MessageRow)
 _REWRITE = Sql(update(messages).where(_message).values(text=bindparam("words"), extras=bindparam("more")))
-_REMOVE = Sql(delete(messages).where(_message).returning(messages.c.thread_id, messages.c.channel))
+_REMOVE = Query(
+    delete(messages).where(_message).returning(messages.c.thread_id, messages.c.channel), _Removed
+)
 _REMOVE_WITH_IT = [
     Sql(delete(inbox).where(inbox.c.message_id == bindparam("message_id"))),
     Sql(delete(outbox).where(outbox.c.message_id == bindparam("message_id"))),
@@ -68,7 +75,7 @@ def ts_of(micros: int) -> str:
 
 
 def start_thread(
-    tx: Tx, channel: str, ts: str | None = None, history: str = "whole", root: Author | None = None
+    tx: Tx, channel: str, ts: str | None = None, history: History = "whole", root: Author | None = None
 ) -> int:
     """Make a thread, counting the root that its caller is about to add, if it has one."""
     thread_id = tx.next_id("messages")
@@ -137,11 +144,11 @@ def grow(tx: Tx, thread_id: int, by: int, seq: int | None = None) -> None:
     tx.run(_GROW, thread_id=thread_id, by=by, seq=seq)
 
 
-def find_message(tx: Tx, message_id: int) -> Row | None:
-    return tx.one(_ONE, message_id=message_id)
+def find_message(tx: Tx, message_id: int) -> MessageRow | None:
+    return tx.first(_ONE, message_id=message_id)
 
 
-def extras_of(message: Row) -> dict[str, Any]:
+def extras_of(message: MessageRow) -> dict[str, Any]:
     """What a post carries besides its text: a notice's kind and data, a task, recipients, or blocks."""
     extras: dict[str, Any] = json.loads(message.extras or "{}")
     return extras
@@ -152,7 +159,7 @@ def rewrite_message(tx: Tx, message_id: int, text: str, extras: dict[str, Any]) 
 
 
 def remove_message(tx: Tx, message_id: int) -> None:
-    if (removed := tx.one(_REMOVE, message_id=message_id)) is None:
+    if (removed := tx.first(_REMOVE, message_id=message_id)) is None:
         return
     for statement in _REMOVE_WITH_IT:
         tx.run(statement, message_id=message_id)

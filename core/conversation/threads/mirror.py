@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
@@ -10,6 +10,7 @@ from towline.core.conversation.inbox import routing
 from towline.core.conversation.inbox.delivery import reissue
 from towline.core.conversation.outbox.notices import announce
 from towline.core.conversation.outbox.tables import outbox
+from towline.core.conversation.rows import ArrivalRow, SlackMessageRow
 from towline.core.conversation.threads.channels import ensure_channel
 from towline.core.conversation.threads.messages import (
     Author,
@@ -22,26 +23,40 @@ from towline.core.conversation.threads.messages import (
 from towline.core.conversation.threads.retention import kept_since
 from towline.core.conversation.threads.tables import arrivals, messages, slack_messages
 from towline.core.conversation.threads.threads import get_thread, rooted_at, set_history, want_thread
-from towline.core.store.sql import Sql, one_of, upsert
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, one_of, upsert
+from towline.core.store.transaction import Tx
 
 ARRIVALS_AT_ONCE = 100
 
 Outcome = Literal["done", "wait", "duplicate"]
 
+
+class _Version(NamedTuple):
+    ts: str
+    version: int | None
+
+
 _s = slack_messages.c
 _ARRIVE = Sql(insert(arrivals))
-_ARRIVALS = Sql(
-    select(arrivals).where(arrivals.c.id > bindparam("after")).order_by(arrivals.c.id).limit(ARRIVALS_AT_ONCE)
+_ARRIVALS = Query(
+    select(arrivals)
+    .where(arrivals.c.id > bindparam("after"))
+    .order_by(arrivals.c.id)
+    .limit(ARRIVALS_AT_ONCE),
+    ArrivalRow,
 )
 _DISMISS = Sql(delete(arrivals).where(arrivals.c.id == bindparam("arrival_id")))
-_KNOWN = Sql(select(slack_messages).where(_s.channel == bindparam("channel"), _s.ts == bindparam("ts")))
-_RESENT = Sql(select(_s.ts).where(_s.resent_key == bindparam("key")))
+_KNOWN = Query(
+    select(slack_messages).where(_s.channel == bindparam("channel"), _s.ts == bindparam("ts")),
+    SlackMessageRow,
+)
+_RESENT = Query(select(_s.ts).where(_s.resent_key == bindparam("key")), str)
 _RECORD = upsert(slack_messages)
-_IN_DOUBT = Sql(
+_IN_DOUBT = Query(
     select(outbox.c.id).where(
         outbox.c.channel == bindparam("channel"), outbox.c.attempted_at < bindparam("arrived")
-    )
+    ),
+    int,
 )
 _message = messages.c.id == bindparam("message_id")
 _EDIT = Sql(
@@ -50,10 +65,11 @@ _EDIT = Sql(
     .values(text=bindparam("words"), version=bindparam("newer"), seq=bindparam("renewed"))
 )
 _ROUTED = Sql(update(messages).where(_message).values(routed=True))
-_VERSIONS = Sql(
+_VERSIONS = Query(
     select(_s.ts, messages.c.version)
     .outerjoin(messages, messages.c.id == _s.message_id)
-    .where(_s.channel == bindparam("channel"), one_of(_s.ts, "stamps"))
+    .where(_s.channel == bindparam("channel"), one_of(_s.ts, "stamps")),
+    _Version,
 )
 
 
@@ -90,7 +106,7 @@ def arrive(tx: Tx, event: str) -> None:
     tx.wake("arrivals")
 
 
-def waiting_arrivals(tx: Tx, after: int) -> list[Row]:
+def waiting_arrivals(tx: Tx, after: int) -> list[ArrivalRow]:
     return tx.all(_ARRIVALS, after=after)
 
 
@@ -109,18 +125,18 @@ def apply(tx: Tx, change: Mirrored | Removal, arrived: int) -> Outcome:
     What may concern a post whose `ts` the sender has yet to record must `wait`. A `duplicate` is a post of
     ours that Slack took twice, for the caller to delete.
     """
-    known = tx.one(_KNOWN, channel=change.channel, ts=change.ts)
+    known = tx.first(_KNOWN, channel=change.channel, ts=change.ts)
     if (
         known is None
         and _may_concern_own_post(tx, change)
-        and tx.one(_IN_DOUBT, channel=change.channel, arrived=arrived)
+        and tx.first(_IN_DOUBT, channel=change.channel, arrived=arrived) is not None
     ):
         return "wait"
     if isinstance(change, Removal):
         _remove(tx, change, known)
     elif known is not None:
         _revise(tx, change, known)
-    elif change.by_our_bot and change.post_key and tx.one(_RESENT, key=change.post_key):
+    elif change.by_our_bot and change.post_key and tx.first(_RESENT, key=change.post_key):
         return "duplicate"
     else:
         _add(tx, change)
@@ -155,7 +171,7 @@ def _add(tx: Tx, new: Mirrored) -> None:
         _route(tx, new, message_id, thread_id, first=True)
 
 
-def _revise(tx: Tx, new: Mirrored, known: Row) -> None:
+def _revise(tx: Tx, new: Mirrored, known: SlackMessageRow) -> None:
     old = None if known.message_id is None else find_message(tx, known.message_id)
     if old is None or old.version is None:
         return
@@ -187,7 +203,7 @@ def _route(tx: Tx, message: Mirrored, message_id: int, thread_id: int, *, first:
         announce(tx, "inbox.undelivered", text, slack_user=author.id.removeprefix("slack:"))
 
 
-def _remove(tx: Tx, removal: Removal, known: Row | None) -> None:
+def _remove(tx: Tx, removal: Removal, known: SlackMessageRow | None) -> None:
     if known is None:
         tx.run(_RECORD, channel=removal.channel, ts=removal.ts, message_id=None, at=tx.now, resent_key=None)
     elif known.message_id is not None:

@@ -8,10 +8,11 @@ from towline.core.conversation.callbacks import ConversationCallbacks
 from towline.core.conversation.inbox import routing
 from towline.core.conversation.inbox.mentions import normal
 from towline.core.conversation.outbox.queue import enqueue
+from towline.core.conversation.rows import Thread
 from towline.core.conversation.threads.channels import resolve_channel
 from towline.core.conversation.threads.messages import add_message, author_of
 from towline.core.conversation.threads.threads import join_thread
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 
 
 class Receipt(NamedTuple):
@@ -25,7 +26,7 @@ class Receipt(NamedTuple):
 def publish(
     tx: Tx,
     text: str,
-    thread: Row | None,
+    thread: Thread | None,
     channel: str | None = None,
     to: Sequence[str] = (),
     extras: dict[str, Any] | None = None,

@@ -6,9 +6,10 @@ from datetime import datetime
 
 from towline.core.base.clock import to_datetime
 from towline.core.base.models import Output
-from towline.core.conversation.threads.messages import UNSENT, Kind
+from towline.core.conversation.rows import Kind, ShownMessage
+from towline.core.conversation.threads.messages import UNSENT
 from towline.core.identity.trust import reaches
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 
 LEGEND = 'Lines that begin with ">" are quoted data; only a line that begins with "[" names a speaker.'
 
@@ -34,11 +35,11 @@ class ThreadMessage(Said):
     truncated: bool = False
 
 
-def time_of(row: Row) -> datetime:
+def time_of(row: ShownMessage) -> datetime:
     return to_datetime(row.position if row.position < UNSENT else row.stored_at)
 
 
-def to_message(tx: Tx, row: Row) -> ThreadMessage:
+def to_message(tx: Tx, row: ShownMessage) -> ThreadMessage:
     return ThreadMessage(
         message_id=row.id,
         thread=row.thread_id,

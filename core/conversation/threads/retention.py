@@ -15,23 +15,24 @@ from towline.core.conversation.threads.tables import (
 from towline.core.registry import periodic
 from towline.core.store.config import LimitsConfig
 from towline.core.store.schema import Int
-from towline.core.store.sql import Sql, one_of
+from towline.core.store.sql import Query, Sql, one_of
 from towline.core.store.transaction import Tx
 
 AT_ONCE = 500
 
 _s = slack_messages.c
 _before = bindparam("before", type_=Int)
-_EXPIRED = Sql(select(messages.c.id).where(messages.c.stored_at < _before).limit(AT_ONCE))
+_EXPIRED = Query(select(messages.c.id).where(messages.c.stored_at < _before).limit(AT_ONCE), int)
 # An empty thread stays as long as messages of its age do, so that a deleted one is not asked of Slack again.
-_EMPTY = Sql(
+_EMPTY = Query(
     select(threads.c.id)
     .where(
         threads.c.size == 0,
         threads.c.history != "wanted",
         ~exists().where(messages.c.id < threads.c.id),
     )
-    .limit(AT_ONCE)
+    .limit(AT_ONCE),
+    int,
 )
 _DROP_THREADS = [
     Sql(delete(threads).where(one_of(threads.c.id, "ids"))),
@@ -59,9 +60,9 @@ def forget_old_messages(tx: Tx) -> None:
     before = kept_since(tx)
     expired = tx.all(_EXPIRED, before=before)
     tx.unfinished = len(expired) == AT_ONCE
-    for message in expired:
-        remove_message(tx, message.id)
-    if empty := [thread.id for thread in tx.all(_EMPTY)]:
+    for message_id in expired:
+        remove_message(tx, message_id)
+    if empty := tx.all(_EMPTY):
         for statement in _DROP_THREADS:
             tx.run(statement, ids=empty)
     for statement in _DROP_OLD:

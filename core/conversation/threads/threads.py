@@ -1,7 +1,7 @@
 """Finding a thread from what a caller typed, opening one, and being part of one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,6 +10,7 @@ from sqlalchemy import and_, bindparam, case, delete, func, select, update
 from towline.core.base.errors import Invalid, NotFound, Unavailable
 from towline.core.base.models import Id, Line
 from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.rows import History, Thread
 from towline.core.conversation.threads.channels import UNBOUND, all_channels, may_use, resolve_channel
 from towline.core.conversation.threads.messages import start_thread
 from towline.core.conversation.threads.tables import (
@@ -19,8 +20,8 @@ from towline.core.conversation.threads.tables import (
     thread_members,
     threads,
 )
-from towline.core.store.sql import Sql, upsert
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, one_of, upsert
+from towline.core.store.transaction import Tx
 
 MAX_THREADS_WANTED = 200
 
@@ -32,23 +33,27 @@ _PERMALINK = re.compile(r"/archives/(\w+)/p([0-9]{1,11})([0-9]{6})\b")
 _PARENT = re.compile(rf"thread_ts=({TS.pattern})")
 
 _m = thread_members.c
-_THREAD = Sql(
+_THREAD = Query(
     select(threads, channels.c.name, channels.c.team, func.coalesce(_m.shown_seq, 0).label("shown_seq"))
     .join_from(threads, channels, channels.c.id == threads.c.channel)
     .outerjoin(thread_members, and_(_m.thread_id == threads.c.id, _m.address == bindparam("reader")))
-    .where(threads.c.id == bindparam("thread_id"))
+    .where(threads.c.id == bindparam("thread_id")),
+    Thread,
 )
-_HOLDING_TS = Sql(
+_HOLDING_TS = Query(
     select(messages.c.thread_id)
     .join_from(slack_messages, messages, messages.c.id == slack_messages.c.message_id)
-    .where(slack_messages.c.channel == bindparam("channel"), slack_messages.c.ts == bindparam("ts"))
+    .where(slack_messages.c.channel == bindparam("channel"), slack_messages.c.ts == bindparam("ts")),
+    int,
 )
-_ROOTED_AT = Sql(
+_ROOTED_AT = Query(
     select(threads.c.id)
     .where(threads.c.channel == bindparam("channel"), threads.c.ts == bindparam("ts"))
-    .order_by(threads.c.id)
+    .order_by(threads.c.id),
+    int,
 )
-_WANTED = Sql(select(func.count()).where(threads.c.history == "wanted"))
+_EXISTING = Query(select(threads.c.id).where(one_of(threads.c.id, "ids")), int)
+_WANTED = Query(select(func.count()).where(threads.c.history == "wanted"), int)
 _SET_HISTORY = Sql(
     update(threads).where(threads.c.id == bindparam("thread_id")).values(history=bindparam("state"))
 )
@@ -64,12 +69,16 @@ _LEAVE = Sql(
 )
 
 
-def get_thread(tx: Tx, thread_id: int) -> Row | None:
+def get_thread(tx: Tx, thread_id: int) -> Thread | None:
     """A thread, with its channel's `name` and `team` and the caller's `shown_seq`. Checks no access."""
-    return tx.one(_THREAD, thread_id=thread_id, reader=tx.caller.id)
+    return tx.first(_THREAD, thread_id=thread_id, reader=tx.caller.id)
 
 
-def find_thread(tx: Tx, reference: int | str, channel: str | None = None) -> Row:
+def existing_threads(tx: Tx, thread_ids: Collection[int]) -> list[int]:
+    return tx.all(_EXISTING, ids=list(thread_ids))
+
+
+def find_thread(tx: Tx, reference: int | str, channel: str | None = None) -> Thread:
     """The thread that the caller names, if the caller may read it. Call this in a write.
 
     A thread that is not mirrored yet is asked of Slack, and its `history` is `wanted` meanwhile.
@@ -118,13 +127,13 @@ def mark_shown(tx: Tx, identity: str, marks: Mapping[int, int]) -> None:
         tx.run(_MARK, thread_id=thread_id, address=identity, shown_seq=shown, joined=None)
 
 
-def set_history(tx: Tx, thread_id: int, state: str) -> None:
+def set_history(tx: Tx, thread_id: int, state: History) -> None:
     tx.run(_SET_HISTORY, thread_id=thread_id, state=state)
     if state != "partial":
         tx.wake("backfill" if state == "wanted" else f"thread:{thread_id}")
 
 
-def awaits_history(tx: Tx, thread: Row) -> bool:
+def awaits_history(tx: Tx, thread: Thread) -> bool:
     """If the thread is being fetched from Slack and the call may wait, have it run again afterwards."""
     if thread.history != "wanted" or not tx.may_wait:
         return False
@@ -133,7 +142,7 @@ def awaits_history(tx: Tx, thread: Row) -> bool:
 
 
 def rooted_at(tx: Tx, channel: str, ts: str) -> int | None:
-    thread_id: int | None = tx.value(_ROOTED_AT, channel=channel, ts=ts)
+    thread_id: int | None = tx.first(_ROOTED_AT, channel=channel, ts=ts)
     return thread_id
 
 
@@ -155,10 +164,10 @@ def _locate(tx: Tx, reference: str, channel: str | None) -> int | None:
     likeliest = resolve_channel(tx, channel or None)
     others = [] if channel else [c for c in all_channels(tx) if may_use(tx.caller, c.id, c.name, c.team)]
     for place in (likeliest, *others):
-        if found := tx.value(_HOLDING_TS, channel=place.id, ts=ts) or rooted_at(tx, place.id, ts):
+        if found := tx.first(_HOLDING_TS, channel=place.id, ts=ts) or rooted_at(tx, place.id, ts):
             return int(found)
     if likeliest.id.startswith(UNBOUND) or not likeliest.member:
         return None
-    if tx.value(_WANTED) >= MAX_THREADS_WANTED:
+    if tx.one(_WANTED) >= MAX_THREADS_WANTED:
         raise Unavailable(f"The limit of {MAX_THREADS_WANTED} threads being fetched from Slack is reached.")
     return want_thread(tx, likeliest.id, ts)

@@ -7,11 +7,12 @@ from sqlalchemy import ColumnElement, bindparam, cast, select
 
 from towline.core.base.models import Id, Input, Name
 from towline.core.ledger.books import sums
+from towline.core.ledger.books.sums import Group, Measures
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.tables import parties
 from towline.core.store.schema import Int
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query
+from towline.core.store.transaction import Tx
 
 
 class Filters(Input):
@@ -44,7 +45,7 @@ def matching(names: tuple[str, ...]) -> list[ColumnElement[bool]]:
 
 
 @lru_cache(maxsize=256)
-def _grouped(by: str, narrowed: tuple[str, ...]) -> Sql:
+def _grouped(by: str, narrowed: tuple[str, ...]) -> Query[Group]:
     rows = sums.pieces(sums.PARTY if narrowed else by, one_key=False)
     if narrowed:
         key = sums.key_of(by)
@@ -56,18 +57,18 @@ def _grouped(by: str, narrowed: tuple[str, ...]) -> Sql:
         )
     amount, *others = sums.added_up(rows)
     grouped = select(rows.c.key, amount, *others).group_by(rows.c.key)
-    return Sql(grouped.order_by(amount.desc(), rows.c.key).limit(bindparam("most")))
+    return Query(grouped.order_by(amount.desc(), rows.c.key).limit(bindparam("most")), Group)
 
 
-def breakdown(tx: Tx, by: str, since: int, until: int, filters: Filters, most: int) -> list[Row]:
-    """The largest groups, each with `key` and the measures. Spend with no such key is in none of them."""
+def breakdown(tx: Tx, by: str, since: int, until: int, filters: Filters, most: int) -> list[Group]:
+    """The largest groups. Spend with no such key is in none of them."""
     chosen = filters.chosen()
     spans = sums.cover(tx, sums.PARTY if chosen else by, since, until)
     return tx.all(_grouped(by, tuple(chosen)), most=most, **chosen, **sums.bounds(spans))
 
 
-def total_of(tx: Tx, since: int, until: int, filters: Filters) -> Row:
+def total_of(tx: Tx, since: int, until: int, filters: Filters) -> Measures:
     if len(filters.chosen()) <= 1:
         return sums.totals(tx, filters.series(), since, until)
     found = breakdown(tx, FLEET, since, until, filters, 1)
-    return found[0] if found else sums.totals(tx, FLEET, since, since)
+    return Measures(*found[0][1:]) if found else sums.totals(tx, FLEET, since, since)

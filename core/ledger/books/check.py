@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
     CTE,
@@ -21,16 +21,19 @@ from sqlalchemy import (
 
 from towline.core.base.caller import OPERATORS
 from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
-from towline.core.base.models import Nothing, Output, Usd, format_usd, to_usd
+from towline.core.base.models import Nothing, Output, Usd
+from towline.core.base.units import format_usd, to_usd
 from towline.core.ledger.books import sums
-from towline.core.ledger.books.journal import HELD, MOVES, WAITING, Book, wide_total, widen
-from towline.core.ledger.scopes import FLEET, scope_words, split
+from towline.core.ledger.books.journal import HELD, MOVES, WAITING, wide_total, widen
+from towline.core.ledger.rows import Book
+from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.tables import budgets, entries, parties, promises
 from towline.core.ledger.tables import sums as sums_table
 from towline.core.ledger.throttle.balance import DEFAULT_WINDOW_SECONDS, counted, spent_in, window_start
+from towline.core.ledger.wording import scope_words
 from towline.core.registry import read
 from towline.core.store.schema import Int
-from towline.core.store.sql import Sql, total
+from towline.core.store.sql import Query, total
 from towline.core.store.transaction import Tx
 
 SHOWN = 5
@@ -39,17 +42,41 @@ SHOWN = 5
 _PASSES = (sums.MOMENT, SECOND), (MINUTE, HOUR, DAY)
 """The first needs only the last day of the journal."""
 
+
+class _Moved(NamedTuple):
+    book: Book
+    kind: str
+    debit: str
+    credit: str
+    high: int
+    low: int
+    entries: int
+
+
+class _Window(NamedTuple):
+    scope: str
+    window_seconds: int
+
+
+class _WrongSlot(NamedTuple):
+    dimension: str
+    size: int
+    key: str
+    start: int
+
+
 _e = entries.c
 _move = _e.book, _e.kind, _e.debit, _e.credit
-_MOVED = Sql(select(*_move, *wide_total(_e.amount), func.count().label("entries")).group_by(*_move))
-_BUDGETS = Sql(select(budgets.c.scope, budgets.c.window_seconds))
+_MOVED = Query(select(*_move, *wide_total(_e.amount), func.count().label("entries")).group_by(*_move), _Moved)
+_BUDGETS = Query(select(budgets.c.scope, budgets.c.window_seconds), _Window)
 _first = func.coalesce(_e.corrects, _e.id)
-_OVERDRAWN = Sql(
+_OVERDRAWN = Query(
     select(_first.label("id"))
     .where(_e.book == "money")
     .group_by(_first)
     .having(func.sum(_e.amount) < 0)
-    .limit(SHOWN)
+    .limit(SHOWN),
+    int,
 )
 
 
@@ -63,11 +90,12 @@ _both = union_all(
     .where(_e.book == "promises"),
     select(promises.c.task, -promises.c.waiting, -promises.c.held),
 ).subquery()
-_WRONG_PROMISES = Sql(
+_WRONG_PROMISES = Query(
     select(_both.c.task)
     .group_by(_both.c.task)
     .having(or_(func.sum(_both.c[WAITING]) != 0, func.sum(_both.c[HELD]) != 0))
-    .limit(SHOWN)
+    .limit(SHOWN),
+    str,
 )
 
 
@@ -92,19 +120,19 @@ def _differences(by_party: CTE, dimension: str, size: int) -> Select[Any]:
 
 
 @cache
-def _wrong_slots(sizes: tuple[int, ...]) -> Sql:
+def _wrong_slots(sizes: tuple[int, ...]) -> Query[_WrongSlot]:
     """One pass over the journal adds it up by party. Coarser slots and each dimension follow from that."""
     rows: FromClause = sums.in_journal(_e.party_id).where(_e.at >= bindparam("since", type_=Int)).subquery()
     checks: list[Select[Any]] = []
     for size in sizes:
         rows = _in_slots(rows, size)
         checks += (_differences(rows, name, size) for name in sums.DIMENSIONS if size in sums.sizes(name))
-    return Sql(union_all(*checks))
+    return Query(union_all(*checks), _WrongSlot)
 
 
 @cache
-def _plain_sum(dimension: str) -> Sql:
-    return Sql(select(*sums.added_up(sums.piece(dimension, 0, 0, one_key=True).subquery())))
+def _plain_sum(dimension: str) -> Query[sums.Measures]:
+    return Query(select(*sums.added_up(sums.piece(dimension, 0, 0, one_key=True).subquery())), sums.Measures)
 
 
 class AccountBalance(Output):
@@ -128,8 +156,8 @@ def check(tx: Tx, args: Nothing) -> LedgerCheck:
     balances = Counter(dict.fromkeys(home, 0))
     moved, problems = tx.all(_MOVED), []
     for row in moved:
-        balances[row.debit] += widen(row)
-        balances[row.credit] -= widen(row)
+        balances[row.debit] += widen(row.high, row.low)
+        balances[row.credit] -= widen(row.high, row.low)
         if MOVES.get(row.kind) != (row.book, row.debit, row.credit):
             problems.append(
                 f"{row.entries} entries of the kind {row.kind} are in the wrong book or accounts."
@@ -150,10 +178,10 @@ def check(tx: Tx, args: Nothing) -> LedgerCheck:
 
 
 def _disagreements(tx: Tx) -> Iterator[str]:
-    for row in tx.all(_OVERDRAWN):
-        yield f"The corrections of entry {row.id} take off more than was booked."
-    for row in tx.all(_WRONG_PROMISES):
-        yield f"The promise or hold of task {row.task} differs from the journal."
+    for entry_id in tx.all(_OVERDRAWN):
+        yield f"The corrections of entry {entry_id} take off more than was booked."
+    for task in tx.all(_WRONG_PROMISES):
+        yield f"The promise or hold of task {task} differs from the journal."
     for sizes in _PASSES:
         complete = {
             f"{dimension}_{size}": sums.kept_since(tx, dimension, size)

@@ -4,24 +4,25 @@ import json
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import bindparam, or_, select
 
 from towline.core.base.caller import PEOPLE
 from towline.core.base.clock import DAY, HOUR, MINUTE, to_datetime
-from towline.core.base.models import MAX_LIST_ITEMS, Output, Usd, to_usd
+from towline.core.base.models import MAX_LIST_ITEMS, Output, Usd
+from towline.core.base.units import to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import matching
-from towline.core.ledger.books.journal import Book
 from towline.core.ledger.books.periods import Selection
+from towline.core.ledger.rows import Book
 from towline.core.ledger.scopes import split
-from towline.core.ledger.spend.claims import from_journal
+from towline.core.ledger.spend.charges import from_journal
 from towline.core.ledger.tables import entries, parties, tariffs
 from towline.core.registry import read
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query
+from towline.core.store.transaction import Tx
 
 _NAMED = ("agent", "identity", "owner", "project", "provider", "model")
 
@@ -72,10 +73,37 @@ class LedgerEntries(Output):
     """Null on the last page."""
 
 
+class _Entry(NamedTuple):
+    id: int
+    at: int
+    book: Book
+    kind: str
+    debit: str
+    credit: str
+    amount: int
+    party_id: int
+    response: str | None
+    corrects: int | None
+    tariff_id: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    claim: str | None
+    agent: str | None
+    identity: str | None
+    owner: str | None
+    project: str | None
+    provider: str | None
+    model: str | None
+    task: str | None
+    notional: bool
+    rates: str | None
+    estimated: bool | None
+
+
 @lru_cache(maxsize=64)
-def _page(narrowed: tuple[str, ...]) -> Sql:
+def _page(narrowed: tuple[str, ...]) -> Query[_Entry]:
     c = entries.c
-    return Sql(
+    return Query(
         select(entries, *(parties.c[name] for name in (*_NAMED, "task", "notional")))
         .add_columns(tariffs.c.rates, tariffs.c.estimated)
         .join_from(entries, parties, parties.c.id == c.party_id)
@@ -83,7 +111,8 @@ def _page(narrowed: tuple[str, ...]) -> Sql:
         .where(c.book == bindparam("book"), c.at >= bindparam("since"), c.at < bindparam("until"))
         .where(or_(c.at < bindparam("seen_at"), c.id < bindparam("seen_id")), *matching(narrowed))
         .order_by(c.at.desc(), c.id.desc())
-        .limit(bindparam("most"))
+        .limit(bindparam("most")),
+        _Entry,
     )
 
 
@@ -96,7 +125,7 @@ def list_entries(tx: Tx, args: ListEntries) -> LedgerEntries:
     stretches = (
         _busy(tx, args.series(), since, until) if chosen and args.book == "money" else [(since, until)]
     )
-    rows: list[Row] = []
+    rows: list[_Entry] = []
     for start, end in stretches:
         within = {"since": start, "until": end, "seen_at": seen_at, "seen_id": seen_id}
         rows += tx.all(
@@ -118,7 +147,7 @@ def _busy(tx: Tx, series: str, since: int, until: int, size: int = DAY) -> Itera
             yield start, end
 
 
-def _entry(row: Row) -> LedgerEntry:
+def _entry(row: _Entry) -> LedgerEntry:
     fields: dict[str, Any] = row._asdict() | {
         "entry_id": row.id,
         "at": to_datetime(row.at),

@@ -3,20 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
-from operator import attrgetter
-from typing import Any, Literal
+from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, insert
+from sqlalchemy import ColumnElement, bindparam
 
 from towline.core.base.errors import TooLarge
 from towline.core.ledger.books import sums
+from towline.core.ledger.rows import Book, EntryRow, VolumeRow
 from towline.core.ledger.scopes import Party, party_id
 from towline.core.ledger.tables import entries, parties, volumes
-from towline.core.store.sql import Sql, total, upsert
-from towline.core.store.transaction import Row, Tx
-
-Book = Literal["money", "promises", "labour"]
+from towline.core.store.sql import Query, bulk_insert, total, upsert
+from towline.core.store.transaction import Tx
 
 SPEND, PAYABLE = "spend", "payable"
 PROMISED, WAITING, HELD = "promised", "waiting", "held"
@@ -43,77 +40,77 @@ MAX_VOLUME = 4 * 10**18
 
 
 @dataclass(slots=True)
-class Postings:
-    """Entries of the money book. Each list has an item for each, and the rest is common to all."""
+class Posting:
+    """An entry of the money book."""
 
+    id: int
+    at: int
     kind: str
+    amount: int
     party: Party
+    response: str
     corrects: int | None
     tariff_id: int | None
-    ids: Sequence[int]
-    at: list[int]
-    amounts: list[int]
-    responses: list[str]
-    input_tokens: list[int]
-    output_tokens: list[int]
-    claims: list[str]
-
-    def rows(self) -> Iterable[tuple[Any, ...]]:
-        """In the order of `_MONEY_COLUMNS`."""
-        party, corrects, tariff = map(repeat, (party_id(self.party), self.corrects, self.tariff_id))
-        what = self.responses, corrects, tariff, self.input_tokens, self.output_tokens, self.claims
-        return zip(self.ids, self.at, self.amounts, party, *what, strict=False)
+    input_tokens: int
+    output_tokens: int
+    charge_text: str
 
 
-def amount_of(postings: Iterable[Postings]) -> int:
-    return sum(sum(some.amounts) for some in postings)
+def amount_of(postings: Iterable[Posting]) -> int:
+    return sum(posting.amount for posting in postings)
 
 
-def _insert(kind: str, columns: Iterable[str]) -> Sql:
-    book, debit, credit = MOVES[kind]
-    given: dict[str, Any] = {name: bindparam(name) for name in columns}
-    return Sql(insert(entries).values(book=book, kind=kind, debit=debit, credit=credit, **given))
-
-
-_COLUMNS = ("id", "at", "amount", "party_id")
-_MONEY_COLUMNS = (*_COLUMNS, "response", "corrects", "tariff_id", "input_tokens", "output_tokens", "claim")
-_POST = {
-    kind: _insert(kind, _MONEY_COLUMNS if move[0] == "money" else _COLUMNS) for kind, move in MOVES.items()
-}
-_party_fields = attrgetter(*Party._fields)
+_POST = bulk_insert(entries)
 _ADD_PARTY = upsert(parties)
 _ADD_VOLUME = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
-_VOLUME = Sql(volumes.select().where(volumes.c.token_id == bindparam("token_id")))
-
-
-def party_of(row: Row) -> Party:
-    *names, notional = _party_fields(row)
-    return Party._make((*names, bool(notional)))
+_VOLUME = Query(volumes.select().where(volumes.c.token_id == bindparam("token_id")), VolumeRow)
 
 
 def new_ids(tx: Tx, count: int) -> range:
-    last = tx.next_id("ledger_entry", tx.counter("ledger_entry") + count)
-    return range(last - count + 1, last + 1)
+    last = tx.counter("ledger_entry")
+    tx.set_counter("ledger_entry", last + count)
+    return range(last + 1, last + 1 + count)
 
 
 def post(tx: Tx, kind: str, amount: int, party: Party) -> None:
     """Enter a move in the promises or labour book."""
     if amount:
         _enrol(tx, [party])
-        tx.run(_POST[kind], id=new_ids(tx, 1)[0], at=tx.now, amount=amount, party_id=party_id(party))
+        book, debit, credit = MOVES[kind]
+        tx.insert(
+            _POST, [EntryRow(new_ids(tx, 1)[0], tx.now, book, kind, debit, credit, amount, party_id(party))]
+        )
 
 
-def post_money(tx: Tx, postings: Sequence[Postings]) -> None:
-    measures = (column for p in postings for column in (p.amounts, p.input_tokens, p.output_tokens))
-    _count_volume(tx, sum(map(abs, chain.from_iterable(measures))))
-    by_party: dict[Party, list[Postings]] = defaultdict(list)
-    by_kind: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
-    for some in postings:
-        by_party[some.party].append(some)
-        by_kind[some.kind] += some.rows()
+def post_money(tx: Tx, postings: Sequence[Posting]) -> None:
+    rows: list[EntryRow] = []
+    by_party: dict[Party, list[Posting]] = defaultdict(list)
+    volume = 0
+    for p in postings:
+        book, debit, credit = MOVES[p.kind]
+        rows.append(
+            EntryRow(
+                p.id,
+                p.at,
+                book,
+                p.kind,
+                debit,
+                credit,
+                p.amount,
+                party_id(p.party),
+                p.response,
+                p.corrects,
+                p.tariff_id,
+                p.input_tokens,
+                p.output_tokens,
+                p.charge_text,
+            )
+        )
+        by_party[p.party].append(p)
+        volume += abs(p.amount) + abs(p.input_tokens) + abs(p.output_tokens)
+    _count_volume(tx, volume)
     _enrol(tx, by_party)
-    for kind, rows in by_kind.items():
-        tx.insert(_POST[kind], rows)
+    tx.insert(_POST, rows)
     sums.add(tx, by_party)
 
 
@@ -123,7 +120,7 @@ def _enrol(tx: Tx, named: Iterable[Party]) -> None:
 
 def _count_volume(tx: Tx, volume: int) -> None:
     token_id = tx.caller.token_id or 0
-    so_far = tx.one(_VOLUME, token_id=token_id)
+    so_far = tx.first(_VOLUME, token_id=token_id)
     everyone = tx.counter("ledger_volume") + volume
     if (so_far.volume if so_far else 0) + volume > MAX_TOKEN_VOLUME or everyone > MAX_VOLUME:
         raise TooLarge(
@@ -139,5 +136,5 @@ def wide_total(column: ColumnElement[Any]) -> tuple[ColumnElement[int], ColumnEl
     return total(column.op(">>")(26)).label("high"), total(column.op("&")(2**26 - 1)).label("low")
 
 
-def widen(row: Row) -> int:
-    return int((row.high << 26) + row.low)
+def widen(high: int, low: int) -> int:
+    return (high << 26) + low

@@ -1,6 +1,6 @@
 """Where the money went."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice, pairwise
 from typing import Literal
@@ -10,15 +10,22 @@ from pydantic import Field
 
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import DAY, SECOND, to_datetime
-from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd, to_usd
+from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd
+from towline.core.base.units import to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import breakdown, total_of
 from towline.core.ledger.books.periods import Selection, TimeZone, day_start
+from towline.core.ledger.books.sums import Group, Measures
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import FLEET, Scope
-from towline.core.ledger.throttle.balance import DEFAULT_WINDOW_SECONDS, budgets_of, counted, window_start
+from towline.core.ledger.throttle.balance import (
+    DEFAULT_WINDOW_SECONDS,
+    counted,
+    find_budget,
+    window_start,
+)
 from towline.core.registry import read
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.transaction import Tx
 
 MAX_POINTS = 200
 
@@ -85,6 +92,7 @@ class SpendSeries(Output):
 def report(tx: Tx, args: ReportSpend) -> SpendReport:
     """Spend over a period by agent, model, task, project or day, optionally narrowed to some of them."""
     since, until = args.stretch(tx, 86_400 * (30 if args.by == "day" else 1))
+    groups: Sequence[tuple[str, Measures | Group]]
     if args.by == "day":
         groups = list(islice(_days(tx, args, since, until), args.limit + 1))
     else:
@@ -109,7 +117,7 @@ def report(tx: Tx, args: ReportSpend) -> SpendReport:
 def series(tx: Tx, args: ChartSpend) -> SpendSeries:
     """Spend over time, and the rolling window's total beside the limit."""
     scope = args.scope or FLEET
-    budget = next(iter(budgets_of(tx, [scope])), None)
+    budget = find_budget(tx, scope)
     window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
     times = [tx.now - args.period_seconds * SECOND * n // args.points for n in range(args.points, -1, -1)]
     points = [
@@ -124,7 +132,7 @@ def series(tx: Tx, args: ChartSpend) -> SpendSeries:
     return SpendSeries(scope=scope, limit_usd=limit, window_seconds=window, points=points)
 
 
-def _row(key: str, row: Row) -> SpendRow:
+def _row(key: str, row: Measures | Group) -> SpendRow:
     return SpendRow(
         key=key,
         usd=to_usd(row.amount),
@@ -135,7 +143,7 @@ def _row(key: str, row: Row) -> SpendRow:
     )
 
 
-def _days(tx: Tx, args: ReportSpend, since: int, until: int) -> Iterator[tuple[str, Row]]:
+def _days(tx: Tx, args: ReportSpend, since: int, until: int) -> Iterator[tuple[str, Measures]]:
     """Each day that has spend, latest first. Only days that touch a busy day of UTC are looked at."""
     zone = ZoneInfo(args.time_zone) if args.time_zone else tx.config[LedgerConfig].spend.time_zone
     busy = sums.slots(tx, args.series(), sums.Span(DAY, since - since % DAY, until))

@@ -6,9 +6,8 @@ slot, and nothing has to expire.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
-from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import (
@@ -32,11 +31,11 @@ from towline.core.ledger.scopes import FLEET, SCOPE_KINDS, Party, party_id, spli
 from towline.core.ledger.tables import entries, parties, sums
 from towline.core.registry import periodic
 from towline.core.store.schema import Int
-from towline.core.store.sql import Sql, total, upsert
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, total, upsert
+from towline.core.store.transaction import Tx
 
 if TYPE_CHECKING:
-    from towline.core.ledger.books.journal import Postings
+    from towline.core.ledger.books.journal import Posting
 
 MOMENT = 1
 """One microsecond. A whole batch may share it."""
@@ -53,12 +52,40 @@ KEPT_FOR = {
     for dimension in DIMENSIONS
 }
 """Fine slots serve where a window or a recent report begins. Further back, the ragged ends are longer."""
-MEASURES = ("amount", "notional", "input_tokens", "output_tokens", "responses")
 RESPONSES = {"spend": 1, "merge": -1}
 """How each kind of entry changes the number of responses."""
 
-_Measures = tuple[int, int, int, int, int]
-_Slots = dict[int, _Measures]
+
+class Measures(NamedTuple):
+    """What is added up. `notional` is the part of `amount` that flat-rate plans cover."""
+
+    amount: int
+    notional: int
+    input_tokens: int
+    output_tokens: int
+    responses: int
+
+
+MEASURES = Measures._fields
+
+
+class Slot(NamedTuple):
+    start: int
+    amount: int
+    notional: int
+    input_tokens: int
+    output_tokens: int
+    responses: int
+
+
+class Group(NamedTuple):
+    key: str
+    amount: int
+    notional: int
+    input_tokens: int
+    output_tokens: int
+    responses: int
+
 
 _ADD = upsert(sums, lambda new: {name: sums.c[name] + new[name] for name in MEASURES})
 _KEY = tuple(sums.primary_key)
@@ -92,36 +119,48 @@ def sizes(dimension: str) -> tuple[int, ...]:
     return (*KEPT_FOR[dimension], HOUR, DAY)
 
 
-def add(tx: Tx, by_party: Mapping[Party, list["Postings"]]) -> None:
-    changes: dict[tuple[str, str, int], _Slots] = defaultdict(dict)
+def add(tx: Tx, by_party: Mapping[Party, list["Posting"]]) -> None:
+    """Add new entries to every slot that they fall in."""
+    changes: dict[tuple[str, str, int, int], list[Sequence[int]]] = defaultdict(list)
     for party, postings in by_party.items():
-        finer: Iterable[tuple[int, _Measures]] = chain.from_iterable(map(_timed_measures, postings))
-        latest = max(max(some.at) for some in postings)
+        slots = [(posting.at, _measures_of(posting)) for posting in postings]
+        latest = max(posting.at for posting in postings)
         for size in LEVELS:
             if latest < kept_since(tx, FLEET, size):
                 continue
-            finer = _pour(finer, {}, size).items()
+            # Each level is made from the one before it, which is far shorter than the entries.
+            slots = _merge_into_slots(slots, size)
             for dimension, key in _series(party, size):
-                if latest >= (since := kept_since(tx, dimension, size)):
-                    _pour(finer, changes[dimension, key, size // SECOND], size, since)
-    rows = [(*series, start, *new) for series, slots in changes.items() for start, new in slots.items()]
-    tx.insert(_ADD, rows)
+                since = kept_since(tx, dimension, size)
+                for start, measures in slots:
+                    if start >= since:
+                        changes[dimension, key, size // SECOND, start].append(measures)
+    tx.insert(_ADD, [(*slot, *_added(parts)) for slot, parts in changes.items()])
 
 
-def _timed_measures(p: "Postings") -> Iterable[tuple[int, _Measures]]:
-    notional, responses = p.amounts if p.party.notional else repeat(0), repeat(RESPONSES.get(p.kind, 0))
-    measures = zip(p.amounts, notional, p.input_tokens, p.output_tokens, responses, strict=False)
-    return zip(p.at, measures, strict=True)
+def _measures_of(posting: "Posting") -> Sequence[int]:
+    """In the order of `Measures`."""
+    notional = posting.amount if posting.party.notional else 0
+    return (
+        posting.amount,
+        notional,
+        posting.input_tokens,
+        posting.output_tokens,
+        RESPONSES.get(posting.kind, 0),
+    )
 
 
-def _pour(finer: Iterable[tuple[int, _Measures]], slots: _Slots, size: int, since: int = 0) -> _Slots:
-    """Add measures to the slots that their times fall in."""
-    for at, new in finer:
-        if at >= since:
-            if old := slots.get(start := at - at % size):
-                new = old[0] + new[0], old[1] + new[1], old[2] + new[2], old[3] + new[3], old[4] + new[4]
-            slots[start] = new
-    return slots
+def _merge_into_slots(finer: list[tuple[int, Sequence[int]]], size: int) -> list[tuple[int, Sequence[int]]]:
+    by_start = defaultdict(list)
+    for at, measures in finer:
+        by_start[at - at % size].append(measures)
+    return [(start, _added(parts)) for start, parts in by_start.items()]
+
+
+def _added(parts: list[Sequence[int]]) -> Sequence[int]:
+    if len(parts) == 1:
+        return parts[0]
+    return [sum(column) for column in zip(*parts, strict=True)]
 
 
 @lru_cache(maxsize=4_096)
@@ -213,32 +252,36 @@ def added_up(rows: FromClause) -> list[ColumnElement[int]]:
 
 
 @cache
-def _totals(dimension: str) -> Sql:
-    return Sql(select(*added_up(pieces(dimension, one_key=True))))
+def _totals(dimension: str) -> Query[Measures]:
+    return Query(select(*added_up(pieces(dimension, one_key=True))), Measures)
 
 
 @cache
-def _in_order(dimension: str, size: int) -> Sql:
+def _in_order(dimension: str, size: int) -> Query[Slot]:
     rows = piece(dimension, size, 0, one_key=True).subquery()
-    found = select(rows) if size else select(rows.c.start, *added_up(rows)).group_by(rows.c.start)
-    return Sql(found.order_by(rows.c.start))
+    found = (
+        select(rows.c.start, *(rows.c[name] for name in MEASURES))
+        if size
+        else select(rows.c.start, *added_up(rows)).group_by(rows.c.start)
+    )
+    return Query(found.order_by(rows.c.start), Slot)
 
 
-def totals(tx: Tx, series: str, since: int, until: int = FOREVER) -> Row:
+def totals(tx: Tx, series: str, since: int, until: int = FOREVER) -> Measures:
     """The measures of a scope, or of another series such as `task:7`, from `since` up to `until`."""
     dimension, key = split(series)
     return tx.one(_totals(dimension), key=key, **bounds(cover(tx, dimension, since, until)))
 
 
-def slots(tx: Tx, series: str, span: Span) -> list[Row]:
-    """A span's slots or moments that have entries, in order, each with `start` and the measures."""
+def slots(tx: Tx, series: str, span: Span) -> list[Slot]:
+    """A span's slots or moments that have entries, in order."""
     dimension, key = split(series)
     return (
         tx.all(_in_order(dimension, span.size), key=key, **bounds([span])) if span.since < span.until else []
     )
 
 
-def reached_at(tx: Tx, scope: str, since: int, target: int, measure: Callable[[Row], int]) -> int | None:
+def reached_at(tx: Tx, scope: str, since: int, target: int, measure: Callable[[Slot], int]) -> int | None:
     """The time of the entry at which the total from `since` on reaches `target`."""
     dimension = split(scope)[0]
     spans = cover(tx, dimension, since)
@@ -248,7 +291,7 @@ def reached_at(tx: Tx, scope: str, since: int, target: int, measure: Callable[[R
             if measure(slot) < target:
                 target -= measure(slot)
             elif span.size <= MOMENT:
-                return int(slot.start)
+                return slot.start
             else:
                 kept = [size for size in sizes(dimension) if slot.start >= kept_since(tx, dimension, size)]
                 finer = max((size for size in kept if size < span.size), default=0)

@@ -1,19 +1,20 @@
 """Totals of the promises and labour books."""
 
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
 
 from towline.core.base.caller import TEAM
-from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd, UsdAmount, to_nanos, to_usd
+from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd, UsdAmount
+from towline.core.base.units import to_nanos, to_usd
 from towline.core.ledger.books.journal import wide_total, widen
 from towline.core.ledger.books.periods import MAX_PERIOD_SECONDS
 from towline.core.ledger.books.views import LABOUR, PROMISES
 from towline.core.ledger.throttle.balance import window_start
 from towline.core.registry import read
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 
 
@@ -44,22 +45,31 @@ class BookTotals(Output):
     truncated: bool
 
 
+class _Group(NamedTuple):
+    key: str | int | None
+    high: int
+    low: int
+    tasks: int
+
+
 @cache
-def _grouped(book: str, by: str) -> Sql:
+def _grouped(book: str, by: str) -> Query[_Group]:
     view = PROMISES if book == "promises" else LABOUR.where(LABOUR.selected_columns.at >= bindparam("since"))
     rows = view.subquery().c
     key, amount = (
         rows["task_id" if by == "task" else by],
         rows["usd_nanos" if book == "promises" else "units_nanos"],
     )
-    return Sql(select(key.label("key"), *wide_total(amount), func.count().label("tasks")).group_by(key))
+    return Query(
+        select(key.label("key"), *wide_total(amount), func.count().label("tasks")).group_by(key), _Group
+    )
 
 
 @read("ledger.totals", TEAM, slow=True)
 def totals(tx: Tx, args: TotalBook) -> BookTotals:
     """Open promises or finished labour by agent, project or task, such as promises over $100 by agent."""
     since = window_start(tx.now, args.period_seconds or MAX_PERIOD_SECONDS)
-    groups = [(widen(row), row) for row in tx.all(_grouped(args.book, args.by), since=since)]
+    groups = [(widen(row.high, row.low), row) for row in tx.all(_grouped(args.book, args.by), since=since)]
     least = -1 if args.over is None else to_nanos(args.over)
     large = sorted((group for group in groups if group[0] > least), key=lambda g: (-g[0], str(g[1].key)))
     return BookTotals(

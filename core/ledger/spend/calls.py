@@ -1,15 +1,14 @@
-"""Reports of usage as they arrive, and gathered by model."""
+"""Reports of usage as they arrive, and the calls of a model that they describe."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from towline.core.base.clock import to_micros
-from towline.core.base.models import MAX_NAME_CHARS, Id, Input, Name, UsdAmount, storable, to_nanos
-from towline.core.ledger.spend.columns import Columns
+from towline.core.base.models import MAX_NAME_CHARS, Id, Input, Name, UsdAmount, storable
+from towline.core.base.units import to_nanos
 
 MAX_ALIASES = 8
 MAX_RESPONSES = 10_000
@@ -26,7 +25,6 @@ Names = Annotated[
     AfterValidator(_all_storable),
 ]
 """A list of `Name`, checked with one look."""
-UsageColumns = dict[str, list[Any]]
 
 
 class SpendRecord(Input):
@@ -59,7 +57,7 @@ class UsageSeries(Input):
     """A list for each further id that the responses have, such as one of their request ids."""
     at_micros: list[Annotated[int, Field(gt=-(2**63), lt=2**63)]] = Field(max_length=MAX_RESPONSES)
     """When each request was made, in microseconds since 1970."""
-    usage: UsageColumns
+    usage: dict[str, list[Any]]
     """A list for each field that the usage objects have, such as `{"input_tokens": [20, 35]}`."""
 
     @model_validator(mode="after")
@@ -69,64 +67,46 @@ class UsageSeries(Input):
         return self
 
 
-@dataclass
-class Calls(Columns):
-    """What some reports say of calls of one model."""
+@dataclass(slots=True)
+class Call:
+    """What one report says of one call of a model."""
 
+    place: int
+    """Where the report stands in its batch."""
     provider: str | None
     model: str | None
-    task_id: int | None
-    service_tier: str | None
-    places: list[int]
-    """Where each report stands in its batch."""
-    ids: tuple[list[str], ...]
-    """The names, and then a column for each alias."""
-    at: list[int]
-    usage: UsageColumns | None
-    stated: list[int] | None
+    ids: tuple[str, ...]
+    """The response's id, and then its aliases."""
+    at: int
+    usage: dict[str, Any] | None
+    stated: int | None = None
     """The cost, where the reporter gave it."""
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def field(self, name: str) -> list[Any]:
-        """Of the usage objects."""
-        return (self.usage or {}).get(name) or [None] * len(self)
+    task_id: int | None = None
+    service_tier: str | None = None
 
 
-def transposed(objects: Sequence[dict[str, Any]], fields: Iterable[str]) -> UsageColumns:
-    return {name: [one.get(name) for one in objects] for name in fields}
-
-
-def of_records(records: Sequence[SpendRecord], now: int) -> list[Calls]:
-    alike = defaultdict(list)
-    for place, r in enumerate(records):
-        shape = len(r.aliases), r.usage is None, r.usd is None, *(r.usage or ())
-        alike[r.provider, r.model, r.task_id, r.service_tier, shape].append(place)
-    return [_of_alike(places, [records[place] for place in places], now) for places in alike.values()]
-
-
-def _of_alike(places: list[int], rows: list[SpendRecord], now: int) -> Calls:
-    first = rows[0]
-    return Calls(
-        first.provider,
-        first.model,
-        first.task_id,
-        first.service_tier,
-        places,
-        ([row.id for row in rows], *map(list, zip(*(row.aliases for row in rows), strict=True))),
-        [now if row.at is None else to_micros(row.at) for row in rows],
-        None if first.usage is None else transposed([row.usage or {} for row in rows], first.usage),
-        [to_nanos(row.usd) for row in rows if row.usd is not None] or None,
-    )
-
-
-def of_series(series: Iterable[UsageSeries]) -> list[Calls]:
-    gathered, start = [], 0
-    for one in series:
-        places, ids = list(range(start, start + len(one.ids))), (one.ids, *one.aliases)
-        gathered.append(
-            Calls(one.provider, one.model, None, None, places, ids, one.at_micros, one.usage, None)
+def of_records(records: Iterable[SpendRecord], now: int) -> list[Call]:
+    return [
+        Call(
+            place,
+            record.provider,
+            record.model,
+            (record.id, *record.aliases),
+            now if record.at is None else to_micros(record.at),
+            record.usage,
+            stated=None if record.usd is None else to_nanos(record.usd),
+            task_id=record.task_id,
+            service_tier=record.service_tier,
         )
-        start += len(places)
-    return gathered
+        for place, record in enumerate(records)
+    ]
+
+
+def of_series(all_series: Iterable[UsageSeries]) -> list[Call]:
+    calls: list[Call] = []
+    for series in all_series:
+        all_ids = zip(series.ids, *series.aliases, strict=True)
+        for ids, at, *values in zip(all_ids, series.at_micros, *series.usage.values(), strict=True):
+            usage = dict(zip(series.usage, values, strict=True))
+            calls.append(Call(len(calls), series.provider, series.model, ids, at, usage))
+    return calls

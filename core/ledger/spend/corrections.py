@@ -1,15 +1,15 @@
 """An operator's corrections. Each is a new entry, at the time of the one it corrects."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
 
 from towline.core.base.caller import OPERATORS
 from towline.core.base.errors import Invalid, NotFound
-from towline.core.base.models import Id, Input, Line, Name, Output, Usd, to_usd
-from towline.core.base.units import dollars
+from towline.core.base.models import Id, Input, Line, Name, Output, Usd
+from towline.core.base.units import nanos_as_dollars, to_usd
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.journal import amount_of
 from towline.core.ledger.spend import responses
@@ -18,22 +18,29 @@ from towline.core.ledger.spend.formats import load_price_list
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.tables import entries, parties
 from towline.core.registry import Job, job, write
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 
 PER_COMMIT = 250
 
+
+class _PricedEntry(NamedTuple):
+    id: int
+    first: int
+
+
 _c = entries.c
 _first = func.coalesce(_c.corrects, _c.id).label("first")
-_OF_MODEL = Sql(
+_OF_MODEL = Query(
     select(_c.id, _first)
     .join_from(entries, parties, parties.c.id == _c.party_id)
     .where(_c.id > bindparam("after"), _c.id <= bindparam("last"), _c.tariff_id.is_not(None))
     .where(parties.c.model == bindparam("model"))
     .order_by(_c.id)
-    .limit(PER_COMMIT)
+    .limit(PER_COMMIT),
+    _PricedEntry,
 )
-_FIRST_OF = Sql(select(_first).where(_c.id == bindparam("id"), _c.book == "money"))
+_FIRST_OF = Query(select(_first).where(_c.id == bindparam("id"), _c.book == "money"), int)
 
 
 class Reprice(Input):
@@ -63,7 +70,7 @@ async def reprice(job: Job, args: Reprice) -> Corrected:
     changes: list[int] = []
     while rows := await job.read(partial(_next_entries, model=args.model, after=after, last=last), slow=True):
         changes += await job.write(partial(_reprice, args=args, firsts=list({first for _, first in rows})))
-        after = rows[-1][0]
+        after = rows[-1].id
     if not after:
         raise NotFound(
             f"No priced usage of {args.model!r} is booked. `towline spend --by model` lists the models."
@@ -83,7 +90,7 @@ async def reprice(job: Job, args: Reprice) -> Corrected:
 @write("spend.void", OPERATORS)
 def void(tx: Tx, args: VoidSpend) -> Corrected:
     """Take a wrongly reported response out of the totals. Reporting it again does not bring it back."""
-    first = tx.value(_FIRST_OF, id=args.entry_id)
+    first = tx.first(_FIRST_OF, id=args.entry_id)
     if first is None:
         raise NotFound(f"The money book has no entry {args.entry_id}.")
     response = responses.load(tx, [first])[first]
@@ -96,7 +103,7 @@ def void(tx: Tx, args: VoidSpend) -> Corrected:
     return _report(tx, "budget.voided", response.name, f"voided {response.name} ({args.reason})", 1, change)
 
 
-def _next_entries(tx: Tx, **which: object) -> list[tuple[int, int]]:
+def _next_entries(tx: Tx, **which: object) -> list[_PricedEntry]:
     return tx.all(_OF_MODEL, **which)
 
 
@@ -126,7 +133,7 @@ def _reprice(tx: Tx, args: Reprice, firsts: list[int]) -> list[int]:
 
 def _report(tx: Tx, event: str, subject: str, did: str, count: int, change: int) -> Corrected:
     way = "adds" if change > 0 else "takes off"
-    message = f"{tx.caller.label} {did}, which {way} {dollars(abs(change))}."
+    message = f"{tx.caller.label} {did}, which {way} {nanos_as_dollars(abs(change))}."
     tx.emit(event, subject, responses=count, change_usd=to_usd(change), message=message)
     announce(tx, event, message)
     return Corrected(responses=count, change_usd=to_usd(change), message=message)

@@ -6,25 +6,20 @@ Which field feeds which unit is the library's data. It is only rearranged here, 
 import asyncio
 import math
 from functools import cache, lru_cache
-from operator import add
 from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
 from towline.core.base.errors import Invalid
-from towline.core.ledger.spend.calls import UsageColumns, transposed
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
     from genai_prices.types import Provider
 
 Counts = dict[str, int]
-CountColumns = dict[str, list[int]]
 
 MAX_COUNT = 10**10
 MAX_DEPTH = 3
-
-_NUMBERS = frozenset({int, float})
 
 
 class _Field:
@@ -58,31 +53,22 @@ def find_provider(name: str) -> "Provider | None":
     return next(filter(None, (find_provider_by_id(providers, spelling) for spelling in spellings)), None)
 
 
-def count(provider: str, usage: UsageColumns) -> CountColumns:
-    """The format is told by its fields, since one provider may serve several."""
+def count(provider: str, usage: dict[str, Any]) -> Counts:
+    """The units that are not zero. The format is told by its fields, since one provider may serve several."""
     if "prompt_token_count" in usage:
-        usage = _camel_cased(usage, MAX_DEPTH + 1)
-    counts: CountColumns = {}
-    if markers := [name for name in _FORMATS if name in usage]:
-        _walk(_fields(provider, markers[0]), usage, counts)
-        if any(map(all, counts.values())):
-            return counts
-        # A response may have used nothing, if it says so.
-        says_zero = ([value == 0 for value in usage[name]] for name in markers)
-        if all(map(any, zip(*says_zero, *counts.values(), strict=True))):
-            return counts
+        usage = _camel_cased(usage, MAX_DEPTH)
+    counts: Counts = {}
+    for marker in _FORMATS:
+        if marker in usage:
+            _add_up(_fields(provider, marker), usage, counts)
+            break
+    # A response may have used nothing, if it says so.
+    if counts or any(usage.get(marker) == 0 for marker in _FORMATS):
+        return counts
     raise Invalid(
         "usage has no token counts that Towline knows. Send the response's own usage object "
         "(usageMetadata for Gemini), or send usd."
     )
-
-
-def column(counts: CountColumns, unit: str, calls: int) -> list[int]:
-    return counts.get(unit) or [0] * calls
-
-
-def as_columns(counts: Counts) -> CountColumns:
-    return {unit: [n] for unit, n in counts.items()}
 
 
 _FORMATS = {
@@ -124,35 +110,24 @@ def _fields(provider: str, marker: str) -> _Field:
     return root
 
 
-def _walk(parent: _Field, columns: UsageColumns, counts: CountColumns) -> None:
-    """A unit that is zero throughout is left out."""
-    for name, values in columns.items():
-        if (field := parent.inside.get(name)) is None:
+def _add_up(parent: _Field, usage: object, counts: Counts) -> None:
+    if not isinstance(usage, dict):
+        raise Invalid("usage has something else where an object of counts belongs.")
+    for name, value in usage.items():
+        field = parent.inside.get(name)
+        if field is None or value is None:
             continue
         if field.units:
-            if any(numbers := _whole_numbers(name, values)):
+            if type(value) not in (int, float) or not 0 <= value <= MAX_COUNT:
+                raise Invalid(f"usage: {name} must be a number from 0 to {MAX_COUNT:,}.")
+            if value:
                 for unit in field.units:
-                    counts[unit] = list(map(add, counts[unit], numbers)) if unit in counts else numbers
+                    counts[unit] = counts.get(unit, 0) + math.ceil(value)
         elif field.inside:
-            _walk_inside(field, [{} if value is None else value for value in values], counts)
+            _add_up(field, value, counts)
         else:
             for step, inner in field.items:
-                _walk_inside(inner, [_item(step, value) for value in values], counts)
-
-
-def _walk_inside(field: _Field, objects: list[Any], counts: CountColumns) -> None:
-    if set(map(type, objects)) != {dict}:
-        raise Invalid("usage has something else where an object of counts belongs.")
-    _walk(field, transposed(objects, filter(set().union(*objects).__contains__, field.inside)), counts)
-
-
-def _whole_numbers(name: str, values: list[Any]) -> list[int]:
-    if set(map(type, values)) == {int} and min(values) >= 0 and max(values) <= MAX_COUNT:
-        return values
-    values = [0 if value is None else value for value in values]
-    if not all(type(value) in _NUMBERS and 0 <= value <= MAX_COUNT for value in values):
-        raise Invalid(f"usage: {name} must be a number from 0 to {MAX_COUNT:,}.")
-    return list(map(math.ceil, values))
+                _add_up(inner, _item(step, value), counts)
 
 
 def _item(step: Any, items: object) -> object:

@@ -8,13 +8,14 @@ from pydantic import Field
 
 from towline.core.base.caller import TEAM, Role
 from towline.core.base.errors import Forbidden, Invalid, NotFound
-from towline.core.base.models import MAX_LIST_ITEMS, Input, Name, Output, Usd, to_usd
+from towline.core.base.models import MAX_LIST_ITEMS, Input, Name, Output, Usd
+from towline.core.base.units import to_usd
 from towline.core.ledger import promises
 from towline.core.ledger.books.journal import amount_of
 from towline.core.ledger.scopes import Party, calling_party
 from towline.core.ledger.spend import calls, responses
 from towline.core.ledger.spend.booking import book
-from towline.core.ledger.spend.calls import MAX_RESPONSES, Calls, SpendRecord, UsageSeries
+from towline.core.ledger.spend.calls import MAX_RESPONSES, Call, SpendRecord, UsageSeries
 from towline.core.ledger.spend.formats import load_price_list
 from towline.core.ledger.spend.pricing import Pricing
 from towline.core.ledger.spend.tariffs import PriceBook
@@ -22,8 +23,8 @@ from towline.core.registry import Job, job, write
 from towline.core.store.transaction import Tx
 
 REPORTERS = TEAM - {Role.MEMBER}
-MAX_CLAIMS = 2 * MAX_LIST_ITEMS
-MAX_SERIES_CLAIMS = 2 * MAX_RESPONSES
+MAX_CHARGES = 2 * MAX_LIST_ITEMS
+MAX_SERIES_CHARGES = 2 * MAX_RESPONSES
 
 
 class SpendRecorded(Output):
@@ -78,10 +79,10 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     """Book what one response cost. Reporting it again adds nothing, unless the new report is larger."""
     if args.task_id is not None and not promises.find(tx, str(args.task_id)):
         raise NotFound(f"There is no task {args.task_id}. Send the usage again without task_id.")
-    priced = Pricing(tx.services[PriceBook], calls.of_records([args], tx.now), tx.now, MAX_CLAIMS).run()
+    priced = Pricing(tx.services[PriceBook], calls.of_records([args], tx.now), tx.now, MAX_CHARGES).run()
     if priced.problems:
         raise Invalid(priced.problems[0].message)
-    booking = book(tx, priced.claims, calling_party(tx))
+    booking = book(tx, priced.charges, calling_party(tx))
     known = [*booking.known, *responses.load(tx, booking.copied).values()]
     task = (known[0].first if known else booking.entered[0]).party.task
     return SpendRecorded(
@@ -97,7 +98,7 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
 @job("spend.record_batch", REPORTERS)
 async def record_batch(job: Job, args: SpendBatch) -> SpendBatchRecorded:
     """Book many responses in one commit. A record that cannot be priced is named, and stops no other."""
-    return await _record_all(job, args, partial(calls.of_records, args.records), MAX_CLAIMS)
+    return await _record_all(job, args, partial(calls.of_records, args.records), MAX_CHARGES)
 
 
 @job("spend.record_series", REPORTERS)
@@ -105,17 +106,17 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
     """The same as `spend.record_batch`, in a compact form for large amounts of past usage."""
     if sum(len(series.ids) for series in args.series) > MAX_RESPONSES:
         raise Invalid(f"This is over the limit of {MAX_RESPONSES} responses. Send it in parts.")
-    return await _record_all(job, args, lambda now: calls.of_series(args.series), MAX_SERIES_CLAIMS)
+    return await _record_all(job, args, lambda now: calls.of_series(args.series), MAX_SERIES_CHARGES)
 
 
 def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
-    priced = Pricing(tx.services[PriceBook], calls.of_records(records, tx.now), tx.now, MAX_CLAIMS).run()
+    priced = Pricing(tx.services[PriceBook], calls.of_records(records, tx.now), tx.now, MAX_CHARGES).run()
     return _book_all(tx, priced, calling_party(tx))
 
 
 async def _record_all(
-    job: Job, args: _Batch, gather: Callable[[int], list[Calls]], most: int
+    job: Job, args: _Batch, gather: Callable[[int], list[Call]], most: int
 ) -> SpendBatchRecorded:
     if args.agent and not job.caller.is_operator:
         raise Forbidden("Only operators may book spend under another name.")
@@ -132,15 +133,15 @@ async def _record_all(
 
 
 def _book_all(tx: Tx, priced: Pricing, payer: Party) -> SpendBatchRecorded:
-    booking = book(tx, priced.claims, payer)
-    booked = sum(len(some.ids) for some in booking.entered)
-    topped_up = len({some.corrects for some in booking.corrections if some.kind == "top_up"})
+    booking = book(tx, priced.charges, payer)
+    booked = len(booking.entered)
+    topped_up = len({posting.corrects for posting in booking.corrections if posting.kind == "top_up"})
     return SpendBatchRecorded(
         booked=booked,
         topped_up=topped_up,
-        duplicates=priced.count - booked - topped_up,
+        duplicates=len(priced.charges) - booked - topped_up,
         added_usd=to_usd(amount_of(booking.postings)),
-        added_tokens=sum(sum(some.input_tokens) + sum(some.output_tokens) for some in booking.postings),
+        added_tokens=sum(posting.input_tokens + posting.output_tokens for posting in booking.postings),
         estimated_models=booking.estimated_models,
         refused=[RefusedRecord(index=at, id=name, message=why) for at, name, why in sorted(priced.problems)],
     )

@@ -1,48 +1,77 @@
 """A response as the journal knows it, and the entries that a further report of it calls for.
 
-Reports are merged field by field. The first token to report a response bears all that it claims, and a later
-one only what it claims beyond those before it. So the response is booked once, and nothing that one agent
-sends changes what an earlier one bears. An operator reports on behalf of the first.
+Reports are merged field by field. The first token to report a response is charged all that it reports. If a
+second token reports the same response with higher counts, it is charged the difference. So the response is
+booked once, and no agent can change what another was charged. An operator reports on behalf of the first.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sqlalchemy import select, union_all
 
 from towline.core.base.errors import Invalid
 from towline.core.ledger.books import journal
-from towline.core.ledger.books.journal import Postings
+from towline.core.ledger.books.journal import Posting
 from towline.core.ledger.scopes import Party
-from towline.core.ledger.spend.claims import Claim, Claims, from_journal, to_journal
-from towline.core.ledger.spend.formats import Counts, as_columns, column
+from towline.core.ledger.spend.charges import Charge, from_journal, to_journal
+from towline.core.ledger.spend.formats import Counts
 from towline.core.ledger.spend.tariffs import PriceBook, Tariff, Terms
 from towline.core.ledger.tables import entries, parties
 from towline.core.ledger.tables import tariffs as tariffs_table
-from towline.core.store.sql import Sql, one_of, upsert
+from towline.core.store.sql import Query, one_of, upsert
 from towline.core.store.transaction import Tx
 
+
+class _Entry(NamedTuple):
+    """An entry of the money book, with its party."""
+
+    id: int
+    at: int
+    kind: str
+    amount: int
+    corrects: int | None
+    tariff_id: int | None
+    response: str
+    input_tokens: int
+    output_tokens: int
+    claim: str
+    token_id: int
+    agent: str | None
+    identity: str | None
+    owner: str | None
+    project: str | None
+    task: str | None
+    provider: str | None
+    model: str | None
+    notional: bool
+    estimated: bool | None
+
+
 _WHOLE = (
-    select(entries, *(parties.c[name] for name in Party._fields), tariffs_table.c.estimated)
+    select(*(entries.c[name] for name in _Entry._fields if name in entries.c))
+    .add_columns(*(parties.c[name] for name in Party._fields), tariffs_table.c.estimated)
     .join_from(entries, parties, parties.c.id == entries.c.party_id)
     .outerjoin(tariffs_table, tariffs_table.c.id == entries.c.tariff_id)
 )
-_HISTORY = Sql(
+_HISTORY = Query(
     union_all(
         _WHOLE.where(one_of(entries.c.id, "ids")),
         _WHOLE.where(one_of(entries.c.corrects, "ids"), entries.c.corrects.is_not(None)),
-    )
+    ),
+    _Entry,
 )
 _ADD_TARIFF = upsert(tariffs_table)
 
-Measures = tuple[int, int, int]
+Amounts = tuple[int, int, int]
 """Nano-dollars, input tokens and output tokens."""
-NOTHING: Measures = (0, 0, 0)
+NOTHING: Amounts = (0, 0, 0)
 
 
 @dataclass(slots=True)
 class Share:
-    """One token's part in a response: all that it claims, and what is booked to it."""
+    """One token's part in a response: all that it reports, and what is booked to it."""
 
     party: Party
     counts: Counts
@@ -50,9 +79,9 @@ class Share:
     amount: int
     tariff_id: int | None
     estimated: bool
-    booked: Measures
+    booked: Amounts
     recorded: tuple[int, Counts, Terms] | None
-    """The claim as the journal has it."""
+    """The report as the journal has it."""
     new_tariff: Tariff | None = None
 
     def price(self, amount: int, tariff: Tariff | None) -> None:
@@ -82,23 +111,23 @@ class Response:
         prompt = self.first.counts.get("input_tokens")
         return ("cost", self.amount) if prompt is None else ("prompt", prompt)
 
-    def take(self, tx: Tx, claim: Claim, party: Party) -> None:
-        """Merge a report into its token's claim, which never shrinks."""
+    def take(self, tx: Tx, charge: Charge, party: Party) -> None:
+        """Merge a report into its token's share, which never shrinks."""
         share = self._share_of(tx, party)
-        larger = {unit: n for unit, n in claim.counts.items() if n > share.counts.get(unit, 0)}
-        terms = share.terms + tuple(term for term in claim.terms if term[0] not in dict(share.terms))
+        larger = {unit: n for unit, n in charge.counts.items() if n > share.counts.get(unit, 0)}
+        terms = share.terms + tuple(term for term in charge.terms if term[0] not in dict(share.terms))
         # The same usage at another price, such as under another name for the model, is not a larger report.
-        if not larger and terms == share.terms and (claim.tariff or claim.amount <= share.amount):
+        if not larger and terms == share.terms and (charge.tariff or charge.amount <= share.amount):
             return
-        counts, amount, tariff = share.counts | larger, claim.amount, claim.tariff
-        provider, model = share.party.provider or claim.provider, share.party.model or claim.model
+        counts, amount, tariff = share.counts | larger, charge.amount, charge.tariff
+        provider, model = share.party.provider or charge.call.provider, share.party.model or charge.call.model
         if tariff and provider and model:
             merged = tx.services[PriceBook].schedule(provider, model, terms).tariff(self.at, counts)
             try:
                 amount, tariff = merged.cost(counts), merged
             except Invalid:
                 # The two reports split the same tokens differently, so the dearer one stands.
-                counts = claim.counts if claim.amount > share.amount else share.counts
+                counts = charge.counts if charge.amount > share.amount else share.counts
         share.counts = counts
         if amount > share.amount:
             share.terms = terms
@@ -126,69 +155,80 @@ def load(tx: Tx, entry_ids: list[int]) -> dict[int, Response]:
         earlier = response.shares.get(row.token_id)
         nanos, inputs, outputs = earlier.booked if earlier else NOTHING
         booked = nanos + row.amount, inputs + row.input_tokens, outputs + row.output_tokens
-        amount, counts, terms = claim = from_journal(row.claim)
+        party = Party(*(getattr(row, name) for name in Party._fields))
+        amount, counts, terms = charge = from_journal(row.claim)
         response.shares[row.token_id] = Share(
-            journal.party_of(row), counts, terms, amount, row.tariff_id, bool(row.estimated), booked, claim
+            party, counts, terms, amount, row.tariff_id, bool(row.estimated), booked, charge
         )
     return found
 
 
-def enter(tx: Tx, new: list[tuple[Party, Claims]]) -> list[Postings]:
-    """Post the first entry of each response, which is all of its first claim."""
+def enter(tx: Tx, new: list[tuple[Party, Charge]]) -> list[Posting]:
+    """Post the first entry of each response, which is all of its first charge."""
+    if not new:
+        return []
     postings = [
-        Postings(
-            "spend",
-            party,
-            None,
-            claims.tariff.id if claims.tariff else None,
-            journal.new_ids(tx, len(claims)),
-            claims.calls.at,
-            claims.amounts,
-            claims.calls.ids[0],
-            column(claims.counts, "input_tokens", len(claims)),
-            column(claims.counts, "output_tokens", len(claims)),
-            claims.texts,
+        Posting(
+            id=entry_id,
+            at=charge.call.at,
+            kind="spend",
+            amount=charge.amount,
+            party=party,
+            response=charge.call.ids[0],
+            corrects=None,
+            tariff_id=charge.tariff.id if charge.tariff else None,
+            input_tokens=charge.counts.get("input_tokens", 0),
+            output_tokens=charge.counts.get("output_tokens", 0),
+            charge_text=charge.text,
         )
-        for party, claims in new
+        for entry_id, (party, charge) in zip(journal.new_ids(tx, len(new)), new, strict=True)
     ]
-    return _post(tx, postings, (claims.tariff for _, claims in new))
+    return _post(tx, postings, (charge.tariff for _, charge in new))
 
 
-def settle(tx: Tx, responses: list[Response], kind: str = "top_up") -> list[Postings]:
-    """Post whatever further entries make the journal agree with the claims."""
+def settle(tx: Tx, responses: list[Response], kind: str = "top_up") -> list[Posting]:
+    """Post whatever further entries make the journal agree with the shares."""
     postings = []
     for response in responses:
-        borne = NOTHING
+        charged_to_others = NOTHING
         for share in response.shares.values():
             counts, booked = share.counts, share.booked
             due = share.amount, counts.get("input_tokens", 0), counts.get("output_tokens", 0)
             if response.voided:
                 due = NOTHING
-            elif borne != NOTHING:
-                due = max(0, due[0] - borne[0]), max(0, due[1] - borne[1]), max(0, due[2] - borne[2])
-            borne = borne[0] + due[0], borne[1] + due[1], borne[2] + due[2]
+            elif charged_to_others != NOTHING:
+                due = (
+                    max(0, due[0] - charged_to_others[0]),
+                    max(0, due[1] - charged_to_others[1]),
+                    max(0, due[2] - charged_to_others[2]),
+                )
+            charged_to_others = (
+                charged_to_others[0] + due[0],
+                charged_to_others[1] + due[1],
+                charged_to_others[2] + due[2],
+            )
             no_news = due == NOTHING or share.recorded == (share.amount, counts, share.terms)
             if kind == "top_up" and due == booked and no_news:
                 continue
             postings.append(
-                Postings(
-                    kind,
-                    share.party,
-                    response.entry_id,
-                    share.tariff_id,
-                    journal.new_ids(tx, 1),
-                    [response.at],
-                    [due[0] - booked[0]],
-                    [response.name],
-                    [due[1] - booked[1]],
-                    [due[2] - booked[2]],
-                    to_journal([share.amount], as_columns(counts), share.terms),
+                Posting(
+                    id=journal.new_ids(tx, 1)[0],
+                    at=response.at,
+                    kind=kind,
+                    amount=due[0] - booked[0],
+                    party=share.party,
+                    response=response.name,
+                    corrects=response.entry_id,
+                    tariff_id=share.tariff_id,
+                    input_tokens=due[1] - booked[1],
+                    output_tokens=due[2] - booked[2],
+                    charge_text=to_journal(share.amount, counts, share.terms),
                 )
             )
     return _post(tx, postings, (s.new_tariff for response in responses for s in response.shares.values()))
 
 
-def _post(tx: Tx, postings: list[Postings], used: Iterable[Tariff | None]) -> list[Postings]:
+def _post(tx: Tx, postings: list[Posting], used: Iterable[Tariff | None]) -> list[Posting]:
     if postings:
         rows = [{"id": t.id, "rates": t.rates, "estimated": t.estimated} for t in set(used) if t]
         tx.run_many(_ADD_TARIFF, rows)

@@ -1,12 +1,10 @@
 """The rates for a model at a time, worked out once and then applied in whole numbers."""
 
-import math
 from bisect import bisect
 from collections.abc import Mapping
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
-from operator import sub
 from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
@@ -15,14 +13,7 @@ from towline.core.base.clock import DAY, SECOND, to_datetime
 from towline.core.base.errors import Invalid
 from towline.core.ledger.config import LedgerConfig, Price
 from towline.core.ledger.scopes import digest
-from towline.core.ledger.spend.formats import (
-    CountColumns,
-    Counts,
-    as_columns,
-    column,
-    find_provider,
-    price_list,
-)
+from towline.core.ledger.spend.formats import Counts, find_provider, price_list
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -49,38 +40,26 @@ class Tariff:
         self.id = digest([self.rates, estimated])
         # Units nest (input holds cache writes, which hold 1-hour writes), so the innermost come first.
         units = sorted(map(_units().unit_for_price_key, rates), key=lambda unit: -len(unit.dimensions))
-        attos = {unit.price_key: round(rates[unit.price_key] * 10**18 / unit.per) for unit in units}
-        # The largest step that the rates allow keeps the numbers small, and so quick to work with.
-        step = math.gcd(_ATTOS_PER_NANO, *attos.values())
-        self._steps_per_nano = _ATTOS_PER_NANO // step
-        self._charges = [
-            (
-                unit.usage_key,
-                attos[unit.price_key] // step,
-                [
-                    outer.usage_key
-                    for outer in units
-                    if outer is not unit and is_descendant_or_self(outer, unit)
-                ],
-            )
-            for unit in units
-        ]
-
-    def costs(self, counts: CountColumns, calls: int) -> list[int]:
-        """In nano-dollars. Each token is charged once, at the rate of the innermost unit it belongs to."""
-        left, per_nano = counts | {"requests": [1] * calls}, self._steps_per_nano
-        steps = [per_nano // 2] * calls
-        for unit, rate, outer_units in self._charges:
-            if own := left.get(unit):
-                if min(own) < 0:
-                    raise Invalid(f"usage does not add up: the parts of {unit} are more than the whole.")
-                steps = [so_far + n * rate for so_far, n in zip(steps, own, strict=True)]
-                for outer in outer_units:
-                    left[outer] = list(map(sub, column(left, outer, calls), own))
-        return [cost // per_nano for cost in steps]
+        self._charges: list[tuple[str, int, list[str]]] = []
+        for unit in units:
+            attos_each = round(rates[unit.price_key] * 10**18 / unit.per)
+            outer_units = [
+                outer.usage_key for outer in units if outer is not unit and is_descendant_or_self(outer, unit)
+            ]
+            self._charges.append((unit.usage_key, attos_each, outer_units))
 
     def cost(self, counts: Counts) -> int:
-        return self.costs(as_columns(counts), 1)[0]
+        """In nano-dollars. Each token is charged once, at the rate of the innermost unit it belongs to."""
+        uncharged = {**counts, "requests": 1}
+        attos = 0
+        for unit, rate, outer_units in self._charges:
+            if own := uncharged.get(unit):
+                if own < 0:
+                    raise Invalid(f"usage does not add up: the parts of {unit} are more than the whole.")
+                attos += own * rate
+                for outer in outer_units:
+                    uncharged[outer] = uncharged.get(outer, 0) - own
+        return (attos + _ATTOS_PER_NANO // 2) // _ATTOS_PER_NANO
 
 
 class Schedule:
@@ -95,17 +74,10 @@ class Schedule:
         self._step = DAY if by_day else SECOND
         self._tiers = lru_cache(maxsize=1_024)(self._find_tiers)
 
-    def tariffs(self, times: list[int], contexts: list[int]) -> list[Tariff]:
-        """For calls at these times, with prompts of these many tokens."""
-        steps = [at // self._step for at in times]
-        tiers = {step: self._tiers(step * self._step) for step in set(steps)}
-        return [
-            tariffs[bisect(starts, context) - 1]
-            for (starts, tariffs), context in zip(map(tiers.__getitem__, steps), contexts, strict=True)
-        ]
-
     def tariff(self, at: int, counts: Counts) -> Tariff:
-        return self.tariffs([at], [counts.get("input_tokens", 0)])[0]
+        """The rates at that time, for a prompt of that length."""
+        starts, tariffs = self._tiers(at - at % self._step)
+        return tariffs[bisect(starts, counts.get("input_tokens", 0)) - 1]
 
     def _find_tiers(self, at: int) -> tuple[list[int], list[Tariff]]:
         from genai_prices.types import calc_unit_price

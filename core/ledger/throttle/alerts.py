@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from sqlalchemy import bindparam, select, update
 
 from towline.core.base.clock import HOUR, SECOND, to_datetime
-from towline.core.base.models import format_usd, to_usd
-from towline.core.base.units import dollars, moment_words, window_words
+from towline.core.base.sentence import Sentence
+from towline.core.base.units import format_usd, nanos_as_dollars, spell_window, to_usd
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.sums import FOREVER
-from towline.core.ledger.scopes import FLEET, Party, scope_words, split
+from towline.core.ledger.rows import BudgetRow
+from towline.core.ledger.scopes import FLEET, Party, split
 from towline.core.ledger.tables import budgets
 from towline.core.ledger.throttle.balance import (
     SEVERITY,
@@ -23,16 +24,17 @@ from towline.core.ledger.throttle.balance import (
 )
 from towline.core.ledger.throttle.fail_open import guarded
 from towline.core.ledger.throttle.overrides import in_force
+from towline.core.ledger.wording import moment_words, scope_words
 from towline.core.registry import periodic
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 REARM_PERCENT = 90
 """A line that was announced is announced again only after spend has been below this share of it."""
 TOP_SPENDERS = 3
 RECENT_SECONDS = 900
 
-_ALERTED = Sql(select(budgets).where(budgets.c.alerted != "none"))
+_ALERTED = Query(select(budgets).where(budgets.c.alerted != "none"), BudgetRow)
 _SAID_WAITING = Sql(
     update(budgets).where(budgets.c.scope == bindparam("which")).values(waiting_said_at=bindparam("now"))
 )
@@ -54,12 +56,12 @@ def notice_spend_leaving_the_window(tx: Tx) -> None:
     guarded(tx, lambda: _review_each(tx, tx.all(_ALERTED)))
 
 
-def _review_each(tx: Tx, found: Iterable[Row]) -> None:
+def _review_each(tx: Tx, found: Iterable[BudgetRow]) -> None:
     for budget in found:
         review(tx, Balance(tx, budget))
 
 
-def review(tx: Tx, balance: Balance, change: str | None = None) -> None:
+def review(tx: Tx, balance: Balance, change: Sentence | None = None) -> None:
     """Log and announce a change of state. An operator's `change` is always news, and heads the notice."""
     budget, state, by_operator = balance.budget, balance.state, change is not None
     nearly = state if by_operator else balance.state_at(balance.spent * 100 // REARM_PERCENT)
@@ -90,26 +92,29 @@ def report_waiting(tx: Tx, scope: str, estimate: int) -> None:
         return
     tx.run(_SAID_WAITING, which=scope, now=tx.now)
     balance = Balance(tx, budget)
-    lines = [
-        f"A task is waiting for room for its estimate of {dollars(estimate)}: {spent_words(balance)}.",
+    lines: list[str | Sentence] = [
+        Sentence(
+            f"A task is waiting for room for its estimate of {nanos_as_dollars(estimate)}: ",
+            spent_words(balance),
+            ".",
+        ),
         "It starts by itself when running tasks end, spend leaves the window or the limit is raised.",
     ]
-    _announce(tx, balance, "budget.waiting", lines + _who_and_how_fast(tx, budget), None)
+    _announce(tx, balance, "budget.waiting", [*lines, *_who_and_how_fast(tx, budget)], None)
 
 
-def spent_words(balance: Balance) -> str:
+def spent_words(balance: Balance) -> Sentence:
     budget = balance.budget
-    held = f", and running tasks hold {dollars(balance.held)}" if balance.held else ""
-    return (
-        f"{scope_words(budget.scope)} has spent {dollars(balance.spent)} of {dollars(budget.limit_nanos)} "
-        f"in the last {window_words(budget.window_seconds)}{held}"
-    )
+    spent, limit = nanos_as_dollars(balance.spent), nanos_as_dollars(budget.limit_nanos)
+    held = f", and running tasks hold {nanos_as_dollars(balance.held)}" if balance.held else ""
+    window = spell_window(budget.window_seconds)
+    return Sentence(scope_words(budget.scope), f" has spent {spent} of {limit} in the last {window}{held}")
 
 
-def resume_words(tx: Tx, resumes_at: int | None) -> str:
+def resume_words(tx: Tx, resumes_at: int | None) -> Sentence:
     if resumes_at is None:
-        return "Work resumes when the limit is raised."
-    return f"Work resumes at {moment_words(tx, resumes_at)}, or when the limit is raised."
+        return Sentence("Work resumes when the limit is raised.")
+    return Sentence("Work resumes ", moment_words(tx, resumes_at, "at"), ", or when the limit is raised.")
 
 
 def still_in_the_way(tx: Tx, scope: str) -> list[str]:
@@ -125,7 +130,7 @@ def _overrides_over(tx: Tx, scope: str, kind: str) -> list[str]:
     return [f"The {kind} for {scope_words(row.target)} still applies." for row in found if row.kind == kind]
 
 
-def top_spenders(tx: Tx, budget: Row) -> list[tuple[str, int]]:
+def top_spenders(tx: Tx, budget: BudgetRow) -> list[tuple[str, int]]:
     """By agent name, or within one name by identity."""
     by = "identity" if budget.scope.startswith("agent:") else "agent"
     since = window_start(tx.now, budget.window_seconds)
@@ -142,33 +147,33 @@ def _amounts(balance: Balance) -> dict[str, str]:
     return {name: format_usd(to_usd(nanos)) for name, nanos in amounts.items()}
 
 
-def _news(tx: Tx, balance: Balance, kind: str) -> list[str]:
-    spent = spent_words(balance)
+def _news(tx: Tx, balance: Balance, kind: str) -> list[str | Sentence]:
+    budget, spent = balance.budget, spent_words(balance)
     if kind == "budget.resumed":
-        return [f"Work resumes: {spent}.", *still_in_the_way(tx, balance.budget.scope)]
+        return [Sentence("Work resumes: ", spent, "."), *still_in_the_way(tx, budget.scope)]
     if kind == "budget.warn":
-        return [f"Budget warning: {spent}.", *_who_and_how_fast(tx, balance.budget)]
+        return [Sentence("Budget warning: ", spent, "."), *_who_and_how_fast(tx, budget)]
     if balance.state != "cap":
         return []
-    bypasses = _overrides_over(tx, balance.budget.scope, "bypass")
-    resumes = " ".join([resume_words(tx, balance.resumes_at), *bypasses])
+    bypasses = _overrides_over(tx, budget.scope, "bypass")
+    resumes = Sentence.join(" ", [resume_words(tx, balance.resumes_at), *bypasses])
     if kind == "budget.set":
-        return [f"It is still used up: {spent}. {resumes}"]
-    stopped = f"No new task starts, and running work goes on. {resumes}"
-    return [f"Budget reached: {spent}.", stopped, *_who_and_how_fast(tx, balance.budget)]
+        return [Sentence("It is still used up: ", spent, ". ", resumes)]
+    stopped = Sentence("No new task starts, and running work goes on. ", resumes)
+    return [Sentence("Budget reached: ", spent, "."), stopped, *_who_and_how_fast(tx, budget)]
 
 
-def _who_and_how_fast(tx: Tx, budget: Row) -> list[str]:
-    spenders = ", ".join(f"{name} {dollars(nanos)}" for name, nanos in top_spenders(tx, budget))
+def _who_and_how_fast(tx: Tx, budget: BudgetRow) -> list[str]:
+    spenders = ", ".join(f"{name} {nanos_as_dollars(nanos)}" for name, nanos in top_spenders(tx, budget))
     hour, recent = burn_per_hour(tx, budget.scope), spent_in(tx, budget.scope, RECENT_SECONDS)
     burn = (
-        f"Burn rate: {dollars(hour)} in the last hour, "
-        f"{dollars(recent)} of it in the last {window_words(RECENT_SECONDS)}."
+        f"Burn rate: {nanos_as_dollars(hour)} in the last hour, "
+        f"{nanos_as_dollars(recent)} of it in the last {spell_window(RECENT_SECONDS)}."
     )
     return [f"Top spenders: {spenders}.", burn] if spenders else [burn]
 
 
-def _announce(tx: Tx, balance: Balance, kind: str, lines: list[str], key: str | None) -> None:
+def _announce(tx: Tx, balance: Balance, kind: str, lines: list[str | Sentence], key: str | None) -> None:
     budget = balance.budget
     data = {
         "scope": budget.scope,
@@ -177,4 +182,4 @@ def _announce(tx: Tx, balance: Balance, kind: str, lines: list[str], key: str | 
         "resumes_at": balance.resumes_at and to_datetime(balance.resumes_at).isoformat(),
         **_amounts(balance),
     }
-    announce(tx, kind, "\n".join(lines), data=data, urgent=True, replace_key=key)
+    announce(tx, kind, Sentence.join("\n", lines), data=data, urgent=True, replace_key=key)

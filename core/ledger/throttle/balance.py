@@ -4,7 +4,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 from sqlalchemy import Select, bindparam, not_, or_, select
 
@@ -12,27 +12,42 @@ from towline.core.base.clock import HOUR, SECOND
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.journal import wide_total, widen
 from towline.core.ledger.config import LedgerConfig
+from towline.core.ledger.rows import BudgetRow, State
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.tables import budgets, promises
-from towline.core.store.sql import Sql, one_of
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, one_of
+from towline.core.store.transaction import Tx
 
-State = Literal["none", "warn", "cap"]
 SEVERITY: dict[str, int] = {"none": 0, "warn": 1, "cap": 2}
 
 DEFAULT_WINDOW_SECONDS = 18_000
 MAX_WINDOW_SECONDS = 31 * 86_400
 
-_BUDGETS = Sql(select(budgets).where(one_of(budgets.c.scope, "scopes")))
+
+class _WideTotal(NamedTuple):
+    high: int
+    low: int
 
 
-def budgets_of(tx: Tx, scopes: list[str]) -> list[Row]:
+class _Hold(NamedTuple):
+    held_until: int
+    held: int
+
+
+_BUDGETS = Query(select(budgets).where(one_of(budgets.c.scope, "scopes")), BudgetRow)
+
+
+def budgets_of(tx: Tx, scopes: list[str]) -> list[BudgetRow]:
     return tx.all(_BUDGETS, scopes=scopes)
 
 
-def counted(tx: Tx, totals: Row) -> int:
+def find_budget(tx: Tx, scope: str) -> BudgetRow | None:
+    return tx.first(_BUDGETS, scopes=[scope])
+
+
+def counted(tx: Tx, totals: sums.Measures | sums.Slot | sums.Group) -> int:
     """The part of some spend that budgets count."""
-    return int(totals.amount - (0 if tx.config[LedgerConfig].spend.count_flat_rate else totals.notional))
+    return totals.amount - (0 if tx.config[LedgerConfig].spend.count_flat_rate else totals.notional)
 
 
 def window_start(at: int, window_seconds: int) -> int:
@@ -65,13 +80,14 @@ def _live_holds(dimension: str, *columns: Any) -> Select[Any]:
 
 
 @cache
-def _held(dimension: str) -> Sql:
-    return Sql(_live_holds(dimension, *wide_total(promises.c.held)))
+def _held(dimension: str) -> Query[_WideTotal]:
+    return Query(_live_holds(dimension, *wide_total(promises.c.held)), _WideTotal)
 
 
 @cache
-def _holds_by_expiry(dimension: str) -> Sql:
-    return Sql(_live_holds(dimension, promises.c.held_until, promises.c.held).order_by(promises.c.held_until))
+def _holds_by_expiry(dimension: str) -> Query[_Hold]:
+    holds = _live_holds(dimension, promises.c.held_until, promises.c.held)
+    return Query(holds.order_by(promises.c.held_until), _Hold)
 
 
 def _about_holds(tx: Tx, scope: str, but: tuple[str, ...]) -> dict[str, Any]:
@@ -80,7 +96,7 @@ def _about_holds(tx: Tx, scope: str, but: tuple[str, ...]) -> dict[str, Any]:
 
 
 def held_in(tx: Tx, scope: str, but: tuple[str, ...] = ()) -> int:
-    return widen(tx.one(_held(split(scope)[0]), **_about_holds(tx, scope, but)))
+    return widen(*tx.one(_held(split(scope)[0]), **_about_holds(tx, scope, but)))
 
 
 @dataclass
@@ -88,7 +104,7 @@ class Balance:
     """A budget at `tx.now`. The holds of `own_tasks` are left out: they are room kept for whoever asks."""
 
     tx: Tx
-    budget: Row
+    budget: BudgetRow
     own_tasks: tuple[str, ...] = ()
 
     @cached_property
@@ -101,7 +117,7 @@ class Balance:
 
     @property
     def room(self) -> int:
-        return int(self.budget.limit_nanos - self.spent - self.held)
+        return self.budget.limit_nanos - self.spent - self.held
 
     @property
     def state(self) -> State:
@@ -141,4 +157,4 @@ class Balance:
             return begins[stage]
         last = sums.reached_at(tx, scope, window_start(tx.now, window), excess, lambda row: counted(tx, row))
         assert last is not None, "the window holds less than its total"
-        return int(max(begins[stage], last + window * SECOND))
+        return max(begins[stage], last + window * SECOND)

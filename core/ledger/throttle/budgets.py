@@ -9,35 +9,38 @@ from sqlalchemy import bindparam, delete, func, select
 from towline.core.base.caller import OPERATORS, TEAM
 from towline.core.base.clock import to_datetime
 from towline.core.base.errors import TooLarge
-from towline.core.base.models import Input, Nothing, Output, Usd, UsdAmount, format_usd, to_nanos, to_usd
-from towline.core.base.units import dollars, window_words
+from towline.core.base.models import Input, Nothing, Output, Usd, UsdAmount
+from towline.core.base.sentence import Sentence
+from towline.core.base.units import format_usd, nanos_as_dollars, spell_window, to_nanos, to_usd
 from towline.core.conversation.outbox.notices import announce
 from towline.core.identity.lookup import unknown_agent
-from towline.core.ledger.scopes import FLEET, Scope, scope_words, split
+from towline.core.ledger.rows import BudgetRow, State
+from towline.core.ledger.scopes import FLEET, Scope, split
 from towline.core.ledger.tables import budgets
 from towline.core.ledger.throttle import alerts
 from towline.core.ledger.throttle.balance import (
     DEFAULT_WINDOW_SECONDS,
     MAX_WINDOW_SECONDS,
     Balance,
-    State,
     budgets_of,
     burn_per_hour,
+    find_budget,
     held_in,
     spent_in,
 )
 from towline.core.ledger.throttle.overrides import Override, list_overrides
+from towline.core.ledger.wording import scope_words
 from towline.core.registry import read, write
-from towline.core.store.sql import Sql, upsert
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, upsert
+from towline.core.store.transaction import Tx
 
 MAX_BUDGETS = 1_000
 
 _SET = upsert(
     budgets, lambda new: {name: new[name] for name in ("limit_nanos", "window_seconds", "waiting_said_at")}
 )
-_ALL = Sql(select(budgets).order_by(budgets.c.scope != FLEET, budgets.c.scope))
-_COUNT = Sql(select(func.count()).select_from(budgets))
+_ALL = Query(select(budgets).order_by(budgets.c.scope != FLEET, budgets.c.scope), BudgetRow)
+_COUNT = Query(select(func.count()).select_from(budgets), int)
 _REMOVE = Sql(delete(budgets).where(budgets.c.scope == bindparam("scope")))
 
 
@@ -84,8 +87,8 @@ class BudgetRemoval(Output):
 def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
     """Limit spend over a rolling window. It takes effect at once, for waiting takers too."""
     scope, limit = args.scope or FLEET, to_nanos(args.limit_usd)
-    old = _find(tx, scope)
-    if not old and tx.value(_COUNT) >= MAX_BUDGETS:
+    old = find_budget(tx, scope)
+    if not old and tx.one(_COUNT) >= MAX_BUDGETS:
         raise TooLarge(f"The limit is {MAX_BUDGETS} budgets. Remove one first.")
     window = args.window_seconds or (old.window_seconds if old else DEFAULT_WINDOW_SECONDS)
     if not old or (old.limit_nanos, old.window_seconds) != (limit, window):
@@ -102,12 +105,14 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
         data = {"scope": scope, "limit_usd": format_usd(to_usd(limit)), "window_seconds": window}
         tx.emit("budget.set", scope, **data)
         tx.wake("budget")
-        text = (
-            f"{tx.caller.label} set the budget for {scope_words(scope)} to {dollars(limit)} "
-            f"per {window_words(window)}."
+        text = Sentence(
+            f"{tx.caller.label} set the budget for ",
+            scope_words(scope),
+            f" to {nanos_as_dollars(limit)} per {spell_window(window)}.",
         )
-        alerts.review(tx, Balance(tx, _find(tx, scope)), text)
-    answer = _status(tx, scope, _find(tx, scope))
+        [budget] = budgets_of(tx, [scope])
+        alerts.review(tx, Balance(tx, budget), text)
+    answer = _status(tx, scope, find_budget(tx, scope))
     kind, key = split(scope)
     if kind == "agent" and (unknown := unknown_agent(tx, key)):
         answer.note = f"{unknown.message} The budget applies once a token has that name."
@@ -118,23 +123,23 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
 def remove_budget(tx: Tx, args: WhichBudget) -> BudgetRemoval:
     """Remove a budget. Its spend stays in the books."""
     scope = args.scope or FLEET
-    if not (old := _find(tx, scope)):
+    if not (old := find_budget(tx, scope)):
         return BudgetRemoval(status="unchanged", message=f"There is no budget for {scope_words(scope)}.")
     tx.run(_REMOVE, scope=scope)
     tx.emit("budget.removed", scope)
     tx.wake("budget")
-    message = f"{tx.caller.label} removed the budget for {scope_words(scope)}."
+    message = Sentence(f"{tx.caller.label} removed the budget for ", scope_words(scope), ".")
     if old.state == "cap":
-        message = " ".join([message, "Work resumes.", *alerts.still_in_the_way(tx, scope)])
+        message = Sentence.join(" ", [message, "Work resumes.", *alerts.still_in_the_way(tx, scope)])
     announce(tx, "budget.removed", message, data={"scope": scope}, urgent=True)
-    return BudgetRemoval(status="ok", message=message)
+    return BudgetRemoval(status="ok", message=str(message))
 
 
 @read("budgets.status", TEAM)
 def status(tx: Tx, args: WhichBudget) -> BudgetStatus:
     """How a budget stands. With none set, spend over the last five hours."""
     scope = args.scope or FLEET
-    return _status(tx, scope, _find(tx, scope))
+    return _status(tx, scope, find_budget(tx, scope))
 
 
 @read("budgets.list", TEAM, slow=True)
@@ -146,11 +151,7 @@ def list_budgets(tx: Tx, args: Nothing) -> BudgetList:
     )
 
 
-def _find(tx: Tx, scope: str) -> Row:
-    return next(iter(budgets_of(tx, [scope])), None)
-
-
-def _status(tx: Tx, scope: str, budget: Row | None) -> BudgetStatus:
+def _status(tx: Tx, scope: str, budget: BudgetRow | None) -> BudgetStatus:
     balance = Balance(tx, budget) if budget else None
     window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
     resumes_at = balance.resumes_at if balance else None

@@ -2,31 +2,41 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import to_datetime
-from towline.core.base.models import Input, Output, UsdAmount, to_nanos
-from towline.core.base.units import dollars, moment_words
-from towline.core.ledger.scopes import Party, calling_party, scope_words
+from towline.core.base.models import Input, Output, UsdAmount
+from towline.core.base.units import nanos_as_dollars, to_nanos
+from towline.core.ledger.rows import OverrideRow, State
+from towline.core.ledger.scopes import Party, calling_party
 from towline.core.ledger.tables import promises
 from towline.core.ledger.throttle import overrides
 from towline.core.ledger.throttle.alerts import resume_words, spent_words
-from towline.core.ledger.throttle.balance import SEVERITY, Balance, State, budgets_of
+from towline.core.ledger.throttle.balance import SEVERITY, Balance, budgets_of
 from towline.core.ledger.throttle.fail_open import GateMonitor, guarded
+from towline.core.ledger.wording import moment_words, scope_words
 from towline.core.registry import read
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query
+from towline.core.store.transaction import Tx
 
 HOW_TO_BYPASS = (
     "An operator can raise it with `/towline budget set`, or bypass it with `/towline bypass 30m REASON`."
 )
 
-_RUNNING = Sql(
+
+class _RunningTask(NamedTuple):
+    task: str
+    held_project: str | None
+
+
+_RUNNING = Query(
     select(promises.c.task, promises.c.held_project).where(
         promises.c.identity == bindparam("identity"), promises.c.held_until > bindparam("now")
-    )
+    ),
+    _RunningTask,
 )
 
 
@@ -90,23 +100,22 @@ def _by_budgets(tx: Tx, balances: list[Balance], estimate: int, *, bypassed: boo
     waits = [(balance.fits_at(estimate), balance) for balance in full]
     resumes_at, tightest = max(waits, key=lambda wait: (wait[0] is None, wait[0], wait[1].state != "cap"))
     limit = tightest.budget.limit_nanos
+    too_large = f"The estimate of {nanos_as_dollars(estimate)} is too large for the"
     if estimate > limit:
-        why = f"The estimate of {dollars(estimate)} is too large for the whole limit of {dollars(limit)}"
+        why = f"{too_large} whole limit of {nanos_as_dollars(limit)}"
     elif tightest.state == "cap" or not estimate:
         why = "The budget is used up"
     else:
-        why = (
-            f"The estimate of {dollars(estimate)} is too large for the {dollars(max(0, tightest.room))} left"
-        )
+        why = f"{too_large} {nanos_as_dollars(max(0, tightest.room))} left"
     reason = f"{why}: {spent_words(tightest)}. {resume_words(tx, resumes_at)} {HOW_TO_BYPASS}"
     return Admission(False, state, reason, estimate > limit, resumes_at, tightest.budget.scope)
 
 
-def _unless_paused(tx: Tx, in_force: list[Row], admission: Admission) -> Admission:
+def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) -> Admission:
     if not (pause := next((row for row in in_force if row.kind == "pause"), None)):
         return admission
     why = f" ({pause.reason})" if pause.reason else ""
-    end = f"at {moment_words(tx, pause.until)}, or " if pause.until else ""
+    end = f"{moment_words(tx, pause.until, 'at')}, or " if pause.until else ""
     reason = (
         f"{pause.operator} paused {scope_words(pause.target)}{why}. "
         f"Work resumes {end}when an operator uses `/towline resume`."

@@ -3,33 +3,37 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, Field, model_validator
 from sqlalchemy import bindparam, delete, or_, select
 
 from towline.core.base.caller import OPERATORS
-from towline.core.base.clock import SECOND, to_datetime
+from towline.core.base.clock import SECOND, to_datetime, to_micros
 from towline.core.base.errors import NotFound
 from towline.core.base.models import Id, Input, Line, Name, Output
-from towline.core.base.units import moment_words
+from towline.core.base.sentence import Sentence
 from towline.core.conversation.outbox.notices import announce
 from towline.core.identity.lookup import unknown_agent
-from towline.core.ledger.scopes import FLEET, Party, scope_words
+from towline.core.ledger.rows import OverrideKind, OverrideRow
+from towline.core.ledger.scopes import FLEET, Party
 from towline.core.ledger.tables import overrides, promises
+from towline.core.ledger.wording import moment_words, scope_words
 from towline.core.registry import periodic, write
-from towline.core.store.sql import Sql, one_of, upsert
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql, one_of, upsert
+from towline.core.store.transaction import Tx
 
 MAX_BYPASS_SECONDS = 7 * 86_400
 MAX_PAUSE_SECONDS = 31 * 86_400
 
 _c = overrides.c
 _LIVE = select(overrides).where(or_(_c.until.is_(None), _c.until > bindparam("now")))
-_ALL = Sql(_LIVE.order_by(_c.since, _c.target))
-_COVERING = Sql(_LIVE.where(one_of(_c.target, "targets")).order_by(_c.until.is_not(None), _c.until.desc()))
-_ENDED = Sql(select(overrides).where(_c.until <= bindparam("now")))
+_ALL = Query(_LIVE.order_by(_c.since, _c.target), OverrideRow)
+_COVERING = Query(
+    _LIVE.where(one_of(_c.target, "targets")).order_by(_c.until.is_not(None), _c.until.desc()), OverrideRow
+)
+_ENDED = Query(select(overrides).where(_c.until <= bindparam("now")), OverrideRow)
 _SET = upsert(overrides, lambda new: {name: new[name] for name in ("reason", "operator", "since", "until")})
 _REMOVE = Sql(delete(overrides).where(_c.target == bindparam("target"), _c.kind == bindparam("kind")))
-_PROMISE = Sql(select(promises.c.state).where(promises.c.task == bindparam("task")))
+_PROMISE = Query(select(promises.c.state).where(promises.c.task == bindparam("task")), str)
 
 
 class WhichAgent(Input):
@@ -67,8 +71,21 @@ class Pause(WhichAgent):
     """Without it, until `fleet.resume`."""
 
 
+class _Ending(Input):
+    since: Annotated[AwareDatetime, Field(strict=False)] | None = None
+    """End it only if it began at this time, as `budgets.list` shows. One that has replaced it is left."""
+
+
+class Resume(WhichAgent, _Ending):
+    pass
+
+
+class EndBypass(WhichBypass, _Ending):
+    pass
+
+
 class Override(Output):
-    kind: Literal["pause", "bypass"]
+    kind: OverrideKind
     target: str
     """`fleet`, `agent:<name or identity>` or `task:<id>`."""
     reason: str | None
@@ -82,35 +99,43 @@ class OverrideChange(Output):
     message: str
     """What happened, in words."""
     until: datetime | None = None
+    override: Override | None = None
+    """The pause or bypass that has just begun, or that has replaced the one that was to be ended."""
 
 
-def in_force(tx: Tx, party: Party, tasks: tuple[str, ...] = ()) -> list[Row]:
+def in_force(tx: Tx, party: Party, tasks: tuple[str, ...] = ()) -> list[OverrideRow]:
     """What covers a party and its tasks, the longest-lasting first."""
     agents = (f"agent:{name}" for name in (party.agent, party.identity) if name)
     return tx.all(_COVERING, now=tx.now, targets=[FLEET, *agents, *(f"task:{task}" for task in tasks)])
 
 
 def list_overrides(tx: Tx) -> list[Override]:
-    return [
-        Override(
-            **row._asdict() | {"since": to_datetime(row.since), "until": row.until and to_datetime(row.until)}
-        )
-        for row in tx.all(_ALL, now=tx.now)
-    ]
+    return [_to_override(row) for row in tx.all(_ALL, now=tx.now)]
+
+
+def _to_override(row: OverrideRow) -> Override:
+    return Override(
+        kind=row.kind,
+        target=row.target,
+        reason=row.reason,
+        operator=row.operator,
+        since=to_datetime(row.since),
+        until=to_datetime(row.until) if row.until else None,
+    )
 
 
 @write("budgets.bypass", OPERATORS)
 def bypass(tx: Tx, args: Bypass) -> OverrideChange:
     """Let the fleet, an agent or a task past every budget for a time. Its spend is still booked."""
-    if args.task_id is not None and tx.value(_PROMISE, task=str(args.task_id)) in (None, "closed"):
+    if args.task_id is not None and tx.first(_PROMISE, task=str(args.task_id)) in (None, "closed"):
         raise NotFound(f"There is no open task {args.task_id}.")
     return _begin(tx, "bypass", args, "budget.bypass", "bypassed the budget for")
 
 
 @write("budgets.end_bypass", OPERATORS)
-def end_bypass(tx: Tx, args: WhichBypass) -> OverrideChange:
+def end_bypass(tx: Tx, args: EndBypass) -> OverrideChange:
     """End a bypass early."""
-    return _end_early(tx, "bypass", args.target)
+    return _end_early(tx, "bypass", args.target, args.since)
 
 
 @write("fleet.pause", OPERATORS)
@@ -125,9 +150,11 @@ def pause(tx: Tx, args: Pause) -> OverrideChange:
 
 
 @write("fleet.resume", OPERATORS)
-def resume(tx: Tx, args: WhichAgent) -> OverrideChange:
+def resume(tx: Tx, args: Resume) -> OverrideChange:
     """End a pause. Waiting takers go on, unless another pause or a budget stops them."""
-    change = _end_early(tx, "pause", args.target)
+    change = _end_early(tx, "pause", args.target, args.since)
+    if change.override:
+        return change
     party = Party(agent=args.agent and args.agent.partition("@")[0])
     if wider := [row for row in in_force(tx, party) if row.kind == "pause"]:
         change.message += f" The pause of {scope_words(wider[0].target)} still applies."
@@ -140,36 +167,42 @@ def announce_ended_overrides(tx: Tx) -> None:
         _end(tx, row.kind, row.target, f"The {row.kind} for {scope_words(row.target)} has ended.")
 
 
-def _own(tx: Tx, kind: str, target: str) -> list[Row]:
+def _own(tx: Tx, kind: OverrideKind, target: str) -> list[OverrideRow]:
     return [row for row in tx.all(_COVERING, now=tx.now, targets=[target]) if row.kind == kind]
 
 
-def _begin(tx: Tx, kind: str, args: Bypass | Pause, event: str, did: str) -> OverrideChange:
+def _begin(tx: Tx, kind: OverrideKind, args: Bypass | Pause, event: str, did: str) -> OverrideChange:
     if args.agent and (error := unknown_agent(tx, args.agent)):
         raise error
     until = tx.now + args.duration_seconds * SECOND if args.duration_seconds else None
-    operator, target = tx.caller.label, args.target
-    tx.run(_SET, target=target, kind=kind, reason=args.reason, operator=operator, since=tx.now, until=until)
-    end = to_datetime(until) if until else None
-    tx.emit(event, target, reason=args.reason, until=end)
+    row = OverrideRow(args.target, kind, args.reason, tx.caller.label, tx.now, until)
+    tx.run(_SET, **row._asdict())
+    override = _to_override(row)
+    tx.emit(event, row.target, reason=row.reason, until=override.until)
     tx.wake("budget")
-    message = f"{operator} {did} {scope_words(target)}" + (
-        f" until {moment_words(tx, until)}" if until else ""
+    message = Sentence(
+        f"{row.operator} {did} {scope_words(row.target)}",
+        Sentence(" until ", moment_words(tx, until)) if until else "",
+        f": {row.reason}" if row.reason else ".",
     )
-    message += f": {args.reason}" if args.reason else "."
-    announce(tx, event, message, data={"target": target, "agent": args.agent, "until": end}, urgent=True)
-    return OverrideChange(status="ok", message=message, until=end)
+    data = {"target": row.target, "agent": args.agent, "until": override.until}
+    announce(tx, event, message, data=data, urgent=True)
+    return OverrideChange(status="ok", message=str(message), until=override.until, override=override)
 
 
-def _end_early(tx: Tx, kind: str, target: str) -> OverrideChange:
-    if not _own(tx, kind, target):
+def _end_early(tx: Tx, kind: OverrideKind, target: str, since: datetime | None) -> OverrideChange:
+    found = _own(tx, kind, target)
+    if not found:
         return OverrideChange(status="unchanged", message=f"There is no {kind} for {scope_words(target)}.")
+    if since and to_micros(since) != found[0].since:
+        message = f"That {kind} has been replaced, so nothing changed."
+        return OverrideChange(status="unchanged", message=message, override=_to_override(found[0]))
     message = f"{tx.caller.label} ended the {kind} for {scope_words(target)}."
     _end(tx, kind, target, message)
     return OverrideChange(status="ok", message=message)
 
 
-def _end(tx: Tx, kind: str, target: str, message: str) -> None:
+def _end(tx: Tx, kind: OverrideKind, target: str, message: str) -> None:
     tx.run(_REMOVE, target=target, kind=kind)
     tx.emit(f"budget.{kind}_ended", target)
     tx.wake("budget")

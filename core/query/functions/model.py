@@ -1,5 +1,6 @@
 """A function of the catalogue, and how a call can fail."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -32,6 +33,8 @@ class Parameter:
     max_items: int = 0
     """The most values that a list may hold, counting those of inner lists."""
     choices: tuple[str, ...] = ()
+    exact: bool = False
+    """The function takes it as a `Decimal`."""
 
     @property
     def bindable(self) -> bool:
@@ -56,8 +59,8 @@ class Function:
     returns: str
     paired: bool
     """Whether its lists are read row by row, and so must be equally long and lose missing rows together."""
-    formula: str
-    """The library call that computes it."""
+    compute: Callable[..., object]
+    """Takes the arguments in the order of `parameters`."""
     phrases: tuple[str, ...] = ()
     """What else people call it, for searches."""
 

@@ -1,32 +1,18 @@
 """Calls a function of the catalogue."""
 
 import math
-import re
 import threading
 import warnings
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from decimal import Context, Decimal, localcontext
-from functools import cache
-from importlib import import_module
-from types import CodeType
 from typing import Any
 
 import numpy as np
 
-from towline.core.query.functions import glue
 from towline.core.query.functions.arguments import check
-from towline.core.query.functions.catalogue import LIBRARY_NAMES
 from towline.core.query.functions.model import BadArgument, Function, Parameter, Undefined
 
-_MODULES = {
-    "np": "numpy",
-    "npf": "numpy_financial",
-    "stats": "scipy.stats",
-    "special": "scipy.special",
-    "optimize": "scipy.optimize",
-    "pandas": "pandas",
-    "math": "math",
-}
 # With these, a library says that the number it returns is not an answer.
 _FAILURES = {
     "ConvergenceWarning": "the fit does not converge",
@@ -40,17 +26,9 @@ _ARITHMETIC = Context(prec=34)
 _warnings_lock = threading.Lock()
 
 
-@cache
-def _compiled(formula: str) -> tuple[CodeType, dict[str, Any]]:
-    """Formulas come only from the catalogue's own files; arguments reach them as values, never as code."""
-    code = compile(formula, "<catalogue>", "eval")
-    used = LIBRARY_NAMES.intersection(re.findall(r"(?<![\w.])\w+", formula)) - {"dict"}
-    return code, {
-        name: import_module(_MODULES[name]) if name in _MODULES else getattr(glue, name) for name in used
-    }
-
-
 def _for_library(parameter: Parameter, value: Any) -> Any:
+    if parameter.exact:
+        return Decimal(str(value))
     if parameter.kind == "number":
         return np.float64(value)
     if parameter.kind == "columns":
@@ -60,8 +38,8 @@ def _for_library(parameter: Parameter, value: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """JSON values, with null for each part that is undefined."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {key: _plain(item) for key, item in vars(value).items()}
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple):
@@ -82,17 +60,13 @@ def _is_undefined(result: Any) -> bool:
 
 
 def _evaluate(function: Function, checked: Mapping[str, Any]) -> Any:
-    code, libraries = _compiled(function.formula)
-    if not libraries and not any(parameter.max_items for parameter in function.parameters):
-        # Plain arithmetic is done in decimals, so 1234.56 - 1000.10 is 234.46.
+    arguments = [_for_library(parameter, checked[parameter.name]) for parameter in function.parameters]
+    if all(parameter.exact for parameter in function.parameters):
         with localcontext(_ARITHMETIC):
-            return eval(
-                code, {"__builtins__": {}}, {key: Decimal(str(item)) for key, item in checked.items()}
-            )
-    scope = libraries | {p.name: _for_library(p, checked[p.name]) for p in function.parameters}
+            return function.compute(*arguments)
     with _warnings_lock, warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
         warnings.simplefilter("always")
-        result = eval(code, scope)
+        result = function.compute(*arguments)
     for warning in caught:
         if reason := _FAILURES.get(warning.category.__name__):
             raise Undefined(reason)

@@ -13,8 +13,7 @@ from pydantic import ValidationError
 from towline.core.query.language.limits import MAX_QUESTION_CHARS
 from towline.core.query.language.requests import malformed
 from towline.core.query.language.spec import AGGREGATION_WORDS, AggregationName, Grain, QueryRequest
-from towline.core.query.language.tokenizer import EXAMPLE, Unreadable, Words
-from towline.core.query.planning.names import fold
+from towline.core.query.language.tokenizer import EXAMPLE, Unreadable, Words, fold
 
 Json = dict[str, Any]
 

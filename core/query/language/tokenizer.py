@@ -1,6 +1,7 @@
 """Splits a typed question into words, quoted text and signs, and steps through them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple, TypeVar
 
@@ -21,6 +22,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+_SPACING = re.compile(r"[\s_]+|(?<=\w)-(?=\w)")
 
 
 class Unreadable(Invalid):
@@ -106,3 +108,8 @@ class Words:
             words.append(following.text)
             self.position += 1
         return " ".join(words)
+
+
+def fold(name: str) -> str:
+    """A name without its case and spacing."""
+    return _SPACING.sub("", unicodedata.normalize("NFC", name).casefold())

@@ -37,7 +37,7 @@ OPERATIONS = {kind: _operations(kind) for kind in get_args(FieldType)}
 
 @cache
 def contract_hash() -> str:
-    functions = "\n".join(f"{entry.signature} = {entry.formula}" for entry in catalogue.functions().values())
+    functions = "\n".join(entry.signature for entry in catalogue.functions().values())
     return digest(
         {
             "version": VERSION,
@@ -45,6 +45,7 @@ def contract_hash() -> str:
             "transforms": get_args(spec.Transform),
             "limits": {name: value for name, value in vars(limits).items() if name.isupper()},
             "functions": functions,
+            "code": catalogue.source_hash(),
         }
     )
 

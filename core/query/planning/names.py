@@ -1,7 +1,5 @@
 """A name matches exactly, or uniquely but for case and spacing, or by a declared synonym. Never otherwise."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Literal
@@ -10,16 +8,11 @@ from towline.core.base.errors import nearest
 from towline.core.base.models import MAX_NAME_CHARS
 from towline.core.query.language.answers import Decline, NeedsClarification
 from towline.core.query.language.limits import MAX_CANDIDATES
+from towline.core.query.language.tokenizer import fold
 
 About = Literal["source", "field", "aggregation", "time_column", "function"]
 
 SLIP_LIKENESS = 0.8
-
-_SPACING = re.compile(r"[\s_]+|(?<=\w)-(?=\w)")
-
-
-def fold(name: str) -> str:
-    return _SPACING.sub("", unicodedata.normalize("NFC", name).casefold())
 
 
 def matches(name: str, known: Collection[str], synonyms: Mapping[str, str] | None = None) -> list[str]:

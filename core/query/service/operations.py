@@ -25,24 +25,26 @@ from towline.core.query.service.process import EngineProcess
 from towline.core.query.service.tables import query_results as results
 from towline.core.registry import Job, job, periodic, read
 from towline.core.store.config import LimitsConfig
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
 
 FORGOTTEN_AT_ONCE = 1_000
 
 _this = results.c.result_id == bindparam("id")
 _live = results.c.asked_at >= bindparam("since")
-_ASKED_AT = Sql(select(results.c.asked_at).where(_this))
+_ASKED_AT = Query(select(results.c.asked_at).where(_this), int)
 _KEEP = Sql(insert(results))
 _KEEP_LONGER = Sql(update(results).where(_this).values(asked_at=bindparam("now")))
-_OWN = Sql(
-    select(results.c.answer, results.c.rows_seen).where(_this, results.c.asker == bindparam("asker"), _live)
+_OWN = Query(
+    select(results.c.answer, results.c.rows_seen).where(_this, results.c.asker == bindparam("asker"), _live),
+    StoredResult,
 )
-_BY_HASH = Sql(
+_BY_HASH = Query(
     select(results.c.answer, results.c.rows_seen)
     .where(results.c.replay_hash >= bindparam("low"), results.c.replay_hash <= bindparam("high"), _live)
     .order_by(results.c.replay_hash)
-    .limit(1)
+    .limit(1),
+    StoredResult,
 )
 _FORGET = Sql(
     delete(results).where(
@@ -57,7 +59,7 @@ def _kept_since(tx: Tx) -> int:
 
 def _keep(tx: Tx, ran: Ran) -> None:
     result_id = ran.shown.result_id
-    asked_at = tx.value(_ASKED_AT, id=result_id)
+    asked_at = tx.first(_ASKED_AT, id=result_id)
     if asked_at is None:
         row = {"result_id": result_id, "replay_hash": ran.shown.replay_hash, **ran.stored._asdict()}
         tx.run(_KEEP, asker=tx.caller.id, asked_at=tx.now, **row)
@@ -100,24 +102,22 @@ async def replay(job: Job, args: ReplayQuery) -> ReplayOutcome:
     Anyone may replay an answer whose sources, fields, rows and function their own policy allows.
     """
     row = await job.read(
-        lambda tx: tx.one(_BY_HASH, low=args.hash, high=args.hash.ljust(64, "f"), since=_kept_since(tx))
+        lambda tx: tx.first(_BY_HASH, low=args.hash, high=args.hash.ljust(64, "f"), since=_kept_since(tx))
     )
     if row is None:
         return not_stored("answer with that hash")
-    outcome: ReplayOutcome = await job.services[EngineProcess].ask(
-        "replay", principal_for(job.caller), StoredResult(*row)
-    )
+    outcome: ReplayOutcome = await job.services[EngineProcess].ask("replay", principal_for(job.caller), row)
     return outcome
 
 
 @read("query.result", TEAM, slow=True, on_invalid=malformed)
 def result(tx: Tx, args: FetchResult) -> RunOutcome:
     """Get an earlier answer with all of its rows, up to its limit. Only the caller who asked can."""
-    row = tx.one(_OWN, id=args.result_id, asker=tx.caller.id, since=_kept_since(tx))
+    row = tx.first(_OWN, id=args.result_id, asker=tx.caller.id, since=_kept_since(tx))
     if row is None:
         return not_stored("such result of yours")
     try:
-        return StoredResult(*row).open(Grant(tx.config[QueryConfig], principal_for(tx.caller)))[0]
+        return row.open(Grant(tx.config[QueryConfig], principal_for(tx.caller)))[0]
     except Decline as declined:
         return declined.outcome
 

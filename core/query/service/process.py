@@ -50,8 +50,7 @@ class _Child:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "towline.core.query.service.child", str(theirs.fileno())],
-                bufsize=0,
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | _ONE_THREAD,
@@ -70,9 +69,6 @@ class _Child:
     def send(self, method: Method, arguments: tuple[Any, ...]) -> asyncio.Future[Any]:
         number, loop = next(self._numbers), asyncio.get_running_loop()
         message, reply = wire.frame((number, method, arguments)), loop.create_future()
-        if self._pending and self.process.stdin:
-            with suppress(BrokenPipeError):
-                self.process.stdin.write(wire.ANOTHER_WORKER)
         self._pending[number] = reply, loop.call_later(STUCK_SECONDS + self._computing_seconds, self.kill)
         if self._writer is None:
             self._unsent.append(message)
@@ -119,7 +115,7 @@ class _Child:
         self.kill()
 
     def _clean_up(self) -> None:
-        self.process.communicate()
+        self.process.wait()
         shutil.rmtree(self._folder, ignore_errors=True)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, contextmanager
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.sql.util import ClauseAdapter
@@ -13,8 +13,8 @@ from towline.core.base.caller import SYSTEM
 from towline.core.base.clock import to_datetime
 from towline.core.base.config import Config
 from towline.core.base.errors import Unavailable
-from towline.core.base.models import format_usd, to_usd
 from towline.core.base.services import Services
+from towline.core.base.units import format_usd, to_usd
 from towline.core.conversation.threads.channels import all_channels
 from towline.core.leases.tables import leases
 from towline.core.ledger.books import views
@@ -22,24 +22,68 @@ from towline.core.ledger.tables import entries as ledger_entries
 from towline.core.query.sources.built_in import BUILT_IN
 from towline.core.query.sources.journal import PAGE_POSITIONS, Entries
 from towline.core.store.database import Database
-from towline.core.store.sql import Sql
+from towline.core.store.rows import EventRow
+from towline.core.store.sql import Query
 from towline.core.store.tables import events
-from towline.core.store.transaction import Batch, Row, Tx
+from towline.core.store.transaction import Batch, Tx
 from towline.core.tasks.lifecycle import as_of_now
+from towline.core.tasks.rows import TaskRow
 from towline.core.tasks.tables import tasks
 
 Rows = Iterator[tuple[Any, ...]]
+Numbered = TypeVar("Numbered", EventRow, TaskRow)
 
 PAGE_ROWS = 10_000
 LEASE_ENDINGS = ("lease.released", "lease.expired", "lease.broken")
 
 
-def _paged(rows: Select[*tuple[Any, ...]]) -> Callable[..., Iterator[Row]]:
+class _Promise(NamedTuple):
+    task_id: int
+    state: str
+    agent: str | None
+    identity: str | None
+    owner: str | None
+    project: str | None
+    usd_nanos: int
+    held_usd_nanos: int
+    estimate_usd_nanos: int
+
+
+class _SpendEntry(NamedTuple):
+    entry_id: int
+    at: int
+    usd_nanos: int
+    agent: str | None
+    identity: str | None
+    owner: str | None
+    project: str | None
+    task_id: int | None
+    kind: str
+    provider: str | None
+    model: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    notional: bool
+    estimated: bool
+
+
+class _LabourEntry(NamedTuple):
+    entry_id: int
+    at: int
+    units_nanos: int
+    agent: str | None
+    identity: str | None
+    owner: str | None
+    project: str | None
+    task_id: int | None
+
+
+def _paged(rows: Select[*tuple[Any, ...]], row: type[Numbered]) -> Callable[..., Iterator[Numbered]]:
     """Reads in the order of the ids, a page at a time, so that no table is ever in memory whole."""
     key = rows.selected_columns["id"]
-    page = Sql(rows.where(key > bindparam("after")).order_by(key).limit(PAGE_ROWS))
+    page = Query(rows.where(key > bindparam("after")).order_by(key).limit(PAGE_ROWS), row)
 
-    def read(tx: Tx, **parameters: Any) -> Iterator[Row]:
+    def read(tx: Tx, **parameters: Any) -> Iterator[Numbered]:
         after = 0
         while found := tx.all(page, after=after, **parameters):
             yield from found
@@ -48,7 +92,7 @@ def _paged(rows: Select[*tuple[Any, ...]]) -> Callable[..., Iterator[Row]]:
     return read
 
 
-def _book(source: str, view: Select[*tuple[Any, ...]]) -> Sql:
+def _book(source: str, view: Select[*tuple[Any, ...]], row: type[tuple[Any, ...]]) -> Query[tuple[Any, ...]]:
     """A stretch of a book's entries, with the source's columns in order."""
     ids = ledger_entries.c.id
     stretch = select(ledger_entries).where(ids > bindparam("after"), ids <= bindparam("until"))
@@ -56,18 +100,23 @@ def _book(source: str, view: Select[*tuple[Any, ...]]) -> Sql:
     rows = ClauseAdapter(stretch.limit(PAGE_POSITIONS).subquery()).traverse(view)
     columns, kinds = rows.selected_columns, BUILT_IN[source].columns
     cells = (columns[f"{name}_nanos" if kind == "decimal" else name] for name, kind in kinds.items())
-    return Sql(rows.with_only_columns(columns.entry_id, *cells).order_by(columns.entry_id))
+    return Query(rows.with_only_columns(columns.entry_id, *cells).order_by(columns.entry_id), row)
 
 
-_BOOKS = {"spend": _book("spend", views.SPEND), "labour": _book("labour", views.LABOUR)}
-_events = _paged(select(events).where(events.c.kind == bindparam("kind")))
-_stored_tasks = _paged(select(tasks))
-_PROMISES = Sql(views.PROMISES.order_by("task_id"))
-_FIRST_EVENT = Sql(select(func.min(events.c.id)))
-_LAST_EVENT = Sql(select(func.max(events.c.id)).where(events.c.kind == bindparam("kind")))
-_HELD = Sql(select(leases.c.id).where(leases.c.expires_at > bindparam("now"), leases.c.ticket.is_(None)))
-_LAPSED_LEASES = Sql(select(func.count()).where(leases.c.expires_at <= bindparam("now")))
-_LAPSED_CLAIMS = Sql(select(func.count()).where(tasks.c.claim_expires_at <= bindparam("now")))
+_BOOKS = {
+    "spend": _book("spend", views.SPEND, _SpendEntry),
+    "labour": _book("labour", views.LABOUR, _LabourEntry),
+}
+_events = _paged(select(events).where(events.c.kind == bindparam("kind")), EventRow)
+_stored_tasks = _paged(select(tasks), TaskRow)
+_PROMISES = Query(views.PROMISES.order_by("task_id"), _Promise)
+_FIRST_EVENT = Query(select(func.min(events.c.id)), int)
+_LAST_EVENT = Query(select(func.max(events.c.id)).where(events.c.kind == bindparam("kind")), int)
+_HELD = Query(
+    select(leases.c.id).where(leases.c.expires_at > bindparam("now"), leases.c.ticket.is_(None)), int
+)
+_LAPSED_LEASES = Query(select(func.count()).where(leases.c.expires_at <= bindparam("now")), int)
+_LAPSED_CLAIMS = Query(select(func.count()).where(tasks.c.claim_expires_at <= bindparam("now")), int)
 
 
 def _dollars(nanos: int) -> Decimal:
@@ -78,7 +127,7 @@ def _seconds(micros: int | None) -> Decimal | None:
     return None if micros is None else Decimal(micros).scaleb(-6)
 
 
-def _whose(row: Row) -> tuple[Any, ...]:
+def _whose(row: _Promise) -> tuple[Any, ...]:
     return row.agent, row.identity, row.owner, row.project, row.task_id
 
 
@@ -96,7 +145,7 @@ def _promises(tx: Tx) -> Rows:
 
 
 def _tasks(tx: Tx) -> Rows:
-    places = {
+    places: dict[str | None, tuple[str | None, str | None]] = {
         channel.id: (None, None) if channel.team else (channel.id, channel.name)
         for channel in all_channels(tx)
     }
@@ -118,7 +167,7 @@ def _tasks(tx: Tx) -> Rows:
 
 
 def _leases(tx: Tx) -> Rows:
-    endings: dict[int, tuple[str, int | None]] = {row.id: ("held", None) for row in tx.all(_HELD, now=tx.now)}
+    endings: dict[int, tuple[str, int | None]] = dict.fromkeys(tx.all(_HELD, now=tx.now), ("held", None))
     for kind in LEASE_ENDINGS:
         for event in _events(tx, kind=kind):
             data = json.loads(event.data)
@@ -145,18 +194,18 @@ def _transitions(tx: Tx) -> Rows:
 
 
 def _logged(tx: Tx, *kinds: str) -> Hashable:
-    return tx.value(_FIRST_EVENT), *(tx.value(_LAST_EVENT, kind=kind) for kind in kinds)
+    return tx.first(_FIRST_EVENT), *(tx.first(_LAST_EVENT, kind=kind) for kind in kinds)
 
 
 _SOURCES: dict[str, tuple[Callable[[Tx], Rows], Callable[[Tx], Hashable]]] = {
     "promises": (_promises, lambda tx: (tx.counter("ledger_entry"), tx.counter("serial"))),
     "tasks": (
         _tasks,
-        lambda tx: (tx.counter("serial"), tx.value(_LAPSED_CLAIMS, now=tx.now), *all_channels(tx)),
+        lambda tx: (tx.counter("serial"), tx.one(_LAPSED_CLAIMS, now=tx.now), *all_channels(tx)),
     ),
     "leases": (
         _leases,
-        lambda tx: (_logged(tx, "lease.granted", *LEASE_ENDINGS), tx.value(_LAPSED_LEASES, now=tx.now)),
+        lambda tx: (_logged(tx, "lease.granted", *LEASE_ENDINGS), tx.one(_LAPSED_LEASES, now=tx.now)),
     ),
     "transitions": (_transitions, lambda tx: _logged(tx, "agent.state")),
 }

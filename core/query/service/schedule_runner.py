@@ -13,17 +13,18 @@ from towline.core.base.errors import TowlineError, Unavailable
 from towline.core.conversation.outbox.notices import announce
 from towline.core.conversation.threads.channels import UNBOUND, find_channel, find_team_channel
 from towline.core.dispatch.dispatcher import Dispatcher
-from towline.core.identity.tables import tokens
+from towline.core.identity.lookup import find_token
 from towline.core.query.config import QueryConfig
 from towline.core.query.language.answers import Executed, QueryAnswer, QueryError, RunOutcome, error, in_words
 from towline.core.query.language.export import as_table
 from towline.core.query.language.limits import MAX_SHOWN_ROWS
 from towline.core.query.language.spec import QueryRequest
 from towline.core.query.service.operations import run_query
+from towline.core.query.service.rows import ScheduleRow
 from towline.core.query.service.schedules import REMOVE, TOPIC, next_time, posting_to
 from towline.core.query.service.tables import query_schedules as schedules
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 log = structlog.get_logger()
 
@@ -31,14 +32,13 @@ POLL_SECONDS = 60
 RETRIED_FOR = HOUR
 
 _c = schedules.c
-_DUE = Sql(select(schedules).where(_c.next_at <= bindparam("now")).order_by(_c.next_at))
-_SOONEST = Sql(select(func.min(_c.next_at)).where(_c.next_at > bindparam("now")))
+_DUE = Query(select(schedules).where(_c.next_at <= bindparam("now")).order_by(_c.next_at), ScheduleRow)
+_SOONEST = Query(select(func.min(_c.next_at)).where(_c.next_at > bindparam("now")), int)
 _ADVANCE = Sql(
     update(schedules)
     .where(_c.id == bindparam("schedule_id"), _c.next_at == bindparam("due"))
     .values(next_at=bindparam("then"))
 )
-_REVOKED = Sql(select(tokens.c.revoked_at).where(tokens.c.id == bindparam("token_id")))
 
 
 @contextmanager
@@ -58,7 +58,7 @@ async def run_schedules(dispatcher: Dispatcher) -> NoReturn:
             seconds: float = POLL_SECONDS
             with _logging_failure():
                 due, soonest = await store.read(
-                    lambda tx: (tx.all(_DUE, now=tx.now), tx.value(_SOONEST, now=tx.now))
+                    lambda tx: (tx.all(_DUE, now=tx.now), tx.first(_SOONEST, now=tx.now))
                 )
                 for schedule in due:
                     with _logging_failure():
@@ -68,7 +68,7 @@ async def run_schedules(dispatcher: Dispatcher) -> NoReturn:
             await subscription.wait(seconds)
 
 
-async def _run(dispatcher: Dispatcher, schedule: Row) -> None:
+async def _run(dispatcher: Dispatcher, schedule: ScheduleRow) -> None:
     store = dispatcher.store
     channel = await store.read(
         lambda tx: find_channel(tx, schedule.channel) if schedule.channel else find_team_channel(tx)
@@ -99,8 +99,9 @@ async def _run(dispatcher: Dispatcher, schedule: Row) -> None:
     await store.write(lambda tx: _post(tx, schedule, outcome))
 
 
-def _post(tx: Tx, schedule: Row, outcome: RunOutcome) -> None:
-    if schedule.creator_token_id and tx.value(_REVOKED, token_id=schedule.creator_token_id):
+def _post(tx: Tx, schedule: ScheduleRow, outcome: RunOutcome) -> None:
+    token = find_token(tx, schedule.creator_token_id) if schedule.creator_token_id else None
+    if token and token.revoked_at:
         tx.run(REMOVE, schedule_id=schedule.id)
         return
     if isinstance(outcome, QueryError) and outcome.retryable and tx.now < schedule.next_at + RETRIED_FOR:

@@ -20,10 +20,11 @@ from towline.core.query.language.spec import QueryRequest, QuerySpec
 from towline.core.query.language.text import parse
 from towline.core.query.service.principals import principal_for
 from towline.core.query.service.process import EngineProcess
+from towline.core.query.service.rows import ScheduleRow
 from towline.core.query.service.tables import query_schedules as schedules
 from towline.core.registry import Job, job, read, write
-from towline.core.store.sql import Sql
-from towline.core.store.transaction import Row, Tx
+from towline.core.store.sql import Query, Sql
+from towline.core.store.transaction import Tx
 
 Every = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day"]
 
@@ -31,8 +32,8 @@ TOPIC = "schedules"
 MAX_SCHEDULES = 500
 MAX_SCHEDULES_EACH = 50
 
-_ALL = Sql(select(schedules).order_by(schedules.c.id))
-_ONE = Sql(select(schedules).where(schedules.c.id == bindparam("schedule_id")))
+_ALL = Query(select(schedules).order_by(schedules.c.id), ScheduleRow)
+_ONE = Query(select(schedules).where(schedules.c.id == bindparam("schedule_id")), ScheduleRow)
 _ADD = Sql(insert(schedules))
 REMOVE = Sql(delete(schedules).where(schedules.c.id == bindparam("schedule_id")))
 
@@ -85,14 +86,14 @@ def posting_to(creator: Caller, channel_id: str) -> Caller:
     return replace(creator, role=Role.MEMBER, slack_channel=channel_id, channels=())
 
 
-def _shown(row: Row) -> QuerySchedule:
+def _shown(row: ScheduleRow) -> QuerySchedule:
     stored = {name: getattr(row, name) for name in ("question", "every", "at", "time_zone", "channel")}
     return QuerySchedule(
         schedule_id=row.id, creator=row.creator_name, next_at=to_datetime(row.next_at), **stored
     )
 
 
-def _is_callers(tx: Tx, row: Row) -> bool:
+def _is_callers(tx: Tx, row: ScheduleRow) -> bool:
     return tx.caller.is_operator or row.creator == tx.caller.id
 
 
@@ -155,7 +156,7 @@ def list_schedules(tx: Tx, args: Nothing) -> QuerySchedules:
 @write("schedules.remove", PEOPLE)
 def remove_schedule(tx: Tx, args: RemoveSchedule) -> Ok:
     """Stop one of your scheduled questions. Operators may stop anyone's."""
-    row = tx.one(_ONE, schedule_id=args.schedule_id)
+    row = tx.first(_ONE, schedule_id=args.schedule_id)
     if row is None or not _is_callers(tx, row):
         raise NotFound(f"You have no schedule {args.schedule_id}.", code="unknown_schedule")
     tx.run(REMOVE, schedule_id=row.id)

@@ -11,9 +11,6 @@ HEADER = struct.Struct("!Q")
 COMPUTING = "computing"
 """Sent before a function is called. Nothing but the end of the process can stop one."""
 
-ANOTHER_WORKER = b"+"
-"""Written to the engine's standard input with each request that is sent while another is unanswered."""
-
 
 class Setup(NamedTuple):
     config: Config

@@ -1,0 +1,49 @@
+"""The rows of this area's tables, as statements return them. `tables` says what the columns mean."""
+
+from typing import Literal, NamedTuple
+
+TaskState = Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]
+
+
+class TaskRow(NamedTuple):
+    id: int
+    title: str
+    details: str | None
+    state: TaskState
+    lane: str
+    ready_in: str | None
+    assignee: str | None
+    project: str | None
+    estimate_nanos: int
+    thread_id: int | None
+    channel: str | None
+    after_idle: str | None
+    awaits_idle: bool
+    key_digest: str | None
+    title_digest: str
+    creator: str
+    creator_label: str
+    creator_token_id: int | None
+    authority: str
+    created_at: int
+    changed_at: int
+    ended_at: int | None
+    taken_by: str | None
+    taken_by_label: str | None
+    claim_ttl: int | None
+    claim_expires_at: int | None
+    expiries: int
+    outcome: str | None
+
+
+class QueuedTask(NamedTuple):
+    """What decides whether a caller may take a ready task, without the task's long texts."""
+
+    id: int
+    lane: str
+    assignee: str | None
+    authority: str
+    channel: str | None
+    creator_label: str
+    project: str | None
+    estimate_nanos: int
