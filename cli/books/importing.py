@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 
 from towline.cli.books.batch import Batch
-from towline.core.base.units import dollars
+from towline.core.base.units import dollars, many
 from towline.sdk.errors import ClientError
 from towline.sdk.hook.link import Link, Request
 from towline.sdk.shapes import Json
@@ -67,7 +67,7 @@ class Summary:
 
     def in_words(self) -> Iterator[str]:
         yield (
-            f"Booked {_many(self.booked, 'new response')} from {_many(self.files, 'file')}: "
+            f"Booked {many(self.booked, 'new response')} from {many(self.files, 'file')}: "
             f"{self.added_tokens:,} tokens, {dollars(self.added_usd)}."
         )
         if self.duplicates or self.topped_up:
@@ -81,7 +81,7 @@ class Summary:
             (self.refused, "response", "refused"),
             (self.unreadable_files, "file", "could not be read"),
         )
-        yield from (f"{_many(count, noun)} {what}." for count, noun, what in notes if count)
+        yield from (f"{many(count, noun)} {what}." for count, noun, what in notes if count)
 
 
 class Sender:
@@ -168,7 +168,3 @@ def _progress(files: list[Path]) -> Iterator[Callable[[int], None]]:
         length=size, label="Importing", file=sys.stderr, hidden=not sys.stderr.isatty()
     ) as bar:
         yield bar.update
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -4,8 +4,8 @@ import hashlib
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
+from msgspec.json import encode
 from pydantic import AfterValidator, Field
-from pydantic_core import to_json
 
 from towline.core.base.models import MAX_NAME_CHARS, Storable
 from towline.core.identity.lookup import project_of
@@ -36,7 +36,7 @@ def split(scope: str) -> tuple[str, str]:
 
 def digest(value: object) -> int:
     """An id that follows from the content, so that a row can be named without being looked up."""
-    return int.from_bytes(hashlib.blake2b(to_json(value), digest_size=8).digest(), signed=True)
+    return int.from_bytes(hashlib.blake2b(encode(value), digest_size=8).digest(), signed=True)
 
 
 class Party(NamedTuple):

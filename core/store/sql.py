@@ -1,7 +1,7 @@
 """SQLAlchemy Core statements, compiled once per database and then run straight on the driver."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from operator import itemgetter
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_type_hints
 
@@ -102,9 +102,13 @@ class Query(Sql, Generic[R]):
         return make_with_booleans if booleans else make
 
 
-def bulk_insert(table: Table) -> Sql:
-    """For `Tx.insert`. A failure undoes the whole savepoint, so SQLite need not be able to undo each row."""
-    return Sql(insert(table).prefix_with("OR FAIL", dialect="sqlite"))
+@cache
+def insert_of(table: Table, count: int) -> Sql:
+    """Inserts `count` whole rows. A failure undoes the savepoint, so SQLite need not be able to undo each."""
+    rows: list[dict[str, Any]] = [
+        {column.name: bindparam(f"{column.name}_{row}") for column in table.c} for row in range(count)
+    ]
+    return Sql(insert(table).values(rows).prefix_with("OR FAIL", dialect="sqlite"))
 
 
 class one_of(FunctionElement[bool]):

@@ -1,21 +1,24 @@
 """What an operation receives: a connection, the time, and the caller."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import to_json
+from sqlalchemy import Table
 
 from towline.core.base.caller import Caller
 from towline.core.base.config import Config
 from towline.core.base.services import Services
-from towline.core.store.sql import DialectName, Query, Sql
+from towline.core.store.sql import DialectName, Query, Sql, insert_of
 
 R = TypeVar("R")
 
 SWEEP_ROWS = 1_000
 """The limit of a statement given to `Tx.sweep`."""
+ROWS_PER_INSERT = 20
 
 
 @dataclass(slots=True)
@@ -98,10 +101,19 @@ class Tx:
         self._before_writing()
         self._batch.cursor.executemany(sql.compiled(self.dialect).text, rows)
 
-    def insert(self, sql: Sql, rows: Iterable[tuple[Any, ...]]) -> None:
-        """Insert many whole rows, each a tuple in the order of the table's columns."""
+    def run_tuples(self, sql: Sql, rows: Iterable[Sequence[Any]]) -> None:
+        """`run_many` with each row's values by position, in the order of the table's columns."""
         self._before_writing()
         self._batch.cursor.executemany(sql.compiled(self.dialect, positional=True).text, rows)
+
+    def insert(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Insert whole rows. Many in one statement take half the time of as many statements."""
+        for start in range(0, len(rows), ROWS_PER_INSERT):
+            group = rows[start : start + ROWS_PER_INSERT]
+            if len(group) == ROWS_PER_INSERT:
+                self.run_tuples(insert_of(table, ROWS_PER_INSERT), [tuple(chain(*group))])
+            else:
+                self.run_tuples(insert_of(table, 1), group)
 
     def all(self, query: Query[R], /, **parameters: Any) -> list[R]:
         return list(map(query.read, self._execute(query, parameters).fetchall()))

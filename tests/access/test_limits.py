@@ -1,4 +1,4 @@
-"""Past each limit of docs/reference/limits.md comes a refusal that names it, at little cost in memory and CPU time."""
+"""Past each documented limit comes a refusal that names it, at little cost in memory and CPU time."""
 
 import gzip
 import json

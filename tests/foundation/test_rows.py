@@ -14,6 +14,7 @@ from towline.core.identity.tables import agents, tokens
 from towline.core.store.sql import Query
 
 NEVER_NULL_HERE = {
+    ("Group", "key"): "the statement leaves out spend that has no key",
     ("WantedThread", "ts"): "the statement asks for a `ts`",
     ("_Claim", "claim_expires_at"): "the statement has just set it",
     ("_Entry", "response"): "every entry of the money book has one",

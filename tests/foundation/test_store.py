@@ -12,6 +12,7 @@ from towline.core.ledger.tables import volumes
 from towline.core.store.schema import metadata
 from towline.core.store.sql import Query, Sql, one_of, total, upsert
 from towline.core.store.tables import kept_answers
+from towline.core.store.transaction import ROWS_PER_INSERT
 
 KEEP = Sql(
     insert(kept_answers).values(caller="100%", key=bindparam("key"), request_digest="", answer="", at=2**62)
@@ -78,11 +79,12 @@ def test_a_savepoint_undoes_part_of_a_write(towline):
     assert keys(towline) == ["kept"]
 
 
-@pytest.mark.parametrize("count", [0, 1, 201])
+@pytest.mark.parametrize("count", [0, 1, ROWS_PER_INSERT, 2 * ROWS_PER_INSERT + 1])
 def test_an_insert_of_tuples_keeps_every_row_and_its_rule_for_conflicts(towline, count):
     add = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
-    for _ in range(2):
-        towline.write(lambda tx: tx.insert(add, [(n, 2**60 + n) for n in range(count)]))
+    rows = [(n, 2**60 + n) for n in range(count)]
+    towline.write(lambda tx: tx.insert(volumes, rows))
+    towline.write(lambda tx: tx.run_tuples(add, rows))
     stored = towline.read(lambda tx: tx.all(Query(select(volumes), VolumeRow)))
     assert sorted(stored) == [(n, 2 * (2**60 + n)) for n in range(count)]
 

@@ -12,7 +12,7 @@ from towline.core.ledger.books import sums
 from towline.core.ledger.rows import Book, EntryRow, VolumeRow
 from towline.core.ledger.scopes import Party, party_id
 from towline.core.ledger.tables import entries, parties, volumes
-from towline.core.store.sql import Query, bulk_insert, total, upsert
+from towline.core.store.sql import Query, total, upsert
 from towline.core.store.transaction import Tx
 
 SPEND, PAYABLE = "spend", "payable"
@@ -60,7 +60,6 @@ def amount_of(postings: Iterable[Posting]) -> int:
     return sum(posting.amount for posting in postings)
 
 
-_POST = bulk_insert(entries)
 _ADD_PARTY = upsert(parties)
 _ADD_VOLUME = upsert(volumes, lambda new: {"volume": volumes.c.volume + new.volume})
 _VOLUME = Query(volumes.select().where(volumes.c.token_id == bindparam("token_id")), VolumeRow)
@@ -78,39 +77,24 @@ def post(tx: Tx, kind: str, amount: int, party: Party) -> None:
         _enrol(tx, [party])
         book, debit, credit = MOVES[kind]
         tx.insert(
-            _POST, [EntryRow(new_ids(tx, 1)[0], tx.now, book, kind, debit, credit, amount, party_id(party))]
+            entries, [EntryRow(new_ids(tx, 1)[0], tx.now, book, kind, debit, credit, amount, party_id(party))]
         )
 
 
 def post_money(tx: Tx, postings: Sequence[Posting]) -> None:
-    rows: list[EntryRow] = []
+    rows = []
     by_party: dict[Party, list[Posting]] = defaultdict(list)
     volume = 0
     for p in postings:
         book, debit, credit = MOVES[p.kind]
-        rows.append(
-            EntryRow(
-                p.id,
-                p.at,
-                book,
-                p.kind,
-                debit,
-                credit,
-                p.amount,
-                party_id(p.party),
-                p.response,
-                p.corrects,
-                p.tariff_id,
-                p.input_tokens,
-                p.output_tokens,
-                p.charge_text,
-            )
-        )
+        move = p.id, p.at, book, p.kind, debit, credit, p.amount, party_id(p.party)
+        usage = p.response, p.corrects, p.tariff_id, p.input_tokens, p.output_tokens, p.charge_text
+        rows.append(move + usage)
         by_party[p.party].append(p)
         volume += abs(p.amount) + abs(p.input_tokens) + abs(p.output_tokens)
     _count_volume(tx, volume)
     _enrol(tx, by_party)
-    tx.insert(_POST, rows)
+    tx.insert(entries, rows)
     sums.add(tx, by_party)
 
 

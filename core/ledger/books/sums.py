@@ -135,7 +135,7 @@ def add(tx: Tx, by_party: Mapping[Party, list["Posting"]]) -> None:
                 for start, measures in slots:
                     if start >= since:
                         changes[dimension, key, size // SECOND, start].append(measures)
-    tx.insert(_ADD, [(*slot, *_added(parts)) for slot, parts in changes.items()])
+    tx.run_tuples(_ADD, [(*slot, *_added(parts)) for slot, parts in changes.items()])
 
 
 def _measures_of(posting: "Posting") -> Sequence[int]:

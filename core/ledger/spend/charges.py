@@ -1,6 +1,6 @@
 """A charge is what one report says that one call of a model used and cost."""
 
-from pydantic_core import from_json, to_json
+from msgspec.json import decode, encode
 
 from towline.core.ledger.scopes import digest
 from towline.core.ledger.spend.calls import Call
@@ -24,10 +24,10 @@ def to_journal(amount: int, counts: Counts, terms: Terms) -> str:
     document: dict[str, object] = {"nanos": amount, "usage": counts}
     if terms:
         document["terms"] = dict(terms)
-    return to_json(document).decode()
+    return encode(document).decode()
 
 
 def from_journal(text: str) -> tuple[int, Counts, Terms]:
-    document = from_json(text)
+    document = decode(text)
     counts = {unit: count for unit, count in document["usage"].items() if count}
     return document["nanos"], counts, tuple(document.get("terms", {}).items())

@@ -114,15 +114,17 @@ def _add_up(parent: _Field, usage: object, counts: Counts) -> None:
     if not isinstance(usage, dict):
         raise Invalid("usage has something else where an object of counts belongs.")
     for name, value in usage.items():
-        field = parent.inside.get(name)
-        if field is None or value is None:
+        if value is None or name not in parent.inside:
             continue
+        field = parent.inside[name]
         if field.units:
-            if type(value) not in (int, float) or not 0 <= value <= MAX_COUNT:
+            if type(value) is float and math.isfinite(value) and value >= 0:
+                value = math.ceil(value)
+            if type(value) is not int or not 0 <= value <= MAX_COUNT:
                 raise Invalid(f"usage: {name} must be a number from 0 to {MAX_COUNT:,}.")
             if value:
                 for unit in field.units:
-                    counts[unit] = counts.get(unit, 0) + math.ceil(value)
+                    counts[unit] = counts.get(unit, 0) + value
         elif field.inside:
             _add_up(field, value, counts)
         else:

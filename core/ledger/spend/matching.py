@@ -9,7 +9,7 @@ from towline.core.ledger.spend import responses
 from towline.core.ledger.spend.charges import Charge
 from towline.core.ledger.spend.responses import Response
 from towline.core.ledger.tables import entries, response_keys
-from towline.core.store.sql import bulk_insert, by_ids, upsert
+from towline.core.store.sql import by_ids, upsert
 from towline.core.store.transaction import Tx
 
 
@@ -20,7 +20,6 @@ class _FirstEntry(NamedTuple):
 
 _FIND = by_ids(response_keys, ResponseKeyRow, *response_keys.c)
 _FIRST_ENTRIES = by_ids(entries, _FirstEntry, entries.c.id, entries.c.claim)
-_ADD = bulk_insert(response_keys)
 _POINT = upsert(response_keys, lambda new: {"entry_id": new.entry_id})
 
 Batch = list[tuple[Party, Charge]]
@@ -69,7 +68,7 @@ class Matcher:
             for key in charge.keys:
                 named[key] = posting.id
         if named:
-            self._tx.insert(_ADD, [(key, named[key]) for key in sorted(named)])
+            self._tx.insert(response_keys, [(key, named[key]) for key in sorted(named)])
         self._entry_of.update(named)
 
     def take_repeats(self) -> list[Response]:
@@ -93,7 +92,7 @@ class Matcher:
             if stored_entry.get(key) != entry:
                 moved.append((key, entry))
         if moved:
-            self._tx.insert(_POINT, moved)
+            self._tx.run_tuples(_POINT, moved)
         repeated = [self._current(response_of[charge.keys[0]]) for _, charge in self._repeats]
         return list(dict.fromkeys(repeated))
 

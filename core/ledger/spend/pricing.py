@@ -77,7 +77,10 @@ class Pricing:
         further = _further_calls(call)
         if len(self.charges) + len(further) >= self._most:
             raise Invalid(f"A batch holds at most {self._most} responses and iterations. Send it in another.")
-        return [self._charge(call), *map(self._charge, further)]
+        charges = [self._charge(call)]
+        for inner in further:
+            charges.append(self._charge(inner))
+        return charges
 
     def _charge(self, call: Call) -> Charge:
         if call.usage is None and call.stated is not None:

@@ -1,4 +1,4 @@
-"""The server's engine process. It ends when its socket to the server closes, however the server ended."""
+"""The server's engine process. It ends when its standard input closes, however the server ended."""
 
 import os
 import pickle
@@ -8,14 +8,12 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
 from towline.core.query.config import QueryConfig
 from towline.core.query.execution.engine import Engine
-from towline.core.query.planning.policy import Principal
 from towline.core.query.service import wire
 from towline.core.query.sources.built_in import BUILT_IN, BuiltIn
 
@@ -53,34 +51,35 @@ def _add_built_in(engine: Engine, setup: wire.Setup, now: Callable[[], int]) -> 
 def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1]))
     incoming = channel.makefile("rb")
-    writing = threading.Lock()
+    reading, writing = threading.Lock(), threading.Lock()
     # The number and the time of the request that each worker is running.
     current = threading.local()
 
     def send(reply: object) -> None:
         message = wire.frame((current.number, reply))
-        with writing, suppress(OSError):
+        with writing:
             channel.sendall(message)
 
     def compute(call: Callable[[], object]) -> object:
         send(wire.COMPUTING)
         return call()
 
-    def answer(number: int, method: str, principal: Principal, now: int, argument: object) -> None:
-        current.number, current.now = number, now
-        send(getattr(engine, method)(principal, now, argument))
+    def work() -> None:
+        """The idle workers take turns to read a request, and each runs the one that it has read."""
+        with suppress(EOFError, OSError):
+            while True:
+                with reading:
+                    current.number, method, (principal, current.now, argument) = wire.receive(incoming)
+                send(getattr(engine, method)(principal, current.now, argument))
 
     setup: wire.Setup = wire.receive(incoming)
     tempfile.tempdir = setup.folder
     engine = Engine(setup.config[QueryConfig], compute)
     _add_built_in(engine, setup, lambda: current.now)
     os.nice(NICENESS)
-    workers = ThreadPoolExecutor(WORKERS)
-    with suppress(EOFError, OSError):
-        while True:
-            number, method, arguments = wire.receive(incoming)
-            # Asking for the result logs a failure, which the pool would otherwise keep to itself.
-            workers.submit(answer, number, method, *arguments).add_done_callback(Future.result)
+    for _ in range(WORKERS):
+        threading.Thread(target=work, daemon=True).start()
+    sys.stdin.buffer.read()
     shutil.rmtree(setup.folder, ignore_errors=True)
     # An ordinary exit would wait for the queries that are still running.
     os._exit(0)

@@ -50,7 +50,7 @@ class _Child:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "towline.core.query.service.child", str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | _ONE_THREAD,
@@ -115,7 +115,7 @@ class _Child:
         self.kill()
 
     def _clean_up(self) -> None:
-        self.process.wait()
+        self.process.communicate()
         shutil.rmtree(self._folder, ignore_errors=True)
 
 

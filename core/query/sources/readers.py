@@ -1,27 +1,20 @@
-"""Which reader a source needs. Each is imported only when a source needs it."""
+"""Which reader a source needs. Each is imported on first use, since some load a large library."""
 
 import os
 import re
 from pathlib import Path
-from pkgutil import resolve_name
 
 from towline.core.query.sources.config import Format, SourceConfig
 from towline.core.query.sources.model import SourceError
 from towline.core.query.sources.stage import Reader
 
-_READERS: dict[Format, tuple[str, tuple[str, ...]]] = {
-    "csv": ("delimited:DelimitedReader", ()),
-    "parquet": ("parquet:ParquetReader", (".parquet", ".pq")),
-    "json": ("records:JsonReader", (".json", ".jsonl", ".ndjson")),
-    "excel": ("excel:ExcelReader", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")),
-    "sqlite": ("sqlite:SqliteReader", (".sqlite", ".sqlite3", ".db", ".db3")),
+_SUFFIXES: dict[Format, tuple[str, ...]] = {
+    "parquet": (".parquet", ".pq"),
+    "json": (".json", ".jsonl", ".ndjson"),
+    "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "sqlite": (".sqlite", ".sqlite3", ".db", ".db3"),
 }
 _PACKED = (".gz", ".zip", ".bz2", ".xz", ".zst")
-
-
-def _make(reader: str, config: SourceConfig, place: Path | str) -> Reader:
-    made: Reader = resolve_name(f"{__package__}.{reader}")(config, place)
-    return made
 
 
 def reader_for(config: SourceConfig) -> Reader:
@@ -29,13 +22,39 @@ def reader_for(config: SourceConfig) -> Reader:
         suffix = config.path.suffix.lower()
         if suffix in _PACKED and not config.format:
             raise SourceError("The file is compressed. Unpack it first.")
-        by_suffix: Format = next((name for name, (_, ends) in _READERS.items() if suffix in ends), "csv")
-        return _make(_READERS[config.format or by_suffix][0], config, config.path)
+        by_suffix: Format = next((name for name, ends in _SUFFIXES.items() if suffix in ends), "csv")
+        return _file_reader(config.format or by_suffix, config, config.path)
     url = config.url.get_secret_value() if config.url else os.environ.get(config.url_env or "")
     if not url:
         raise SourceError("The environment variable that `url_env` names is not set.")
     if scheme := re.match(r"postgres(ql)?(\+\w+)?://", url):
-        return _make("postgres:PostgresReader", config, "postgresql://" + url[scheme.end() :])
+        from towline.core.query.sources.postgres import PostgresReader
+
+        return PostgresReader(config, "postgresql://" + url[scheme.end() :])
     if url.startswith("sqlite:///"):
-        return _make(_READERS["sqlite"][0], config, Path(url.removeprefix("sqlite:///")))
+        return _file_reader("sqlite", config, Path(url.removeprefix("sqlite:///")))
     raise SourceError("Its URL must start with postgresql:// or sqlite:///.")
+
+
+def _file_reader(file_format: Format, config: SourceConfig, path: Path) -> Reader:
+    match file_format:
+        case "csv":
+            from towline.core.query.sources.delimited import DelimitedReader
+
+            return DelimitedReader(config, path)
+        case "parquet":
+            from towline.core.query.sources.parquet import ParquetReader
+
+            return ParquetReader(config, path)
+        case "json":
+            from towline.core.query.sources.records import JsonReader
+
+            return JsonReader(config, path)
+        case "excel":
+            from towline.core.query.sources.excel import ExcelReader
+
+            return ExcelReader(config, path)
+        case "sqlite":
+            from towline.core.query.sources.sqlite import SqliteReader
+
+            return SqliteReader(config, path)
