@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from towline.core.base.clock import to_datetime
 from towline.core.query.config import Join, QueryConfig
-from towline.core.query.language.answers import Decline, fail
+from towline.core.query.language.answers import Decline, QueryRejected, fail
 from towline.core.query.language.limits import MAX_JOIN_DEPTH
 from towline.core.query.planning.names import ask_which, matches
 from towline.core.query.planning.plan import JoinStep, Ref
@@ -17,6 +17,10 @@ from towline.core.query.sources.model import Field, Remark, SourceError, Table
 
 if TYPE_CHECKING:
     from towline.core.query.sources.warehouse import Warehouse
+
+
+class Unordered(Decline):
+    """Text that looks like numbers or dates was to be put in order."""
 
 
 class Scope:
@@ -176,6 +180,11 @@ class Fields:
             raise fail("source_ambiguous", f"Cannot read {source}. {self.scope.quote(source, field.problem)}")
         self._reads.setdefault(source, set()).add(field.name)
         return Found([*path, field.name], source, field)
+
+    def require_order(self, found: Found) -> None:
+        if found.field.unordered:
+            why = f"{found.label} is text, so it cannot be compared by size.{self.hint(found)}"
+            raise Unordered(QueryRejected(rejection_reason="type_mismatch", explanation=why))
 
     def hint(self, found: Found) -> str:
         """Why a column that looks like numbers or dates is text."""

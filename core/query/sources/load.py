@@ -44,7 +44,7 @@ def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Pa
     }
     check_width(len(kept))
     fields = tuple(
-        Field(names[index], r.type, f"c{place}", r.sql_type, r.scale, r.utc, r.problem, r.hint)
+        Field(names[index], r.type, f"c{place}", r.sql_type, r.scale, r.utc, r.problem, r.hint, bool(r.hint))
         for place, (index, r) in enumerate(kept.items())
     )
     [(row_count,)] = connection.execute("SELECT count(*) FROM body").fetchall()

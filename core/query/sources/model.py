@@ -1,18 +1,29 @@
 """What a loaded source looks like to the planner."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime
 from typing import Literal
 
 from towline.core.base.errors import TowlineError
 
 FieldType = Literal["text", "integer", "decimal", "float", "date", "timestamp", "boolean"]
 NUMBERS = frozenset({"integer", "decimal", "float"})
+MONTH_FORMATS = ("%Y-%m", "%b-%y", "%b %y", "%b-%Y", "%b %Y", "%B %Y", "%m/%Y", "%Y/%m")
 
 
 def shown(text: str) -> str:
     """A name or cell, short and on one line, for a message."""
     text = "".join(char if char.isprintable() else " " for char in text[:61]).replace("`", "'")
     return f"`{text[:60]}…`" if len(text) > 60 else f"`{text}`"
+
+
+def month_of(text: str) -> date | None:
+    """The first day of a month written as `2026-03`, `Mar-26` or `March 2026`."""
+    for spelling in MONTH_FORMATS:
+        with suppress(ValueError):
+            return datetime.strptime(text, spelling).date()  # noqa: DTZ007
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +70,10 @@ class Field:
     """Why the column is ambiguous. A query that uses it must stop with this; other columns are unaffected."""
     hint: Remark | None = None
     """Why a column of mostly numbers or dates is text, to add when a query needs it to be otherwise."""
+    unordered: bool = False
+    """Whether it is text that the alphabet would put in the wrong order, as it puts 10 before 9."""
+    grain: Literal["day", "month"] | None = None
+    """The period that each of its dates stands for, where their spelling shows that."""
 
 
 @dataclass(frozen=True, eq=False)
