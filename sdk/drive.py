@@ -2,13 +2,17 @@
 
 import asyncio
 import functools
+import os
 import ssl
 import threading
 from collections.abc import Callable, Coroutine, Generator
 from contextlib import suppress
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
+import certifi
 import httpx
+
+from towline.sdk.wire import is_this_machine
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -18,19 +22,24 @@ Flow = Generator[httpx.Request | float, Outcome, T]
 """Yields a request to send, or seconds to sleep, and is sent what came of it."""
 
 
-def _options(url: str) -> dict[str, Any]:
-    address = httpx.URL(url)
-    return {
-        # Loading certificates takes longer than a call, and plain HTTP uses none.
-        "verify": address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        # A proxy could not reach this machine's server, and should not see its token.
-        "trust_env": address.host not in ("127.0.0.1", "localhost", "::1"),
-    }
+def _certificates() -> ssl.SSLContext:
+    """The system's, where a company puts its own, and certifi's, since Python on macOS may find none."""
+    context = ssl.create_default_context()
+    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        context.load_verify_locations(certifi.where())
+    return context
+
+
+def http_options(url: str) -> dict[str, Any]:
+    """How every client of ours connects to the server at `url`."""
+    # Loading certificates takes longer than a call, and plain HTTP uses none.
+    certificates = _certificates() if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return {"verify": certificates, "trust_env": not is_this_machine(url)}
 
 
 class Blocking:
     def __init__(self, url: str) -> None:
-        self.http = httpx.Client(**_options(url))
+        self.http = httpx.Client(**http_options(url))
 
     def run(self, flow: Flow[T], stop: threading.Event | None = None) -> T:
         stop = stop or threading.Event()
@@ -64,7 +73,7 @@ class Blocking:
 
 class Async:
     def __init__(self, url: str) -> None:
-        self.http = httpx.AsyncClient(**_options(url))
+        self.http = httpx.AsyncClient(**http_options(url))
 
     async def run(self, flow: Flow[T]) -> T:
         outcome: Outcome = None

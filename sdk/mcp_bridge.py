@@ -5,13 +5,14 @@ import json
 import os
 import secrets
 import socket
-import ssl
 import sys
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
 import httpx
 
+from towline.sdk.drive import http_options
 from towline.sdk.errors import ClientError
 from towline.sdk.hook import resources, session
 from towline.sdk.hook.link import Link
@@ -27,8 +28,9 @@ TOOL_TIMEOUT = httpx.Timeout(3_660, connect=5)
 
 
 class Bridge:
-    def __init__(self, cli: str | None, http: httpx.AsyncClient) -> None:
-        self._cli, self._http = cli, http
+    def __init__(self, cli: str | None) -> None:
+        self._cli = cli
+        self._connections: dict[str, httpx.AsyncClient] = {}
         self._own_session = secrets.token_hex(16)
         self._version: str | None = None
         self._identities: dict[tuple[str, str], str] = {}
@@ -45,6 +47,10 @@ class Bridge:
             self._version = answer["result"]["protocolVersion"]
         return answer | {"id": request["id"]}
 
+    async def aclose(self) -> None:
+        for connections in self._connections.values():
+            await connections.aclose()
+
     async def _relay(self, request: Message) -> Message:
         # Looked up each time, so that connecting again takes effect in a running session.
         link = Link.find(self._cli)
@@ -60,13 +66,15 @@ class Bridge:
         }
         headers = link.headers | {name: value for name, value in routing.items() if _fits_a_header(value)}
         try:
-            response = await self._http.post(
+            if link.url not in self._connections:
+                self._connections[link.url] = httpx.AsyncClient(**http_options(link.url))
+            response = await self._connections[link.url].post(
                 f"{link.url}/mcp",
                 content=json.dumps(request),
                 headers=headers,
                 timeout=TOOL_TIMEOUT if is_tool else TIMEOUT,
             )
-        except httpx.RequestError as error:
+        except (httpx.RequestError, OSError, ImportError, ValueError) as error:
             raise unreachable(link.url, error) from None
         return read_answer(link.url, response.status_code, response.content)
 
@@ -83,7 +91,7 @@ class Bridge:
     def _registration(self, meta: Message) -> Message:
         """The session that the hooks act for. Codex names it in each call, as one process runs several."""
         named = meta.get("sessionId") if self._cli == "codex" else None
-        if not named and self._cli and (noted := session.running(self._cli)):
+        if not named and self._cli and (noted := session.running(self._cli, os.getppid())):
             return noted
         # Claude Code's variable goes stale on /clear, so it only serves where the hooks left no note.
         inherited = os.environ.get("CLAUDE_CODE_SESSION_ID") if self._cli == "claude" else None
@@ -113,9 +121,7 @@ def _write(message: Message) -> None:
 
 async def serve(cli: str | None) -> None:
     """Relay until standard input ends. `cli` names the agent CLI whose token and session to use."""
-    # As the hook does: the system's certificates, and no proxy.
-    async with httpx.AsyncClient(verify=ssl.create_default_context(), trust_env=False) as http:
-        bridge = Bridge(cli, http)
+    async with aclosing(Bridge(cli)) as bridge:
         calls: dict[str, asyncio.Task[None]] = {}
 
         async def respond(key: str, request: Message) -> None:

@@ -1,7 +1,9 @@
-"""What every way of calling the server checks, and how it reads the answer. The hook imports this."""
+"""What every way of calling the server checks, and how it reads the answer."""
 
 import json
 import re
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from towline.sdk.errors import ApiError, ClientError, Unreachable
 from towline.sdk.home import DEFAULT_URL
@@ -27,11 +29,29 @@ def checked_token(token: str) -> str:
     return token
 
 
+def is_this_machine(url: str) -> bool:
+    """A proxy could not reach this machine's server, and should not see its token."""
+    return urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+
+
+def _proxy_for(url: str) -> str | None:
+    """The proxy that the environment names for `url`, without its password."""
+    address, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or is_this_machine(url) or proxy_bypass(address.netloc):
+        return None
+    return proxy.rpartition("@")[2]
+
+
 def unreachable(url: str, cause: object) -> Unreachable:
-    return Unreachable(
-        f"Cannot reach Towline at {url} ({str(cause) or type(cause).__name__}). "
-        "Is `towline serve` running at that address?"
-    )
+    reason = str(cause) or type(cause).__name__
+    if "CERTIFICATE_VERIFY_FAILED" in reason:
+        advice = "Its certificate is not trusted here. If your company signed it, set SSL_CERT_FILE."
+    elif proxy := _proxy_for(url):
+        advice = f"The call went to the proxy {proxy}. To connect directly, add the server to NO_PROXY."
+    else:
+        advice = "Is `towline serve` running at that address?"
+    return Unreachable(f"Cannot reach Towline at {url} ({reason}). {advice}")
 
 
 def read_answer(url: str, status: int, content: bytes) -> Json:

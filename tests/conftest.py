@@ -28,7 +28,7 @@ def real_home():
 
 
 @pytest.fixture(autouse=True)
-def own_home(real_home, tmp_path_factory, monkeypatch):
+def own_home(real_home, tmp_path, tmp_path_factory, monkeypatch):
     """No test sees the settings or the home folder of whoever runs it."""
     for name in list(os.environ):
         if name.startswith(
@@ -37,7 +37,11 @@ def own_home(real_home, tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
-    return home
+    yield home
+    # A hook's resident process ends when its socket is deleted.
+    for folder in (home, tmp_path):
+        for socket_file in folder.glob("**/hooks/run/*"):
+            socket_file.unlink(missing_ok=True)
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,14 @@
 import os
 import shlex
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from towline.sdk.errors import ClientError
 from towline.sdk.home import home
+from towline.sdk.hook import stub
 from towline.sdk.hook.dialects import DIALECTS
 
 SERVER_NAME = "towline"
@@ -52,12 +54,17 @@ def _own_home() -> dict[str, str]:
     return {"TOWLINE_HOME": str(home().absolute())} if os.environ.get("TOWLINE_HOME") else {}
 
 
+def hook_command(cli: str) -> str:
+    settings = [word for value in _own_home().values() for word in ("--home", value)]
+    run = shlex.join([sys.executable, "-I", "-S", stub.__file__, cli, *settings])
+    # Python exits with 2 if its script is gone, as after uninstalling, and a CLI takes 2 for a refusal.
+    # With `exec` the CLI is the hook's parent, which is how its MCP server finds the session.
+    return f"test -r {shlex.quote(stub.__file__)} && exec {run}"
+
+
 def hook_groups(cli: str) -> dict[str, dict[str, Any]]:
     """Our group of hooks for each event."""
-    dialect = DIALECTS[cli]
-    settings = [word for name, value in _own_home().items() for word in ("--home", value)]
-    # With `exec` the CLI is the hook's parent, which is how its MCP server finds the session.
-    command = shlex.join(["exec", program("towline-hook"), cli, *settings])
+    dialect, command = DIALECTS[cli], hook_command(cli)
     groups: dict[str, dict[str, Any]] = {}
     for event, moment in dialect.moments:
         seconds = BRIEF_SECONDS if moment in ("halt", "end") else HOOK_SECONDS
@@ -83,11 +90,11 @@ def server(cli: str) -> dict[str, Any]:
 
 
 def hook_program(hook: object) -> str | None:
-    """The path of `towline-hook` in a hook of a settings file, or None if the hook is not ours."""
+    """The path of the stub or of `towline-hook` in a hook of a settings file. None if it is not ours."""
     command = hook.get("command") if isinstance(hook, dict) else None
     try:
         words = shlex.split(command) if isinstance(command, str) else []
     except ValueError:
         return None
-    first = next((word for word in words if word != "exec"), "")
-    return first if Path(first).name == "towline-hook" else None
+    first = next((word for word in words if word not in ("exec", "test", "-r")), "")
+    return first if Path(first).name == "towline-hook" or first.endswith("/sdk/hook/stub.py") else None

@@ -3,6 +3,7 @@
 import shutil
 import stat
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from towline.sdk.connect import entries
 from towline.sdk.connect.files import SettingsFile
@@ -58,7 +59,8 @@ def _settings_problems(cli: str, hooks: SettingsFile) -> list[str]:
         problems.append(f"{places.servers} does not list Towline's MCP server. {again}")
     elif "command" in server:
         programs.add(str(server["command"]))
-    problems += [f"{program} is gone. {again}" for program in sorted(programs) if not shutil.which(program)]
+    gone = [program for program in programs if not (Path(program).is_file() or shutil.which(program))]
+    problems += [f"{program} is gone. {again}" for program in sorted(gone)]
     switches = (
         (hooks, "disableAllHooks", hooks.document.get("disableAllHooks") is True),
         (hooks, "hooksConfig.enabled", hooks.table("hooksConfig").get("enabled") is False),

@@ -1,15 +1,14 @@
 """One run of the hook: a CLI's event becomes one `hooks.event`, and its answer becomes the CLI's output."""
 
 import json
-import os
 import socket
-import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from towline.sdk.errors import ApiError, ClientError
-from towline.sdk.hook import catch_up, commands, resources, session, usage
+from towline.sdk.hook import commands, resources, session, usage
+from towline.sdk.hook.caller import Caller
+from towline.sdk.hook.catch_up import CatchUp
 from towline.sdk.hook.dialects import Dialect
 from towline.sdk.hook.link import Link, TooSlow
 from towline.sdk.shapes import Json
@@ -29,44 +28,41 @@ _ALWAYS_WARNS = ("start", "prompt")
 
 
 def registration_of(event: Json) -> Json:
-    cwd = event.get("cwd") or str(Path.cwd())
-    return {"host": socket.gethostname(), "session": event["session_id"], "project": resources.project(cwd)}
-
-
-def _worker_thread() -> int | None:
-    thread = os.environ.get("TOWLINE_THREAD", "")
-    return int(thread) if thread.isdecimal() else None
+    project = resources.project(event["cwd"])
+    return {"host": socket.gethostname(), "session": event["session_id"], "project": project}
 
 
 class Call:
-    def __init__(self, dialect: Dialect, event: Json, moment: str) -> None:
-        self._dialect, self._event, self._moment = dialect, event, moment
-        self._link = Link.find(dialect.name)
+    def __init__(self, caller: Caller, dialect: Dialect, event: Json, moment: str) -> None:
+        self._caller, self._dialect, self._event, self._moment = caller, dialect, event, moment
+        self._link = Link.find(dialect.name, caller.environment)
         self._registration = registration_of(event)
         self._session = session.Session(dialect.name, event["session_id"], self._link.token)
-        self._backlog = usage.Backlog(dialect.name, self._link.url, self._link.token)
-        self._unread = usage.Unread(dialect.name, self._link.url, self._link.token)
+        self._catch_up = CatchUp(dialect.name, self._link, event["session_id"])
         self._warnings: list[str] = []
+        self._notes: list[str] = []
+        """Warnings for standard error alone, which a CLI shows only when asked."""
 
     def run(self) -> None:
-        records, positions = self._prepare()
-        state, answer = self._session.state, None
-        try:
-            answer = self._ask(records[: usage.BATCH])
-            records = records[usage.BATCH :]
-        except ClientError as error:
-            self._report(error)
-        output = self._dialect.output(self._event["hook_event_name"], answer) if answer else {}
-        self._write(output, self._warnings + (answer["warnings"] if answer else []))
-        if answer:
-            # Saved only now that the CLI has the text: the next call returns the cursor as proof of that.
-            state |= {key: answer[key] for key in ("identity", "cursor", "commands")}
-            state.pop("warned", None)
-        if positions is not None and self._backlog.add(self._registration, records):
-            state["transcripts"] = positions
-        self._session.save()
-        if answer and positions is not None:
-            self._send_older_usage()
+        with self._session:
+            records, positions = self._prepare()
+            state, answer = self._session.state, None
+            try:
+                answer = self._ask(records[: usage.BATCH])
+                records = records[usage.BATCH :]
+            except ClientError as error:
+                self._report(error)
+            output = self._dialect.output(self._event["hook_event_name"], answer) if answer else {}
+            if self._reply(output, self._warnings + (answer["warnings"] if answer else [])) and answer:
+                # Saved only now that the CLI has the text: the next call returns the cursor as proof of that.
+                state |= {key: answer[key] for key in ("identity", "cursor", "commands")}
+                state.pop("warned", None)
+            if positions is not None and self._catch_up.backlog.add(self._registration, records):
+                state["transcripts"] = positions
+            self._session.save()
+        if positions is not None and (answer or self._caller.is_gone()) and self._catch_up.is_needed():
+            self._catch_up.book_some(CHORE_SECONDS, self._patience())
+            self._caller.in_background(self._catch_up.book_all)
 
     def _prepare(self) -> tuple[list[Json], Json | None]:
         """A full or read-only disk costs the agent its messages and metering, but not its leases."""
@@ -77,11 +73,11 @@ class Call:
             usual = CHORE_SECONDS if self._moment in _BOOKS_USAGE else 0
             self._session.try_to_lead(waits.get(self._moment, usual))
             if self._moment == "end":
-                session.forget_running(cli, self._registration)
+                session.forget_running(cli, self._caller.parent, self._registration)
                 self._session.note_waker(0)
                 session.forget_old_sessions()
             else:
-                session.note_running(cli, self._registration)
+                session.note_running(cli, self._caller.parent, self._registration)
             if self._session.leads and self._moment in _BOOKS_USAGE:
                 return self._read_usage()
         except OSError as error:
@@ -93,10 +89,11 @@ class Call:
             path for key in ("transcript_path", "agent_transcript_path") if (path := self._event.get(key))
         ]
         records, positions, passed_over = usage.read_new(paths, self._session.state.get("transcripts", {}))
-        return records, positions if self._unread.add(self._registration, passed_over) else None
+        return records, positions if self._catch_up.unread.add(self._registration, passed_over) else None
 
     def _ask(self, records: list[Json]) -> Json:
         state, leads = self._session.state, self._session.leads
+        thread = self._caller.environment.get("TOWLINE_THREAD", "")
         request = self._registration | {
             "moment": self._moment,
             "subagent": self._dialect.subagent(self._event),
@@ -105,11 +102,11 @@ class Call:
             "cursor": state.get("cursor"),
             "context_bytes": self._dialect.context_bytes,
             "deliver": leads,
-            "worker_thread": _worker_thread(),
+            "worker_thread": int(thread) if thread.isdecimal() else None,
         }
         if self._moment == "permission":
             request["reason"] = self._dialect.waiting_for(self._event)[:MAX_REASON_CHARS]
-        answer = self._link.event(state, request, self._patience())
+        answer = self._link.event(state, request, self._patience(), self._caller.is_gone)
         # The server's rules may have changed since the last call, or this may be the first.
         if (
             self._moment == "command"
@@ -127,11 +124,11 @@ class Call:
         files = list(dict.fromkeys(self._dialect.files(tool_input)))
         if len(files) > MAX_FILES:
             self._warnings.append(f"Towline leases only the first {MAX_FILES} files of one edit.")
-        return [resources.of_file(file, self._event.get("cwd", "")) for file in files[:MAX_FILES]]
+        return [resources.of_file(file, self._event["cwd"]) for file in files[:MAX_FILES]]
 
     def _patience(self) -> float:
         with suppress(KeyError, ValueError):
-            return float(os.environ["TOWLINE_HOOK_TIMEOUT"])
+            return float(self._caller.environment["TOWLINE_HOOK_TIMEOUT"])
         was_slow = 0 <= time.time() - self._session.state.get("slow_at", 0) < SLOW_FOR_SECONDS
         # A CLI that is closing ends its hooks early, and the usage must be on disk by then.
         usual = CLOSING_SECONDS if self._moment in ("halt", "end") else TIMEOUT_SECONDS
@@ -148,26 +145,13 @@ class Call:
             return
         warning = f"{error} Carrying on without leases, messages or the budget. Usage is kept for later."
         if state.get("warned") and self._moment not in _ALWAYS_WARNS:
-            print(warning, file=sys.stderr)
+            self._notes.append(warning)
         else:
             self._warnings.append(warning)
         state["warned"] = True
 
-    def _write(self, output: Json, warnings: list[str]) -> None:
+    def _reply(self, output: Json, warnings: list[str]) -> bool:
         if warnings:
             output = output | {"systemMessage": " ".join(warnings)}
-            print(output["systemMessage"], file=sys.stderr)
-        if output:
-            print(json.dumps(output), flush=True)
-
-    def _send_older_usage(self) -> None:
-        own, deadline = self._registration["session"], time.monotonic() + CHORE_SECONDS
-        try:
-            for registration, records in self._backlog.batches(own):
-                if time.monotonic() > deadline:
-                    break
-                catch_up.book(self._link, own, registration, records, self._patience())
-        except ClientError:
-            return
-        if (self._backlog.waiting(own) or self._unread.waiting(own)) and not self._unread.has_reader():
-            catch_up.start(self._dialect.name, own)
+        errors = "".join(f"{line}\n" for line in self._notes + warnings)
+        return self._caller.reply(json.dumps(output) + "\n" if output else "", errors)

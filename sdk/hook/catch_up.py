@@ -1,8 +1,7 @@
-"""Books usage in a process of its own, where there is too much of it for a hook to keep its agent waiting."""
+"""Books the usage that waits on disk: a little at the end of a call, and the rest in the background."""
 
-import os
-import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from towline.sdk.errors import ClientError
@@ -16,37 +15,39 @@ REST_RATIO = 2
 MAX_REST_SECONDS = 0.2
 
 
-def start(cli: str, session_id: str) -> None:
-    """It shares no stream or process group with the hook, so the CLI neither waits for it nor ends it."""
-    streams = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
-    # -P keeps the agent's repository, which is the working folder, out of the import path.
-    command = [sys.executable, "-P", "-m", __name__, cli, session_id]
-    os.posix_spawn(sys.executable, command, os.environ, file_actions=streams, setsid=True)
+class CatchUp:
+    """What a failure leaves stays on disk, for a later call to take up."""
 
+    def __init__(self, cli: str, link: Link, own_session: str) -> None:
+        self._link, self._own_session = link, own_session
+        self.backlog = usage.Backlog(cli, link.url, link.token)
+        self.unread = usage.Unread(cli, link.url, link.token)
 
-def book(link: Link, own_session: str, registration: Json, records: list[Json], seconds: float) -> None:
-    lent = link.identity if registration["session"] == own_session else None
-    request = registration | {"moment": "usage", "usage": records}
-    Link(link.url, link.token, lent).event({}, request, seconds)
+    def is_needed(self) -> bool:
+        return any(queue.waiting(self._own_session) for queue in (self.backlog, self.unread))
 
+    def book_some(self, seconds: float, timeout_seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        with suppress(ClientError), self.unread.reading() as is_reader:
+            for registration, records in self._batches() if is_reader else ():
+                if time.monotonic() > deadline:
+                    break
+                self._book(registration, records, timeout_seconds)
 
-def _main(cli: str, own_session: str) -> None:
-    """What a failure leaves stays on disk, and a later hook starts this again."""
-    link = Link.find(cli)
-    unread = usage.Unread(cli, link.url, link.token)
-    queues = (usage.Backlog(cli, link.url, link.token), unread)
-    if not unread.try_to_read():
-        return
-    os.nice(10)
-    # Hooks add to both meanwhile, and start no other reader while this one runs.
-    while any(queue.waiting(own_session) for queue in queues):
-        for queue in queues:
-            for registration, records in queue.batches(own_session):
-                started = time.monotonic()
-                book(link, own_session, registration, records, TIMEOUT_SECONDS)
-                time.sleep(min(REST_RATIO * (time.monotonic() - started), MAX_REST_SECONDS))
+    def book_all(self) -> None:
+        with suppress(ClientError), self.unread.reading() as is_reader:
+            # Hooks add to both queues meanwhile, and leave them to this reader.
+            while is_reader and self.is_needed():
+                for registration, records in self._batches():
+                    started = time.monotonic()
+                    self._book(registration, records, TIMEOUT_SECONDS)
+                    time.sleep(min(REST_RATIO * (time.monotonic() - started), MAX_REST_SECONDS))
 
+    def _batches(self) -> Iterator[tuple[Json, list[Json]]]:
+        yield from self.backlog.batches(self._own_session)
+        yield from self.unread.batches(self._own_session)
 
-if __name__ == "__main__":
-    with suppress(ClientError):
-        _main(*sys.argv[1:])
+    def _book(self, registration: Json, records: list[Json], seconds: float) -> None:
+        lent = self._link.identity if registration["session"] == self._own_session else None
+        request = registration | {"moment": "usage", "usage": records}
+        Link(self._link.url, self._link.token, lent).event({}, request, seconds)

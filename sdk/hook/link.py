@@ -1,17 +1,26 @@
-"""How the hook and the MCP bridge reach the server. Importing httpx would triple a hook's time."""
+"""How the hook, the MCP bridge and `towline connect` find their server and token, and call it."""
 
-import http.client
+import asyncio
 import json
 import os
 import threading
-from contextlib import closing
+from collections.abc import Callable, Mapping
+from concurrent import futures
+from functools import cache
 from pathlib import Path
-from urllib.parse import urlsplit
 
+import httpx
+
+from towline.sdk.drive import http_options
 from towline.sdk.errors import ApiError, ClientError, Unreachable
 from towline.sdk.home import DEFAULT_URL, home
 from towline.sdk.shapes import Json
 from towline.sdk.wire import checked_token, checked_url, read_answer, unreachable
+
+KEEP_OPEN_SECONDS = 230
+"""Under the four minutes after which some networks forget a quiet connection without saying so."""
+GLANCE_SECONDS = 0.5
+"""How often a waiting request looks whether it is still wanted."""
 
 _ANSWER_KEYS = {"identity", "decision", "context", "cursor", "commands", "warnings"}
 
@@ -20,38 +29,59 @@ class TooSlow(Unreachable):
     """The server took the request, or may have, and did not answer in time."""
 
 
+class Dropped(Unreachable):
+    """The connection broke, as one that was kept open does when a laptop changes networks."""
+
+
 def credentials_file(cli: str) -> Path:
     return home() / "agents" / f"{cli}.json"
 
 
-class Request(threading.Thread):
-    """A thread, since a socket's time-out covers neither a name lookup nor an answer that trickles in."""
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="towline-http", daemon=True).start()
+    return loop
+
+
+@cache
+def _connections(url: str) -> httpx.AsyncClient:
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_OPEN_SECONDS)
+    return httpx.AsyncClient(**http_options(url), limits=limits)
+
+
+class Request:
+    """It runs on an event loop, so that it can be cut off during a name lookup or a trickling answer too."""
 
     def __init__(self, url: str, path: str, body: bytes, seconds: float, headers: dict[str, str]) -> None:
-        super().__init__(target=self._exchange, args=(path, body, headers), daemon=True)
         self._url, self._seconds = url, seconds
-        self._outcome: tuple[int, bytes] | Exception | None = None
-        self.start()
+        request = httpx.Request("POST", url + path, content=body, headers=headers)
+        self._response = asyncio.run_coroutine_threadsafe(self._send(request), _loop())
 
-    def answer(self) -> Json:
-        """Waits for at most the request's seconds."""
-        self.join(self._seconds)
-        if self._outcome is None:
-            raise TooSlow(f"Towline at {self._url} did not answer in time.")
-        if isinstance(self._outcome, Exception):
-            raise unreachable(self._url, self._outcome)
-        return read_answer(self._url, *self._outcome)
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        connections = _connections(self._url)
+        async with asyncio.timeout(self._seconds):
+            return await connections.send(request)
 
-    def _exchange(self, path: str, body: bytes, headers: dict[str, str]) -> None:
-        address = urlsplit(self._url)
-        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
+    def is_alive(self) -> bool:
+        return not self._response.done()
+
+    def answer(self, is_abandoned: Callable[[], bool] = lambda: False) -> Json:
+        """Waits for at most the request's seconds. If it is abandoned it hangs up, which ends a wait."""
+        while not futures.wait([self._response], GLANCE_SECONDS).done:
+            if is_abandoned():
+                self._response.cancel()
+                raise Unreachable(f"Nobody waits for the answer of Towline at {self._url} any more.")
         try:
-            with closing(kind(address.netloc, timeout=self._seconds + 1)) as connection:
-                connection.request("POST", address.path + path, body, headers)
-                response = connection.getresponse()
-                self._outcome = response.status, response.read()
-        except Exception as error:
-            self._outcome = error
+            response = self._response.result()
+        except TimeoutError:
+            raise TooSlow(f"Towline at {self._url} did not answer in time.") from None
+        except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError) as error:
+            raise Dropped(str(unreachable(self._url, error))) from None
+        except (httpx.RequestError, OSError, ImportError, ValueError) as error:
+            # The last three come of certificate files and proxy settings that cannot be used.
+            raise unreachable(self._url, error) from None
+        return read_answer(self._url, response.status_code, response.content)
 
 
 class Link:
@@ -73,14 +103,14 @@ class Link:
             raise ClientError(f"{path} is damaged. Delete it and run `towline connect {cli}`.") from None
 
     @classmethod
-    def find(cls, cli: str | None) -> "Link":
+    def find(cls, cli: str | None, environment: Mapping[str, str] = os.environ) -> "Link":
         """By the environment, or else by `saved`. A stored token goes only to the server it came from."""
-        url, token = os.environ.get("TOWLINE_URL"), os.environ.get("TOWLINE_TOKEN")
+        url, token = environment.get("TOWLINE_URL"), environment.get("TOWLINE_TOKEN")
         if url and token:
-            return cls(url, token, os.environ.get("TOWLINE_AGENT") or None)
+            return cls(url, token, environment.get("TOWLINE_AGENT") or None)
         saved = cls.saved(cli) if cli else None
         if token:
-            return cls(saved.url if saved else DEFAULT_URL, token, os.environ.get("TOWLINE_AGENT") or None)
+            return cls(saved.url if saved else DEFAULT_URL, token, environment.get("TOWLINE_AGENT") or None)
         if saved is None:
             raise ClientError(
                 f"There is no token. Run `towline connect {cli or 'CLI'}` or set TOWLINE_TOKEN."
@@ -102,15 +132,25 @@ class Link:
         headers = self.headers | ({"Towline-Agent": identity} if identity else {})
         return Request(self.url, f"/v1/{operation}", body, seconds, headers)
 
-    def event(self, state: Json, request: Json, seconds: float) -> Json:
+    def event(
+        self, state: Json, request: Json, seconds: float, is_abandoned: Callable[[], bool] = lambda: False
+    ) -> Json:
         """Naming the identity, once it is known, keeps a session's calls from counting against others'."""
+
+        def send(body: Json, identity: str | None) -> Json:
+            content = json.dumps(body).encode()
+            try:
+                return self.begin("hooks.event", content, seconds, identity).answer(is_abandoned)
+            except Dropped:
+                return self.begin("hooks.event", content, seconds, identity).answer(is_abandoned)
+
         try:
-            answer = self.call("hooks.event", request, seconds, self.identity or state.get("identity"))
+            answer = send(request, self.identity or state.get("identity"))
         except ApiError as error:
             if error.code != "unknown_identity" or self.identity:
                 raise
             # The server has lost the session, as after a restore.
-            answer = self.call("hooks.event", request | {"cursor": None}, seconds)
+            answer = send(request | {"cursor": None}, None)
         if not answer.keys() >= _ANSWER_KEYS:
             raise Unreachable(f"{self.url} answered, but not as Towline does.")
         return answer

@@ -1,60 +1,94 @@
-"""`towline-hook claude|codex|gemini`: an event on standard input, the answer on standard output."""
+"""`towline-hook claude|codex|gemini`: an event on standard input, the answer on standard output.
 
-import json
+The stub turns into this when it finds no resident process.
+"""
+
 import os
+import socket
+import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import chdir, suppress
+from pathlib import Path
 
-from towline.sdk.errors import ClientError
-from towline.sdk.hook.call import Call
-from towline.sdk.hook.dialects import DIALECTS
-from towline.sdk.shapes import Json
+from towline.sdk.home import home
+from towline.sdk.hook import session, stub
+from towline.sdk.hook.caller import Caller
 
-USAGE = "Usage: towline-hook claude|codex|gemini [--home FOLDER] [--wake]. `towline connect` installs it."
+START_SECONDS = 2
+"""How long to wait for a parallel hook that is starting the resident process."""
+
+
+class ThisProcess(Caller):
+    code: int | None = None
+
+    def reply(self, output: str = "", errors: str = "", code: int = 0) -> bool:
+        if self.code is not None:
+            return False
+        self.code = code
+        with suppress(OSError):
+            print(output, end="", flush=True)
+            print(errors, end="", file=sys.stderr, flush=True)
+            return True
+        return False
+
+    def is_gone(self) -> bool:
+        return os.getppid() != self.parent
+
+    def in_background(self, work: Callable[[], None]) -> None:
+        pass
 
 
 def main() -> None:
-    # Tearing the interpreter down would add a tenth to the hook's time.
-    os._exit(_run_safely())
-
-
-def _run_safely() -> int:
-    """Whatever goes wrong, the exit code is 0: every CLI takes another as a failure or a refusal."""
-    try:
-        return _run(sys.argv[1:])
-    except ClientError as error:
-        with suppress(OSError):
-            print(json.dumps({"systemMessage": f"Towline: {error}"}), flush=True)
-        print(f"Towline: {error}", file=sys.stderr)
-    except Exception as error:
-        print(f"Towline skipped this event ({type(error).__name__}: {error}).", file=sys.stderr)
-    return 0
-
-
-def _read_event() -> Json:
-    """A field that is null counts as left out."""
-    event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
-    for name in ("hook_event_name", "session_id"):
-        if not (isinstance(event, dict) and event.get(name) and isinstance(event[name], str)):
-            raise ValueError(f"it has no {name}")
-    return {name: value for name, value in event.items() if value is not None}
-
-
-def _run(arguments: list[str]) -> int:
-    if not arguments or arguments[0] not in DIALECTS:
-        print(USAGE, file=sys.stderr)
-        return 0
-    dialect = DIALECTS[arguments[0]]
-    if "--home" in arguments:
+    arguments, event = sys.argv[1:], b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+    if "--home" in arguments[:-1]:
         os.environ["TOWLINE_HOME"] = arguments[arguments.index("--home") + 1]
-    event = _read_event()
-    if "--wake" in arguments:
-        from towline.sdk.hook.wake import wait_for_message
+    cwd = "/"
+    with suppress(OSError):
+        cwd = str(Path.cwd())
+        folder, name = str(home().absolute()), stub.place([])[1]
+        try:
+            connection = stub.connect(folder, name)
+        except OSError:
+            _start_resident(name)
+            connection = stub.connect(folder, name)
+        stub.relay(connection, arguments, event)
 
-        return wait_for_message(event)
-    moment = dialect.moment(event)
-    if moment is None:
-        print(f"Towline does not know the event {event['hook_event_name']!r}.", file=sys.stderr)
-    elif moment:
-        Call(dialect, event, moment).run()
-    return 0
+    # Imported only now, since it takes many times as long as all of the above.
+    from towline.sdk.hook.events import answer
+
+    caller = ThisProcess(arguments, event, os.environ, cwd, os.getppid())
+    answer(caller)
+    # Tearing the interpreter down would add a tenth to the hook's time.
+    os._exit(caller.code or 0)
+
+
+def _start_resident(name: str) -> None:
+    """Its socket is made here, so hooks can queue while it loads, and find out at once if it fails to."""
+    folder = session.folder("run")
+    session.make_folder(folder)
+    folder.chmod(0o700)
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("TOWLINE_")}
+    environment["TOWLINE_HOME"] = str(home().absolute())
+    with session.locked(folder / "starting.lock", START_SECONDS) as is_ours, chdir(folder):
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            if not is_ours or probe.connect_ex(name) == 0:
+                return
+        Path(name).unlink(missing_ok=True)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(name)
+            listener.listen(socket.SOMAXCONN)
+            # It shares no stream or process group with the hook, so the CLI neither waits for it nor ends it.
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", "towline.sdk.hook.resident", name],
+                stdin=listener.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=environment,
+                start_new_session=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

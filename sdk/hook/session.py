@@ -1,6 +1,5 @@
 """What the hook remembers about a session between its runs."""
 
-import fcntl
 import json
 import os
 import re
@@ -8,7 +7,8 @@ import socket
 import threading
 import time
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from towline.sdk.home import home
@@ -54,19 +54,23 @@ def load(path: Path) -> Json:
     return {}
 
 
-def lock(path: Path, seconds: float = 0) -> int | None:
-    """A descriptor that holds the lock until it is closed, or None if another process has kept it."""
+@contextmanager
+def locked(path: Path, seconds: float = 0) -> Iterator[bool]:
+    """Holds a lock for the block. Gives False if another thread or process has kept it for `seconds`."""
+    # Imported here because the SDK, which also runs on Windows, keeps its usage with this module.
+    import fcntl
+
     make_folder(path.parent)
-    descriptor = os.open(path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600)
-    deadline = time.monotonic() + seconds
-    while True:
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return descriptor
-        if time.monotonic() >= deadline:
-            os.close(descriptor)
-            return None
-        time.sleep(0.005)
+    deadline, is_ours = time.monotonic() + seconds, False
+    with path.open("wb", buffering=0) as file:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_ours = True
+            if is_ours or time.monotonic() >= deadline:
+                break
+            time.sleep(0.005)
+        yield is_ours
 
 
 class Session:
@@ -77,11 +81,22 @@ class Session:
         self._path = folder("sessions", file_name(f"{cli}-{session_id}-{checksum(token)}"))
         self.state = load(self._path)
         self.leads = False
+        self._lock = ExitStack()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop_leading()
 
     def try_to_lead(self, seconds: float) -> None:
-        """The lock lasts as long as this process."""
-        if lock(self._path.with_suffix(".lock"), seconds) is not None:
+        if self._lock.enter_context(locked(self._path.with_suffix(".lock"), seconds)):
             self.leads, self.state = True, load(self._path)
+
+    def stop_leading(self) -> None:
+        """A call does this before a long wait, since the session's other hooks would queue behind it."""
+        self.leads = False
+        self._lock.close()
 
     def save(self) -> None:
         if self.leads:
@@ -95,24 +110,24 @@ class Session:
         return load(self._path.with_suffix(".waker")).get("started") == started
 
 
-def _running_file(cli: str) -> Path:
+def _running_file(cli: str, parent: int) -> Path:
     """A CLI starts both its hooks and its MCP servers, so their parent process is what they share."""
-    return folder("sessions", file_name(f"running-{cli}-{os.getppid()}-{socket.gethostname()}"))
+    return folder("sessions", file_name(f"running-{cli}-{parent}-{socket.gethostname()}"))
 
 
-def note_running(cli: str, registration: Json) -> None:
-    if load(_running_file(cli)) != registration:
-        store(_running_file(cli), registration)
+def note_running(cli: str, parent: int, registration: Json) -> None:
+    if load(_running_file(cli, parent)) != registration:
+        store(_running_file(cli, parent), registration)
 
 
-def running(cli: str) -> Json:
-    """The arguments of `agents.register` for the session that this process's parent is running, if known."""
-    return load(_running_file(cli))
+def running(cli: str, parent: int) -> Json:
+    """The arguments of `agents.register` for the session that a CLI's process is running, if known."""
+    return load(_running_file(cli, parent))
 
 
-def forget_running(cli: str, registration: Json) -> None:
-    if running(cli) == registration:
-        _running_file(cli).unlink(missing_ok=True)
+def forget_running(cli: str, parent: int, registration: Json) -> None:
+    if running(cli, parent) == registration:
+        _running_file(cli, parent).unlink(missing_ok=True)
 
 
 def forget_old_sessions() -> None:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from towline.sdk.hook import session
@@ -119,15 +119,9 @@ class Unread(_Queue):
         """False if there is no room."""
         return self._add(registration, [{"positions": positions}] if positions else [])
 
-    def try_to_read(self) -> bool:
-        """Become this token's only reader, for as long as this process lasts."""
-        return session.lock(self._folder / f".{self._mark}") is not None
-
-    def has_reader(self) -> bool:
-        held = session.lock(self._folder / f".{self._mark}")
-        if held is not None:
-            os.close(held)
-        return held is None
+    def reading(self) -> AbstractContextManager[bool]:
+        """Be this token's only reader for a block, unless another is."""
+        return session.locked(self._folder / f".{self._mark}")
 
     def batches(self, own_session: str = "") -> Iterator[tuple[Json, list[Json]]]:
         """As `Backlog.batches`. Each file is read to its end, so a line that was half written is not lost."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from towline.sdk.connect.entries import program
+from towline.sdk.connect.entries import hook_command
 
 RESPONSE_USD = "0.0045"
 """Claude Sonnet 4.5 for 1,000 tokens in and 100 out."""
@@ -37,7 +37,7 @@ def respond(transcript, count=1, text="Done."):
 
 
 class Hook:
-    """Runs the installed `towline-hook` as one session of a CLI would."""
+    """Runs the hook that `towline connect` installs, as one session of a CLI would."""
 
     def __init__(self, url, token, cwd, cli="claude"):
         self.cli, self.cwd, self.session = cli, cwd, str(uuid.uuid4())
@@ -48,7 +48,7 @@ class Hook:
         event = {"session_id": self.session, "cwd": str(self.cwd), "transcript_path": str(self.transcript)}
         read, write = os.pipe()
         pipes = {"stdin": read, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        command = [program("towline-hook"), self.cli, *options]
+        command = ["/bin/sh", "-c", " ".join([hook_command(self.cli), *options])]
         process = subprocess.Popen(command, env=os.environ | self.environment, **pipes)
         os.close(read)
         with os.fdopen(write, "w") as pipe:

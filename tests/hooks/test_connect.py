@@ -10,6 +10,7 @@ from tests.support.harness import ADMIN_TOKEN
 from towline.cli.main import main
 from towline.cli.remote import record_local_server
 from towline.sdk.connect import entries, health
+from towline.sdk.hook import stub
 from towline.sdk.hook.link import Link, credentials_file
 
 CLIS = ["claude", "codex", "gemini"]
@@ -150,7 +151,7 @@ def test_a_linked_file_stays_linked_and_keeps_its_mode(connect, tmp_path):
     path.symlink_to(target)
     connect("claude")
     assert (
-        path.is_symlink() and "towline-hook" in target.read_text() and target.stat().st_mode & 0o777 == 0o664
+        path.is_symlink() and stub.__file__ in target.read_text() and target.stat().st_mode & 0o777 == 0o664
     )
 
 
@@ -158,8 +159,10 @@ def test_a_moved_installation_is_found_and_replaced(connect, monkeypatch):
     connect("claude")
     path = entries.places("claude").hooks
     connected = path.read_text()
-    path.write_text(connected.replace(entries.program("towline-hook"), "/gone/towline-hook"))
-    assert health.check("claude").problems == ["/gone/towline-hook is gone. Run `towline connect claude`."]
+    path.write_text(connected.replace(stub.__file__, "/gone/sdk/hook/stub.py"))
+    assert health.check("claude").problems == [
+        "/gone/sdk/hook/stub.py is gone. Run `towline connect claude`."
+    ]
     connect("claude")
     assert path.read_text() == connected
 

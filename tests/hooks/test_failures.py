@@ -4,7 +4,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -249,13 +248,3 @@ def test_a_cursor_from_another_server_marks_nothing_as_read(towline, serve, hook
     tell(second, agent, "New")
     hook.environment |= {"TOWLINE_URL": second.url, "TOWLINE_TOKEN": agent.token}
     assert "New" in hook("Stop")["reason"]
-
-
-def test_the_hook_imports_nothing_heavy():
-    code = (
-        "import sys; before = set(sys.modules); import towline.sdk.hook.main; "
-        "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
-    )
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert loaded - sys.stdlib_module_names == {"towline"}
-    assert not loaded & {"asyncio", "dataclasses", "logging", "subprocess", "tempfile"}
