@@ -15,7 +15,8 @@ from towline.bot.message_text import words_of
 from towline.bot.render import post_key_of
 from towline.bot.slack_errors import PASSING
 from towline.bot.ui.commands import is_command
-from towline.core.base.errors import Unavailable, hide_tokens
+from towline.core.base.errors import Unavailable
+from towline.core.base.redaction import hide_tokens
 from towline.core.conversation.rows import ArrivalRow
 from towline.core.conversation.threads import mirror
 from towline.core.conversation.threads.channels import SLACK_ID

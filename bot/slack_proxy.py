@@ -17,7 +17,8 @@ from towline.bot.context import BOT, Bot
 from towline.bot.message_text import words_of
 from towline.bot.text import defuse, escape
 from towline.core.base.caller import Caller
-from towline.core.base.errors import Invalid, NotFound, RateLimited, TowlineError, describe, hide_tokens
+from towline.core.base.errors import Invalid, NotFound, RateLimited, TowlineError, describe
+from towline.core.base.redaction import hide_secrets
 from towline.core.conversation import slack_proxy as rules
 from towline.core.conversation.threads.threads import TS
 from towline.core.dispatch.dispatcher import Dispatcher
@@ -225,7 +226,7 @@ def _slack_post(call: Call, ts: Any, flags: tuple[str, ...]) -> rules.SlackPost:
 def _harmless(node: Any) -> Any:
     """Content that pings no crowd, shows no token, and whose buttons are not taken for Towline's own."""
     if isinstance(node, str):
-        return defuse(hide_tokens(node))
+        return defuse(hide_secrets(node))
     if isinstance(node, list):
         return [_harmless(child) for child in node]
     if not isinstance(node, dict):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from towline.core.base.errors import hide_tokens
+from towline.core.base.redaction import hide_tokens
 
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
 _ENTITY = re.compile("|".join(_ENTITIES))

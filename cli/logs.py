@@ -9,7 +9,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.web import RequestPayloadError
 from structlog.typing import EventDict, Processor
 
-from towline.core.base.errors import HIDDEN, hide_tokens
+from towline.core.base.redaction import HIDDEN, hide_secrets
 
 MIN_SECRET_CHARS = 8
 """Hiding anything shorter would blot out ordinary words."""
@@ -18,20 +18,20 @@ MIN_SECRET_CHARS = 8
 def configure(level: int = logging.INFO, secrets: Iterable[str] = ()) -> None:
     known = sorted((secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS), key=len, reverse=True)
 
-    def hide_secrets(logger: object, method: str, entry: EventDict) -> EventDict:
+    def redact(logger: object, method: str, entry: EventDict) -> EventDict:
         """Libraries' exceptions quote what they were given."""
         for key, value in entry.items():
             if isinstance(value, str):
                 for secret in known:
                     value = value.replace(secret, HIDDEN)
-                entry[key] = hide_tokens(value)
+                entry[key] = hide_secrets(value)
         return entry
 
     shared: list[Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,
-        hide_secrets,
+        redact,
     ]
     renderer: Processor = (
         structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)

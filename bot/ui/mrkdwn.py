@@ -5,6 +5,7 @@ from datetime import datetime
 
 from towline.bot.text import escape
 from towline.core.base.clock import SECOND
+from towline.core.base.redaction import hide_secrets
 from towline.core.base.sentence import SentenceField
 from towline.core.base.units import spell_duration
 
@@ -20,7 +21,7 @@ def clip(text: str, most: int) -> str:
 
 
 def one_line(text: str, most: int) -> str:
-    return clip(" ".join(text.split()), most)
+    return clip(" ".join(hide_secrets(text).split()), most)
 
 
 def prose(text: str) -> str:

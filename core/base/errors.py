@@ -1,24 +1,16 @@
 """Every failure that a caller can be told about. Expected outcomes are outputs, not errors."""
 
-import re
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
 
+from towline.core.base.redaction import hide_secrets
 from towline.core.base.sentence import Sentence
 
 MAX_PROBLEMS_SHOWN = 5
 MAX_PROBLEMS_READ = 1_000
-
-HIDDEN = "[secret hidden]"
-_TOKEN = re.compile(r"tow_[\w-]{43}|xox[abpe]-[0-9]+-[\w-]{20,}|xapp-[0-9]-[\w-]{20,}", re.ASCII)
-
-
-def hide_tokens(text: str) -> str:
-    """Blank what has the shape of a Towline or Slack token, such as one a model copied from its shell."""
-    return _TOKEN.sub(HIDDEN, text) if "tow_" in text or "xox" in text or "xapp-" in text else text
 
 
 class TowlineError(Exception):
@@ -29,7 +21,7 @@ class TowlineError(Exception):
 
     def __init__(self, message: str | Sentence, *, code: str | None = None, **details: Any) -> None:
         parts = Sentence(message).parts
-        self.sentence = Sentence(*(hide_tokens(part) if isinstance(part, str) else part for part in parts))
+        self.sentence = Sentence(*(hide_secrets(part) if isinstance(part, str) else part for part in parts))
         self.message = str(self.sentence)
         super().__init__(self.message)
         self.code = code or self.code

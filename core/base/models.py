@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
-from towline.core.base.errors import hide_tokens
+from towline.core.base.redaction import hide_secrets, hide_tokens
 from towline.core.base.units import format_usd
 
 MAX_NAME_CHARS = 200
@@ -27,7 +27,9 @@ Storable = AfterValidator(storable)
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), Storable]
 Line = Annotated[str, Field(max_length=MAX_LINE_CHARS), Storable]
-Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS), Storable]
+ExactLine = Annotated[str, Field(max_length=MAX_LINE_CHARS), Storable]
+"""A line that is compared with data, where hiding what looks like a key would change the answer."""
+Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS), Storable, AfterValidator(hide_secrets)]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
 
 

@@ -7,6 +7,7 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import bindparam, select
 
 from towline.core.base.caller import SYSTEM
+from towline.core.base.redaction import hide_secrets
 from towline.core.base.sentence import Sentence
 from towline.core.conversation.outbox.queue import enqueue, enqueue_update
 from towline.core.conversation.rows import MessageRow
@@ -49,7 +50,8 @@ def announce(
     notice goes ahead of other threads' posts. `replace_key` edits the earlier notice with that key in
     place. Like notices that wait together are sent as one, unless they are urgent, keyed or `alone`.
     """
-    sentence = Sentence(words)
+    parts = Sentence(words).parts
+    sentence = Sentence(*(hide_secrets(part) if isinstance(part, str) else part for part in parts))
     text = str(sentence)
     extras: dict[str, Any] = {
         "notice": kind,
