@@ -35,8 +35,9 @@ from towline.core.query.service.process import EngineProcess
 from towline.core.registry import Registry
 from towline.core.store.database import Database
 from towline.core.store.store import Store
-from towline.core.tasks import lifecycle
+from towline.core.tasks import interruptions, lifecycle
 from towline.core.tasks import operations as task_operations
+from towline.core.tasks.callbacks import TaskCallbacks
 from towline.core.tasks.dependencies import agent_went_idle
 
 AREAS = {
@@ -54,7 +55,7 @@ AREAS = {
     "ledger/books": (entries, reports, totals, sums, check, digest),
     "ledger/spend": (record, corrections),
     "ledger/throttle": (budgets, gate, overrides, alerts, fail_open),
-    "tasks": (task_operations, lifecycle),
+    "tasks": (task_operations, lifecycle, interruptions),
     "hooks": (hook_operations, hook_sessions),
     "overview": (present, stats, timeline, audit, events, rollups),
     "query": (query_operations, schedules),
@@ -73,6 +74,7 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
             agent_was_seen=lifecycle.extend_claims, agent_went_idle=agent_went_idle, priority_of=priority_of
         ),
         ConversationCallbacks(task_in_hand=lifecycle.task_in_hand),
+        TaskCallbacks(ask_to_go_on=interruptions.tell_its_maker),
         SlackConnection(),
         GateMonitor(),
         PriceBook(config[LedgerConfig]),

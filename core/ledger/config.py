@@ -3,7 +3,7 @@ from decimal import Decimal
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from towline.core.base.config import ConfigPart, Section
 from towline.core.base.models import UsdAmount
@@ -32,6 +32,8 @@ CAUTIOUS = Price(
 
 class Spend(Section):
     warn_percent: int = Field(default=80, ge=1, le=100)
+    stop_percent: int = Field(default=110, ge=0, le=100_000)
+    """At this share of a limit, running work is halted. 0 never halts it."""
     default_estimate_usd: UsdAmount = Field(default=Decimal(1), gt=0)
     """For a task with no estimate, until some tasks have finished."""
     count_flat_rate: bool = True
@@ -39,9 +41,16 @@ class Spend(Section):
     digest_at: time | None = None
     """When to post the daily digest. Without it there is none."""
     time_zone: ZoneInfo = ZoneInfo("UTC")
-    """Of the digest, of days in reports, and of times in refusals."""
+    """Of calendar budgets, the digest, days in reports, and times in refusals."""
     fallback_price: Price = CAUTIOUS
     """For a model with no known price."""
+
+    @field_validator("stop_percent")
+    @classmethod
+    def _not_below_the_limit(cls, percent: int) -> int:
+        if 0 < percent < 100:
+            raise ValueError("give 100 or more, or 0 never to halt running work")
+        return percent
 
 
 class LedgerConfig(ConfigPart):

@@ -12,6 +12,7 @@ from towline.core.base.clock import DAY, SECOND
 from towline.core.base.models import MAX_USD
 from towline.core.base.units import NANOS_PER_USD, to_nanos
 from towline.core.ledger.books import journal
+from towline.core.ledger.books.last_models import last_model
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.rows import PromiseRow
 from towline.core.ledger.scopes import Party, calling_party, split
@@ -20,7 +21,7 @@ from towline.core.ledger.throttle import alerts
 from towline.core.ledger.throttle.fail_open import guarded
 from towline.core.ledger.throttle.gate import DEGRADED, Admission, decide
 from towline.core.ledger.throttle.overrides import list_overrides
-from towline.core.store.sql import Query, Sql, total, upsert
+from towline.core.store.sql import Query, Sql, one_of, total, upsert
 from towline.core.store.transaction import Tx
 
 RECENT_TASKS = 20
@@ -28,6 +29,11 @@ RECENT_TASKS = 20
 
 class _Cost(NamedTuple):
     project: str | None
+    cost: int
+
+
+class _TaskCost(NamedTuple):
+    key: str
     cost: int
 
 
@@ -53,6 +59,12 @@ _RECENT_COSTS = Query(
     .limit(5 * RECENT_TASKS),
     _Cost,
 )
+_COSTS = Query(
+    select(sums.c.key, total(sums.c.amount).label("cost"))
+    .where(sums.c.dimension == "task", one_of(sums.c.key, "tasks"), sums.c.level + 0 == DAY // SECOND)
+    .group_by(sums.c.key),
+    _TaskCost,
+)
 _ASSIGN = Sql(update(promises).where(_c.task == bindparam("which")).values(assignee=bindparam("name")))
 _NEVER_HELD = {
     "assignee": None,
@@ -67,11 +79,25 @@ _NEVER_HELD = {
 }
 
 
-def open_promise(tx: Tx, task_id: int | str, estimate_nanos: int | None, project: str | None) -> int:
-    """Enter a new or retried task as a liability, and return its estimate."""
-    estimate = _usual_cost(tx, project) if estimate_nanos is None else estimate_nanos
+def open_promise(
+    tx: Tx, task_id: int | str, estimate_nanos: int | None, project: str | None, at_most: int | None = None
+) -> int:
+    """Enter a new or retried task as a liability, and return its estimate. `at_most` bounds a guess."""
+    estimate = estimate_nanos
+    if estimate is None:
+        usual = _usual_cost(tx, project)
+        estimate = min(usual, at_most or usual)
     _reopen(tx, str(task_id), estimate, project)
     return estimate
+
+
+def costs_of(tx: Tx, task_ids: list[int]) -> dict[int, int]:
+    """What each task has cost, over all its tries. One that has cost nothing is left out."""
+    return {int(row.key): row.cost for row in tx.all(_COSTS, tasks=[str(each) for each in task_ids])}
+
+
+def cost_of(tx: Tx, task_id: int) -> int:
+    return costs_of(tx, [task_id]).get(task_id, 0)
 
 
 def assign_promise(tx: Tx, task_id: int | str, assignee: str | None) -> None:
@@ -83,12 +109,12 @@ def admit(tx: Tx, task_id: int | str, estimate_nanos: int, project: str | None, 
     """Decide whether the caller may take the task and, if so, place its hold. This fails open."""
     task, party = str(task_id), calling_party(tx)
     party = party._replace(project=project or party.project, task=task)
-    admission = decide(tx, party, estimate_nanos, task)
+    admission = decide(tx, party._replace(model=last_model(tx, party.identity)), estimate_nanos, task)
     if not admission.allowed:
-        if (scope := admission.scope) and not (
+        if (budget := admission.budget) and not (
             admission.state == "cap" or admission.too_large or admission.paused
         ):
-            guarded(tx, lambda: alerts.report_waiting(tx, scope, estimate_nanos))
+            guarded(tx, lambda: alerts.report_waiting(tx, budget, estimate_nanos))
         return admission
 
     def hold() -> Admission:

@@ -65,6 +65,8 @@ class BudgetRow(NamedTuple):
     alerted: State
     resumed_key: str | None
     waiting_said_at: int
+    period: Literal["rolling", "day", "week", "month"]
+    forecast_said_at: int
 
 
 class OverrideRow(NamedTuple):
@@ -74,3 +76,4 @@ class OverrideRow(NamedTuple):
     operator: str
     since: int
     until: int | None
+    owner: str

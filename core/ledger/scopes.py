@@ -13,16 +13,20 @@ from towline.core.store.transaction import Tx
 
 FLEET = "fleet"
 SCOPE_KINDS = ("agent", "owner", "project")
+MODEL = "model"
+"""A scope of this kind covers every model whose name contains its key, whatever the case."""
 NO_TOKEN = -1
 
 
 def _checked(scope: str) -> str:
     kind, key = split(scope)
-    if scope != FLEET and not (kind in SCOPE_KINDS and 0 < len(key) <= MAX_NAME_CHARS):
-        raise ValueError("a scope is fleet, agent:NAME, owner:SLACK_USER_ID or project:NAME")
+    if scope != FLEET and not (kind in (*SCOPE_KINDS, MODEL) and 0 < len(key) <= MAX_NAME_CHARS):
+        raise ValueError("a scope is fleet, agent:NAME, owner:SLACK_USER_ID, project:NAME or model:NAME")
     if kind == "agent" and "@" in key:
         raise ValueError("a budget covers an agent's name, such as agent:claude, and not one identity")
-    return scope
+    if kind == MODEL and "*" in key:
+        raise ValueError("leave out the *: model:opus covers every model with opus in its name")
+    return scope.lower() if kind == MODEL else scope
 
 
 Scope = Annotated[str, Field(max_length=MAX_NAME_CHARS + len("project:")), Storable, AfterValidator(_checked)]
@@ -52,7 +56,7 @@ class Party(NamedTuple):
 
     @property
     def scopes(self) -> list[str]:
-        return [FLEET, *(f"{kind}:{key}" for kind in SCOPE_KINDS if (key := getattr(self, kind)))]
+        return [FLEET, *(f"{kind}:{key}" for kind in (*SCOPE_KINDS, MODEL) if (key := getattr(self, kind)))]
 
 
 party_id = lru_cache(maxsize=4_096)(digest)

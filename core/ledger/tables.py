@@ -121,11 +121,14 @@ budgets = Table(
     metadata,
     Column("scope", Str, primary_key=True),
     Column("limit_nanos", Int, nullable=False),
-    Column("window_seconds", Int, nullable=False),
+    Column("window_seconds", Int, primary_key=True, autoincrement=False),
     Column("state", Str, nullable=False),
     Column("alerted", Str, nullable=False),
     Column("resumed_key", Str),
     Column("waiting_said_at", Int, nullable=False),
+    # `rolling`, or a `day`, `week` or `month` of the calendar.
+    Column("period", Str, primary_key=True, server_default="rolling"),
+    Column("forecast_said_at", Int, nullable=False, server_default="0"),
     CheckConstraint("limit_nanos >= 0 AND window_seconds > 0", name="bounds"),
 )
 
@@ -139,7 +142,18 @@ overrides = Table(
     Column("operator", Str, nullable=False),
     Column("since", Int, nullable=False),
     Column("until", Int),
+    # Empty for an operator's. An owner's pause covers only that person's agents.
+    Column("owner", Str, primary_key=True, server_default=""),
     CheckConstraint("kind = 'pause' OR (kind = 'bypass' AND until IS NOT NULL)", name="kind"),
+)
+
+# The model of each identity's latest response.
+last_models = Table(
+    "ledger_last_models",
+    metadata,
+    Column("identity", Str, primary_key=True),
+    Column("model", Str, nullable=False),
+    Column("at", Int, nullable=False),
 )
 
 # Things that are announced only once, such as a model with no price.

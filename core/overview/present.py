@@ -22,9 +22,10 @@ from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import lease_info, waiter_info
 from towline.core.ledger.books import sums
-from towline.core.ledger.throttle.balance import SEVERITY, window_start
+from towline.core.ledger.throttle.balance import SEVERITY
 from towline.core.ledger.throttle.budgets import BudgetStatus, list_budgets
 from towline.core.ledger.throttle.overrides import Override
+from towline.core.ledger.throttle.windows import Window
 from towline.core.registry import read
 from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
@@ -136,7 +137,9 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
     paused = {override.target for override in overrides if override.kind == "pause"}
 
     def with_cost(agent: AgentInfo) -> OverviewAgent:
-        spent = sums.totals(tx, f"identity:{agent.identity}", window_start(tx.now, budget.window_seconds))
+        spent = sums.totals(
+            tx, f"identity:{agent.identity}", Window(budget.window_seconds, budget.period).start(tx, tx.now)
+        )
         is_paused = bool(paused & {f"agent:{agent.identity}", f"agent:{agent.name}"})
         return OverviewAgent(**dict(agent), spent_usd=to_usd(spent.amount), paused=is_paused)
 

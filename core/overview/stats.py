@@ -10,7 +10,7 @@ from pydantic import Field
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import MINUTE, SECOND, to_datetime
 from towline.core.base.models import Input, Output
-from towline.core.base.units import NANOS_PER_USD, many, nanos_as_dollars, spell_duration, spell_window
+from towline.core.base.units import NANOS_PER_USD, many, nanos_as_dollars, spell_duration
 from towline.core.charts.chart import MAX_POINTS, Chart, ChartKey, ChartSeries, short_labels
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import Filters, breakdown
@@ -18,11 +18,11 @@ from towline.core.ledger.books.periods import TimeZone
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import FLEET
 from towline.core.ledger.throttle.balance import (
-    DEFAULT_WINDOW_SECONDS,
     counted,
-    find_budget,
-    window_start,
+    tightest_budget,
+    window_of,
 )
+from towline.core.ledger.throttle.windows import DEFAULT_WINDOW_SECONDS, Window
 from towline.core.overview import measures
 from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
 from towline.core.overview.intervals import STATES, present_since, seconds_by_state
@@ -100,12 +100,12 @@ def _ranking(key: ChartKey, title: str, finding: str, unit: str, values: Mapping
 
 def _spend(period: _Period) -> Chart:
     tx = period.tx
-    budget = find_budget(tx, FLEET)
-    window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
+    budget = tightest_budget(tx, FLEET)
+    window = window_of(budget) if budget else Window()
     ends = period.reading.grid.ends
-    spent = [counted(tx, sums.totals(tx, FLEET, window_start(end, window), end + 1)) for end in ends]
+    spent = [counted(tx, sums.totals(tx, FLEET, window.start(tx, end), end + 1)) for end in ends]
     series = {"spent": [nanos / NANOS_PER_USD for nanos in spent]}
-    finding = f"The fleet spent {nanos_as_dollars(spent[-1])} in the last {spell_window(window)}"
+    finding = f"The fleet spent {nanos_as_dollars(spent[-1])} {window.so_far}"
     if budget is None:
         finding += ", and has no budget."
     else:
@@ -117,7 +117,7 @@ def _spend(period: _Period) -> Chart:
             else f"{nanos_as_dollars(spent[-1] - limit)} over"
         )
         finding += f": {'all of' if spent[-1] == limit else share} its limit of {nanos_as_dollars(limit)}."
-    unit = f"dollars per {spell_window(window)}"
+    unit = f"dollars per {window.name}"
     return period.over_time("spend", "Spend against the limit", finding, unit, series)
 
 

@@ -57,8 +57,9 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
 
     task_id = tx.next_id("tasks")
     project = args.project or project_of(tx, caller.identity)
-    lane = lane_of(assignee, authority, channel, project)
+    lane = lane_of(assignee, authority, channel, project, args.priority)
     estimate = None if args.estimate_usd is None else to_nanos(args.estimate_usd)
+    max_nanos = None if args.max_usd is None else to_nanos(args.max_usd)
     awaits_idle = after_idle is not None and not is_idle(tx, after_idle)
     state = "waiting" if awaits_idle or any(each.state != "done" for each in earlier) else "ready"
     text = f"Task {task_id} from {caller.label}{f' for {assignee}' if assignee else ''}: {title}"
@@ -73,7 +74,7 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
         "ready_in": lane if state == "ready" else None,
         "assignee": assignee,
         "project": project,
-        "estimate_nanos": open_promise(tx, task_id, estimate, project),
+        "estimate_nanos": open_promise(tx, task_id, estimate, project, at_most=max_nanos),
         "thread_id": thread_id,
         "channel": channel,
         "after_idle": after_idle,
@@ -87,6 +88,8 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
         "created_at": tx.now,
         "changed_at": tx.now,
         "expiries": 0,
+        "priority": args.priority,
+        "max_nanos": max_nanos,
     }
     tx.run(_ADD, **fields)
     if assignee:

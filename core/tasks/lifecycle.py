@@ -21,13 +21,14 @@ UNTAKEN = {"taken_by": None, "taken_by_label": None}
 
 class _Claim(NamedTuple):
     id: int
-    claim_expires_at: int
+    state: TaskState
+    claim_ttl: int
 
 
 _c = tasks.c
 _CHANGING = (
     *("state", "lane", "ready_in", "assignee", "changed_at", "ended_at", "outcome"),
-    *("taken_by", "taken_by_label", "claim_ttl", "claim_expires_at", "expiries"),
+    *("taken_by", "taken_by_label", "claim_ttl", "claim_expires_at", "expiries", "max_nanos"),
 )
 _ONE = Query(select(tasks).where(_c.id == bindparam("task_id")), TaskRow)
 _SAVE = Sql(
@@ -40,14 +41,14 @@ _EXPIRED = Query(
     .limit(MAX_RETURNED_AT_ONCE),
     TaskRow,
 )
-_claimed = (_c.taken_by == bindparam("who"), _c.claim_expires_at > bindparam("now"))
+_claimed = (
+    _c.taken_by == bindparam("who"),
+    _c.ended_at.is_(None),
+    (_c.claim_expires_at > bindparam("now")) | (_c.state.concat("") == "needs_input"),
+)
 _TASK_IN_HAND = Query(
     select(_c.id)
-    .where(
-        _c.taken_by == bindparam("who"),
-        _c.claim_expires_at.is_not(None),
-        _c.claim_expires_at > bindparam("now"),
-    )
+    .where(*_claimed)
     .order_by(case((_c.thread_id == bindparam("thread_id"), 0), else_=1), _c.changed_at.desc())
     .limit(1),
     int,
@@ -55,8 +56,8 @@ _TASK_IN_HAND = Query(
 _EXTEND = Query(
     update(tasks)
     .where(*_claimed)
-    .values(claim_expires_at=bindparam("now") + _c.claim_ttl)
-    .returning(_c.id, _c.claim_expires_at),
+    .values(claim_expires_at=case((_c.claim_expires_at.is_not(None), bindparam("now") + _c.claim_ttl)))
+    .returning(_c.id, _c.state, _c.claim_ttl),
     _Claim,
 )
 
@@ -75,7 +76,7 @@ def _changed(task: TaskRow, at: int, **changes: Any) -> TaskRow:
     return task._replace(
         ready_in=task.lane if task.state == "ready" else None,
         ended_at=at if task.state in ENDED else None,
-        claim_expires_at=task.claim_expires_at if task.state == "taken" else None,
+        claim_expires_at=task.claim_expires_at if task.state in ("taken", "halted") else None,
     )
 
 
@@ -85,6 +86,8 @@ def save(tx: Tx, task: TaskRow, **changes: Any) -> TaskRow:
     tx.wake(task_topic(task.id))
     if task.state == "ready":
         tx.wake(queue_topic(task.assignee))
+    elif task.state == "halted":
+        tx.wake(queue_topic(task.taken_by))
     return task
 
 
@@ -103,6 +106,9 @@ def as_of_now(tx: Tx, task: TaskRow) -> TaskRow:
     """The task as every decision sees it: a claim ends when it expires, whether or not that is stored."""
     if task.claim_expires_at is None or task.claim_expires_at > tx.now:
         return task
+    if task.state == "halted":
+        # Its agent had nothing to do, so going quiet is not held against the task.
+        return _changed(task, task.claim_expires_at, state="ready", **UNTAKEN)
     expiries = task.expiries + 1
     if expiries <= tx.config[TasksConfig].tasks.max_returns:
         return _changed(task, task.claim_expires_at, state="ready", expiries=expiries)
@@ -114,14 +120,15 @@ def settle(tx: Tx, task: TaskRow) -> TaskRow:
     """Store the end of an expired claim, if there is one."""
     if (now := as_of_now(tx, task)) is task:
         return task
+    agent, label = task.taken_by, task.taken_by_label
     task = save(tx, now)
     release_hold(tx, task.id)
     if task.state == "failed":
         close_promise(tx, task.id, None)
         report(tx, task, "task.failed", f"Task {task.id} failed. {task.outcome}", agent=task.taken_by)
     else:
-        text = f"Task {task.id} is back in the queue: {task.taken_by_label} went quiet."
-        report(tx, task, "task.returned", text, agent=task.taken_by, expired=True)
+        text = f"Task {task.id} is back in the queue: {label} went quiet."
+        report(tx, task, "task.returned", text, agent=agent, expired=True)
     return task
 
 
@@ -134,7 +141,8 @@ def settle_expired(tx: Tx) -> None:
 def extend_claims(tx: Tx) -> None:
     """The caller is alive, so its claims that have not yet expired run for their TTL again."""
     for task in tx.all(_EXTEND, who=tx.caller.id, now=tx.now):
-        extend_hold(tx, task.id, task.claim_expires_at)
+        if task.state != "halted":
+            extend_hold(tx, task.id, tx.now + task.claim_ttl)
 
 
 def task_in_hand(tx: Tx, thread_id: int | None) -> int | None:

@@ -1,7 +1,7 @@
 """What the task operations take and answer."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -21,9 +21,10 @@ from towline.core.base.models import (
 from towline.core.conversation.inbox.delivery import InboxItem
 from towline.core.conversation.threads.threads import ThreadRef
 from towline.core.tasks.config import MAX_CLAIM_SECONDS, MIN_CLAIM_SECONDS
-from towline.core.tasks.rows import TaskState
+from towline.core.tasks.rows import OPEN, TaskState
 
 MAX_AFTER = 100
+MAX_PRIORITY = 1_000
 MAX_LABOUR = 1_000_000
 
 After = Annotated[list[Id], Field(max_length=MAX_AFTER)]
@@ -47,6 +48,10 @@ class CreateTask(Input):
     """Tasks with one key are the same work. Without one, the title and thread decide."""
     project: Name | None = None
     """A label for budgets and reports."""
+    priority: int = Field(default=0, ge=-MAX_PRIORITY, le=MAX_PRIORITY)
+    """Higher ones are taken first."""
+    max_usd: UsdAmount | None = Field(default=None, gt=0)
+    """When it has cost this much, its work is halted and its maker is asked whether to go on."""
 
 
 class TaskSummary(Output):
@@ -54,13 +59,17 @@ class TaskSummary(Output):
     title: str
     state: TaskState
     why: str | None
-    """Why it is waiting, or why it failed or was cancelled."""
+    """Why it is waiting or set aside, or why it failed or was cancelled."""
     assignee: str | None
     taken_by: str | None
     """Who has it, or who ended it by finishing or failing."""
     taken_by_label: str | None
     claim_expires_at: datetime | None
     estimate_usd: Usd
+    cost_usd: Usd
+    """What it has cost so far, over all its tries."""
+    max_usd: Usd | None
+    priority: int
     project: str | None
     thread: int | None
     after: list[int]
@@ -86,7 +95,7 @@ class TaskCreated(Output):
 
 class TakeTask(Waitable):
     task_id: Id | None = None
-    """This one. Without it, the oldest that you may take and the budget admits."""
+    """This one. Without it, the first that you may take and the budget admits: by priority, then by age."""
     ttl_seconds: float | None = Field(default=None, ge=MIN_CLAIM_SECONDS, le=MAX_CLAIM_SECONDS)
     """The task returns to the queue if you make no call for this long. The default is 15 minutes."""
 
@@ -95,6 +104,8 @@ class TaskTaken(Output):
     status: Literal["taken"] = "taken"
     task: Task
     ttl_seconds: float
+    resumed: bool = False
+    """You had this task until it was set aside. Go on where you were."""
 
 
 class TaskThrottled(Refusal):
@@ -138,6 +149,11 @@ class EndTask(WhichTask):
     reason: Text | None = None
 
 
+class RetryTask(WhichTask):
+    max_usd: UsdAmount | None = Field(default=None, gt=0)
+    """A new limit on its whole cost. Without one, a task that has reached its limit gets twice its cost."""
+
+
 class AssignTask(WhichTask):
     assignee: Name | None = None
     """An identity or a name. Without one, anyone may take it."""
@@ -156,7 +172,7 @@ class TaskChanged(Output):
 
 
 class ListTasks(Input):
-    states: list[TaskState] = Field(default=["waiting", "ready", "taken"], min_length=1, max_length=6)
+    states: list[TaskState] = Field(default=list(OPEN), min_length=1, max_length=len(get_args(TaskState)))
     """The default is the open ones."""
     agent: Name | None = None
     """Only tasks assigned to, or taken by, this identity or name."""

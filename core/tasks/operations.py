@@ -1,13 +1,14 @@
 """The task operations."""
 
-from towline.core.base.caller import TEAM
-from towline.core.base.errors import Conflict
+from towline.core.base.caller import TEAM, Role
+from towline.core.base.errors import Conflict, Forbidden, Invalid
+from towline.core.base.units import nanos_as_dollars, to_nanos
 from towline.core.conversation.inbox.delivery import notify, unread
 from towline.core.identity.trust import authority_of
-from towline.core.ledger.promises import assign_promise, close_promise, open_promise, release_hold
+from towline.core.ledger.promises import assign_promise, close_promise, cost_of, open_promise, release_hold
 from towline.core.registry import read, write
 from towline.core.store.transaction import Tx
-from towline.core.tasks import creating, dependencies, taking
+from towline.core.tasks import creating, dependencies, interruptions, taking
 from towline.core.tasks.lifecycle import UNTAKEN, as_of_now, queued_state, report, save, stored
 from towline.core.tasks.models import (
     AssignTask,
@@ -16,6 +17,7 @@ from towline.core.tasks.models import (
     FinishTask,
     ListTasks,
     NoTask,
+    RetryTask,
     SetAfter,
     TakeTask,
     Task,
@@ -29,7 +31,7 @@ from towline.core.tasks.models import (
     WhichTask,
 )
 from towline.core.tasks.rights import current, known_agent, lane_of, steerable, visible
-from towline.core.tasks.rows import TaskRow
+from towline.core.tasks.rows import OPEN, WITH_AN_AGENT, TaskRow
 from towline.core.tasks.views import describe_state, listing, view
 
 
@@ -48,6 +50,8 @@ def _expect(task: TaskRow, states: tuple[str, ...], verb: str) -> None:
 def _own(tx: Tx, task_id: int, outcome: str) -> TaskRow:
     """The task that the caller took last. Its claim may have expired, as long as nobody has taken over."""
     task = current(tx, task_id)
+    if task.taken_by == tx.caller.id and task.state in ("needs_input", "halted", "stopped"):
+        _expect(task, ("taken",), "ended yet")
     if task.taken_by != tx.caller.id or task.state not in ("taken", "ready", outcome):
         raise Conflict(
             f"{describe_state(task)}, and you have no claim on it. Leave it, or take it first.",
@@ -62,7 +66,7 @@ def _because(reason: str | None) -> str:
 
 
 def _tell_taker(tx: Tx, task: TaskRow, verb: str) -> None:
-    if task.state == "taken" and task.taken_by and task.taken_by != tx.caller.id:
+    if task.state in ("taken", "needs_input") and task.taken_by and task.taken_by != tx.caller.id:
         notify(
             tx,
             task.taken_by,
@@ -120,19 +124,19 @@ def fail(tx: Tx, args: EndTask) -> TaskChanged:
 def hand_back(tx: Tx, args: EndTask) -> TaskChanged:
     """Return a taken task to the queue, unfinished. Its taker, its maker and operators may."""
     task = steerable(tx, args.task_id, or_taker=True)
-    _expect(task, ("taken",), "handed back")
+    _expect(task, WITH_AN_AGENT, "handed back")
     _tell_taker(tx, task, "took back")
     release_hold(tx, task.id)
     text = f"{tx.caller.label} put task {task.id} back in the queue{_because(args.reason)}"
     report(tx, task, "task.returned", text, agent=task.taken_by, expired=False)
-    return TaskChanged(task=view(tx, save(tx, task, state="ready", **UNTAKEN)))
+    return TaskChanged(task=view(tx, save(tx, task, state="ready", outcome=None, **UNTAKEN)))
 
 
 @write("tasks.cancel", TEAM)
 def cancel(tx: Tx, args: EndTask) -> TaskChanged:
     """Withdraw an open task, and tell its taker. Its maker and operators may."""
     task = steerable(tx, args.task_id)
-    _expect(task, ("waiting", "ready", "taken"), "cancelled")
+    _expect(task, OPEN, "cancelled")
     _tell_taker(tx, task, "cancelled")
     close_promise(tx, task.id, None)
     report(tx, task, "task.cancelled", f"{tx.caller.label} cancelled task {task.id}{_because(args.reason)}")
@@ -140,10 +144,26 @@ def cancel(tx: Tx, args: EndTask) -> TaskChanged:
 
 
 @write("tasks.retry", TEAM)
-def retry(tx: Tx, args: WhichTask) -> TaskChanged:
-    """Put a failed or cancelled task back in the queue. Its maker and operators may."""
-    task = steerable(tx, args.task_id)
-    _expect(task, ("failed", "cancelled"), "retried")
+def retry(tx: Tx, args: RetryTask) -> TaskChanged:
+    """Put a failed or cancelled task back in the queue, or let one go on that was stopped or is at its limit.
+
+    Its maker and operators may.
+    """
+    task = steerable(tx, args.task_id, or_takers_owner=True)
+    at_its_limit = interruptions.past_its_max(tx, task) is not None
+    if not (at_its_limit and task.state in ("taken", "needs_input")):
+        _expect(task, ("failed", "cancelled", "stopped"), "retried")
+    if (
+        task.state in WITH_AN_AGENT
+        and tx.caller.role is Role.AGENT
+        and (task.state == "stopped" or task.taken_by == tx.caller.id)
+    ):
+        raise Forbidden(f"Only a person can let task {task.id} go on.")
+    if at_its_limit or args.max_usd:
+        steerable(tx, task.id)
+        task = task._replace(max_nanos=_new_limit(tx, task, args))
+    if task.state in WITH_AN_AGENT:
+        return TaskChanged(task=view(tx, interruptions.let_go_on(tx, task)))
     if twin := creating.open_twin(tx, task.key_digest, task.title_digest):
         raise Conflict(f"The same work is already open as task {twin.id}.", code="exists", task_id=twin.id)
     open_promise(tx, task.id, task.estimate_nanos, task.project)
@@ -153,6 +173,14 @@ def retry(tx: Tx, args: WhichTask) -> TaskChanged:
     )
     task = save(tx, task, state=queued_state(tx, task.id), outcome=None, expiries=0, **UNTAKEN)
     return TaskChanged(task=view(tx, task))
+
+
+def _new_limit(tx: Tx, task: TaskRow, args: RetryTask) -> int:
+    cost = cost_of(tx, task.id)
+    limit = to_nanos(args.max_usd) if args.max_usd else interruptions.next_max(tx, task)
+    if limit <= cost:
+        raise Invalid(f"Task {task.id} has already cost {nanos_as_dollars(cost)}. Give a limit above that.")
+    return limit
 
 
 @write("tasks.assign", TEAM)
@@ -166,7 +194,7 @@ def assign(tx: Tx, args: AssignTask) -> TaskChanged:
             assignee = known_agent(tx, args.assignee, authority, task.channel)
     assign_promise(tx, task.id, assignee)
     report(tx, task, "task.assigned", None, assignee=assignee)
-    lane = lane_of(assignee, task.authority, task.channel, task.project)
+    lane = lane_of(assignee, task.authority, task.channel, task.project, task.priority)
     return TaskChanged(task=view(tx, save(tx, task, assignee=assignee, lane=lane)))
 
 

@@ -9,15 +9,18 @@ from towline.core.conversation.inbox import routing
 from towline.core.conversation.inbox.mentions import normal
 from towline.core.conversation.threads.channels import find_channel, may_use
 from towline.core.conversation.threads.messages import author_of
+from towline.core.identity.lookup import find_agent
 from towline.core.identity.trust import EVERYONES, UNOWNED_ONLY, may_instruct, reaches
 from towline.core.store.transaction import Tx
 from towline.core.tasks.lifecycle import find_task, settle
-from towline.core.tasks.rows import QueuedTask, TaskRow
+from towline.core.tasks.rows import WITH_AN_AGENT, QueuedTask, TaskRow
 
 
-def lane_of(assignee: str | None, authority: str, channel: str | None, project: str | None) -> str:
-    """All that decides who may take a task and which budgets apply, so one task can stand for its lane."""
-    return lanes_for(assignee)[0] + json.dumps([authority, channel, project], ensure_ascii=False)
+def lane_of(
+    assignee: str | None, authority: str, channel: str | None, project: str | None, priority: int
+) -> str:
+    """Who may take a task, how soon, and which budgets apply, so one task can stand for its lane."""
+    return lanes_for(assignee)[0] + json.dumps([authority, channel, project, priority], ensure_ascii=False)
 
 
 def lanes_for(assignee: str | None) -> tuple[str, str]:
@@ -70,16 +73,27 @@ def current(tx: Tx, task_id: int) -> TaskRow:
     return settle(tx, visible(tx, task_id))
 
 
-def steerable(tx: Tx, task_id: int, *, or_taker: bool = False) -> TaskRow:
+def steerable(tx: Tx, task_id: int, *, or_taker: bool = False, or_takers_owner: bool = False) -> TaskRow:
     """A task that the caller made, or that an agent made whom the caller commands."""
     task, caller = current(tx, task_id), tx.caller
     owner = None if task.authority == UNOWNED_ONLY else task.authority
     if (
         caller.role in (Role.OPERATOR, Role.SYSTEM)
         or caller.id == task.creator
-        or (or_taker and task.state == "taken" and task.taken_by == caller.id)
+        or (or_taker and task.state in ("taken", "needs_input", "halted") and task.taken_by == caller.id)
+        or (or_takers_owner and task.state in WITH_AN_AGENT and _owns_its_taker(tx, task))
         or (task.creator_token_id is not None and caller.token_id == task.creator_token_id)
         or (task.creator_token_id is not None and caller.slack_user and may_instruct(caller, owner))
     ):
         return task
     raise Forbidden(f"Task {task_id} is not yours to change. Ask {task.creator_label}, or an operator.")
+
+
+def stoppable(tx: Tx, task_id: int) -> TaskRow:
+    """A task that the caller may steer, or that an agent of the caller's has."""
+    return steerable(tx, task_id, or_takers_owner=True)
+
+
+def _owns_its_taker(tx: Tx, task: TaskRow) -> bool:
+    agent = find_agent(tx, task.taken_by) if task.taken_by else None
+    return bool(agent and agent.owner and agent.owner == tx.caller.slack_user)

@@ -2,7 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-TaskState = Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]
+TaskState = Literal[
+    "waiting", "ready", "taken", "needs_input", "halted", "stopped", "done", "failed", "cancelled"
+]
+WITH_AN_AGENT: tuple[TaskState, ...] = ("taken", "needs_input", "halted", "stopped")
+OPEN: tuple[TaskState, ...] = ("waiting", "ready", *WITH_AN_AGENT)
 
 
 class TaskRow(NamedTuple):
@@ -34,6 +38,8 @@ class TaskRow(NamedTuple):
     claim_expires_at: int | None
     expiries: int
     outcome: str | None
+    priority: int
+    max_nanos: int | None
 
 
 class QueuedTask(NamedTuple):
@@ -47,3 +53,4 @@ class QueuedTask(NamedTuple):
     creator_label: str
     project: str | None
     estimate_nanos: int
+    priority: int

@@ -35,19 +35,26 @@ tasks = Table(
     Column("claim_ttl", Int),
     Column("claim_expires_at", Int),
     Column("expiries", Int, nullable=False),
+    # Its result, or why it ended or was set aside.
     Column("outcome", Str),
+    Column("priority", Int, nullable=False, server_default="0"),
+    Column("max_nanos", Int),
     Index(None, "state", "id"),
     partial_index("ready_in", "id", where="ready_in IS NOT NULL"),
     partial_index("ready_in", "estimate_nanos", "id", where="ready_in IS NOT NULL"),
     partial_index("claim_expires_at", where="claim_expires_at IS NOT NULL"),
-    partial_index("taken_by", where="claim_expires_at IS NOT NULL"),
+    partial_index("taken_by", where="ended_at IS NULL"),
     partial_index("after_idle", where="awaits_idle"),
     partial_index("key_digest", where="ended_at IS NULL", unique=True),
     partial_index("title_digest", where="ended_at IS NULL"),
-    CheckConstraint("state IN ('waiting', 'ready', 'taken', 'done', 'failed', 'cancelled')", name="state"),
-    CheckConstraint("(state = 'taken') = (claim_expires_at IS NOT NULL)", name="claim"),
+    CheckConstraint(
+        "state IN ('waiting', 'ready', 'taken', 'needs_input', 'halted', 'stopped', "
+        "'done', 'failed', 'cancelled')",
+        name="state",
+    ),
+    CheckConstraint("(state IN ('taken', 'halted')) = (claim_expires_at IS NOT NULL)", name="claim"),
     CheckConstraint("(state = 'ready') = (ready_in IS NOT NULL)", name="ready"),
-    CheckConstraint("(state IN ('waiting', 'ready', 'taken')) = (ended_at IS NULL)", name="ended"),
+    CheckConstraint("(state IN ('done', 'failed', 'cancelled')) = (ended_at IS NOT NULL)", name="ended"),
 )
 
 task_dependencies = Table(

@@ -2,19 +2,19 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
-from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
 from towline.core.base.clock import DAY, SECOND, to_datetime
 from towline.core.conversation.threads.threads import join_thread
-from towline.core.ledger.promises import admit, urgent_tasks
+from towline.core.ledger.promises import admit, cost_of, urgent_tasks
 from towline.core.ledger.throttle.gate import Admission
 from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 from towline.core.tasks.config import TasksConfig
 from towline.core.tasks.dependencies import queue_topic, task_topic
+from towline.core.tasks.interruptions import tasks_of
 from towline.core.tasks.lifecycle import find_task, report, save, settle_expired, stored
 from towline.core.tasks.models import NoTask, TakeTask, TaskTaken, TaskThrottled
 from towline.core.tasks.rights import assignees_of, current, lanes_for, may_see, obstacle
@@ -61,7 +61,7 @@ def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
     task = current(tx, args.task_id)
     if reason := obstacle(tx, task):
         return NoTask(message=reason)
-    if task.state == "ready":
+    if task.state == "ready" or (task.state == "halted" and task.taken_by == tx.caller.id):
         return _first_admitted(tx, [task], ttl, [task_topic(task.id)])
     if task.ended_at is None and task.taken_by != tx.caller.id:
         tx.wait_for(task_topic(task.id), retry_at=task.claim_expires_at)
@@ -69,7 +69,11 @@ def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
 
 
 def _candidates(tx: Tx) -> Iterator[TaskRow | QueuedTask]:
-    """What the caller may take: the urgent, then the oldest. It goes on only when the budget refuses one."""
+    """What the caller may take: its halted tasks, the urgent, then by priority and age.
+
+    It goes on only when the budget refuses one.
+    """
+    yield from _halted(tx)
     lanes = [
         _lane(tx, head)
         for start, end in map(lanes_for, assignees_of(tx.caller))
@@ -81,10 +85,32 @@ def _candidates(tx: Tx) -> Iterator[TaskRow | QueuedTask]:
         if urgent and urgent.state == "ready" and _is_for_caller(tx, urgent):
             yield urgent
     refused: dict[str | None, int] = {}
-    for task in heapq.merge(*lanes, key=attrgetter("id")):
+    for task in heapq.merge(*lanes, key=lambda task: (-task.priority, task.id)):
         if task.estimate_nanos < refused.get(task.project, 2**63):
             yield task
             refused[task.project] = task.estimate_nanos
+
+
+def _halted(tx: Tx) -> list[TaskRow]:
+    return [task for task in tasks_of(tx, tx.caller.id) if task.state == "halted"]
+
+
+def resume_halted(tx: Tx) -> TaskRow | None:
+    """Give the caller back its halted task, if there is room. Else a wait ends when there may be."""
+    topics = [queue_topic(tx.caller.id)]
+    if not (halted := _halted(tx)):
+        if tx.may_wait:
+            tx.wait_for(*topics)
+        return None
+    answer = _first_admitted(tx, halted, halted[0].claim_ttl or PERSON_CLAIM, topics)
+    return stored(tx, answer.task.task_id) if isinstance(answer, TaskTaken) else None
+
+
+def _still_to_spend(tx: Tx, task: TaskRow | QueuedTask) -> int:
+    """A halted task goes on where it was, so it needs room only for the rest of its estimate."""
+    if isinstance(task, TaskRow) and task.state == "halted":
+        return max(0, task.estimate_nanos - cost_of(tx, task.id))
+    return task.estimate_nanos
 
 
 def _is_for_caller(tx: Tx, task: TaskRow | QueuedTask) -> bool:
@@ -104,7 +130,7 @@ def _first_admitted(
 ) -> TaskTaken | TaskThrottled | NoTask:
     refused: list[tuple[int, Admission]] = []
     for task in candidates:
-        admission = admit(tx, task.id, task.estimate_nanos, task.project, tx.now + ttl)
+        admission = admit(tx, task.id, _still_to_spend(tx, task), task.project, tx.now + ttl)
         if admission.allowed:
             return _claim(tx, task.id, ttl)
         refused.append((task.id, admission))
@@ -126,10 +152,13 @@ def _first_admitted(
 
 def _claim(tx: Tx, task_id: int, ttl: int) -> TaskTaken:
     caller, task = tx.caller, stored(tx, task_id)
-    waited = tx.now - task.changed_at
+    waited, resumed = tx.now - task.changed_at, task.state == "halted"
     claim = {"taken_by": caller.id, "taken_by_label": caller.label, "claim_ttl": ttl}
     task = save(tx, task, state="taken", claim_expires_at=tx.now + ttl, **claim)
-    report(tx, task, "task.taken", f"{caller.label} took task {task.id}.", waited=waited)
+    if resumed:
+        report(tx, task, "task.resumed", f"{caller.label} goes on with task {task.id}.", agent=caller.id)
+    else:
+        report(tx, task, "task.taken", f"{caller.label} took task {task.id}.", waited=waited)
     if task.thread_id is not None and caller.identity:
         join_thread(tx, task.thread_id, caller.identity)
-    return TaskTaken(task=view(tx, task), ttl_seconds=ttl / SECOND)
+    return TaskTaken(task=view(tx, task), ttl_seconds=ttl / SECOND, resumed=resumed)

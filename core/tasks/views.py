@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, case, func, null, or_, select
 from towline.core.base.clock import to_datetime
 from towline.core.base.units import to_usd
 from towline.core.identity.states import gone_quiet
+from towline.core.ledger.promises import cost_of, costs_of
 from towline.core.store.schema import Str
 from towline.core.store.sql import Query, one_of
 from towline.core.store.transaction import Tx
@@ -30,7 +31,7 @@ class _ChannelCount(NamedTuple):
 _c = tasks.c
 _state_now = case(
     (func.coalesce(_c.claim_expires_at, 2**62) > bindparam("now"), _c.state),
-    (_c.expiries < bindparam("max_returns"), "ready"),
+    ((_c.state == "halted") | (_c.expiries < bindparam("max_returns")), "ready"),
     else_="failed",
 )
 _agent = bindparam("agent", type_=Str)
@@ -66,7 +67,7 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
     agent = args.agent or ""
     agent = agent if ":" in agent else agent.lower()
     chosen = {
-        "stored_states": [*args.states, "taken"],
+        "stored_states": [*args.states, "taken", "halted"],
         "states": args.states,
         "now": tx.now,
         "max_returns": tx.config[TasksConfig].tasks.max_returns,
@@ -80,8 +81,12 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
     earlier = defaultdict(list)
     for edge in edges(tx, [task.id for task in page]):
         earlier[edge.task_id].append(edge)
+    costs = costs_of(tx, [task.id for task in page])
     return Tasks(
-        tasks=[TaskSummary(**_fields(tx, as_of_now(tx, task), earlier[task.id])) for task in page],
+        tasks=[
+            TaskSummary(**_fields(tx, as_of_now(tx, task), earlier[task.id], costs.get(task.id, 0)))
+            for task in page
+        ],
         total=sum(row.tasks for row in counts),
     )
 
@@ -89,17 +94,21 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
 def view(tx: Tx, task: TaskRow) -> Task:
     task = as_of_now(tx, task)
     result = task.outcome if task.state == "done" else None
-    return Task(details=task.details, result=result, **_fields(tx, task, edges(tx, [task.id])))
+    return Task(
+        details=task.details, result=result, **_fields(tx, task, edges(tx, [task.id]), cost_of(tx, task.id))
+    )
 
 
 def describe_state(task: TaskRow) -> str:
-    state = {"taken": f"is taken by {task.taken_by_label}", "failed": "has failed"}.get(
-        task.state, f"is {task.state}"
-    )
+    state = {
+        "taken": f"is taken by {task.taken_by_label}",
+        "failed": "has failed",
+        "needs_input": "needs an answer",
+    }.get(task.state, f"is {task.state}")
     return f"Task {task.id} {state}"
 
 
-def _fields(tx: Tx, task: TaskRow, earlier: list[Edge]) -> dict[str, Any]:
+def _fields(tx: Tx, task: TaskRow, earlier: list[Edge], cost: int) -> dict[str, Any]:
     queued = task.state in ("waiting", "ready")
     return {
         name: getattr(task, name)
@@ -111,6 +120,9 @@ def _fields(tx: Tx, task: TaskRow, earlier: list[Edge]) -> dict[str, Any]:
         "taken_by_label": None if queued else task.taken_by_label,
         "claim_expires_at": task.claim_expires_at and to_datetime(task.claim_expires_at),
         "estimate_usd": to_usd(task.estimate_nanos),
+        "cost_usd": to_usd(cost),
+        "max_usd": task.max_nanos and to_usd(task.max_nanos),
+        "priority": task.priority,
         "thread": task.thread_id,
         "after": [edge.after_id for edge in earlier],
         "created_at": to_datetime(task.created_at),
@@ -119,12 +131,18 @@ def _fields(tx: Tx, task: TaskRow, earlier: list[Edge]) -> dict[str, Any]:
 
 
 def _why(tx: Tx, task: TaskRow, earlier: list[Edge]) -> str | None:
-    if task.state in ("failed", "cancelled"):
+    if task.state == "halted":
+        return f"{task.taken_by_label} goes on with it as soon as the budget has room."
+    if task.state in ("failed", "cancelled", "stopped", "needs_input"):
         reason = task.outcome
         return reason and (reason if len(reason) <= MAX_WHY_CHARS else reason[:MAX_WHY_CHARS] + "…")
     if task.state != "waiting":
         return None
-    stuck = {"failed": ", which failed", "cancelled": ", which was cancelled"}
+    stuck = {
+        "failed": ", which failed",
+        "cancelled": ", which was cancelled",
+        "stopped": ", which was stopped",
+    }
     causes = [f"task {edge.after_id}{stuck.get(edge.state, '')}" for edge in earlier if edge.state != "done"]
     causes += [f"{task.after_idle} to report idle"] * bool(task.awaits_idle)
     advice = " Retry that task, or cancel this one." * any(edge.state in stuck for edge in earlier)

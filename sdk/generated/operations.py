@@ -78,23 +78,47 @@ class Budgets(Group[Driver]):
         return self.request("budgets.list", {})
 
     @driven
-    def remove(self, *, scope: str | None = None) -> Flow[t.BudgetRemoval]:
+    def remove(
+        self,
+        *,
+        scope: str | None = None,
+        window_seconds: int | None = None,
+        period: Literal["day", "week", "month"] | None = None,
+    ) -> Flow[t.BudgetRemoval]:
         """Remove a budget. Its spend stays in the books."""
-        return self.request("budgets.remove", {"scope": scope})
-
-    @driven
-    def set(
-        self, *, scope: str | None = None, limit_usd: float | Decimal | str, window_seconds: int | None = None
-    ) -> Flow[t.BudgetStatus]:
-        """Limit spend over a rolling window. It takes effect at once, for waiting takers too."""
         return self.request(
-            "budgets.set", {"scope": scope, "limit_usd": limit_usd, "window_seconds": window_seconds}
+            "budgets.remove", {"scope": scope, "window_seconds": window_seconds, "period": period}
         )
 
     @driven
-    def status(self, *, scope: str | None = None) -> Flow[t.BudgetStatus]:
-        """How a budget stands. With none set, spend over the last five hours."""
-        return self.request("budgets.status", {"scope": scope})
+    def set(
+        self,
+        *,
+        scope: str | None = None,
+        window_seconds: int | None = None,
+        period: Literal["day", "week", "month"] | None = None,
+        limit_usd: float | Decimal | str,
+    ) -> Flow[t.BudgetStatus]:
+        """Limit spend over a rolling window or a calendar period. It takes effect at once, for waiting
+        takers too."""
+        return self.request(
+            "budgets.set",
+            {"scope": scope, "window_seconds": window_seconds, "period": period, "limit_usd": limit_usd},
+        )
+
+    @driven
+    def status(
+        self,
+        *,
+        scope: str | None = None,
+        window_seconds: int | None = None,
+        period: Literal["day", "week", "month"] | None = None,
+    ) -> Flow[t.BudgetStatus]:
+        """How a budget stands, by default the scope's fullest. With none set, spend over the last five
+        hours."""
+        return self.request(
+            "budgets.status", {"scope": scope, "window_seconds": window_seconds, "period": period}
+        )
 
 
 class Dashboard(Group[Driver]):
@@ -126,7 +150,8 @@ class Fleet(Group[Driver]):
     def pause(
         self, *, agent: str | None = None, reason: str | None = None, duration_seconds: int | None = None
     ) -> Flow[t.OverrideChange]:
-        """Close the gate for the fleet or an agent: no new task or prompt starts. Running work goes on."""
+        """Close the gate for the fleet or an agent: no new task or prompt starts. Running work goes on.
+        Operators may pause any agent, and others their own."""
         return self.request(
             "fleet.pause", {"agent": agent, "reason": reason, "duration_seconds": duration_seconds}
         )
@@ -135,15 +160,18 @@ class Fleet(Group[Driver]):
     def resume(
         self, *, since: str | datetime | None = None, agent: str | None = None
     ) -> Flow[t.OverrideChange]:
-        """End a pause. Waiting takers go on, unless another pause or a budget stops them."""
+        """End a pause. Waiting takers go on, unless another pause or a budget stops them. Operators may
+        end any pause, and others their own."""
         return self.request("fleet.resume", {"since": since, "agent": agent})
 
 
 class Gate(Group[Driver]):
     @driven
-    def check(self, *, estimate_usd: float | Decimal | str | None = None) -> Flow[t.GateAnswer]:
+    def check(
+        self, *, estimate_usd: float | Decimal | str | None = None, model: str | None = None
+    ) -> Flow[t.GateAnswer]:
         """Ask whether the budgets let you start more work now. It reserves nothing; taking a task does."""
-        return self.request("gate.check", {"estimate_usd": estimate_usd})
+        return self.request("gate.check", {"estimate_usd": estimate_usd, "model": model})
 
 
 class Hooks(Group[Driver]):
@@ -603,7 +631,7 @@ class Spend(Group[Driver]):
     def series(
         self, *, scope: str | None = None, period_seconds: int | None = None, points: int | None = None
     ) -> Flow[t.SpendSeries]:
-        """Spend over time, and the rolling window's total beside the limit."""
+        """Spend over time, and the total that the scope's fullest budget counts, beside its limit."""
         return self.request(
             "spend.series", {"scope": scope, "period_seconds": period_seconds, "points": points}
         )
@@ -654,6 +682,8 @@ class Tasks(Group[Driver]):
         thread: int | str | None = None,
         key: str | None = None,
         project: str | None = None,
+        priority: int | None = None,
+        max_usd: float | Decimal | str | None = None,
     ) -> Flow[t.TaskCreated]:
         """Add work for exactly one agent to take. If the same work is already open, you get that task
         instead."""
@@ -669,6 +699,8 @@ class Tasks(Group[Driver]):
                 "thread": thread,
                 "key": key,
                 "project": project,
+                "priority": priority,
+                "max_usd": max_usd,
             },
         )
 
@@ -699,7 +731,12 @@ class Tasks(Group[Driver]):
     def list(
         self,
         *,
-        states: Sequence[Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]] | None = None,
+        states: Sequence[
+            Literal[
+                "waiting", "ready", "taken", "needs_input", "halted", "stopped", "done", "failed", "cancelled"
+            ]
+        ]
+        | None = None,
         agent: str | None = None,
         newest_first: bool | None = None,
         limit: int | None = None,
@@ -718,9 +755,10 @@ class Tasks(Group[Driver]):
         )
 
     @driven
-    def retry(self, *, task_id: int) -> Flow[t.TaskChanged]:
-        """Put a failed or cancelled task back in the queue. Its maker and operators may."""
-        return self.request("tasks.retry", {"task_id": task_id})
+    def retry(self, *, task_id: int, max_usd: float | Decimal | str | None = None) -> Flow[t.TaskChanged]:
+        """Put a failed or cancelled task back in the queue, or let one go on that was stopped or is at
+        its limit. Its maker and operators may."""
+        return self.request("tasks.retry", {"task_id": task_id, "max_usd": max_usd})
 
     @driven
     def set_after(

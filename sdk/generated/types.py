@@ -93,6 +93,7 @@ class BudgetStatus(TypedDict):
     held_usd: str
     limit_usd: str | None
     window_seconds: int
+    period: Literal["day", "week", "month"] | None
     resumes_at: str | None
     burn_usd_per_hour: str
     note: str | None
@@ -390,6 +391,7 @@ class Override(TypedDict):
     operator: str
     since: str
     until: str | None
+    owner: str | None
 
 
 class OverrideChange(TypedDict):
@@ -732,6 +734,7 @@ class SpendSeries(TypedDict):
     scope: str
     limit_usd: str | None
     window_seconds: int
+    period: Literal["day", "week", "month"] | None
     points: list[SpendPoint]
 
 
@@ -756,13 +759,18 @@ class StopVerdict(TypedDict):
 class Task(TypedDict):
     task_id: int
     title: str
-    state: Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]
+    state: Literal[
+        "waiting", "ready", "taken", "needs_input", "halted", "stopped", "done", "failed", "cancelled"
+    ]
     why: str | None
     assignee: str | None
     taken_by: str | None
     taken_by_label: str | None
     claim_expires_at: str | None
     estimate_usd: str
+    cost_usd: str
+    max_usd: str | None
+    priority: int
     project: str | None
     thread: int | None
     after: list[int]
@@ -795,13 +803,18 @@ class TaskDone(TypedDict):
 class TaskSummary(TypedDict):
     task_id: int
     title: str
-    state: Literal["waiting", "ready", "taken", "done", "failed", "cancelled"]
+    state: Literal[
+        "waiting", "ready", "taken", "needs_input", "halted", "stopped", "done", "failed", "cancelled"
+    ]
     why: str | None
     assignee: str | None
     taken_by: str | None
     taken_by_label: str | None
     claim_expires_at: str | None
     estimate_usd: str
+    cost_usd: str
+    max_usd: str | None
+    priority: int
     project: str | None
     thread: int | None
     after: list[int]
@@ -816,6 +829,7 @@ class TaskTaken(TypedDict):
     status: Literal["taken"]
     task: Task
     ttl_seconds: float
+    resumed: bool
 
 
 class TaskThrottled(TypedDict):

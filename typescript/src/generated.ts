@@ -135,7 +135,7 @@ export interface Broken {
 }
 
 export interface BudgetList {
-  /** The fleet comes first, even with no budget set. */
+  /** The fleet comes first, even with no budget set. A scope's fullest budget is its first. */
   budgets: Array<BudgetStatus>;
   /** The pauses and bypasses in force. */
   overrides: Array<Override>;
@@ -155,7 +155,10 @@ export interface BudgetStatus {
   held_usd: string;
   /** Null where no budget is set. */
   limit_usd: string | null;
+  /** Of a calendar period, only its usual length. */
   window_seconds: number;
+  /** Null for a rolling window. */
+  period: "day" | "week" | "month" | null;
   /** At the cap, when the gate opens if nothing more is spent. */
   resumes_at: string | null;
   /** What the last hour cost. */
@@ -218,6 +221,8 @@ export interface ChartSpend {
 export interface CheckGate {
   /** What the work is expected to cost. */
   estimate_usd?: number | string | null;
+  /** The model that it will use, if budgets for models should be checked too. */
+  model?: string | null;
 }
 
 export interface CheckLease {
@@ -302,6 +307,10 @@ export interface CreateTask {
   key?: string | null;
   /** A label for budgets and reports. */
   project?: string | null;
+  /** Higher ones are taken first. */
+  priority?: number;
+  /** When it has cost this much, its work is halted and its maker is asked whether to go on. */
+  max_usd?: number | string | null;
 }
 
 export interface CreateToken {
@@ -655,7 +664,7 @@ export interface ListSources {
 
 export interface ListTasks {
   /** The default is the open ones. */
-  states?: Array<"waiting" | "ready" | "taken" | "done" | "failed" | "cancelled">;
+  states?: Array<"waiting" | "ready" | "taken" | "needs_input" | "halted" | "stopped" | "done" | "failed" | "cancelled">;
   /** Only tasks assigned to, or taken by, this identity or name. */
   agent?: string | null;
   newest_first?: boolean;
@@ -717,6 +726,8 @@ export interface Override {
   operator: string;
   since: string;
   until: string | null;
+  /** Of a pause by an owner: the person whose agents it covers. */
+  owner: string | null;
 }
 
 export interface OverrideChange {
@@ -1082,6 +1093,12 @@ export interface Resume {
   agent?: string | null;
 }
 
+export interface RetryTask {
+  task_id: number;
+  /** A new limit on its whole cost. Without one, a task that has reached its limit gets twice its cost. */
+  max_usd?: number | string | null;
+}
+
 export interface SeriesBatch {
   /** For a caller that has no project of its own. */
   project?: string | null;
@@ -1100,11 +1117,13 @@ export interface SetAfter {
 }
 
 export interface SetBudget {
-  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID` or `project:NAME`. */
+  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for the models with that text in their names. */
   scope?: string | null;
-  limit_usd: number | string;
-  /** How far back spend counts. A new budget gets 18000, and an existing one keeps its own. */
+  /** How far back spend counts. A scope can have a budget for each window and period. */
   window_seconds?: number | null;
+  /** Instead of a rolling window: the day, week or month of the calendar, in the config's time zone. */
+  period?: "day" | "week" | "month" | null;
+  limit_usd: number | string;
 }
 
 export interface SetPriority {
@@ -1257,6 +1276,7 @@ export interface SpendSeries {
   scope: string;
   limit_usd: string | null;
   window_seconds: number;
+  period: "day" | "week" | "month" | null;
   /** At equal steps, ending now. */
   points: Array<SpendPoint>;
 }
@@ -1285,7 +1305,7 @@ export interface StopVerdict {
 export interface TakeTask {
   /** How long to wait for a better answer. */
   wait_seconds?: number;
-  /** This one. Without it, the oldest that you may take and the budget admits. */
+  /** This one. Without it, the first that you may take and the budget admits: by priority, then by age. */
   task_id?: number | null;
   /** The task returns to the queue if you make no call for this long. The default is 15 minutes. */
   ttl_seconds?: number | null;
@@ -1294,8 +1314,8 @@ export interface TakeTask {
 export interface Task {
   task_id: number;
   title: string;
-  state: "waiting" | "ready" | "taken" | "done" | "failed" | "cancelled";
-  /** Why it is waiting, or why it failed or was cancelled. */
+  state: "waiting" | "ready" | "taken" | "needs_input" | "halted" | "stopped" | "done" | "failed" | "cancelled";
+  /** Why it is waiting or set aside, or why it failed or was cancelled. */
   why: string | null;
   assignee: string | null;
   /** Who has it, or who ended it by finishing or failing. */
@@ -1304,6 +1324,10 @@ export interface Task {
   claim_expires_at: string | null;
   /** US dollars, as a decimal string */
   estimate_usd: string;
+  /** What it has cost so far, over all its tries. */
+  cost_usd: string;
+  max_usd: string | null;
+  priority: number;
   project: string | null;
   thread: number | null;
   after: Array<number>;
@@ -1337,8 +1361,8 @@ export interface TaskDone {
 export interface TaskSummary {
   task_id: number;
   title: string;
-  state: "waiting" | "ready" | "taken" | "done" | "failed" | "cancelled";
-  /** Why it is waiting, or why it failed or was cancelled. */
+  state: "waiting" | "ready" | "taken" | "needs_input" | "halted" | "stopped" | "done" | "failed" | "cancelled";
+  /** Why it is waiting or set aside, or why it failed or was cancelled. */
   why: string | null;
   assignee: string | null;
   /** Who has it, or who ended it by finishing or failing. */
@@ -1347,6 +1371,10 @@ export interface TaskSummary {
   claim_expires_at: string | null;
   /** US dollars, as a decimal string */
   estimate_usd: string;
+  /** What it has cost so far, over all its tries. */
+  cost_usd: string;
+  max_usd: string | null;
+  priority: number;
   project: string | null;
   thread: number | null;
   after: Array<number>;
@@ -1361,6 +1389,8 @@ export interface TaskTaken {
   status: "taken";
   task: Task;
   ttl_seconds: number;
+  /** You had this task until it was set aside. Go on where you were. */
+  resumed: boolean;
 }
 
 export interface TaskThrottled {
@@ -1488,8 +1518,12 @@ export interface VoidSpend {
 }
 
 export interface WhichBudget {
-  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID` or `project:NAME`. */
+  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for the models with that text in their names. */
   scope?: string | null;
+  /** How far back spend counts. A scope can have a budget for each window and period. */
+  window_seconds?: number | null;
+  /** Instead of a rolling window: the day, week or month of the calendar, in the config's time zone. */
+  period?: "day" | "week" | "month" | null;
 }
 
 export interface WhichTask {
@@ -1517,17 +1551,17 @@ export interface Operations {
   "budgets.list": { input: Nothing; output: BudgetList };
   /** Remove a budget. Its spend stays in the books. */
   "budgets.remove": { input: WhichBudget; output: BudgetRemoval };
-  /** Limit spend over a rolling window. It takes effect at once, for waiting takers too. */
+  /** Limit spend over a rolling window or a calendar period. It takes effect at once, for waiting takers too. */
   "budgets.set": { input: SetBudget; output: BudgetStatus };
-  /** How a budget stands. With none set, spend over the last five hours. */
+  /** How a budget stands, by default the scope's fullest. With none set, spend over the last five hours. */
   "budgets.status": { input: WhichBudget; output: BudgetStatus };
   /** Make a link that signs a browser in to the dashboard as you. It works once, for five minutes. */
   "dashboard.link": { input: Nothing; output: DashboardLink };
   /** Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one. */
   "events.list": { input: Follow; output: Events };
-  /** Close the gate for the fleet or an agent: no new task or prompt starts. Running work goes on. */
+  /** Close the gate for the fleet or an agent: no new task or prompt starts. Running work goes on. Operators may pause any agent, and others their own. */
   "fleet.pause": { input: Pause; output: OverrideChange };
-  /** End a pause. Waiting takers go on, unless another pause or a budget stops them. */
+  /** End a pause. Waiting takers go on, unless another pause or a budget stops them. Operators may end any pause, and others their own. */
   "fleet.resume": { input: Resume; output: OverrideChange };
   /** Ask whether the budgets let you start more work now. It reserves nothing; taking a task does. */
   "gate.check": { input: CheckGate; output: GateAnswer };
@@ -1595,7 +1629,7 @@ export interface Operations {
   "spend.report": { input: ReportSpend; output: SpendReport };
   /** Price a model's estimated usage again, once the config or the price list has its price. */
   "spend.reprice": { input: Reprice; output: Corrected };
-  /** Spend over time, and the rolling window's total beside the limit. */
+  /** Spend over time, and the total that the scope's fullest budget counts, beside its limit. */
   "spend.series": { input: ChartSpend; output: SpendSeries };
   /** Take a wrongly reported response out of the totals. Reporting it again does not bring it back. */
   "spend.void": { input: VoidSpend; output: Corrected };
@@ -1617,8 +1651,8 @@ export interface Operations {
   "tasks.hand_back": { input: EndTask; output: TaskChanged };
   /** List tasks, by default the open ones, oldest first. A task that is waiting says why. */
   "tasks.list": { input: ListTasks; output: Tasks };
-  /** Put a failed or cancelled task back in the queue. Its maker and operators may. */
-  "tasks.retry": { input: WhichTask; output: TaskChanged };
+  /** Put a failed or cancelled task back in the queue, or let one go on that was stopped or is at its limit. Its maker and operators may. */
+  "tasks.retry": { input: RetryTask; output: TaskChanged };
   /** Change what this task waits for. A cycle is refused. Its maker and operators may. */
   "tasks.set_after": { input: SetAfter; output: TaskChanged };
   /** Claim a task, if the budget admits it. It stays yours while you keep making calls of any kind. End it with tasks.done, tasks.fail or tasks.hand_back. */

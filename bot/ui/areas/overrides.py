@@ -82,7 +82,8 @@ async def bypass(interaction: Interaction, parser: Parser) -> Reply:
 
 
 @routes.command(
-    "Agents", {"pause fleet|AGENT [2h] [REASON]": "start nothing new; running work goes on (operators)"}
+    "Agents",
+    {"pause fleet|AGENT [2h] [REASON]": "start nothing new; running work goes on (its owner, operators)"},
 )
 async def pause(interaction: Interaction, parser: Parser) -> Reply:
     interaction.require(overrides.pause)
@@ -95,7 +96,7 @@ async def pause(interaction: Interaction, parser: Parser) -> Reply:
     return _changed(await interaction.call(overrides.pause, args))
 
 
-@routes.command("Agents", {"resume [fleet|AGENT]": "end a pause (operators)"}, "unpause")
+@routes.command("Agents", {"resume [fleet|AGENT]": "end a pause (its owner, operators)"}, "unpause")
 async def resume(interaction: Interaction, parser: Parser) -> Reply:
     agent = _read_agent(parser) if parser.left else None
     parser.end()
@@ -205,13 +206,17 @@ def _override_row(interaction: Interaction, override: Override) -> Block:
         since=override.since.isoformat(),
     )
     text = f"{':double_vertical_bar:' if is_pause else ':unlock:'} {_override_text(override)}"
-    return section(text, ending if interaction.may(overrides.resume) else None)
+    may_end = interaction.may(overrides.end_bypass) or (
+        override.owner and override.owner == interaction.caller.slack_user
+    )
+    return section(text, ending if may_end else None)
 
 
 def _override_text(override: Override, show_name: Callable[[str], str] = code) -> str:
     kind, key = split(override.target)
     whom = "the fleet" if override.target == FLEET else f"{kind} {show_name(key)}"
     did = "paused" if override.kind == "pause" else "bypassed the budget for"
+    whom = f"their {whom}" if override.owner else whom
     until = f" until {when(override.until)}" if override.until else ""
     return f"{words(override.operator)} {did} {whom}{until}{because(override.reason)}"
 

@@ -20,6 +20,7 @@ from towline.core.tasks.models import (
     EndTask,
     FinishTask,
     ListTasks,
+    RetryTask,
     SetAfter,
     TakeTask,
     TaskSummary,
@@ -170,7 +171,7 @@ async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Pars
             operation = {"cancel": tasks.cancel, "fail": tasks.fail, "handback": tasks.hand_back}[verb]
             await interaction.call(operation, EndTask(task_id=task_id, reason=parser.reason() or None))
         case "retry":
-            await interaction.call(tasks.retry, which)
+            await interaction.call(tasks.retry, RetryTask(task_id=task_id))
         case "assign" | "unassign":
             parser.accept("to")
             assignee = parser.agent() if verb == "assign" else None

@@ -25,11 +25,12 @@ from towline.core.base.models import Nothing, Output, Usd
 from towline.core.base.units import format_usd, to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.journal import HELD, MOVES, WAITING, wide_total, widen
-from towline.core.ledger.rows import Book
+from towline.core.ledger.rows import Book, BudgetRow
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.tables import budgets, entries, parties, promises
 from towline.core.ledger.tables import sums as sums_table
-from towline.core.ledger.throttle.balance import DEFAULT_WINDOW_SECONDS, counted, spent_in, window_start
+from towline.core.ledger.throttle.balance import counted, spent_in, window_of
+from towline.core.ledger.throttle.windows import Window
 from towline.core.ledger.wording import scope_words
 from towline.core.registry import read
 from towline.core.store.schema import Int
@@ -53,11 +54,6 @@ class _Moved(NamedTuple):
     entries: int
 
 
-class _Window(NamedTuple):
-    scope: str
-    window_seconds: int
-
-
 class _WrongSlot(NamedTuple):
     dimension: str
     size: int
@@ -68,7 +64,7 @@ class _WrongSlot(NamedTuple):
 _e = entries.c
 _move = _e.book, _e.kind, _e.debit, _e.credit
 _MOVED = Query(select(*_move, *wide_total(_e.amount), func.count().label("entries")).group_by(*_move), _Moved)
-_BUDGETS = Query(select(budgets.c.scope, budgets.c.window_seconds), _Window)
+_BUDGETS = Query(select(budgets), BudgetRow)
 _first = func.coalesce(_e.corrects, _e.id)
 _OVERDRAWN = Query(
     select(_first.label("id"))
@@ -192,9 +188,10 @@ def _disagreements(tx: Tx) -> Iterator[str]:
             whose = f"{row.dimension} {row.key}".strip()
             slot = f"{row.size / SECOND:g} seconds from {to_datetime(row.start)}"
             yield f"The sum for {whose} over the {slot} differs from the journal."
-    for scope, window in ({FLEET: DEFAULT_WINDOW_SECONDS} | dict(tx.all(_BUDGETS))).items():
-        dimension, key = split(scope)
-        within = sums.bounds([sums.Span(0, window_start(tx.now, window), sums.FOREVER)])
+    windows = {(FLEET, Window()), *((budget.scope, window_of(budget)) for budget in tx.all(_BUDGETS))}
+    for scope, window in windows:
+        dimension, key = split(sums.series_of(scope))
+        within = sums.bounds([sums.Span(0, window.start(tx, tx.now), sums.FOREVER)])
         journal, gate = (
             counted(tx, tx.one(_plain_sum(dimension), key=key, **within)),
             spent_in(tx, scope, window),

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, bindparam
 
 from towline.core.base.errors import TooLarge
 from towline.core.ledger.books import sums
+from towline.core.ledger.books.last_models import note_models
 from towline.core.ledger.rows import Book, EntryRow, VolumeRow
 from towline.core.ledger.scopes import Party, party_id
 from towline.core.ledger.tables import entries, parties, volumes
@@ -96,6 +97,7 @@ def post_money(tx: Tx, postings: Sequence[Posting]) -> None:
     _enrol(tx, by_party)
     tx.insert(entries, rows)
     sums.add(tx, by_party)
+    note_models(tx, (posting for posting in postings if posting.kind == "spend"))
 
 
 def _enrol(tx: Tx, named: Iterable[Party]) -> None:

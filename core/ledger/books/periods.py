@@ -1,6 +1,5 @@
 """The stretch of time that a report covers."""
 
-from datetime import date, datetime, time
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
@@ -10,7 +9,7 @@ from towline.core.base.clock import SECOND, to_micros
 from towline.core.base.models import Name
 from towline.core.ledger.books.breakdown import Filters
 from towline.core.ledger.books.sums import FOREVER
-from towline.core.ledger.throttle.balance import window_start
+from towline.core.ledger.throttle.windows import window_start
 from towline.core.store.transaction import Tx
 
 MAX_PERIOD_SECONDS = 100 * 366 * 86_400
@@ -51,7 +50,3 @@ class Selection(Filters):
         else:
             since = until - seconds * SECOND if self.until else window_start(tx.now, seconds)
         return min(max(0, since), until), until
-
-
-def day_start(day: date, zone: ZoneInfo) -> int:
-    return to_micros(datetime.combine(day, time(), zone))

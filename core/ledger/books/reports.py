@@ -14,16 +14,13 @@ from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd
 from towline.core.base.units import to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import breakdown, total_of
-from towline.core.ledger.books.periods import Selection, TimeZone, day_start
+from towline.core.ledger.books.periods import Selection, TimeZone
 from towline.core.ledger.books.sums import Group, Measures
+from towline.core.ledger.calendar import CalendarPeriod, day_start
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import FLEET, Scope
-from towline.core.ledger.throttle.balance import (
-    DEFAULT_WINDOW_SECONDS,
-    counted,
-    find_budget,
-    window_start,
-)
+from towline.core.ledger.throttle.balance import counted, tightest_budget, window_of
+from towline.core.ledger.throttle.windows import Window
 from towline.core.registry import read
 from towline.core.store.transaction import Tx
 
@@ -84,6 +81,7 @@ class SpendSeries(Output):
     scope: str
     limit_usd: Usd | None
     window_seconds: int
+    period: CalendarPeriod | None
     points: list[SpendPoint]
     """At equal steps, ending now."""
 
@@ -115,21 +113,23 @@ def report(tx: Tx, args: ReportSpend) -> SpendReport:
 
 @read("spend.series", TEAM, slow=True)
 def series(tx: Tx, args: ChartSpend) -> SpendSeries:
-    """Spend over time, and the rolling window's total beside the limit."""
+    """Spend over time, and the total that the scope's fullest budget counts, beside its limit."""
     scope = args.scope or FLEET
-    budget = find_budget(tx, scope)
-    window = budget.window_seconds if budget else DEFAULT_WINDOW_SECONDS
+    budget = tightest_budget(tx, scope)
+    window, spend = window_of(budget) if budget else Window(), sums.series_of(scope)
     times = [tx.now - args.period_seconds * SECOND * n // args.points for n in range(args.points, -1, -1)]
     points = [
         SpendPoint(
             at=to_datetime(at),
-            usd=to_usd(sums.totals(tx, scope, before + 1, at + 1).amount),
-            window_usd=to_usd(counted(tx, sums.totals(tx, scope, window_start(at, window), at + 1))),
+            usd=to_usd(sums.totals(tx, spend, before + 1, at + 1).amount),
+            window_usd=to_usd(counted(tx, sums.totals(tx, spend, window.start(tx, at), at + 1))),
         )
         for before, at in pairwise(times)
     ]
     limit = to_usd(budget.limit_nanos) if budget else None
-    return SpendSeries(scope=scope, limit_usd=limit, window_seconds=window, points=points)
+    return SpendSeries(
+        scope=scope, limit_usd=limit, window_seconds=window.seconds, period=window.period, points=points
+    )
 
 
 def _row(key: str, row: Measures | Group) -> SpendRow:

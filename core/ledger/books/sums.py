@@ -20,6 +20,7 @@ from sqlalchemy import (
     case,
     cast,
     delete,
+    func,
     literal,
     select,
     tuple_,
@@ -27,10 +28,10 @@ from sqlalchemy import (
 )
 
 from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND
-from towline.core.ledger.scopes import FLEET, SCOPE_KINDS, Party, party_id, split
+from towline.core.ledger.scopes import FLEET, MODEL, SCOPE_KINDS, Party, party_id, split
 from towline.core.ledger.tables import entries, parties, sums
 from towline.core.registry import periodic
-from towline.core.store.schema import Int
+from towline.core.store.schema import Int, Str
 from towline.core.store.sql import Query, Sql, total, upsert
 from towline.core.store.transaction import Tx
 
@@ -43,9 +44,11 @@ LEVELS = (MOMENT, SECOND, MINUTE, HOUR, DAY)
 FOREVER = 2_000_000 * DAY
 
 WINDOWED = (FLEET, *SCOPE_KINDS)
-"""What a budget can cover."""
+"""What most budgets cover. A budget for models reads the ragged end of its window from the journal."""
 PARTY = "party"
 """Every combination of the other dimensions, for reports that cross them."""
+MODELS = "models"
+"""The series `models:opus` adds up every model with `opus` in its name."""
 DIMENSIONS = (*WINDOWED, "identity", "model", "task", PARTY)
 KEPT_FOR = {
     dimension: {MOMENT: DAY, SECOND: DAY, MINUTE: 32 * DAY} if dimension in WINDOWED else {MINUTE: 2 * DAY}
@@ -205,18 +208,37 @@ def bounds(spans: Iterable[Span]) -> dict[str, int]:
     return named
 
 
-def piece(dimension: str, size: int, index: int, *, one_key: bool) -> Select[Any]:
+def series_of(scope: str) -> str:
+    kind, key = split(scope)
+    return f"{MODELS}:{key}" if kind == MODEL else scope
+
+
+def _dimension_of(kind: str) -> str:
+    return MODEL if kind == MODELS else kind
+
+
+def contains_key(name: ColumnElement[str]) -> ColumnElement[bool]:
+    """Unlike LIKE, this gives no character of the key a meaning."""
+    return func.replace(func.lower(name), bindparam("key", type_=Str), "") != func.lower(name)
+
+
+def piece(kind: str, size: int, index: int, *, one_key: bool) -> Select[Any]:
     """The rows of a span, as `key`, `start` and the measures."""
+    dimension = _dimension_of(kind)
+
+    def is_chosen(key: ColumnElement[str]) -> ColumnElement[bool]:
+        return contains_key(key) if kind == MODELS else key == bindparam("key")
+
     since, until = bindparam(f"since{index}", type_=Int), bindparam(f"until{index}", type_=Int)
     if size:
         slots = select(sums.c.key, sums.c.start, *(sums.c[name] for name in MEASURES)).where(
             sums.c.dimension == dimension, sums.c.level == size // SECOND
         )
         slots = slots.where(sums.c.start >= since, sums.c.start < until)
-        return slots.where(sums.c.key == bindparam("key")) if one_key else slots
+        return slots.where(is_chosen(sums.c.key)) if one_key else slots
     key = key_of(dimension)
     raw = in_journal(key).where(entries.c.at >= since, entries.c.at < until)
-    return raw.where(key == bindparam("key") if one_key else key.is_not(None))
+    return raw.where(is_chosen(key) if one_key else key.is_not(None))
 
 
 def in_journal(key: Any) -> Select[Any]:
@@ -238,7 +260,7 @@ def in_journal(key: Any) -> Select[Any]:
 
 def pieces(dimension: str, *, one_key: bool) -> Subquery:
     """The rows of a whole `cover`."""
-    levels = (0, *sizes(dimension))
+    levels = (0, *sizes(_dimension_of(dimension)))
     return union_all(
         *(
             piece(dimension, size, index, one_key=one_key)
@@ -261,7 +283,7 @@ def _in_order(dimension: str, size: int) -> Query[Slot]:
     rows = piece(dimension, size, 0, one_key=True).subquery()
     found = (
         select(rows.c.start, *(rows.c[name] for name in MEASURES))
-        if size
+        if size and dimension != MODELS
         else select(rows.c.start, *added_up(rows)).group_by(rows.c.start)
     )
     return Query(found.order_by(rows.c.start), Slot)
@@ -270,7 +292,7 @@ def _in_order(dimension: str, size: int) -> Query[Slot]:
 def totals(tx: Tx, series: str, since: int, until: int = FOREVER) -> Measures:
     """The measures of a scope, or of another series such as `task:7`, from `since` up to `until`."""
     dimension, key = split(series)
-    return tx.one(_totals(dimension), key=key, **bounds(cover(tx, dimension, since, until)))
+    return tx.one(_totals(dimension), key=key, **bounds(cover(tx, _dimension_of(dimension), since, until)))
 
 
 def slots(tx: Tx, series: str, span: Span) -> list[Slot]:
@@ -281,13 +303,13 @@ def slots(tx: Tx, series: str, span: Span) -> list[Slot]:
     )
 
 
-def reached_at(tx: Tx, scope: str, since: int, target: int, measure: Callable[[Slot], int]) -> int | None:
+def reached_at(tx: Tx, series: str, since: int, target: int, measure: Callable[[Slot], int]) -> int | None:
     """The time of the entry at which the total from `since` on reaches `target`."""
-    dimension = split(scope)[0]
+    dimension = _dimension_of(split(series)[0])
     spans = cover(tx, dimension, since)
     while spans:
         span = spans.pop(0)
-        for slot in slots(tx, scope, span):
+        for slot in slots(tx, series, span):
             if measure(slot) < target:
                 target -= measure(slot)
             elif span.size <= MOMENT:

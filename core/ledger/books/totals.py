@@ -12,7 +12,7 @@ from towline.core.base.units import to_nanos, to_usd
 from towline.core.ledger.books.journal import wide_total, widen
 from towline.core.ledger.books.periods import MAX_PERIOD_SECONDS
 from towline.core.ledger.books.views import LABOUR, PROMISES
-from towline.core.ledger.throttle.balance import window_start
+from towline.core.ledger.throttle.windows import window_start
 from towline.core.registry import read
 from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx

@@ -2,28 +2,32 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, delete, select, update
 
 from towline.core.base.clock import HOUR, SECOND, to_datetime
+from towline.core.base.models import MAX_LIST_ITEMS
 from towline.core.base.sentence import Sentence
 from towline.core.base.units import format_usd, nanos_as_dollars, spell_window, to_usd
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.sums import FOREVER
 from towline.core.ledger.rows import BudgetRow
-from towline.core.ledger.scopes import FLEET, Party, split
-from towline.core.ledger.tables import budgets
+from towline.core.ledger.scopes import FLEET, MODEL, Party, digest, split
+from towline.core.ledger.tables import announced, budgets
 from towline.core.ledger.throttle.balance import (
+    IS_BUDGET,
     SEVERITY,
     Balance,
     budgets_of,
     burn_per_hour,
     counted,
     spent_in,
-    window_start,
+    which_budget,
+    window_of,
 )
 from towline.core.ledger.throttle.fail_open import guarded
 from towline.core.ledger.throttle.overrides import in_force
+from towline.core.ledger.throttle.windows import Window, window_start
 from towline.core.ledger.wording import moment_words, scope_words
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql
@@ -35,14 +39,25 @@ TOP_SPENDERS = 3
 RECENT_SECONDS = 900
 
 _ALERTED = Query(select(budgets).where(budgets.c.alerted != "none"), BudgetRow)
-_SAID_WAITING = Sql(
-    update(budgets).where(budgets.c.scope == bindparam("which")).values(waiting_said_at=bindparam("now"))
-)
+_SAID_WAITING = Sql(update(budgets).where(*IS_BUDGET).values(waiting_said_at=bindparam("now")))
 _SAVE = Sql(
     update(budgets)
-    .where(budgets.c.scope == bindparam("which"))
+    .where(*IS_BUDGET)
     .values(state=bindparam("state"), alerted=bindparam("alerted"), resumed_key=bindparam("resumed_key"))
 )
+_FORGET_TOLD = Sql(
+    delete(announced).where(announced.c.key >= bindparam("first"), announced.c.key < bindparam("end"))
+)
+
+
+def wrap_up_key(budget: BudgetRow) -> str:
+    """What the keys begin with that say who has been told to wrap up for this budget."""
+    return f"wrap_up:{digest(which_budget(budget))}:"
+
+
+def forget_wrap_ups(tx: Tx, budget: BudgetRow) -> None:
+    key = wrap_up_key(budget)
+    tx.run(_FORGET_TOLD, first=key, end=f"{key[:-1]};")
 
 
 def review_scopes(tx: Tx, scopes: list[str], *, only_alerted: bool = False) -> None:
@@ -72,6 +87,7 @@ def review(tx: Tx, balance: Balance, change: Sentence | None = None) -> None:
         tx.emit("budget.state", budget.scope, state=state, previous=budget.state, **_amounts(balance))
         if budget.state == "cap":
             tx.wake("budget")
+            forget_wrap_ups(tx, budget)
             # While spend hovers at the limit, every further change edits this one notice.
             key = key or f"budget:{budget.scope}:{tx.serial()}"
             kind = "budget.resumed"
@@ -82,15 +98,14 @@ def review(tx: Tx, balance: Balance, change: Sentence | None = None) -> None:
     alerted = max(alerted, state, key=SEVERITY.__getitem__)
     now = {"state": state, "alerted": alerted, "resumed_key": key if alerted == "cap" else None}
     if any(getattr(budget, name) != value for name, value in now.items()):
-        tx.run(_SAVE, which=budget.scope, **now)
+        tx.run(_SAVE, **which_budget(budget), **now)
 
 
-def report_waiting(tx: Tx, scope: str, estimate: int) -> None:
+def report_waiting(tx: Tx, budget: BudgetRow, estimate: int) -> None:
     """Say once in a window that a task has no room: good estimates stop work short of the cap."""
-    [budget] = budgets_of(tx, [scope])
     if budget.waiting_said_at >= window_start(tx.now, max(budget.window_seconds, HOUR // SECOND)):
         return
-    tx.run(_SAID_WAITING, which=scope, now=tx.now)
+    tx.run(_SAID_WAITING, **which_budget(budget), now=tx.now)
     balance = Balance(tx, budget)
     lines: list[str | Sentence] = [
         Sentence(
@@ -107,8 +122,7 @@ def spent_words(balance: Balance) -> Sentence:
     budget = balance.budget
     spent, limit = nanos_as_dollars(balance.spent), nanos_as_dollars(budget.limit_nanos)
     held = f", and running tasks hold {nanos_as_dollars(balance.held)}" if balance.held else ""
-    window = spell_window(budget.window_seconds)
-    return Sentence(scope_words(budget.scope), f" has spent {spent} of {limit} in the last {window}{held}")
+    return Sentence(scope_words(budget.scope), f" has spent {spent} of {limit} {balance.window.so_far}{held}")
 
 
 def resume_words(tx: Tx, resumes_at: int | None) -> Sentence:
@@ -118,10 +132,17 @@ def resume_words(tx: Tx, resumes_at: int | None) -> Sentence:
 
 
 def still_in_the_way(tx: Tx, scope: str) -> list[str]:
-    """What keeps all of a scope's work stopped, though its own budget no longer does."""
-    wider = budgets_of(tx, [FLEET]) if scope != FLEET else []
-    capped = any(Balance(tx, budget).state == "cap" for budget in wider)
-    return ["The budget for the fleet is still used up."] * capped + _overrides_over(tx, scope, "pause")
+    """What keeps all of a scope's work stopped, though one of its budgets no longer does."""
+    lines = []
+    for budget in budgets_of(tx, [FLEET, scope]):
+        if Balance(tx, budget).state == "cap":
+            whose = (
+                f"per {window_of(budget).name}"
+                if budget.scope == scope
+                else f"for {scope_words(budget.scope)}"
+            )
+            lines.append(f"The budget {whose} is still used up.")
+    return [*dict.fromkeys(lines), *_overrides_over(tx, scope, "pause")]
 
 
 def _overrides_over(tx: Tx, scope: str, kind: str) -> list[str]:
@@ -131,10 +152,14 @@ def _overrides_over(tx: Tx, scope: str, kind: str) -> list[str]:
 
 
 def top_spenders(tx: Tx, budget: BudgetRow) -> list[tuple[str, int]]:
-    """By agent name, or within one name by identity."""
+    """By agent name, within one name by identity, and within a budget for models by model."""
     by = "identity" if budget.scope.startswith("agent:") else "agent"
-    since = window_start(tx.now, budget.window_seconds)
-    rows = breakdown(tx, by, since, FOREVER, Filters.of_scope(budget.scope), TOP_SPENDERS)
+    since = window_of(budget).start(tx, tx.now)
+    if split(budget.scope)[0] == MODEL:
+        rows = breakdown(tx, MODEL, since, FOREVER, Filters(), MAX_LIST_ITEMS)
+        rows = [row for row in rows if split(budget.scope)[1] in row.key.lower()][:TOP_SPENDERS]
+    else:
+        rows = breakdown(tx, by, since, FOREVER, Filters.of_scope(budget.scope), TOP_SPENDERS)
     return [(row.key, counted(tx, row)) for row in rows if counted(tx, row)]
 
 
@@ -156,16 +181,22 @@ def _news(tx: Tx, balance: Balance, kind: str) -> list[str | Sentence]:
     if balance.state != "cap":
         return []
     bypasses = _overrides_over(tx, budget.scope, "bypass")
-    resumes = Sentence.join(" ", [resume_words(tx, balance.resumes_at), *bypasses])
+    pauses = _overrides_over(tx, budget.scope, "pause")
+    resumes = Sentence.join(" ", [resume_words(tx, balance.resumes_at), *bypasses, *pauses])
     if kind == "budget.set":
         return [Sentence("It is still used up: ", spent, ". ", resumes)]
-    stopped = Sentence("No new task starts, and running work goes on. ", resumes)
+    running = "is told to wrap up"
+    if balance.stop_nanos is not None:
+        running += f", and is halted at {nanos_as_dollars(balance.stop_nanos)}"
+    if balance.is_past_stop:
+        running = "is halted at its next step"
+    stopped = Sentence(f"No new task starts. Running work {running}. ", resumes)
     return [Sentence("Budget reached: ", spent, "."), stopped, *_who_and_how_fast(tx, budget)]
 
 
 def _who_and_how_fast(tx: Tx, budget: BudgetRow) -> list[str]:
     spenders = ", ".join(f"{name} {nanos_as_dollars(nanos)}" for name, nanos in top_spenders(tx, budget))
-    hour, recent = burn_per_hour(tx, budget.scope), spent_in(tx, budget.scope, RECENT_SECONDS)
+    hour, recent = burn_per_hour(tx, budget.scope), spent_in(tx, budget.scope, Window(RECENT_SECONDS))
     burn = (
         f"Burn rate: {nanos_as_dollars(hour)} in the last hour, "
         f"{nanos_as_dollars(recent)} of it in the last {spell_window(RECENT_SECONDS)}."
@@ -179,6 +210,7 @@ def _announce(tx: Tx, balance: Balance, kind: str, lines: list[str | Sentence], 
         "scope": budget.scope,
         "state": balance.state,
         "window_seconds": budget.window_seconds,
+        "period": balance.window.period,
         "resumes_at": balance.resumes_at and to_datetime(balance.resumes_at).isoformat(),
         **_amounts(balance),
     }

@@ -2,26 +2,25 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, bindparam, not_, or_, select
+from sqlalchemy import Select, bindparam, false, not_, or_, select
 
 from towline.core.base.clock import HOUR, SECOND
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.journal import wide_total, widen
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.rows import BudgetRow, State
-from towline.core.ledger.scopes import FLEET, split
+from towline.core.ledger.scopes import FLEET, MODEL, split
 from towline.core.ledger.tables import budgets, promises
+from towline.core.ledger.throttle.windows import Window
 from towline.core.store.sql import Query, one_of
 from towline.core.store.transaction import Tx
 
 SEVERITY: dict[str, int] = {"none": 0, "warn": 1, "cap": 2}
-
-DEFAULT_WINDOW_SECONDS = 18_000
-MAX_WINDOW_SECONDS = 31 * 86_400
 
 
 class _WideTotal(NamedTuple):
@@ -34,15 +33,45 @@ class _Hold(NamedTuple):
     held: int
 
 
-_BUDGETS = Query(select(budgets).where(one_of(budgets.c.scope, "scopes")), BudgetRow)
+_b = budgets.c
+IS_BUDGET = (
+    _b.scope == bindparam("which"),
+    _b.window_seconds == bindparam("seconds"),
+    _b.period == bindparam("kind"),
+)
+"""Picks one budget, given the parameters of `which_budget`."""
+_BUDGETS = Query(
+    select(budgets).where(one_of(_b.scope, "scopes")).order_by(_b.scope, _b.window_seconds, _b.period),
+    BudgetRow,
+)
+_FOR_MODELS = Query(select(budgets).where(_b.scope > f"{MODEL}:", _b.scope < f"{MODEL};"), BudgetRow)
+
+
+def which_budget(budget: BudgetRow) -> dict[str, object]:
+    return {"which": budget.scope, "seconds": budget.window_seconds, "kind": budget.period}
+
+
+def window_of(budget: BudgetRow) -> Window:
+    return Window(budget.window_seconds, None if budget.period == "rolling" else budget.period)
+
+
+def own_budgets(tx: Tx, scope: str) -> list[BudgetRow]:
+    """Those set for exactly this scope, the shortest first."""
+    return tx.all(_BUDGETS, scopes=[scope])
 
 
 def budgets_of(tx: Tx, scopes: list[str]) -> list[BudgetRow]:
-    return tx.all(_BUDGETS, scopes=scopes)
+    """Those that cover any of the scopes."""
+    models = [key.lower() for kind, key in map(split, scopes) if kind == MODEL]
+    found = tx.all(_BUDGETS, scopes=[scope for scope in scopes if split(scope)[0] != MODEL])
+    if models:
+        found += [row for row in tx.all(_FOR_MODELS) if any(split(row.scope)[1] in model for model in models)]
+    return found
 
 
-def find_budget(tx: Tx, scope: str) -> BudgetRow | None:
-    return tx.first(_BUDGETS, scopes=[scope])
+def tightest_budget(tx: Tx, scope: str) -> BudgetRow | None:
+    """The scope's budget that is most used up."""
+    return max(own_budgets(tx, scope), key=lambda budget: Balance(tx, budget).tightness, default=None)
 
 
 def counted(tx: Tx, totals: sums.Measures | sums.Slot | sums.Group) -> int:
@@ -50,19 +79,14 @@ def counted(tx: Tx, totals: sums.Measures | sums.Slot | sums.Group) -> int:
     return totals.amount - (0 if tx.config[LedgerConfig].spend.count_flat_rate else totals.notional)
 
 
-def window_start(at: int, window_seconds: int) -> int:
-    """An entry leaves the window at the moment it is as old as the window is long."""
-    return at - window_seconds * SECOND + 1
-
-
-def spent_in(tx: Tx, scope: str, window_seconds: int, at: int | None = None) -> int:
+def spent_in(tx: Tx, scope: str, window: Window, at: int | None = None) -> int:
     """What the window holds now, or will still hold at a later time."""
-    return counted(tx, sums.totals(tx, scope, window_start(at or tx.now, window_seconds)))
+    return counted(tx, sums.totals(tx, sums.series_of(scope), window.start(tx, at or tx.now)))
 
 
 def burn_per_hour(tx: Tx, scope: str) -> int:
     """What the last hour cost. A rate from a shorter time would make a trend of one late report."""
-    return spent_in(tx, scope, HOUR // SECOND)
+    return spent_in(tx, scope, Window(HOUR // SECOND))
 
 
 def _live_holds(dimension: str, *columns: Any) -> Select[Any]:
@@ -74,6 +98,9 @@ def _live_holds(dimension: str, *columns: Any) -> Select[Any]:
     )
     if dimension == FLEET:
         return holds
+    if dimension == MODEL:
+        # Nobody knows beforehand which model a task will use.
+        return holds.where(false())
     return holds.where(
         promises.c["held_project" if dimension == "project" else dimension] == bindparam("key")
     )
@@ -107,9 +134,13 @@ class Balance:
     budget: BudgetRow
     own_tasks: tuple[str, ...] = ()
 
+    @property
+    def window(self) -> Window:
+        return window_of(self.budget)
+
     @cached_property
     def spent(self) -> int:
-        return spent_in(self.tx, self.budget.scope, self.budget.window_seconds)
+        return spent_in(self.tx, self.budget.scope, self.window)
 
     @cached_property
     def held(self) -> int:
@@ -128,6 +159,22 @@ class Balance:
     def resumes_at(self) -> int | None:
         return self.fits_at(0) if self.state == "cap" else None
 
+    @property
+    def tightness(self) -> tuple[int, Fraction]:
+        """Larger for a budget that stops work for longer, or else is fuller."""
+        stops_until = (self.resumes_at or sums.FOREVER) if self.state == "cap" else 0
+        return stops_until, Fraction(self.spent, self.budget.limit_nanos or 1)
+
+    @property
+    def stop_nanos(self) -> int | None:
+        """The spend at which running work is halted, unless the config says never."""
+        percent = self.tx.config[LedgerConfig].spend.stop_percent
+        return -(-self.budget.limit_nanos * percent // 100) if percent else None
+
+    @property
+    def is_past_stop(self) -> bool:
+        return self.stop_nanos is not None and self.spent >= self.stop_nanos
+
     def state_at(self, spent: int) -> State:
         limit, warn_percent = self.budget.limit_nanos, self.tx.config[LedgerConfig].spend.warn_percent
         return "cap" if spent >= limit else "warn" if spent * 100 >= limit * warn_percent else "none"
@@ -140,7 +187,7 @@ class Balance:
         tx, scope, window, limit = (
             self.tx,
             self.budget.scope,
-            self.budget.window_seconds,
+            self.window,
             self.budget.limit_nanos,
         )
         if estimate > limit or limit == 0:
@@ -155,6 +202,8 @@ class Balance:
         )
         if (excess := self.spent - allowed[stage]) <= 0:
             return begins[stage]
-        last = sums.reached_at(tx, scope, window_start(tx.now, window), excess, lambda row: counted(tx, row))
+        last = sums.reached_at(
+            tx, sums.series_of(scope), window.start(tx, tx.now), excess, lambda row: counted(tx, row)
+        )
         assert last is not None, "the window holds less than its total"
-        return max(begins[stage], last + window * SECOND)
+        return max(begins[stage], window.leaves_at(tx, last))

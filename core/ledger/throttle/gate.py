@@ -8,9 +8,9 @@ from sqlalchemy import bindparam, select
 
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import to_datetime
-from towline.core.base.models import Input, Output, UsdAmount
+from towline.core.base.models import Input, Name, Output, UsdAmount
 from towline.core.base.units import nanos_as_dollars, to_nanos
-from towline.core.ledger.rows import OverrideRow, State
+from towline.core.ledger.rows import BudgetRow, OverrideRow, State
 from towline.core.ledger.scopes import Party, calling_party
 from towline.core.ledger.tables import promises
 from towline.core.ledger.throttle import overrides
@@ -49,8 +49,8 @@ class Admission:
     too_large: bool = False
     """The estimate is over a whole limit, so waiting will not help."""
     resumes_at: int | None = None
-    scope: str | None = None
-    """The budget that refused."""
+    budget: BudgetRow | None = None
+    """The one that refused."""
     paused: bool = False
     bypassed: bool = False
     degraded: bool = False
@@ -70,7 +70,7 @@ def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admi
     """On taking `task`, or without one on going on with whatever the party is running."""
 
     def by_the_books() -> Admission:
-        tasks, scopes = ((task,), party.scopes) if task else _running(tx, party)
+        tasks, scopes = ((task,), party.scopes) if task else running(tx, party)
         in_force = overrides.in_force(tx, party, tasks)
         balances = [Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
         return _unless_paused(tx, in_force, _by_budgets(tx, balances, estimate, bypassed=bool(in_force)))
@@ -83,7 +83,7 @@ def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admi
     return admission
 
 
-def _running(tx: Tx, party: Party) -> tuple[tuple[str, ...], list[str]]:
+def running(tx: Tx, party: Party) -> tuple[tuple[str, ...], list[str]]:
     """The party's tasks, and the scopes that cover it and them."""
     holds = tx.all(_RUNNING, identity=party.identity, now=tx.now) if party.identity else []
     projects = [f"project:{hold.held_project}" for hold in holds if hold.held_project]
@@ -108,7 +108,7 @@ def _by_budgets(tx: Tx, balances: list[Balance], estimate: int, *, bypassed: boo
     else:
         why = f"{too_large} {nanos_as_dollars(max(0, tightest.room))} left"
     reason = f"{why}: {spent_words(tightest)}. {resume_words(tx, resumes_at)} {HOW_TO_BYPASS}"
-    return Admission(False, state, reason, estimate > limit, resumes_at, tightest.budget.scope)
+    return Admission(False, state, reason, estimate > limit, resumes_at, tightest.budget)
 
 
 def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) -> Admission:
@@ -116,9 +116,10 @@ def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) ->
         return admission
     why = f" ({pause.reason})" if pause.reason else ""
     end = f"{moment_words(tx, pause.until, 'at')}, or " if pause.until else ""
+    who = "they or an operator use" if pause.owner else "an operator uses"
     reason = (
         f"{pause.operator} paused {scope_words(pause.target)}{why}. "
-        f"Work resumes {end}when an operator uses `/towline resume`."
+        f"Work resumes {end}when {who} `/towline resume`."
     )
     return replace(
         admission,
@@ -134,6 +135,8 @@ def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) ->
 class CheckGate(Input):
     estimate_usd: UsdAmount | None = None
     """What the work is expected to cost."""
+    model: Name | None = None
+    """The model that it will use, if budgets for models should be checked too."""
 
 
 class GateAnswer(Output):
@@ -154,14 +157,18 @@ class GateAnswer(Output):
 @read("gate.check", TEAM, tool="checkBudget")
 def check(tx: Tx, args: CheckGate) -> GateAnswer:
     """Ask whether the budgets let you start more work now. It reserves nothing; taking a task does."""
-    admission = decide(tx, calling_party(tx), to_nanos(args.estimate_usd) if args.estimate_usd else 0)
+    admission = decide(
+        tx,
+        calling_party(tx)._replace(model=args.model),
+        to_nanos(args.estimate_usd) if args.estimate_usd else 0,
+    )
     return GateAnswer(
         allowed=admission.allowed,
         state=admission.state,
         degraded=admission.degraded,
         reason=admission.reason,
         resumes_at=to_datetime(admission.resumes_at) if admission.resumes_at else None,
-        scope=admission.scope,
+        scope=admission.budget.scope if admission.budget else None,
         paused=admission.paused,
         bypassed=admission.bypassed,
     )

@@ -16,3 +16,4 @@ class ScheduleRow(NamedTuple):
     creator_user: str | None
     creator_token_id: int | None
     next_at: int
+    day_of_month: int | None

@@ -115,6 +115,7 @@ async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
     wanted = {
         "question": args.question,
         "every": args.every,
+        "day_of_month": None,
         "at": args.at.zfill(5),
         "time_zone": zone,
         "channel": None if channel.team else channel.id,

@@ -29,4 +29,5 @@ query_schedules = Table(
     Column("creator_user", Str),
     Column("creator_token_id", Int),
     Column("next_at", Int, nullable=False, index=True),
+    Column("day_of_month", Int),
 )

@@ -1,0 +1,13 @@
+"""What tasks need from a later layer. `core/app.py` supplies the functions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from towline.core.store.transaction import Tx
+from towline.core.tasks.rows import TaskRow
+
+
+@dataclass(frozen=True, slots=True)
+class TaskCallbacks:
+    ask_to_go_on: Callable[[Tx, TaskRow, str], None]
+    """Put this question to the maker of a task at its limit. The answer goes to `limit_answered`."""
