@@ -99,8 +99,8 @@ class Budgets(Group[Driver]):
         period: Literal["day", "week", "month"] | None = None,
         limit_usd: float | Decimal | str,
     ) -> Flow[t.BudgetStatus]:
-        """Limit spend over a rolling window or a calendar period. It takes effect at once, for waiting
-        takers too."""
+        """Limit spend over a rolling window or a calendar period. It applies at once, to waiting takers
+        too."""
         return self.request(
             "budgets.set",
             {"scope": scope, "window_seconds": window_seconds, "period": period, "limit_usd": limit_usd},

@@ -1551,7 +1551,7 @@ export interface Operations {
   "budgets.list": { input: Nothing; output: BudgetList };
   /** Remove a budget. Its spend stays in the books. */
   "budgets.remove": { input: WhichBudget; output: BudgetRemoval };
-  /** Limit spend over a rolling window or a calendar period. It takes effect at once, for waiting takers too. */
+  /** Limit spend over a rolling window or a calendar period. It applies at once, to waiting takers too. */
   "budgets.set": { input: SetBudget; output: BudgetStatus };
   /** How a budget stands, by default the scope's fullest. With none set, spend over the last five hours. */
   "budgets.status": { input: WhichBudget; output: BudgetStatus };
