@@ -17,6 +17,7 @@ from prometheus_client.metrics_core import (
 from prometheus_client.registry import Collector
 
 from towline.adapters.http.responses import caller_of
+from towline.core.base.clock import SECOND
 from towline.core.base.errors import TowlineError
 from towline.core.base.units import NANOS_PER_USD
 from towline.core.conversation.outbox.connection import SlackConnection
@@ -27,7 +28,8 @@ from towline.core.ledger.throttle.fail_open import GateMonitor
 from towline.core.overview.gauges import Gauges, read_gauges
 from towline.core.overview.intervals import STATES
 from towline.core.overview.measures import WAIT_BOUNDS_SECONDS
-from towline.core.store.transaction import Tx
+from towline.core.store.timekeeping import STEPS_BACK
+from towline.core.store.transaction import DOUBTED, Tx
 
 MAX_BUDGETS = 50
 QUERY_BOUNDS_SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30)
@@ -68,6 +70,14 @@ class Metrics:
 
     def _of_this_server(self) -> Iterator[Metric]:
         store = self._dispatcher.store
+        doubted, steps_back = (store.last_known(name) for name in (DOUBTED, STEPS_BACK))
+        yield _gauge(
+            "clock_seconds", "The server's time, to compare with time().", store.estimate_now() / SECOND
+        )
+        yield _gauge(
+            "clock_unwitnessed_seconds", "Skipped time that retention does not count.", doubted / SECOND
+        )
+        yield _counter("clock_steps_back", "Times that the clock was set back.", {(): steps_back})
         yield _counter("calls", "Finished calls, by error code or ok.", self._calls, "operation", "outcome")
         yield _gauge("waiting_calls", "Calls that are waiting now.", self._dispatcher.traffic.waiters)
         decided = store.services[GateMonitor].decisions

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
-from towline.core.base.clock import Clock, system_clock
+from towline.core.base.clock import Clock
 from towline.core.base.config import Config
 from towline.core.base.services import Services
 from towline.core.conversation import blocked_agents, slack_cache
@@ -13,7 +13,7 @@ from towline.core.conversation.outbox import operations as outbox_operations
 from towline.core.conversation.outbox.connection import SlackConnection
 from towline.core.conversation.threads import operations as thread_operations
 from towline.core.conversation.threads import retention
-from towline.core.dispatch import idempotency
+from towline.core.dispatch import idempotency, upkeep
 from towline.core.hooks import operations as hook_operations
 from towline.core.hooks import sessions as hook_sessions
 from towline.core.identity import agents, sessions, tokens
@@ -42,7 +42,7 @@ from towline.core.tasks.dependencies import agent_went_idle
 
 AREAS = {
     "identity": (tokens, agents, sessions),
-    "dispatch": (idempotency,),
+    "dispatch": (idempotency, upkeep),
     "conversation": (
         thread_operations,
         inbox_operations,
@@ -68,7 +68,12 @@ registry = Registry(module for modules in AREAS.values() for module in modules)
 @asynccontextmanager
 async def open_store(database: Database, config: Config, clock: Clock | None = None) -> AsyncIterator[Store]:
     """Open the database, with everything that operations expect to find in `services`."""
-    engine = EngineProcess(database, config, clock or system_clock)
+
+    def now() -> int:
+        return store.estimate_now()
+
+    store: Store
+    engine = EngineProcess(database, config, now)
     services = Services(
         IdentityCallbacks(
             agent_was_seen=lifecycle.extend_claims, agent_went_idle=agent_went_idle, priority_of=priority_of

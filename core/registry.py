@@ -78,6 +78,10 @@ class Operation(Generic[In, Out]):
     """Cleans up after a waiter, by its ticket, that left without a last run."""
     on_invalid: Callable[[ValidationError], Any] | None = None
     """Answers a malformed input with an output instead of a failure."""
+    look_first: Callable[[Any], Callable[[Tx, Any], Any] | None] | None = None
+    """For a write, picks by the input a read to try first. If that gives an output, nothing is written."""
+    when_unwritable: Callable[[Tx, Any], Any] | None = None
+    """A read for when the write fails or is late. If it gives an output, that is the answer."""
 
     @cached_property
     def input(self) -> type[In]:
@@ -107,16 +111,24 @@ class Options(TypedDict, total=False):
     recheck: Callable[[Tx, Any], bool]
     abandon: Callable[[Tx, str], None]
     on_invalid: Callable[[ValidationError], Any]
+    look_first: Callable[[Any], Callable[[Tx, Any], Any] | None]
+    when_unwritable: Callable[[Tx, Any], Any]
 
 
 @dataclass(frozen=True)
 class PeriodicTask:
-    """A write that the scheduler repeats. It announces and tidies; no answer may depend on its timing."""
+    """A write that the scheduler repeats. It announces and tidies; no answer may depend on its timing.
+
+    One whose name begins with `forget_` is retention. Its `tx.now` leaves out what a wrong clock may have
+    skipped, so that no jump deletes anything early.
+    """
 
     function: Callable[[Tx], None]
     every_seconds: float
 
     def __call__(self, tx: Tx) -> None:
+        if self.function.__name__.startswith("forget_"):
+            tx.now = tx.trusted_now
         self.function(tx)
 
 

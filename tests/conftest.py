@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.harness import Towline
+from tests.support.harness import TestClock, Towline
 from tests.support.outside import require
 from tests.support.postgres import Cluster, find_binaries
 from towline.core.store import migrate
@@ -82,14 +82,16 @@ def database_url(database, request):
 @pytest.fixture
 def serve(tmp_path, database_url, migrated_sqlite):
     """`serve(config={...}, **settings)` starts a server. On PostgreSQL, a second call starts a replica."""
-    started = []
+    started, clock = [], TestClock()
 
     def serve(config=None, **options):
         data_dir = tmp_path / f"data-{len(started)}"
         data_dir.mkdir()
         if database_url is None:
             shutil.copy(migrated_sqlite, data_dir)
-        started.append(Towline(data_dir, config, **{"database_url": database_url} | options))
+        # Replicas share their database's clock.
+        usual = {"database_url": database_url, "clock": clock if database_url else None}
+        started.append(Towline(data_dir, config, **usual | options))
         return started[-1].start()
 
     yield serve

@@ -1,9 +1,12 @@
 """Runs operations for every front end: rights, limits, idempotency and waiting, each in this one place."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
 import structlog
 from pydantic import ValidationError
@@ -24,8 +27,12 @@ from towline.core.store.transaction import Tx, Wait
 
 log = structlog.get_logger()
 
+T = TypeVar("T")
+
 POLL_SECONDS = 10
 """A waiter looks again this often even if nothing wakes it, in case a notification was lost."""
+LATE_WRITE_SECONDS = 1
+"""After this long an operation that can answer from a read does. A hook waits for two seconds."""
 
 
 class Dispatcher:
@@ -58,8 +65,8 @@ class Dispatcher:
         _authorise(operation, caller)
         self.traffic.enter(caller)
         try:
+            self._presence.note(caller)
             if operation.kind == "job":
-                self._presence.note(caller)
                 await self.store.read(confirm, caller)
                 result: Out = await operation.function(Job(caller, self.store), args)
                 return result
@@ -94,25 +101,38 @@ class Dispatcher:
         self._stopping = True
         self.store.hub.publish([EVERYTHING])
 
-    def _run(
+    async def _run(
         self, operation: Operation[In, Out], caller: Caller, args: In, key: str | None, wait: Wait | None
-    ) -> Awaitable[Out]:
-        def work(tx: Tx) -> Out:
+    ) -> Out:
+        def work(function: Callable[[Tx, In], T], tx: Tx) -> T:
             confirm(tx)
             tx.wait = wait
-            if key is not None and operation.kind == "write" and operation.remember:
-                result = idempotency.run_once(tx, operation, args, key)
-            else:
-                result = operation(tx, args)
+            if wait is not None:
+                wait.topics = wait.retry_at = None
+            result = function(tx, args)
             if wait is not None and wait.retry_at is not None:
                 wait.seconds_left = min(wait.seconds_left, (wait.retry_at - tx.now) / SECOND)
             return result
 
-        self._presence.note(caller)
         # Waiters have a limit of their own, and one commit may wake them all.
-        if operation.kind == "write":
-            return self.store.write(work, caller, admitted=wait is not None)
-        return self.store.read(work, caller, slow=operation.slow, admitted=wait is not None)
+        store, admitted = self.store, wait is not None
+        if operation.kind == "read":
+            return await store.read(partial(work, operation), caller, slow=operation.slow, admitted=admitted)
+        if operation.look_first and (look := operation.look_first(args)):
+            seen: Out | None = await store.read(partial(work, look), caller, admitted=admitted)
+            if seen is not None:
+                return seen
+        lookup = idempotency.lookup_of(caller, key) if key is not None and operation.remember else None
+
+        def once(tx: Tx, args: In) -> Out:
+            return idempotency.run_once(tx, operation, args, lookup) if lookup else operation(tx, args)
+
+        def write() -> asyncio.Future[Out]:
+            return store.write(partial(work, once), caller, admitted=admitted, early=lookup)
+
+        if (fallback := operation.when_unwritable) is None or wait is not None:
+            return await write()
+        return await _write_or_read(write, lambda: store.read(partial(work, fallback), caller))
 
     async def _wait(
         self, operation: Operation[In, Out], caller: Caller, args: In, key: str | None, seconds: float
@@ -120,21 +140,51 @@ class Dispatcher:
         deadline = time.monotonic() + seconds
         ticket = secrets.token_hex(12)
         hub = self.store.hub
+        # These are the sessions that only wait, and there may be thousands.
+        is_idle = operation.look_first is not None and operation.look_first(args) is not None
+        poll_seconds = seconds if is_idle else POLL_SECONDS
         try:
             with hub.subscribe(withdrawal_topic(caller.token_id)) as subscription:
                 while not self._stopping:
                     wait = Wait(ticket, max(0.0, deadline - time.monotonic()))
                     published = hub.published
+                    if not is_idle:
+                        self._presence.note(caller)
                     result = await self._run(operation, caller, args, key, wait)
                     if wait.topics is None:
                         return result
                     subscription.follow(wait.topics, since=published)
-                    await subscription.wait(min(max(wait.seconds_left, 0.001), POLL_SECONDS))
+                    await subscription.wait(min(max(wait.seconds_left, 0.001), poll_seconds))
             raise Unavailable("The server is shutting down. Try again shortly.")
         except BaseException:
             if (abandon := operation.abandon) is not None:
                 self.store.write_soon(lambda tx: abandon(tx, ticket), caller)
             raise
+
+
+async def _write_or_read(
+    write: Callable[[], asyncio.Future[Out]], read: Callable[[], Awaitable[Out | None]]
+) -> Out:
+    """The write's answer or, if it is refused or late, the read's if that has one."""
+    writing: asyncio.Future[Out] | None = None
+    try:
+        try:
+            writing = write()
+            await asyncio.wait([writing], timeout=LATE_WRITE_SECONDS)
+            if writing.done():
+                return writing.result()
+        except Unavailable:
+            if (known := await read()) is None:
+                raise
+            return known
+        with suppress(Unavailable):
+            if (known := await read()) is not None and (not writing.done() or writing.exception()):
+                return known
+        return await writing
+    finally:
+        # A write that is still queued never runs. One that is under way may yet be committed.
+        if writing is not None:
+            writing.cancel()
 
 
 def _authorise(operation: Operation[Any, Any], caller: Caller) -> None:

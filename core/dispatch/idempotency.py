@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, select, tuple_
 
+from towline.core.base.caller import Caller
 from towline.core.base.clock import DAY
 from towline.core.base.errors import Conflict, Invalid
 from towline.core.base.models import MAX_NAME_CHARS, Refusal
 from towline.core.registry import In, Operation, Out, periodic
-from towline.core.store.sql import Query, Sql, upsert
+from towline.core.store.sql import EarlyRead, Query, Sql, upsert
 from towline.core.store.tables import kept_answers
 from towline.core.store.transaction import SWEEP_ROWS, Tx
 
@@ -19,12 +20,13 @@ KEPT_FOR = DAY
 class _KeptAnswer(NamedTuple):
     request_digest: str
     answer: str
+    at: int
 
 
 _c = kept_answers.c
 _FIND = Query(
-    select(_c.request_digest, _c.answer).where(
-        _c.caller == bindparam("caller"), _c.key == bindparam("key"), _c.at > bindparam("since")
+    select(_c.request_digest, _c.answer, _c.at).where(
+        _c.caller == bindparam("caller"), _c.key == bindparam("key")
     ),
     _KeptAnswer,
 )
@@ -38,13 +40,18 @@ _FORGET = Sql(
 )
 
 
-def run_once(tx: Tx, operation: Operation[In, Out], args: In, key: str) -> Out:
+def lookup_of(caller: Caller, key: str) -> EarlyRead:
     if not (0 < len(key) <= MAX_NAME_CHARS and key.isprintable()):
         raise Invalid(f"An idempotency key has 1 to {MAX_NAME_CHARS} printable characters.")
+    return EarlyRead(_FIND, {"caller": caller.id, "key": key})
+
+
+def run_once(tx: Tx, operation: Operation[In, Out], args: In, lookup: EarlyRead) -> Out:
     # A retry may have less time left to wait, and is still the same request.
     request = operation.name + args.model_dump_json(exclude={"wait_seconds"})
     digest = hashlib.sha256(request.encode()).hexdigest()[:32]
-    if kept := tx.first(_FIND, caller=tx.caller.id, key=key, since=tx.now - KEPT_FOR):
+    kept: _KeptAnswer | None = next(iter(tx.early(lookup)), None)
+    if kept and kept.at > tx.trusted_now - KEPT_FOR:
         if kept.request_digest != digest:
             raise Conflict(
                 "This idempotency key was used for a different request. Use a new key.",
@@ -56,7 +63,7 @@ def run_once(tx: Tx, operation: Operation[In, Out], args: In, key: str) -> Out:
     result = operation(tx, args)
     if not isinstance(result, Refusal):
         answer = operation.output.dump_json(result, by_alias=True).decode()
-        tx.run(_KEEP, caller=tx.caller.id, key=key, request_digest=digest, answer=answer, at=tx.now)
+        tx.run(_KEEP, **lookup.parameters, request_digest=digest, answer=answer, at=tx.now)
     return result
 
 

@@ -17,9 +17,7 @@ from towline.core.store.transaction import Tx
 ADMIN = Caller(Role.OPERATOR, "token:0", "admin", token_id=0)
 MAX_CACHED = 50_000
 
-_LIVE_TOKEN = Query(
-    select(tokens).where(tokens.c.digest == bindparam("digest"), tokens.c.revoked_at.is_(None)), TokenRow
-)
+_TOKEN = Query(select(tokens).where(tokens.c.digest == bindparam("digest")), TokenRow)
 _TOKEN_OF = Query(select(agents.c.token_id).where(agents.c.identity == bindparam("identity")), int)
 
 
@@ -41,9 +39,11 @@ def withdrawal_topic(token_id: int | None) -> str:
 
 
 def token_caller(tx: Tx, digest: str) -> Caller:
-    row = tx.first(_LIVE_TOKEN, digest=digest)
+    row = tx.first(_TOKEN, digest=digest)
     if row is None:
         raise Unauthenticated("The token is unknown or was revoked. Ask an operator for a new one.")
+    if row.revoked_at is not None:
+        raise Unauthenticated("The token was revoked. Ask an operator for a new one.", revoked=True)
     return Caller(
         Role(row.role),
         f"token:{row.id}",

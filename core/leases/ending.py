@@ -67,7 +67,7 @@ def ended(tx: Tx, kind: str, rows: list[EndedLease], **details: object) -> list[
 
 def renew_automatic(tx: Tx, owner: str | None = None) -> None:
     """Give the caller's automatic leases, or one owner's, their TTL again, once a tenth of it has gone."""
-    tx.run(_RENEW_AUTOMATIC, holder=tx.caller.id, owner=owner or "", now=tx.now)
+    tx.send(_RENEW_AUTOMATIC, holder=tx.caller.id, owner=owner or "", now=tx.now)
 
 
 def release_automatic(tx: Tx, owner: str | None = None) -> list[str]:

@@ -54,7 +54,7 @@ def reprieve_peers(tx: Tx, lapsed: LeaseRow) -> None:
 
     The others' places lapsed for the same reason: give them a moment to return, so that the order holds.
     """
-    tx.run(_REPRIEVE, alive_at=lapsed.expires_at - PLACE_LASTS, now=tx.now, until=tx.now + GRACE)
+    tx.send(_REPRIEVE, alive_at=lapsed.expires_at - PLACE_LASTS, now=tx.now, until=tx.now + GRACE)
 
 
 def confirm(tx: Tx, place: LeaseRow) -> int:
@@ -62,12 +62,12 @@ def confirm(tx: Tx, place: LeaseRow) -> int:
     due = place.expires_at - PLACE_LASTS + CONFIRM_EVERY
     if due > tx.now:
         return due
-    tx.run(_CONFIRM, waiter_id=place.id, until=tx.now + PLACE_LASTS)
+    tx.send(_CONFIRM, waiter_id=place.id, until=tx.now + PLACE_LASTS)
     return tx.now + CONFIRM_EVERY
 
 
 def leave(tx: Tx, place: LeaseRow) -> None:
-    tx.run(_LEAVE, waiter_id=place.id)
+    tx.send(_LEAVE, waiter_id=place.id)
     ask_to_yield(tx, place, [])
     tx.wake(topic(place.id))
 
@@ -95,11 +95,11 @@ def ask_to_yield(tx: Tx, place: LeaseRow, holders: list[LeaseRow]) -> set[int]:
     in_the_way = {row.id: row for row in holders}
     asked = set(tx.all(_ASKED, waiter_id=place.id))
     for lease_id in asked - in_the_way.keys():
-        tx.run(_UNASK, waiter_id=place.id, lease_id=lease_id)
+        tx.send(_UNASK, waiter_id=place.id, lease_id=lease_id)
         withdraw(tx, f"yield:{place.id}:{lease_id}")
     for lease in list(in_the_way.values())[:MAX_SHOWN]:
         if lease.id not in asked and priority_of(tx, lease.holder) < priority_of(tx, place.holder):
-            tx.run(_ASK, waiter_id=place.id, lease_id=lease.id)
+            tx.send(_ASK, waiter_id=place.id, lease_id=lease.id)
             # The waiter's reason and owner are left out: it may have no right to instruct this holder.
             text = (
                 f"{place.label} has a higher priority and is waiting for `{lease.resource}`, which you hold "

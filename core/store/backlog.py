@@ -11,6 +11,7 @@ from typing import Any
 
 from towline.core.base.caller import Caller
 from towline.core.base.errors import Unavailable
+from towline.core.store.sql import EarlyRead
 from towline.core.store.transaction import Tx
 
 MAX_QUEUED = 4_096
@@ -54,6 +55,7 @@ class Pending:
     turn: tuple[int, int]
     since: float
     place: QuotaKey | None
+    early: EarlyRead | None = None
     result: Any = None
     error: BaseException | None = None
 
@@ -72,7 +74,9 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._heap)
 
-    def add(self, work: Callable[[Tx], Any], caller: Caller, *, admitted: bool) -> asyncio.Future[Any]:
+    def add(
+        self, work: Callable[[Tx], Any], caller: Caller, *, admitted: bool, early: EarlyRead | None = None
+    ) -> asyncio.Future[Any]:
         key = quota_key(caller)
         if not admitted:
             if not self._places.has_room(key):
@@ -83,7 +87,7 @@ class Backlog:
             self._places.take(key)
         its_round = self._last_round[key] = max(self._round, self._last_round.get(key, 0)) + 1
         answer, turn = asyncio.get_running_loop().create_future(), (its_round, next(self._arrivals))
-        pending = Pending(work, caller, answer, turn, time.monotonic(), None if admitted else key)
+        pending = Pending(work, caller, answer, turn, time.monotonic(), None if admitted else key, early)
         heapq.heappush(self._heap, (turn, pending))
         return answer
 

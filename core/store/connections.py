@@ -1,10 +1,12 @@
 """The open connections: kept between transactions, replaced when they die, and cut when they fall silent."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from towline.core.store.database import Counters, Database
+from towline.core.store.database import Busy, Counters, Database
+from towline.core.store.sql import EarlyRead
 
 
 class Connections:
@@ -13,7 +15,9 @@ class Connections:
         self._idle: dict[bool, list[Any]] = {True: [], False: []}
         self._busy: dict[Any, tuple[float, bool]] = {}
 
-    def begin(self, *, writable: bool, slow: bool, known: Counters | None) -> tuple[Any, int, Counters]:
+    def begin(
+        self, *, writable: bool, slow: bool, known: Counters | None, early: Sequence[EarlyRead]
+    ) -> tuple[Any, int, Counters]:
         """Open a transaction, passing over kept connections that have died since their last use."""
         database = self._database
         while True:
@@ -23,7 +27,10 @@ class Connections:
                 cursor, kept = database.connect(writable=writable).cursor(), False
             self._busy[cursor] = time.monotonic(), slow
             try:
-                return cursor, *database.begin(cursor, writable=writable, known=known)
+                return cursor, *database.begin(cursor, writable=writable, known=known, early=early)
+            except Busy:
+                self.keep(cursor, writable=writable)
+                raise
             except Exception as error:
                 was_cut = cursor not in self._busy
                 self.discard(cursor)

@@ -1,14 +1,24 @@
 """The little that differs between SQLite and PostgreSQL."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Protocol
 
 from sqlalchemy import Engine
 
 from towline.core.base.settings import Settings
-from towline.core.store.sql import DialectName
+from towline.core.store.sql import DialectName, EarlyRead
 
 Counters = dict[str, int]
+
+SAVEPOINT, UNDO, RELEASE = "SAVEPOINT work", "ROLLBACK TO SAVEPOINT work", "RELEASE SAVEPOINT work"
+
+
+class Busy(Exception):
+    """Another program holds the write lock. The connection is sound, and nothing was begun."""
+
+
+class UnknownCulprit(Exception):
+    """One of several statements that were sent together failed. Nothing was committed."""
 
 
 class Database(Protocol):
@@ -32,9 +42,15 @@ class Database(Protocol):
     def engine(self, *, writable: bool = True) -> Engine:
         """For migrations and copies. A transaction excludes other writers, or else reads one snapshot."""
 
-    def connect(self, *, writable: bool) -> Any: ...
+    def prepare(self) -> None:
+        """What a server does once, after the migrations."""
 
-    def begin(self, cursor: Any, *, writable: bool, known: Counters | None) -> tuple[int, Counters]:
+    def connect(self, *, writable: bool) -> Any:
+        """Its cursors also have `send` and `send_many`, for statements whose answers nobody needs."""
+
+    def begin(
+        self, cursor: Any, *, writable: bool, known: Counters | None, early: Sequence[EarlyRead] = ()
+    ) -> tuple[int, Counters]:
         """Open a transaction. Return the time and the counters, which may be the `known` ones."""
 
     def commit(self, cursor: Any, topics: Collection[str]) -> None: ...

@@ -5,9 +5,9 @@ import json
 import os
 import secrets
 import socket
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 import structlog
@@ -17,21 +17,25 @@ from sqlalchemy import Engine, NullPool, create_engine
 from towline.core.base.errors import CannotStart
 from towline.core.store.database import Counters
 from towline.core.store.hub import EVERYTHING
-from towline.core.store.sql import DialectName
+from towline.core.store.pipeline import PipelinedCursor
+from towline.core.store.sql import DialectName, EarlyRead
 
 log = structlog.get_logger()
 
+T = TypeVar("T")
+
 MAX_NOTIFY_BYTES = 7_900
 RECONNECT_SECONDS = 0.5
+POOL_PROBE_SECONDS = 3
 FROZEN_SECONDS = 10
 """A replica that holds the lock and says nothing for this long is disconnected by one that waits."""
 
 _KEY = int.from_bytes(b"towline")
-_LOCK = f"SET LOCAL lock_timeout = '1s'; SELECT {{}}({_KEY}); SET LOCAL lock_timeout = 0"
+_LOCK = f"SELECT set_config('lock_timeout', '1s', true), {{}}({_KEY}), set_config('lock_timeout', '0', true)"
 _BEGIN = {
     # Under READ COMMITTED, each statement after the lock sees all that its last holder wrote.
-    True: f"BEGIN ISOLATION LEVEL READ COMMITTED; {_LOCK.format('pg_advisory_xact_lock')}",
-    False: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    True: ["BEGIN ISOLATION LEVEL READ COMMITTED", _LOCK.format("pg_advisory_xact_lock")],
+    False: ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
 }
 # PostgreSQL's own idle time-out misses a client that stops in the middle of a pipeline or of an answer.
 _EVICT = f"""
@@ -76,6 +80,8 @@ class Postgres:
             # The driver's message would repeat the URL, password and all.
             raise CannotStart("TOWLINE_DATABASE_URL is not a valid PostgreSQL URL.") from None
         self.conninfo = make_conninfo(**options)
+        # Of several hosts in the URL, a server uses the one that is the primary when it connects.
+        self._primary = make_conninfo(**{"target_session_attrs": "primary", **options})
         self._replica = secrets.token_hex(4)
 
     def is_outage(self, error: Exception) -> bool:
@@ -92,11 +98,14 @@ class Postgres:
 
     def engine(self, *, writable: bool = True) -> Engine:
         def connect() -> psycopg.Connection[Any]:
-            connection = psycopg.connect(self.conninfo, autocommit=True)
+            conninfo = self._primary if writable else self.conninfo
+            connection = psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
             try:
                 _require_unicode(connection)
                 if writable:
-                    _in_turn(connection.cursor(), f"BEGIN; {_LOCK.format('pg_advisory_lock')}; COMMIT")
+                    _require_own_session(connection, conninfo)
+                    lock = f"BEGIN; {_LOCK.format('pg_advisory_lock')}; COMMIT"
+                    _in_turn(connection, lambda: connection.execute(lock))
             except BaseException:
                 connection.close()
                 raise
@@ -106,17 +115,29 @@ class Postgres:
 
         return create_engine("postgresql+psycopg://", creator=connect, poolclass=NullPool)
 
+    def prepare(self) -> None:
+        """PostgreSQL reuses freed space by itself."""
+
     def connect(self, *, writable: bool) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(self.conninfo, autocommit=True, prepare_threshold=2)
+        connection = psycopg.connect(
+            self._primary, autocommit=True, prepare_threshold=2, cursor_factory=PipelinedCursor
+        )
         connection.prepared_max = 1024
         connection.execute("; ".join(("SET jit = off", *(_WRITER if writable else ()))))
         return connection
 
-    def begin(self, cursor: Any, *, writable: bool, known: Counters | None) -> tuple[int, Counters]:
-        _in_turn(cursor, f"{_BEGIN[writable]}; {_STATE}")
-        while cursor.nextset():
-            pass
-        counters = dict(cursor.fetchall())
+    def begin(
+        self, cursor: Any, *, writable: bool, known: Counters | None, early: Sequence[EarlyRead] = ()
+    ) -> tuple[int, Counters]:
+        opening = [(text, None) for text in _BEGIN[writable]]
+        reads = [(read.query.compiled(self.dialect).text, read.parameters) for read in early]
+        answers = _in_turn(cursor.connection, lambda: cursor.execute_all([*opening, (_STATE, None), *reads]))
+        if writable:
+            cursor.start_remembering()
+        state, *found = answers[len(opening) :]
+        for read, answer in zip(early, found, strict=True):
+            read.rows = answer.fetchall()
+        counters = dict(state.fetchall())
         return counters.pop(""), counters
 
     def commit(self, cursor: Any, topics: Collection[str]) -> None:
@@ -124,7 +145,7 @@ class Postgres:
             payload = json.dumps([self._replica, *topics])
             if len(payload) > MAX_NOTIFY_BYTES:
                 payload = json.dumps([self._replica, EVERYTHING])
-            cursor.execute("SELECT pg_notify('towline', %s)", [payload])
+            cursor.send("SELECT pg_notify('towline', %s)", [payload])
         # PostgreSQL answers a spoilt transaction's COMMIT with a quiet ROLLBACK.
         if cursor.execute("COMMIT").statusmessage != "COMMIT":
             raise psycopg.InternalError("a statement failed, so the transaction was rolled back")
@@ -140,7 +161,7 @@ class Postgres:
         while True:
             try:
                 async with await psycopg.AsyncConnection.connect(
-                    self.conninfo, autocommit=True
+                    self._primary, autocommit=True
                 ) as connection:
                     # PostgreSQL keeps every notification until a frozen listener has read it or is dropped.
                     await connection.execute("SET tcp_user_timeout = '60s'; LISTEN towline")
@@ -154,16 +175,34 @@ class Postgres:
                 await asyncio.sleep(RECONNECT_SECONDS)
 
 
-def _in_turn(cursor: Any, statements: str) -> None:
+def _in_turn(connection: psycopg.Connection[Any], begin: Callable[[], T]) -> T:
     """Run statements that begin a transaction and may wait for the lock."""
     while True:
         try:
-            cursor.execute(statements, prepare=False)
-            return
+            return begin()
         except psycopg.errors.LockNotAvailable:
-            cursor.execute("ROLLBACK")
-            if cursor.execute(_EVICT, [FROZEN_SECONDS]).fetchall():
+            connection.execute("ROLLBACK")
+            if connection.execute(_EVICT, [FROZEN_SECONDS]).fetchall():
                 log.warning("Another replica froze in the middle of a write, and was disconnected")
+
+
+def _require_own_session(connection: psycopg.Connection[Any], conninfo: str) -> None:
+    """A pool that lends a session for one transaction at a time loses its locks and its notifications."""
+    if connection.execute("SELECT pg_backend_pid()").fetchall() == [(connection.info.backend_pid,)]:
+        return
+    # There is a pool or a proxy in between. Only one that keeps the session passes a notification on.
+    channel = f"towline_{secrets.token_hex(8)}"
+    connection.execute(f"LISTEN {channel}")
+    with psycopg.connect(conninfo, autocommit=True) as other:
+        other.execute(f"NOTIFY {channel}")
+    heard = list(connection.notifies(timeout=POOL_PROBE_SECONDS, stop_after=1))
+    connection.execute(f"UNLISTEN {channel}")
+    if not heard:
+        raise CannotStart(
+            "The database URL leads to a connection pool in transaction mode, where Towline's locks and "
+            "notifications would be lost. Use PostgreSQL's own address, or a pool in session mode. "
+            "Nothing was changed."
+        )
 
 
 def _require_unicode(connection: psycopg.Connection[Any]) -> None:

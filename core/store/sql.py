@@ -1,11 +1,12 @@
 """SQLAlchemy Core statements, compiled once per database and then run straight on the driver."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from operator import itemgetter
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_type_hints
 
-from sqlalchemy import Boolean, ColumnElement, Table, bindparam, cast, func, insert, select
+from sqlalchemy import Boolean, ColumnElement, Insert, Table, bindparam, cast, func, insert, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import ClauseElement
@@ -32,6 +33,8 @@ class Compiled(NamedTuple):
     writes: bool
     json_lists: tuple[str, ...]
     """The list parameters that SQLite needs as JSON."""
+    changes_one_row: bool
+    """It does so or fails, so there is no need to wait for the database's count."""
 
 
 class _InlineConstants(SQLCompiler):
@@ -68,8 +71,17 @@ class Sql:
         if key not in self._compiled:
             clause = self.clause(dialect)
             compiler = _COMPILERS[dialect](_DIALECTS[key], clause)
-            self._compiled[key] = Compiled(compiler.string, clause.is_dml, compiler.json_lists)
+            self._compiled[key] = Compiled(
+                compiler.string, clause.is_dml, compiler.json_lists, _changes_one_row(clause, compiler.string)
+            )
         return self._compiled[key]
+
+
+def _changes_one_row(clause: ClauseElement, text: str) -> bool:
+    """An insert of one row, with no condition under which it would be left out."""
+    return isinstance(clause, Insert) and not any(
+        words in text for words in ("SELECT", "), (", "DO NOTHING", "WHERE", "IGNORE")
+    )
 
 
 class Query(Sql, Generic[R]):
@@ -100,6 +112,19 @@ class Query(Sql, Generic[R]):
             return make(values)
 
         return make_with_booleans if booleans else make
+
+
+@dataclass(slots=True)
+class EarlyRead:
+    """A read that may be sent along with the start of its transaction, to save a round trip.
+
+    It then misses what the same batch writes before its turn, unless an equal read came first in the batch.
+    So it suits a row that only those who make this very read ever write.
+    """
+
+    query: Query[Any]
+    parameters: dict[str, Any]
+    rows: list[Any] | None = None
 
 
 @cache

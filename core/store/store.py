@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TypeVar
@@ -15,13 +15,13 @@ from towline.core.base.clock import Clock, system_clock
 from towline.core.base.config import Config
 from towline.core.base.errors import CannotStart, Unavailable
 from towline.core.base.services import Services
-from towline.core.store import migrate
+from towline.core.store import migrate, timekeeping
 from towline.core.store.backlog import Backlog, Pending
 from towline.core.store.connections import Connections
-from towline.core.store.database import Counters, Database
+from towline.core.store.database import Busy, Counters, Database, UnknownCulprit
 from towline.core.store.hub import EVERYTHING, Hub
 from towline.core.store.readers import Readers
-from towline.core.store.sql import Sql, upsert
+from towline.core.store.sql import EarlyRead, Sql, upsert
 from towline.core.store.tables import counters, events
 from towline.core.store.transaction import Batch, Tx
 from towline.core.store.writer_thread import WriterThread
@@ -41,6 +41,8 @@ STOPPING_SECONDS = 4
 RECOVERY_SECONDS = 60
 """How long a starting server waits for a database that is itself starting."""
 RETRY_SECONDS = 0.25
+BUSY_SECONDS = 0.02
+"""How soon the writer asks again for a lock that another program holds."""
 WATCH_SECONDS = 1
 COMPLAIN_SECONDS = 10
 
@@ -59,6 +61,16 @@ def _passable(error: BaseException) -> Exception:
     return fault
 
 
+def _early_reads(writes: list[Pending]) -> list[EarlyRead]:
+    """Of equal reads only the first is early, so that the others see what its write has done."""
+    firsts: dict[object, EarlyRead] = {}
+    for write in writes:
+        if read := write.early:
+            read.rows = None
+            firsts.setdefault((read.query, *read.parameters.values()), read)
+    return list(firsts.values())
+
+
 class Store:
     def __init__(
         self, database: Database, config: Config, services: Services, clock: Clock | None = None
@@ -68,7 +80,7 @@ class Store:
         self.services = services
         self.hub = Hub()
         self._clock = clock
-        self._latest = 0
+        self._latest = self._skew = 0
         self._counters: Counters | None = None
         self._connections = Connections(database)
         self._writes = Backlog("writes")
@@ -99,14 +111,20 @@ class Store:
             database.unlock()
 
     def write(
-        self, work: Callable[[Tx], T], caller: Caller = SYSTEM, *, admitted: bool = False
+        self,
+        work: Callable[[Tx], T],
+        caller: Caller = SYSTEM,
+        *,
+        admitted: bool = False,
+        early: EarlyRead | None = None,
     ) -> asyncio.Future[T]:
         """Queue `work`, and answer once it is committed. If it raises, only its own changes are undone.
 
-        Work that another limit has `admitted` is not refused by a full queue.
+        Work that another limit has `admitted` is not refused by a full queue. If a statement of its batch
+        fails, work may be undone and run a second time.
         """
         self._refuse_if_closed()
-        answer = self._writes.add(work, caller, admitted=admitted)
+        answer = self._writes.add(work, caller, admitted=admitted, early=early)
         if self._draining is None:
             self._draining = asyncio.create_task(self._drain())
         return answer
@@ -136,8 +154,8 @@ class Store:
         return (self._counters or {}).get(counter, 0)
 
     def estimate_now(self) -> int:
-        """The time by this process's clock, for pacing. Decisions use `Tx.now`."""
-        return (self._clock or system_clock)()
+        """The database's time without asking it, which replicas agree on. Decisions use `Tx.now`."""
+        return self._clock() if self._clock else system_clock() + self._skew
 
     async def read(
         self, work: Callable[[Tx], T], caller: Caller = SYSTEM, *, slow: bool = False, admitted: bool = False
@@ -158,6 +176,7 @@ class Store:
         while True:
             try:
                 migrate.upgrade(self.database)
+                self.database.prepare()
                 return await self.write(lambda tx: None)
             except (CannotStart, Unavailable):
                 # One failure with no recovery in sight is excused: the recovery may have just ended.
@@ -187,10 +206,17 @@ class Store:
         while writes := self._writes.take(MAX_BATCH):
             try:
                 batch, count = await self._commit_together(writes)
+            except Busy:
+                self._complain("Another program has locked the database file. Writes wait until it lets go")
+                self._writes.put_back(writes)
+                await asyncio.sleep(BUSY_SECONDS)
+                continue
             except Exception as error:
                 self._fail(writes, error)
                 continue
-            if self._in_doubt:
+            if batch.jump:
+                timekeeping.report(batch.jump)
+            if self._in_doubt or batch.jump:
                 self._in_doubt = False
                 batch.topics.add(EVERYTHING)
             if batch.topics:
@@ -213,13 +239,17 @@ class Store:
             self._writes.turn_away(0)
 
     async def _commit_together(self, writes: list[Pending]) -> tuple[Batch, int]:
-        def both() -> tuple[Batch, int]:
-            batch, count = self._apply(writes)
+        def both(one_by_one: bool) -> tuple[Batch, int]:
+            batch, count = self._apply(writes, one_by_one=one_by_one)
             self._commit(batch)
             return batch, count
 
         if not self.database.in_process:
-            return await self._write_thread.run(both)
+            try:
+                return await self._write_thread.run(partial(both, one_by_one=False))
+            except UnknownCulprit:
+                # So that only the write whose statement it was is refused.
+                return await self._write_thread.run(partial(both, one_by_one=True))
         # A thread would fight the loop for the interpreter at every statement; only the sync needs one.
         batch, count = self._apply(writes)
         if batch.wrote:
@@ -228,18 +258,21 @@ class Store:
             self._commit(batch)
         return batch, count
 
-    def _apply(self, writes: list[Pending]) -> tuple[Batch, int]:
+    def _apply(self, writes: list[Pending], *, one_by_one: bool = False) -> tuple[Batch, int]:
         """Run as many of the writes as there is time for, and say how many that was."""
-        batch = self._begin(writable=True)
+        batch = self._begin(writable=True, early=() if self.database.in_process else _early_reads(writes))
+        batch.cursor.holds_back = not one_by_one
         stored = batch.counters
         batch.counters = stored.copy()
         count, until = 0, time.monotonic() + BATCH_SECONDS
         try:
+            if batch.jump:
+                timekeeping.follow(Tx(batch, SYSTEM), batch.jump)
             while count < len(writes) and (count == 0 or time.monotonic() < until):
                 self._apply_one(batch, writes[count])
                 count += 1
             if batch.wrote:
-                batch.counters["now"] = batch.now
+                batch.counters[timekeeping.LAST_WRITE] = batch.now
                 changed = batch.counters.items() - stored.items()
                 tx = Tx(batch, SYSTEM)
                 tx.run_many(_LOG_EVENT, batch.events)
@@ -251,7 +284,7 @@ class Store:
 
     def _apply_one(self, batch: Batch, write: Pending) -> None:
         tx = Tx(batch, write.caller)
-        mark = tx.enter()
+        mark, write.error = tx.enter(), None
         try:
             write.result = write.work(tx)
         except self.database.failures:
@@ -276,9 +309,17 @@ class Store:
         self._counters = batch.counters
         self._connections.keep(batch.cursor, writable=True)
 
-    def _begin(self, *, writable: bool, slow: bool = False) -> Batch:
-        cursor, now, known = self._connections.begin(writable=writable, slow=slow, known=self._counters)
-        self._latest = now = max(self._clock() if self._clock else now, known.get("now", 0), self._latest)
+    def _begin(self, *, writable: bool, slow: bool = False, early: Sequence[EarlyRead] = ()) -> Batch:
+        cursor, clock, known = self._connections.begin(
+            writable=writable, slow=slow, known=self._counters, early=early
+        )
+        if self._clock:
+            clock = self._clock()
+        elif not self.database.in_process:
+            self._skew = clock - system_clock()
+        # Only a write can move the deadlines, so for a read the time stands still until one has.
+        jump = timekeeping.jump_in(clock, known) if writable else 0
+        self._latest = now = clock if jump < 0 else timekeeping.steady(clock, known, self._latest)
         return Batch(
             cursor,
             self.database.dialect,
@@ -288,6 +329,7 @@ class Store:
             known,
             writable,
             self.database.is_outage,
+            jump=jump,
         )
 
     def _end_read(self, batch: Batch) -> None:
@@ -305,12 +347,15 @@ class Store:
             batch.cursor.execute("ROLLBACK")
         self._connections.discard(batch.cursor)
 
-    def _unwell(self, error: Exception) -> Unavailable:
+    def _complain(self, message: str, **details: str) -> None:
         if (now := time.monotonic()) >= self._complain_at:
             self._complain_at = now + COMPLAIN_SECONDS
-            log.error(
-                "The database failed. Check that it is running and that its disk has room", cause=str(error)
-            )
+            log.error(message, **details)
+
+    def _unwell(self, error: Exception) -> Unavailable:
+        self._complain(
+            "The database failed. Check that it is running and that its disk has room", cause=str(error)
+        )
         return Unavailable("The database is not available. Try again, with the same idempotency key.")
 
     async def _watch(self) -> None:

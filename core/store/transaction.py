@@ -12,13 +12,22 @@ from sqlalchemy import Table
 from towline.core.base.caller import Caller
 from towline.core.base.config import Config
 from towline.core.base.services import Services
-from towline.core.store.sql import DialectName, Query, Sql, insert_of
+from towline.core.store.database import RELEASE, SAVEPOINT, UNDO
+from towline.core.store.sql import DialectName, EarlyRead, Query, Sql, insert_of
 
 R = TypeVar("R")
 
 SWEEP_ROWS = 1_000
 """The limit of a statement given to `Tx.sweep`."""
 ROWS_PER_INSERT = 20
+SPARE_PAGES = 256
+"""SQLite keeps this many free pages for reuse, and gives back up to as many in one step."""
+
+# The counters in which `timekeeping` records the clock's jumps.
+DOUBTED = "clock_doubted"
+HIGHEST_TRUSTED = "clock_highest_trusted"
+AHEAD = "clock_ahead"
+LEFT_AT = "clock_left_at"
 
 
 @dataclass(slots=True)
@@ -34,6 +43,8 @@ class Batch:
     writable: bool
     is_outage: Callable[[Exception], bool]
     wrote: bool = False
+    jump: int = 0
+    """How far the clock has jumped since the last write."""
     events: list[dict[str, Any]] = field(default_factory=list)
     topics: set[str] = field(default_factory=set)
     earlier_counters: list[tuple[str, int]] = field(default_factory=list)
@@ -87,24 +98,47 @@ class Tx:
 
     def run(self, sql: Sql, /, **parameters: Any) -> int:
         """Run a statement and return how many rows it changed."""
+        if self.dialect == "postgresql" and (compiled := sql.compiled(self.dialect)).changes_one_row:
+            self._before_writing()
+            self._batch.cursor.send(compiled.text, parameters)
+            return 1
         wrote = self._batch.wrote
         changed: int = self._execute(sql, parameters).rowcount
         # A batch that changed nothing is committed without a sync.
         self._batch.wrote = wrote or changed != 0
         return changed
 
+    def send(self, sql: Sql, /, **parameters: Any) -> None:
+        """`run` without the count. On PostgreSQL this costs no round trip."""
+        if self.dialect == "postgresql":
+            self.run_many(sql, [parameters])
+        else:
+            self.run(sql, **parameters)
+
     def sweep(self, sql: Sql, /, **parameters: Any) -> None:
         """Delete up to `SWEEP_ROWS` old rows. If there may be more, the periodic task soon runs again."""
         self.unfinished |= self.run(sql, **parameters) >= SWEEP_ROWS
 
+    def give_back_disk(self) -> None:
+        """Shrink SQLite's file by some of the space that deletions freed. PostgreSQL sees to its own."""
+        if self.dialect != "sqlite":
+            return
+        cursor = self._batch.cursor
+        [(free,)] = cursor.execute("PRAGMA freelist_count").fetchall()
+        for _ in range(min(free - SPARE_PAGES, SPARE_PAGES)):
+            self._batch.wrote = True
+            cursor.execute("PRAGMA incremental_vacuum(1)").fetchall()
+        [(left,)] = cursor.execute("PRAGMA freelist_count").fetchall()
+        self.unfinished = SPARE_PAGES < left < free
+
     def run_many(self, sql: Sql, rows: Iterable[Mapping[str, Any]]) -> None:
         self._before_writing()
-        self._batch.cursor.executemany(sql.compiled(self.dialect).text, rows)
+        self._batch.cursor.send_many(sql.compiled(self.dialect).text, rows)
 
     def run_tuples(self, sql: Sql, rows: Iterable[Sequence[Any]]) -> None:
         """`run_many` with each row's values by position, in the order of the table's columns."""
         self._before_writing()
-        self._batch.cursor.executemany(sql.compiled(self.dialect, positional=True).text, rows)
+        self._batch.cursor.send_many(sql.compiled(self.dialect, positional=True).text, rows)
 
     def insert(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
         """Insert whole rows. Many in one statement take half the time of as many statements."""
@@ -128,6 +162,27 @@ class Tx:
         [values] = self._execute(query, parameters).fetchall()
         return query.read(values)
 
+    def early(self, read: EarlyRead) -> list[Any]:
+        """The rows of a read that was given to `Store.write`, fetched now if they have not been."""
+        if read.rows is None:
+            return self.all(read.query, **read.parameters)
+        return list(map(read.query.read, read.rows))
+
+    @property
+    def trusted_now(self) -> int:
+        """`now`, less the time that a wrong clock may have skipped. Measure by this what may be deleted."""
+        return self._batch.now - self.counter(DOUBTED)
+
+    @property
+    def highest_trusted_now(self) -> int:
+        """The same, but it never runs back: retention has deleted nothing that was due after this."""
+        return max(self.trusted_now, self.counter(HIGHEST_TRUSTED))
+
+    @property
+    def clock_was_ahead(self) -> int:
+        """How far the clock was set back, for as long as records may be dated that far ahead. Usually 0."""
+        return self.counter(AHEAD)
+
     def counter(self, name: str) -> int:
         """A counter's value. This costs no statement."""
         return self._batch.counters.get(name, 0)
@@ -147,6 +202,9 @@ class Tx:
 
     def serial(self) -> int:
         """A number above every earlier one and at least `now`, so that a restore cannot reissue it."""
+        if ahead := self._batch.counters.get(AHEAD):
+            # Serials are ahead of the clock. They go on growing with it, at half its pace until it is level.
+            return self.next_id("serial", max(self.now, (self.now + ahead + self.counter(LEFT_AT)) // 2))
         return self.next_id("serial", self.now)
 
     def emit(self, kind: str, subject: str, /, **data: Any) -> None:
@@ -210,12 +268,12 @@ class Tx:
         if self._open > self._wanted:
             self._open -= 1
             if undo_to is not None:
-                self._batch.cursor.execute("ROLLBACK TO SAVEPOINT work")
-            self._batch.cursor.execute("RELEASE SAVEPOINT work")
+                self._batch.cursor.send(UNDO)
+            self._batch.cursor.send(RELEASE)
 
     def _open_savepoints(self) -> None:
         while self._open < self._wanted:
-            self._batch.cursor.execute("SAVEPOINT work")
+            self._batch.cursor.send(SAVEPOINT)
             self._open += 1
 
     def _before_writing(self) -> None:
@@ -224,7 +282,7 @@ class Tx:
         self._open_savepoints()
 
     def _execute(self, sql: Sql, parameters: dict[str, Any]) -> Any:
-        text, writes, json_lists = sql.compiled(self.dialect)
+        text, writes, json_lists, _ = sql.compiled(self.dialect)
         if writes:
             self._before_writing()
         for name in json_lists:

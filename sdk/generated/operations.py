@@ -121,6 +121,13 @@ class Budgets(Group[Driver]):
         )
 
 
+class Clock(Group[Driver]):
+    @driven
+    def status(self) -> Flow[t.ClockStatus]:
+        """The server's time, and the jumps of its clock that still have an effect."""
+        return self.request("clock.status", {})
+
+
 class Dashboard(Group[Driver]):
     @driven
     def link(self) -> Flow[t.DashboardLink]:
@@ -868,6 +875,10 @@ class Operations(Session[Driver]):
     @property
     def budgets(self) -> Budgets[Driver]:
         return Budgets(self)
+
+    @property
+    def clock(self) -> Clock[Driver]:
+        return Clock(self)
 
     @property
     def dashboard(self) -> Dashboard[Driver]:

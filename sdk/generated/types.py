@@ -127,6 +127,13 @@ class ChartSeries(TypedDict):
     values: list[float]
 
 
+class ClockStatus(TypedDict):
+    now: str
+    unwitnessed_seconds: float
+    went_back_seconds: float
+    steps_back: int
+
+
 class ComputationAnswer(TypedDict):
     status: Literal["ok"]
     truncated: bool

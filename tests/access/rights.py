@@ -33,6 +33,7 @@ RIGHTS = {
     "budgets.set": (OPERATORS, {"limit_usd": "900000"}),
     "budgets.status": (TEAM, {}),
     "dashboard.link": (PEOPLE, {}),
+    "clock.status": (TEAM, {}),
     "events.list": (TEAM, {}),
     "fleet.pause": (OPERATORS, {"agent": "bystander"}),
     "fleet.resume": (OPERATORS, {"agent": "{paused}"}),

@@ -8,6 +8,7 @@ from contextlib import suppress
 from sqlalchemy import bindparam, select
 
 from towline.bot import mirror, sender
+from towline.core.base.clock import system_clock
 from towline.core.conversation.outbox import sending
 from towline.core.conversation.outbox.tables import outbox
 from towline.core.conversation.rows import OutboxRow
@@ -39,9 +40,9 @@ def commit_before_answering():
     sender.POLL_SECONDS = mirror.POLL_SECONDS = 0.2
     due = [time.monotonic() + 1]
 
-    def begin(original, self, cursor, *, writable, known):
+    def begin(original, self, cursor, *, writable, known, early):
         if cursor.connection.in_transaction:
-            return 0, known
+            return system_clock(), known
         return original(self, cursor, writable=writable, known=known)
 
     def commit(original, *args):
@@ -64,7 +65,7 @@ def reporting_a_failed_commit():
 
 @guard
 def idempotency_keys():
-    idempotency.run_once = lambda tx, operation, args, key: operation(tx, args)
+    idempotency.run_once = lambda tx, operation, args, lookup: operation(tx, args)
 
 
 @guard
@@ -84,7 +85,7 @@ def stored_fencing_tokens():
 
 @guard
 def one_writer_among_replicas():
-    postgres._BEGIN[True] = "BEGIN"
+    postgres._BEGIN[True] = ["BEGIN"]
 
 
 @guard

@@ -1,7 +1,8 @@
-"""A TCP relay between two loopback ports, for cutting and silencing connections."""
+"""A TCP relay between two loopback ports, for cutting, silencing and delaying connections."""
 
 import socket
 import threading
+import time
 from contextlib import suppress
 
 
@@ -13,6 +14,11 @@ class Relay:
         self._lines = set()
         self._doomed = []
         self.lost_answers = 0
+        self.delay_seconds = 0
+        """Added to each round trip."""
+        self.round_trips = 0
+        """How often a client has spoken after an answer, on all connections together."""
+        self._answered = set()
         self.passing = threading.Event()
         """While this is clear, connections stay open and nothing gets through."""
         self.passing.set()
@@ -48,12 +54,19 @@ class Relay:
             self._pump(far, near, True)
             asking.join()
         self._lines.discard(near)
+        self._answered.discard(near)
 
     def _pump(self, source, sink, answers):
         with suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (data := source.recv(65_536)) and not (answers and self._is_doomed(data)):
                 self.passing.wait()
+                if answers:
+                    self._answered.add(sink)
+                elif source in self._answered:
+                    self._answered.remove(source)
+                    self.round_trips += 1
+                    time.sleep(self.delay_seconds)
                 sink.sendall(data)
         _hang_up(source)
         _hang_up(sink)

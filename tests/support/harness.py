@@ -21,6 +21,8 @@ from towline.core.base.clock import SECOND, system_clock
 from towline.core.base.settings import Settings
 from towline.core.config_file import parse_config
 from towline.core.store.hub import EVERYTHING
+from towline.core.store.timekeeping import TRIAL_ENDS
+from towline.core.store.transaction import DOUBTED
 
 ADMIN_TOKEN = "tow_admin-token-for-tests"
 NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -153,9 +155,12 @@ class Towline:
         return self.run(write())
 
     def advance(self, seconds):
-        """Move the clock, and let waiters look again. Chores run only on `tick` or in their own time."""
-        self.write(lambda tx: None)
+        """Let time pass, and waiters look again. Periodic tasks run only on `tick` or in their own time."""
+        before = self.write(lambda tx: {name: tx.counter(name) for name in (DOUBTED, TRIAL_ENDS)})
         self.clock.offset += round(seconds * SECOND)
+        if seconds > 0:
+            # As if the server had been running all the while.
+            self.write(lambda tx: [tx.set_counter(*each) for each in before.items()])
         self._loop.call_soon_threadsafe(self.server.store.hub.publish, [EVERYTHING])
 
     def tick(self):

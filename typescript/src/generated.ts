@@ -230,6 +230,17 @@ export interface CheckLease {
   fencing_token: number;
 }
 
+export interface ClockStatus {
+  /** On PostgreSQL this is the database's time, which all replicas share. */
+  now: string;
+  /** Time that the clock skipped, or in which no server ran. Retention does not count it yet. */
+  unwitnessed_seconds: number;
+  /** How far the clock was set back, for as long as records may bear dates that are still to come. */
+  went_back_seconds: number;
+  /** How often it has been set back by more than two minutes. */
+  steps_back: number;
+}
+
 export interface ComputationAnswer {
   status: "ok";
   /** Whether there is more than is shown here. */
@@ -1555,6 +1566,8 @@ export interface Operations {
   "budgets.set": { input: SetBudget; output: BudgetStatus };
   /** How a budget stands, by default the scope's fullest. With none set, spend over the last five hours. */
   "budgets.status": { input: WhichBudget; output: BudgetStatus };
+  /** The server's time, and the jumps of its clock that still have an effect. */
+  "clock.status": { input: Nothing; output: ClockStatus };
   /** Make a link that signs a browser in to the dashboard as you. It works once, for five minutes. */
   "dashboard.link": { input: Nothing; output: DashboardLink };
   /** Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one. */

@@ -1,4 +1,4 @@
-"""A table or view of a PostgreSQL database, in a read-only session."""
+"""A table or view of a PostgreSQL database, in read-only transactions."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -15,10 +15,11 @@ from towline.core.query.sources.stage import RawColumn, Reader, Stage, check_sta
 
 CONNECT_SECONDS = 5
 
-_SESSION = f"""
-    SET default_transaction_read_only = on; SET statement_timeout = '{LOAD_TIMEOUT_SECONDS}s';
-    SET lock_timeout = '{CONNECT_SECONDS}s'; SET TimeZone = 'UTC'; SET DateStyle = 'ISO';
-    SET extra_float_digits = 1
+# Behind a pool the session goes to other programs next, so nothing may outlast the transaction.
+_BEGIN = f"""
+    BEGIN READ ONLY; SET LOCAL statement_timeout = '{LOAD_TIMEOUT_SECONDS}s';
+    SET LOCAL lock_timeout = '{CONNECT_SECONDS}s'; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';
+    SET LOCAL extra_float_digits = 1
 """
 # A view or a row security rule may read the clock, and a foreign table changes with no commit here.
 _RELATION = """
@@ -74,13 +75,19 @@ class PostgresReader(Reader):
                 self._database = psycopg.connect(
                     self._url,
                     autocommit=True,
+                    prepare_threshold=None,
                     connect_timeout=CONNECT_SECONDS,
                     tcp_user_timeout=30_000,
                     client_encoding="utf8",
                     application_name="towline",
                 )
-                self._database.execute(_SESSION)
-            yield self._database
+            self._database.execute(_BEGIN)
+            try:
+                yield self._database
+            except BaseException:
+                self.close()
+                raise
+            self._database.execute("ROLLBACK")
         except psycopg.Error as error:
             self.close()
             if isinstance(error, errors.QueryCanceled | errors.LockNotAvailable):

@@ -1,0 +1,116 @@
+"""A PostgreSQL cursor that saves round trips, so that operations need not be written to.
+
+Statements whose answers nobody needs are held back, and travel with the next one whose answer is needed.
+A write transaction's reads are remembered until it changes a table that they name.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import psycopg
+
+from towline.core.store.database import RELEASE, SAVEPOINT, UNDO, UnknownCulprit
+from towline.core.store.schema import metadata
+
+
+class _Spoilt(UnknownCulprit, psycopg.InternalError):
+    """It is one of the database's failures too, which no work may catch and carry on from."""
+
+
+class _Held(NamedTuple):
+    text: str
+    parameters: Any
+
+
+class _Answer(NamedTuple):
+    rows: list[Any]
+
+    def fetchall(self) -> list[Any]:
+        return self.rows
+
+
+@lru_cache(maxsize=2_048)
+def _tables_in(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text)).intersection(metadata.tables)
+
+
+class PipelinedCursor(psycopg.Cursor[Any]):
+    def __init__(self, connection: psycopg.Connection[Any], **options: Any) -> None:
+        super().__init__(connection, **options)
+        self.holds_back = True
+        """Turned off to learn which statement it is that fails."""
+        self._held: list[_Held] = []
+        self._culprit: UnknownCulprit | None = None
+        self._answers: dict[str, dict[str, _Answer]] | None = None
+        """By a read's text, and then by its parameters."""
+
+    def start_remembering(self) -> None:
+        """For a transaction that holds the write lock, so that only it can change an answer."""
+        self._answers = {}
+
+    def send(self, text: str, parameters: Any = None) -> None:
+        self._forget_what_changes(text)
+        if text in (UNDO, RELEASE) and (start := self._unsent_savepoint()) is not None:
+            # The database need never hear of this savepoint, nor of what is undone.
+            if text == UNDO:
+                del self._held[start + 1 :]
+            else:
+                del self._held[start]
+        elif self.holds_back and text != UNDO:
+            self._held.append(_Held(text, parameters))
+        else:
+            # At a rollback psycopg forgets its prepared statements, which it must do before it sends more.
+            self._execute(text, parameters)
+
+    def send_many(self, text: str, rows: Iterable[Any]) -> None:
+        for parameters in rows:
+            self.send(text, parameters)
+
+    def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
+        if self._answers is None or params is None or not query.startswith("SELECT"):
+            self._forget_what_changes(query)
+            return self._execute(query, params, **options)
+        answers, key = self._answers.setdefault(query, {}), repr(params)
+        if key not in answers:
+            answers[key] = _Answer(self._execute(query, params).fetchall())
+        return answers[key]
+
+    def execute_all(self, statements: Iterable[tuple[str, Any]]) -> list[psycopg.Cursor[Any]]:
+        """Run what was held back and then these, in one round trip. Return a cursor with each answer."""
+        if self._culprit:
+            raise self._culprit
+        held, self._held = self._held, []
+        try:
+            with self.connection.pipeline():
+                unread = psycopg.Cursor(self.connection)
+                for text, same in groupby(held, lambda each: each.text):
+                    unread.executemany(text, [each.parameters for each in same])
+                return [psycopg.Cursor(self.connection).execute(*each) for each in statements]
+        except Exception as error:
+            if self.connection.closed or all(each.text in (SAVEPOINT, RELEASE) for each in held):
+                raise
+            # It is raised again at every later statement, so that no `except` can let a commit follow.
+            self._culprit = _Spoilt(str(error))
+            raise self._culprit from error
+
+    def _execute(self, text: str, parameters: Any, **options: Any) -> psycopg.Cursor[Any]:
+        if self._held or self._culprit:
+            return self.execute_all([(text, parameters)])[0]
+        return super().execute(text, parameters, **options)
+
+    def _forget_what_changes(self, text: str) -> None:
+        if self._answers and text not in (SAVEPOINT, RELEASE):
+            # A statement that names no table, such as a rollback, may change any.
+            changed = _tables_in(text) or metadata.tables
+            for read in [read for read in self._answers if not _tables_in(read).isdisjoint(changed)]:
+                del self._answers[read]
+
+    def _unsent_savepoint(self) -> int | None:
+        """Where the innermost open savepoint is, if it is still held back."""
+        for position in reversed(range(len(self._held))):
+            if self._held[position].text == SAVEPOINT:
+                return position
+        return None

@@ -1,0 +1,157 @@
+"""PostgreSQL across a network: round trips, connection pools and failover."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import psycopg
+import pytest
+from sqlalchemy import bindparam, insert, select
+
+from tests.faults.relay import Relay
+from tests.operations.conftest import assert_told_to_retry, status_of
+from tests.support.harness import Api, eventually
+from tests.support.outside import require
+from tests.support.postgres import Cluster, find_pgbouncer, pooled
+from towline.core.app import registry
+from towline.core.base.errors import CannotStart, Invalid
+from towline.core.overview import rollups
+from towline.core.query.sources.config import SourceConfig
+from towline.core.query.sources.warehouse import Warehouse
+from towline.core.store import postgres
+from towline.core.store.sql import Query, Sql
+from towline.core.store.tables import counters
+
+
+@pytest.fixture
+def database():
+    return "postgres"
+
+
+@pytest.fixture
+def relay(cluster):
+    with closing(Relay(cluster.port)) as relay:
+        yield relay
+
+
+@pytest.fixture
+def distant(serve, relay, database_url, monkeypatch):
+    """A server that reaches its database through the relay, and has no background work to be counted."""
+    monkeypatch.setattr(registry, "periodic_tasks", [])
+    monkeypatch.setattr(rollups, "PAUSE_SECONDS", 3_600)
+    towline = serve(database_url=relay.url(database_url))
+    towline.clock.freeze()
+    yield towline
+    towline.stop()
+
+
+def round_trips(relay, call):
+    """The fewest that one of several calls takes. The first ones also connect and prepare."""
+    counts = []
+    for number in range(5):
+        before = relay.round_trips
+        call(number)
+        counts.append(relay.round_trips - before)
+    return min(counts)
+
+
+def test_a_lease_takes_three_round_trips_even_with_an_idempotency_key(distant, relay):
+    agent = distant.agent()
+
+    def acquire(number):
+        answer = agent.post("leases.acquire", {"resource": f"r{number}"}, key=f"k{number}")
+        assert answer.json()["status"] == "granted"
+
+    assert round_trips(relay, acquire) == 3
+
+
+def test_a_hook_event_with_usage_under_a_budget_takes_few_round_trips(distant, relay):
+    distant.admin("budgets.set", limit_usd="100")
+    hook = Api(distant, distant.token("claude"))
+
+    def report(number):
+        usage = {"provider": "anthropic", "model": "claude-sonnet-4-5", "usage": {"input_tokens": 9}}
+        event = {"host": "ci", "session": "s", "moment": "after_tool"}
+        assert hook("hooks.event", **event, usage=[usage | {"id": str(number)}])["warnings"] == []
+
+    assert round_trips(relay, report) <= 11
+
+
+def test_a_repeated_read_costs_nothing_and_still_sees_every_change(distant, relay):
+    add = Sql(insert(counters).values(name=bindparam("called"), value=1))
+    names = Query(
+        select(counters.c.name).where(counters.c.name.like(bindparam("like"))).order_by("name"), str
+    )
+
+    def work(tx):
+        seen = [tx.all(names, like="test%")]
+        before = relay.round_trips
+        seen.append(tx.all(names, like="test%"))
+        assert relay.round_trips == before
+        tx.run(add, called="test a")
+        with pytest.raises(Invalid), tx.savepoint():
+            tx.run(add, called="test b")
+            seen.append(tx.all(names, like="test%"))
+            raise Invalid("no")
+        return [*seen, tx.all(names, like="test%")]
+
+    assert distant.write(work) == [[], [], ["test a", "test b"], ["test a"]]
+
+
+def test_a_source_behind_a_transaction_pool_leaves_the_application_as_it_was(cluster):
+    require(find_pgbouncer(), "PgBouncer")
+    name = cluster.create_database()
+    settings = "SELECT name, setting FROM pg_settings WHERE name <> 'application_name'"
+    with (
+        pooled(cluster, "transaction") as url,
+        psycopg.connect(url(name), autocommit=True, prepare_threshold=None) as application,
+        closing(Warehouse({"data": SourceConfig(url=url(name), table="orders")})) as warehouse,
+    ):
+        application.execute("CREATE TABLE orders (id int)")
+        before = application.execute(settings).fetchall()
+        for number in range(1, 9):
+            application.execute("INSERT INTO orders VALUES (%s)", [number])
+            assert warehouse.execute(f"SELECT count(*) FROM {warehouse.table('data').sql}") == [(number,)]
+        assert application.execute(settings).fetchall() == before
+        assert application.execute("SELECT name FROM pg_prepared_statements").fetchall() == []
+
+
+def test_the_server_refuses_a_transaction_pool_and_works_through_a_session_pool(
+    cluster, new_site, monkeypatch
+):
+    require(find_pgbouncer(), "PgBouncer")
+    name, site = cluster.create_database(), new_site("sqlite")
+    with pooled(cluster, "transaction") as url, monkeypatch.context() as impatient:
+        impatient.setattr(postgres, "POOL_PROBE_SECONDS", 0.2)
+        with pytest.raises(CannotStart, match="pool in transaction mode"):
+            site._replace(url=url(name)).serving()
+        with psycopg.connect(cluster.url(name)) as direct:
+            assert direct.execute("SELECT * FROM pg_tables WHERE schemaname = 'public'").fetchall() == []
+    with pooled(cluster, "session") as url, site._replace(url=url(name)).serving() as towline:
+        agent = towline.agent()
+        assert {agent("leases.acquire", resource=f"r{n}")["status"] for n in range(8)} == {"granted"}
+
+
+def test_replicas_follow_a_failover_to_a_promoted_standby(cluster, serve, request):
+    primary = Cluster()
+    request.addfinalizer(primary.remove)
+    standby = Cluster(standby_of=primary)
+    request.addfinalizer(standby.remove)
+    primary.wait_for_standby(True)
+    url = f"postgresql://towline@127.0.0.1:{standby.port},127.0.0.1:{primary.port}/postgres"
+    first, second = serve(database_url=url), serve(database_url=url)
+    holder, other = first.agent("claude"), second.agent("codex")
+    lease = holder("leases.acquire", resource="deploy")
+
+    primary.stop()
+    # A standby is not asked even to read, since it may be behind.
+    assert_told_to_retry(other.post("gate.check"))
+    assert_told_to_retry(other.post("leases.acquire", {"resource": "deploy"}))
+    standby.promote()
+
+    assert [status_of(replica, "/readyz") for replica in (first, second)] == [200, 200]
+    assert other("leases.acquire", resource="deploy")["holders"][0]["lease_id"] == lease["lease_id"]
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(other, "leases.acquire", resource="deploy", wait_seconds=50)
+        eventually(lambda: holder("leases.list")["waiters"])
+        holder("leases.release", lease_id=lease["lease_id"])
+        assert waiting.result(30)["fencing_token"] > lease["fencing_token"]
