@@ -76,7 +76,7 @@ class Bridge:
             )
         except (httpx.RequestError, OSError, ImportError, ValueError) as error:
             raise unreachable(link.url, error) from None
-        return read_answer(link.url, response.status_code, response.content)
+        return read_answer(link.url, response)
 
     async def _identity(self, link: Link, meta: Message) -> str:
         if link.identity:

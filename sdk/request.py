@@ -63,7 +63,7 @@ def send(endpoint: Endpoint, operation: str, arguments: Mapping[str, Any]) -> Fl
         try:
             if not isinstance(outcome, httpx.Response):
                 raise unreachable(endpoint.url, outcome)
-            return read_answer(endpoint.url, outcome.status_code, outcome.content)
+            return read_answer(endpoint.url, outcome)
         except ClientError as error:
             if not error.retryable or attempt >= endpoint.retries:
                 raise

@@ -5,6 +5,8 @@ import re
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import httpx
+
 from towline.sdk.errors import ApiError, ClientError, Unreachable
 from towline.sdk.home import DEFAULT_URL
 from towline.sdk.shapes import Json
@@ -54,10 +56,11 @@ def unreachable(url: str, cause: object) -> Unreachable:
     return Unreachable(f"Cannot reach Towline at {url} ({reason}). {advice}")
 
 
-def read_answer(url: str, status: int, content: bytes) -> Json:
+def read_answer(url: str, response: httpx.Response) -> Json:
     """The answer of an operation or of `/mcp`, whose failures are answers too. Others are raised."""
+    status = response.status_code
     try:
-        body = json.loads(content)
+        body = json.loads(response.content)
     except ValueError:
         body = None
     if isinstance(body, dict) and (status == 200 or "jsonrpc" in body):

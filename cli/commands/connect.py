@@ -1,12 +1,14 @@
 import json
 import os
+import sys
+from pathlib import Path
 
 import click
 
 NEXT_STEP = {
     "claude": "Start a new Claude Code session.",
     "codex": "Start Codex and trust the new hooks with /hooks: until then it skips them.",
-    "gemini": "Start a new Gemini CLI session.",
+    "gemini": "Start a new Gemini CLI session in a folder that it trusts: elsewhere it skips hooks.",
 }
 
 
@@ -24,9 +26,12 @@ def command(
 
     Given an operator's token, or none on the server's own machine, it makes an agent's token and stores that.
     """
-    from towline.sdk.connect import health, install, tokens
+    from towline.sdk.connect import health, install, tokens, trust
+    from towline.sdk.hook import session
     from towline.sdk.hook.link import credentials_file
 
+    if sys.platform == "win32":
+        raise click.ClickException("Hooks need a POSIX system. On Windows, run this and your agent in WSL.")
     files = install.plan(cli, connected=True)
     if dry_run:
         return _show(cli, {str(file.path): file.changed for file in files})
@@ -41,7 +46,12 @@ def command(
     for file in install.plan(cli, connected=True):
         if file.changed:
             file.save()
+            session.fired_file(cli).unlink(missing_ok=True)
         click.echo(f"{'Updated' if file.changed else 'Already up to date:'} {file.path}")
+    click.echo(
+        "Towline's own tools for messages, leases, tasks and queries are allowed without asking. Nothing "
+        f"else is, and attaching a file still asks. `towline disconnect {cli}` takes this back."
+    )
     checked = health.check(cli)
     if checked.problems:
         raise click.ClickException("\n".join(["The connection does not work yet.", *checked.problems]))
@@ -49,15 +59,19 @@ def command(
         click.echo(
             "TOWLINE_TOKEN is set here, and agents would use it instead. Unset it before you start one."
         )
+    # For the other two, the next step says it.
+    for obstacle in trust.obstacles(cli) if cli == "claude" else ():
+        click.echo(obstacle)
     return click.echo(f"{checked.title} is connected to {link.url}. {NEXT_STEP[cli]}")
 
 
 def _address(cli: str, url: str | None, token: str | None) -> tuple[str, str | None]:
     """A token that was not typed is offered only to the server that it belongs to."""
-    from towline.cli.remote import address
+    from towline.cli import agent_session, remote
     from towline.sdk.hook.link import Link
 
-    usual_url, usual_token = address()
+    usual_url = remote.usual_url()
+    usual_token = os.environ.get("TOWLINE_TOKEN") if agent_session.is_inside() else remote.own_token()
     if not (url or os.environ.get("TOWLINE_URL")) and (saved := Link.saved(cli)):
         url = saved.url
     url = (url or usual_url).rstrip("/")
@@ -67,15 +81,19 @@ def _address(cli: str, url: str | None, token: str | None) -> tuple[str, str | N
 
 
 def _show(cli: str, changes: dict[str, bool]) -> None:
-    from towline.sdk.connect import entries
+    from towline.sdk.connect import entries, permissions
     from towline.sdk.hook.link import credentials_file
 
     places = entries.places(cli)
     hooks = {event: [group] for event, group in entries.hook_groups(cli).items()}
-    for path, addition in (
-        (places.hooks, {"hooks": hooks}),
+    allowed = {"permissions": {"allow": permissions.CLAUDE_RULES}} if cli == "claude" else {}
+    additions: list[tuple[Path, object]] = [
+        (places.hooks, {"hooks": hooks} | allowed),
         (places.servers, {places.servers_key: {entries.SERVER_NAME: entries.server(cli)}}),
-    ):
+    ]
+    if cli == "gemini":
+        additions.append((permissions.gemini_policy().path, {"rule": [permissions.GEMINI_RULE]}))
+    for path, addition in additions:
         if changes[str(path)]:
             click.echo(f"Would merge into {path}:\n{json.dumps(addition, indent=2)}")
         else:

@@ -18,14 +18,16 @@ def command(
 ) -> None:
     """Give each task to COMMAND on standard input, and post its output.
 
-    It needs an agent's token in TOWLINE_TOKEN. For example: towline work -- claude -p
+    It needs an agent's token in TOWLINE_TOKEN. For example:
+
+    towline work -- claude -p --permission-mode acceptEdits
     """
     import logging
     import os
     import shutil
     import signal
 
-    from towline.cli.remote import address
+    from towline.cli.remote import usual_url
     from towline.sdk.agent import Agent
     from towline.sdk.worker import Worker
 
@@ -37,7 +39,7 @@ def command(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     # The command is given the token, so the local admin's is never used here.
-    with Agent(address()[0], os.environ.get("TOWLINE_TOKEN"), session=session, project=project) as agent:
+    with Agent(usual_url(), os.environ.get("TOWLINE_TOKEN"), session=session, project=project) as agent:
         agent.agents.list(limit=1)
         log.info("%s is waiting for tasks.", agent.identity)
         try:

@@ -1,13 +1,16 @@
 """What is asked of the server, and of the agent CLIs on this machine."""
 
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import httpx
 
+from towline.cli.doctor import clock
 from towline.cli.doctor.finding import Finding
 from towline.cli.remote import address, connect
+from towline.sdk.connect import trust
 from towline.sdk.connect.health import check_all
 from towline.sdk.drive import Blocking
 from towline.sdk.errors import ApiError, ClientError
@@ -20,7 +23,11 @@ Call = Callable[..., dict[str, Any]]
 
 def of_the_server(data_dir: Path | None, config_path: Path | None) -> Iterator[Finding]:
     """Each of the first checks is needed for the rest, so a fault among them is the last word."""
-    url, token = address()
+    try:
+        url, token = address()
+    except ClientError as error:
+        yield Finding("tokens", "fault", str(error))
+        return
     if cause := _probe(f"{url}/healthz"):
         # Only this needs the server's libraries, which are slow to import.
         from towline.cli.doctor import stopped
@@ -40,7 +47,12 @@ def of_the_server(data_dir: Path | None, config_path: Path | None) -> Iterator[F
             "tokens", "fault", "There is no token. Set TOWLINE_TOKEN; `towline token create` makes one."
         )
         return
-    for name, check in (("tokens", _tokens), ("slack", _slack), ("sources", _sources)):
+    for name, check in (
+        ("tokens", _tokens),
+        ("clock", clock.check),
+        ("slack", _slack),
+        ("sources", _sources),
+    ):
         try:
             yield from check(connect().call)
         except ClientError as error:
@@ -135,10 +147,18 @@ def _sources(call: Call) -> Iterator[Finding]:
 def of_the_hooks() -> Iterator[Finding]:
     connected = [health for health in check_all() if health.connected]
     for health in connected:
-        for problem in health.problems:
+        problems = health.problems or trust.obstacles(health.cli)
+        for problem in problems:
             yield Finding("hooks", "fault", f"{health.title}: {problem}")
-        if not health.problems:
-            yield Finding("hooks", "ok", f"{health.title} is connected.")
+        if problems:
+            continue
+        works = f"{health.title} is connected, and its hook reaches the server."
+        if health.fired_at:
+            when = datetime.fromtimestamp(health.fired_at, UTC).astimezone()
+            yield Finding("hooks", "ok", f"{works} It last ran the hook at {when:%Y-%m-%d %H:%M}.")
+        else:
+            advice = "Send it a prompt in a new session, and run this again."
+            yield Finding("hooks", "note", f"{works} It has not run the hook itself yet. {advice}")
     if not connected:
         yield Finding(
             "hooks", "note", "No agent CLI here is connected. `towline connect claude` connects one."

@@ -84,6 +84,8 @@ def server(cli: str) -> dict[str, Any]:
     # These two keep variables from an MCP server unless told otherwise, and it must see what the hooks see.
     if cli == "codex":
         entry["env_vars"] = _PASSED_ON
+        # Codex runs our other tools unasked, as they are marked harmless. This one reads local files.
+        entry["tools"] = {"attachFile": {"approval_mode": "prompt"}}
     elif cli == "gemini":
         environment |= {name: f"${name}" for name in _PASSED_ON}
     return entry | ({"env": environment} if environment else {})

@@ -1,15 +1,19 @@
 """Whether a CLI is connected and will work, for the end of `towline connect` and for `towline doctor`."""
 
+import json
 import shutil
 import stat
+import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from towline.sdk.connect import entries
+from towline.sdk.connect import entries, permissions
 from towline.sdk.connect.files import SettingsFile
-from towline.sdk.connect.install import our_hooks
+from towline.sdk.connect.install import our_command, our_hooks
 from towline.sdk.errors import ClientError
+from towline.sdk.hook import session
 from towline.sdk.hook.dialects import DIALECTS
+from towline.sdk.hook.events import CHECK_EVENT, CHECK_PASSED
 from towline.sdk.hook.link import Link, credentials_file
 
 CHECK_SECONDS = 30
@@ -23,6 +27,8 @@ class Health:
     """Whether there is any sign that it was connected. If not, it has no problems either."""
     problems: list[str] = field(default_factory=list)
     """Each says what is wrong and what to do."""
+    fired_at: float | None = None
+    """When the CLI itself last ran the hook at the start of a session or a turn, since it was connected."""
 
 
 def check_all() -> list[Health]:
@@ -41,9 +47,25 @@ def check(cli: str) -> Health:
             listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
             if "result" not in link.post("/mcp", listing, CHECK_SECONDS, {}):
                 health.problems.append(f"{link.url}/mcp lists no tools. The server's log has the cause.")
+            health.problems = health.problems or _run_hook(cli, hooks)
+            health.fired_at = session.load(session.fired_file(cli)).get("at")
     except ClientError as error:
         health.problems += [str(error)] if health.connected else []
     return health
+
+
+def _run_hook(cli: str, hooks: SettingsFile) -> list[str]:
+    """Runs the installed command as the CLI would, with an event that only tries the server."""
+    event = json.dumps({"hook_event_name": CHECK_EVENT, "session_id": "check"})
+    try:
+        command = ["/bin/sh", "-c", our_command(hooks) or ""]
+        done = subprocess.run(command, input=event, capture_output=True, text=True, timeout=CHECK_SECONDS)
+    except subprocess.TimeoutExpired:
+        return [f"The hook in {hooks.path} gave no answer in {CHECK_SECONDS} seconds."]
+    if done.stdout.strip() == CHECK_PASSED:
+        return []
+    cause = done.stderr.strip() or f"exit code {done.returncode}"
+    return [f"The hook in {hooks.path} does not work ({cause}). Run `towline connect {cli}`."]
 
 
 def _settings_problems(cli: str, hooks: SettingsFile) -> list[str]:
@@ -61,6 +83,8 @@ def _settings_problems(cli: str, hooks: SettingsFile) -> list[str]:
         programs.add(str(server["command"]))
     gone = [program for program in programs if not (Path(program).is_file() or shutil.which(program))]
     problems += [f"{program} is gone. {again}" for program in sorted(gone)]
+    if not permissions.are_given(cli, hooks):
+        problems.append(f"None of Towline's tools is allowed, so agents cannot answer. {again}")
     switches = (
         (hooks, "disableAllHooks", hooks.document.get("disableAllHooks") is True),
         (hooks, "hooksConfig.enabled", hooks.table("hooksConfig").get("enabled") is False),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from towline.sdk.connect import entries
+from towline.sdk.connect import entries, permissions
 from towline.sdk.connect.files import SettingsFile
 
 
@@ -13,7 +13,7 @@ def plan(cli: str, *, connected: bool) -> list[SettingsFile]:
     files = {path: SettingsFile(path) for path in (places.hooks, places.servers)}
     _set_hooks(files[places.hooks], entries.hook_groups(cli) if connected else {})
     _set_server(files[places.servers], places.servers_key, entries.server(cli) if connected else None)
-    return list(files.values())
+    return [*files.values(), *permissions.plan(cli, files[places.hooks], connected=connected)]
 
 
 def our_hooks(file: SettingsFile) -> Iterator[tuple[str, str]]:
@@ -21,6 +21,16 @@ def our_hooks(file: SettingsFile) -> Iterator[tuple[str, str]]:
     for event, groups in file.table("hooks").items():
         for group in groups if isinstance(groups, list) else []:
             yield from ((event, path) for path in map(entries.hook_program, _hooks_of(group)) if path)
+
+
+def our_command(file: SettingsFile) -> str | None:
+    """The command that one of our hooks runs before a tool."""
+    for event in ("PreToolUse", "BeforeTool"):
+        groups = file.table("hooks").get(event)
+        for group in groups if isinstance(groups, list) else []:
+            for hook in filter(entries.hook_program, _hooks_of(group)):
+                return str(hook["command"])
+    return None
 
 
 def _hooks_of(group: object) -> list[Any]:
@@ -60,5 +70,6 @@ def _set_server(file: SettingsFile, key: str, wanted: dict[str, Any] | None) -> 
         table[entries.SERVER_NAME] = wanted
     else:
         # What the user added to our entry, such as approvals for its tools, stays.
-        present.update(wanted)
+        tools = wanted.get("tools", {}) | present.get("tools", {})
+        present.update(wanted | ({"tools": tools} if tools else {}))
     file.put(key, table)

@@ -52,17 +52,26 @@ class Call:
                 records = records[usage.BATCH :]
             except ClientError as error:
                 self._report(error)
-            output = self._dialect.output(self._event["hook_event_name"], answer) if answer else {}
+            output = self._output(answer) if answer else {}
             if self._reply(output, self._warnings + (answer["warnings"] if answer else [])) and answer:
                 # Saved only now that the CLI has the text: the next call returns the cursor as proof of that.
                 state |= {key: answer[key] for key in ("identity", "cursor", "commands")}
                 state.pop("warned", None)
             if positions is not None and self._catch_up.backlog.add(self._registration, records):
-                state["transcripts"] = positions
+                state |= {"transcripts": positions, "registration": self._registration}
             self._session.save()
         if positions is not None and (answer or self._caller.is_gone()) and self._catch_up.is_needed():
             self._catch_up.book_some(CHORE_SECONDS, self._patience())
             self._caller.in_background(self._catch_up.book_all)
+
+    def _output(self, answer: Json) -> Json:
+        state = self._session.state
+        if self._moment == "start" and not self._dialect.briefs_at_start and self._session.leads:
+            state["briefing"] = answer["context"]
+            return {}
+        if self._moment == "prompt" and answer["decision"] == "proceed" and "briefing" in state:
+            answer = answer | {"context": f"{state.pop('briefing')}\n\n{answer['context']}".strip()}
+        return self._dialect.output(self._event["hook_event_name"], answer)
 
     def _prepare(self) -> tuple[list[Json], Json | None]:
         """A full or read-only disk costs the agent its messages and metering, but not its leases."""
@@ -78,7 +87,10 @@ class Call:
                 session.forget_old_sessions()
             else:
                 session.note_running(cli, self._caller.parent, self._registration)
+            if self._moment in ("start", "prompt"):
+                session.store(session.fired_file(cli), {"at": time.time()})
             if self._session.leads and self._moment in _BOOKS_USAGE:
+                self._warnings += self._catch_up.replace_damaged()
                 return self._read_usage()
         except OSError as error:
             self._warnings.append(f"Towline cannot use {error.filename}: {error.strerror}.")
@@ -105,7 +117,7 @@ class Call:
             "worker_thread": int(thread) if thread.isdecimal() else None,
         }
         if self._moment == "permission":
-            request["reason"] = self._dialect.waiting_for(self._event)[:MAX_REASON_CHARS]
+            request["reason"] = self._dialect.waiting_for(self._event)[:MAX_REASON_CHARS] or None
         answer = self._link.event(state, request, self._patience(), self._caller.is_gone)
         # The server's rules may have changed since the last call, or this may be the first.
         if (

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from towline.sdk.errors import ClientError
-from towline.sdk.hook import usage
+from towline.sdk.hook import session, usage
 from towline.sdk.hook.link import Link
 from towline.sdk.shapes import Json
 
@@ -19,12 +20,30 @@ class CatchUp:
     """What a failure leaves stays on disk, for a later call to take up."""
 
     def __init__(self, cli: str, link: Link, own_session: str) -> None:
-        self._link, self._own_session = link, own_session
+        self._cli, self._link, self._own_session = cli, link, own_session
         self.backlog = usage.Backlog(cli, link.url, link.token)
         self.unread = usage.Unread(cli, link.url, link.token)
 
     def is_needed(self) -> bool:
         return any(queue.waiting(self._own_session) for queue in (self.backlog, self.unread))
+
+    def replace_damaged(self) -> list[str]:
+        """Has the transcripts behind each damaged file read again. Gives a warning for each such file."""
+        warnings = []
+        for path in [*self.backlog.damaged(), *self.unread.damaged()]:
+            whose = path.name.partition(".")[0]
+            state = next(session.states_of(self._cli, whose), {})
+            transcripts = [file for file in state.get("transcripts", {}) if Path(file).exists()]
+            if transcripts and self.unread.add(state["registration"], dict.fromkeys(transcripts)):
+                path.unlink(missing_ok=True)
+                warnings.append(f"Towline found {path} damaged, and reads its usage from the transcript.")
+            else:
+                kept = path.replace(path.with_name(f"{whose}-{time.time_ns()}"))
+                warnings.append(
+                    f"Towline found a file of unbooked usage damaged, and its transcript gone. It is kept as "
+                    f"{kept}. `towline spend import` books a copy of the transcript."
+                )
+        return warnings
 
     def book_some(self, seconds: float, timeout_seconds: float) -> None:
         deadline = time.monotonic() + seconds

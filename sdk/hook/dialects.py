@@ -17,7 +17,8 @@ class Dialect:
     context_bytes = 9_500
     """Claude Code cuts at 10,000 characters and Codex at about 10,000 bytes."""
     edit_tools: tuple[str, ...] = ("Edit", "MultiEdit", "NotebookEdit", "Write")
-    shell_tool = "Bash"
+    shell_tools: tuple[str, ...] = ("Bash", "Monitor", "PowerShell")
+    briefs_at_start = True
     moments: tuple[tuple[str, str], ...] = (
         ("SessionStart", "start"),
         ("UserPromptSubmit", "prompt"),
@@ -44,7 +45,7 @@ class Dialect:
             return dict(self.notifications).get(event.get("notification_type", ""), "")
         if moment == "before_tool":
             tool = event.get("tool_name")
-            return "edit" if tool in self.edit_tools else "command" if tool == self.shell_tool else "tool"
+            return "edit" if tool in self.edit_tools else "command" if tool in self.shell_tools else "tool"
         return moment
 
     def subagent(self, event: Json) -> str | None:
@@ -53,15 +54,17 @@ class Dialect:
 
     def tools_pattern(self) -> str:
         """Our own tools are among them, so that what was just shown counts as seen by the time of a reply."""
-        return f"^({'|'.join(self.edit_tools)}|{self.shell_tool}|mcp_+towline_.*)$"
+        return f"^({'|'.join(self.edit_tools + self.shell_tools)}|mcp_+towline_.*)$"
 
     def files(self, tool_input: Json) -> list[str]:
         return [tool_input[key] for key in ("file_path", "notebook_path") if tool_input.get(key)]
 
     def waiting_for(self, event: Json) -> str:
-        if tool := event.get("tool_name"):
-            return f"Waiting for permission to use {tool}"
-        return str(event.get("message") or "Waiting for permission")
+        """Empty for a notification, which follows a request and says less than that did."""
+        tool = event.get("tool_name")
+        if tool == "AskUserQuestion":
+            return "Waiting for the answer to a question"
+        return f"Waiting for permission to use {tool}" if tool else ""
 
     def refusal(self, event_name: str, reason: str) -> Json:
         if event_name != "PreToolUse":
@@ -84,6 +87,7 @@ class Codex(Dialect):
     name = "codex"
     title = "Codex"
     edit_tools = ("apply_patch",)
+    shell_tools = ("Bash",)
     moments = (
         ("SessionStart", "start"),
         ("UserPromptSubmit", "prompt"),
@@ -114,7 +118,9 @@ class Gemini(Dialect):
     name = "gemini"
     title = "Gemini CLI"
     edit_tools = ("replace", "write_file")
-    shell_tool = "run_shell_command"
+    shell_tools = ("run_shell_command",)
+    briefs_at_start = False
+    """It would put the briefing before the first prompt, and on resuming it drops prompts that begin so."""
     moments = (
         ("SessionStart", "start"),
         ("BeforeAgent", "prompt"),

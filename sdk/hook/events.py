@@ -7,10 +7,13 @@ from towline.sdk.errors import ClientError
 from towline.sdk.hook.call import Call
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.dialects import DIALECTS
+from towline.sdk.hook.link import Link
 from towline.sdk.hook.wake import wait_for_message
 from towline.sdk.shapes import Json
 
 USAGE = "Usage: towline-hook claude|codex|gemini [--home FOLDER] [--wake]. `towline connect` installs it."
+CHECK_EVENT, CHECK_PASSED = "TowlineCheck", "The hook reaches Towline."
+CHECK_SECONDS = 20
 
 
 def answer(caller: Caller) -> None:
@@ -28,7 +31,12 @@ def _answer(caller: Caller) -> None:
         caller.reply(errors=f"{USAGE}\n")
         return
     dialect, event = DIALECTS[caller.arguments[0]], _read_event(caller)
-    if "--wake" in caller.arguments:
+    if event is None:
+        caller.reply()
+    elif event["hook_event_name"] == CHECK_EVENT:
+        Link.find(dialect.name, caller.environment).call("gate.check", {}, CHECK_SECONDS)
+        caller.reply(f"{CHECK_PASSED}\n")
+    elif "--wake" in caller.arguments:
         wait_for_message(caller, event)
     elif moment := dialect.moment(event):
         Call(caller, dialect, event, moment).run()
@@ -38,9 +46,12 @@ def _answer(caller: Caller) -> None:
         caller.reply()
 
 
-def _read_event(caller: Caller) -> Json:
+def _read_event(caller: Caller) -> Json | None:
     """A field that is null counts as left out. Paths are made whole, as the hook's folder is not ours."""
     event = json.loads(caller.event.decode("utf-8-sig", errors="replace"))
+    # Cursor and Grok also run the hooks in Claude Code's settings, with events of their own, which get None.
+    if isinstance(event, dict) and ("cursor_version" in event or "hookEventName" in event):
+        return None
     for name in ("hook_event_name", "session_id"):
         if not (isinstance(event, dict) and event.get(name) and isinstance(event[name], str)):
             raise ValueError(f"it has no {name}")

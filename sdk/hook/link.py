@@ -81,7 +81,7 @@ class Request:
         except (httpx.RequestError, OSError, ImportError, ValueError) as error:
             # The last three come of certificate files and proxy settings that cannot be used.
             raise unreachable(self._url, error) from None
-        return read_answer(self._url, response.status_code, response.content)
+        return read_answer(self._url, response)
 
 
 class Link:

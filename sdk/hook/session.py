@@ -110,6 +110,19 @@ class Session:
         return load(self._path.with_suffix(".waker")).get("started") == started
 
 
+def states_of(cli: str, name: str) -> Iterator[Json]:
+    """What is remembered of the session whose id has this `file_name`, under any token."""
+    for path in folder("sessions").glob(f"{cli}-{name.rpartition('-')[0][:70]}*"):
+        state = load(path)
+        if file_name(state.get("registration", {}).get("session", "")) == name:
+            yield state
+
+
+def fired_file(cli: str) -> Path:
+    """It holds the time `at` which the CLI last ran the hook, for `towline doctor`."""
+    return folder("fired", cli)
+
+
 def _running_file(cli: str, parent: int) -> Path:
     """A CLI starts both its hooks and its MCP servers, so their parent process is what they share."""
     return folder("sessions", file_name(f"running-{cli}-{parent}-{socket.gethostname()}"))

@@ -73,6 +73,14 @@ class _Queue:
     def waiting(self, own_session: str) -> list[Path]:
         return [self._folder / name for name in self._names() if self._may_send(name, own_session)]
 
+    def _set_aside(self, path: Path) -> None:
+        """A damaged file gets a name that is not sent, and waits for `CatchUp.replace_damaged`."""
+        with suppress(FileNotFoundError):
+            path.replace(path.with_name(f"{path.name}.{self._mark}.damaged"))
+
+    def damaged(self) -> list[Path]:
+        return [self._folder / name for name in self._names() if name.endswith(f".{self._mark}.damaged")]
+
     def _add(self, registration: Json, contents: list[Json]) -> bool:
         if contents and len(self._names()) >= MAX_WAITING_FILES:
             return False
@@ -99,6 +107,9 @@ class Backlog(_Queue):
         records: list[Json] = []
         for path in [*self.waiting(own_session), None]:
             waiting = session.load(path) if path else {}
+            if path and not (waiting.get("registration") and isinstance(waiting.get("usage"), list)):
+                self._set_aside(path)
+                continue
             usage = waiting.get("usage", [])
             if waiting.get("registration") != registration or len(records) + len(usage) > BATCH:
                 if records:
@@ -127,7 +138,10 @@ class Unread(_Queue):
         """As `Backlog.batches`. Each file is read to its end, so a line that was half written is not lost."""
         for note in self.waiting(own_session):
             stretches = session.load(note)
-            positions = stretches.get("positions", {})
+            positions = stretches.get("positions")
+            if not (stretches.get("registration") and isinstance(positions, dict)):
+                self._set_aside(note)
+                continue
             for path in list(positions):
                 while reading := _read_on(path, positions[path]):
                     if reading.records:

@@ -43,31 +43,52 @@ def install():
 
 
 class RealCli:
-    def __init__(self, towline, model, home, cwd):
+    """A CLI that is connected and trusts the hooks. Beyond that it has only the `permissions` given to it."""
+
+    may_edit: tuple[str, ...]
+    """What the docs tell a user to type so that a session without a terminal can change files."""
+    may_run_commands: tuple[str, ...]
+
+    def __init__(self, towline, model, home, cwd, *, trusted=True, connect=None):
+        """`connect(cli)` connects it in another way than this checkout's `towline connect`."""
         self.towline, self.home, self.cwd, self.model = towline, home, cwd, model
+        self.ports = [model.server_port, towline.settings.port]
         self.environment = {"HOME": str(home), "PATH": "/usr/bin:/bin", "TOWLINE_HOOK_TIMEOUT": "12"}
+        self.permissions = self.may_edit
         (home / f".{self.name}").mkdir(parents=True)
         self.configure()
-        connect = ["connect", self.name, "--url", towline.url, "--token", towline.token(self.name)]
+        (connect or RealCli.connect)(self)
+        if trusted:
+            self.trust()
+
+    def connect(self):
+        connect = ["connect", self.name, "--url", self.towline.url, "--token", self.towline.token(self.name)]
         subprocess.run([sys.executable, "-m", "towline.cli", *connect], env=self.environment, check=True)
 
+    def trust(self):
+        """Store what the CLI stores when its user says yes."""
+
+    def output_of(self, command):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with self.started(command, text=True, **pipes) as process:
+            output = process.communicate(timeout=180)[0]
+        print(output)
+        return output
+
     def started(self, command, **options):
-        ports = [self.model.server_port, self.towline.settings.port]
-        return isolated(list(map(str, command)), ports, env=self.environment, cwd=self.cwd, **options)
+        return isolated(list(map(str, command)), self.ports, env=self.environment, cwd=self.cwd, **options)
 
     def run(self, *steps):
         """One prompt, which the model answers with `steps`. Returns what the CLI printed."""
         self.model.steps = list(steps)
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with self.started(self.command("Do the work"), text=True, **pipes) as process:
-            output = process.communicate(timeout=180)[0]
-        print(output)
-        return output
+        return self.output_of(self.command("Do the work"))
 
 
 class Claude(RealCli):
     name = "claude"
     response_usd = "0.0045"
+    may_edit = ("--permission-mode", "acceptEdits")
+    may_run_commands = (*may_edit, "--allowedTools", "Bash")
 
     def configure(self):
         switches = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
@@ -76,8 +97,7 @@ class Claude(RealCli):
 
     def interactive(self):
         program = next(MODULES.glob("@anthropic-ai/claude-code-*/claude"))
-        options = ["--allowedTools", "mcp__towline", "--permission-mode", "acceptEdits"]
-        return [program, *options, "--model", "claude-sonnet-4-6"]
+        return [program, *self.permissions, "--model", "claude-sonnet-4-6"]
 
     def command(self, prompt):
         return [*self.interactive(), "-p", prompt]
@@ -95,9 +115,12 @@ class Claude(RealCli):
 class Codex(RealCli):
     name = "codex"
     response_usd = "0.008"
+    may_edit = ("--sandbox", "workspace-write")
+    may_run_commands = ("--sandbox", "danger-full-access")
 
     def configure(self):
-        self.environment["MOCK_KEY"] = "made-up"
+        self.program = next(MODULES.glob("@openai/codex-*/vendor/*/bin/codex"))
+        self.environment |= {"MOCK_KEY": "made-up", "PATH": f"{self.program.parent}:/usr/bin:/bin"}
         (self.home / ".codex" / "config.toml").write_text(f"""
 model = "gpt-5.5"
 model_provider = "mock"
@@ -112,10 +135,14 @@ wire_api = "responses"
 env_key = "MOCK_KEY"
 """)
 
+    def trust(self):
+        code = "import json, towline.sdk.connect.trust as trust; print(json.dumps(trust.hooks_of_codex()))"
+        with (self.home / ".codex" / "config.toml").open("a") as config:
+            for hook in json.loads(self.output_of([sys.executable, "-c", code])):
+                config.write(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
     def command(self, prompt):
-        program = next(MODULES.glob("@openai/codex-*/vendor/*/bin/codex"))
-        options = ["--skip-git-repo-check", "-s", "danger-full-access", "--dangerously-bypass-hook-trust"]
-        return [program, "exec", *options, prompt]
+        return [self.program, "exec", *self.permissions, prompt]
 
     def write(self, name):
         return Call("apply_patch", f"*** Begin Patch\n*** Add File: {name}\n+text\n*** End Patch\n")
@@ -130,18 +157,26 @@ env_key = "MOCK_KEY"
 class Gemini(RealCli):
     name = "gemini"
     response_usd = "0.00225"
+    may_edit = ("--approval-mode", "auto_edit")
+    may_run_commands = (*may_edit, "--allowed-tools", "run_shell_command")
 
     def configure(self):
         self.environment |= {"GOOGLE_GEMINI_BASE_URL": self.model.url, "GEMINI_API_KEY": "made-up"}
         settings = {
-            "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}},
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
         (self.home / ".gemini" / "settings.json").write_text(json.dumps(settings))
 
+    def trust(self):
+        (self.home / ".gemini" / "trustedFolders.json").write_text(
+            json.dumps({str(self.cwd): "TRUST_FOLDER"})
+        )
+
     def command(self, prompt):
-        return [shutil.which("node"), MODULES / ".bin/gemini", "-m", "gemini-2.5-pro", "--yolo", "-p", prompt]
+        program = [shutil.which("node"), MODULES / ".bin/gemini"]
+        return [*program, "-m", "gemini-2.5-pro", *self.permissions, "-p", prompt]
 
     def write(self, name):
         return Call("write_file", {"file_path": name, "content": "text"})

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -9,13 +10,14 @@ from click.testing import CliRunner
 from tests.support.harness import ADMIN_TOKEN
 from towline.cli.main import main
 from towline.cli.remote import record_local_server
-from towline.sdk.connect import entries, health
+from towline.sdk.connect import entries, health, permissions, trust
 from towline.sdk.hook import stub
 from towline.sdk.hook.link import Link, credentials_file
 
 CLIS = ["claude", "codex", "gemini"]
 THEIRS = {"type": "command", "command": "notify-send 'done", "timeout": 5}
 SETTINGS = {"model": "größer", "hooks": {"SessionStart": [{"hooks": [THEIRS]}]}, "permissions": {"allow": []}}
+OURS = {"hooks": None, "permissions": None}
 TOML = """# My settings
 model = "gpt-5.5"  # for now
 
@@ -101,7 +103,7 @@ def test_json_is_read_as_people_save_it(connect, content):
     path = put(entries.places("claude").hooks, content)
     connect("claude")
     theirs = json.loads(content.strip() or "{}")
-    assert json.loads(path.read_bytes()) | {"hooks": None} == theirs | {"hooks": None}
+    assert json.loads(path.read_bytes()) | OURS == theirs | OURS
     assert (b"\r\n\t" in path.read_bytes()) == (b"\r\n\t" in content)
 
 
@@ -219,3 +221,60 @@ def test_health_names_what_is_wrong(connect, towline):
     problems = health.check("claude").problems
     for problem, cause in zip(problems, ("for Stop", "disableAllHooks", "can read", "revoked"), strict=True):
         assert cause in problem
+
+
+def test_only_our_tools_are_allowed_and_the_users_own_rules_stay(connect):
+    theirs = {"permissions": {"allow": ["Read", "mcp__towline__postMessage"]}}
+    path = put(entries.places("claude").hooks, json.dumps(theirs))
+    assert "allowed without asking" in connect("claude")
+    allowed = json.loads(path.read_text())["permissions"]["allow"]
+    assert sorted(allowed) == ["Read", *sorted(f"mcp__towline__{tool}" for tool in permissions.ALLOWED_TOOLS)]
+    run("disconnect", "claude")
+    assert json.loads(path.read_text()) == theirs
+
+
+def test_a_hook_that_cannot_run_is_a_problem(connect):
+    connect("claude")
+    path = entries.places("claude").hooks
+    path.write_text(path.read_text().replace(f"exec {sys.executable}", "exec /gone/python"))
+    [problem] = health.check("claude").problems
+    assert "does not work" in problem and "/gone/python" in problem
+
+
+def test_managed_only_hooks_are_named(connect, monkeypatch, tmp_path):
+    monkeypatch.setattr(trust, "CLAUDE_POLICIES", tmp_path)
+    assert trust.obstacles("claude") == []
+    policy = put(tmp_path / "managed-settings.d/10-hooks.json", '{"allowManagedHooksOnly": true}')
+    assert f"allowManagedHooksOnly in {policy}" in connect("claude")
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_trusted"),
+    [
+        ({}, False),
+        ({"work": "TRUST_FOLDER"}, True),
+        ({"work/other": "TRUST_PARENT"}, True),
+        ({"work": "TRUST_FOLDER", "work/api": "DO_NOT_TRUST"}, False),
+    ],
+)
+def test_geminis_untrusted_folders_are_named(own_home, monkeypatch, tmp_path, rules, is_trusted):
+    put(
+        own_home / ".gemini/trustedFolders.json", json.dumps({str(tmp_path / p): r for p, r in rules.items()})
+    )
+    monkeypatch.chdir(put(tmp_path / "work/api/file", "").parent)
+    assert (trust.obstacles("gemini") == []) == is_trusted
+
+
+@pytest.mark.parametrize("sign", ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"])
+@pytest.mark.parametrize("inherited", [None, "TOWLINE_TOKEN", "TOWLINE_ADMIN_TOKEN"])
+def test_an_agents_shell_is_never_the_admin(connect, towline, tmp_path, sign, inherited):
+    put(tmp_path / "admin-token", ADMIN_TOKEN)
+    record_local_server(towline.url, tmp_path)
+    shell = {sign: "1"} | ({inherited: ADMIN_TOKEN} if inherited else {})
+    assert "no agent's token" in run("pause", code=1, env=shell)
+    connect(sign.partition("_")[0].lower().removesuffix("code"))
+    assert "operator" in run("pause", code=1, env=shell)
+    run("lease", "acquire", "gpu", env=shell)
+    assert towline.admin("leases.list")["leases"][0]["holder"].startswith("teammate@")
+    assert towline.admin("gate.check")["allowed"]
+    run("pause")

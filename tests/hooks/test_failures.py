@@ -248,3 +248,22 @@ def test_a_cursor_from_another_server_marks_nothing_as_read(towline, serve, hook
     tell(second, agent, "New")
     hook.environment |= {"TOWLINE_URL": second.url, "TOWLINE_TOKEN": agent.token}
     assert "New" in hook("Stop")["reason"]
+
+
+@pytest.mark.parametrize("damage", ["", '{"registration": {"ho', '{"usage": 1}'])
+def test_damaged_waiting_usage_is_read_again_from_the_transcript(towline, hook, own_home, damage):
+    towline.stop()
+    respond(hook.transcript, 3)
+    hook("PostToolUse")
+    [waiting] = own_home.glob(".towline/hooks/waiting/*/[!.]*")
+    waiting.write_text(damage)
+    towline.start()
+    assert "damaged" in json.dumps([hook("PostToolUse"), hook("Stop")])
+    eventually(lambda: responses_booked(towline) == 3)
+    assert hook("Stop") is None
+
+
+@pytest.mark.parametrize("foreign", [{"cursor_version": "3"}, {"hookEventName": "stop"}])
+def test_another_program_that_loads_claudes_hooks_is_left_alone(towline, hook, foreign):
+    assert hook("SessionStart", **foreign) is None and not hook.stderr
+    assert towline.admin("agents.list")["agents"] == []

@@ -212,7 +212,10 @@ def test_context_fits_and_says_what_it_left_out(towline, hook):
 @ONE_DATABASE
 def test_gemini_is_answered_in_its_own_words(towline, hook_for):
     gemini = hook_for(towline, "gemini")
-    agent = api_of(towline, gemini)
+    assert gemini("SessionStart") is None
+    identity = re.search(r"You are (\S+)", gemini.context("BeforeAgent"))[1]
+    assert gemini("BeforeAgent") is None
+    agent = Api(towline, gemini.environment["TOWLINE_TOKEN"], identity)
     towline.agent()("leases.acquire", resource="repo:acme/api/a.py")
     assert gemini("BeforeTool", tool_name="replace", tool_input={"file_path": "a.py"})["decision"] == "deny"
     gemini("Notification", notification_type="ToolPermission", message="rm secret", details={"type": "exec"})
@@ -322,3 +325,11 @@ def test_a_cursor_marks_only_its_own_agents_items(towline):
     mine("hooks.event", cursor=json.dumps(json.loads(cursor) | {"reader": mine.identity}), **event)
     assert len(theirs("inbox.list")["items"]) == 1
     assert mine.fails("hooks.event", cursor="{", **event)["code"] == "bad_cursor"
+
+
+@ONE_DATABASE
+@pytest.mark.parametrize("tool", ["Monitor", "PowerShell"])
+def test_every_tool_that_runs_a_command_takes_its_lease(serve, hook_for, tool):
+    towline = serve({"hooks": {"commands": {"terraform apply": "deploy"}}})
+    assert hook_for(towline)("PreToolUse", tool_name=tool, tool_input={"command": "terraform apply"}) is None
+    assert leased(towline) == ["deploy"]

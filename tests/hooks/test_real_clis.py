@@ -9,14 +9,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
 from tests.hooks import real_clis
 from tests.hooks.conftest import repository
 from tests.hooks.mock_model import Call, MockModel
-from tests.support.harness import eventually
+from tests.support.harness import ADMIN_TOKEN, eventually
 from towline.adapters.sandbox.workspace import MEMBER
+from towline.sdk.connect.entries import program
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 ONLY_CLAUDE = pytest.mark.parametrize("connected", [real_clis.Claude], indirect=True)
@@ -37,7 +39,7 @@ def connected(request, tmp_path):
     """`connected(towline)` is a CLI in a repository, connected to that server."""
     real_clis.install()
     with closing(MockModel()) as model:
-        yield lambda towline: request.param(towline, model, tmp_path / "home", repository(tmp_path / "api"))
+        yield partial(request.param, model=model, home=tmp_path / "home", cwd=repository(tmp_path / "api"))
 
 
 @pytest.fixture
@@ -72,6 +74,7 @@ def test_history_reaches_the_model_and_usage_is_booked_once(towline, cli):
 def test_a_colliding_edit_and_command_are_denied(towline, cli):
     holder = towline.agent("reviewer")
     holder("leases.acquire", resources=["repo:acme/api/taken.txt", "deploy"])
+    cli.permissions = cli.may_run_commands
     cli.run(cli.write("taken.txt"), cli.shell("touch deployed"), cli.write("free.txt"))
     assert sorted(path.name for path in cli.cwd.iterdir()) == [".git", "free.txt"]
     assert f"taken.txt` is held by {holder.identity}" in cli.model.requests[1]
@@ -97,6 +100,44 @@ def test_slack_replies_arrive_mid_turn_and_block_the_stop(slack, serve, connecte
         for text in ("Use staging", "Add a test too")
     ]
     assert (first_seen, len(cli.model.requests)) == ([2, 3], 4)
+
+
+def test_doctor_names_what_keeps_hooks_from_firing_and_sees_them_fire(towline, connected):
+    def doctor():
+        findings = json.loads(cli.output_of([sys.executable, "-m", "towline.cli", "doctor", "--json"]))
+        [hooks] = [finding for finding in findings["findings"] if finding["check"] == "hooks"]
+        return hooks["status"], hooks["message"]
+
+    cli = connected(towline, trusted=False)
+    if cli.name != "claude":
+        status, message = doctor()
+        assert status == "fault" and "untrusted" in message
+    cli.trust()
+    assert doctor()[0] == "note"
+    cli.run()
+    assert doctor()[0] == "ok"
+    if cli.name == "codex":
+        hooks = cli.home / ".codex/hooks.json"
+        hooks.write_text(hooks.read_text().replace('"timeout": 15', '"timeout": 16'))
+        assert doctor()[0] == "fault"
+
+
+def test_the_command_in_an_agents_shell_is_that_agent_and_not_the_admin(towline, cli):
+    (cli.home / "admin-token").write_text(ADMIN_TOKEN)
+    local = {"url": towline.url, "data_dir": str(cli.home)}
+    (cli.home / ".towline/local-server.json").write_text(json.dumps(local))
+    cli.permissions, command = cli.may_run_commands, program("towline")
+    cli.run(cli.shell(f"{command} budget bypass 7d mine; {command} lease acquire gpu"))
+    [agent], [lease] = agents_of(cli), towline.admin("leases.list")["leases"]
+    assert lease["holder"] == agent["identity"]
+    assert "Ask an operator" in cli.model.requests[1] and not towline.events("budget.bypass")
+
+
+@pytest.mark.parametrize("connected", [real_clis.Gemini], indirect=True)
+def test_a_resumed_session_remembers_its_first_prompt(cli):
+    cli.output_of(cli.command("Remember the albatross"))
+    cli.output_of([*cli.command("Go on"), "--resume", "latest"])
+    assert "You are gemini@" in cli.model.requests[0] and "albatross" in cli.model.requests[-1]
 
 
 def test_the_cap_blocks_a_prompt(towline, cli):
