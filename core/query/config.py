@@ -64,7 +64,7 @@ class NamedMetric(Section):
     aggregation: Aggregation
     field: str | None = None
     expression: str | None = Field(default=None, max_length=500)
-    """Arithmetic on a row's fields, such as `price * (1 - discount)`."""
+    """A formula of a row's fields, such as `price * (1 - discount)`."""
     percentile: Percent | None = None
     filter: Filter | None = None
     divide_by: str | None = None

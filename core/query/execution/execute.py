@@ -14,7 +14,7 @@ from towline.core.query.execution.terms import Parameter, Term, fraction_of
 from towline.core.query.language.answers import fail, reject
 from towline.core.query.planning.filters import plain_number
 from towline.core.query.planning.hashes import EXACT_IN_JSON, digest, portable
-from towline.core.query.planning.plan import Column, Condition, Plan
+from towline.core.query.planning.plan import Column, Condition, Plan, plans_of
 from towline.core.query.planning.scope import Scope
 from towline.core.query.sources.model import Table
 
@@ -58,19 +58,19 @@ def tables_of(scope: Scope, plan: Plan) -> dict[str, Table]:
 def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bool = True) -> Rows:
     """Without `as_json`, numbers stay numbers, for a function to take."""
     statement = Statement(plan, tables_of(scope, plan), restrictions, partial(look_up, scope))
-    for step in plan.get("joins", []):
-        if look_up(scope, scope.table(step["source"]), *statement.repeated_key(step)):
-            raise reject(
-                "join_would_multiply",
-                f"{step['source']} has several rows with one {' and '.join(step['on'].values())}, so the "
-                f"join {step['path'][-1]} would count rows twice. Declare it from the other side.",
-            )
+    for part in plans_of(plan):
+        if "joins" in part:
+            _check_joins(scope, part, restrictions)
     rows = scope.warehouse.execute(statement.sql, statement.parameters, parallel=statement.parallel)
     writers = [
         _writer(column, term, plan["time_zone"]) if as_json or term.type not in ("exact", "float") else None
         for column, term in zip(plan["columns"], statement.outputs, strict=True)
     ]
     total = rows[0][-1] if rows and statement.counts else len(rows)
+    if not rows and "offset" in plan:
+        first_page: Plan = {**plan, "limit": 1}
+        del first_page["offset"]
+        total = execute(scope, first_page, restrictions).total
     if not as_json and not any(writers):
         return Rows(rows, total)
     written = [
@@ -81,6 +81,17 @@ def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bo
         for row in rows
     ]
     return Rows(written, total)
+
+
+def _check_joins(scope: Scope, plan: Plan, restrictions: Restrictions) -> None:
+    rows = Statement(plan, tables_of(scope, plan), restrictions).rows
+    for step in plan["joins"]:
+        if look_up(scope, scope.table(step["source"]), *rows.repeated_key(step)):
+            raise reject(
+                "join_would_multiply",
+                f"{step['source']} has several rows with one {' and '.join(step['on'].values())}, so the "
+                f"join {step['path'][-1]} would count rows twice. Declare it from the other side.",
+            )
 
 
 def _writer(column: Column, term: Term, zone: str) -> Callable[[Any], Any] | None:

@@ -17,7 +17,7 @@ MAX_SHIFT = 12
 
 Parameter = str | int | Decimal
 
-_SIGNS = {"eq": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
+SIGNS = {"eq": "=", "ne": "IS DISTINCT FROM", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 _PERIOD_NUMBERS = {
     "hour": "floor(epoch({0}) / 3600)::BIGINT",
     "day": "({0} - DATE '0001-01-01')",
@@ -57,6 +57,16 @@ def _checked(scale: int) -> int:
 
 def _wide(term: Term) -> str:
     return f"({term.sql})::DECIMAL({MAX_DIGITS}, {term.scale})"
+
+
+def alike(sides: list[Term]) -> list[Term]:
+    """Values of one kind, cast to one type that holds them all."""
+    if any(side.type == "float" for side in sides):
+        return [Term(f"({side.sql})::DOUBLE", "float") for side in sides]
+    if sides[0].type == "exact":
+        widest = [Term(side.sql, "exact", max(other.scale for other in sides)) for side in sides]
+        return [side.called(_wide(side)) for side in widest]
+    return [side.called(f"({side.sql}){'::VARCHAR' * (side.type == 'text')}") for side in sides]
 
 
 def arithmetic(op: str, left: Term, right: Term) -> Term:
@@ -188,4 +198,4 @@ def test(condition: Condition, find: Callable[[Ref], Term], parameters: list[Par
         return f"{term.sql} IS DISTINCT FROM {value}"
     # An ENUM knows no order against text that is not one of its own.
     side = f"{term.sql}::VARCHAR" if term.type == "text" and op != "eq" else term.sql
-    return f"{side} {_SIGNS[op]} {value}"
+    return f"{side} {SIGNS[op]} {value}"

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
-from towline.core.base.models import Input, Line, Name
+from towline.core.base.models import ExactLine, Input, Line, Name
 from towline.core.query.language import limits
 
 T = TypeVar("T")
@@ -36,7 +36,10 @@ Direction = Literal["asc", "desc"]
 Logic = Literal["and", "or"]
 # The bounds stay out of the schema, where they would overflow its readers' integers.
 Scalar = (
-    bool | Annotated[int, Field(gt=-(10**38), lt=10**38), WithJsonSchema({"type": "integer"})] | float | Line
+    bool
+    | Annotated[int, Field(gt=-(10**38), lt=10**38), WithJsonSchema({"type": "integer"})]
+    | float
+    | ExactLine
 )
 
 
@@ -148,13 +151,54 @@ _Groups = Annotated[
     | Annotated[list[_Group], Field(max_length=limits.MAX_GROUPS), Tag("list")],
     Discriminator(_shape),
 ]
+_Source = Annotated[
+    Annotated[Name, Tag("name")] | Annotated["QuerySpec", Tag("object")],
+    Discriminator(lambda value: "name" if isinstance(value, str) else "object"),
+]
 UNION_TAGS = frozenset({"name", "object", "list", "condition", "group", "query", "computation"})
+
+FormulaText = Annotated[ExactLine, Field(min_length=1, max_length=limits.MAX_FORMULA_CHARS)]
+
+
+class QueryMatch(Input):
+    """Keeps the rows that have a match in another source, or in a query's result."""
+
+    source: _Source
+    on: dict[Name, Name] = Field(min_length=1, max_length=limits.MAX_GROUPS)
+    """Each field here, with the field there that it equals."""
+    filter: QueryFilter | None = None
+    """Which rows there may match."""
+    absent: bool = False
+    """Keeps the rows with no match instead."""
+
+
+class QueryTop(Input):
+    """Keeps the first rows of each group, in the query's order."""
+
+    rows: int = Field(ge=1, le=limits.MAX_ROWS)
+    per: list[Name] = Field(default=[], max_length=limits.MAX_GROUPS)
+    ties: bool = False
+    """Also keeps the rows that tie with the last one."""
+
+
+class QueryChoice(Input):
+    """The answer to a clarification of a `question`."""
+
+    about: Name
+    unclear: ExactLine | None = None
+    candidate: Name
 
 
 class QuerySpec(Input):
     """One metric (`metric` and `aggregation`), several (`metrics`), or plain rows (`select`)."""
 
-    source: Name | None = None
+    source: _Source | None = None
+    """A name, or another spec, whose result is then the source."""
+    question: Annotated[ExactLine, Field(min_length=1)] | None = None
+    """A question in words, in place of every key but `source`, `limit`, `offset` and `time_zone`."""
+    choices: list[QueryChoice] = Field(default=[], max_length=limits.MAX_CONDITIONS)
+    fields: dict[Name, FormulaText] = Field(default={}, max_length=limits.MAX_COMPUTED_FIELDS)
+    """Computed fields by name, such as `price * quantity`."""
     metric: Name | None = None
     """A field, or a named metric. Leave it out to count rows. A joined field is `join.field`."""
     aggregation: Aggregation | None = None
@@ -165,13 +209,17 @@ class QuerySpec(Input):
     """Fields to return row by row; `["*"]` for all."""
     group_by: _Groups | None = None
     filter: QueryFilter | None = None
+    matches: list[QueryMatch] = Field(default=[], max_length=limits.MAX_INNER_QUERIES)
     having: QueryFilter | None = None
     """Conditions on the result's columns."""
     order: Direction | None = None
     """Of the first metric. By default largest first, or oldest first with a grain."""
     order_by: list[QuerySort] = Field(default=[], max_length=limits.MAX_GROUPS)
+    top: QueryTop | None = None
     limit: int | None = Field(default=None, ge=1, lt=2**53)
     """100 by default. At most 1,000 rows are computed."""
+    offset: int | None = Field(default=None, ge=0, lt=2**53)
+    """How many rows to skip, to get the next page."""
     time_zone: Name | None = None
     """Such as Europe/Paris. It applies to filters and grains alike."""
 
@@ -181,7 +229,7 @@ class ComputationBinding(Input):
 
     parameter: Name | Annotated[int, Field(ge=0, le=limits.MAX_COLUMNS)]
     """Its name, or its place in the signature from 0."""
-    source: Name | None = None
+    source: _Source | None = None
     field: Name | Annotated[list[Name], Field(min_length=1, max_length=limits.MAX_METRICS)]
     """Several fields fill a parameter of the kind `columns`."""
     filter: QueryFilter | None = None
@@ -213,6 +261,8 @@ class QueryRequest(Input):
         Annotated[QuerySpec, Tag("query")] | Annotated[ComputationSpec, Tag("computation")],
         Discriminator(_kind_of),
     ]
+    readings: list[Line] = Field(default=[], max_length=20)
+    """Chosen candidates of a clarification about `reading`."""
 
     @model_validator(mode="after")
     def _kind_fits_the_spec(self) -> Self:

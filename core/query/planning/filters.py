@@ -15,7 +15,7 @@ from towline.core.query.language.limits import MAX_CANDIDATES, MAX_PLAN_VALUES
 from towline.core.query.language.spec import QueryCondition, QueryConditionGroup, QueryFilter, as_list
 from towline.core.query.planning.contract import OPERATIONS
 from towline.core.query.planning.names import ask
-from towline.core.query.planning.plan import TIMES, Condition, Ref
+from towline.core.query.planning.plan import TIMES, Condition, Ref, label_of
 from towline.core.query.planning.policy import Grant, Principal, denied
 from towline.core.query.planning.scope import Fields, Found, Scope
 from towline.core.query.sources.model import NUMBERS
@@ -105,7 +105,7 @@ class Filters:
         return joined(
             group.logic,
             [
-                self._condition(
+                self.condition(
                     term, find(term.column) if find else self.target(self._fields.find(term.column))
                 )
                 if isinstance(term, QueryCondition)
@@ -114,8 +114,8 @@ class Filters:
             ],
         )
 
-    def _condition(self, condition: QueryCondition, target: Target) -> Condition:
-        op, label, allowed = condition.op, ".".join(target.ref), OPERATIONS[target.type]["filters"]
+    def condition(self, condition: QueryCondition, target: Target) -> Condition:
+        op, label, allowed = condition.op, label_of(target.ref), OPERATIONS[target.type]["filters"]
         if op not in allowed:
             raise reject("type_mismatch", f"{op} does not apply to {label}, which is {target.type}.", allowed)
         if condition.values and condition.value is not None:
@@ -150,7 +150,7 @@ class Filters:
     def _refuse_numbers_as_text(self, target: Target, given: list[Any]) -> None:
         """As text, 9 is more than 10. A column that just failed to be numbers has no useful order."""
         if target.hint or not all(isinstance(value, str) for value in given):
-            why = f"{'.'.join(target.ref)} is text, so it cannot be compared by size.{target.hint}"
+            why = f"{label_of(target.ref)} is text, so it cannot be compared by size.{target.hint}"
             raise reject("type_mismatch", why)
 
     def _value(self, target: Target, value: Any) -> Any:
@@ -174,7 +174,7 @@ class Filters:
                 if moment.time() == time():
                     return moment.date()
         form = _FORMS.get(target.type, "a plain number such as 1234.5")
-        raise reject("invalid_value", f'Compare {".".join(target.ref)} with {form}, not "{text[:60]}".')
+        raise reject("invalid_value", f'Compare {label_of(target.ref)} with {form}, not "{text[:60]}".')
 
     def _compare(self, target: Target, op: str, value: Any) -> Condition:
         if target.type != "timestamp" or isinstance(value, datetime):

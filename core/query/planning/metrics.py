@@ -1,7 +1,6 @@
 """Resolves what is measured: a field with an aggregation, or a metric named in the config."""
 
 from decimal import Decimal
-from itertools import takewhile
 from typing import NamedTuple
 
 from towline.core.query.config import NamedMetric
@@ -13,19 +12,20 @@ from towline.core.query.language.answers import (
     in_words,
     reject,
 )
-from towline.core.query.language.formulas import Formula, read_formula
+from towline.core.query.language.formulas import read_formula
 from towline.core.query.language.spec import QueryMeasure
 from towline.core.query.planning.contract import OPERATIONS
-from towline.core.query.planning.filters import Filters, joined, plain_number
+from towline.core.query.planning.expressions import Resolved, resolve
+from towline.core.query.planning.fields import QueryFields
+from towline.core.query.planning.filters import joined, plain_number
 from towline.core.query.planning.names import ask, matches
-from towline.core.query.planning.plan import Condition, Expression, Measure, Ref
+from towline.core.query.planning.plan import Condition, Measure
 from towline.core.query.planning.policy import denied, is_denial, unknown
-from towline.core.query.planning.scope import Fields, Found
+from towline.core.query.planning.scope import Fields
 from towline.core.query.sources.model import NUMBERS, FieldType
 
 PERCENTILE_PLACES = 9
 
-_NO_FIELD: tuple[Expression | None, FieldType] = None, "integer"
 _UNMOVED_BY_REPEATS = ("min", "max", "count_distinct")
 
 
@@ -44,9 +44,8 @@ def _trials(fields: Fields) -> dict[str, Decline | None]:
     """Each named metric, with why the caller cannot use it. One that rests on anything hidden is denied."""
     trials: dict[str, Decline | None] = {}
     for name in fields.scope.config.metrics.get(fields.source, {}):
-        trial = Fields(fields.scope, fields.source)
         try:
-            Metrics(trial, Filters(trial, "UTC")).use_named(name, None, None)
+            Metrics(QueryFields(fields.scope, fields.source)).use_named(name, None, None)
             trials[name] = None
         except Decline as declined:
             trials[name] = declined
@@ -60,9 +59,9 @@ def named_metrics(fields: Fields) -> dict[str, NamedMetric]:
 
 
 class Metrics:
-    def __init__(self, fields: Fields, filters: Filters) -> None:
-        self._fields, self._filters = fields, filters
-        self._named = fields.scope.config.metrics.get(fields.source, {})
+    def __init__(self, fields: QueryFields) -> None:
+        self._fields, self._filters = fields, fields.filters
+        self._named = fields.scope.config.metrics.get(fields.source, {}) if fields.inner is None else {}
 
     def resolve(self, asked: QueryMeasure) -> Measured:
         name, aggregation = asked.metric, asked.aggregation
@@ -74,7 +73,7 @@ class Metrics:
         if name is None or name == "*":
             if aggregation != "count":
                 raise reject("invalid_spec", "Name a metric, or count rows with the aggregation count.")
-            return Measured(_measure("count", None, None, condition, []), "integer", "count", "count")
+            return Measured(_measure("count", None, None, condition), "integer", "count", "count")
         synonyms = {other: meant for meant, metric in self._named.items() for other in metric.synonyms}
         named = matches(name, self._named, synonyms)
         found = self._fields.look_for(name) if aggregation else None
@@ -91,10 +90,10 @@ class Metrics:
             raise ask(
                 "aggregation", name, f"{found.label} is a field.", "How should it be aggregated?", allowed
             )
-        return self._aggregate(aggregation, {"field": found.ref}, found.field.type, [found], asked, condition)
+        return self._aggregate(aggregation, resolve(name, self._fields), found.label, asked, condition)
 
     def _unknown(self, name: str, named: list[str]) -> Decline:
-        fields, trials = self._fields, _trials(self._fields)
+        fields, trials = self._fields, _trials(self._fields) if self._named else {}
         visible = [*(other for other, declined in trials.items() if not declined), *fields.labels()]
         hides_metrics = any(declined and is_denial(declined) for declined in trials.values())
         hiding = fields.hiding(name) or ("field" if hides_metrics else None)
@@ -125,52 +124,42 @@ class Metrics:
         return measured
 
     def _define(self, metric: NamedMetric, condition: Condition | None) -> Measured:
-        used: list[Found] = []
         formula = read_formula(metric.expression) if metric.expression else metric.field
-        expression, kind = _NO_FIELD if formula is None else self._expression(formula, used)
-        terms = [term for term in (self._filters.resolve(metric.filter), condition) if term]
-        condition = joined("and", terms) if terms else None
-        return self._aggregate(metric.aggregation, expression, kind, used, metric, condition)
-
-    def _expression(self, formula: Formula, used: list[Found]) -> tuple[Expression, FieldType]:
-        if isinstance(formula, str):
-            used.append(self._fields.find(formula))
-            return {"field": used[-1].ref}, used[-1].field.type
-        if isinstance(formula, Decimal):
-            return {"number": plain_number(formula)}, "integer" if formula == int(formula) else "decimal"
-        (left, left_type), (right, right_type) = (self._expression(side, used) for side in formula[1:])
-        types = {left_type, right_type}
-        if not types <= NUMBERS:
-            raise reject("type_mismatch", "Its expression does arithmetic on a field that is not a number.")
-        exact: FieldType = "decimal" if "decimal" in types else "integer"
-        kind: FieldType = "float" if formula[0] == "/" or "float" in types else exact
-        return {"op": formula[0], "left": left, "right": right}, kind
+        with self._fields.only_stored():
+            of = None if formula is None else resolve(formula, self._fields)
+            terms = [term for term in (self._filters.resolve(metric.filter), condition) if term]
+        label = metric.expression or metric.field or "count"
+        return self._aggregate(metric.aggregation, of, label, metric, joined("and", terms) if terms else None)
 
     def _aggregate(
         self,
         aggregation: str,
-        expression: Expression | None,
-        kind: FieldType,
-        used: list[Found],
+        of: Resolved | None,
+        label: str,
         asked: QueryMeasure | NamedMetric,
         condition: Condition | None,
     ) -> Measured:
-        label, allowed = used[0].label if used else "count", OPERATIONS[kind]["aggregations"]
-        if aggregation not in allowed:
-            why = f"{aggregation} does not apply to {label}, which is {kind}.{self._fields.hint(used[0])}"
-            if not self._fields.scope.table(used[0].source).row_count:
-                why += f" {used[0].source} has no rows to take a type from; `types` can declare one."
+        kind, hint = (of.type, of.hint) if of else ("integer", "")
+        if aggregation not in (allowed := OPERATIONS[kind]["aggregations"]):
+            why, source = (
+                f"{aggregation} does not apply to {label}, which is {kind}.{hint}",
+                self._fields.source,
+            )
+            if not self._fields.scope.table(source).row_count:
+                why += f" {source} has no rows to take a type from; `types` can declare one."
             raise reject("type_mismatch", why, allowed)
-        if aggregation in ("min", "max") and used and (hint := self._fields.hint(used[0])):
+        if aggregation in ("min", "max") and hint:
             raise reject("type_mismatch", f"{label} is text, so it cannot be compared by size.{hint}")
         percentile = 50 if aggregation == "median" else asked.percentile
-        measure = _measure(aggregation, expression, percentile, condition, used)
+        measure = _measure(aggregation, of, percentile, condition)
         prefix = f"p{measure['percentile']}" if aggregation == "percentile" else aggregation
         if aggregation in ("count", "count_distinct"):
             kind = "integer"
         elif aggregation not in ("sum", "min", "max") and (percentile is None or kind == "integer"):
             kind = "float"
-        return Measured(measure, kind, label, f"{prefix}_{label}", kind == "timestamp" and used[0].field.utc)
+        return Measured(
+            measure, kind, label, f"{prefix}_{label}", kind == "timestamp" and bool(of and of.utc)
+        )
 
 
 def ratio(top: Measured, bottom: Measured) -> Measured:
@@ -181,25 +170,15 @@ def ratio(top: Measured, bottom: Measured) -> Measured:
 
 
 def _measure(
-    aggregation: str,
-    expression: Expression | None,
-    percentile: float | str | None,
-    condition: Condition | None,
-    used: list[Found],
+    aggregation: str, of: Resolved | None, percentile: float | str | None, condition: Condition | None
 ) -> Measure:
     measure: Measure = {"aggregation": aggregation if percentile is None else "percentile"}
-    if expression:
-        measure["of"] = expression
+    if of:
+        measure["of"] = of.expression
     if percentile is not None:
         measure["percentile"] = plain_number(round(Decimal(str(percentile).rstrip("%")), PERCENTILE_PLACES))
     if condition:
         measure["filter"] = condition
-    if aggregation not in _UNMOVED_BY_REPEATS and (path := _shared_joins(used)):
-        measure["once_per"] = path
+    if aggregation not in _UNMOVED_BY_REPEATS and of and of.joins:
+        measure["once_per"] = of.joins
     return measure
-
-
-def _shared_joins(used: list[Found]) -> Ref:
-    """The joins that lead to every one of the fields."""
-    steps = zip(*(found.ref[:-1] for found in used), strict=False)
-    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, steps)]

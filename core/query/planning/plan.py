@@ -10,11 +10,18 @@ from towline.core.query.sources.model import FieldType
 Ref = list[str]
 """The joins that lead to a field, then its name."""
 
+MADE = ""
+"""In place of the joins, it marks a computed field or a column of the inner query. No source has those."""
+
+NO_LIMIT = 2**53 - 1
+"""The limit of an inner query that gives none."""
+
 Condition = dict[str, Any]
 """`{column, op, value}`, or `{and: [...]}` or `{or: [...]}`."""
 
 Expression = dict[str, Any]
-"""`{field}`, `{number}` or `{op, left, right}`."""
+"""`{field}`, `{number}`, `{text}`, `{op, left, right}`, `{function, of}` with the function's options, or
+`{condition}`, which tests its `on` in place of a field if it has one."""
 
 TIMES = frozenset({"date", "timestamp"})
 
@@ -55,11 +62,31 @@ class Sort(TypedDict):
     order: str
 
 
+class ComputedField(TypedDict):
+    name: str
+    type: FieldType
+    of: Expression
+
+
+class Match(TypedDict):
+    plan: "Plan"
+    on: list[Ref]
+    """The fields that must equal that plan's columns, one for each."""
+    absent: bool
+
+
+class Top(TypedDict):
+    rows: int
+    per: list[Ref]
+    by: list[Sort]
+    ties: bool
+
+
 class Plan(TypedDict):
     kind: Literal["query"]
     source: str
     reads: dict[str, list[str]]
-    """Every source and field used, which is what a policy is checked against."""
+    """Every source and field used, by inner queries too, which is what a policy is checked against."""
     columns: list[Column]
     order: list[Sort]
     limit: int
@@ -67,6 +94,12 @@ class Plan(TypedDict):
     joins: NotRequired[list[JoinStep]]
     filter: NotRequired[Condition]
     having: NotRequired[Condition]
+    inner: NotRequired["Plan"]
+    """The query whose result is read in place of `source`, which is then the source of the innermost."""
+    fields: NotRequired[list[ComputedField]]
+    matches: NotRequired[list[Match]]
+    top: NotRequired[Top]
+    offset: NotRequired[int]
 
 
 class Feed(TypedDict):
@@ -75,6 +108,8 @@ class Feed(TypedDict):
     plan: Plan
     parameters: list[list[str]]
     """Each parameter, with the column that goes into it."""
+    partial_periods: NotRequired[list[str]]
+    """The periods that are left out, by their starts."""
 
 
 class Invocation(TypedDict):
@@ -85,7 +120,16 @@ class Invocation(TypedDict):
 
 
 def plans_of(intent: Plan | Invocation) -> list[Plan]:
-    return [intent] if intent["kind"] == "query" else [feed["plan"] for feed in intent["bindings"]]
+    """Inner queries included."""
+    if intent["kind"] == "computation":
+        return [plan for feed in intent["bindings"] for plan in plans_of(feed["plan"])]
+    inner = [match["plan"] for match in intent.get("matches", [])]
+    inner += [intent["inner"]] if "inner" in intent else []
+    return [intent, *(plan for each in inner for plan in plans_of(each))]
+
+
+def label_of(ref: Ref) -> str:
+    return ref[-1] if ref[0] == MADE else ".".join(ref)
 
 
 def measures_of(plan: Plan) -> list[Measure]:

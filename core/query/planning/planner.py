@@ -6,15 +6,16 @@ from typing import get_args
 from towline.core.query.language import limits
 from towline.core.query.language.answers import Decline, NeedsClarification, reject
 from towline.core.query.language.periods import zone_named, zones
-from towline.core.query.language.spec import Grain, QueryGroup, QueryMetric, QuerySpec, as_list
+from towline.core.query.language.spec import Grain, QueryGroup, QueryMatch, QueryMetric, QuerySpec, as_list
 from towline.core.query.planning.contract import OPERATIONS
-from towline.core.query.planning.filters import Filters, Target
+from towline.core.query.planning.fields import QueryFields, made_field
+from towline.core.query.planning.filters import Target
 from towline.core.query.planning.metrics import Measured, Metrics, ratio
 from towline.core.query.planning.names import ask, matches, similar
-from towline.core.query.planning.plan import TIMES, Column, Plan, Sort, adds_up
+from towline.core.query.planning.plan import NO_LIMIT, TIMES, Column, Match, Plan, Ref, Sort, Top, adds_up
 from towline.core.query.planning.policy import is_denial, unknown
-from towline.core.query.planning.scope import Fields, Scope
-from towline.core.query.sources.model import NUMBERS
+from towline.core.query.planning.scope import Scope
+from towline.core.query.sources.model import NUMBERS, Field
 
 _GRAINS = get_args(Grain)
 _LOOKS_BACK = ("moving_average", "previous", "change", "percent_change")
@@ -22,13 +23,15 @@ _LOOKS_BACK = ("moving_average", "previous", "change", "percent_change")
 
 def plan_query(scope: Scope, spec: QuerySpec) -> Plan:
     """A spec that names no source gets the only one that has its names. A built-in one must be named."""
+    if _inner_queries(spec) > limits.MAX_INNER_QUERIES:
+        raise reject("too_large", f"A query may hold at most {limits.MAX_INNER_QUERIES} others.")
     if spec.source is not None:
-        return _Planner(scope, scope.source(spec.source), spec).plan()
+        return _Planner(scope, spec).plan()
     plans, declines = dict[str, Plan](), dict[str, Decline]()
     sources = [name for name in scope.sources() if name not in scope.built_in]
     for source in sources:
         try:
-            plans[source] = _Planner(scope, source, spec).plan()
+            plans[source] = _Planner(scope, spec.model_copy(update={"source": source})).plan()
         except Decline as declined:
             declines[source] = declined
     if not plans and len({declined.outcome.model_dump_json() for declined in declines.values()}) == 1:
@@ -43,6 +46,13 @@ def plan_query(scope: Scope, spec: QuerySpec) -> Plan:
     return plans[fitting[0]]
 
 
+def _inner_queries(spec: QuerySpec) -> int:
+    sources = [spec.source, *(match.source for match in spec.matches)]
+    return len(spec.matches) + sum(
+        1 + _inner_queries(each) for each in sources if isinstance(each, QuerySpec)
+    )
+
+
 def _has_the_names(scope: Scope, source: str, declined: Decline) -> bool:
     """Whether a source that could not answer may still be the one meant."""
     if isinstance(declined.outcome, NeedsClarification):
@@ -51,18 +61,28 @@ def _has_the_names(scope: Scope, source: str, declined: Decline) -> bool:
 
 
 class _Planner:
-    def __init__(self, scope: Scope, source: str, spec: QuerySpec) -> None:
-        self._spec = spec
-        self._zone = _zone(spec.time_zone or scope.config.query.time_zone)
-        self._fields = Fields(scope, source)
-        self._filters = Filters(self._fields, self._zone)
+    def __init__(self, scope: Scope, spec: QuerySpec, outer: "_Planner | None" = None) -> None:
+        """An inner query takes the zone of the one around it, and has no limit unless it gives one."""
+        self._scope, self._spec, self._is_inner = scope, spec, outer is not None
+        self._zone: str = _zone(spec.time_zone or (outer._zone if outer else scope.config.query.time_zone))
         self._columns: list[Column] = []
-        self._instants: set[str] = set()
+        self._outputs: dict[str, Field] = {}
         self._other_names: dict[str, list[str]] = {}
-        scope.table(source)
+        self._inner: Plan | None = None
+        if spec.source is None or spec.question or spec.choices:
+            raise reject("invalid_spec", "An inner query needs a source, and cannot be a question in words.")
+        if isinstance(spec.source, QuerySpec):
+            inner = _Planner(scope, spec.source, self)
+            self._inner = inner.plan()
+            self._fields = QueryFields(scope, self._inner["source"], self._zone, spec.fields, inner._outputs)
+        else:
+            self._fields = QueryFields(scope, scope.source(spec.source), self._zone, spec.fields)
+        self._filters = self._fields.filters
+        scope.table(self._fields.source)
 
     def plan(self) -> Plan:
         spec = self._spec
+        self._fields.check_formulas()
         short = spec.metric is not None or spec.aggregation is not None or spec.percentile is not None
         if short + bool(spec.metrics) + bool(spec.select) != 1:
             raise reject(
@@ -71,18 +91,24 @@ class _Planner:
             )
         if spec.order and spec.order_by:
             raise reject("invalid_spec", "Give order or order_by, not both.")
-        order = self._plain_rows() if spec.select else self._grouped()
+        order, top = self._plain_rows() if spec.select else self._grouped()
         condition = self._filters.resolve(spec.filter)
         if spec.having and (spec.having.time_filter or spec.select):
             raise reject("invalid_spec", "having tests the totals of groups. Put this in filter.")
         having = self._filters.resolve(spec.having, self._result_column)
+        matches = [self._match(match) for match in spec.matches]
+        inner = [match["plan"] for match in matches] + ([self._inner] if self._inner else [])
+        reads = self._fields.reads
+        for source, names in (read for each in inner for read in each["reads"].items()):
+            reads[source] = sorted({*reads.get(source, []), *names})
+        limit = min(spec.limit or limits.DEFAULT_ROWS, limits.MAX_ROWS)
         plan: Plan = {
             "kind": "query",
             "source": self._fields.source,
-            "reads": self._fields.reads,
+            "reads": reads,
             "columns": self._columns,
             "order": order,
-            "limit": min(spec.limit or limits.DEFAULT_ROWS, limits.MAX_ROWS),
+            "limit": (spec.limit or NO_LIMIT) if self._is_inner else limit,
             "time_zone": self._zone,
         }
         if joins := self._fields.joins:
@@ -91,9 +117,34 @@ class _Planner:
             plan["filter"] = condition
         if having:
             plan["having"] = having
+        if self._inner:
+            plan["inner"] = self._inner
+        if computed := self._fields.computed:
+            plan["fields"] = computed
+        if matches:
+            plan["matches"] = matches
+        if top:
+            plan["top"] = top
+        if spec.offset:
+            plan["offset"] = spec.offset
         return plan
 
-    def _add(self, column: Column, *other_names: str, utc: bool = False) -> None:
+    def _match(self, match: QueryMatch) -> Match:
+        keys = QuerySpec(source=match.source, select=list(match.on.values()), filter=match.filter)
+        planner = _Planner(self._scope, keys, self)
+        plan, own = planner.plan(), [self._fields.find(name) for name in match.on]
+        if len(own) != len(plan["columns"]) or "*" in match.on.values():
+            raise reject("invalid_spec", "A match names its fields one by one.")
+        for found, other in zip(own, planner._outputs.values(), strict=True):
+            types = {found.field.type, other.type}
+            if (len(types) > 1 and not types <= NUMBERS) or found.field.utc != other.utc:
+                why = (
+                    f"{found.label} ({found.field.type}) cannot be matched with {other.name} ({other.type})."
+                )
+                raise reject("type_mismatch", f"{why} They must have one type, and both or neither a zone.")
+        return {"plan": plan, "on": [found.ref for found in own], "absent": match.absent}
+
+    def _add(self, column: Column, *other_names: str, utc: bool = False, hint: str = "") -> None:
         name = column["name"]
         if any(name == other["name"] for other in self._columns):
             raise reject(
@@ -102,28 +153,38 @@ class _Planner:
         self._columns.append(column)
         for other in dict.fromkeys(other_names):
             self._other_names.setdefault(other, []).append(name)
-        if utc:
-            self._instants.add(name)
+        self._outputs[name] = made_field(name, column["type"], utc, hint)
 
-    def _plain_rows(self) -> list[Sort]:
+    def _top(self, per: list[Ref], by: list[Sort]) -> Top | None:
+        top = self._spec.top
+        return top and {"rows": top.rows, "per": per, "by": by, "ties": top.ties}
+
+    def _plain_rows(self) -> tuple[list[Sort], Top | None]:
         spec, fields = self._spec, self._fields
         if spec.group_by or spec.order:
             raise reject("invalid_spec", "Plain rows take order_by, but neither group_by nor order.")
-        names = list(fields.visible(fields.source)) if spec.select == ["*"] else spec.select
+        names = [*fields.visible(fields.source), *spec.fields] if spec.select == ["*"] else spec.select
         if not 0 < len(names) <= limits.MAX_COLUMNS:
             raise reject(
                 "too_large", f"A result has from 1 to {limits.MAX_COLUMNS} columns. Name them in select."
             )
         for found in map(fields.find, names):
-            self._add({"name": found.label, "type": found.field.type, "field": found.ref})
-        return [{"column": fields.find(sort.column).ref, "order": sort.order} for sort in spec.order_by]
+            column: Column = {"name": found.label, "type": found.field.type, "field": found.ref}
+            self._add(column, utc=found.field.utc, hint=fields.hint(found))
+        by: list[Sort] = [
+            {"column": fields.find(sort.column).ref, "order": sort.order} for sort in spec.order_by
+        ]
+        if spec.top and not by:
+            raise reject("invalid_spec", "top needs order_by, to say which rows come first.")
+        per = [fields.find(name).ref for name in spec.top.per] if spec.top else []
+        return [*({"column": ref, "order": "asc"} for ref in per), *by], self._top(per, by)
 
-    def _grouped(self) -> list[Sort]:
+    def _grouped(self) -> tuple[list[Sort], Top | None]:
         spec = self._spec
         asked = [QueryMetric(metric=item) if isinstance(item, str) else item for item in spec.metrics] or [
             QueryMetric(metric=spec.metric, aggregation=spec.aggregation, percentile=spec.percentile)
         ]
-        metrics = Metrics(self._fields, self._filters)
+        metrics = Metrics(self._fields)
         measured = [
             ratio(metrics.resolve(item), metrics.resolve(item.divide_by))
             if item.divide_by
@@ -166,22 +227,27 @@ class _Planner:
             if any(other["name"] == found.label for other in self._columns):
                 column["name"] = f"{found.label}_{grain}"
         utc = found.field.utc and column["type"] == "timestamp"
-        self._add(column, grain or name or "", utc=utc)
+        self._add(column, grain or name or "", utc=utc, hint=self._fields.hint(found))
 
-    def _order(self, groups: list[Column]) -> list[Sort]:
+    def _order(self, groups: list[Column]) -> tuple[list[Sort], Top | None]:
         """The groups come last, so that ties always fall the same way."""
         spec, first = self._spec, self._columns[len(groups)]
         keys = [(self._result_column(sort.column).ref[0], sort.order) for sort in spec.order_by]
         if not keys:
             in_time = [column["along"] for column in self._columns if "along" in column]
             in_time += [group["name"] for group in groups if "grain" in group]
-            keys = [
-                (in_time[0], "asc") if in_time and not spec.order else (first["name"], spec.order or "desc")
-            ]
+            ranked = spec.order or spec.top or not in_time
+            keys = [(first["name"], spec.order or "desc") if ranked else (in_time[0], "asc")]
+        per = [self._result_column(name).ref for name in spec.top.per] if spec.top else []
         order: dict[str, str] = {}
-        for name, direction in [*keys, *((group["name"], "asc") for group in groups)]:
+        for name, direction in [
+            *((ref[0], "asc") for ref in per),
+            *keys,
+            *((group["name"], "asc") for group in groups),
+        ]:
             order.setdefault(name, direction)
-        return [{"column": [name], "order": direction} for name, direction in order.items() if groups]
+        top = self._top(per, [{"column": [name], "order": direction} for name, direction in keys])
+        return [{"column": [name], "order": direction} for name, direction in order.items() if groups], top
 
     def _result_column(self, name: str) -> Target:
         types = {column["name"]: column["type"] for column in self._columns}
@@ -193,7 +259,7 @@ class _Planner:
             where = " among the result's columns"
             hiding = None if found or self._fields.look_for(name) else self._fields.hiding(name)
             raise unknown("field", name, found, list(types), where, hiding)
-        return Target(found, types[found[0]], found[0] in self._instants)
+        return Target(found, types[found[0]], self._outputs[found[0]].utc)
 
 
 def _zone(name: str) -> str:
