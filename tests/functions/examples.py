@@ -15,6 +15,8 @@ BY_NAME = {
     "p_values": [0.01, 0.04, 0.3],
     "table": [[12, 5], [7, 16]],
     **dict.fromkeys(["matrix", "covariance", "left", "right"], ((4, 1), (1, 3))),
+    "date": "2026-01-31",
+    "events": [1, 1, 0, 1, 0, 1] * 8,
     "rate": 0.05,
     "nper": 12,
     "per": 3,
@@ -46,6 +48,11 @@ BY_NAME = {
     "dfd": 11,
 }
 BY_FUNCTION = {
+    "bootstrap.difference": {"y": [3, 9, 4, 12, 7]},
+    **{
+        f"dates.{name}": {"start": "2026-01-31", "end": "2029-11-17"}
+        for name in ("days_between", "months_between", "business_days", "year_fraction")
+    },
     "finance.cumipmt": {"start": 2, "end": 5},
     "finance.cumprinc": {"start": 2, "end": 5},
     "finance.implied_volatility": {"price": 12, "spot": 100, "strike": 100, "time": 1},

@@ -35,7 +35,7 @@ def test_every_function_gives_the_same_hash_twice(results):
 
 
 def test_every_result_has_the_shape_that_its_signature_gives(results):
-    shapes = {"number": int | float, "integer": int | str, "numbers": list, "matrix": list}
+    shapes = {"number": int | float, "integer": int | str, "numbers": list, "matrix": list, "date": str}
     for name, function in functions().items():
         if function.returns.startswith("{"):
             assert list(results[name]) == function.returns[1:-1].split(", "), name

@@ -227,7 +227,15 @@ def test_one_bad_source_leaves_the_rest(open_tools, sales, tmp_path):
     listed = {source["name"]: source for source in tools.list_sources()["sources"]}
     assert (
         listed["gone"]["error"]
-        and {"name": "day", "type": "date", "synonyms": []} in listed["sales"]["fields"]
+        and {
+            "name": "day",
+            "type": "date",
+            "synonyms": [],
+            "range": ["2026-01-05", "2026-04-15"],
+            "values": None,
+            "distinct": None,
+        }
+        in listed["sales"]["fields"]
     )
 
 

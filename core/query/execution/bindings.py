@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
+from towline.core.query.execution import coverage
 from towline.core.query.execution.execute import Restrictions, execute
 from towline.core.query.functions import catalogue
 from towline.core.query.functions.model import Function
@@ -22,6 +23,7 @@ class _Read(NamedTuple):
     """Rows that were left out for an empty value."""
     added: int
     """Periods that had no rows."""
+    notes: list[str]
 
     @property
     def keys(self) -> list[tuple[Any, ...]]:
@@ -53,7 +55,8 @@ def gather(
         "Periods with no rows, whose sums and counts are taken as 0": sum(read.added for read in reads),
         "Rows left out for an empty value": sum(read.dropped for read in reads),
     }
-    return function, given, [f"{what}: {count:,}." for what, count in counts.items() if count]
+    notes = [note for read in reads for note in read.notes]
+    return function, given, notes + [f"{what}: {count:,}." for what, count in counts.items() if count]
 
 
 def _place(plan: Plan, name: str) -> int:
@@ -74,6 +77,17 @@ def _read(scope: Scope, feed: Feed, restrictions: Restrictions, function: Functi
     if total > plan["limit"]:
         raise _too_many(total, plan, function)
     groups = [column for column in plan["columns"] if "field" in column] if is_grouped(plan) else []
+    if left_out := feed.get("partial_periods"):
+        whole = [row for row in rows if row[0] not in left_out]
+        notes = [
+            f"The {groups[0]['grain']} starting {row[0]} is partial, so it is left out"
+            + (", and the forecast begins with it." if whole and row[0] > whole[0][0] else ".")
+            for row in rows
+            if row[0] in left_out
+        ]
+        rows, total = whole, len(whole)
+    else:
+        notes = list(coverage.notes(scope, plan, restrictions, rows))
     # The rows that have no date are not a period.
     rows = _without_empty(rows, [place for place, group in enumerate(groups) if "grain" in group])
     dated = len(rows)
@@ -81,7 +95,7 @@ def _read(scope: Scope, feed: Feed, restrictions: Restrictions, function: Functi
         rows = _with_every_period(rows, plan, function)
     added = len(rows) - dated
     rows = _without_empty(rows, [_place(plan, column) for _, column in feed["parameters"]])
-    return _Read(rows, groups, total + added - len(rows), added)
+    return _Read(rows, groups, total + added - len(rows), added, notes)
 
 
 def _without_empty(rows: Rows, places: list[int]) -> Rows:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from towline.core.base.clock import MINUTE
 from towline.core.base.errors import TowlineError
 from towline.core.query.config import QueryConfig
-from towline.core.query.execution import listing
+from towline.core.query.execution import intents, listing
 from towline.core.query.execution.bindings import gather
 from towline.core.query.execution.execute import Restrictions, data_hash, execute, tables_of
 from towline.core.query.execution.guards import SharedMemory
@@ -34,14 +34,12 @@ from towline.core.query.language.answers import (
     reject,
 )
 from towline.core.query.language.limits import MAX_RESULT_BYTES
-from towline.core.query.language.spec import ListSources, QueryRequest, QuerySpec
+from towline.core.query.language.spec import ListSources, QueryRequest
 from towline.core.query.planning import hashes
-from towline.core.query.planning.computations import plan_computation
 from towline.core.query.planning.contract import contract_hash
 from towline.core.query.planning.explain import clip, explain
 from towline.core.query.planning.filters import row_restrictions
 from towline.core.query.planning.plan import Invocation, Plan, plans_of
-from towline.core.query.planning.planner import plan_query
 from towline.core.query.planning.policy import Grant, Principal
 from towline.core.query.planning.scope import Scope
 from towline.core.query.sources.built_in import BuiltIn
@@ -82,7 +80,7 @@ class Engine:
         return self._attempt(principal, now, lambda scope: listing.capabilities(scope, asked))
 
     def explain(self, principal: Principal, now: int, request: QueryRequest) -> ExplainOutcome:
-        return self._attempt(principal, now, lambda scope: _preview(scope, _intent(scope, request)))
+        return self._attempt(principal, now, lambda scope: _preview(scope, intents.resolve(scope, request)))
 
     def run(self, principal: Principal, now: int, request: QueryRequest) -> Ran | Declined:
         return self._attempt(
@@ -116,7 +114,7 @@ class Engine:
             and all(_version(scope, source) == version for source, version in cached.versions.items())
         ):
             return cached.ran
-        intent = _intent(scope, request)
+        intent = intents.resolve(scope, request)
         sources = _sources(intent)
         restrictions = row_restrictions(scope, sources)
         full = self._answer(scope, principal, intent, restrictions)
@@ -218,11 +216,6 @@ def _version(scope: Scope, source: str) -> str | None:
         return scope.table(source).sql
     except Decline:
         return None
-
-
-def _intent(scope: Scope, request: QueryRequest) -> Plan | Invocation:
-    spec = request.spec
-    return plan_query(scope, spec) if isinstance(spec, QuerySpec) else plan_computation(scope, spec)
 
 
 def _sources(intent: Plan | Invocation) -> list[str]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from towline.core.base.errors import TowlineError
+from towline.core.query.execution import facts
 from towline.core.query.execution.truncation import size
 from towline.core.query.functions import catalogue
 from towline.core.query.language.answers import (
@@ -25,8 +26,10 @@ from towline.core.query.language.spec import ListSources
 from towline.core.query.planning.computations import visible_functions
 from towline.core.query.planning.contract import OPERATIONS, contract_hash
 from towline.core.query.planning.explain import clip
+from towline.core.query.planning.filters import row_restrictions
 from towline.core.query.planning.metrics import named_metrics
 from towline.core.query.planning.names import ask, matches, similar
+from towline.core.query.planning.plan import TIMES
 from towline.core.query.planning.policy import denied
 from towline.core.query.planning.scope import Fields, Scope
 
@@ -35,6 +38,10 @@ Item = TypeVar("Item", bound=BaseModel)
 MAX_SOURCE_BYTES = 12_000
 """The most that one source's fields take in a listing of all sources."""
 SPARE_BYTES = 100
+MAX_DESCRIBED_FIELDS = 30
+"""How many fields of a listing get their range or values, each of which takes a query."""
+MAX_LISTED_VALUES = 6
+MAX_VALUE_CHARS = 60
 
 
 def _fit(items: Iterable[Item], room: int) -> list[Item]:
@@ -62,7 +69,7 @@ def capabilities(scope: Scope, asked: ListSources) -> Capabilities:
         return _functions(scope, asked, answer)
     answer.operations = {kind: TypeOperations(**allowed) for kind, allowed in OPERATIONS.items()}
     if asked.source:
-        listing = _source(scope, scope.source(asked.source))
+        listing = _source(scope, scope.source(asked.source), asked.offset)
         fields, listing.fields, answer.sources = listing.fields, [], [listing]
         _page(answer, listing.fields, fields[asked.offset :], asked.offset, len(fields))
         listing.more_fields = max(0, len(fields) - asked.offset - len(listing.fields))
@@ -78,7 +85,26 @@ def _shortened(listing: SourceListing) -> SourceListing:
     return listing.model_copy(update={"fields": fields, "more_fields": len(listing.fields) - len(fields)})
 
 
-def _source(scope: Scope, name: str) -> SourceListing:
+def _describe(scope: Scope, listing: SourceListing, offset: int) -> None:
+    source, zone = listing.name, scope.config.query.time_zone
+    restrictions, table = row_restrictions(scope, [source]), scope.table(source)
+    listing.rows = facts.row_count(scope, source, restrictions)
+    unsure = {field.name for field in table.fields if field.problem}
+    for field in listing.fields[offset : offset + MAX_DESCRIBED_FIELDS]:
+        if field.name in unsure:
+            continue
+        if field.type in TIMES and (days := facts.days(scope, source, field.name, restrictions, zone)):
+            field.range = [days[0].isoformat(), days[-1].isoformat()]
+        elif known := Counter(facts.known_values(scope, source, field.name, restrictions)):
+            common = (value for value, _ in known.most_common(MAX_LISTED_VALUES))
+            field.values, field.distinct = (
+                [value for value in common if len(value) <= MAX_VALUE_CHARS],
+                len(known),
+            )
+
+
+def _source(scope: Scope, name: str, offset: int | None = None) -> SourceListing:
+    """`offset` is given if this source is asked for alone."""
     own = scope.built_in.get(name)
     described = own or scope.config.sources.get(name)
     description = clip(described.description) if described else ""
@@ -87,15 +113,19 @@ def _source(scope: Scope, name: str) -> SourceListing:
     try:
         # A built-in source's fields are known without reading the whole ledger.
         types = own.columns if own else {field.name: field.type for field in scope.table(name).fields}
+        listing.fields = [
+            SourceField(
+                name=field, type=kind, synonyms=[other for other in synonyms if synonyms[other] == field]
+            )
+            for field, kind in types.items()
+            if scope.grant.allows_field(name, field)
+        ]
+        if offset is not None or not own:
+            _describe(scope, listing, offset or 0)
     except Decline as declined:
         return listing.model_copy(update={"error": clip(in_words(declined.outcome))})
     except TowlineError as error:
         return listing.model_copy(update={"error": error.message})
-    listing.fields = [
-        SourceField(name=field, type=kind, synonyms=[other for other in synonyms if synonyms[other] == field])
-        for field, kind in types.items()
-        if scope.grant.allows_field(name, field)
-    ]
     metrics = (SourceMetric(name=key, description=m.description) for key, m in named_metrics(fields).items())
     listing.metrics = _fit(metrics, MAX_SOURCE_BYTES)
     listing.joins = {key: join.to for key, join in fields.visible_joins(name).items()}

@@ -4,17 +4,24 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from towline.core.query.execution.execute import Restrictions, look_up
-from towline.core.query.execution.statement import Statement
+from towline.core.query.execution import coverage
+from towline.core.query.execution.execute import Restrictions
+from towline.core.query.execution.facts import known_values
 from towline.core.query.language.spec import as_list
 from towline.core.query.planning.explain import clip, explain
-from towline.core.query.planning.plan import Condition, Invocation, Plan, is_grouped, measures_of, plans_of
+from towline.core.query.planning.plan import (
+    MADE,
+    Condition,
+    Invocation,
+    Plan,
+    is_grouped,
+    measures_of,
+    plans_of,
+)
 from towline.core.query.planning.scope import Scope
 
 MAX_NEAR_VALUES = 3
 MAX_VALUE_CHARS = 60
-MAX_KNOWN_VALUES = 20_000
-"""A field with more different values is not searched for a filter's."""
 
 
 def with_notes(scope: Scope, intent: Plan | Invocation, more: Sequence[str] = ()) -> str:
@@ -41,7 +48,11 @@ def _on_the_data(scope: Scope, plan: Plan) -> Iterator[str]:
 def on_the_result(
     scope: Scope, plan: Plan, restrictions: Restrictions, rows: list[list[Any]]
 ) -> Iterator[str]:
-    yield from _absent_values(scope, plan, restrictions, empty=not any(map(any, rows)))
+    yield from coverage.notes(scope, plan, restrictions, rows)
+    for part in plans_of(plan):
+        yield from _absent_values(
+            scope, part, restrictions, empty=part is not plan or not any(map(any, rows))
+        )
     for place, column in enumerate(plan["columns"] if is_grouped(plan) else ()):
         if "field" in column and column["type"] == "text":
             seen: dict[str, str] = {}
@@ -72,10 +83,10 @@ def _absent_values(scope: Scope, plan: Plan, restrictions: Restrictions, *, empt
         term for rule in (whole, *(m.get("filter") for m in measures_of(plan))) for term in _terms(rule)
     ):
         proven = not empty and term["op"] == "eq" and term in whole.get("and", [whole])
-        if proven or term["op"] not in ("eq", "ne", "in", "not_in"):
+        if proven or term["column"][0] == MADE or term["op"] not in ("eq", "ne", "in", "not_in"):
             continue
         *path, name = term["column"]
-        known = _known_values(scope, sources[tuple(path)], name, restrictions)
+        known = known_values(scope, sources[tuple(path)], name, restrictions)
         absent = [value for value in as_list(term["value"]) if value not in known] if known else []
         for value in absent[:MAX_NEAR_VALUES]:
             folded = value.casefold().strip()
@@ -85,26 +96,3 @@ def _absent_values(scope: Scope, plan: Plan, restrictions: Restrictions, *, empt
             alike = ", ".join(map(_quoted, near))
             more = f" Text is compared exactly, and it has these similar values: {alike}." if alike else ""
             yield f"{name} is {_quoted(value)} in no row.{more}"
-
-
-def _known_values(scope: Scope, source: str, name: str, restrictions: Restrictions) -> dict[str, int]:
-    """How many of the caller's rows have each value of a text field. Empty if there are too many to list."""
-    table = scope.table(source)
-    if not any(field.name == name and field.type == "text" for field in table.fields):
-        return {}
-    search: Plan = {
-        "kind": "query",
-        "source": source,
-        "reads": {source: [name]},
-        "columns": [
-            {"name": "value", "type": "text", "field": [name]},
-            {"name": "rows", "type": "integer", "measure": {"aggregation": "count"}},
-        ],
-        "filter": {"column": [name], "op": "is_not_null"},
-        "order": [{"column": ["value"], "order": "asc"}],
-        "limit": MAX_KNOWN_VALUES + 1,
-        "time_zone": "UTC",
-    }
-    statement = Statement(search, {source: table}, restrictions)
-    rows = look_up(scope, table, statement.sql, statement.parameters)
-    return {row[0]: row[1] for row in rows} if len(rows) <= MAX_KNOWN_VALUES else {}

@@ -16,6 +16,7 @@ MAX_LABEL_CHARS = 100
 _NUMBER_TYPES = frozenset({int, float, Decimal})
 # Exact decimals travel as strings, so an answer's figure can be passed back as it came.
 _DECIMAL = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{1,40})?")
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 def check(
@@ -70,6 +71,10 @@ def _value(parameter: Parameter, value: Any) -> Any:
             return value
         case "choice" if value in parameter.choices:
             return value
+        case "date" if isinstance(value, str) and _DAY.fullmatch(value):
+            return value
+        case "labels" if value in ((), []) and not parameter.required:
+            return []
         case "numbers":
             return _numbers(parameter, _items(parameter, value))
         case "labels":

@@ -9,6 +9,9 @@ from pathlib import Path
 from towline.core.query.functions.model import Function
 from towline.core.query.functions.modules import (
     accounting,
+    bootstrap,
+    clusters,
+    dates,
     distributions,
     finance,
     math,
@@ -16,11 +19,15 @@ from towline.core.query.functions.modules import (
     risk,
     series,
     stats,
+    survival,
     tests,
 )
 
 MODULES = (
     accounting.module,
+    bootstrap.module,
+    clusters.module,
+    dates.module,
     distributions.module,
     finance.module,
     math.module,
@@ -28,6 +35,7 @@ MODULES = (
     risk.module,
     series.module,
     stats.module,
+    survival.module,
     tests.module,
 )
 

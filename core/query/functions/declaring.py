@@ -60,6 +60,8 @@ PositiveCount = Annotated[int, Range(1, 1_000_000_000)]
 TableOfCounts = Annotated[Matrix, AtMost(10_000), Range(0, 1_000_000_000)]
 NotNegativeNumbers = Annotated[Numbers, Range(0)]
 
+Day = Annotated[str, "date"]
+
 _KINDS: dict[object, Kind] = {float: "number", Decimal: "number", int: "integer", bool: "boolean"}
 _MAX_ITEMS = {"numbers": 1_000_000, "labels": 1_000_000, "columns": 1_000_000, "matrix": 90_000}
 

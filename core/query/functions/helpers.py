@@ -33,12 +33,16 @@ def split(values: Any, labels: Any) -> list[Any]:
     return [values[codes == code] for code in range(distinct.size)]
 
 
-def elapsed(dates: Any) -> Any:
-    """Days since the earliest date."""
+def as_days(dates: Any) -> Any:
     # NumPy would also take `today`, which is not the same tomorrow.
     if not all(len(date) >= 10 and date[4] == "-" for date in dates):
-        raise BadArgument("Write `dates` as YYYY-MM-DD.")
-    parsed = np.array([date[:10] for date in dates], dtype="datetime64[D]")
+        raise BadArgument("Write dates as YYYY-MM-DD.")
+    return np.array([date[:10] for date in dates], dtype="datetime64[D]")
+
+
+def elapsed(dates: Any) -> Any:
+    """Days since the earliest date."""
+    parsed = as_days(dates)
     return (parsed - parsed.min()).astype(float)
 
 

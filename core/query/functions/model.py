@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from towline.core.base.errors import Invalid, TowlineError
 
-Kind = Literal["number", "integer", "boolean", "choice", "numbers", "labels", "columns", "matrix"]
+Kind = Literal["number", "integer", "boolean", "choice", "date", "numbers", "labels", "columns", "matrix"]
 """`numbers` and `labels` are lists. `columns` is a list of `numbers`, one for each variable or group.
 `matrix` is a list of rows."""
 
@@ -47,6 +47,7 @@ class Parameter:
             low, high = ("" if bound is None else f"{bound:.12g}" for bound in (self.minimum, self.maximum))
             kind += f" {low}..{high}"
         default = str(self.default).lower() if isinstance(self.default, bool) else self.default
+        default = [] if default == () else default
         return f"{self.name}: {kind}" + ("" if self.required else f" = {default}")
 
 

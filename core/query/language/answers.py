@@ -104,6 +104,12 @@ class SourceField(Output):
     name: str
     type: str
     synonyms: list[str]
+    range: list[str] | None = None
+    """The first and the last day of a field of dates."""
+    values: list[str] | None = None
+    """The most common values of a text field."""
+    distinct: int | None = None
+    """How many different values a text field has."""
 
 
 class SourceMetric(Output):
@@ -114,6 +120,8 @@ class SourceMetric(Output):
 class SourceListing(Output):
     name: str
     description: str
+    rows: int | None = None
+    """How many the caller may see. A built-in source has this, ranges and values if asked for alone."""
     fields: list[SourceField]
     more_fields: int = 0
     """How many did not fit. Ask for this source alone to see them."""

@@ -80,6 +80,15 @@ def _whole(start: date, unit: str) -> tuple[date, date]:
     return start, _shift(start, unit, 1)
 
 
+def period_of(day: date, unit: str) -> tuple[date, date]:
+    """The first day of the period that a day is in, and the first day after it."""
+    start = _start(day, unit)
+    try:
+        return _whole(start, unit)
+    except (ValueError, OverflowError):
+        return start, date.max
+
+
 def bounds(period: str, now: datetime) -> tuple[date, date] | None:
     """The first day of a period and the first day after it, or instants for a number of hours.
 

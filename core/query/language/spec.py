@@ -1,4 +1,4 @@
-"""What a caller may ask. The docstrings here are what a model reads in the tools' schemas."""
+"""What a caller may ask. `definitions` tells a model the same in fewer words."""
 
 import re
 from typing import Annotated, Any, Literal, Self, TypeVar

@@ -11,6 +11,7 @@ from towline.core.query.language.spec import (
     ComputationBinding,
     ComputationSpec,
     QueryMetric,
+    QuerySort,
     QuerySpec,
     as_list,
 )
@@ -21,6 +22,9 @@ from towline.core.query.planning.planner import plan_query
 from towline.core.query.planning.policy import Grant, denied
 from towline.core.query.planning.scope import Scope
 from towline.core.query.sources.model import NUMBERS
+
+_IN_SEQUENCE = ("finance", "risk", "series")
+"""The modules whose functions take each value to follow the one before."""
 
 
 def visible_functions(grant: Grant) -> dict[str, Function]:
@@ -74,12 +78,18 @@ def plan_computation(scope: Scope, spec: ComputationSpec) -> Invocation:
         "kind": "computation",
         "function": function.qualified,
         "arguments": portable(arguments.check(function, spec.args, kwargs, bound=widths)),
-        "bindings": [_feed(scope, bindings, bindable) for bindings in selections.values()],
+        "bindings": [
+            _feed(scope, bindings, bindable, function.module in _IN_SEQUENCE)
+            for bindings in selections.values()
+        ],
     }
 
 
 def _feed(
-    scope: Scope, bindings: list[tuple[str, ComputationBinding]], parameters: dict[str, Parameter]
+    scope: Scope,
+    bindings: list[tuple[str, ComputationBinding]],
+    parameters: dict[str, Parameter],
+    in_sequence: bool,
 ) -> Feed:
     first = bindings[0][1]
     wanted = [(name, (field, b.aggregation)) for name, b in bindings for field in as_list(b.field)]
@@ -96,11 +106,13 @@ def _feed(
     if spec.select == ["*"]:
         raise reject("invalid_spec", "A binding names its fields one by one.")
     plan = plan_query(scope, spec)
-    values = plan["columns"][-len(columns) :]
-    if grouped and not first.order_by:
-        plan["order"] = [
-            {"column": [group["name"]], "order": "asc"} for group in plan["columns"][: -len(columns)]
-        ]
+    values, groups = plan["columns"][-len(columns) :], plan["columns"][: -len(columns)]
+    if groups and not first.order_by:
+        if in_sequence:
+            # Planned again with the order spelt out, so that text which has none is refused.
+            sorts = [QuerySort(column=group["name"]) for group in groups]
+            plan = plan_query(scope, spec.model_copy(update={"order_by": sorts}))
+        plan["order"] = [{"column": [group["name"]], "order": "asc"} for group in groups]
     plan["limit"] = min(
         parameters[name].max_items // width for name, width in Counter(name for name, _ in wanted).items()
     )

@@ -18,8 +18,8 @@ from towline.core.query.language.formulas import (
     Text,
 )
 from towline.core.query.language.spec import QueryCondition
-from towline.core.query.planning.filters import MAX_DIGITS, Target, plain_number
-from towline.core.query.planning.plan import TIMES, Expression, Ref
+from towline.core.query.planning.filters import MAX_DIGITS, Target, plain_number, unordered
+from towline.core.query.planning.plan import TIMES, Expression, Ref, label_of
 from towline.core.query.sources.model import NUMBERS, FieldType
 
 if TYPE_CHECKING:
@@ -37,13 +37,16 @@ class Resolved(NamedTuple):
     """The joins that lead to every field in it. None if it has no field."""
     hint: str = ""
     """Why a field that looks like numbers or dates is text."""
+    unordered: bool = False
 
 
 def resolve(formula: Formula, fields: "QueryFields") -> Resolved:
     if isinstance(formula, str):
         found = fields.find(formula)
         joins, hint = fields.joins_to(found), fields.hint(found)
-        return Resolved({"field": found.ref}, found.field.type, found.field.utc, joins, hint)
+        return Resolved(
+            {"field": found.ref}, found.field.type, found.field.utc, joins, hint, found.field.unordered
+        )
     if isinstance(formula, Decimal):
         if formula and abs(formula.adjusted()) >= MAX_DIGITS:
             raise reject("invalid_value", f"A number may have at most {MAX_DIGITS} digits.")
@@ -73,8 +76,9 @@ def _shared_joins(parts: Sequence[Resolved]) -> Ref | None:
 
 def _call(name: str, parts: Sequence[Resolved], kind: FieldType, utc: bool = False, **more: Any) -> Resolved:
     expression = {"function": name, "of": [part.expression for part in parts], **more}
-    hint = "".join(part.hint for part in parts) if kind == "text" else ""
-    return Resolved(expression, kind, utc, _shared_joins(parts), hint)
+    texts = parts if kind == "text" else []
+    hint, misordered = "".join(part.hint for part in texts), any(part.unordered for part in texts)
+    return Resolved(expression, kind, utc, _shared_joins(parts), hint, misordered)
 
 
 def _misused(name: str, parts: Sequence[Resolved]) -> Decline:
@@ -96,8 +100,9 @@ def _common_type(parts: Sequence[Resolved]) -> FieldType:
 
 
 def _check_ordered(parts: Sequence[Resolved]) -> None:
-    if hints := "".join(part.hint for part in parts):
-        raise reject("type_mismatch", f"A formula compares text by size.{hints}")
+    for part in parts:
+        if part.unordered:
+            raise unordered(label_of(part.expression.get("field", ["A value in the formula"])), part.hint)
 
 
 def _arithmetic(sign: str, left: Resolved, right: Resolved) -> Resolved:
@@ -127,9 +132,11 @@ def _comparison(formula: Call, fields: "QueryFields") -> Resolved:
     first, *others = formula.arguments
     left, values = resolve(first, fields), list(map(_literal, others))
     if None not in values:
-        asked = QueryCondition.model_construct(column="", op=formula.name, value=values)
+        asked = QueryCondition.model_validate({"column": "formula", "op": formula.name, "value": values})
         ref = left.expression.get("field", ["the formula"])
-        condition = fields.filters.condition(asked, Target(ref, left.type, left.utc, left.hint))
+        condition = fields.filters.condition(
+            asked, Target(ref, left.type, left.utc, left.hint, left.unordered)
+        )
         if "field" in left.expression:
             return Resolved({"condition": condition}, "boolean", joins=left.joins)
         return Resolved({"condition": condition, "on": left.expression}, "boolean", joins=left.joins)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 
 from towline.core.query.language.answers import reject
 from towline.core.query.language.formulas import FUNCTIONS, Call, Formula, read_formula
@@ -26,8 +25,11 @@ class Made(Found):
         return self.ref[-1]
 
 
-def made_field(name: str, kind: FieldType, utc: bool = False, hint: str = "") -> Field:
-    return Field(name, kind, "", "", utc=utc, hint=Remark.plain(hint.strip()) if hint else None)
+def made_field(
+    name: str, kind: FieldType, utc: bool = False, hint: str = "", unordered: bool = False
+) -> Field:
+    remark = Remark.plain(hint.strip()) if hint else None
+    return Field(name, kind, "", "", utc=utc, hint=remark, unordered=unordered)
 
 
 class QueryFields(Fields):
@@ -107,7 +109,7 @@ class QueryFields(Fields):
         found = matches(name, inner)
         if len(found) > 1:
             raise ask_which("field", name, found, (), " in the inner query")
-        return Made([MADE, found[0]], self.source, replace(inner[found[0]], name=found[0])) if found else None
+        return Made([MADE, found[0]], self.source, inner[found[0]]) if found else None
 
     def _compute(self, name: str, formula: Formula) -> Found:
         if name in self._resolving:
@@ -119,4 +121,5 @@ class QueryFields(Fields):
             self._resolved[name] = expressions.resolve(formula, self)
             self._resolving.pop()
         resolved = self._resolved[name]
-        return Made([MADE, name], self.source, made_field(name, resolved.type, resolved.utc, resolved.hint))
+        field = made_field(name, resolved.type, resolved.utc, resolved.hint, resolved.unordered)
+        return Made([MADE, name], self.source, field)

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from towline.core.query.language import periods
-from towline.core.query.language.answers import Decline, fail, reject
+from towline.core.query.language.answers import Decline, QueryRejected, fail, reject
 from towline.core.query.language.limits import MAX_CANDIDATES, MAX_PLAN_VALUES
 from towline.core.query.language.spec import QueryCondition, QueryConditionGroup, QueryFilter, as_list
 from towline.core.query.planning.contract import OPERATIONS
 from towline.core.query.planning.names import ask
 from towline.core.query.planning.plan import TIMES, Condition, Ref, label_of
 from towline.core.query.planning.policy import Grant, Principal, denied
-from towline.core.query.planning.scope import Fields, Found, Scope
-from towline.core.query.sources.model import NUMBERS
+from towline.core.query.planning.scope import Fields, Found, Scope, Unordered
+from towline.core.query.sources.model import NUMBERS, month_of
 
 MAX_DIGITS = 38
 
@@ -41,12 +41,19 @@ class Target(NamedTuple):
     type: str
     utc: bool = False
     hint: str = ""
+    unordered: bool = False
+    grain: str | None = None
 
 
 def joined(logic: str, terms: list[Condition]) -> Condition:
     """The terms in one order and without repeats, so that one intent has one plan."""
     flat = {repr(term): term for outer in terms for term in outer.get(logic, [outer])}
     return {logic: [flat[key] for key in sorted(flat)]} if len(flat) != 1 else flat.popitem()[1]
+
+
+def unordered(label: str, hint: str) -> Decline:
+    why = f"{label} is text, so it cannot be compared by size.{hint}"
+    return Unordered(QueryRejected(rejection_reason="type_mismatch", explanation=why))
 
 
 def plain_number(number: Decimal) -> str:
@@ -60,7 +67,10 @@ class Filters:
         self._values = 0
 
     def target(self, found: Found) -> Target:
-        return Target(found.ref, found.field.type, found.field.utc, self._fields.hint(found))
+        field = found.field
+        return Target(
+            found.ref, field.type, field.utc, self._fields.hint(found), field.unordered, field.grain
+        )
 
     def resolve(
         self, rule: QueryFilter | None, find: Callable[[str], Target] | None = None
@@ -148,10 +158,9 @@ class Filters:
         }
 
     def _refuse_numbers_as_text(self, target: Target, given: list[Any]) -> None:
-        """As text, 9 is more than 10. A column that just failed to be numbers has no useful order."""
-        if target.hint or not all(isinstance(value, str) for value in given):
-            why = f"{label_of(target.ref)} is text, so it cannot be compared by size.{target.hint}"
-            raise reject("type_mismatch", why)
+        """As text, 9 is more than 10."""
+        if target.unordered or not all(isinstance(value, str) for value in given):
+            raise unordered(label_of(target.ref), target.hint)
 
     def _value(self, target: Target, value: Any) -> Any:
         text = str(value).strip()
@@ -166,6 +175,8 @@ class Filters:
             if len((number := plain_number(Decimal(text))).lstrip("-").replace(".", "")) <= MAX_DIGITS:
                 return number
             raise reject("invalid_value", f"A number may have at most {MAX_DIGITS} digits.")
+        if target.type == "date" and target.grain == "month" and (month := month_of(text)):
+            return month
         if target.type in TIMES and _ISO_DAY.match(text):
             with suppress(ValueError):
                 moment = datetime.fromisoformat(text)

@@ -17,7 +17,7 @@ from towline.core.query.language.spec import QueryMeasure
 from towline.core.query.planning.contract import OPERATIONS
 from towline.core.query.planning.expressions import Resolved, resolve
 from towline.core.query.planning.fields import QueryFields
-from towline.core.query.planning.filters import joined, plain_number
+from towline.core.query.planning.filters import joined, plain_number, unordered
 from towline.core.query.planning.names import ask, matches
 from towline.core.query.planning.plan import Condition, Measure
 from towline.core.query.planning.policy import denied, is_denial, unknown
@@ -148,8 +148,8 @@ class Metrics:
             if not self._fields.scope.table(source).row_count:
                 why += f" {source} has no rows to take a type from; `types` can declare one."
             raise reject("type_mismatch", why, allowed)
-        if aggregation in ("min", "max") and hint:
-            raise reject("type_mismatch", f"{label} is text, so it cannot be compared by size.{hint}")
+        if aggregation in ("min", "max") and of and of.unordered:
+            raise unordered(label, hint)
         percentile = 50 if aggregation == "median" else asked.percentile
         measure = _measure(aggregation, of, percentile, condition)
         prefix = f"p{measure['percentile']}" if aggregation == "percentile" else aggregation

@@ -14,7 +14,7 @@ from towline.core.query.planning.metrics import Measured, Metrics, ratio
 from towline.core.query.planning.names import ask, matches, similar
 from towline.core.query.planning.plan import NO_LIMIT, TIMES, Column, Match, Plan, Ref, Sort, Top, adds_up
 from towline.core.query.planning.policy import is_denial, unknown
-from towline.core.query.planning.scope import Scope
+from towline.core.query.planning.scope import Found, Scope
 from towline.core.query.sources.model import NUMBERS, Field
 
 _GRAINS = get_args(Grain)
@@ -67,6 +67,8 @@ class _Planner:
         self._zone: str = _zone(spec.time_zone or (outer._zone if outer else scope.config.query.time_zone))
         self._columns: list[Column] = []
         self._outputs: dict[str, Field] = {}
+        self._shown: dict[str, Found] = {}
+        """The field behind each column that is not a metric."""
         self._other_names: dict[str, list[str]] = {}
         self._inner: Plan | None = None
         if spec.source is None or spec.question or spec.choices:
@@ -144,7 +146,7 @@ class _Planner:
                 raise reject("type_mismatch", f"{why} They must have one type, and both or neither a zone.")
         return {"plan": plan, "on": [found.ref for found in own], "absent": match.absent}
 
-    def _add(self, column: Column, *other_names: str, utc: bool = False, hint: str = "") -> None:
+    def _add(self, column: Column, *other_names: str, utc: bool = False, of: Found | None = None) -> None:
         name = column["name"]
         if any(name == other["name"] for other in self._columns):
             raise reject(
@@ -153,11 +155,16 @@ class _Planner:
         self._columns.append(column)
         for other in dict.fromkeys(other_names):
             self._other_names.setdefault(other, []).append(name)
-        self._outputs[name] = made_field(name, column["type"], utc, hint)
+        self._outputs[name] = made_field(name, column["type"], utc)
+        if of:
+            self._outputs[name] = made_field(
+                name, column["type"], utc, self._fields.hint(of), of.field.unordered
+            )
+            self._shown[name] = of
 
     def _top(self, per: list[Ref], by: list[Sort]) -> Top | None:
         top = self._spec.top
-        return top and {"rows": top.rows, "per": per, "by": by, "ties": top.ties}
+        return {"rows": top.rows, "per": per, "by": by, "ties": top.ties} if top else None
 
     def _plain_rows(self) -> tuple[list[Sort], Top | None]:
         spec, fields = self._spec, self._fields
@@ -170,14 +177,15 @@ class _Planner:
             )
         for found in map(fields.find, names):
             column: Column = {"name": found.label, "type": found.field.type, "field": found.ref}
-            self._add(column, utc=found.field.utc, hint=fields.hint(found))
-        by: list[Sort] = [
-            {"column": fields.find(sort.column).ref, "order": sort.order} for sort in spec.order_by
-        ]
+            self._add(column, utc=found.field.utc, of=found)
+        by: list[Sort] = []
+        for sort in spec.order_by:
+            fields.require_order(found := fields.find(sort.column))
+            by.append({"column": found.ref, "order": sort.order})
         if spec.top and not by:
             raise reject("invalid_spec", "top needs order_by, to say which rows come first.")
         per = [fields.find(name).ref for name in spec.top.per] if spec.top else []
-        return [*({"column": ref, "order": "asc"} for ref in per), *by], self._top(per, by)
+        return [*(Sort(column=ref, order="asc") for ref in per), *by], self._top(per, by)
 
     def _grouped(self) -> tuple[list[Sort], Top | None]:
         spec = self._spec
@@ -218,6 +226,8 @@ class _Planner:
             found = self._fields.find(name)
         else:
             raise reject("invalid_spec", "A group needs a column or a grain.")
+        if in_periods:
+            grain = grain or found.field.grain
         column: Column = {"name": found.label, "type": found.field.type, "field": found.ref}
         if grain:
             if grain not in (allowed := OPERATIONS[found.field.type]["grains"]):
@@ -227,12 +237,15 @@ class _Planner:
             if any(other["name"] == found.label for other in self._columns):
                 column["name"] = f"{found.label}_{grain}"
         utc = found.field.utc and column["type"] == "timestamp"
-        self._add(column, grain or name or "", utc=utc, hint=self._fields.hint(found))
+        self._add(column, grain or name or "", utc=utc, of=found)
 
     def _order(self, groups: list[Column]) -> tuple[list[Sort], Top | None]:
         """The groups come last, so that ties always fall the same way."""
         spec, first = self._spec, self._columns[len(groups)]
         keys = [(self._result_column(sort.column).ref[0], sort.order) for sort in spec.order_by]
+        for name, _ in keys:
+            if name in self._shown:
+                self._fields.require_order(self._shown[name])
         if not keys:
             in_time = [column["along"] for column in self._columns if "along" in column]
             in_time += [group["name"] for group in groups if "grain" in group]
@@ -259,7 +272,8 @@ class _Planner:
             where = " among the result's columns"
             hiding = None if found or self._fields.look_for(name) else self._fields.hiding(name)
             raise unknown("field", name, found, list(types), where, hiding)
-        return Target(found, types[found[0]], self._outputs[found[0]].utc)
+        output = self._outputs[found[0]]
+        return Target(found, output.type, output.utc, unordered=output.unordered)
 
 
 def _zone(name: str) -> str:

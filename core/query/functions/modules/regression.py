@@ -23,8 +23,6 @@ module = Module(
     "start with the intercept.",
 )
 
-Sample = Annotated[Numbers, AtMost(200_000)]
-
 
 @dataclass
 class LinearResult:
@@ -100,7 +98,7 @@ def _least_squares(y: Numbers, predictors: Columns) -> Any:
 
 
 @module.function("regression", "linear regression", "line of best fit", "trend", "trendline")
-def linear(x: Sample, y: Sample) -> LinearResult:
+def linear(x: Numbers, y: Numbers) -> LinearResult:
     """Least-squares line (trend) of y on x."""
     result = line(x, y)
     return LinearResult(
@@ -114,31 +112,31 @@ def linear(x: Sample, y: Sample) -> LinearResult:
 
 
 @module.function()
-def slope(x: Sample, y: Sample) -> float:
+def slope(x: Numbers, y: Numbers) -> float:
     """Slope of the least-squares line."""
     return float(stats.linregress(varying(x), y).slope)
 
 
 @module.function()
-def intercept(x: Sample, y: Sample) -> float:
+def intercept(x: Numbers, y: Numbers) -> float:
     """Intercept of the least-squares line."""
     return float(stats.linregress(varying(x), y).intercept)
 
 
 @module.function("r2", "coefficient of determination")
-def r_squared(x: Sample, y: Sample) -> float:
+def r_squared(x: Numbers, y: Numbers) -> float:
     """Share of y's variance that a line explains."""
     return float(stats.linregress(varying(x), varying(y)).rvalue ** 2)
 
 
 @module.function()
-def predict(x: Sample, y: Sample, at: float) -> float:
+def predict(x: Numbers, y: Numbers, at: float) -> float:
     """Value of the least-squares line at a point."""
     return float(np.polyval(stats.linregress(varying(x), y)[:2], at))
 
 
 @module.function("multiple regression")
-def ols(y: Sample, predictors: Columns, intercept: bool = True) -> OlsResult:
+def ols(y: Numbers, predictors: Columns, intercept: bool = True) -> OlsResult:
     """Multiple linear regression by ordinary least squares."""
     from statsmodels.regression import linear_model
 
@@ -157,9 +155,7 @@ def ols(y: Sample, predictors: Columns, intercept: bool = True) -> OlsResult:
 
 
 @module.function()
-def weighted(
-    y: Sample, predictors: Columns, weights: Annotated[Numbers, AtMost(200_000), Range(0)]
-) -> WeightedResult:
+def weighted(y: Numbers, predictors: Columns, weights: Annotated[Numbers, Range(0)]) -> WeightedResult:
     """Weighted least squares."""
     from statsmodels.regression import linear_model
 
@@ -168,26 +164,26 @@ def weighted(
 
 
 @module.function()
-def polynomial(x: Sample, y: Sample, degree: Annotated[int, Range(1, 12)]) -> Numbers:
+def polynomial(x: Numbers, y: Numbers, degree: Annotated[int, Range(1, 12)]) -> Numbers:
     """Least-squares polynomial's coefficients, from the constant up."""
     return np.polynomial.Polynomial.fit(varying(x), y, degree).convert().coef
 
 
 @module.function()
-def exponential(x: Sample, y: Sample) -> ExponentialResult:
+def exponential(x: Numbers, y: Numbers) -> ExponentialResult:
     """Fits y = scale * growth_factor ** x on logarithms."""
     return ExponentialResult(*np.exp(stats.linregress(varying(x), np.log(y))[:2]))
 
 
 @module.function()
-def log_log(x: Sample, y: Sample) -> LogLogResult:
+def log_log(x: Numbers, y: Numbers) -> LogLogResult:
     """Fits a power law on logarithms."""
     result = stats.linregress(np.log(varying(x)), np.log(y))
     return LogLogResult(elasticity=result.slope, log_scale=result.intercept, r=result.rvalue)
 
 
 @module.function()
-def theil_sen(x: Annotated[Numbers, AtMost(2000)], y: Sample) -> TheilSenResult:
+def theil_sen(x: Annotated[Numbers, AtMost(2000)], y: Numbers) -> TheilSenResult:
     """Line from median slopes, which resists outliers."""
     return TheilSenResult(*stats.theilslopes(y, varying(x)))
 
@@ -252,14 +248,14 @@ def poisson(y: Annotated[Numbers, AtMost(20_000), Range(0)], predictors: Columns
 
 
 @module.function()
-def isotonic(y: Sample) -> Numbers:
+def isotonic(y: Numbers) -> Numbers:
     """Closest series that never falls."""
     return np.asarray(optimize.isotonic_regression(y).x)
 
 
 @module.function()
 def lowess(
-    x: Annotated[Numbers, AtMost(3000)], y: Sample, fraction: Annotated[float, Range(0.01, 1)] = 0.5
+    x: Annotated[Numbers, AtMost(3000)], y: Numbers, fraction: Annotated[float, Range(0.01, 1)] = 0.5
 ) -> Numbers:
     """Locally weighted smooth of y."""
     from statsmodels.nonparametric import smoothers_lowess
@@ -268,7 +264,7 @@ def lowess(
 
 
 @module.function()
-def residuals(y: Sample, predictors: Columns) -> Numbers:
+def residuals(y: Numbers, predictors: Columns) -> Numbers:
     """What a linear regression leaves unexplained in each row."""
     return np.asarray(_least_squares(y, predictors).resid)
 
@@ -280,7 +276,7 @@ def variance_inflation(predictors: Columns) -> Numbers:
 
 
 @module.function()
-def breusch_pagan(y: Sample, predictors: Columns) -> TestResult:
+def breusch_pagan(y: Numbers, predictors: Columns) -> TestResult:
     """Test for heteroscedasticity."""
     from statsmodels.stats import diagnostic
 
@@ -328,19 +324,19 @@ def wape(actual: Numbers, predicted: Numbers) -> float:
 
 
 @module.function()
-def leverage(y: Sample, predictors: Columns) -> Numbers:
+def leverage(y: Numbers, predictors: Columns) -> Numbers:
     """Each row's pull on a linear regression."""
     return np.asarray(_least_squares(y, predictors).get_influence().hat_matrix_diag)
 
 
 @module.function()
-def cooks_distance(y: Sample, predictors: Columns) -> Numbers:
+def cooks_distance(y: Numbers, predictors: Columns) -> Numbers:
     """Each row's influence on the coefficients."""
     return np.asarray(_least_squares(y, predictors).get_influence().cooks_distance[0])
 
 
 @module.function()
-def confidence_intervals(y: Sample, predictors: Columns, confidence: Fraction = 0.95) -> Interval:
+def confidence_intervals(y: Numbers, predictors: Columns, confidence: Fraction = 0.95) -> Interval:
     """Confidence intervals of a linear regression's coefficients."""
     return Interval(*_least_squares(y, predictors).conf_int(1 - confidence).T)
 
@@ -358,7 +354,7 @@ def mase(actual: Numbers, predicted: Numbers) -> float:
 
 
 @module.function()
-def prediction_interval(x: Sample, y: Sample, at: float, confidence: Fraction = 0.95) -> Interval:
+def prediction_interval(x: Numbers, y: Numbers, at: float, confidence: Fraction = 0.95) -> Interval:
     """Range in which a new y falls at a point of the least-squares line."""
     from statsmodels.regression import linear_model
 
