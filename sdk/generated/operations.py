@@ -453,10 +453,12 @@ class Query(Group[Driver]):
         version: Literal["1"] | None = None,
         kind: Literal["query", "computation"] | None = None,
         spec: t.QuerySpec | t.ComputationSpec,
+        readings: Sequence[str] | None = None,
     ) -> Flow[t.QueryPreview | t.NeedsClarification | t.QueryRejected | t.QueryError]:
-        """Check a query or computation without running it, and get its plan in plain words. It takes the
-        same input as queryData, and returns no data."""
-        return self.request("query.explain", {"version": version, "kind": kind, "spec": spec})
+        """Check a spec without running it, and get its plan in plain words. It takes queryData's input."""
+        return self.request(
+            "query.explain", {"version": version, "kind": kind, "spec": spec, "readings": readings}
+        )
 
     @driven
     def replay(
@@ -480,15 +482,17 @@ class Query(Group[Driver]):
         version: Literal["1"] | None = None,
         kind: Literal["query", "computation"] | None = None,
         spec: t.QuerySpec | t.ComputationSpec,
+        readings: Sequence[str] | None = None,
     ) -> Flow[t.QueryAnswer | t.ComputationAnswer | t.NeedsClarification | t.QueryRejected | t.QueryError]:
-        """Answer a quantitative question exactly, instead of calculating it yourself. A query:
-        {"version": "1", "kind": "query", "spec": {"source": "sales", "metric": "revenue",
-        "aggregation": "sum", "group_by": "region"}}. A computation: {"version": "1", "kind":
-        "computation", "spec": {"module": "finance", "function": "irr", "args": [[-100, 60,
-        60]]}}. At most 25 rows are shown; total_rows counts them all. If status is
+        """Answer a quantitative question exactly, instead of calculating it yourself. A query: {"spec":
+        {"source": "sales", "metric": "revenue", "aggregation": "sum", "group_by": "region"}}.
+        A computation: {"spec": {"module": "finance", "function": "irr", "args": [[-100, 60,
+        60]]}}. At most 25 of total_rows are shown; offset gets the next. If status is
         needs_clarification, choose a candidate or ask the user. Quote replay_hash with a
         figure, so that others can verify it."""
-        return self.request("query.run", {"version": version, "kind": kind, "spec": spec})
+        return self.request(
+            "query.run", {"version": version, "kind": kind, "spec": spec, "readings": readings}
+        )
 
 
 class Schedules(Group[Driver]):
@@ -537,9 +541,10 @@ class Sources(Group[Driver]):
         module: str | None = None,
         offset: int | None = None,
     ) -> Flow[t.Capabilities | t.NeedsClarification | t.QueryRejected | t.QueryError]:
-        """Find out what can be asked. With no input: the data sources, their typed fields, named metrics
-        and joins. With capabilitySearch: functions for finance, statistics, forecasts and
-        more. With module: that module's signatures. Call this before writing a spec."""
+        """Call this before writing a spec. With no input or a source: typed fields, row counts, date
+        ranges, common values, named metrics and joins. With capabilitySearch (words) or
+        module: functions for finance, statistics, forecasts, dates and more. Pass next_offset
+        as offset for more."""
         return self.request(
             "sources.list",
             {"source": source, "capabilitySearch": capabilitySearch, "module": module, "offset": offset},

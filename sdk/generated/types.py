@@ -152,7 +152,7 @@ class ComputationAnswer(TypedDict):
 
 class ComputationBinding(TypedDict):
     parameter: str | int
-    source: NotRequired[str | None]
+    source: NotRequired[str | QuerySpec | None]
     field: str | list[str]
     filter: NotRequired[QueryFilter | None]
     order_by: NotRequired[list[QuerySort]]
@@ -464,6 +464,12 @@ class QueryAnswer(TypedDict):
     result_hash: str
 
 
+class QueryChoice(TypedDict):
+    about: str
+    unclear: NotRequired[str | None]
+    candidate: str
+
+
 class QueryCondition(TypedDict):
     column: str
     op: Literal[
@@ -496,6 +502,13 @@ class QueryFilter(TypedDict):
 class QueryGroup(TypedDict):
     column: NotRequired[str | None]
     grain: NotRequired[Literal["hour", "day", "week", "month", "quarter", "year"] | None]
+
+
+class QueryMatch(TypedDict):
+    source: str | QuerySpec
+    on: dict[str, str]
+    filter: NotRequired[QueryFilter | None]
+    absent: NotRequired[bool]
 
 
 class QueryMeasure(TypedDict):
@@ -586,7 +599,10 @@ class QuerySort(TypedDict):
 
 
 class QuerySpec(TypedDict):
-    source: NotRequired[str | None]
+    source: NotRequired[str | QuerySpec | None]
+    question: NotRequired[str | None]
+    choices: NotRequired[list[QueryChoice]]
+    fields: NotRequired[dict[str, str]]
     metric: NotRequired[str | None]
     aggregation: NotRequired[
         Literal[
@@ -608,16 +624,25 @@ class QuerySpec(TypedDict):
     select: NotRequired[list[str]]
     group_by: NotRequired[str | QueryGroup | list[str | QueryGroup] | None]
     filter: NotRequired[QueryFilter | None]
+    matches: NotRequired[list[QueryMatch]]
     having: NotRequired[QueryFilter | None]
     order: NotRequired[Literal["asc", "desc"] | None]
     order_by: NotRequired[list[QuerySort]]
+    top: NotRequired[QueryTop | None]
     limit: NotRequired[int | None]
+    offset: NotRequired[int | None]
     time_zone: NotRequired[str | None]
 
 
 class QueryTable(TypedDict):
     columns: list[str]
     rows: list[list[Any]]
+
+
+class QueryTop(TypedDict):
+    rows: int
+    per: NotRequired[list[str]]
+    ties: NotRequired[bool]
 
 
 class RefusedRecord(TypedDict):
@@ -661,11 +686,15 @@ class SourceField(TypedDict):
     name: str
     type: str
     synonyms: list[str]
+    range: list[str] | None
+    values: list[str] | None
+    distinct: int | None
 
 
 class SourceListing(TypedDict):
     name: str
     description: str
+    rows: int | None
     fields: list[SourceField]
     more_fields: int
     metrics: list[SourceMetric]
