@@ -23,10 +23,11 @@ from towline.core.leases import operations as lease_operations
 from towline.core.leases.priority import priority_of
 from towline.core.ledger import digest
 from towline.core.ledger.books import check, entries, reports, sums, totals
+from towline.core.ledger.callbacks import LedgerCallbacks
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.spend import corrections, record
 from towline.core.ledger.spend.tariffs import PriceBook
-from towline.core.ledger.throttle import alerts, budgets, fail_open, gate, overrides
+from towline.core.ledger.throttle import alerts, budgets, fail_open, forecast, gate, overrides
 from towline.core.ledger.throttle.fail_open import GateMonitor
 from towline.core.overview import audit, events, present, rollups, stats, timeline
 from towline.core.query.service import operations as query_operations
@@ -39,6 +40,7 @@ from towline.core.tasks import interruptions, lifecycle
 from towline.core.tasks import operations as task_operations
 from towline.core.tasks.callbacks import TaskCallbacks
 from towline.core.tasks.dependencies import agent_went_idle
+from towline.core.tasks.views import titles
 
 AREAS = {
     "identity": (tokens, agents, sessions),
@@ -54,7 +56,7 @@ AREAS = {
     "leases": (lease_operations, ending),
     "ledger/books": (entries, reports, totals, sums, check, digest),
     "ledger/spend": (record, corrections),
-    "ledger/throttle": (budgets, gate, overrides, alerts, fail_open),
+    "ledger/throttle": (budgets, gate, overrides, alerts, forecast, fail_open),
     "tasks": (task_operations, lifecycle, interruptions),
     "hooks": (hook_operations, hook_sessions),
     "overview": (present, stats, timeline, audit, events, rollups),
@@ -80,6 +82,7 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
         ),
         ConversationCallbacks(task_in_hand=lifecycle.task_in_hand),
         TaskCallbacks(ask_to_go_on=interruptions.tell_its_maker),
+        LedgerCallbacks(task_titles=titles),
         SlackConnection(),
         GateMonitor(),
         PriceBook(config[LedgerConfig]),

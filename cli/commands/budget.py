@@ -9,8 +9,18 @@ from towline.cli.output import print_json, print_table
 from towline.cli.remote import call
 from towline.core.base.units import dollars
 
+_OVERRIDDEN = {"pause": "paused", "bypass": "bypassed"}
+
 scope_option = click.option(
-    "--scope", help="agent:NAME, owner:SLACK_USER_ID or project:NAME. [default: fleet]"
+    "--scope", help="agent:NAME, owner:SLACK_USER_ID, project:NAME or model:TEXT. [default: fleet]"
+)
+window_option = click.option(
+    "--window", "window_seconds", type=Seconds(), help="A rolling window. [default: the only budget's, or 5h]"
+)
+period_option = click.option(
+    "--period",
+    type=click.Choice(("day", "week", "month")),
+    help="A period of the calendar, instead of a window.",
 )
 agent_option = click.option("--agent", help="Only this name or identity. [default: the fleet]")
 task_option = click.option("--task", "task_id", type=int, help="Only this task.")
@@ -37,10 +47,11 @@ def command(context: click.Context, as_json: bool) -> None:
 @command.command("set")
 @click.argument("limit_usd", type=Dollars())
 @scope_option
-@click.option("--window", "window_seconds", type=Seconds(), help="[default: 5h, or the budget's own]")
+@window_option
+@period_option
 @json_option
 def set_budget(as_json: bool, **arguments: Any) -> None:
-    """Limit spend over a rolling window, at once."""
+    """Limit spend at once. A scope can have one budget for each window and period."""
     answer = call("budgets.set", **arguments)
     if as_json:
         return print_json(answer)
@@ -50,9 +61,11 @@ def set_budget(as_json: bool, **arguments: Any) -> None:
 
 @command.command()
 @scope_option
-def remove(scope: str | None) -> None:
+@window_option
+@period_option
+def remove(**arguments: Any) -> None:
     """Remove a budget."""
-    say(call("budgets.remove", scope=scope)["message"])
+    say(call("budgets.remove", **arguments)["message"])
 
 
 @command.command()
@@ -84,9 +97,12 @@ def _show(budgets: list[dict[str, Any]]) -> None:
             dollars(budget["spent_usd"]),
             dollars(budget["held_usd"]),
             "not set" if budget["limit_usd"] is None else dollars(budget["limit_usd"]),
-            spell_duration(budget["window_seconds"] * SECOND),
+            f"calendar {budget['period']}"
+            if budget.get("period")
+            else spell_duration(budget["window_seconds"] * SECOND),
             f"{dollars(budget['burn_usd_per_hour'])}/h",
-            budget["resumes_at"] and local_time(budget["resumes_at"]),
+            _OVERRIDDEN.get(budget.get("overridden_by", ""))
+            or (budget["resumes_at"] and local_time(budget["resumes_at"])),
         )
         for budget in budgets
     )

@@ -9,13 +9,14 @@ from towline.cli.remote import call
 
 @click.command()
 @click.option("--estimate", "estimate_usd", type=Dollars(), help="What the work is expected to cost.")
+@click.option("--model", help="The model that it will use, to check budgets for models too.")
 @json_option
-def command(estimate_usd: str | None, as_json: bool) -> None:
+def command(estimate_usd: str | None, model: str | None, as_json: bool) -> None:
     """Exit with 0 if the budgets allow more work, and with 75 if not: `towline gate && ./run-agent`.
 
     If the server cannot be reached, the gate is open, and says so.
     """
-    answer = call("gate.check", estimate_usd=estimate_usd)
+    answer = call("gate.check", estimate_usd=estimate_usd, model=model)
     if as_json:
         print_json(answer)
     elif answer["degraded"]:

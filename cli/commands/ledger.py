@@ -133,7 +133,7 @@ def _show_totals(answer: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(answer)
     book = answer["book"]
-    rows = ((row["key"] or "(none)", _amount(book, row["amount"]), row["tasks"]) for row in answer["rows"])
+    rows = ((row["name"] or "(none)", _amount(book, row["amount"]), row["tasks"]) for row in answer["rows"])
     print_table((answer["by"].title(), book.title(), "Tasks"), rows)
     more = " More rows match: raise --limit." if answer["truncated"] else ""
     return say(f"The whole book: {_amount(book, answer['total'])}.{more}")

@@ -12,11 +12,13 @@ from towline.cli.acting import (
     note_left_out,
     offset_option,
 )
+from towline.cli.books.terms import Dollars
 from towline.cli.options import json_option
 from towline.cli.output import plain, print_json, print_table
 from towline.cli.remote import call
+from towline.core.base.units import dollars
 
-STATES = ("waiting", "ready", "taken", "done", "failed", "cancelled")
+STATES = ("waiting", "ready", "taken", "needs_input", "halted", "stopped", "done", "failed", "cancelled")
 
 task_id_argument = click.argument("task_id", type=int)
 reason_option = click.option("--reason", help="Why. It appears in the task's thread.")
@@ -45,6 +47,9 @@ def _print_task(task: dict[str, Any]) -> None:
         "For": task["assignee"],
         "Taken by": task["taken_by_label"],
         "Estimate": f"${task['estimate_usd']}",
+        "Cost": dollars(task["cost_usd"]),
+        "Limit": task["max_usd"] and dollars(task["max_usd"]),
+        "Priority": task["priority"],
         "Project": task["project"],
         "Thread": task["thread"],
         "After": ", ".join(map(str, task["after"])),
@@ -59,7 +64,9 @@ def _print_task(task: dict[str, Any]) -> None:
 @command.command()
 @click.argument("title", nargs=-1, required=True)
 @click.option("--details", help="Whatever else its taker needs to know.")
-@click.option("--estimate", "estimate_usd", metavar="USD", help="What it should cost.")
+@click.option("--estimate", "estimate_usd", type=Dollars(), help="What it should cost.")
+@click.option("--max", "max_usd", type=Dollars(), help="At this cost it is halted, and you are asked.")
+@click.option("--priority", type=int, help="Higher ones are taken first. [default: 0]")
 @click.option("--after", type=int, multiple=True, metavar="TASK_ID", help="A task that must be done first.")
 @click.option("--after-idle", metavar="AGENT", help="An agent that must report idle first.")
 @click.option("--assignee", metavar="AGENT", help="Only this identity or name may take it.")
@@ -94,12 +101,14 @@ def list_tasks(states: tuple[str, ...], everything: bool, as_json: bool, **filte
             task["task_id"],
             task["state"],
             task["taken_by_label"] or task["assignee"],
+            dollars(task["cost_usd"]),
+            dollars(task["estimate_usd"]),
             task["title"],
             task["why"],
         ]
         for task in answer["tasks"]
     )
-    print_table(("Id", "State", "Agent", "Title", "Why"), rows, "No tasks.")
+    print_table(("Id", "State", "Agent", "Cost", "Estimate", "Title", "Why"), rows, "No tasks.")
     return note_left_out(len(answer["tasks"]), answer["total"])
 
 
@@ -168,9 +177,10 @@ def cancel(**request: Any) -> None:
 
 @command.command()
 @task_id_argument
-def retry(task_id: int) -> None:
-    """Put a failed or cancelled task back in the queue."""
-    _change("tasks.retry", task_id=task_id)
+@click.option("--max", "max_usd", type=Dollars(), help="A new limit on its whole cost.")
+def retry(**request: Any) -> None:
+    """Put a failed or cancelled task back in the queue, or let one go on that is stopped or at its limit."""
+    _change("tasks.retry", **request)
 
 
 @command.command()

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
+from towline.core.base.caller import Role
 from towline.core.base.clock import DAY, SECOND, to_datetime
 from towline.core.conversation.threads.threads import join_thread
 from towline.core.ledger.promises import admit, cost_of, urgent_tasks
@@ -143,7 +144,7 @@ def _first_admitted(
         return NoTask(message="No task is ready for you.")
     task_id, why = min(refused, key=lambda pair: pair[1].too_large)
     return TaskThrottled(
-        message=f"Task {task_id} cannot start. {why.reason}",
+        message=f"Task {task_id} cannot start. {why.explained(to_a_person=tx.caller.role is not Role.AGENT)}",
         task_id=task_id,
         too_large=why.too_large,
         resumes_at=to_datetime(resumes_at) if resumes_at else None,

@@ -28,7 +28,14 @@ class _ChannelCount(NamedTuple):
     tasks: int
 
 
+class _Title(NamedTuple):
+    id: int
+    title: str
+    channel: str | None
+
+
 _c = tasks.c
+_TITLES = Query(select(_c.id, _c.title, _c.channel).where(one_of(_c.id, "ids")), _Title)
 _state_now = case(
     (func.coalesce(_c.claim_expires_at, 2**62) > bindparam("now"), _c.state),
     ((_c.state == "halted") | (_c.expiries < bindparam("max_returns")), "ready"),
@@ -97,6 +104,10 @@ def view(tx: Tx, task: TaskRow) -> Task:
     return Task(
         details=task.details, result=result, **_fields(tx, task, edges(tx, [task.id]), cost_of(tx, task.id))
     )
+
+
+def titles(tx: Tx, task_ids: list[int]) -> dict[int, str]:
+    return {row.id: row.title for row in tx.all(_TITLES, ids=task_ids) if may_see(tx, row.channel)}
 
 
 def describe_state(task: TaskRow) -> str:

@@ -401,13 +401,23 @@ class Ledger(Group[Driver]):
         by: Literal["agent", "identity", "owner", "project", "task"] | None = None,
         over: float | Decimal | str | None = None,
         period_seconds: int | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
         limit: int | None = None,
     ) -> Flow[t.BookTotals]:
         """Open promises or finished labour by agent, project or task, such as promises over $100 by
         agent."""
         return self.request(
             "ledger.totals",
-            {"book": book, "by": by, "over": over, "period_seconds": period_seconds, "limit": limit},
+            {
+                "book": book,
+                "by": by,
+                "over": over,
+                "period_seconds": period_seconds,
+                "since": since,
+                "until": until,
+                "limit": limit,
+            },
         )
 
 
@@ -501,16 +511,27 @@ class Schedules(Group[Driver]):
         self,
         *,
         question: str,
-        every: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day"]
+        every: Literal[
+            "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day", "month"
+        ]
         | None = None,
+        day_of_month: int | None = None,
         at: str | None = None,
         time_zone: str | None = None,
         channel: str | None = None,
     ) -> Flow[t.QuerySchedule | t.NeedsClarification | t.QueryRejected | t.QueryError]:
-        """Post a question's answer daily or weekly. It runs under your policy and that of its channel."""
+        """Post a question's answer daily, weekly or monthly. It runs under your policy and that of its
+        channel."""
         return self.request(
             "schedules.add",
-            {"question": question, "every": every, "at": at, "time_zone": time_zone, "channel": channel},
+            {
+                "question": question,
+                "every": every,
+                "day_of_month": day_of_month,
+                "at": at,
+                "time_zone": time_zone,
+                "channel": channel,
+            },
         )
 
     @driven

@@ -57,6 +57,7 @@ class AuditPage(TypedDict):
 
 class BookRow(TypedDict):
     key: str | None
+    name: str | None
     amount: str
     tasks: int
 
@@ -96,6 +97,7 @@ class BudgetStatus(TypedDict):
     period: Literal["day", "week", "month"] | None
     resumes_at: str | None
     burn_usd_per_hour: str
+    overridden_by: Literal["pause", "bypass"] | None
     note: str | None
 
 
@@ -582,6 +584,7 @@ class QuerySchedule(TypedDict):
     schedule_id: int
     question: str
     every: str
+    day_of_month: int | None
     at: str
     time_zone: str
     channel: str | None
@@ -759,6 +762,7 @@ class SpendReport(TypedDict):
 
 class SpendRow(TypedDict):
     key: str
+    name: str
     usd: str
     notional_usd: str
     input_tokens: int

@@ -304,7 +304,7 @@ def test_an_alert_says_what_else_keeps_the_gate_open_or_closed(towline):
     assert resumed.endswith("The budget for the fleet is still used up.")
     towline.admin("fleet.pause")
     removed = after("budgets.remove", "budget.removed")
-    assert removed.endswith("Work resumes. The pause for the fleet still applies.")
+    assert removed.endswith("the fleet. The pause for the fleet still applies.")
 
 
 @pytest.mark.parametrize("database", ["sqlite"])

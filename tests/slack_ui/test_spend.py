@@ -146,7 +146,7 @@ def test_spend_is_broken_down_every_way(slack, towline):
     for line, rows in (
         ("", [["claude", "$1,200.50"], ["codex", "$3.00"]]),
         ("by model", [["gpt-5", "$3.00"], ["(no model)", "$1,200.50"]]),
-        ("task", [["#1", "$3.00"], ["(no task)", "$1,200.50"]]),
+        ("task", [["#1 work", "$3.00"], ["(no task)", "$1,200.50"]]),
         ("—by projects last 7 days", [["api", "$1,200.50"], ["(no project)", "$3.00"]]),
         ("by owner for agent claude", [["Member", "$1,200.50"]]),
         ("by identity for model gpt-5 2h", [[codex.identity, "$3.00"]]),
@@ -166,7 +166,7 @@ def test_promises_and_labour_are_asked_for_in_words(slack, towline):
     codex("tasks.done", task_id=4, labour=30)
     answer = shown(slack, "promises that total over $100, by agent", MEMBER)
     assert cells(slack, answer) == [["agent", "promises", "tasks"], ["claude", "$110.00", "2"]]
-    assert cells(slack, shown(slack, "labour by agent last week"))[1:] == [["codex", "30", "1"]]
+    assert cells(slack, shown(slack, "labour by agent past week"))[1:] == [["codex", "30", "1"]]
     assert "No agent totals anything over $1,000.00" in ask(slack, "spend promises > $1,000")
     assert "The books balance" in ask(slack, "ledger check")
 

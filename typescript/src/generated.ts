@@ -41,7 +41,9 @@ export interface Acquire {
 export interface AddSchedule {
   /** As typed, such as `sum revenue by region from sales yesterday`. */
   question: string;
-  every?: "monday" | "tuesday" | "wednesday" | "thursday" | "friday" | "saturday" | "sunday" | "day";
+  every?: "monday" | "tuesday" | "wednesday" | "thursday" | "friday" | "saturday" | "sunday" | "day" | "month";
+  /** For `month`. The default is the first, and a month without that day uses its last. */
+  day_of_month?: number | null;
   at?: string;
   /** Of `at`, and of the question unless it names its own. By default the config's. */
   time_zone?: string | null;
@@ -107,6 +109,8 @@ export interface AuditPage {
 export interface BookRow {
   /** Null for what has none, such as a promise that nobody has taken or been assigned. */
   key: string | null;
+  /** What to show: for a person their name, for a task its number and title, and otherwise the key. */
+  name: string | null;
   /** Dollars for promises, and units for labour. */
   amount: string;
   tasks: number;
@@ -163,6 +167,8 @@ export interface BudgetStatus {
   resumes_at: string | null;
   /** What the last hour cost. */
   burn_usd_per_hour: string;
+  /** A pause stops all of the scope's work whatever this budget says, and a bypass lets it all go on. */
+  overridden_by: "pause" | "bypass" | null;
   note: string | null;
 }
 
@@ -968,6 +974,7 @@ export interface QuerySchedule {
   schedule_id: number;
   question: string;
   every: string;
+  day_of_month: number | null;
   at: string;
   time_zone: string;
   /** Null for the team channel. */
@@ -1316,6 +1323,8 @@ export interface SpendReport {
 
 export interface SpendRow {
   key: string;
+  /** What to show: for a person their name, for a task its number and title, and otherwise the key. */
+  name: string;
   /** US dollars, as a decimal string */
   usd: string;
   /** The part of `usd` that a flat-rate plan covers. */
@@ -1528,6 +1537,9 @@ export interface TotalBook {
   over?: number | string | null;
   /** For labour: only this far back. Promises are always those open now. */
   period_seconds?: number | null;
+  since?: string | null;
+  /** For labour, instead: from `since` up to but not including this time. */
+  until?: string | null;
   limit?: number;
 }
 
@@ -1665,7 +1677,7 @@ export interface Operations {
   "query.result": { input: FetchResult; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
   /** Answer a quantitative question exactly, instead of calculating it yourself. A query: {"spec": {"source": "sales", "metric": "revenue", "aggregation": "sum", "group_by": "region"}}. A computation: {"spec": {"module": "finance", "function": "irr", "args": [[-100, 60, 60]]}}. At most 25 of total_rows are shown; offset gets the next. If status is needs_clarification, choose a candidate or ask the user. Quote replay_hash with a figure, so that others can verify it. */
   "query.run": { input: QueryRequest; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
-  /** Post a question's answer daily or weekly. It runs under your policy and that of its channel. */
+  /** Post a question's answer daily, weekly or monthly. It runs under your policy and that of its channel. */
   "schedules.add": { input: AddSchedule; output: QuerySchedule | NeedsClarification | QueryRejected | QueryError };
   /** List your scheduled questions. Operators see everyone's. */
   "schedules.list": { input: Nothing; output: QuerySchedules };

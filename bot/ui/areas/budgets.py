@@ -1,6 +1,7 @@
 """Seeing and setting budgets."""
 
 from decimal import Decimal
+from typing import Any
 
 from towline.bot.ui.areas.overrides import bypass_button, override_rows
 from towline.bot.ui.blocks import Block, actions, button, context, field, modal, paragraphs, section
@@ -10,10 +11,12 @@ from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Fields, Routes
 from towline.core.base.models import Nothing
-from towline.core.base.units import dollars, format_usd, spell_window
+from towline.core.base.units import dollars, format_usd
+from towline.core.ledger.calendar import CalendarPeriod
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.throttle import budgets
 from towline.core.ledger.throttle.budgets import BudgetStatus, SetBudget, WhichBudget
+from towline.core.ledger.throttle.windows import Window
 
 routes = Routes()
 
@@ -24,12 +27,14 @@ _STATES = {
     "warn": ":large_yellow_circle: Near the limit (warn)",
     "cap": ":red_circle: At the cap: no new task starts without a bypass",
 }
-_KINDS = ("fleet", "agent", "owner", "project")
+_OVERRIDES = {"pause": "Work is also paused.", "bypass": "Work goes on, under a bypass."}
+_KINDS = ("fleet", "agent", "owner", "project", "model")
 _WINDOWS = {"hour": 3_600, "day": 86_400, "week": 604_800}
+_PERIODS = {"daily": "day", "weekly": "week", "monthly": "month", "month": "month"}
 
 
 def budget_text(budget: BudgetStatus) -> str:
-    window = f"in the last {spell_window(budget.window_seconds)}"
+    window = Window(budget.window_seconds, budget.period).so_far
     held = f" · {dollars(budget.held_usd)} held by running tasks" if budget.held_usd else ""
     burn = f"burning {dollars(budget.burn_usd_per_hour)} an hour{held}"
     spent = f"{_whose(budget.scope)} has spent *{dollars(budget.spent_usd)}*"
@@ -42,19 +47,25 @@ def budget_text(budget: BudgetStatus) -> str:
     ]
     if budget.state == "cap":
         at = f"{when(budget.resumes_at)}, or " if budget.resumes_at else ""
-        lines.append(f"Work resumes {at}when the limit is raised.")
+        lead = "There is room again" if budget.overridden_by else "Work resumes"
+        lines.append(f"{lead} {at}when the limit is raised.")
+        if budget.overridden_by:
+            lines.append(_OVERRIDES[budget.overridden_by])
     return "\n".join(lines)
 
 
-def limit_button(scope: str | None, label: str = "Raise the limit") -> Block:
-    return button(label, "budget.edit", style="primary", scope=scope)
+def limit_button(scope: str | None, label: str = "Raise the limit", **window: Any) -> Block:
+    """Without `window_seconds` or `period`, it is for whichever of the scope's budgets is then fullest."""
+    return button(label, "budget.edit", style="primary", scope=scope, **window)
 
 
 def budget_row(interaction: Interaction, budget: BudgetStatus) -> Block:
     label = "Set a budget" if budget.limit_usd is None else "Raise the limit"
     return section(
         budget_text(budget),
-        limit_button(budget.scope, label) if interaction.may(budgets.set_budget) else None,
+        limit_button(budget.scope, label, **_window_of(budget))
+        if interaction.may(budgets.set_budget)
+        else None,
     )
 
 
@@ -62,10 +73,11 @@ def budget_row(interaction: Interaction, budget: BudgetStatus) -> Block:
     "Spend",
     {
         "budget [set 200]": "how the budgets stand, or set the fleet's limit in dollars (operators)",
-        "budget set 50 per 24h": "with another window than five hours",
-        "budget set 50 for agent NAME": "also `for project NAME` and `for owner @person`",
-        "budget remove [for agent NAME]": "remove a budget (operators)",
-        "budget for project NAME": "how one budget stands",
+        "budget set 50 per 24h": "for another window than five hours; a scope can have several budgets",
+        "budget set 3000 monthly": "for the calendar month; also `daily` and `weekly`",
+        "budget set 50 for agent NAME": "also `for project NAME`, `for model opus` and `for owner @person`",
+        "budget remove [per 24h] [for agent NAME]": "remove a budget (operators)",
+        "budget for project NAME": "how one scope's budgets stand",
     },
     "budgets",
 )
@@ -75,18 +87,16 @@ async def budget(interaction: Interaction, parser: Parser) -> Reply:
         interaction.require(budgets.set_budget)
         return await _set(interaction, _read_budget(parser))
     if parser.accept("remove", "delete", "unset"):
-        scope = _read_scope(parser)
-        parser.end()
-        removal = await interaction.call(budgets.remove_budget, WhichBudget(scope=scope))
+        removal = await interaction.call(budgets.remove_budget, WhichBudget(**_read_which(parser)))
         return said(removal.message, failed=removal.status != "ok")
     parser.accept("status", "list", "show")
     scope = _read_scope(parser)
     parser.end()
-    if scope:
-        return Reply(
-            [budget_row(interaction, await interaction.call(budgets.status, WhichBudget(scope=scope)))]
-        )
     found = await interaction.call(budgets.list_budgets, Nothing())
+    if scope:
+        fullest = await interaction.call(budgets.status, WhichBudget(scope=scope))
+        its_own = [each for each in found.budgets if each.scope == fullest.scope] or [fullest]
+        return Reply([budget_row(interaction, each) for each in its_own[:PAGE_ROWS]])
     blocks = [budget_row(interaction, each) for each in found.budgets[page.offset :][:PAGE_ROWS]]
     if interaction.may(budgets.set_budget) and any(each.state == "cap" for each in found.budgets):
         blocks.append(actions(bypass_button(FLEET)))
@@ -100,27 +110,43 @@ async def budget(interaction: Interaction, parser: Parser) -> Reply:
 
 
 @routes.click("budget.edit")
-async def open_limit(interaction: Interaction, scope: str | None) -> None:
+async def open_limit(
+    interaction: Interaction,
+    scope: str | None,
+    window_seconds: int | None = None,
+    period: CalendarPeriod | None = None,
+) -> None:
     interaction.require(budgets.set_budget)
-    now = await interaction.call(budgets.status, WhichBudget(scope=scope))
+    now = await interaction.call(
+        budgets.status, WhichBudget(scope=scope, window_seconds=window_seconds, period=period)
+    )
+    hint = "Left empty, it stays as it is. Another window, such as 1d or monthly, adds a budget."
     limit = None if now.limit_usd is None else format_usd(now.limit_usd)
     await interaction.open(
         modal(
             "Set the limit",
             section(budget_text(now)),
             field("limit", "Limit, in dollars", limit, "It takes effect at once, and the team is told."),
-            field("window", "Window", hint="Such as 5h or 1d. Left empty, it stays as it is.", optional=True),
+            field("window", "Window", hint=hint, optional=True),
             form="budget.set",
             submit="Set",
             scope=scope,
+            **_window_of(now),
         )
     )
 
 
 @routes.form("budget.set")
-async def submit_limit(interaction: Interaction, fields: Fields, scope: str | None) -> Reply:
+async def submit_limit(
+    interaction: Interaction,
+    fields: Fields,
+    scope: str | None,
+    window_seconds: int | None = None,
+    period: CalendarPeriod | None = None,
+) -> Reply:
     limit, window = fields.need("limit", _read_limit), fields.read("window", _read_window)
-    return await _set(interaction, SetBudget(scope=scope, limit_usd=limit, window_seconds=window))
+    window = window or {"window_seconds": window_seconds, "period": period}
+    return await _set(interaction, SetBudget(scope=scope, limit_usd=limit, **window))
 
 
 async def _set(interaction: Interaction, args: SetBudget) -> Reply:
@@ -129,31 +155,46 @@ async def _set(interaction: Interaction, args: SetBudget) -> Reply:
     return Reply([section(budget_text(now)), *note, context("The limit is set, and applies from now.")])
 
 
+def _window_of(budget: BudgetStatus) -> dict[str, Any]:
+    """What names this budget among its scope's."""
+    if budget.limit_usd is None:
+        return {}
+    return {"period": budget.period} if budget.period else {"window_seconds": budget.window_seconds}
+
+
 def _read_budget(parser: Parser) -> SetBudget:
     scope = _read_scope(parser)
     parser.accept("to")
-    limit = _read_limit(parser)
+    return SetBudget(limit_usd=_read_limit(parser), **_read_which(parser, scope))
+
+
+def _read_which(parser: Parser, scope: str | None = None) -> dict[str, Any]:
+    """A scope and a window, in either order. Both may be left out."""
     scope = scope or _read_scope(parser)
-    window = None
-    if parser.left:
-        parser.accept("per", "every", "over", "window", "a", "an", "in")
-        window = _read_window(parser)
+    window = _read_window(parser) if parser.left else {}
     scope = scope or _read_scope(parser)
     parser.end()
-    return SetBudget(scope=scope, limit_usd=limit, window_seconds=window)
+    return {"scope": scope, **window}
 
 
 def _read_limit(parser: Parser) -> Decimal:
     return parser.dollars("the limit")
 
 
-def _read_window(parser: Parser) -> int:
+def _read_window(parser: Parser) -> dict[str, Any]:
+    parser.accept("per", "every", "each", "over", "window", "a", "an", "in")
+    if parser.accept("calendar"):
+        if not (period := parser.accept("day", "week", "month")):
+            raise Unclear("Say calendar day, calendar week or calendar month.")
+        return {"period": period}
+    if word := parser.accept(*_PERIODS):
+        return {"period": _PERIODS[word]}
     if unit := parser.accept(*_WINDOWS):
-        return _WINDOWS[unit]
+        return {"window_seconds": _WINDOWS[unit]}
     if (seconds := parser.seconds()) is None:
         parser.end()
-        raise Unclear("Say how long the window is, such as 5h or 1d.")
-    return seconds
+        raise Unclear("Say how long the window is, such as 5h, 1d or monthly.")
+    return {"window_seconds": seconds}
 
 
 def _read_scope(parser: Parser) -> str | None:
@@ -171,8 +212,8 @@ def _read_scope(parser: Parser) -> str | None:
             return f"agent:{parser.agent().lower()}"
         case "owner":
             return f"owner:{parser.person()}"
-        case "project":
-            return f"project:{parser.word('which project')}"
+        case "project" | "model" as named:
+            return f"{named}:{parser.word('which ' + named)}"
     parser.left = before
     return None
 

@@ -1,4 +1,4 @@
-"""Questions that are posted daily or weekly."""
+"""Questions that are posted daily, weekly or monthly."""
 
 import re
 from typing import get_args
@@ -17,11 +17,15 @@ from towline.core.query.service.schedules import AddSchedule, Every, QuerySchedu
 
 routes = Routes()
 
+LAST_DAY = 31
+
 _EVERY: dict[str, str] = {
-    **{word: day for day in get_args(Every) for word in (day, f"{day}s", day[:3])},
-    "daily": "day",
+    **{word: day for day in get_args(Every)[:7] for word in (day, f"{day}s", day[:3])},
+    **dict.fromkeys(("day", "days", "daily"), "day"),
+    **dict.fromkeys(("month", "monthly"), "month"),
     **dict.fromkeys(("week", "weekly"), "monday"),
 }
+_DAY = re.compile(r"([0-9]{1,2})(st|nd|rd|th)?,?(?!\S)(?!\s[ap]\.?m\b)", re.IGNORECASE)
 _TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-9]{2}))?\s?(?:([ap])\.?m\.?)?[:,]?(?!\S)", re.IGNORECASE)
 
 
@@ -29,6 +33,7 @@ _TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-9]{2}))?\s?(?:([ap])\.?m\.?)?[:,]?(?
     "Data",
     {
         "schedule daily|monday [9:00] QUESTION": "post an answer in this channel, at that time in your zone",
+        "schedule monthly [on the 15th] [9:00] QUESTION": "on that day of each month; by default the first",
         "schedule list": "your schedules (operators: all), each with a button to stop it",
         "schedule remove 3": "stop one",
     },
@@ -47,7 +52,9 @@ async def schedule(interaction: Interaction, parser: Parser) -> Reply:
         schedule_id = parser.number("which schedule")
         parser.end()
         return await remove(interaction, schedule_id)
-    chosen = {"every": _read_day(parser), "at": _read_time(parser)}
+    every = _read_day(parser)
+    day_of_month = _read_day_of_month(parser) if every == "month" else None
+    chosen = {"every": every, "day_of_month": day_of_month, "at": _read_time(parser)}
     zone = await interaction.time_zone()
     parser.accept("query")
     args = AddSchedule.model_validate(chosen | {"question": parser.rest(), "time_zone": zone.key})
@@ -66,6 +73,10 @@ async def remove(interaction: Interaction, schedule_id: int) -> Reply:
 def _row(each: QuerySchedule) -> Block:
     place = f"<#{each.channel}>" if each.channel else "the team channel"
     every = "day" if each.every == "day" else each.every.capitalize()
+    if each.day_of_month:
+        every = (
+            "month on its last day" if each.day_of_month == LAST_DAY else f"month on day {each.day_of_month}"
+        )
     question = f"Schedule {each.schedule_id} posts no more."
     return section(
         f"*{each.schedule_id}.* {code(each.question, 300)}\nEvery {every} at {each.at} "
@@ -77,11 +88,28 @@ def _row(each: QuerySchedule) -> Block:
 def _read_day(parser: Parser) -> str:
     parser.accept("every", "each", "on")
     if (word := parser.accept(*_EVERY)) is None:
-        raise Unclear("Say when: `daily`, `weekly`, or a day such as `monday`.")
+        raise Unclear("Say when: `daily`, `weekly`, `monthly`, or a day such as `monday`.")
     if word in ("week", "weekly"):
         parser.accept("on")
         word = parser.accept(*_EVERY) or word
     return _EVERY[word]
+
+
+def _read_day_of_month(parser: Parser) -> int | None:
+    promised = parser.accept("on")
+    parser.accept("the")
+    if word := parser.accept("first", "last") if promised else None:
+        parser.accept("day")
+        return 1 if word == "first" else LAST_DAY
+    if promised:
+        parser.accept("day")
+    found = _DAY.match(parser.left)
+    if not promised and not found:
+        return None
+    if not found or not (promised or found[2]) or not 1 <= int(found[1]) <= LAST_DAY:
+        raise Unclear("Write the day as `on the 15th` or `on the last day`, and the time as 9:00.")
+    parser.left = parser.left[found.end() :].lstrip()
+    return int(found[1])
 
 
 def _read_time(parser: Parser) -> str:

@@ -1,13 +1,14 @@
 """Where the money and the time went."""
 
-from datetime import datetime, timedelta
+import re
+from datetime import datetime, time
 from typing import Any
 
 from towline.bot.context import name_of
 from towline.bot.ui.blocks import Block, context, section, sections, table
 from towline.bot.ui.charts import send_charts
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import code, span, when, words
+from towline.bot.ui.mrkdwn import clip, code, span, when, words
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Routes
 from towline.core.base.clock import to_datetime
@@ -18,12 +19,15 @@ from towline.core.ledger.books import check, reports, totals
 from towline.core.ledger.spend import corrections
 from towline.core.overview.grid import MAX_PERIOD_SECONDS
 from towline.core.overview.stats import GetStats, get_stats
+from towline.core.query.language.periods import bounds
 
 routes = Routes()
 
 SHOWN_ROWS = 31
+SHOWN_NAME_CHARS = 60
 RANKED = 8
 
+_USER_ID = re.compile(r"[UW][A-Z0-9_]+")
 _GROUPS = ("agent", "identity", "owner", "project", "task")
 _FILLER = (
     "that",
@@ -40,13 +44,19 @@ _FILLER = (
     "and",
 )
 _UNITS = {"hour": 3_600, "day": 86_400, "week": 604_800, "month": 30 * 86_400}
+"""After `past`. After `last`, as in a query, a day, week or month is the calendar's."""
+_CALENDAR_PERIOD = re.compile(
+    r"(?:today|yesterday|(?:this|last|previous)\s+(?:day|week|month|quarter|year)|[0-9]{4}-(?:[0-9]{2}(?:-[0-9]{2})?|q[1-4]))\b",
+    re.IGNORECASE,
+)
 
 
 @routes.command(
     "Spend",
     {
         "spend [by agent|model|task|project|day] [7d]": "where the money went; by default, in 24 hours",
-        "spend by model for agent NAME today": "also for a model, project, task or owner; also `yesterday`",
+        "spend by model for agent NAME today": "also for a model, project, task or owner",
+        "spend last month": "the calendar month; also `this week`, `yesterday` and `2026-03`",
     },
     "cost",
     "costs",
@@ -56,7 +66,7 @@ async def spend(interaction: Interaction, parser: Parser) -> Reply | None:
     if book := parser.accept("promises", "labour", "labor"):
         return await (promises if book == "promises" else labour)(interaction, parser)
     zone = await interaction.time_zone()
-    chosen = _read_selection(parser, to_datetime(interaction.bot.store.estimate_now()).astimezone(zone))
+    chosen = _read_selection(parser, await _now(interaction))
     report = await interaction.call(
         reports.report, reports.ReportSpend(time_zone=zone.key, limit=SHOWN_ROWS, **chosen)
     )
@@ -64,7 +74,7 @@ async def spend(interaction: Interaction, parser: Parser) -> Reply | None:
     whose = "".join(f" · {key.removesuffix('_id')} {code(value)}" for key, value in narrowed.items())
     until = f" until {when(report.until)}" if "until" in chosen else ""
     lead = [section(f"*{dollars(report.total_usd)}* spent since {when(report.since)}{until}{whose}")]
-    names = await _names(interaction, report.by, [row.key for row in report.rows])
+    names = await _names(interaction, report.by, [row.name for row in report.rows])
     lead += _spend_table(report, names)
     charts = [_ranking(report, names)] if report.rows else []
     if not narrowed and not chosen.keys() & {"by", "since"}:
@@ -79,8 +89,10 @@ async def spend(interaction: Interaction, parser: Parser) -> Reply | None:
 
 @routes.command("Agents", {"stats [24h]": "charts of spend, states, lease churn and waiting"}, "charts")
 async def stats(interaction: Interaction, parser: Parser) -> None:
-    while parser.accept(*_FILLER, "last", "past"):
+    while parser.accept(*_FILLER):
         pass
+    _refuse_calendar_period(parser)
+    parser.accept("last", "past")
     period = {"period_seconds": seconds} if (seconds := _read_period(parser)) is not None else {}
     parser.end()
     zone = await interaction.time_zone()
@@ -93,14 +105,15 @@ async def stats(interaction: Interaction, parser: Parser) -> None:
 )
 async def promises(interaction: Interaction, parser: Parser) -> Reply:
     return await _book(
-        interaction, totals.TotalBook(book="promises", limit=SHOWN_ROWS, **_read_question(parser, False))
+        interaction, totals.TotalBook(book="promises", limit=SHOWN_ROWS, **_read_question(parser, None))
     )
 
 
 @routes.command("Spend", {"labour [over 10] [by agent|project] [7d]": "units of work done"}, "labor")
 async def labour(interaction: Interaction, parser: Parser) -> Reply:
     return await _book(
-        interaction, totals.TotalBook(book="labour", limit=SHOWN_ROWS, **_read_question(parser, True))
+        interaction,
+        totals.TotalBook(book="labour", limit=SHOWN_ROWS, **_read_question(parser, await _now(interaction))),
     )
 
 
@@ -138,26 +151,36 @@ async def ledger(interaction: Interaction, parser: Parser) -> Reply:
     return Reply(sections([":x: The books do not add up:", *map(words, found.problems[:20])]), failed=True)
 
 
+async def _now(interaction: Interaction) -> datetime:
+    return to_datetime(interaction.bot.store.estimate_now()).astimezone(await interaction.time_zone())
+
+
 async def _book(interaction: Interaction, args: totals.TotalBook) -> Reply:
     found = await interaction.call(totals.totals, args)
     amount = dollars if args.book == "promises" else lambda units: f"{units.normalize():,f}"
     period = f" in the last {span(args.period_seconds)}" if args.period_seconds else ""
+    period += f" since {when(args.since)}" if args.since else ""
+    period += f" until {when(args.until)}" if args.until else ""
     what = "promised to open tasks" if args.book == "promises" else f"units of labour{period}"
     over = "" if args.over is None else f" over {amount(args.over)}"
     lead = f"*{amount(found.total)}* {what}."
     if not found.rows:
         return Reply([section(f"{lead} No {args.by} totals anything{over}.")])
-    names = await _names(interaction, args.by, [row.key or "(none)" for row in found.rows])
+    names = await _names(interaction, args.by, [row.name or "(none)" for row in found.rows])
     rows = [[name, amount(row.amount), f"{row.tasks:,}"] for name, row in zip(names, found.rows, strict=True)]
     block, shown = table([args.by, args.book, "tasks"], rows)
     more = [context(f"These are the largest {shown}.")] if found.truncated or shown < len(rows) else []
     return Reply([section(f"{lead} Totals{over} by {args.by}:"), block, *more])
 
 
-async def _names(interaction: Interaction, by: str, keys: list[str]) -> list[str]:
+async def _names(interaction: Interaction, by: str, names: list[str]) -> list[str]:
+    """Slack is asked about a person whom the server knows only by id."""
     if by != "owner":
-        return [f"#{key}" if by == "task" and key.isdecimal() else key for key in keys]
-    return [name_of(await interaction.bot.profile(key)) or key if key.isalnum() else key for key in keys]
+        return [clip(name, SHOWN_NAME_CHARS) for name in names] if by == "task" else names
+    return [
+        name_of(await interaction.bot.profile(name)) or name if _USER_ID.fullmatch(name) else name
+        for name in names
+    ]
 
 
 def _spend_table(report: reports.SpendReport, names: list[str]) -> list[Block]:
@@ -199,6 +222,22 @@ def _read_period(parser: Parser) -> int | None:
     return _UNITS[unit] if unit else parser.seconds()
 
 
+def _read_calendar_period(parser: Parser, now: datetime) -> dict[str, datetime]:
+    """Queries' own reader says what it means, so that the two cannot differ."""
+    if not (found := _CALENDAR_PERIOD.match(parser.left)):
+        return {}
+    if not (days := bounds(found[0], now)):
+        raise Unclear(f"There is no such period as {found[0]}.")
+    parser.left = parser.left[found.end() :].lstrip(" ,")
+    since, until = (datetime.combine(day, time(), now.tzinfo) for day in days)
+    return {"since": since} if since <= now < until else {"since": since, "until": until}
+
+
+def _refuse_calendar_period(parser: Parser) -> None:
+    if found := _CALENDAR_PERIOD.match(parser.left):
+        raise Unclear(f"This report ends now, so it cannot show “{found[0]}”. Say how far back, such as 30d.")
+
+
 def _read_group(parser: Parser, groups: tuple[str, ...]) -> str:
     group = parser.accept(*groups, *(f"{each}s" for each in groups))
     if group is None:
@@ -208,20 +247,20 @@ def _read_group(parser: Parser, groups: tuple[str, ...]) -> str:
 
 def _read_selection(parser: Parser, now: datetime) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
-    groups, midnight = (*_GROUPS, "model", "day"), now.replace(hour=0, minute=0, second=0, microsecond=0)
+    groups = (*_GROUPS, "model", "day")
     while parser.left:
-        if parser.accept("by", "per") or (parser.left.lower() in groups and not chosen.get("period_seconds")):
+        if period := _read_calendar_period(parser, now):
+            if chosen.keys() & {"since", "period_seconds"}:
+                raise Unclear("Name one period.")
+            chosen |= period
+        elif parser.accept("by", "per") or (
+            parser.left.lower() in groups and not chosen.get("period_seconds")
+        ):
             chosen["by"] = _read_group(parser, groups)
         elif parser.accept("last", "past") or parser.left[0].isdecimal():
             if (seconds := _read_period(parser)) is None:
                 raise Unclear("Say how far back, such as 5h or 7d.")
             chosen["period_seconds"] = seconds
-        elif day := parser.accept("today", "yesterday"):
-            chosen |= (
-                {"since": midnight}
-                if day == "today"
-                else {"since": midnight - timedelta(1), "until": midnight}
-            )
         elif kind := parser.accept(*_GROUPS, "model"):
             chosen |= _read_filter(parser, kind)
         elif not parser.accept(*_FILLER):
@@ -241,17 +280,19 @@ def _read_filter(parser: Parser, kind: str) -> dict[str, Any]:
     return {kind: parser.word(f"which {kind}")}
 
 
-def _read_question(parser: Parser, has_period: bool) -> dict[str, Any]:
-    """As in "that total over $100, by agent"."""
+def _read_question(parser: Parser, now: datetime | None) -> dict[str, Any]:
+    """As in "that total over $100, by agent". Without `now`, it takes no period."""
     chosen: dict[str, Any] = {}
     parser.left = parser.left.rstrip("?. ")
     while parser.left:
-        if parser.accept("by", "per"):
+        if now and (period := _read_calendar_period(parser, now)):
+            chosen |= period
+        elif parser.accept("by", "per"):
             chosen["by"] = _read_group(parser, _GROUPS)
         elif parser.accept("over", "above", "more", ">"):
             parser.accept("than")
             chosen["over"] = parser.dollars("the least total")
-        elif has_period and (parser.accept("last", "past") or parser.left[0].isdecimal()):
+        elif now and (parser.accept("last", "past") or parser.left[0].isdecimal()):
             if (seconds := _read_period(parser)) is None:
                 raise Unclear("Say how far back, such as 5h or 7d.")
             chosen["period_seconds"] = seconds

@@ -34,33 +34,52 @@ routes = Routes()
 SHOWN_DETAIL_CHARS = 2_500
 
 _STATES: tuple[str, ...] = get_args(TaskState)
+_VERBS = "show|cancel|retry|assign|unassign|after|take|done|fail|hand[ -]?back"
 _VERB = re.compile(
-    r"(?:(?P<verb>show|cancel|retry|assign|unassign|after|take|done|fail|hand[ -]?back)\s+(?:task\s+)?"
+    rf"(?:(?P<verb>{_VERBS})\s+(?:task\s+)?"
     r"|(?=#?[0-9]+$))(?P<hash>#)?(?P<id>[0-9]{1,15})(?:\.?$|(?P<pause>[:,]|\s+[-–—]|\s+because)?\s+(?P<rest>.*))",
     re.IGNORECASE | re.DOTALL,
 )
 _WHOLE_ARGUMENTS = {
     "assign": r"(?i)(to\s+)?\S+",
     "after": r"(?i)[#0-9,\s]+|none",
+    "retry": r"(?:--|[–—])max\b.*",
     "take": r"(?i)(for\s+)?\d\S*",
 }
-_OPTIONS = ("for", "estimate", "after", "after-idle", "project", "key")
+_STATE_WORDS = {"needs_input": "needs an answer", "halted": "is kept for its agent"}
+_OPTIONS = ("for", "estimate", "after", "after-idle", "project", "key", "priority", "max")
 _LATE_OPTION = re.compile(rf"\s(?:--|[–—])(?:{'|'.join(_OPTIONS)})[ =]\S*[^\s\"”'’`]$")
+_ANY_OPTION = re.compile(r"(?:--|[–—])[A-Za-z][A-Za-z-]*")
+_ID_LIST = re.compile(r"#?[0-9]{1,15}(?:(?:\s*,\s*|,?\s+and\s+)#?[0-9]{1,15})*,?(?!\S)")
+_ID_FIRST = re.compile(rf"(?is)(#?[0-9]{{1,15}})\s+({_VERBS})(?!\S)(.*)")
+_LIST = re.compile(rf"(?is)list(?:\s+(?:all|open|{'|'.join(_STATES)}))?(?:\s+for\s+\S+)?")
+_NOT_A_VERB = re.compile(
+    r"(?i)(?:delete|remove|close|kill|abort|stop|resume|restart|finish|complete|reopen|edit|rename|status)"
+    r"\s+(?:task\s+)?#?[0-9]+\.?"
+    r"|#?[0-9]+\s+[a-z]+"
+)
 _PLURAL = re.compile(r"(?i)(cancel|retry)(\s+#?[0-9]+)((?:,\s*|\s+and\s+|\s+)#?[0-9]+)+")
 
 
 def task_line(task: TaskSummary) -> str:
-    facts = f"estimated {dollars(task.estimate_usd)} · {_standing(task)}"
+    facts = f"{_money(task)} · {_standing(task)}" + (f" · priority {task.priority}" if task.priority else "")
     return f"*#{task.task_id}* {words(task.title, 150)}\n{facts}"
+
+
+def _money(task: TaskSummary) -> str:
+    cost = f"cost {dollars(task.cost_usd)}, " if task.cost_usd or task.taken_by else ""
+    limit = f", at most {dollars(task.max_usd)}" if task.max_usd else ""
+    return f"{cost}estimated {dollars(task.estimate_usd)}{limit}"
 
 
 def _standing(task: TaskSummary) -> str:
     if task.state == "waiting" and task.why:
         # Its reason names the state itself.
         return (f"assigned to {code(task.assignee)} · " if task.assignee else "") + words(task.why)
-    summary: str = task.state
-    if task.taken_by and task.state in ("taken", "done", "failed"):
-        summary += f" by {who(task.taken_by, task.taken_by_label or task.taken_by)}"
+    summary = task.state.replace("_", " ")
+    if task.taken_by and task.state != "cancelled":
+        summary += " by" if task.state in ("taken", "done", "failed") else " with"
+        summary += f" {who(task.taken_by, task.taken_by_label or task.taken_by)}"
     elif task.assignee:
         summary += f" for {code(task.assignee)}"
     return summary + because(task.why)
@@ -91,7 +110,7 @@ async def create(
 
 @routes.command(
     "Tasks",
-    {"tasks [STATE|all] [AGENT]": "the open tasks, or those waiting, ready, taken, done, failed, cancelled"},
+    {"tasks [STATE|all] [AGENT]": "the open tasks, or those that are ready, halted, done, failed and so on"},
 )
 async def list_tasks(interaction: Interaction, parser: Parser) -> Reply:
     page = Page.of("tasks", parser)
@@ -117,15 +136,26 @@ async def list_tasks(interaction: Interaction, parser: Parser) -> Reply:
     {
         "task TEXT": "make a task for one agent to take",
         "task --for AGENT --estimate 5 TEXT": "also `--project NAME` and `--key KEY`",
+        "task --max 20 --priority 5 TEXT": "you are asked when it has cost $20; higher priorities go first",
         "task --after 3,4 TEXT": "held until those are done; also `--after-idle AGENT`",
         "task 12": "show one, with its details and result",
         "task cancel|retry|hand back #12 [REASON]": "steer a task of yours (operators: any)",
+        "task retry #12 --max 40": "let a task go on, with a new limit",
         "task assign 12 AGENT": "keep it for one identity or name; `unassign 12` opens it to all",
         "task after 12 3,4": "hold it until others are done; `none` for no others",
         "task take 12 [2h]": "do it yourself, then `task done #12 [RESULT]` or `task fail #12 [REASON]`",
     },
 )
 async def task(interaction: Interaction, parser: Parser) -> Reply:
+    if _LIST.fullmatch(parser.left):
+        parser.accept("list")
+        return await list_tasks(interaction, parser)
+    if turned := _ID_FIRST.fullmatch(parser.left):
+        in_order = f"{turned[2]} {turned[1]}{turned[3]}"
+        if (steer := _VERB.fullmatch(in_order)) and await _steers(interaction, steer):
+            parser.left = in_order
+    if _NOT_A_VERB.fullmatch(parser.left):
+        raise Unclear("I do not know how to do that to a task. If it is a new task, put the text in quotes.")
     if _PLURAL.fullmatch(parser.left):
         raise Unclear("Name one task at a time.")
     if (steer := _VERB.fullmatch(parser.left)) and await _steers(interaction, steer):
@@ -171,7 +201,9 @@ async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Pars
             operation = {"cancel": tasks.cancel, "fail": tasks.fail, "handback": tasks.hand_back}[verb]
             await interaction.call(operation, EndTask(task_id=task_id, reason=parser.reason() or None))
         case "retry":
-            await interaction.call(tasks.retry, RetryTask(task_id=task_id))
+            limit = parser.dollars("the new limit") if parser.option("max") else None
+            parser.end()
+            await interaction.call(tasks.retry, RetryTask(task_id=task_id, max_usd=limit))
         case "assign" | "unassign":
             parser.accept("to")
             assignee = parser.agent() if verb == "assign" else None
@@ -188,10 +220,17 @@ async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Pars
                 return said(taken.message, failed=True)
         case "done":
             await interaction.call(tasks.done, FinishTask(task_id=task_id, result=parser.reason() or None))
+        case "show":
+            parser.end()
     now = await interaction.call(tasks.get, which)
     if verb != "show":
         until = f" until {when(now.claim_expires_at)}" if now.claim_expires_at else ""
-        return Reply([section(f"Task {task_id} is {now.state}{until}."), task_row(now)])
+        return Reply(
+            [
+                section(f"Task {task_id} {_STATE_WORDS.get(now.state, 'is ' + now.state)}{until}."),
+                task_row(now),
+            ]
+        )
     facts = [f"From {who(now.creator, now.creator_label)}, {when(now.created_at)}"]
     facts += [f"project {code(now.project)}"] if now.project else []
     facts += [f"after {', '.join(f'#{each}' for each in now.after)}"] if now.after else []
@@ -209,13 +248,32 @@ def _read_options(parser: Parser) -> dict[str, Any]:
                 options["assignee"] = parser.agent()
             case "estimate":
                 options["estimate_usd"] = parser.dollars("the estimate")
+            case "max":
+                options["max_usd"] = parser.dollars("the most that it may cost")
+            case "priority":
+                options["priority"] = parser.number("the priority")
             case "after":
-                options["after"] = _read_ids(Parser(parser.word("which tasks, such as 3,4")))
+                options["after"] = _read_listed_ids(parser)
             case "after-idle":
                 options["after_idle"] = parser.agent()
             case _:
                 options[option] = parser.word(f"the {option}")
+    if unknown := _ANY_OPTION.match(parser.left):
+        known = ", ".join(f"--{option}" for option in _OPTIONS)
+        raise Unclear(
+            f"There is no option {clip(unknown[0], 40)}. They are {known}. Or put the text in quotes."
+        )
     return options
+
+
+def _read_listed_ids(parser: Parser) -> list[int]:
+    """`3,4`, `3, 4` or `3 and 4`. After a mere space, a number could also begin the title."""
+    if not (found := _ID_LIST.match(parser.left)):
+        return _read_ids(Parser(parser.word("which tasks, such as 3,4")))
+    parser.left = parser.left[found.end() :].lstrip()
+    if re.match(r"#?[0-9]+,?(?!\S)", parser.left):
+        raise Unclear("Put commas between the tasks. If the text begins with a number, put it in quotes.")
+    return [int(each) for each in re.findall("[0-9]+", found[0])]
 
 
 def _read_ids(parser: Parser) -> list[int]:
@@ -230,5 +288,7 @@ def _task_button(task: TaskSummary) -> Block | None:
         return None
     if task.state in ("failed", "cancelled"):
         return retry_button(task.task_id)
+    if task.state == "stopped":
+        return button("Go on", "task.retry", task_id=task.task_id)
     question = f"Task {task.task_id} is withdrawn, and whoever has taken it is told to stop."
     return button("Cancel", "task.cancel", style="danger", confirm=question, task_id=task.task_id)

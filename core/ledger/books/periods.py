@@ -1,5 +1,6 @@
 """The stretch of time that a report covers."""
 
+from datetime import datetime
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
@@ -27,6 +28,13 @@ def _known_zone(name: str) -> str:
 TimeZone = Annotated[Name, AfterValidator(_known_zone)]
 
 
+def check_period(period_seconds: int | None, since: datetime | None, until: datetime | None) -> None:
+    if since and period_seconds:
+        raise ValueError("give since or period_seconds, not both")
+    if since and until and since > until:
+        raise ValueError("since is after until")
+
+
 class Selection(Filters):
     period_seconds: int | None = Field(default=None, ge=1, le=MAX_PERIOD_SECONDS)
     """This far back from `until`, or from now."""
@@ -36,10 +44,7 @@ class Selection(Filters):
 
     @model_validator(mode="after")
     def _one_start(self) -> Self:
-        if self.since and self.period_seconds:
-            raise ValueError("give since or period_seconds, not both")
-        if self.since and self.until and self.since > self.until:
-            raise ValueError("since is after until")
+        check_period(self.period_seconds, self.since, self.until)
         return self
 
     def stretch(self, tx: Tx, default_seconds: int = MAX_PERIOD_SECONDS) -> tuple[int, int]:

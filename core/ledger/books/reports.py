@@ -14,6 +14,7 @@ from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd
 from towline.core.base.units import to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import breakdown, total_of
+from towline.core.ledger.books.names import names_of
 from towline.core.ledger.books.periods import Selection, TimeZone
 from towline.core.ledger.books.sums import Group, Measures
 from towline.core.ledger.calendar import CalendarPeriod, day_start
@@ -38,6 +39,8 @@ class ReportSpend(Selection):
 
 class SpendRow(Output):
     key: str
+    name: str
+    """What to show: for a person their name, for a task its number and title, and otherwise the key."""
     usd: Usd
     notional_usd: Usd
     """The part of `usd` that a flat-rate plan covers."""
@@ -96,6 +99,7 @@ def report(tx: Tx, args: ReportSpend) -> SpendReport:
     else:
         groups = [(row.key, row) for row in breakdown(tx, args.by, since, until, args, args.limit + 1)]
     shown, total = groups[: args.limit], total_of(tx, since, until, args)
+    names = names_of(tx, args.by, [key for key, _ in shown])
     return SpendReport(
         by=args.by,
         since=to_datetime(since),
@@ -105,7 +109,7 @@ def report(tx: Tx, args: ReportSpend) -> SpendReport:
         input_tokens=total.input_tokens,
         output_tokens=total.output_tokens,
         responses=total.responses,
-        rows=[_row(key, row) for key, row in shown],
+        rows=[_row(key, names[key], row) for key, row in shown],
         other_usd=to_usd(total.amount - sum(row.amount for _, row in shown)),
         truncated=len(groups) > args.limit,
     )
@@ -132,9 +136,10 @@ def series(tx: Tx, args: ChartSpend) -> SpendSeries:
     )
 
 
-def _row(key: str, row: Measures | Group) -> SpendRow:
+def _row(key: str, name: str, row: Measures | Group) -> SpendRow:
     return SpendRow(
         key=key,
+        name=name,
         usd=to_usd(row.amount),
         notional_usd=to_usd(row.notional),
         input_tokens=row.input_tokens,

@@ -12,7 +12,7 @@ from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.sums import FOREVER
 from towline.core.ledger.rows import BudgetRow
-from towline.core.ledger.scopes import FLEET, MODEL, Party, digest, split
+from towline.core.ledger.scopes import FLEET, MODEL, digest, split
 from towline.core.ledger.tables import announced, budgets
 from towline.core.ledger.throttle.balance import (
     IS_BUDGET,
@@ -21,12 +21,13 @@ from towline.core.ledger.throttle.balance import (
     budgets_of,
     burn_per_hour,
     counted,
+    last_to_resume,
     spent_in,
     which_budget,
     window_of,
 )
 from towline.core.ledger.throttle.fail_open import guarded
-from towline.core.ledger.throttle.overrides import in_force
+from towline.core.ledger.throttle.overrides import over_scope
 from towline.core.ledger.throttle.windows import Window, window_start
 from towline.core.ledger.wording import moment_words, scope_words
 from towline.core.registry import periodic
@@ -94,7 +95,7 @@ def review(tx: Tx, balance: Balance, change: Sentence | None = None) -> None:
         elif state == "cap" or SEVERITY[state] > SEVERITY[alerted]:
             kind = f"budget.{state}"
     if kind:
-        _announce(tx, balance, kind, [*filter(None, [change]), *_news(tx, balance, kind)], key)
+        announce_budget(tx, balance, kind, [*filter(None, [change]), *_news(tx, balance, kind)], key)
     alerted = max(alerted, state, key=SEVERITY.__getitem__)
     now = {"state": state, "alerted": alerted, "resumed_key": key if alerted == "cap" else None}
     if any(getattr(budget, name) != value for name, value in now.items()):
@@ -115,7 +116,7 @@ def report_waiting(tx: Tx, budget: BudgetRow, estimate: int) -> None:
         ),
         "It starts by itself when running tasks end, spend leaves the window or the limit is raised.",
     ]
-    _announce(tx, balance, "budget.waiting", [*lines, *_who_and_how_fast(tx, budget)], None)
+    announce_budget(tx, balance, "budget.waiting", [*lines, *who_and_how_fast(tx, budget)], None)
 
 
 def spent_words(balance: Balance) -> Sentence:
@@ -125,10 +126,10 @@ def spent_words(balance: Balance) -> Sentence:
     return Sentence(scope_words(budget.scope), f" has spent {spent} of {limit} {balance.window.so_far}{held}")
 
 
-def resume_words(tx: Tx, resumes_at: int | None) -> Sentence:
+def resume_words(tx: Tx, resumes_at: int | None, lead: str = "Work resumes") -> Sentence:
     if resumes_at is None:
-        return Sentence("Work resumes when the limit is raised.")
-    return Sentence("Work resumes ", moment_words(tx, resumes_at, "at"), ", or when the limit is raised.")
+        return Sentence(f"{lead} when the limit is raised.")
+    return Sentence(f"{lead} ", moment_words(tx, resumes_at, "at"), ", or when the limit is raised.")
 
 
 def still_in_the_way(tx: Tx, scope: str) -> list[str]:
@@ -146,8 +147,7 @@ def still_in_the_way(tx: Tx, scope: str) -> list[str]:
 
 
 def _overrides_over(tx: Tx, scope: str, kind: str) -> list[str]:
-    dimension, key = split(scope)
-    found = in_force(tx, Party(agent=key if dimension == "agent" else None))
+    found = over_scope(tx, scope)
     return [f"The {kind} for {scope_words(row.target)} still applies." for row in found if row.kind == kind]
 
 
@@ -175,14 +175,16 @@ def _amounts(balance: Balance) -> dict[str, str]:
 def _news(tx: Tx, balance: Balance, kind: str) -> list[str | Sentence]:
     budget, spent = balance.budget, spent_words(balance)
     if kind == "budget.resumed":
-        return [Sentence("Work resumes: ", spent, "."), *still_in_the_way(tx, budget.scope)]
+        obstacles = still_in_the_way(tx, budget.scope)
+        return [Sentence("There is room again: " if obstacles else "Work resumes: ", spent, "."), *obstacles]
     if kind == "budget.warn":
-        return [Sentence("Budget warning: ", spent, "."), *_who_and_how_fast(tx, budget)]
+        return [Sentence("Budget warning: ", spent, "."), *who_and_how_fast(tx, budget)]
     if balance.state != "cap":
         return []
-    bypasses = _overrides_over(tx, budget.scope, "bypass")
-    pauses = _overrides_over(tx, budget.scope, "pause")
-    resumes = Sentence.join(" ", [resume_words(tx, balance.resumes_at), *bypasses, *pauses])
+    pauses, bypasses = (_overrides_over(tx, budget.scope, each) for each in ("pause", "bypass"))
+    resumes_at = _room_in_all_at(tx, balance)
+    lead = "There is room again" if pauses or bypasses else "Work resumes"
+    resumes = Sentence.join(" ", [resume_words(tx, resumes_at, lead), *bypasses, *pauses])
     if kind == "budget.set":
         return [Sentence("It is still used up: ", spent, ". ", resumes)]
     running = "is told to wrap up"
@@ -191,10 +193,20 @@ def _news(tx: Tx, balance: Balance, kind: str) -> list[str | Sentence]:
     if balance.is_past_stop:
         running = "is halted at its next step"
     stopped = Sentence(f"No new task starts. Running work {running}. ", resumes)
-    return [Sentence("Budget reached: ", spent, "."), stopped, *_who_and_how_fast(tx, budget)]
+    return [
+        Sentence("Budget reached: ", spent, "."),
+        resumes if bypasses else stopped,
+        *who_and_how_fast(tx, budget),
+    ]
 
 
-def _who_and_how_fast(tx: Tx, budget: BudgetRow) -> list[str]:
+def _room_in_all_at(tx: Tx, balance: Balance) -> int | None:
+    """The scope's other budgets and the fleet's may be used up for longer."""
+    covering = (Balance(tx, budget) for budget in budgets_of(tx, [FLEET, balance.budget.scope]))
+    return last_to_resume([balance, *covering])
+
+
+def who_and_how_fast(tx: Tx, budget: BudgetRow) -> list[str]:
     spenders = ", ".join(f"{name} {nanos_as_dollars(nanos)}" for name, nanos in top_spenders(tx, budget))
     hour, recent = burn_per_hour(tx, budget.scope), spent_in(tx, budget.scope, Window(RECENT_SECONDS))
     burn = (
@@ -204,7 +216,9 @@ def _who_and_how_fast(tx: Tx, budget: BudgetRow) -> list[str]:
     return [f"Top spenders: {spenders}.", burn] if spenders else [burn]
 
 
-def _announce(tx: Tx, balance: Balance, kind: str, lines: list[str | Sentence], key: str | None) -> None:
+def announce_budget(
+    tx: Tx, balance: Balance, kind: str, lines: list[str | Sentence], key: str | None
+) -> None:
     budget = balance.budget
     data = {
         "scope": budget.scope,

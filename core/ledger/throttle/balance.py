@@ -207,3 +207,9 @@ class Balance:
         )
         assert last is not None, "the window holds less than its total"
         return max(begins[stage], window.leaves_at(tx, last))
+
+
+def last_to_resume(balances: list[Balance]) -> int | None:
+    """When all of these that are at their cap have room. None if one of them never will by itself."""
+    moments = [balance.resumes_at for balance in balances if balance.state == "cap"]
+    return max(filter(None, moments), default=None) if all(moments) else None

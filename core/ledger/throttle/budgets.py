@@ -17,7 +17,7 @@ from towline.core.conversation.outbox.notices import announce
 from towline.core.identity.lookup import unknown_agent
 from towline.core.ledger.books.sums import contains_key
 from towline.core.ledger.calendar import CalendarPeriod
-from towline.core.ledger.rows import BudgetRow, State
+from towline.core.ledger.rows import BudgetRow, OverrideKind, State
 from towline.core.ledger.scopes import FLEET, MODEL, Scope, split
 from towline.core.ledger.tables import budgets, parties
 from towline.core.ledger.throttle import alerts
@@ -32,7 +32,7 @@ from towline.core.ledger.throttle.balance import (
     which_budget,
     window_of,
 )
-from towline.core.ledger.throttle.overrides import Override, list_overrides
+from towline.core.ledger.throttle.overrides import Override, list_overrides, over_scope
 from towline.core.ledger.throttle.windows import MAX_WINDOW_SECONDS, PERIOD_SECONDS, Window
 from towline.core.ledger.wording import scope_words
 from towline.core.registry import read, write
@@ -106,6 +106,8 @@ class BudgetStatus(Output):
     """At the cap, when the gate opens if nothing more is spent."""
     burn_usd_per_hour: Usd
     """What the last hour cost."""
+    overridden_by: OverrideKind | None
+    """A pause stops all of the scope's work whatever this budget says, and a bypass lets it all go on."""
     note: str | None = None
 
 
@@ -199,7 +201,7 @@ def remove_budget(tx: Tx, args: WhichBudget) -> BudgetRemoval:
     tx.wake("budget")
     message = Sentence(f"{tx.caller.label} removed the budget{per} for ", scope_words(scope), ".")
     if old.state == "cap":
-        message = Sentence.join(" ", [message, "Work resumes.", *alerts.still_in_the_way(tx, scope)])
+        message = Sentence.join(" ", [message, *(alerts.still_in_the_way(tx, scope) or ["Work resumes."])])
     announce(tx, "budget.removed", message, data={"scope": scope}, urgent=True)
     return BudgetRemoval(status="ok", message=str(message))
 
@@ -242,6 +244,7 @@ def _status(tx: Tx, scope: str, budget: BudgetRow | None) -> BudgetStatus:
     balance = Balance(tx, budget) if budget else None
     window = window_of(budget) if budget else Window()
     resumes_at = balance.resumes_at if balance else None
+    overriding = {row.kind for row in over_scope(tx, scope)}
     return BudgetStatus(
         scope=scope,
         state=balance.state if balance else "none",
@@ -251,5 +254,6 @@ def _status(tx: Tx, scope: str, budget: BudgetRow | None) -> BudgetStatus:
         window_seconds=window.seconds,
         period=window.period,
         resumes_at=to_datetime(resumes_at) if resumes_at else None,
+        overridden_by="pause" if "pause" in overriding else "bypass" if overriding else None,
         burn_usd_per_hour=to_usd(burn_per_hour(tx, scope)),
     )

@@ -22,6 +22,8 @@ from towline.core.registry import read
 from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 
+ONLY_AN_OPERATOR = "Only an operator can raise the limit or bypass it, in Slack."
+"""For a model, which must not be taught a way around the cap."""
 HOW_TO_BYPASS = (
     "An operator can raise it with `/towline budget set`, or bypass it with `/towline bypass 30m REASON`."
 )
@@ -45,7 +47,7 @@ class Admission:
     allowed: bool
     state: State = "none"
     reason: str | None = None
-    """Why not, when work resumes, and what an operator can do."""
+    """Why not, and when work resumes."""
     too_large: bool = False
     """The estimate is over a whole limit, so waiting will not help."""
     resumes_at: int | None = None
@@ -55,6 +57,12 @@ class Admission:
     bypassed: bool = False
     degraded: bool = False
     """The budget code failed, and the work was let through unchecked."""
+
+    def explained(self, *, to_a_person: bool) -> str | None:
+        """The reason, and what an operator can do about it."""
+        if self.allowed or self.paused:
+            return self.reason
+        return f"{self.reason} {HOW_TO_BYPASS if to_a_person else ONLY_AN_OPERATOR}"
 
     @property
     def outcome(self) -> str:
@@ -107,7 +115,7 @@ def _by_budgets(tx: Tx, balances: list[Balance], estimate: int, *, bypassed: boo
         why = "The budget is used up"
     else:
         why = f"{too_large} {nanos_as_dollars(max(0, tightest.room))} left"
-    reason = f"{why}: {spent_words(tightest)}. {resume_words(tx, resumes_at)} {HOW_TO_BYPASS}"
+    reason = f"{why}: {spent_words(tightest)}. {resume_words(tx, resumes_at)}"
     return Admission(False, state, reason, estimate > limit, resumes_at, tightest.budget)
 
 
@@ -121,15 +129,25 @@ def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) ->
         f"{pause.operator} paused {scope_words(pause.target)}{why}. "
         f"Work resumes {end}when {who} `/towline resume`."
     )
+    resumes_at = pause.until
+    if not admission.allowed:
+        reason = f"{reason} The budget also has no room: it must be raised, or spend must leave its window."
+        resumes_at = pause.until and admission.resumes_at and max(pause.until, admission.resumes_at)
     return replace(
         admission,
         allowed=False,
         reason=reason,
         too_large=False,
-        resumes_at=pause.until,
+        resumes_at=resumes_at,
         paused=True,
         bypassed=False,
     )
+
+
+def check_prompt(tx: Tx) -> Admission:
+    """For a prompt that a person typed, and whose refusal only they will read."""
+    admission = decide(tx, calling_party(tx), 0)
+    return replace(admission, reason=admission.explained(to_a_person=True))
 
 
 class CheckGate(Input):
@@ -166,7 +184,7 @@ def check(tx: Tx, args: CheckGate) -> GateAnswer:
         allowed=admission.allowed,
         state=admission.state,
         degraded=admission.degraded,
-        reason=admission.reason,
+        reason=admission.explained(to_a_person=True),
         resumes_at=to_datetime(admission.resumes_at) if admission.resumes_at else None,
         scope=admission.budget.scope if admission.budget else None,
         paused=admission.paused,

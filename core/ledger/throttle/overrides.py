@@ -14,7 +14,7 @@ from towline.core.base.sentence import Sentence
 from towline.core.conversation.outbox.notices import announce
 from towline.core.identity.lookup import addressees_by_identity, addressees_by_name, unknown_agent
 from towline.core.ledger.rows import OverrideKind, OverrideRow
-from towline.core.ledger.scopes import FLEET, Party
+from towline.core.ledger.scopes import FLEET, Party, split
 from towline.core.ledger.tables import overrides, promises
 from towline.core.ledger.wording import moment_words, scope_words
 from towline.core.registry import periodic, write
@@ -120,6 +120,12 @@ def in_force(tx: Tx, party: Party, tasks: tuple[str, ...] = ()) -> list[Override
     agents = (f"agent:{name}" for name in (party.agent, party.identity) if name)
     found = tx.all(_COVERING, now=tx.now, targets=[FLEET, *agents, *(f"task:{task}" for task in tasks)])
     return [row for row in found if row.owner in ("", party.owner)]
+
+
+def over_scope(tx: Tx, scope: str) -> list[OverrideRow]:
+    """What covers all the work in a budget's scope."""
+    kind, key = split(scope)
+    return in_force(tx, Party(agent=key if kind == "agent" else None, owner=key if kind == "owner" else None))
 
 
 def list_overrides(tx: Tx) -> list[Override]:

@@ -10,9 +10,9 @@ from towline.core.ledger.scopes import calling_party
 from towline.core.ledger.tables import announced
 from towline.core.ledger.throttle import overrides
 from towline.core.ledger.throttle.alerts import resume_words, spent_words, wrap_up_key
-from towline.core.ledger.throttle.balance import Balance, budgets_of
+from towline.core.ledger.throttle.balance import Balance, budgets_of, last_to_resume
 from towline.core.ledger.throttle.fail_open import guarded
-from towline.core.ledger.throttle.gate import HOW_TO_BYPASS, running
+from towline.core.ledger.throttle.gate import running
 from towline.core.store.sql import Query, upsert
 from towline.core.store.transaction import Tx
 
@@ -44,11 +44,10 @@ def _check(tx: Tx, subagent: str | None) -> StepVerdict:
         return GO_ON
 
     if past := [balance for balance in capped if balance.is_past_stop]:
-        ends = [balance.resumes_at for balance in capped]
-        resumes = resume_words(tx, max(filter(None, ends)) if all(ends) else None)
+        resumes = resume_words(tx, last_to_resume(capped))
         return StepVerdict(
             "halt",
-            f"The budget is used up, so work is halted: {spent_words(past[0])}. {resumes} {HOW_TO_BYPASS}",
+            f"The budget is used up, so work is halted: {spent_words(past[0])}. {resumes}",
         )
 
     for balance in capped:

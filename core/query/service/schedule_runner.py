@@ -106,7 +106,7 @@ def _post(tx: Tx, schedule: ScheduleRow, outcome: RunOutcome) -> None:
         return
     if isinstance(outcome, QueryError) and outcome.retryable and tx.now < schedule.next_at + RETRIED_FOR:
         return
-    then = next_time(schedule.every, schedule.at, schedule.time_zone, tx.now)
+    then = next_time(schedule.every, schedule.at, schedule.time_zone, tx.now, schedule.day_of_month)
     if not tx.run(_ADVANCE, schedule_id=schedule.id, due=schedule.next_at, then=then):
         return
     heading = f"Schedule {schedule.id}, set by {schedule.creator_name}"

@@ -1,12 +1,13 @@
-"""Questions that are asked again each day or week, as their creator, and posted to a channel."""
+"""Questions that are asked again each day, week or month, as their creator, and posted to a channel."""
 
 import json
+from calendar import monthrange
 from dataclasses import replace
-from datetime import datetime, time, timedelta
-from typing import Annotated, Literal, get_args
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from sqlalchemy import bindparam, delete, insert, select
 
 from towline.core.base.caller import PEOPLE, Caller, Role
@@ -26,7 +27,7 @@ from towline.core.registry import Job, job, read, write
 from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
 
-Every = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day"]
+Every = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day", "month"]
 
 TOPIC = "schedules"
 MAX_SCHEDULES = 500
@@ -42,11 +43,21 @@ class AddSchedule(Input):
     question: Line
     """As typed, such as `sum revenue by region from sales yesterday`."""
     every: Every = "day"
+    day_of_month: int | None = Field(default=None, ge=1, le=31)
+    """For `month`. The default is the first, and a month without that day uses its last."""
     at: Annotated[str, Field(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9]$")] = "09:00"
     time_zone: ZoneName | None = None
     """Of `at`, and of the question unless it names its own. By default the config's."""
     channel: Name | None = None
     """By default where the command was typed, or else the team channel."""
+
+    @model_validator(mode="after")
+    def _day_goes_with_month(self) -> Self:
+        if self.every == "month":
+            self.day_of_month = self.day_of_month or 1
+        elif self.day_of_month:
+            raise ValueError("day_of_month goes only with every month")
+        return self
 
 
 class RemoveSchedule(Input):
@@ -58,6 +69,7 @@ class QuerySchedule(Output):
     schedule_id: int
     question: str
     every: str
+    day_of_month: int | None
     at: str
     time_zone: str
     channel: str | None
@@ -70,15 +82,21 @@ class QuerySchedules(Output):
     schedules: list[QuerySchedule]
 
 
-def next_time(every: str, at: str, zone: str, after: int) -> int:
+def next_time(every: str, at: str, zone: str, after: int, day_of_month: int | None = None) -> int:
     today = to_datetime(after).astimezone(ZoneInfo(zone)).date()
-    days = (today + timedelta(days=ahead) for ahead in range(8))
+    days = (today + timedelta(days=ahead) for ahead in range(62))
     moments = (
         to_micros(datetime.combine(day, time.fromisoformat(at), ZoneInfo(zone)))
         for day in days
-        if every in ("day", get_args(Every)[day.weekday()])
+        if _falls_on(day, every, day_of_month)
     )
     return next(moment for moment in moments if moment > after)
+
+
+def _falls_on(day: date, every: str, day_of_month: int | None) -> bool:
+    if day_of_month:
+        return day.day == min(day_of_month, monthrange(day.year, day.month)[1])
+    return every in ("day", get_args(Every)[day.weekday()])
 
 
 def posting_to(creator: Caller, channel_id: str) -> Caller:
@@ -87,7 +105,10 @@ def posting_to(creator: Caller, channel_id: str) -> Caller:
 
 
 def _shown(row: ScheduleRow) -> QuerySchedule:
-    stored = {name: getattr(row, name) for name in ("question", "every", "at", "time_zone", "channel")}
+    stored = {
+        name: getattr(row, name)
+        for name in ("question", "every", "day_of_month", "at", "time_zone", "channel")
+    }
     return QuerySchedule(
         schedule_id=row.id, creator=row.creator_name, next_at=to_datetime(row.next_at), **stored
     )
@@ -99,7 +120,7 @@ def _is_callers(tx: Tx, row: ScheduleRow) -> bool:
 
 @job("schedules.add", PEOPLE)
 async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
-    """Post a question's answer daily or weekly. It runs under your policy and that of its channel."""
+    """Post a question's answer daily, weekly or monthly. It runs under your policy and its channel's."""
     request, caller = QueryRequest.model_validate(parse(args.question)), job.caller
     zone = args.time_zone or job.config[QueryConfig].query.time_zone
     if isinstance(request.spec, QuerySpec) and request.spec.time_zone is None:
@@ -115,7 +136,7 @@ async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
     wanted = {
         "question": args.question,
         "every": args.every,
-        "day_of_month": None,
+        "day_of_month": args.day_of_month,
         "at": args.at.zfill(5),
         "time_zone": zone,
         "channel": None if channel.team else channel.id,
@@ -139,7 +160,7 @@ async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
             creator_name=caller.name,
             creator_user=caller.slack_user or caller.owner,
             creator_token_id=caller.token_id,
-            next_at=next_time(args.every, args.at.zfill(5), zone, tx.now),
+            next_at=next_time(args.every, args.at.zfill(5), zone, tx.now, args.day_of_month),
         )
         tx.emit("schedule.added", str(schedule_id))
         tx.wake(TOPIC)
@@ -163,3 +184,15 @@ def remove_schedule(tx: Tx, args: RemoveSchedule) -> Ok:
     tx.run(REMOVE, schedule_id=row.id)
     tx.emit("schedule.removed", str(row.id))
     return Ok()
+
+
+def schedule_creators(tx: Tx) -> list[str]:
+    """The Slack users who have a schedule."""
+    return sorted({row.creator_user for row in tx.all(_ALL) if row.creator_user})
+
+
+def remove_schedules_of(tx: Tx, slack_user: str) -> None:
+    for row in tx.all(_ALL):
+        if row.creator_user == slack_user:
+            tx.run(REMOVE, schedule_id=row.id)
+            tx.emit("schedule.removed", str(row.id))
