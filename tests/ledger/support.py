@@ -5,10 +5,13 @@ from itertools import count
 
 from sqlalchemy import select
 
+from towline.core.base.caller import Caller, Role
 from towline.core.base.clock import SECOND, to_datetime, to_micros
 from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.tables import messages
+from towline.core.identity.lookup import find_agent
 from towline.core.store.sql import Query
+from towline.core.tasks.interruptions import check_step
 
 HOURS = 3_600
 SONNET = "claude-sonnet-4-5"
@@ -26,6 +29,17 @@ def micros(moment):
 
 def spend(api, usd, **more):
     return api("spend.record", **{"id": f"response-{next(_ids)}", "usd": str(usd)} | more)
+
+
+def step(towline, agent, subagent=None):
+    """What a hook is told before the agent's next step."""
+
+    def check(tx):
+        row = find_agent(tx, agent.identity)
+        tx.caller = Caller(Role.AGENT, row.identity, row.name, row.identity, row.token_id, row.owner)
+        return check_step(tx, subagent)
+
+    return towline.write(check)
 
 
 def sonnet(response, **usage):

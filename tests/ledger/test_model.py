@@ -1,15 +1,34 @@
 """Random task lives, duplicates and clock moves, against sums worked out the naive way."""
 
 import random
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
 
-from tests.ledger.support import HOURS, assert_balanced, micros, status, task
-from towline.core.base.clock import SECOND, to_datetime
+from tests.ledger.support import HOURS, assert_balanced, micros, step, task
+from towline.core.base.clock import DAY, SECOND, to_datetime, to_micros
 
-BUDGETS = {"fleet": (60, 5 * HOURS), "agent:a": (20, 90), "project:api": (90, 31 * 24 * HOURS)}
+BUDGETS = {
+    ("fleet", 5 * HOURS): 60,
+    ("fleet", "day"): 75,
+    ("agent:a", 90): 20,
+    ("agent:a", "month"): 70,
+    ("project:api", 31 * 24 * HOURS): 90,
+}
 SPANS = (0.000_001, 1, 59, 90, HOURS, 5 * HOURS, 25 * HOURS, 33 * 24 * HOURS)
+
+
+def named(budget):
+    scope, window = budget
+    return {"scope": scope, "period" if isinstance(window, str) else "window_seconds": window}
+
+
+def start(window, now):
+    if isinstance(window, int):
+        return now - window * SECOND + 1
+    midnight = to_datetime(now).replace(hour=0, minute=0, second=0, microsecond=0)
+    return to_micros(midnight if window == "day" else midnight.replace(day=1))
 
 
 class Model:
@@ -19,8 +38,15 @@ class Model:
     def spent(self, scope, since, until=2**62):
         return sum(usd for at, usd, scopes in self.spend.values() if since <= at < until and scope in scopes)
 
-    def window(self, scope, now):
-        return self.spent(scope, now - BUDGETS[scope][1] * SECOND + 1)
+    def window(self, budget, now):
+        return self.spent(budget[0], start(budget[1], now))
+
+    def must_halt(self, scopes, now):
+        return any(
+            self.window(budget, now) * 10 >= limit * 11
+            for budget, limit in BUDGETS.items()
+            if budget[0] in scopes
+        )
 
     def held(self, scope, now):
         return sum(
@@ -29,14 +55,16 @@ class Model:
 
     def fits(self, scopes, estimate, now):
         return all(
-            self.window(scope, now) < limit
-            and self.window(scope, now) + self.held(scope, now) + estimate <= limit
-            for scope, (limit, _) in BUDGETS.items()
-            if scope in scopes
+            self.window(budget, now) < limit
+            and self.window(budget, now) + self.held(budget[0], now) + estimate <= limit
+            for budget, limit in BUDGETS.items()
+            if budget[0] in scopes
         )
 
     def fits_at(self, scopes, estimate, now):
-        moments = {at + window * SECOND for at, _, _ in self.spend.values() for _, window in BUDGETS.values()}
+        windows = [window for _, window in BUDGETS if isinstance(window, int)]
+        moments = {at + window * SECOND for at, _, _ in self.spend.values() for window in windows}
+        moments |= {start("day", now) + days * DAY for days in range(1, 33)}
         moments |= {hold["until"] for hold in self.holds.values()}
         return next((at for at in sorted(moments) if at > now and self.fits(scopes, estimate, at)), None)
 
@@ -45,9 +73,11 @@ class Model:
 def test_the_books_balance_and_the_window_equals_a_naive_sum(towline, seed):
     chance, model = random.Random(seed), Model()
     towline.clock.freeze()
-    for scope, (limit, window) in BUDGETS.items():
-        towline.admin("budgets.set", scope=scope, limit_usd=str(limit), window_seconds=window)
-    open_tasks = {}
+    # So that the calendar's periods end at the same steps on every day that this runs.
+    towline.advance((to_micros(datetime(2040, 1, 30, 20, tzinfo=UTC)) - towline.clock()) // SECOND)
+    for budget, limit in BUDGETS.items():
+        towline.admin("budgets.set", **named(budget), limit_usd=str(limit))
+    open_tasks, halts = {}, 0
 
     def new_agent(name):
         """A new identity each time, so that no call extends an earlier claim."""
@@ -55,11 +85,11 @@ def test_the_books_balance_and_the_window_equals_a_naive_sum(towline, seed):
         return towline.agent(name, project=project), {"fleet", f"agent:{name}", f"project:{project}"}
 
     reporters = {name: new_agent(name) for name in "ab"}
-    for step in range(110):
+    for number in range(110):
         now, action, name = towline.clock(), chance.random(), chance.choice("ab")
         live = [task_id for task_id, hold in model.holds.items() if hold["until"] > now]
         if action < 0.4:
-            key, usd = f"{name}{chance.randrange(step + 1)}", Decimal(chance.randrange(1, 1_500)) / 100
+            key, usd = f"{name}{chance.randrange(number + 1)}", Decimal(chance.randrange(1, 1_500)) / 100
             at = now - round(chance.choice((0, 0, *SPANS)) * chance.choice((1, chance.random())) * SECOND)
             mine = [task_id for task_id in live if f"agent:{name}" in model.holds[task_id]["scopes"]]
             task_id = mine[0] if mine and key not in model.spend else None
@@ -105,10 +135,18 @@ def test_the_books_balance_and_the_window_equals_a_naive_sum(towline, seed):
             if chance.random() < 0.2:
                 towline.tick()
 
-        now, scope = towline.clock(), chance.choice(list(BUDGETS))
-        standing = status(towline, scope)
-        assert Decimal(standing["spent_usd"]) == model.window(scope, now)
-        assert Decimal(standing["held_usd"]) == model.held(scope, now)
+        now, budget = towline.clock(), chance.choice(list(BUDGETS))
+        for task_id, hold in list(model.holds.items()):
+            if hold["until"] > now:
+                is_halted = step(towline, open_tasks[task_id]).action == "halt"
+                assert is_halted == model.must_halt(hold["scopes"], now)
+                if is_halted:
+                    assert towline.admin("tasks.get", task_id=task_id)["state"] == "halted"
+                    del model.holds[task_id]
+                    halts += 1
+        standing = towline.admin("budgets.status", **named(budget))
+        assert Decimal(standing["spent_usd"]) == model.window(budget, now)
+        assert Decimal(standing["held_usd"]) == model.held(budget[0], now)
         moments = [now, *(at + chance.choice((0, 1)) for at, _, _ in model.spend.values())]
         since, until = sorted(chance.choices(moments, k=2))
         period = {"since": to_datetime(since).isoformat(), "until": to_datetime(until).isoformat()}
@@ -118,4 +156,5 @@ def test_the_books_balance_and_the_window_equals_a_naive_sum(towline, seed):
         assert sum(Decimal(row["usd"]) for row in report["rows"] if row["key"] == "a") == model.spent(
             "agent:a", since, until
         )
+    assert halts
     assert assert_balanced(towline)["spend"] == model.spent("fleet", 0)
