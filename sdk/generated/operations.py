@@ -520,8 +520,8 @@ class Schedules(Group[Driver]):
         time_zone: str | None = None,
         channel: str | None = None,
     ) -> Flow[t.QuerySchedule | t.NeedsClarification | t.QueryRejected | t.QueryError]:
-        """Post a question's answer daily, weekly or monthly. It runs under your policy and that of its
-        channel."""
+        """Post a question's answer daily, weekly or monthly. It runs under your policy and its
+        channel's."""
         return self.request(
             "schedules.add",
             {

@@ -93,6 +93,7 @@ def test_the_books_balance_and_the_window_equals_a_naive_sum(towline, seed):
             at = now - round(chance.choice((0, 0, *SPANS)) * chance.choice((1, chance.random())) * SECOND)
             mine = [task_id for task_id in live if f"agent:{name}" in model.holds[task_id]["scopes"]]
             task_id = mine[0] if mine and key not in model.spend else None
+            usd *= chance.choice((1, 5)) if task_id else 1
             agent, scopes = reporters[name]
             if key in model.spend:
                 usd = min(usd, model.spend[key][1]) if model.spend[key][2] >= {"task"} else usd

@@ -1677,7 +1677,7 @@ export interface Operations {
   "query.result": { input: FetchResult; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
   /** Answer a quantitative question exactly, instead of calculating it yourself. A query: {"spec": {"source": "sales", "metric": "revenue", "aggregation": "sum", "group_by": "region"}}. A computation: {"spec": {"module": "finance", "function": "irr", "args": [[-100, 60, 60]]}}. At most 25 of total_rows are shown; offset gets the next. If status is needs_clarification, choose a candidate or ask the user. Quote replay_hash with a figure, so that others can verify it. */
   "query.run": { input: QueryRequest; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
-  /** Post a question's answer daily, weekly or monthly. It runs under your policy and that of its channel. */
+  /** Post a question's answer daily, weekly or monthly. It runs under your policy and its channel's. */
   "schedules.add": { input: AddSchedule; output: QuerySchedule | NeedsClarification | QueryRejected | QueryError };
   /** List your scheduled questions. Operators see everyone's. */
   "schedules.list": { input: Nothing; output: QuerySchedules };

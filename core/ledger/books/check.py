@@ -191,11 +191,9 @@ def _disagreements(tx: Tx) -> Iterator[str]:
     windows = {(FLEET, Window()), *((budget.scope, window_of(budget)) for budget in tx.all(_BUDGETS))}
     for scope, window in windows:
         dimension, key = split(sums.series_of(scope))
-        within = sums.bounds([sums.Span(0, window.start(tx, tx.now), sums.FOREVER)])
-        journal, gate = (
-            counted(tx, tx.one(_plain_sum(dimension), key=key, **within)),
-            spent_in(tx, scope, window),
-        )
+        spans = (sums.bounds([sums.Span(0, *each)]) for each in window.stretches(tx, tx.now))
+        journal = sum(counted(tx, tx.one(_plain_sum(dimension), key=key, **span)) for span in spans)
+        gate = spent_in(tx, scope, window)
         if journal != gate:
             yield (
                 f"For {scope_words(scope)} the gate counts ${format_usd(to_usd(gate))}, "

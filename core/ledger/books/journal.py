@@ -106,14 +106,15 @@ def _enrol(tx: Tx, named: Iterable[Party]) -> None:
 
 def _count_volume(tx: Tx, volume: int) -> None:
     token_id = tx.caller.token_id or 0
-    so_far = tx.first(_VOLUME, token_id=token_id)
     everyone = tx.counter("ledger_volume") + volume
+    # No token has booked more than all have, so its own total is seldom needed.
+    so_far = tx.first(_VOLUME, token_id=token_id) if everyone > MAX_TOKEN_VOLUME else None
     if (so_far.volume if so_far else 0) + volume > MAX_TOKEN_VOLUME or everyone > MAX_VOLUME:
         raise TooLarge(
             f"This is past the limit of ${MAX_TOKEN_VOLUME // 10**9:,} booked by one token, or "
             f"${MAX_VOLUME // 10**9:,} by all. Check what the token reports, and replace it."
         )
-    tx.run(_ADD_VOLUME, token_id=token_id, volume=volume)
+    tx.send(_ADD_VOLUME, token_id=token_id, volume=volume)
     tx.set_counter("ledger_volume", everyone)
 
 

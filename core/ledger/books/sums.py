@@ -115,7 +115,7 @@ class Span(NamedTuple):
 def kept_since(tx: Tx, dimension: str, size: int) -> int:
     """From when on the slots of a size are complete."""
     kept_for = KEPT_FOR[dimension].get(size)
-    return (tx.now - kept_for) // HOUR * HOUR if kept_for else 0
+    return (tx.highest_trusted_now - kept_for) // HOUR * HOUR if kept_for else 0
 
 
 def sizes(dimension: str) -> tuple[int, ...]:

@@ -81,7 +81,8 @@ def counted(tx: Tx, totals: sums.Measures | sums.Slot | sums.Group) -> int:
 
 def spent_in(tx: Tx, scope: str, window: Window, at: int | None = None) -> int:
     """What the window holds now, or will still hold at a later time."""
-    return counted(tx, sums.totals(tx, sums.series_of(scope), window.start(tx, at or tx.now)))
+    series = sums.series_of(scope)
+    return sum(counted(tx, sums.totals(tx, series, *each)) for each in window.stretches(tx, at or tx.now))
 
 
 def burn_per_hour(tx: Tx, scope: str) -> int:
@@ -206,7 +207,7 @@ class Balance:
             tx, sums.series_of(scope), window.start(tx, tx.now), excess, lambda row: counted(tx, row)
         )
         assert last is not None, "the window holds less than its total"
-        return max(begins[stage], window.leaves_at(tx, last))
+        return max(begins[stage], window.leaves_at(tx, min(last, tx.now) if tx.clock_was_ahead else last))
 
 
 def last_to_resume(balances: list[Balance]) -> int | None:

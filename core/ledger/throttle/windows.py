@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from towline.core.base.clock import SECOND, to_datetime
 from towline.core.base.units import spell_window
+from towline.core.ledger.books.sums import FOREVER
 from towline.core.ledger.calendar import CalendarPeriod, day_start, first_day
 from towline.core.ledger.config import LedgerConfig
 from towline.core.store.transaction import Tx
@@ -29,6 +30,14 @@ class Window(NamedTuple):
         if self.period is None:
             return window_start(at, self.seconds)
         return _midnight(tx, first_day(_date(tx, at), self.period))
+
+    def stretches(self, tx: Tx, at: int) -> list[tuple[int, int]]:
+        """The dates of the spend that counts at a time, each as from and up to."""
+        start = self.start(tx, at)
+        if not tx.clock_was_ahead:
+            return [(start, FOREVER)]
+        # What was booked while the clock was ahead is dated in the future, and leaves after one window too.
+        return [(start, tx.now + 1), (max(start + tx.clock_was_ahead, tx.now + 1), FOREVER)]
 
     def leaves_at(self, tx: Tx, spent_at: int) -> int:
         """When spend stops counting."""
