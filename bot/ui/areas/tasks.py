@@ -146,7 +146,7 @@ async def list_tasks(interaction: Interaction, parser: Parser) -> Reply:
         "task take 12 [2h]": "do it yourself, then `task done #12 [RESULT]` or `task fail #12 [REASON]`",
     },
 )
-async def task(interaction: Interaction, parser: Parser) -> Reply:
+async def task(interaction: Interaction, parser: Parser) -> Reply | None:
     if _LIST.fullmatch(parser.left):
         parser.accept("list")
         return await list_tasks(interaction, parser)
