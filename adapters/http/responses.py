@@ -3,6 +3,7 @@
 from aiohttp import web
 from pydantic_core import to_json
 
+from towline.adapters.http.connections import note_token
 from towline.core.base import errors
 from towline.core.base.caller import Caller
 from towline.core.dispatch.dispatcher import Dispatcher
@@ -25,7 +26,9 @@ def bearer(request: web.BaseRequest) -> str | None:
 
 
 async def caller_of(dispatcher: Dispatcher, request: web.BaseRequest) -> Caller:
-    return await dispatcher.authenticate(bearer(request), request.headers.get("Towline-Agent"))
+    caller = await dispatcher.authenticate(bearer(request), request.headers.get("Towline-Agent"))
+    note_token(request)
+    return caller
 
 
 def json_bytes(body: bytes, status: int = 200) -> web.Response:

@@ -23,11 +23,13 @@ def command(data_dir: Path | None, host: str | None, port: int | None, config_pa
 
     import uvloop
 
+    from towline.adapters.http.connections import raise_file_limit
     from towline.cli import logs
     from towline.cli.server.startup import running
 
     # Also for what libraries and the query engine write.
     os.umask(0o077)
+    raise_file_limit()
     settings, config = load_settings(data_dir, host=host, port=port), load_config(config_path)
     logs.configure(secrets=settings.secrets())
 

@@ -1,15 +1,18 @@
 """Starts and stops a server."""
 
+import asyncio
 import os
 import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
 
 from towline.adapters.http.body import MAX_BODY_BYTES
+from towline.adapters.http.connections import Connection, Connections
 from towline.adapters.http.guard import guard
 from towline.cli.server.parts import Server, add_parts
 from towline.core.app import open_store
@@ -34,23 +37,21 @@ async def running(settings: Settings, config: Config, clock: Clock | None = None
         except OSError as error:
             raise CannotStart(f"Cannot use the data folder {settings.data_dir}: {error.strerror}.") from None
         listener = parts.enter_context(_listen(settings))
-        dispatcher = Dispatcher(store, admin_token)
+        connections = Connections()
+        dispatcher = Dispatcher(store, admin_token, connections.room_for_waiters)
         app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[guard(settings)])
         server = Server(settings, dispatcher, app, _local_url(listener), admin_token, parts)
         await add_parts(server)
         # Cancelling a handler is how a waiter that hangs up leaves its queue.
-        runner = web.AppRunner(
-            app,
-            access_log=None,
-            auto_decompress=False,
-            handler_cancellation=True,
-            shutdown_timeout=DRAIN_SECONDS,
-        )
+        runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=DRAIN_SECONDS)
         await runner.setup()
         parts.push_async_callback(runner.cleanup)
         parts.callback(dispatcher.stop_waiting)
         parts.callback(store.hurry)
-        await web.SockSite(runner, listener, backlog=1024).start()
+        assert runner.server
+        connect = partial(Connection, runner.server, connections)
+        accepting = await asyncio.get_running_loop().create_server(connect, sock=listener, backlog=1024)
+        parts.callback(accepting.close)
         yield server
 
 

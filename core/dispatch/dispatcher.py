@@ -36,10 +36,10 @@ LATE_WRITE_SECONDS = 1
 
 
 class Dispatcher:
-    def __init__(self, store: Store, admin_token: str) -> None:
+    def __init__(self, store: Store, admin_token: str, room_for_waiters: int) -> None:
         self.store = store
         self.authenticate = Authenticator(store, admin_token)
-        self.traffic = Traffic(store.config[LimitsConfig].limits)
+        self.traffic = Traffic(store.config[LimitsConfig].limits, room_for_waiters)
         self.observers: list[Callable[[str, object, float], None]] = []
         """Told of each finished call: the operation's name, its output or error, and its seconds."""
         self._presence = Presence(store)

@@ -4,14 +4,25 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import structlog
+
 from towline.core.base.caller import Caller
 from towline.core.base.errors import RateLimited, Unavailable
 from towline.core.store.backlog import Quota, QuotaKey, quota_key
 from towline.core.store.config import Limits
 
+log = structlog.get_logger()
+
 
 class Traffic:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, room_for_waiters: int) -> None:
+        if room_for_waiters < limits.waiters:
+            log.warning(
+                "The limit of open files leaves room for fewer waiting calls than limits.waiters. "
+                "Raise it with `ulimit -Hn`, or systemd's LimitNOFILE",
+                room=room_for_waiters,
+            )
+            limits = limits.model_copy(update={"waiters": room_for_waiters})
         self._limits = limits
         self._second = 0
         self._this_second: dict[str, int] = {}

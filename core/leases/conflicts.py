@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, or_, select
 
+from towline.core.leases.many_files import NearFiles
 from towline.core.leases.nearby import Nearby
 from towline.core.leases.resources import Comparer
 from towline.core.leases.rows import LeaseRow
@@ -97,10 +98,38 @@ class ConflictFinder:
     def around(self, request: Request) -> list[LeaseRow]:
         """The rows that overlap a request. Once a lease is found to be in its way, some may be left out."""
         if (key := request.neighbourhood) not in self._around:
-            self._around[key] = [
-                row for each in request.resources for row in self._overlapping(request, each)
-            ]
+            if (
+                request.files
+                and len(request.resources) > 1
+                and request.place == NO_PLACE
+                and not self._tx.wait
+            ):
+                found = list(self._around_files(request).values())
+            else:
+                found = [self._overlapping(request, each) for each in request.resources]
+            self._around[key] = [row for rows in found for row in rows]
         return self._around[key]
+
+    def expect_each_file(self, request: Request) -> None:
+        """Prepare for a request's files to be decided one by one. Granting one file never affects another."""
+        for file, rows in self._around_files(request).items():
+            self._around[replace(request, resources=(file,)).neighbourhood] = rows
+
+    def _around_files(self, request: Request) -> dict[str, list[LeaseRow]]:
+        """For a newcomer that does not wait."""
+        near = NearFiles(self._tx, list(request.resources), self._comparer)
+        rows, named = near.rows, set(request.resources)
+        if nobody_waits := not any(row.ticket for row in rows):
+            # The queue's rules need all the rows. Otherwise only obstacles matter, and what may be renewed.
+            rows = [row for row in rows if row.resource in named or request.conflicts_with(row)]
+        found: dict[str, list[LeaseRow]] = {}
+        for file, overlapping in near.overlapping(rows):
+            found[file] = []
+            for row in overlapping:
+                found[file].append(row)
+                if nobody_waits and row.holder != request.requester.holder and request.conflicts_with(row):
+                    break
+        return found
 
     def _overlapping(self, request: Request, resource: str) -> list[LeaseRow]:
         tx, overlap = self._tx, self._comparer.overlap

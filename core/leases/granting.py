@@ -1,22 +1,23 @@
 """Deciding a request: grant it, renew what is already held, queue it or refuse it."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sqlalchemy import bindparam, insert, update
+from sqlalchemy import bindparam, insert, select, update
 
 from towline.core.base.clock import MINUTE, SECOND, to_datetime
 from towline.core.base.errors import RateLimited
 from towline.core.leases import queue
 from towline.core.leases.config import LeasesConfig
 from towline.core.leases.conflicts import ConflictFinder, Holder, Request, is_lease, place_in_queue
-from towline.core.leases.models import Acquire, Granted, LeaseHeld
+from towline.core.leases.models import Acquire, Granted, LeaseHeld, LeaseInfo
 from towline.core.leases.nearby import index_columns
 from towline.core.leases.priority import turn_of_newcomer
 from towline.core.leases.resources import Comparer, normalise
 from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
-from towline.core.leases.wording import refusal
+from towline.core.leases.wording import lease_info, refusal
 from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
 
@@ -25,20 +26,41 @@ PERSON_TTL = 30 * MINUTE
 
 _c = leases.c
 _ADD = Sql(insert(leases))
-_EXTEND = Query(
+_EXTEND = Sql(
     update(leases)
     .where(_c.id == bindparam("lease_id"), is_lease)
     .values(ttl=bindparam("ttl"), expires_at=bindparam("until"), reason=bindparam("reason"))
-    .returning(_c.resource),
-    str,
 )
+_RESOURCES = Query(select(_c.resource).where(_c.id == bindparam("lease_id")), str)
 
 
-def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
-    names = {normalise(name, args.files) for name in args.resources or [args.resource or ""]}
+def _request(tx: Tx, args: Acquire, resources: Sequence[str] = ()) -> Request:
+    names = {normalise(name, args.files) for name in resources or args.resources or [args.resource or ""]}
     requester = Holder(tx.caller.id, args.owner)
-    request = Request(requester, tuple(sorted(names)), args.files, args.mode, args.automatic)
-    finder = ConflictFinder(tx)
+    return Request(requester, tuple(sorted(names)), args.files, args.mode, args.automatic)
+
+
+def in_the_way(tx: Tx, args: Acquire, resources: Sequence[str] = ()) -> list[LeaseInfo]:
+    """Leases for which the request, or one like it for `resources`, would be refused. It only reads."""
+    return list(map(lease_info, dict.fromkeys(ConflictFinder(tx).holders(_request(tx, args, resources)))))
+
+
+def decide_each(
+    tx: Tx, args: Acquire, resources: Sequence[str]
+) -> Iterator[tuple[Acquire, Granted | LeaseHeld]]:
+    """Ask for a lease like `args` on each resource, without waiting. For files it all takes one read."""
+    request, finder = _request(tx, args, resources), None
+    if args.files and len(request.resources) > 1:
+        finder = ConflictFinder(tx)
+        finder.expect_each_file(request)
+    for resource in request.resources:
+        one = args.model_copy(update={"resource": resource, "resources": None})
+        yield one, decide(tx, one, finder)
+
+
+def decide(tx: Tx, args: Acquire, finder: ConflictFinder | None = None) -> Granted | LeaseHeld:
+    request, finder = _request(tx, args), finder or ConflictFinder(tx)
+    requester = request.requester
     if not finder.around(request):
         return _grant(tx, args, request, None)
 
@@ -83,7 +105,8 @@ def decide(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
 
 def extend(tx: Tx, lease: LeaseRow, ttl_seconds: float | None, reason: str | None = None) -> Granted:
     ttl = round(ttl_seconds * SECOND) if ttl_seconds else lease.ttl
-    resources = tx.all(_EXTEND, lease_id=lease.id, ttl=ttl, until=tx.now + ttl, reason=reason or lease.reason)
+    tx.send(_EXTEND, lease_id=lease.id, ttl=ttl, until=tx.now + ttl, reason=reason or lease.reason)
+    resources = tx.all(_RESOURCES, lease_id=lease.id) if lease.size > 1 else [lease.resource]
     if tx.now + ttl < lease.expires_at:
         tx.wake(queue.topic(lease.id))
     return _granted(tx, lease.id, ttl, sorted(resources), renewed=True)

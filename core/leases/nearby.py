@@ -45,10 +45,7 @@ class Nearby:
     def __call__(self, tx: Tx, resource: str, files: bool, /, **parameters: object) -> list[LeaseRow]:
         """With the conditions' parameters, and `most`, the number of rows to stop at."""
         anchor = anchor_of(resource, files)
-        above = _ancestors(anchor) if anchor else []
-        # Only a glob such as `gpu:*` is anchored inside a segment, and none further in than the counter says.
-        above += [anchor[:end] for end in range(1, min(len(anchor), tx.counter(_LONGEST_STEM) + 1))]
-        parameters.update(anchor=anchor, anchor_end=anchor + LAST_CHARACTER, above=above)
+        parameters.update(anchor=anchor, anchor_end=anchor + LAST_CHARACTER, above=anchors_above(tx, anchor))
         if is_glob(resource, files):
             return tx.all(self._for_glob, **parameters, **_sieve(resource))
         return tx.all(self._for_path, **parameters)
@@ -68,6 +65,13 @@ def index_columns(tx: Tx, resource: str, files: bool) -> dict[str, object]:
     if not anchor.endswith("/") and len(anchor) > tx.counter(_LONGEST_STEM):
         tx.set_counter(_LONGEST_STEM, len(anchor))
     return {"anchor": anchor, "depth": anchor.count("/"), "leaf": is_file(resource, files)}
+
+
+def anchors_above(tx: Tx, anchor: str) -> list[str]:
+    """The shorter anchors under which a row that overlaps it may be stored."""
+    above = _ancestors(anchor) if anchor else []
+    # Only a glob such as `gpu:*` is anchored inside a segment, and none further in than the counter says.
+    return above + [anchor[:end] for end in range(1, min(len(anchor), tx.counter(_LONGEST_STEM) + 1))]
 
 
 def _ancestors(anchor: str) -> list[str]:

@@ -37,6 +37,9 @@ from towline.core.registry import read, write
 from towline.core.store.sql import Query, one_of
 from towline.core.store.transaction import Tx
 
+LIST_ALLOWANCES = 20
+"""A list holds up no other call, so it may compare this many times as much as a decision."""
+
 _c = leases.c
 _this = _c.id == bindparam("lease_id")
 _LEASE = Query(select(leases).where(_this, _c.position == 0, *held), LeaseRow)
@@ -159,7 +162,7 @@ def list_leases(tx: Tx, args: ListLeases) -> Leases:
         page = tx.all(_LEASES, limit=args.limit, offset=args.offset, **chosen)
         total, waiters = tx.one(_COUNT, **chosen), tx.all(_WAITERS, **chosen)
     else:
-        resource, overlap = normalise(args.resource), Comparer().overlap
+        resource, overlap = normalise(args.resource), Comparer(LIST_ALLOWANCES).overlap
         rows = _LISTED_NEAR(tx, resource, False, most=2**62, **chosen)
         rows = [row for row in rows if overlap(resource, False, row.resource, row.files)]
         found = sorted((row for row in rows if not row.ticket), key=lambda row: (row.anchor, row.id))

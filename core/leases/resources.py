@@ -13,6 +13,8 @@ MAX_RESOURCE_BYTES = 1_024
 MAX_DEPTH = 64
 MAX_WILDCARDS = 16
 MAX_STEPS = 2_000_000
+STEPS_PER_RUN = 15
+"""Beginning to compare two runs takes as long as this many of their items do."""
 
 LAST_CHARACTER = "\U0010ffff"
 """Sorts after every character that a resource may hold."""
@@ -91,6 +93,12 @@ def literal_start(glob: str) -> str:
     return _WILDCARD.split(glob, maxsplit=1)[0]
 
 
+def literal_pieces(glob: str) -> list[str]:
+    """What every path that it covers must contain, beyond its start. The longest come first."""
+    pieces = {piece.strip("/") for piece in _WILDCARD.split(glob)[1:]}
+    return sorted(pieces, key=len, reverse=True)
+
+
 def looks_like_file(path: str) -> bool:
     return "." in path and _FILE_ENDING.search(path) is not None
 
@@ -103,8 +111,16 @@ def is_file(resource: str, files: bool) -> bool:
 class Comparer:
     """Compares resources for one decision, within a bound on the work."""
 
-    def __init__(self) -> None:
-        self._steps = 0
+    def __init__(self, allowances: int = 1) -> None:
+        self._steps, self._most = 0, allowances * MAX_STEPS
+
+    def spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > self._most:
+            raise Invalid(
+                f"Comparing this with the leases near it takes over the limit of {self._most:,} steps. "
+                "Name a deeper directory or fewer resources, or use a simpler glob."
+            )
 
     def overlap(self, a: str, a_files: bool, b: str, b_files: bool) -> bool:
         """Whether some path is covered by both."""
@@ -119,12 +135,7 @@ class Comparer:
         """Whether one sequence fits both patterns. Each is runs of items with a free gap between runs."""
 
         def align(x: Sequence[T], y: Sequence[T]) -> bool:
-            self._steps += min(len(x), len(y))
-            if self._steps > MAX_STEPS:
-                raise Invalid(
-                    f"Comparing this with the leases near it takes over the limit of {MAX_STEPS:,} steps. "
-                    "Name a deeper directory, or use a simpler glob."
-                )
+            self.spend(STEPS_PER_RUN + min(len(x), len(y)))
             return all(map(agree, x, y))
 
         if len(a) < len(b):

@@ -57,10 +57,10 @@ def follow(tx: Tx, jump: int) -> None:
         _step_back(tx, -jump)
         return
     tx.set_counter(DOUBTED, tx.counter(DOUBTED) + jump)
+    tx.set_counter(AHEAD, max(0, tx.counter(AHEAD) - jump))
     if (step := tx.counter(LAST_STEP_BACK)) and abs(jump - step) <= JUMP:
         # The step back was the mistake, and this undoes it.
         _move_deadlines(tx, step, later_than=0)
-        tx.set_counter(AHEAD, tx.counter(AHEAD) - step)
         tx.set_counter(LAST_STEP_BACK, 0)
 
 
@@ -112,9 +112,9 @@ def witness(tx: Tx) -> None:
         tx.set_counter(DOUBTED, still_doubted)
         tx.set_counter(_ON_TRIAL, still_doubted)
         tx.set_counter(TRIAL_ENDS, tx.now + TRIAL)
-    if tx.counter(AHEAD) and tx.now > tx.counter(LEFT_AT) + tx.counter(AHEAD):
-        tx.set_counter(AHEAD, 0)
-        tx.set_counter(LAST_STEP_BACK, 0)
+    if tx.counter(LEFT_AT) and tx.now > tx.counter(LEFT_AT) + tx.counter(AHEAD):
+        for name in (AHEAD, LEFT_AT, LAST_STEP_BACK):
+            tx.set_counter(name, 0)
 
 
 def report(jump: int) -> None:

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 
 from tests.faults.clients import RAISE_USD, SCOPE
 from towline.adapters.sandbox.workspace import TEAM_CHANNEL
+from towline.core.base.clock import SECOND
 
 CHECKS = {}
 
@@ -56,6 +57,13 @@ def no_write_lost_or_doubled(fleet):
         yield f"lease {lease_id} is missing"
 
 
+def _outlasted_by_a_step_back(fleet, first, second):
+    """Dates from before and after a step back cannot be compared, so the time between them is added up."""
+    steps = [step / SECOND for at, step in fleet.rig.clock_steps if first.sent <= at <= second.heard + 0.1]
+    passed = second.heard - first.sent + sum(step for step in steps if step > 0)
+    return min(steps, default=0) < 0 and passed >= first.answer["ttl_seconds"]
+
+
 @check
 def no_overlapping_holders(fleet):
     """A lease comes only after its forerunner's holder let go, or after the expiry that holder was told."""
@@ -67,6 +75,7 @@ def no_overlapping_holders(fleet):
         for first, second in pairwise(sorted(grants, key=lambda grant: grant.answer["lease_id"])):
             ends, next_ends = (datetime.fromisoformat(each.answer["expires_at"]) for each in (first, second))
             expired = next_ends - timedelta(seconds=second.answer["ttl_seconds"]) >= ends
+            expired = expired or _outlasted_by_a_step_back(fleet, first, second)
             if not expired and second.heard < let_go.get(first.answer["lease_id"], float("inf")):
                 yield f"{first.client} and {second.client} both held {resource}: {second.answer['lease_id']}"
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import OperationalError
 
-from towline.core.base.clock import SECOND
+from towline.core.base.clock import DAY, HOUR, SECOND
 
 ANYWHERE, ON_POSTGRES = {}, {}
 OTHER_BACKENDS = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
@@ -46,16 +46,25 @@ def disk_full(rig, random):
 
 @fault(ANYWHERE)
 def clock_forward(rig, random):
-    rig.clock_offset[0] += random.randint(1, 120) * SECOND
+    rig.move_clock(random.randint(1, 120) * SECOND)
     yield
 
 
 @fault(ANYWHERE)
 def clock_back(rig, random):
     step = random.randint(1, 3_600) * SECOND
-    rig.clock_offset[0] -= step
+    rig.move_clock(-step)
     yield
-    rig.clock_offset[0] += step
+    rig.move_clock(step)
+
+
+@fault(ANYWHERE)
+def clock_wrong_by_days(rig, random):
+    """For longer than an idempotency key is kept, but not than the budget's window or a task's claim."""
+    step = random.choice([-1, 1]) * random.randint(DAY + HOUR, 2 * DAY)
+    rig.move_clock(step)
+    yield
+    rig.move_clock(-step)
 
 
 @fault(ANYWHERE)
@@ -93,6 +102,19 @@ def slack_absent(rig, random):
     rig.slack.go_down()
     yield
     rig.slack.heal()
+
+
+@fault(ON_POSTGRES)
+def postgres_failed_over(rig, random):
+    rig.fail_over()
+    yield
+
+
+@fault(ON_POSTGRES)
+def database_far_away(rig, random):
+    rig.line.delay_seconds = random.choice([0.001, 0.002, 0.02])
+    yield
+    rig.line.delay_seconds = 0
 
 
 @fault(ON_POSTGRES)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 class Relay:
     def __init__(self, target_port):
-        self._target = ("127.0.0.1", target_port)
+        self.target_port = target_port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._lines = set()
@@ -25,7 +25,7 @@ class Relay:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def url(self, direct):
-        return direct.replace(f":{self._target[1]}/", f":{self.port}/")
+        return direct.replace(f":{self.target_port}/", f":{self.port}/")
 
     def cut(self):
         for line in self._lines.copy():
@@ -47,7 +47,7 @@ class Relay:
                 threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
 
     def _serve(self, near):
-        with suppress(OSError), near, socket.create_connection(self._target) as far:
+        with suppress(OSError), near, socket.create_connection(("127.0.0.1", self.target_port)) as far:
             self._lines.add(near)
             asking = threading.Thread(target=self._pump, args=[near, far, False], daemon=True)
             asking.start()

@@ -47,11 +47,7 @@ class Replica:
         self._rig = rig
         self.data_dir = rig.folder / f"data-{number}"
         self.log = rig.folder / f"server-{number}.log"
-        # Bound and never listening, this keeps the port from other programs while the server is dead.
-        reserved = rig.stack.enter_context(socket.socket())
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reserved.bind(("127.0.0.1", 0))
-        self.port = reserved.getsockname()[1]
+        self.port = rig.reserve_port()
         self.door = rig.stack.enter_context(closing(Relay(self.port)))
         self.environment = rig.environment.copy()
         self.process = None
@@ -87,6 +83,8 @@ class Rig:
     def __init__(self, database, folder):
         self.folder, self._kind = folder, database
         self.stack = ExitStack()
+        self.clock_steps = []
+        """When the clock was moved, by the harness's own, and by how many microseconds."""
         self.without = None
         """The guard that servers started from now on lack."""
 
@@ -109,17 +107,43 @@ class Rig:
         self.environment = own | self.slack.environment()
         self.cluster = None
         if self._kind == "postgres":
-            self.cluster = Cluster(durable=True)
-            self.stack.callback(self.cluster.remove)
-            self.url = self.cluster.url(self.cluster.create_database())
+            ports = self.reserve_port(), self.reserve_port()
+            self.cluster, self._spare_port = Cluster(durable=True, port=ports[0]), ports[1]
+            self.stack.callback(lambda: self.cluster.remove())
+            name = self.cluster.create_database()
+            self.url = f"postgresql://towline@127.0.0.1:{ports[0]},127.0.0.1:{ports[1]}/{name}"
             self.line = self.stack.enter_context(closing(Relay(self.cluster.port)))
             self.environment["TOWLINE_DATABASE_URL"] = self.url
         self.replicas = [Replica(self, number) for number in range(REPLICAS if self.cluster else 1)]
         if self.cluster:
             # Only one replica, because a relay slows every statement.
-            self.replicas[0].environment["TOWLINE_DATABASE_URL"] = self.line.url(self.url)
+            self.replicas[0].environment["TOWLINE_DATABASE_URL"] = self.line.url(self.cluster.url(name))
         self.database = Postgres(self.url) if self.cluster else Sqlite(self.replicas[0].data_dir / FILE_NAME)
         self.start_the_dead()
+
+    def reserve_port(self):
+        """Bound and never listening, a socket keeps the port from other programs while its server is dead."""
+        reserved = self.stack.enter_context(socket.socket())
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        return reserved.getsockname()[1]
+
+    def move_clock(self, step):
+        self.clock_offset[0] += step
+        self.clock_steps.append((time.monotonic(), step))
+
+    def fail_over(self):
+        """Two replicas have both addresses in their URL. For the third, the one address leads elsewhere."""
+        old, self.cluster = (
+            self.cluster,
+            Cluster(durable=True, standby_of=self.cluster, port=self._spare_port),
+        )
+        try:
+            old.wait_for_standby()
+        finally:
+            old.remove()
+        self.cluster.promote()
+        self.line.target_port, self._spare_port = self.cluster.port, old.port
 
     def start_the_dead(self):
         for replica in self.replicas:

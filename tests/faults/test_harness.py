@@ -29,7 +29,7 @@ SEEDS = range(1, 6)
 
 def test_a_short_run_meets_every_fault_and_breaks_no_promise(database, tmp_path):
     require(database == "sqlite" or find_binaries(), "PostgreSQL")
-    report = run(database, tmp_path, kills={"sqlite": 5, "postgres": 15}[database], seed=1)
+    report = run(database, tmp_path, kills={"sqlite": 5, "postgres": 18}[database], seed=1)
     assert report.violations == {}
     assert set(report.faults) == {"kill -9", *(ANYWHERE if database == "sqlite" else FAULTS)}
     assert all(report.traffic[name] for name in ("leases granted", "posts", "spend records", "tasks taken"))

@@ -136,7 +136,7 @@ def test_replicas_follow_a_failover_to_a_promoted_standby(cluster, serve, reques
     request.addfinalizer(primary.remove)
     standby = Cluster(standby_of=primary)
     request.addfinalizer(standby.remove)
-    primary.wait_for_standby(True)
+    primary.wait_for_standby()
     url = f"postgresql://towline@127.0.0.1:{standby.port},127.0.0.1:{primary.port}/postgres"
     first, second = serve(database_url=url), serve(database_url=url)
     holder, other = first.agent("claude"), second.agent("codex")

@@ -60,10 +60,15 @@ class Cluster:
     def promote(self):
         self._run("pg_ctl", "promote", "-w", "-D", "data")
 
-    def wait_for_standby(self, wanted):
-        """Whether a commit is answered only once a standby has it too."""
-        self.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{'*' if wanted else ''}'")
+    def wait_for_standby(self):
+        """From now on a commit is answered only once the standby has it, as it has all the earlier ones."""
+        self.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
         self.execute("SELECT pg_reload_conf()")
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            # The setting takes effect once the checkpointer has read it, which it does before a checkpoint.
+            time.sleep(0.1)
+            connection.execute("CHECKPOINT")
+            connection.execute("COMMENT ON DATABASE postgres IS 'Replicated up to here'")
 
     def url(self, name):
         return f"postgresql://towline@127.0.0.1:{self.port}/{name}"
