@@ -84,7 +84,8 @@ class Connections:
 
 class Connection(web.RequestHandler):
     def __init__(self, server: web.Server, among: Connections) -> None:
-        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, auto_decompress=False)
+        options: dict[str, Any] = {"access_log": None, "auto_decompress": False}
+        super().__init__(server, loop=asyncio.get_running_loop(), **options)
         self.among = among
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

@@ -33,8 +33,14 @@ TRIAL_ENDS = "clock_trial_ends"
 
 # A column or counter that says when something ends or falls due, or since when a state has lasted, has one
 # of these names. The dates of what happened, such as `at` and `created_at`, stay as they were recorded.
-_MOVING_NAMES = ("since", "turn", "held_since", "state_since", "unannounced_since", "waiting_said_at")
-_MOVING_ENDINGS = ("expires_at", "until", "next_at", "due_at", "last_seen_at")
+_MOVING_NAMES = (
+    "since",
+    "turn",
+    "held_since",
+    "state_since",
+    "unannounced_since",
+)
+_MOVING_ENDINGS = ("expires_at", "until", "next_at", "due_at", "last_seen_at", "said_at")
 _MOVING_COUNTERS = ("digest_posted_for", "budget_fault_reported_at", "blocked_summary")
 
 

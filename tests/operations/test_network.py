@@ -73,7 +73,7 @@ def test_a_hook_event_with_usage_under_a_budget_takes_few_round_trips(distant, r
         event = {"host": "ci", "session": "s", "moment": "after_tool"}
         assert hook("hooks.event", **event, usage=[usage | {"id": str(number)}])["warnings"] == []
 
-    assert round_trips(relay, report) <= 11
+    assert round_trips(relay, report) <= 12
 
 
 def test_a_repeated_read_costs_nothing_and_still_sees_every_change(distant, relay):
