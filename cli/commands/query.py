@@ -1,3 +1,4 @@
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,15 @@ def local_options(command: Callable[..., None]) -> Callable[..., None]:
         help="A setting of FILE, such as date_order=dmy, sheet=Sales or types.zip=text.",
     )
     return config(setting(json_option(command)))
+
+
+reading_option = click.option(
+    "--reading",
+    "readings",
+    multiple=True,
+    metavar="CHOICE",
+    help="How to read what a source leaves open, such as sales.date_order=dmy.",
+)
 
 
 class Place:
@@ -74,7 +84,11 @@ def _settings(pairs: tuple[str, ...]) -> Json:
 
 
 def put_question(
-    operation: str, words: tuple[str, ...], config: Path | None, settings: tuple[str, ...]
+    operation: str,
+    words: tuple[str, ...],
+    config: Path | None,
+    settings: tuple[str, ...],
+    readings: tuple[str, ...],
 ) -> tuple[Place, Json]:
     """`words` is a question, perhaps after a file. A question may also be a spec or a request, in JSON."""
     import json
@@ -96,7 +110,8 @@ def put_question(
             "candidates": [],
             "explanation": why,
         }
-    return place, place.ask(operation, request if "spec" in request else {"spec": request})
+    request = request if "spec" in request else {"spec": request}
+    return place, place.ask(operation, request | ({"readings": list(readings)} if readings else {}))
 
 
 def settle(answer: Json, as_json: bool) -> bool:
@@ -105,6 +120,11 @@ def settle(answer: Json, as_json: bool) -> bool:
         print_json(answer)
         if answer["status"] != "ok":
             raise click.exceptions.Exit(1)
+    elif answer.get("about") == "reading":
+        choices = zip(answer["candidates"], answer["labels"], strict=True)
+        lines = [f"{answer['explanation']} For now, ask again with one of these:"]
+        lines += [f"  --reading {shlex.quote(candidate)}  ({label})" for candidate, label in choices]
+        raise click.ClickException("\n".join(map(plain, lines)))
     elif answer["status"] != "ok":
         from pydantic import TypeAdapter
 
@@ -118,10 +138,18 @@ def settle(answer: Json, as_json: bool) -> bool:
 
 @click.command()
 @click.argument("words", nargs=-1, required=True, metavar="[FILE] QUESTION")
-@click.option("--csv", "as_csv", is_flag=True, help="Print the full result as CSV.")
+@click.option(
+    "--csv", "as_csv", is_flag=True, help="Print the full result as CSV, and its notes on standard error."
+)
+@reading_option
 @local_options
 def command(
-    words: tuple[str, ...], as_csv: bool, config: Path | None, settings: tuple[str, ...], as_json: bool
+    words: tuple[str, ...],
+    as_csv: bool,
+    readings: tuple[str, ...],
+    config: Path | None,
+    settings: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Answer a question from a file, or without one from the server.
 
@@ -129,7 +157,7 @@ def command(
     towline query sales.csv 'sum revenue by region'
     towline query 'avg revenue by month from sales where units >= 10'
     """
-    place, answer = put_question("query.run", words, config, settings)
+    place, answer = put_question("query.run", words, config, settings, readings)
     if not settle(answer, as_json) or not settle(answer := place.in_full(answer), as_json):
         return
     from towline.core.query.language.answers import ComputationAnswer, QueryAnswer
@@ -138,6 +166,7 @@ def command(
     full = (QueryAnswer if answer["kind"] == "query" else ComputationAnswer)(**answer)
     if as_csv:
         click.echo(to_csv(full), nl=False)
+        click.echo(plain(full.explanation), err=True)
     else:
         table = as_table(full)
         print_table(table.columns, table.rows, "No rows.")

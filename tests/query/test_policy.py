@@ -107,7 +107,7 @@ def test_a_row_filter_that_does_not_fit_closes_the_source(open_tools, sales):
 def test_a_sources_message_quotes_no_cell_to_a_restricted_caller(open_tools):
     source = "region,day\nwest,01/02/2026\nnorth,03/04/2026\n"
     policy = {"row_filters": {"t": [{"column": "region", "op": "eq", "value": "north"}]}}
-    assert "01/02/2026" in open_tools(t=source).ask("max day")["message"]
+    assert "01/02/2026" in open_tools(t=source).ask("max day")["explanation"]
     assert "01/02/2026" not in open_tools(t=source, policy=policy).ask("max day")["message"]
 
 

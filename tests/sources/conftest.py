@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from towline.core.query.sources.config import SourceConfig
@@ -17,8 +19,13 @@ class Loaded:
     def field(self, name):
         return next(field for field in self.table.fields if field.name == name)
 
+    def doubt(self, name):
+        """What leaves the values of a column open, if anything does."""
+        doubts = (doubt for doubt in self.table.doubts if doubt.kind == "value")
+        return next((doubt for doubt in doubts if doubt.column in (None, name)), None)
+
     def __getitem__(self, name):
-        assert self.field(name).problem is None
+        assert self.field(name).problem is None and self.doubt(name) is None
         rows = self.warehouse.execute(f"SELECT {self.field(name).sql} FROM {self.table.sql} ORDER BY rowid")
         return [value for (value,) in rows]
 
@@ -32,6 +39,7 @@ def source(tmp_path):
         if content is not None:
             config["path"] = tmp_path / f"{len(opened)}-{name}"
             config["path"].write_bytes(content if isinstance(content, bytes) else content.encode())
+            os.utime(config["path"], (1e9, 1e9))  # A file that was saved this moment is waited for.
         opened.append(Loaded(**config))
         return opened[-1]
 

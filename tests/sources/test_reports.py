@@ -17,10 +17,7 @@ def table(text):
     "text",
     [
         "k,v / a,1 / b,2 / c,6 / Total sales,9",
-        "k,v / a,1 / b,2 / c,6 / All regions,9",
-        "k,v / All,9 / a,1 / b,2 / c,6",
         "k;v / a;1 / b;2 / c;6 / Gesamtergebnis;9",
-        "k,v / a,1 / b,2 / c,6 / -----,----- / Total,9 / Average,3",
         "k,v / a,1 / b,2 / c,6 / Total,=SUM(B2:B4) /  / Figures are unaudited / Ask Finance",
         "k,v,price,rate / a,1,10,5% / b,2,20,7% / c,6,30,9% / Total,9,20,7%",
         "k,j,v / E,a,1 / E,b,2 / Total E,,3 / W,c,6 / Total W,,6",
@@ -29,7 +26,6 @@ def table(text):
         "k,v / a,1 / b,2 / c,6 / Report generated on,2026-02-01",
         "k,v / 2026-01-01,1 / 2026-01-02,2 / 2026-01-03,6 / Provisional figures",
         "k,v / a,1 / b,2 / Page 2 / k,v / c,6",
-        "k,v / a,1 / b,2 / c,6 / Total,9 / Count,3 / Max,6",
         # These only sound like totals.
         "k,v / Total,9 / a,1 / All Saints,2 / c,6",
         "k,v / a,1 / Total Wine,2 / c,6 / Total,9",
@@ -54,6 +50,20 @@ def test_rows_that_fit_by_chance_are_kept(source, text):
     assert source(table(text)).table.row_count == 4
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k,v / a,1 / b,2 / c,6 / All regions,9",
+        "k,v / All,9 / a,1 / b,2 / c,6",
+        "k,v / a,1 / b,2 / c,6 / -----,----- / Total,9 / Average,3",
+        "k,v / a,1 / b,2 / c,6 / Total,9 / Count,3 / Max,6",
+    ],
+)
+def test_a_summary_under_another_label_is_left_out_once_that_is_set(source, text):
+    assert "totals=skip" in source(table(text)).doubt("v").choices
+    assert source(table(text), totals="skip")["v"] == [1, 2, 6]
+
+
 def test_a_total_may_be_zero(source):
     assert source(table("k,v / a,5 / b,-5 / Total,0"))["v"] == [5, -5]
 
@@ -73,18 +83,23 @@ def test_a_total_of_rounded_amounts_is_a_total(source):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("k,v / a,1 / b,2 / Subtotal,5 / c,6", "Line 4 looks like a total"),
-        ("k,v / a,10.25 / b,2 / c,6 / Company,18.25", "line 5, holds the sum"),
+        ("k,v / a,1 / b,2 / Subtotal,5 / c,6", "line 4 (`Subtotal`)"),
+        ("k,v / a,10.25 / b,2 / c,6 / Company,18.25", "line 5 (`Company`)"),
         ("k,v / a,5 / b,3 / Total income,8 / c,1 / d,1 / Total costs,2 / Net income,6", "line 8"),
-        ("id,v / 1,5 / 2,6 / ,11", "line 4, holds the sum"),
-        ("k,v / a,1 / b,2 / ,3 / c,4 / d,5 / ,9", "line 7, hold subtotals"),
-        ("k,v / a,1 / b,2 /  / Budget / k,v / a,10", "Another table .* line 5"),
+        ("id,v / 1,5 / 2,6 / ,11", "line 4 (no label)"),
+        ("k,v / a,1 / b,2 / ,3 / c,4 / d,5 / ,9", "line 4 (no label), line 7"),
     ],
 )
 def test_a_doubtful_total_is_named_and_can_be_counted(source, text, words):
-    with pytest.raises(SourceError, match=words):
-        source(table(text))["v"]
+    assert words in source(table(text)).doubt("v").remark.text
     assert source(table(text), footer_rows=0)["v"]
+
+
+def test_a_second_table_is_named_and_can_be_counted(source):
+    text = table("k,v / a,1 / b,2 /  / Budget / k,v / a,10")
+    with pytest.raises(SourceError, match=r"Another table .* line 5"):
+        source(text)["v"]
+    assert source(text, footer_rows=0)["v"]
 
 
 def test_subtotals_are_left_out_above_a_footer_that_is_set(source):
@@ -117,7 +132,7 @@ def test_a_header_of_two_rows_is_joined(source, head):
         ("k;v / a;Fr. 1'200.– / b;Fr. 0.50", [1200, D("0.5")]),
         ('k,v / a,"Rs. 1,20,000" / b,Rs. 5', [120_000, 5]),
         ('k,v / a,="00123" / b,="10001"', ["00123", "10001"]),
-        ("k,v / a,3/15/65 / b,4/20/49", [date(1965, 3, 15), date(2049, 4, 20)]),
+        ("k,v / a,3/15/69 / b,4/20/29", [date(1969, 3, 15), date(2029, 4, 20)]),
         ("k,v / a,5-Sept-26 / b,2026年1月6日", [date(2026, 9, 5), date(2026, 1, 6)]),
         ("k,Order Date / a,46023 / b,46054", [date(2026, 1, 1), date(2026, 2, 1)]),
         ("k,updates / a,46023 / b,46054", [46023, 46054]),
@@ -139,7 +154,7 @@ def test_local_spellings(source, text, values):
     ],
 )
 def test_thousands_and_years_are_not_guessed(source, text, setting, value):
-    assert f"`{next(iter(setting))}`" in source(table(text)).field("v").problem.text
+    assert "{}={}".format(*next(iter(setting.items()))) in source(table(text)).doubt("v").choices
     assert source(table(text), **setting)["v"][0] == value
 
 
@@ -166,7 +181,7 @@ def test_a_failed_lookup_is_missing_and_named(source, tmp_path):
 
 
 def test_a_duration_is_shown_in_hours(source, tmp_path):
-    assert source(path=workbook(tmp_path / "a.xlsx", timedelta(hours=30)))["v"][1] == "30:00:00"
+    assert source(path=workbook(tmp_path / "a.xlsx", timedelta(hours=30)))["v"][1] == 30
 
 
 def test_a_workbook_damaged_inside_says_so(source, tmp_path):

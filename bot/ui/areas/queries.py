@@ -36,6 +36,7 @@ Request = dict[str, Any]
 _VERDICTS = {
     "match": ":white_check_mark: *match*: running it again gives the same result from the same data.",
     "data_changed": ":warning: *data_changed*: the data is no longer what this answer was made from.",
+    "reading_changed": ":warning: *reading_changed*: this answer rests on a guess about the data. Ask again.",
     "mismatch": ":x: *mismatch*: the same data now gives another result. Do not rely on this answer.",
 }
 
@@ -170,8 +171,8 @@ async def _ask_back(interaction: Interaction, request: Request, outcome: Decline
     memo = slack_cache.key_of(asked, interaction.bot.store.estimate_now())
     await interaction.bot.store.write(lambda tx: slack_cache.keep(tx, memo, asked))
     choices = [
-        button(candidate, "query.choose", memo=memo, choice=choice)
-        for choice, candidate in enumerate(outcome.candidates[:MAX_CANDIDATES])
+        button(label, "query.choose", memo=memo, choice=choice)
+        for choice, label in enumerate((outcome.labels or outcome.candidates)[:MAX_CANDIDATES])
     ]
     return said(f"{outcome.explanation} {outcome.question}", actions(*choices))
 

@@ -3,14 +3,15 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from towline.core.base.clock import MINUTE
 from towline.core.base.errors import TowlineError
 from towline.core.query.config import QueryConfig
-from towline.core.query.execution import intents, listing
+from towline.core.query.execution import doubts, intents, listing
 from towline.core.query.execution.bindings import gather
+from towline.core.query.execution.doubts import Trial
 from towline.core.query.execution.execute import Restrictions, data_hash, execute, tables_of
 from towline.core.query.execution.guards import SharedMemory
 from towline.core.query.execution.notes import on_the_result, with_notes
@@ -40,7 +41,7 @@ from towline.core.query.planning.contract import contract_hash
 from towline.core.query.planning.explain import clip, explain
 from towline.core.query.planning.filters import row_restrictions
 from towline.core.query.planning.plan import Invocation, Plan, plans_of
-from towline.core.query.planning.policy import Grant, Principal
+from towline.core.query.planning.policy import Grant, Principal, denied
 from towline.core.query.planning.scope import Scope
 from towline.core.query.sources.built_in import BuiltIn
 from towline.core.query.sources.warehouse import Warehouse
@@ -49,6 +50,11 @@ T = TypeVar("T")
 
 MAX_CACHED_BYTES = 200_000
 """A larger request or answer is not cached."""
+
+_READ_DIFFERENTLY = (
+    "Towline 0.1.0 gave that answer, and misread some totals, headers, labels and dates. "
+    "If the source has not changed, its reading has been corrected: ask again."
+)
 
 log = logging.getLogger(__name__)
 
@@ -80,19 +86,34 @@ class Engine:
         return self._attempt(principal, now, lambda scope: listing.capabilities(scope, asked))
 
     def explain(self, principal: Principal, now: int, request: QueryRequest) -> ExplainOutcome:
-        return self._attempt(principal, now, lambda scope: _preview(scope, intents.resolve(scope, request)))
+        return self._attempt(
+            principal,
+            now,
+            lambda scope: doubts.settle(scope, lambda each: _preview(each, request)).answer,
+            request.readings,
+        )
 
     def run(self, principal: Principal, now: int, request: QueryRequest) -> Ran | Declined:
         return self._attempt(
-            principal, now, lambda scope: self._run(scope, principal, now // MINUTE, request)
+            principal,
+            now,
+            lambda scope: self._run(scope, principal, now // MINUTE, request),
+            request.readings,
         )
 
     def replay(self, principal: Principal, now: int, stored: StoredResult) -> ReplayOutcome:
         return self._attempt(principal, now, lambda scope: self._replay(scope, stored))
 
-    def _attempt(self, principal: Principal, now: int, work: Callable[[Scope], T]) -> T | Declined:
+    def _attempt(
+        self, principal: Principal, now: int, work: Callable[[Scope], T], readings: Sequence[str] = ()
+    ) -> T | Declined:
         try:
-            scope = Scope(self.warehouse, self.built_in, self._config, Grant(self._config, principal), now)
+            grant = Grant(self._config, principal)
+            for source in self.warehouse.names if readings else ():
+                if grant.row_filters(source) and any(each.startswith(f"{source}.") for each in readings):
+                    # Another reading could move rows to the caller's side of a filter.
+                    raise denied("reading")
+            scope = Scope(self.warehouse, self.built_in, self._config, grant, now, readings)
             return self._memory.run(lambda: work(scope))
         except Decline as declined:
             return declined.outcome
@@ -114,19 +135,26 @@ class Engine:
             and all(_version(scope, source) == version for source, version in cached.versions.items())
         ):
             return cached.ran
+        trial = doubts.settle(scope, lambda each: self._try(each, principal, request))
+        ran, scopes = trial.answer, (scope, trial.scope)
+        size = len(key[1]) + len(ran.stored.answer)
+        if not any(each.met_a_bad_source for each in scopes) and size <= MAX_CACHED_BYTES:
+            timed = any(each.read_the_clock for each in scopes)
+            with self._cache_lock:
+                self._cache[key] = _Cached(ran, scope.versions, minute if timed else None)
+                if len(self._cache) > self._config.query.cached_answers:
+                    self._cache.popitem(last=False)
+        return ran
+
+    def _try(self, scope: Scope, principal: Principal, request: QueryRequest) -> Trial[Ran]:
         intent = intents.resolve(scope, request)
         sources = _sources(intent)
         restrictions = row_restrictions(scope, sources)
         full = self._answer(scope, principal, intent, restrictions)
-        stored = StoredResult.of(full, scope.grant.row_rules(sources), principal.channels, restrictions)
-        ran = Ran(truncate(full, len(stored.answer.encode())), stored)
-        if not scope.met_a_bad_source and len(key[1]) + len(stored.answer) <= MAX_CACHED_BYTES:
-            versions = {source: table.sql for source, table in scope.tables.items()}
-            with self._cache_lock:
-                self._cache[key] = _Cached(ran, versions, minute if scope.read_the_clock else None)
-                if len(self._cache) > self._config.query.cached_answers:
-                    self._cache.popitem(last=False)
-        return ran
+        rules = scope.grant.row_rules(sources)
+        stored = StoredResult.of(full, rules, principal.channels, restrictions, scope.readings)
+        result: Any = full.computation_hash if isinstance(full, ComputationAnswer) else _spelt(full)
+        return Trial(scope, intent, Ran(truncate(full, len(stored.answer.encode())), stored), result)
 
     def _outcome(
         self, scope: Scope, intent: Plan | Invocation, restrictions: Restrictions
@@ -195,25 +223,52 @@ class Engine:
         before, intent, restrictions = stored.open(scope.grant)
         sources = _sources(intent)
         verdict = ReplayVerdict(
-            replay="mismatch", replay_hash=before.replay_hash, explanation=explain(intent)
+            replay="data_changed", replay_hash=before.replay_hash, explanation=explain(intent)
         )
-        if (
-            not set(sources) <= set(scope.sources())
-            or data_hash(scope, sources, restrictions) != before.data_hash
-        ):
-            verdict.replay = "data_changed"
-        elif intent["kind"] == "query" or intent["function"] in catalogue.functions():
-            _, outcome_hash, _ = self._outcome(scope, intent, restrictions)
+        if not set(sources) <= set(scope.sources()):
+            return verdict
+
+        def has_the_data(each: Scope) -> bool:
+            return data_hash(each, sources, restrictions) == before.data_hash
+
+        def matches(each: Scope) -> bool:
+            _, outcome_hash, _ = self._outcome(each, intent, restrictions)
             again = hashes.replay_hash(
                 hashes.digest(intent), before.data_hash, outcome_hash, before.contract_hash
             )
-            verdict.replay = "match" if again == before.replay_hash else "mismatch"
+            return again == before.replay_hash
+
+        guessed = stored.readings is None
+        scopes = (
+            doubts.readings_of(scope, sources) if guessed else [scope.with_reading(*stored.readings or ())]
+        )
+        same = next(filter(has_the_data, scopes), None)
+        if same is None:
+            verdict.explanation += f" {_READ_DIFFERENTLY}" * guessed
+        elif (intent["kind"] != "query" and intent["function"] not in catalogue.functions()) or not matches(
+            same
+        ):
+            verdict.replay = "mismatch"
+        else:
+            verdict.replay = "match"
+            if guessed and (doubt := doubts.that_changes(scope, same, intent, matches)):
+                verdict.replay = "reading_changed"
+                verdict.explanation += f" Towline 0.1.0 made a guess that this answer depends on. {doubt}"
         return verdict
+
+
+def _spelt(answer: QueryAnswer) -> list[object]:
+    """The result as a person sees it, to whom 7 and "7" are the same."""
+    return [
+        answer.total_rows,
+        *([cell if cell is None else str(cell) for cell in row] for row in answer.data.rows),
+    ]
 
 
 def _version(scope: Scope, source: str) -> str | None:
     try:
-        return scope.table(source).sql
+        scope.table(source)
+        return scope.versions[source]
     except Decline:
         return None
 
@@ -222,11 +277,12 @@ def _sources(intent: Plan | Invocation) -> list[str]:
     return sorted({source for plan in plans_of(intent) for source in plan["reads"]})
 
 
-def _preview(scope: Scope, intent: Plan | Invocation) -> QueryPreview:
+def _preview(scope: Scope, request: QueryRequest) -> Trial[QueryPreview]:
+    intent = intents.resolve(scope, request)
     restrictions = row_restrictions(scope, _sources(intent))
     for plan in plans_of(intent):
         Statement(plan, tables_of(scope, plan), restrictions)
-    return QueryPreview(
+    preview = QueryPreview(
         kind=intent["kind"],
         explanation=with_notes(scope, intent),
         columns=short_enough([c["name"] for c in intent["columns"]] if intent["kind"] == "query" else [])
@@ -235,6 +291,8 @@ def _preview(scope: Scope, intent: Plan | Invocation) -> QueryPreview:
         preview_hash=hashes.digest({"preview": intent}),
         contract_hash=contract_hash(),
     )
+    # Nothing is run, so only the query itself can find that two readings differ.
+    return Trial(scope, intent, preview, None)
 
 
 def _has_null(value: Any) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from towline.core.base.units import many
 from towline.core.query.execution import coverage
-from towline.core.query.execution.execute import Restrictions
+from towline.core.query.execution.execute import Restrictions, execute, look_up
 from towline.core.query.execution.facts import known_values
 from towline.core.query.language.spec import as_list
 from towline.core.query.planning.explain import clip, explain
@@ -19,6 +20,7 @@ from towline.core.query.planning.plan import (
     plans_of,
 )
 from towline.core.query.planning.scope import Scope
+from towline.core.query.sources.model import NUMBERS
 
 MAX_NEAR_VALUES = 3
 MAX_VALUE_CHARS = 60
@@ -39,6 +41,12 @@ def _on_the_data(scope: Scope, plan: Plan) -> Iterator[str]:
             yield f"Only the rows of {source} that you may see are counted."
         table = scope.table(source)
         yield from (scope.quote(source, note) for note in table.notes if note.column in (None, *names))
+        if chosen := scope.applied.get(source):
+            shown = [choice for choice in chosen if not choice.startswith("types.")]
+            shown += [
+                choice for choice in chosen if choice.rpartition("=")[0].removeprefix("types.") in names
+            ]
+            yield from (f"{source} is read with `{choice}`." for choice in shown)
         if plan["time_zone"] != "UTC":
             for field in table.fields:
                 if field.name in names and field.type == "timestamp" and not field.utc:
@@ -50,6 +58,7 @@ def on_the_result(
 ) -> Iterator[str]:
     yield from coverage.notes(scope, plan, restrictions, rows)
     for part in plans_of(plan):
+        yield from _empty_cells(scope, part, restrictions)
         yield from _absent_values(
             scope, part, restrictions, empty=part is not plan or not any(map(any, rows))
         )
@@ -61,6 +70,22 @@ def on_the_result(
                     pair = f"{_quoted(twin)} and {_quoted(value)}"
                     yield f"Text is compared exactly, so {pair} are separate groups."
                     break
+
+
+def _empty_cells(scope: Scope, plan: Plan, restrictions: Restrictions) -> Iterator[str]:
+    """How many of the chosen rows have no value for a field that is summed or averaged."""
+    measured = (measure.get("of", {}).get("field") for measure in measures_of(plan))
+    table = scope.table(plan["source"])
+    fields = {field.name: field for field in table.fields if field.type in NUMBERS}
+    for name in dict.fromkeys(ref[0] for ref in measured if ref and len(ref) == 1 and ref[0] in fields):
+        if not look_up(scope, table, f"SELECT 1 FROM {table.sql} WHERE {fields[name].sql} IS NULL LIMIT 1"):
+            continue
+        tests: list[Condition] = [{"column": [name], "op": "is_null"}, *filter(None, [plan.get("filter")])]
+        counting: Any = {key: part for key, part in plan.items() if key not in ("having", "top", "offset")}
+        counting["columns"] = [{"name": "rows", "type": "integer", "measure": {"aggregation": "count"}}]
+        counting |= {"filter": {"and": tests}, "order": []}
+        if count := execute(scope, counting, restrictions).rows[0][0]:
+            yield f"{name} has no value in {many(count, 'row')}, which its figures leave out."
 
 
 def _quoted(value: str) -> str:

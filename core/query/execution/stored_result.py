@@ -13,7 +13,7 @@ class StoredResult(NamedTuple):
     answer: str
     """The full answer, as JSON."""
     rows_seen: str
-    """The row filters that it was computed under, as JSON. No caller is shown these."""
+    """The row filters and readings that it was computed under, as JSON. No caller is shown these."""
 
     @classmethod
     def of(
@@ -22,13 +22,20 @@ class StoredResult(NamedTuple):
         rules: list[str],
         channels: Sequence[str] | None,
         restrictions: dict[str, Condition],
+        readings: Sequence[str],
     ) -> "StoredResult":
-        return cls(full.model_dump_json(), json.dumps([rules, channels, restrictions]))
+        return cls(full.model_dump_json(), json.dumps([rules, channels, restrictions, readings]))
+
+    @property
+    def readings(self) -> list[str] | None:
+        """None for an answer of 0.1.0, which guessed where there are now doubts."""
+        _, _, _, *rest = json.loads(self.rows_seen)
+        return rest[0] if rest else None
 
     def open(self, grant: Grant) -> tuple[Executed, Plan | Invocation, dict[str, Condition]]:
         """Declines if anything that it rests on is hidden under `grant`."""
         document: dict[str, Any] = json.loads(self.answer)
-        rules, channels, restrictions = json.loads(self.rows_seen)
+        rules, channels, restrictions, *_ = json.loads(self.rows_seen)
         is_query = document["kind"] == "query"
         intent = document["plan" if is_query else "invocation"]
         grant.check(intent, rules, channels)

@@ -6,7 +6,9 @@ from pydantic import Field
 
 from towline.core.base.models import Output, Refusal
 
-RETRYABLE_CODES = frozenset({"network_error", "timeout", "rate_limited", "service_unavailable"})
+RETRYABLE_CODES = frozenset(
+    {"network_error", "source_changing", "timeout", "rate_limited", "service_unavailable"}
+)
 
 
 class QueryTable(Output):
@@ -71,8 +73,10 @@ class NeedsClarification(Refusal):
     question: str
     candidates: list[str]
     explanation: str
-    about: Literal["source", "field", "aggregation", "time_column", "function"]
-    """What a candidate would settle."""
+    about: Literal["source", "field", "aggregation", "time_column", "function", "reading"]
+    """What a candidate would settle. Add a `reading` to the request's `readings`."""
+    labels: list[str] = Field(default=[])
+    """Each candidate in words, where it is not a name."""
     unclear: str | None = None
     """The name in the spec that the question is about."""
 
@@ -94,7 +98,7 @@ class QueryError(Refusal):
 
 class ReplayVerdict(Output):
     status: Literal["ok"] = "ok"
-    replay: Literal["match", "data_changed", "mismatch"]
+    replay: Literal["match", "data_changed", "reading_changed", "mismatch"]
     replay_hash: str
     explanation: str
     """The plan that was replayed, in plain words."""

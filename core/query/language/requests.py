@@ -50,7 +50,9 @@ def clarified(request: dict[str, Any], about: str, unclear: str | None, candidat
     """The request once `candidate` is chosen. `about` and `unclear` are those of the clarification."""
     request = deepcopy(request)
     body = request["spec"]
-    if about == "function":
+    if about == "reading":
+        request["readings"] = [*request.get("readings", []), candidate]
+    elif about == "function":
         body["module"], _, body["function"] = candidate.rpartition(".")
     elif about == "source":
         for holder in body.get("bindings") or [body]:

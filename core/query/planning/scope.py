@@ -1,6 +1,6 @@
 """One request's view of the data: its caller's grant, its moment, and one version of each table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
@@ -31,13 +31,34 @@ class Scope:
         config: QueryConfig,
         grant: Grant,
         now: int,
+        readings: Sequence[str] = (),
     ) -> None:
+        """`readings` are choices for the sources' doubts, such as `sales.date_order=dmy`."""
         self.warehouse, self.config, self.grant = warehouse, config, grant
         self.built_in = built_in
         self._now = now
         self.tables: dict[str, Table] = {}
+        self.readings = tuple(readings)
+        self.applied: dict[str, tuple[str, ...]] = {}
+        """The choices that each table was read with."""
+        self.ever_applied: set[str] = set()
+        """The readings that some table offered, here or under a further reading."""
+        self.used: set[tuple[str, str]] = set()
+        """Each source and field that a name led to, whether or not a plan came of it."""
+        self._as_configured: dict[str, Table] = {}
         self.read_the_clock = False
         self.met_a_bad_source = False
+
+    def with_reading(self, *more: str) -> "Scope":
+        """The same request and the same versions of the tables, under more choices."""
+        readings = *self.readings, *more
+        other = Scope(self.warehouse, self.built_in, self.config, self.grant, self._now, readings)
+        other._as_configured, other.ever_applied = self._as_configured, self.ever_applied
+        return other
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {source: table.sql for source, table in self._as_configured.items()}
 
     def now(self, zone: str) -> datetime:
         self.read_the_clock = True
@@ -56,11 +77,28 @@ class Scope:
     def table(self, source: str) -> Table:
         if source not in self.tables:
             try:
-                self.tables[source] = self.warehouse.table(source)
+                self.tables[source] = self._read(source)
             except SourceError as error:
                 self.met_a_bad_source = True
                 raise fail(error.code, f"Cannot read {source}. {self.quote(source, error.remark)}") from None
         return self.tables[source]
+
+    def _read(self, source: str) -> Table:
+        """A caller can choose only what a doubt offers. One choice may bring up another doubt."""
+        if source not in self._as_configured:
+            self._as_configured[source] = self.warehouse.table(source)
+        table, chosen = self._as_configured[source], tuple[str, ...]()
+        while offered := [
+            choice
+            for doubt in table.doubts
+            for choice in doubt.choices
+            if f"{source}.{choice}" in self.readings and choice not in chosen
+        ]:
+            chosen = *chosen, offered[0]
+            self.ever_applied.add(f"{source}.{offered[0]}")
+            table = self.warehouse.reread(self._as_configured[source], chosen)
+        self.applied[source] = chosen
+        return table
 
     def quote(self, source: str, remark: Remark) -> str:
         return remark.text if self.grant.may_quote(source, remark.column) else remark.bare
@@ -176,6 +214,7 @@ class Fields:
             self._joins[tuple(step["path"])], source = step, join.to
 
     def _use(self, path: Ref, source: str, field: Field) -> Found:
+        self.scope.used.add((source, field.name))
         if field.problem:
             raise fail("source_ambiguous", f"Cannot read {source}. {self.scope.quote(source, field.problem)}")
         self._reads.setdefault(source, set()).add(field.name)

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from towline.core.query.sources.config import DecimalMark, Reading
 from towline.core.query.sources.engine import Connection, literal
-from towline.core.query.sources.model import FieldType, Remark, shown
+from towline.core.query.sources.model import Doubt, FieldType, Remark, shown
 from towline.core.query.sources.stage import Stage
 
 NOT_FOUND = ("#N/A", "#NV", "#N/D", "#N/B")
@@ -36,11 +36,14 @@ class Typed:
     utc: bool = False
     problem: Remark | None = None
     hint: Remark | None = None
+    unordered: bool = False
+    grain: Literal["day", "month"] | None = None
     notes: list[Remark] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
     complete: bool = False
     """Whether every cell is known to be empty or a value, and none a word for "missing"."""
     proves: str | None = None
-    """The decimal mark or date order that only this reading fits, which settles the file's other columns."""
+    """The decimal mark or date order that only this reading fits, which speaks for the other columns."""
 
 
 @dataclass
@@ -56,7 +59,7 @@ class Either:
     """Readings that all fit and disagree, by the decimal mark or date order that each assumes."""
 
     readings: dict[str, Typed]
-    problem: Remark
+    doubt: Doubt
     usual: str | None = None
 
 
@@ -71,6 +74,7 @@ class Column:
     """Its rows of data, each with its `position`. A view of all columns would cost more the wider it is."""
     declared: FieldType | None
     decimal_mark: DecimalMark | None
+    all_text: bool
     first_cells: list[str | None]
     """From the top of the column, to rule readings out without a scan. Only a scan rules one in."""
 
@@ -123,10 +127,24 @@ class Column:
         """`what` finishes "holds X, which"."""
         place = self.stage.place(cell.rowid)
         return Remark(
-            f"Column {shown(self.name)}, {place}, holds {shown(cell.value)}, which {what}. {fix}",
-            f"This column holds a value which {what}. {fix}",
+            f"Column {shown(self.name)}, {place}, holds {shown(cell.value)}, which {what}. {fix}".rstrip(),
+            f"This column holds a value which {what}. {fix}".rstrip(),
             self.name,
         )
+
+    def doubt(self, cell: Misfit, what: str, choices: dict[str, str]) -> Doubt:
+        return Doubt(self.remark(cell, what, ""), choices, self.name)
+
+    def type_doubt(self, what: str, *types: FieldType) -> Doubt:
+        """Whether the column is of the first type, as it was loaded, or of another."""
+        words = {"text": "Text", "date": "Dates", "timestamp": "Dates"}
+        choices = {f"types.{self.name}={kind}": words.get(kind, "Numbers") for kind in types}
+        remark = self.remark(self.first_filled, what, "")
+        return Doubt(remark, choices, self.name, "label" if types[0] == "text" else "type")
+
+    @property
+    def first_filled(self) -> Misfit:
+        return self.first(f"{self.present} IS NOT NULL") or Misfit(0, "")
 
     def note(self, text: str) -> Remark:
         return Remark(f"Column {shown(self.name)}: {text}", f"In one column: {text}", self.name)

@@ -31,6 +31,14 @@ class Reading(Section):
     """The line that names the columns, counted from 1; 0 if there is none."""
     footer_rows: int | None = Field(default=None, ge=0, le=1_000)
     """How many filled rows at the end are not data. 0 keeps every row, totals included."""
+    totals: Literal["keep", "skip"] | None = None
+    """What to do with the rows that may or may not be totals."""
+    footnotes: Literal["keep", "skip"] | None = None
+    """What to do with last rows that fill only their first cell, and may or may not be remarks."""
+    dash: Literal["missing", "zero"] | None = None
+    """What a lone dash among numbers means."""
+    first_year: int | None = Field(default=None, ge=1800, le=2000)
+    """The first of the hundred years that two-digit years stand for."""
     decimal_mark: DecimalMark | None = None
     """Whether one and a half is `1.5` or `1,5`."""
     date_order: DateOrder | None = None
@@ -41,6 +49,13 @@ class Reading(Section):
     """The cells that mean "missing" besides the empty one, in place of `NA`, `N/A`, `null` and the like."""
     types: dict[str, FieldType] = Field(default_factory=dict)
     """Types by column name."""
+
+    def with_choice(self, choice: str) -> Self:
+        """These settings and one choice of a doubt, such as `date_order=dmy` or `types.zip=text`."""
+        key, _, value = choice.rpartition("=")
+        if key.startswith("types."):
+            return self.model_copy(update={"types": self.types | {key.removeprefix("types."): value}})
+        return self.model_copy(update={key: int(value) if value.isdecimal() else value})
 
     @field_validator("encoding")
     @classmethod

@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 
 from towline.core.query.sources.column import Column, Either, Misfit, Typed
 from towline.core.query.sources.engine import literal
+from towline.core.query.sources.model import MONTH_FORMATS
 
 MAX_SPELLINGS = 24
 """Each spelling that first appears far down a column costs another scan."""
@@ -26,15 +30,23 @@ _WORDS = (
     | {"sept": "%b"}
     | {ending: ending for ending in ("st", "nd", "rd", "th")}
 )
-_DATE_NAME = re.compile(r"(?i:(?:.*[\W_])?date|date[\W_].*|.*datum|fecha.*|day)|.*[a-z]Date")
+_DATE_NAME = re.compile(
+    r"(?i:(?:.*[\W_])?(?<![\W_]to[\W_])date|date[\W_].*|.*datum|fecha.*|day)|.*[a-z](?<!To)Date"
+)
+_COMPACT = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+FIRST_YEAR = 1950
 _SERIAL = r"(?:2[6-9]|[3-6]\d)\d{3}(?:\.\d+)?"
 """Days since 1899, as spreadsheets count them, from 1971 to 2091."""
 _ZONED = ("%z", "Z", "UTC", "GMT")
 
 
 def _date_format(text: str, order: str, declared: bool) -> str | None:
-    if declared and re.fullmatch(r"\d{8}|\d{4}-\d\d", text):
-        return "%Y-%m" if "-" in text else "%Y%m%d"
+    if declared and re.fullmatch(r"\d{8}", text):
+        return "%Y%m%d"
+    for spelling in MONTH_FORMATS if declared else ():
+        with suppress(ValueError):
+            datetime.strptime(text, spelling)  # noqa: DTZ007
+            return spelling
     if re.fullmatch(r"\d{4}年\d\d?月\d\d?日", text):
         return "%Y年%m月%d日"
     if numeric := _NUMERIC.fullmatch(text):
@@ -84,20 +96,20 @@ def looks_like_date(cell: str) -> bool:
     return _format(cell, "dmy") is not None
 
 
-def _parse_one(cell: str, spelling: str) -> str:
+def _parse_one(cell: str, spelling: str, first_year: int) -> str:
     if "%b" in spelling:
         cell = rf"regexp_replace({cell}, '(?i)\bsept\b', 'Sep')"
     value = f"try_strptime({cell}, {literal(spelling)})::TIMESTAMP"
     if "%y" in spelling:
-        # Two-digit years run from 1950 to 2049, as in spreadsheets. DuckDB's start in 1969.
-        return f"({value} - to_years(if(year({value}) >= 2050, 100, 0)))"
+        year = f"{first_year} + (year({value}) - {first_year} + 100) % 100"
+        return f"({value} + to_years(({year} - year({value}))::INTEGER))"
     return value
 
 
-def _parse(cell: str, formats: Iterable[str]) -> str:
+def _parse(column: Column, cell: str, formats: Iterable[str]) -> str:
     # `%Y` would take 26 for the year 26, so two-digit years go first.
     ordered = sorted(formats, key=lambda spelling: ("%y" not in spelling, spelling))
-    tries = [_parse_one(cell, spelling) for spelling in ordered]
+    tries = [_parse_one(cell, spelling, column.settings.first_year or FIRST_YEAR) for spelling in ordered]
     return f"coalesce({', '.join(tries)})" if tries else "NULL::TIMESTAMP"
 
 
@@ -106,7 +118,7 @@ def _read(column: Column, order: str) -> tuple[Typed | Misfit, set[str]]:
     formats = {spelling for cell in column.sample if (spelling := _format(cell, order, declared))}
     cell = column.sql
     while True:
-        value = _parse(cell, formats)
+        value = _parse(column, cell, formats)
         unread = f"coalesce({value} < '0100-01-01' AND {cell} NOT LIKE '00__-%', true)"
         misfit = column.first(f"CASE WHEN {unread} THEN {column.present} IS NOT NULL ELSE false END")
         if misfit is None:
@@ -128,17 +140,39 @@ def _read(column: Column, order: str) -> tuple[Typed | Misfit, set[str]]:
             cell = rf"regexp_replace({column.present}, '(T|,? +)\d\d?:\d\d.*', '')"
             formats = {re.sub(r"(T|,? +)%[HI].*", "", spelling) for spelling in formats}
         # A cast is three times faster, but too lenient to have checked the cells with.
-        day = f"try_cast({cell} AS DATE)" if formats == {"%Y-%m-%d"} else f"{_parse(cell, formats)}::DATE"
-        return Typed("date", "DATE", day), formats
+        day = (
+            f"try_cast({cell} AS DATE)"
+            if formats == {"%Y-%m-%d"}
+            else f"{_parse(column, cell, formats)}::DATE"
+        )
+        typed = Typed("date", "DATE", day)
+        if formats and formats <= {*MONTH_FORMATS, "%Y%m%d"}:
+            daily = "%Y%m%d" in formats and column.first(f"day({day}) > 1")
+            typed.grain = "day" if daily else "month"
+        return typed, formats
     zoned = {spelling for spelling in formats if spelling.endswith(_ZONED)}
-    local, zone = _parse(cell, formats - zoned), column.settings.timezone
+    local, zone = _parse(column, cell, formats - zoned), column.settings.timezone
     if zone:
-        value = f"coalesce({_parse(cell, zoned)}, timezone({literal(zone)}, {local})::TIMESTAMP)"
+        value = f"coalesce({_parse(column, cell, zoned)}, timezone({literal(zone)}, {local})::TIMESTAMP)"
         return Typed("timestamp", "TIMESTAMP", value, utc=True), formats
     if zoned and (zoneless := column.first(f"{local} IS NOT NULL") if formats - zoned else None):
         problem = column.remark(zoneless, "names no time zone, while other cells do", "Set `timezone`.")
         return column.unreadable("timestamp", problem), formats
-    return Typed("timestamp", "TIMESTAMP", _parse(cell, formats), utc=bool(zoned or not formats)), formats
+    return Typed(
+        "timestamp", "TIMESTAMP", _parse(column, cell, formats), utc=bool(zoned or not formats)
+    ), formats
+
+
+def read_compact_dates(column: Column) -> Typed | None:
+    """Dates such as 20260130. Under a name that does not say so, they could be numbers too."""
+    if column.declared or not column.sample or not column.sample_fits(_COMPACT) or column.misfit(_COMPACT):
+        return None
+    reading = read_dates(replace(column, declared="date"))
+    if not isinstance(reading, Typed):
+        return None
+    if not _DATE_NAME.fullmatch(column.name):
+        reading.doubts.append(column.type_doubt("may be a date or a number", "date", "integer"))
+    return reading
 
 
 def are_serial_dates(column: Column) -> bool:
@@ -151,50 +185,61 @@ def are_serial_dates(column: Column) -> bool:
 
 def read_serial_dates(column: Column) -> Typed:
     value = f"TIMESTAMP '1899-12-30' + to_seconds(round(try_cast({column.present} AS DOUBLE) * 86400))"
-    notes = [column.note("numbers are read as a spreadsheet's dates, so 46023 is 2026-01-01 (`types`).")]
-    if column.declared == "date" or not (column.declared or column.first(f"contains({column.sql}, '.')")):
-        return Typed("date", "DATE", f"({value})::DATE", notes=notes)
-    if zone := column.settings.timezone:
-        value = f"timezone({literal(zone)}, {value})::TIMESTAMP"
-    return Typed("timestamp", "TIMESTAMP", value, utc=bool(zone), notes=notes)
+    timed = bool(column.first(f"contains({column.sql}, '.')"))
+    if column.declared == "date" or not (column.declared or timed):
+        typed = Typed("date", "DATE", f"({value})::DATE")
+    elif zone := column.settings.timezone:
+        typed = Typed("timestamp", "TIMESTAMP", f"timezone({literal(zone)}, {value})::TIMESTAMP", utc=True)
+    else:
+        typed = Typed("timestamp", "TIMESTAMP", value)
+    typed.notes.append(column.note("numbers are read as a spreadsheet's dates, so 46023 is 2026-01-01."))
+    if not column.declared:
+        what = "may be a spreadsheet's number for a date, or a plain number"
+        typed.doubts.append(column.type_doubt(what, typed.type, "decimal" if timed else "integer"))
+    return typed
 
 
-def _year_may_lead(column: Column) -> Misfit | None:
-    """A cell such as 26-01-15, if the last part changes more often than the first, as days do."""
+def _year_may_lead(column: Column) -> bool:
+    """Whether, in cells such as 26-01-15, the last part changes more often than the first, as days do."""
     parts = [match.groups() for cell in column.sample if (match := re.match(r"(\d\d)-\d\d-(\d\d)\b", cell))]
-    if len({last for _, last in parts}) <= len({first for first, _ in parts}):
-        return None
-    fits = isinstance(_read(column, "ymd")[0], Typed)
-    return column.first(f"{column.present} IS NOT NULL") if fits else None
+    return len({last for _, last in parts}) > len({first for first, _ in parts})
 
 
 def read_dates(column: Column) -> Typed | Either | Misfit:
     chosen = column.settings.date_order
-    day_first, formats = _read(column, chosen or "dmy")
+    first, formats = _read(column, chosen or "dmy")
     numeric = [spelling for spelling in formats if re.match(r"%d[-/.] ?%m", spelling)]
-    if chosen or not numeric:
-        return day_first
-    if cell := _year_may_lead(column):
-        fix = 'Set `date_order` to "ymd", "dmy" or "mdy".'
-        return column.unreadable("date", column.remark(cell, "is ambiguous: the year could come first", fix))
-    # Nobody puts the month first and separates with points.
-    if isinstance(day_first, Typed) and all(spelling[2] == "." for spelling in numeric):
-        return day_first
-    month_first, _ = _read(column, "mdy")
-    if isinstance(day_first, Misfit):
-        if isinstance(month_first, Misfit):
-            return max(day_first, month_first, key=lambda misfit: misfit.rowid)
-        month_first.proves = "mdy"
-        return month_first
-    if isinstance(month_first, Misfit):
-        day_first.proves = "dmy"
-        return day_first
-    unclear = column.first(f"{day_first.sql} <> {month_first.sql}")
+    tried: dict[str, Typed | Misfit] = {chosen or "dmy": first}
+    if numeric and not chosen:
+        # Nobody puts the month first and separates with points.
+        if isinstance(first, Misfit) or not all(spelling[2] == "." for spelling in numeric):
+            tried["mdy"] = _read(column, "mdy")[0]
+        if _year_may_lead(column):
+            tried["ymd"] = _read(column, "ymd")[0]
+    readings = {order: reading for order, reading in tried.items() if isinstance(reading, Typed)}
+    if not readings:
+        return max((found for found in tried.values() if isinstance(found, Misfit)), key=lambda m: m.rowid)
+    if not column.settings.first_year and any("%y" in spelling for spelling in formats):
+        for reading in readings.values():
+            _doubt_the_century(column, reading)
+    (order, reading), *others = readings.items()
+    if not others:
+        reading.proves = order if len(tried) > 1 else None
+        return reading
+    unclear = column.first(" OR ".join(f"{reading.sql} <> {other.sql}" for _, other in others))
     if unclear is None:
-        return day_first
-    problem = column.remark(
-        unclear,
-        "is ambiguous: the day or the month could come first",
-        'Set `date_order` to "dmy" or "mdy".',
-    )
-    return Either({"dmy": day_first, "mdy": month_first}, problem)
+        return reading
+    words = {"dmy": "Day first", "mdy": "Month first", "ymd": "Year first"}
+    choices = {f"date_order={order}": words[order] for order in readings}
+    return Either(readings, column.doubt(unclear, "does not show the order of day, month and year", choices))
+
+
+def _doubt_the_century(column: Column, reading: Typed) -> None:
+    """Programs start the two-digit years at 1930, 1950 or 1969, and so disagree from 30 to 68."""
+    choices, cell = {f"first_year={FIRST_YEAR}": "Years from 1950 to 2049"}, None
+    for first_year, low, high in [] if reading.problem else [(1930, 2030, 2049), (1969, 1950, 1968)]:
+        if found := column.first(f"year({reading.sql}) BETWEEN {low} AND {high}"):
+            choices[f"first_year={first_year}"] = f"Years from {first_year} to {first_year + 99}"
+            cell = cell or found
+    if cell:
+        reading.doubts.append(column.doubt(cell, "does not show its century", choices))

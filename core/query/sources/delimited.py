@@ -75,7 +75,7 @@ def _find_separator(text: str) -> str:
 
 class DelimitedReader(FileReader):
     def stage(self, connection: Connection, folder: Path) -> Stage:
-        text, notes = self.text()
+        text, notes, doubts = self.text()
         if text[:2000].count("\0") * 4 > len(text[:2000]):
             raise SourceError("The file is not plain text. Set `encoding` (such as utf-16-le) or `format`.")
         # Fixed-width exports pad with NUL, and DOS ended files with Ctrl-Z.
@@ -107,10 +107,12 @@ class DelimitedReader(FileReader):
 
         return Stage(
             [RawColumn(name) for name in header.names],
-            place=lambda rowid: f"line {next(islice(body(), rowid, None))[0]}",
+            number=lambda rowid: next(islice(body(), rowid, None))[0],
+            word="line",
             typed_by_hand=True,
             separator=separator,
             notes=notes + header.notes,
+            doubts=doubts + header.doubts,
         )
 
 

@@ -3,6 +3,7 @@
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
@@ -24,6 +25,7 @@ from towline.core.query.sources.engine import Connection
 from towline.core.query.sources.files import FileReader
 from towline.core.query.sources.header import HEAD_ROWS, Line, find_header
 from towline.core.query.sources.model import Remark, SourceError, shown
+from towline.core.query.sources.numbers import CURRENCY
 from towline.core.query.sources.rows import stage_rows
 from towline.core.query.sources.stage import RawColumn, Stage
 
@@ -32,18 +34,22 @@ MAX_UNPACKED_BYTES = 2 * 1024**3
 
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, StopIteration, ElementTree.ParseError)
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+_STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]* s="(\d+)"')
+_DOLLAR_FORMATS = ("5", "6", "7", "8", "42", "44")
 _UNCALCULATED = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
 
 
 def _cell(value: Any) -> Any:
-    """A number as Excel shows it at most, to 15 digits, which drops the noise that formulas leave."""
+    """A number as Excel shows it at most, to 15 digits, which drops the noise that formulas leave.
+
+    A duration is a number of hours.
+    """
     if type(value) is CellError:
         return value.value
     if type(value) is timedelta:
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+        value = round(value.total_seconds(), 3) / 3600
     if type(value) is not float:
         return value
     return int(value) if value.is_integer() and abs(value) < 2**63 else float(f"{value:.15g}")
@@ -53,26 +59,72 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * int(26**place) for place, letter in enumerate(reversed(letters)))
 
 
+def _sheet_xml(path: Path, sheet: str) -> Iterator[bytes]:
+    """An xlsx sheet in pieces of whole rows, for what the library does not tell."""
+    if not _part(path, "xl/workbook.xml"):
+        return
+    book, links = (
+        ElementTree.fromstring(_part(path, name))
+        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+    )
+    about = next(found for found in book.iterfind(".//{*}sheet") if found.get("name") == sheet)
+    link = next(value for key, value in about.items() if key.endswith("}id"))
+    target = next(found.attrib["Target"] for found in links if found.get("Id") == link)
+    with (
+        zipfile.ZipFile(path) as archive,
+        archive.open(target[1:] if target.startswith("/") else f"xl/{target}") as member,
+    ):
+        rest = b""
+        while chunk := member.read(2**22):
+            whole, _, rest = (rest + chunk).rpartition(b"</row>")
+            yield whole
+
+
+def _part(path: Path, name: str) -> bytes:
+    if not zipfile.is_zipfile(path):
+        return b""
+    with zipfile.ZipFile(path) as archive:
+        return archive.read(name) if name in archive.namelist() else b""
+
+
 def _uncalculated(path: Path, sheet: str) -> Iterator[tuple[int, int]]:
     """The row and column of each formula saved with no value. The library gives those as empty."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            return
-        book, links = (
-            ElementTree.fromstring(archive.read(name))
-            for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+    for xml in _sheet_xml(path, sheet):
+        for letters, row in _UNCALCULATED.findall(xml) if b"<f" in xml else ():
+            yield int(row) - 1, _column_number(letters) - 1
+
+
+def _currencies(path: Path) -> dict[bytes, str]:
+    """The currency that each cell style shows, by the style's number."""
+    styles = ElementTree.fromstring(_part(path, "xl/styles.xml") or b"<none/>")
+    codes = dict.fromkeys(_DOLLAR_FORMATS, "$")
+    for found in styles.iterfind("{*}numFmts/{*}numFmt"):
+        # In `[$€-407]`, the dollar sign only opens the bracket and the digits name a language.
+        codes[found.attrib["numFmtId"]] = re.sub(
+            r"\[\$([^-\]]*)[^\]]*\]|\\", r"\1", found.attrib["formatCode"]
         )
-        about = next(found for found in book.iterfind(".//{*}sheet") if found.get("name") == sheet)
-        link = next(value for key, value in about.items() if key.endswith("}id"))
-        target = next(found.attrib["Target"] for found in links if found.get("Id") == link)
-        with archive.open(target[1:] if target.startswith("/") else f"xl/{target}") as member:
-            rest = b""
-            while chunk := member.read(2**22):
-                whole, _, rest = (rest + chunk).rpartition(b"</row>")
-                for letters, row in _UNCALCULATED.findall(whole) if b"<f" in whole else ():
-                    yield int(row) - 1, _column_number(letters) - 1
+    return {
+        b"%d" % number: currency[0]
+        for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+        if (currency := re.search(CURRENCY, codes.get(style.get("numFmtId", ""), "")))
+    }
+
+
+def _spell_mixed_currencies(path: Path, sheet: str, rows: list[list[Any]]) -> None:
+    """Where a column's formats show several currencies, write them into its cells as a CSV would."""
+    currencies = _currencies(path)
+    if len(set(currencies.values())) < 2:
+        return
+    columns: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    for xml in _sheet_xml(path, sheet):
+        for letters, row, style in _STYLED.findall(xml):
+            number, index = int(row) - 1, _column_number(letters) - 1
+            inside = number < len(rows) and index < len(rows[number])
+            if style in currencies and inside and type(rows[number][index]) in (int, float):
+                columns[index][number] = currencies[style]
+    for index, cells in columns.items():
+        for number, currency in cells.items() if len(set(cells.values())) > 1 else ():
+            rows[number][index] = f"{currency}{_cell(rows[number][index])}"
 
 
 def _check_size(path: Path) -> None:
@@ -118,6 +170,7 @@ class ExcelReader(FileReader):
             for number, index in _uncalculated(self.path, sheet.name):
                 if number < len(rows) and index < len(rows[number]):
                     rows[number][index] = UNCALCULATED
+            _spell_mixed_currencies(self.path, sheet.name, rows)
         except (CalamineError, *_DAMAGED):
             raise SourceError(
                 "The file is not a workbook, or is damaged or has a password. Save it again, or set `format`."
@@ -133,13 +186,16 @@ class ExcelReader(FileReader):
         ]
         header = find_header(head, self.settings, "row")
         columns = [RawColumn(name) for name in header.names]
-        body = ([_cell(value) for value in row] for row in rows[header.last_line :])
-        stage_rows(connection, folder, columns, body)
+        body = rows[header.last_line :]
+        stage_rows(connection, folder, columns, ([_cell(value) for value in row] for row in body))
+        if any(timedelta in map(type, row) for row in body):
+            notes.append(Remark.plain("Durations are read as numbers of hours."))
         return Stage(
             columns,
-            place=lambda rowid: f"row {header.last_line + rowid + 1}",
+            number=lambda rowid: header.last_line + rowid + 1,
             typed_by_hand=True,
             notes=notes + header.notes,
+            doubts=header.doubts,
         )
 
     def _sheet(self, workbook: CalamineWorkbook, notes: list[Remark]) -> CalamineSheet:

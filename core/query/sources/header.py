@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 from statistics import median_high, median_low
 
 from towline.core.query.sources.config import Reading
-from towline.core.query.sources.model import Remark, SourceError, shown
+from towline.core.query.sources.model import Doubt, Remark, SourceError, shown
 
 HEAD_ROWS = 100
 
@@ -19,7 +19,7 @@ _RULE = re.compile(r"[-=:+ ]{3,}")
 
 def is_figure(cell: str) -> bool:
     """Whether a cell looks like an amount or a date."""
-    return bool(_FIGURE.fullmatch(cell))
+    return bool(_FIGURE.fullmatch(cell)) and " - " not in cell
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Header:
     last_line: int
     """The data starts after the row that starts on this line."""
     notes: list[Remark]
+    doubts: list[Doubt] = field(default_factory=list)
 
 
 def find_header(head: Sequence[Line], settings: Reading, word: str) -> Header:
@@ -64,13 +65,17 @@ def find_header(head: Sequence[Line], settings: Reading, word: str) -> Header:
             note = f"Column names are joined from {word}s {lines[top].number} and {lines[top + 1].number}"
             return Header(names, lines[top + 1].number, [Remark.plain(f"{note} (`header_row`).")])
     header, below = lines[at], lines[at + 1 :]
+    doubts = []
     if _is_data(header):
-        fix = f"Set `header_row` to the {word} that names the columns, or to 0 if none does."
-        start = f"{word.capitalize()} {header.number} looks like data, not column names"
-        raise SourceError(
-            Remark(f"{start}: it holds {shown(header.figures[0])}. {fix}", f"{start}. {fix}"),
-            code="source_ambiguous",
-        )
+        start = f"{word.capitalize()} {header.number} may be data or column names"
+        remark = Remark(f"{start}: it holds {shown(header.figures[0])}.", f"{start}.")
+        choices = {f"header_row={header.number}": "Column names", "header_row=0": "Data"}
+        doubts.append(Doubt(remark, choices, kind="type"))
+    elif at and _may_name(lines[at - 1], header):
+        numbers = header.number, lines[at - 1].number
+        remark = Remark.plain(f"The column names may be in {word} {numbers[1]} or {word} {numbers[0]}.")
+        choices = {f"header_row={number}": f"{word.capitalize()} {number}" for number in numbers}
+        doubts.append(Doubt(remark, choices, kind="type"))
     notes = []
     if at:
         notes.append(f"Skipped what is above the column names in {word} {header.number} (`header_row`).")
@@ -78,7 +83,13 @@ def find_header(head: Sequence[Line], settings: Reading, word: str) -> Header:
     if below and _is_subheading(below[0], below[1:]):
         last = below[0]
         notes.append(f"Skipped {word} {last.number}, which holds units or a rule (`header_row`).")
-    return Header(list(header.cells), last.number, [Remark.plain(note) for note in notes])
+    return Header(list(header.cells), last.number, [Remark.plain(note) for note in notes], doubts)
+
+
+def _may_name(line: Line, below: Line) -> bool:
+    """Whether a line could be the names of the columns below it, with some left blank."""
+    adjoins = line.number + 1 == below.number and not _is_label(line.filled[0], line)
+    return adjoins and _is_wordy(line) and len(line.filled) >= max(2, len(below.filled) / 2)
 
 
 def _two_rows(upper: Line, lower: Line, data: Line, *, chosen: Line) -> list[str] | None:
@@ -138,6 +149,8 @@ def _header_index(lines: list[Line]) -> int:
     if first == 0:
         return 0
     line, above = lines[first], lines[first - 1]
+    if _may_name(above, line) and len(above.filled) >= max(3, len(line.filled) - 1):
+        return first - 1
     if not _is_data(line) and any(row.figures for row in lines[first + 1 : first + 6]) and _is_wordy(line):
         return first
     # The first full row is data if the row above it is a header that leaves some columns unnamed.

@@ -4,15 +4,25 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from towline.core.query.sources import labels
 from towline.core.query.sources.column import MISSING_TEXT, NOT_FOUND, Column, Either, Misfit, Typed
-from towline.core.query.sources.dates import are_serial_dates, looks_like_date, read_dates, read_serial_dates
+from towline.core.query.sources.dates import (
+    are_serial_dates,
+    looks_like_date,
+    read_compact_dates,
+    read_dates,
+    read_serial_dates,
+)
 from towline.core.query.sources.engine import literal
-from towline.core.query.sources.model import FieldType
+from towline.core.query.sources.model import NUMBERS, FieldType
 from towline.core.query.sources.numbers import MACHINE_DIGITS, looks_numeric, read_numbers
 
 _CODE = re.compile(r"[A-Z]{2,5}")
 _NA_IS_A_NAME = re.compile(r"region|countr|continent|market|geo|territor|zone|area|iso|name", re.IGNORECASE)
 _FAILED_FORMULA = re.compile(r"#[A-Z][A-Z/0 ]+[!?]|#{4,}")
+_DASH = r"\s*(?:--?|–|—)\s*"
+_AMOUNT = r"\D*(?:\d+|.*\d[.,]\d\d)\D*|.*[^-\d.,].*|.*(?:\..*,|,.*\.).*"
+"""Whole, with cents, with a unit or with both marks: not a list such as `1,2`, nor a version."""
 _FIX = "Correct the cell, list it in `null_values`, or set the column's type with `types`."
 _NOUNS: dict[FieldType, str] = {
     "integer": "a whole number",
@@ -26,24 +36,46 @@ _NOUNS: dict[FieldType, str] = {
 
 def infer(columns: list[Column]) -> list[Typed]:
     readings = [_read(column) for column in columns]
-    proven = {reading.proves for reading in readings if isinstance(reading, Typed)}
+    evidence = [
+        (reading.proves, column.sample_fits(_AMOUNT) or reading.type not in NUMBERS)
+        for column, reading in zip(columns, readings, strict=True)
+        if isinstance(reading, Typed) and reading.proves
+    ]
     return [
-        _settle(column, reading, proven) if isinstance(reading, Either) else reading
+        _label_or_value(
+            column, _settle(column, reading, evidence) if isinstance(reading, Either) else reading
+        )
         for column, reading in zip(columns, readings, strict=True)
     ]
 
 
-def _settle(column: Column, either: Either, proven: set[str | None]) -> Typed:
-    """One file spells numbers and dates one way, so a column that fits only one speaks for the others."""
-    choices = [choice for choice in either.readings if choice in proven]
-    if either.usual and (not choices or (column.stage.separator != "," and either.usual in choices)):
+def _settle(column: Column, either: Either, evidence: list[tuple[str, bool]]) -> Typed:
+    """One file spells numbers and dates one way, so a column that fits only one speaks for the others.
+
+    `evidence` has each such spelling, and whether its column can be nothing but amounts or dates.
+    """
+    separator = column.stage.separator
+    choices = [choice for choice in either.readings if any(choice == shown for shown, _ in evidence)]
+    if either.usual and (not choices or (separator != "," and either.usual in choices)):
         return either.readings[either.usual]
-    # Decimal commas in a comma-separated file are too odd to turn another column's 1.234 into 1234.
-    odd = choices == [","] and column.stage.separator == "," and column.first(f"contains({column.sql}, '.')")
-    if len(choices) == 1 and not odd:
-        return either.readings[choices[0]]
-    kinds = {reading.type for reading in either.readings.values()}
-    return column.unreadable(min(kinds), either.problem)
+    if len(choices) == 1:
+        pair = separator, choices[0]
+        # Between commas, a quoted `10,12` is as likely a list as a decimal.
+        if pair in ((",", "."), (";", ",")) or (pair != (",", ",") and (choices[0], True) in evidence):
+            return either.readings[choices[0]]
+    first = next(iter(either.readings.values()))
+    return replace(first, doubts=[either.doubt, *first.doubts])
+
+
+def _label_or_value(column: Column, reading: Typed) -> Typed:
+    """Text keeps its spelling. It becomes numbers or months only for a query that needs them."""
+    if reading.problem or (column.declared and reading.type != "text"):
+        return reading
+    if reading.type in NUMBERS:
+        if not labels.may_be_labels(column, reading):
+            return reading
+        return labels.numbers_as_text(column, _text(column), reading.type)
+    return labels.checked_for_order(column, reading) if reading.type == "text" else reading
 
 
 def _read_booleans(column: Column) -> Typed | Misfit:
@@ -65,18 +97,26 @@ def _read(column: Column) -> Typed | Either:
 
     if are_serial_dates(column):
         return read_serial_dates(column)
+    if compact := read_compact_dates(column):
+        return compact
     kind = column.declared or _likely(column.sample)
     if kind == "text":
         return _text(column)
+    dash = column.first(column.matches(_DASH)) if kind in NUMBERS and _may_have_dashes(column) else None
+    zeroed = replace(column, sql=f"if({column.matches(_DASH)}, '0', {column.sql})")
     reading = (
         _read_booleans(column)
         if kind == "boolean"
         else read_dates(column)
         if kind in ("date", "timestamp")
-        else read_numbers(column)
+        else read_numbers(zeroed if dash and column.settings.dash == "zero" else column)
     )
     if reading is None:
         return _text(column)
+    if dash and not column.settings.dash and not isinstance(reading, Misfit):
+        choices = {"dash=missing": "No value", "dash=zero": "Zero"}
+        for typed in reading.readings.values() if isinstance(reading, Either) else [reading]:
+            typed.doubts.append(column.doubt(dash, "may mean zero, or no value", choices))
     if isinstance(reading, Typed) and column.stage.typed_by_hand and not reading.complete:
         _note_failed_lookups(column, reading)
     if isinstance(reading, Typed) and _is_whole(column, reading):
@@ -97,6 +137,10 @@ def _read(column: Column) -> Typed | Either:
         fix = _FIX + " If the column names are further down, set `header_row`." * near_top
         hint = column.remark(reading, f"is not {_NOUNS[kind]}, so the column is text", fix)
     return replace(_text(column), hint=hint)
+
+
+def _may_have_dashes(column: Column) -> bool:
+    return column.stage.typed_by_hand and column.settings.null_values is None
 
 
 def _is_whole(column: Column, reading: Typed) -> bool:

@@ -25,15 +25,12 @@ MIN_ENUM_ROWS = 2_000
 def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Path) -> Table:
     stage, settings = reader.stage(connection, folder), reader.settings
     names = _names(stage, settings)
-    last = extras.drop_extras(connection, stage, settings.footer_rows) if stage.typed_by_hand else []
-    labelled = totals.find_labelled(connection, stage, last) if last and settings.footer_rows != 0 else []
-    readings = _read(connection, stage, settings, names, {row.rowid for row in labelled})
-    left_out: set[int] = set()
-    if labelled:
-        end = last[0].rowid if settings.footer_rows is None else None
-        left_out = totals.confirm(connection, stage, readings, labelled, end)
-        if len(left_out) < len(labelled):
-            readings = _read(connection, stage, settings, names, left_out)
+    if stage.typed_by_hand:
+        extras.drop_extras(connection, stage, settings)
+    if stage.typed_by_hand and settings.footer_rows != 0:
+        readings = _read_without_totals(connection, stage, settings, names)
+    else:
+        readings = _read(connection, stage, settings, names, set())
 
     # A separator at the end of each line, or a margin in a sheet, makes a column with no name or cells.
     kept = {
@@ -44,7 +41,18 @@ def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Pa
     }
     check_width(len(kept))
     fields = tuple(
-        Field(names[index], r.type, f"c{place}", r.sql_type, r.scale, r.utc, r.problem, r.hint, bool(r.hint))
+        Field(
+            names[index],
+            r.type,
+            f"c{place}",
+            r.sql_type,
+            r.scale,
+            r.utc,
+            r.problem,
+            r.hint,
+            r.unordered,
+            r.grain,
+        )
         for place, (index, r) in enumerate(kept.items())
     )
     [(row_count,)] = connection.execute("SELECT count(*) FROM body").fetchall()
@@ -53,10 +61,25 @@ def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Pa
         for place, reading in enumerate(kept.values())
     )
     connection.execute(f"CREATE TABLE {sql} AS SELECT {values} FROM body; DROP TABLE raw")
-    if settings.footer_rows is None and not left_out:
-        totals.check_last_row(connection, stage, sql, dict(zip(kept, fields, strict=True)), last)
     notes = (*stage.notes, *(note for reading in readings for note in reading.notes))
-    return Table(name, sql, fields, row_count, _hash(connection, folder, sql, fields), notes)
+    doubts = (*stage.doubts, *(doubt for reading in readings for doubt in reading.doubts))
+    return Table(name, sql, fields, row_count, _hash(connection, folder, sql, fields), notes, doubts)
+
+
+def _read_without_totals(
+    connection: Connection, stage: Stage, settings: Reading, names: list[str]
+) -> list[Typed]:
+    labelled = totals.find_labelled(connection, stage)
+    set_aside = {row.rowid for row in labelled}
+    readings = _read(connection, stage, settings, names, set_aside)
+    left_out, doubtful = totals.sort_out(connection, readings, labelled)
+    if settings.totals == "skip":
+        left_out |= doubtful.keys()
+    elif doubtful and not settings.totals:
+        stage.doubts.append(totals.doubt_about(stage, doubtful))
+    if left_out:
+        stage.notes.append(totals.skipped(stage, left_out))
+    return readings if left_out == set_aside else _read(connection, stage, settings, names, left_out)
 
 
 def _names(stage: Stage, settings: Reading) -> list[str]:
@@ -103,6 +126,7 @@ def _read(
                 f"(SELECT c{index}, rowid AS position FROM raw {rest})",
                 settings.types.get(name, raw.type),
                 raw.decimal_mark,
+                raw.all_text,
                 [row[index] for row in sample],
             )
             for index, (name, raw) in enumerate(zip(names, stage.columns, strict=True))

@@ -43,6 +43,21 @@ class Remark:
         return cls(text, text)
 
 
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """Something that can be read in several ways. A caller is asked only if their results differ."""
+
+    remark: Remark
+    choices: dict[str, str]
+    """Each setting that decides it, as `key=value`, with words for a button. The table follows the first."""
+    column: str | None = None
+    """The only column that it changes. None: it may change any."""
+    kind: Literal["value", "type", "label"] = "value"
+    """`type`: a reading that the query does not fit is ruled out. `label`: also, text is shown as spelt."""
+    one_order: bool = True
+    """False for cells such as 3.9 and 3.10, which come in one order as numbers and another as versions."""
+
+
 class SourceError(TowlineError):
     """A source or a column cannot be read. `message` is the bare wording; `remark` has the full one."""
 
@@ -51,7 +66,7 @@ class SourceError(TowlineError):
     def __init__(self, remark: Remark | str, *, code: str | None = None) -> None:
         self.remark = Remark.plain(remark) if isinstance(remark, str) else remark
         super().__init__(self.remark.bare, code=code)
-        self.retryable = self.code in ("network_error", "timeout")
+        self.retryable = self.code in ("network_error", "timeout", "source_changing")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +82,7 @@ class Field:
     utc: bool = False
     """Whether a timestamp is an instant, stored in UTC, or else a clock reading of no known zone."""
     problem: Remark | None = None
-    """Why the column is ambiguous. A query that uses it must stop with this; other columns are unaffected."""
+    """Why the column cannot be read. A query that uses it stops with this; other columns are unaffected."""
     hint: Remark | None = None
     """Why a column of mostly numbers or dates is text, to add when a query needs it to be otherwise."""
     unordered: bool = False
@@ -89,3 +104,4 @@ class Table:
     """SHA-256, in hex, of the names, types and values in order; not of how the file spells them."""
     notes: tuple[Remark, ...] = ()
     """What was skipped or assumed."""
+    doubts: tuple[Doubt, ...] = ()

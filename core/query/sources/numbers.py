@@ -13,7 +13,7 @@ MACHINE_DIGITS = 18
 """Up to this many digits are summed as machine integers."""
 
 _SPACE = "[ \xa0\u202f\u2009]"
-_CURRENCY = (
+CURRENCY = (
     r"(?:(?:US|CA|AU|NZ|HK|MX|[ACRS])?\$|[€£¥￥₹₩₽₺₪₫₱฿₴₦]|(?:kr|S?Fr|Rs)\.?|Ft|lei|zł|Kč|"
     "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|KRW)"
 )
@@ -23,7 +23,7 @@ _WHOLE = r"-?(?:0|[1-9]\d*)"
 _PLAIN = rf"{_WHOLE}(?:\.\d+)?"
 _TWO_WAYS = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*"
 _AMOUNT = re.compile(
-    rf"[-+−–(]?(?:{_CURRENCY}\s*)?[-+−–(]?[.,]?\d[\d.,'’\s]*(?:{_EXPONENT})?[^\d]{{0,8}}|{_CURRENCY}\s*-"
+    rf"[-+−–(]?(?:{CURRENCY}\s*)?[-+−–(]?[.,]?\d[\d.,'’\s]*(?:{_EXPONENT})?[^\d]{{0,8}}|{CURRENCY}\s*-"
 )
 _PHONE = r"\+\d[\d ]{7,}"
 
@@ -38,11 +38,11 @@ def _pattern(mark: str, *, leading_zeros: bool) -> str:
             rf"[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}",  # lakhs and crores
         ]
     )
-    digits = rf"(?:(?:{whole})(?:{point}(?:\d+|[-–]{{1,2}}))?|{point}\d+)(?:{_EXPONENT})?"
-    before, after = f"(?:{_CURRENCY}{_SPACE}*)?", f"(?:{_SPACE}*(?:{_CURRENCY}|%))?"
+    digits = rf"(?:(?:{whole})(?:{point}(?:\d*|[-–]{{1,2}}))?|{point}\d+)(?:{_EXPONENT})?"
+    before, after = f"(?:{CURRENCY}{_SPACE}*)?", f"(?:{_SPACE}*(?:{CURRENCY}|%))?"
     return (
         rf"{_SIGN}?{before}{digits}{after}|{before}{_SIGN}{digits}{after}|{before}{digits}-{after}"
-        rf"|{before}\({before}{digits}{after}\){after}|{_CURRENCY}{_SPACE}*-"
+        rf"|{before}\({before}{digits}{after}\){after}|{CURRENCY}{_SPACE}*-"
     )
 
 
@@ -90,12 +90,12 @@ def read_numbers(column: Column) -> Typed | Either | Misfit | None:
     unclear = column.first(column.matches(_TWO_WAYS))
     if unclear is None:
         return readings["."]
-    problem = column.remark(
+    doubt = column.doubt(
         unclear,
         "is a thousand times larger if its mark separates thousands than if it starts the decimals",
-        'Set `decimal_mark` to "." or ",".',
+        {"decimal_mark=.": "One and a half is 1.5", "decimal_mark=,": "One and a half is 1,5"},
     )
-    return Either(readings, problem, "." if _usually_by_point(column, unclear.value) else None)
+    return Either(readings, doubt, "." if _usually_by_point(column, unclear.value) else None)
 
 
 def _usually_by_point(column: Column, unclear: str) -> bool:
@@ -138,7 +138,7 @@ def _spelled(column: Column, mark: str) -> Typed | Misfit:
     cell = column.present
     if column.first(f"regexp_matches({column.sql}, '[0-9][.,][-–]')"):
         cell = rf"regexp_replace({cell}, '(\d)[.,][-–]+', '\1')"  # A dash in place of no cents.
-    unit = f"regexp_extract({cell}, {literal(f'{_CURRENCY}|%')})"
+    unit = f"regexp_extract({cell}, {literal(f'{CURRENCY}|%')})"
     units, bare = column.ask(
         f"list(DISTINCT {unit} ORDER BY {unit}) FILTER ({unit} <> ''), "
         f"bool_or({unit} = '' AND regexp_matches({cell}, '[1-9]'))"
@@ -160,7 +160,7 @@ def _spelled(column: Column, mark: str) -> Typed | Misfit:
     digits = f"regexp_replace(regexp_extract({unitless}, {figure}), '[^0-9eE+{mark}-]', '', 'g')"
     negative = rf"regexp_matches({cell}, '(?:^|[^eE])[-−–(]')"
     # Accountants' formats show zero as a currency sign and a dash.
-    text = f"if({negative}, '-', '') || replace(coalesce(nullif({digits}, ''), '0'), ',', '.')"
+    text = f"if({negative}, '-', '') || rtrim(replace(coalesce(nullif({digits}, ''), '0'), ',', '.'), '.')"
     text = f"CASE WHEN {cell} IS NOT NULL THEN {text} END"
     typed = _sized(column, text, plain=False, percent=units == ["%"])
     if isinstance(typed, Typed) and units == ["%"]:

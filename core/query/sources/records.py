@@ -50,7 +50,7 @@ def _checked(records: Iterable[Any]) -> Iterator[dict[str, Any]]:
 
 class JsonReader(FileReader):
     def stage(self, connection: Connection, folder: Path) -> Stage:
-        text, notes = self.text()
+        text, notes, doubts = self.text()
         documents = _documents(text)
         try:
             first = list(islice(documents, 2))
@@ -62,7 +62,7 @@ class JsonReader(FileReader):
             columns = stage_mappings(connection, folder, _checked(records))
         except RecursionError:
             raise SourceError("It is nested too deeply.") from None
-        return Stage(columns, place=lambda rowid: f"record {rowid + 1}", notes=notes)
+        return Stage(columns, word="record", notes=notes, doubts=doubts)
 
     def _records(self, document: Any) -> Iterable[Any]:
         if not isinstance(document, dict):

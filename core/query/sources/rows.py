@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
@@ -49,15 +50,22 @@ def stage_rows(
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
         size = 0
+        not_text: set[int] = set()
+        shapes: set[tuple[type, ...]] = set()
         for number, row in enumerate(rows, 1):
             if len(row) != len(columns):
                 raise SourceError(f"Row {number} has {len(row)} values for {len(columns)} columns.")
+            if (shape := tuple(map(type, row))) not in shapes:
+                shapes = {shape, *shapes} if len(shapes) < 100 else {shape}
+                not_text.update(place for place, kind in enumerate(shape) if kind not in (str, type(None)))
             cells = [
                 value if type(value) in _AS_THEY_ARE else _spell(value, column)
                 for value, column in zip(row, columns, strict=True)
             ]
             size += writer.writerow(cells or [_NULL])
             check_staged(size)
+    for place, column in enumerate(columns):
+        column.all_text = place not in not_text
     options = rf"delim = ',', new_line = '\n', nullstr = {literal(_NULL)}, null_padding = true"
     stage_csv(connection, path, len(columns), f"{options}, parallel = false")
 
@@ -86,6 +94,7 @@ class RowsReader(Reader):
         self, settings: Reading, rows: Callable[[], Iterable[Row]], version: Callable[[], Hashable]
     ) -> None:
         super().__init__(settings)
+        self._types = settings.types
         self._rows = rows
         self._version = version
 
@@ -93,9 +102,11 @@ class RowsReader(Reader):
         return self._version()
 
     def stage(self, connection: Connection, folder: Path) -> Stage:
-        types = self.settings.types
+        types = self._types
         if not types:
-            return Stage(stage_mappings(connection, folder, self._rows()))
+            # A caller's strings are often a CSV reader's, and so declare nothing.
+            found = stage_mappings(connection, folder, self._rows())
+            return Stage([replace(column, all_text=False) for column in found])
         columns = [RawColumn(name, kind, ".") for name, kind in types.items()]
         rows = (list(map(row.get, types)) if isinstance(row, Mapping) else row for row in self._rows())
         stage_rows(connection, folder, columns, rows)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from towline.core.query.sources.config import DecimalMark, Reading
 from towline.core.query.sources.engine import Connection, literal
-from towline.core.query.sources.model import FieldType, Remark, SourceError
+from towline.core.query.sources.model import Doubt, FieldType, Remark, SourceError
 
 MAX_COLUMNS = 2_000
 MAX_ROW_BYTES = 2_000_000
@@ -21,17 +21,25 @@ class RawColumn:
     """The type that the source declares."""
     decimal_mark: DecimalMark | None = None
     """Set where a program wrote the numbers, so that their spelling is known."""
+    all_text: bool = False
+    """Whether the format tells text from numbers, and says that every cell is text."""
 
 
 @dataclass
 class Stage:
     columns: list[RawColumn]
-    place: Callable[[int], str] = lambda rowid: f"row {rowid + 1}"
-    """Where a person finds the row with this `rowid`."""
+    number: Callable[[int], int] = lambda rowid: rowid + 1
+    """The line or row at which a person finds the row with this `rowid`."""
+    word: str = "row"
+    """What that person calls it."""
     typed_by_hand: bool = False
     """Whether to expect padding, words for "missing", blank rows and totals."""
     separator: str | None = None
     notes: list[Remark] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+
+    def place(self, rowid: int) -> str:
+        return f"{self.word} {self.number(rowid)}"
 
 
 class Reader(ABC):
@@ -45,6 +53,9 @@ class Reader(ABC):
     @abstractmethod
     def stage(self, connection: Connection, folder: Path) -> Stage:
         """Create `raw`. DuckDB can read only what is put in `folder`."""
+
+    def check_unchanged(self) -> None:  # noqa: B027
+        """Raise if what was read since `version()` may be a mixture of two versions."""
 
     def close(self) -> None:  # noqa: B027
         """Let go of any connection."""

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import duckdb
@@ -14,12 +14,15 @@ import duckdb
 from towline.core.base.errors import NotFound
 from towline.core.query.sources.config import Reading, SourceConfig
 from towline.core.query.sources.engine import LOAD_TIMEOUT_SECONDS, Engine
+from towline.core.query.sources.files import being_written
 from towline.core.query.sources.journal import Entries, Journal
 from towline.core.query.sources.load import load
 from towline.core.query.sources.model import FieldType, Remark, SourceError, Table
 from towline.core.query.sources.readers import reader_for
 from towline.core.query.sources.rows import Row, RowsReader
 from towline.core.query.sources.stage import MAX_ROW_BYTES, Reader
+
+MAX_KEPT_READINGS = 8
 
 
 @dataclass
@@ -30,6 +33,8 @@ class _Source:
     version: Hashable = None
     loaded: Table | Remark | None = None
     code: str | None = None
+    other_readings: dict[tuple[str, ...], Table] = field(default_factory=dict)
+    """This version under other choices for its doubts, oldest first."""
 
 
 @contextmanager
@@ -110,10 +115,11 @@ class Warehouse:
         source = self._sources[name]
         with source.lock, _plain_errors():
             source.reader = source.reader or source.make_reader()
-            # Taken before reading, so a change made during the load is seen by the next query.
+            # Taken before reading, so that no change goes unseen.
             version = source.reader.version()
             if source.loaded is None or version != source.version:
                 source.loaded = None
+                source.other_readings.clear()
                 try:
                     source.loaded = self._load(name, source.reader)
                 except SourceError as error:
@@ -125,6 +131,26 @@ class Warehouse:
             if isinstance(source.loaded, Remark):
                 raise SourceError(source.loaded, code=source.code)
             return source.loaded
+
+    def reread(self, table: Table, choices: tuple[str, ...]) -> Table:
+        """The version that `table()` gave, under choices that its doubts offer."""
+        source = self._sources[table.name]
+        with source.lock, _plain_errors():
+            reader, kept = source.reader, source.other_readings
+            if reader is None or source.loaded is not table:
+                raise being_written()
+            if choices not in kept:
+                if reader.version() != source.version:
+                    raise being_written()
+                configured = reader.settings
+                try:
+                    reader.settings = reduce(Reading.with_choice, choices, configured)
+                    kept[choices] = self._load(table.name, reader)
+                finally:
+                    reader.settings = configured
+                if len(kept) > MAX_KEPT_READINGS:
+                    del kept[next(iter(kept))]
+            return kept[choices]
 
     def execute(
         self, sql: str, parameters: Sequence[Any] = (), *, parallel: bool = False
@@ -147,7 +173,10 @@ class Warehouse:
             while self._unused:
                 connection.execute(f"DROP TABLE IF EXISTS {self._unused.pop()}")
             try:
-                table = load(name, sql, reader, connection, folder)
+                try:
+                    table = load(name, sql, reader, connection, folder)
+                finally:
+                    reader.check_unchanged()
             except BaseException:
                 self._unused.append(sql)
                 raise
