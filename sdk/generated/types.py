@@ -369,7 +369,8 @@ class NeedsClarification(TypedDict):
     question: str
     candidates: list[str]
     explanation: str
-    about: Literal["source", "field", "aggregation", "time_column", "function"]
+    about: Literal["source", "field", "aggregation", "time_column", "function", "reading"]
+    labels: list[str]
     unclear: str | None
 
 
@@ -665,7 +666,7 @@ class Released(TypedDict):
 
 class ReplayVerdict(TypedDict):
     status: Literal["ok"]
-    replay: Literal["match", "data_changed", "mismatch"]
+    replay: Literal["match", "data_changed", "reading_changed", "mismatch"]
     replay_hash: str
     explanation: str
 

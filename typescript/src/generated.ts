@@ -706,8 +706,10 @@ export interface NeedsClarification {
   question: string;
   candidates: Array<string>;
   explanation: string;
-  /** What a candidate would settle. */
-  about: "source" | "field" | "aggregation" | "time_column" | "function";
+  /** What a candidate would settle. Add a `reading` to the request's `readings`. */
+  about: "source" | "field" | "aggregation" | "time_column" | "function" | "reading";
+  /** Each candidate in words, where it is not a name. */
+  labels: Array<string>;
   /** The name in the spec that the question is about. */
   unclear: string | null;
 }
@@ -1107,7 +1109,7 @@ export interface ReplayQuery {
 
 export interface ReplayVerdict {
   status: "ok";
-  replay: "match" | "data_changed" | "mismatch";
+  replay: "match" | "data_changed" | "reading_changed" | "mismatch";
   replay_hash: string;
   /** The plan that was replayed, in plain words. */
   explanation: string;
