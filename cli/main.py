@@ -11,6 +11,7 @@ from towline.cli import commands
 
 COMMANDS = (
     "agent",
+    "approval",
     "backup",
     "budget",
     "call",
@@ -37,6 +38,7 @@ COMMANDS = (
     "sources",
     "spend",
     "status",
+    "stop",
     "task",
     "tell",
     "thread",

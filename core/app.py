@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
+from towline.core.approvals import answering, asking, task_limits
+from towline.core.approvals import lifecycle as approval_lifecycle
 from towline.core.base.clock import Clock
 from towline.core.base.config import Config
 from towline.core.base.services import Services
@@ -16,6 +18,8 @@ from towline.core.conversation.threads import retention
 from towline.core.dispatch import idempotency, upkeep
 from towline.core.hooks import operations as hook_operations
 from towline.core.hooks import sessions as hook_sessions
+from towline.core.hooks import stops
+from towline.core.hooks.turns import turn_facts
 from towline.core.identity import agents, sessions, tokens
 from towline.core.identity.callbacks import IdentityCallbacks
 from towline.core.leases import ending
@@ -29,7 +33,7 @@ from towline.core.ledger.spend import corrections, record
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.throttle import alerts, budgets, fail_open, forecast, gate, overrides
 from towline.core.ledger.throttle.fail_open import GateMonitor
-from towline.core.overview import audit, events, present, rollups, stats, timeline
+from towline.core.overview import audit, events, present, rollups, stats, task_cards, timeline
 from towline.core.query.service import operations as query_operations
 from towline.core.query.service import schedules
 from towline.core.query.service.process import EngineProcess
@@ -58,8 +62,9 @@ AREAS = {
     "ledger/spend": (record, corrections),
     "ledger/throttle": (budgets, gate, overrides, alerts, forecast, fail_open),
     "tasks": (task_operations, lifecycle, interruptions),
-    "hooks": (hook_operations, hook_sessions),
-    "overview": (present, stats, timeline, audit, events, rollups),
+    "approvals": (asking, answering, approval_lifecycle),
+    "hooks": (hook_operations, hook_sessions, stops),
+    "overview": (present, stats, timeline, audit, events, rollups, task_cards),
     "query": (query_operations, schedules),
 }
 """The modules of each area that declare operations or periodic tasks."""
@@ -78,11 +83,15 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
     engine = EngineProcess(database, config, now)
     services = Services(
         IdentityCallbacks(
-            agent_was_seen=lifecycle.extend_claims, agent_went_idle=agent_went_idle, priority_of=priority_of
+            agent_was_seen=lifecycle.extend_claims,
+            agent_went_idle=agent_went_idle,
+            agent_stopped=stops.finish_stop,
+            turn_facts=turn_facts,
+            priority_of=priority_of,
         ),
         ConversationCallbacks(task_in_hand=lifecycle.task_in_hand),
-        TaskCallbacks(ask_to_go_on=interruptions.tell_its_maker),
         LedgerCallbacks(task_titles=titles),
+        TaskCallbacks(ask_to_go_on=task_limits.ask_maker),
         SlackConnection(),
         GateMonitor(),
         PriceBook(config[LedgerConfig]),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from towline.core.approvals.config import ApprovalsConfig
 from towline.core.base.config import Config
 from towline.core.base.errors import CannotStart
 from towline.core.conversation.config import ConversationConfig
@@ -23,6 +24,7 @@ PARTS = (
     LeasesConfig,
     LedgerConfig,
     TasksConfig,
+    ApprovalsConfig,
     HooksConfig,
     QueryConfig,
 )

@@ -31,6 +31,7 @@ BRIEFS = {
     "failTask": "Give up your task because it cannot be done.",
     "handBackTask": "Return your task to the queue, unfinished.",
     "listTasks": "List tasks, by default the open ones.",
+    "askPerson": "Ask your person in Slack, offering `options`. A later answer comes to your inbox.",
     "listAgents": "List agents, and which are working or blocked.",
     "checkBudget": "Ask whether the budgets let you start more work.",
 }

@@ -8,6 +8,7 @@ from towline.bot.text import escape
 from towline.bot.ui.areas import (
     access,
     agents,
+    approvals,
     budgets,
     leases,
     overrides,
@@ -17,6 +18,7 @@ from towline.bot.ui.areas import (
     sources,
     spend,
     status,
+    stops,
     tasks,
 )
 from towline.bot.ui.blocks import context, section, sections
@@ -29,6 +31,7 @@ from towline.core.base.errors import did_you_mean, nearest
 routes = Routes(
     access.routes,
     agents.routes,
+    approvals.routes,
     budgets.routes,
     leases.routes,
     overrides.routes,
@@ -38,11 +41,12 @@ routes = Routes(
     sources.routes,
     spend.routes,
     status.routes,
+    stops.routes,
     tasks.routes,
 )
 """Everything that the bot answers."""
 
-_EVERYDAY = ("status", "agents", "tell", "budget", "spend", "query", "sources", "connect")
+_EVERYDAY = ("status", "agents", "stop", "tell", "budget", "spend", "query", "sources", "connect")
 _PASTED = re.compile(r"(`{1,3})([^`]+)\1")
 
 

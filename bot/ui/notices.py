@@ -6,10 +6,13 @@ from typing import Any
 
 from towline.bot.ui.answers import answer_table, verify_button
 from towline.bot.ui.areas.agents import message_button
+from towline.bot.ui.areas.approvals import notice_blocks
 from towline.bot.ui.areas.budgets import limit_button
 from towline.bot.ui.areas.overrides import bypass_button
+from towline.bot.ui.areas.stops import stop_button
 from towline.bot.ui.areas.tasks import retry_button
 from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, actions, button, paragraphs
+from towline.bot.ui.task_card import card_blocks
 from towline.core.base.sentence import Sentence
 
 MAX_VERIFY_BUTTONS = 5
@@ -43,10 +46,20 @@ def extra_blocks(text: str) -> list[Block]:
 def _below(kind: str, data: Mapping[str, Any]) -> list[Block]:
     """Everyone sees these buttons, and rights are checked at the click. Merged notices have no data."""
     match kind, data:
-        case "budget.warn" | "budget.cap" | "budget.waiting", _:
-            return [actions(limit_button(data.get("scope")), bypass_button(data.get("scope")))]
+        case "budget.warn" | "budget.cap" | "budget.waiting" | "budget.forecast", _:
+            window = "period" if data.get("period") else "window_seconds"
+            return [
+                actions(
+                    limit_button(data.get("scope"), **{window: data.get(window)}),
+                    bypass_button(data.get("scope")),
+                )
+            ]
         case "agent.blocked", {"identity": identity}:
-            return [actions(message_button(identity))]
+            return [actions(message_button(identity), stop_button(identity))]
+        case "approval", {"state": _}:
+            return notice_blocks(data)
+        case "task.card", {"state": _}:
+            return card_blocks(data)
         case "task.failed", {"task_id": task_id}:
             return [actions(retry_button(task_id))]
         case "spend.estimated", {"model": model}:

@@ -15,6 +15,7 @@ from towline.cli.acting import (
 from towline.cli.options import json_option
 from towline.cli.output import plain, print_json, print_table
 from towline.cli.remote import call, connect
+from towline.core.base.units import dollars
 
 STATES = ("working", "blocked", "idle")
 WAIT_SECONDS = 60
@@ -40,14 +41,29 @@ def list_agents(as_json: bool, **filters: Any) -> None:
     rows = (
         [
             agent["identity"],
-            agent["state"] + " (quiet)" * agent["quiet"],
+            (agent["stop"] or agent["state"]) + " (quiet)" * agent["quiet"],
             local_time(agent["since"]),
             local_time(agent["last_seen_at"]),
+            " on ".join(filter(None, (agent["project"], agent["branch"]))),
+            agent["task_id"],
+            agent["step"] and f"{agent['step']} ({local_time(agent['step_at'])})",
+            agent["turn_usd"] and dollars(agent["turn_usd"]),
             agent["reason"],
         ]
         for agent in answer["agents"]
     )
-    print_table(("Agent", "State", "Since", "Last call", "Reason"), rows, "No agents.")
+    headings = (
+        "Agent",
+        "State",
+        "Since",
+        "Last call",
+        "Repository",
+        "Task",
+        "Last step",
+        "This turn",
+        "Reason",
+    )
+    print_table(headings, rows, "No agents.")
     return note_left_out(len(answer["agents"]), answer["total"])
 
 

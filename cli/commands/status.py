@@ -40,6 +40,12 @@ def command(limit: int, as_json: bool) -> None:
         click.echo(
             "Connect one with `towline connect claude`, or make a token with `towline token create NAME`."
         )
+    approvals = [
+        (a["approval_id"], a["identity"], a["kind"], apart(a["asked_at"])) for a in overview["approvals"]
+    ]
+    _section(("Needs you", "Agent", "Kind", "For"), approvals, overview["total_approvals"])
+    if approvals:
+        click.echo("`towline approval list` shows them in full.")
     budgets = [
         (
             budget["scope"],

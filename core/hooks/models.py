@@ -38,6 +38,13 @@ class HookEvent(Register, Waitable):
     """The files of an `edit`, as `repo:owner/name/path`, or the leases that a `command` needs."""
     reason: Line | None = None
     """For `permission`: what the agent is waiting for."""
+    tool: Name | None = None
+    """The name of the tool, which people then see as the agent's last step."""
+    tool_call: Name | None = None
+    """For `permission` and `after_tool`: what this call's `approvals.request` names it."""
+    branch: Name | None = None
+    ends_turn: bool = False
+    """The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`."""
     usage: list[dict[str, Any]] = Field(default=[], max_length=MAX_USAGE_RECORDS)
     """Inputs of `spend.record`. One that cannot be booked becomes a warning."""
     cursor: Annotated[str, Field(max_length=MAX_CURSOR_CHARS)] | None = None
@@ -57,6 +64,8 @@ class HookAnswer(Output):
     identity: str
     decision: Decision
     """`block` refuses the prompt, the tool or the stop. `wake` (start a turn) and `wait` answer `idle`."""
+    stopped: bool
+    """The turn must end now, and `context` says why."""
     context: str
     """Text for the model, or the reason for a block. It may be empty."""
     cursor: str | None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from towline.core.approvals import lifecycle as approvals
 from towline.core.conversation.inbox.delivery import ANY_THREAD, topics, unread
 from towline.core.hooks import sessions
 from towline.core.hooks.automatic_leases import guard, owner_of
@@ -9,11 +10,14 @@ from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.context import AgentContext
 from towline.core.hooks.models import Decision, HookEvent, Moment
 from towline.core.identity.lookup import find_agent
-from towline.core.identity.rows import State
-from towline.core.identity.states import set_state
+from towline.core.identity.rows import AgentRow
+from towline.core.identity.states import begin_turn, note_branch, note_step, set_state
+from towline.core.identity.stops import is_stopping
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.ledger.throttle import gate
 from towline.core.store.transaction import Tx
+from towline.core.tasks.interruptions import check_step
+from towline.core.tasks.taking import resume_halted
 
 BRIEFING = (
     "You are {identity} on Towline, which links your team's agents and people through Slack.\n"
@@ -25,7 +29,11 @@ BRIEFING = (
 ANSWER_BY_TOOL = "Answer in their thread with postMessage: people in Slack see only what you post."
 ANSWER_BY_OUTPUT = "Your last message is posted for you, so make it your whole answer and do not post it."
 BEFORE_STOPPING = "Before you stop, read these. Act on what is asked of you, and answer with postMessage."
+STOPPED = "Towline: {reason} Use no more tools, and end your turn now."
 WAKE_UP = "Someone has written to you in Slack. Read your Towline inbox, and answer with postMessage."
+MAX_STEP_CHARS = 120
+
+_WITHIN_A_TURN = ("edit", "command", "tool", "after_tool")
 
 
 class Turn:
@@ -35,11 +43,17 @@ class Turn:
         self._tx, self._event, self._me = tx, event, tx.caller.id
         self.context = AgentContext(tx, event.context_bytes)
         self.warnings: list[str] = []
+        self.stopped = False
         # What a subagent is shown never reaches the agent that the message was for.
         self._delivers = event.deliver and event.subagent is None
         self._has_worker = event.worker_thread is not None
 
     def decide(self) -> Decision:
+        self._close_prompts()
+        if self._event.branch and self._event.branch != self._agent.branch:
+            note_branch(self._tx, self._event.branch)
+        if self._is_within_a_turn and (reason := self._reason_to_stop()):
+            return self._halt(reason)
         steps: dict[Moment, Callable[[], Decision]] = {
             "start": self._start,
             "prompt": self._prompt,
@@ -56,6 +70,35 @@ class Turn:
         }
         return steps[self._event.moment]()
 
+    def _close_prompts(self) -> None:
+        """No hook reports a key that answers a prompt. What the agent does next shows it."""
+        tx, event = self._tx, self._event
+        is_over = event.moment in ("prompt", "stop", "halt", "end")
+        if not (is_over or (event.moment == "after_tool" and event.tool_call)):
+            return
+        for row in approvals.open_of(tx, self._me):
+            if row.origin != "program":
+                continue
+            if event.moment == "end":
+                approvals.close(tx, row, "withdrawn")
+            elif row.subagent == event.subagent and (is_over or row.tool_call == event.tool_call):
+                approvals.close(tx, row, "at_keyboard")
+
+    def _reason_to_stop(self) -> str | None:
+        """A person's stop, or else a budget's or a task's limit."""
+        if reason := self._agent.stop_reason:
+            return reason
+        verdict = check_step(self._tx, self._event.subagent)
+        if verdict.action == "wrap_up":
+            self.context.say(f"Towline: {verdict.reason}")
+        return verdict.reason if verdict.action == "halt" else None
+
+    def _halt(self, reason: str) -> Decision:
+        self.stopped = True
+        if self._event.ends_turn:
+            self._rest()
+        return self._block(STOPPED.format(reason=reason))
+
     def _start(self) -> Decision:
         project = self._event.project
         paths = f", as `repo:{project}/<path>`" if project else ""
@@ -67,12 +110,19 @@ class Turn:
     def _prompt(self) -> Decision:
         if self._has_worker:
             # The worker has passed the gate and written the prompt. It would post a refusal as the answer.
-            return self._before_tool()
-        verdict = gate.check(self._tx, gate.CheckGate())
+            self._work()
+            return "proceed"
+        if is_stopping(self._agent):
+            # The turn that was to stop was cut short at the keyboard, which no hook reports.
+            self._rest()
+        verdict = gate.check_prompt(self._tx)
         if not verdict.allowed:
             return self._block(f"Towline: {verdict.reason}")
+        resume_halted(self._tx)
         if verdict.degraded:
             self.warnings.append("Towline could not check the budget, and let this prompt through.")
+        if self._agent.state != "idle":
+            begin_turn(self._tx, self._me)
         self._work()
         if self._delivers:
             sessions.remember(self._tx, stop_blocks=0)
@@ -82,11 +132,17 @@ class Turn:
 
     def _before_tool(self) -> Decision:
         self._work()
-        refusal = guard(self._tx, self._event) if self._event.resources else None
-        return self._block(refusal) if refusal else "proceed"
+        if self._event.resources and (refusal := guard(self._tx, self._event)):
+            return self._block(refusal)
+        note_step(self._tx, _step_words(self._event, self._agent.project))
+        return "proceed"
 
     def _permission(self) -> Decision:
-        set_state(self._tx, "blocked", self._event.reason or "Waiting for permission")
+        if (reason := self._agent.stop_reason) is not None:
+            # Only a hook that relays the prompt, and so names its call, is able to refuse it.
+            return self._halt(reason) if self._event.tool_call else "proceed"
+        if self._event.reason or self._agent.state != "blocked":
+            set_state(self._tx, "blocked", self._event.reason or "Waiting for permission")
         renew_automatic(self._tx, owner_of(self._event))
         return "proceed"
 
@@ -99,6 +155,8 @@ class Turn:
 
     def _stop(self) -> Decision:
         tx = self._tx
+        if self._agent.stop_reason is not None:
+            return self._rest()
         if self._has_worker or not (self._delivers and (items := unread(tx, self._me))):
             return self._rest()
         blocks = sessions.recall(tx).stop_blocks
@@ -116,7 +174,7 @@ class Turn:
     def _rest(self) -> Decision:
         """Subagents may go on in the background after their agent stops, so each frees only its own."""
         release_automatic(self._tx, owner_of(self._event))
-        if self._event.subagent is None and not self._has_worker:
+        if self._event.subagent is None and (not self._has_worker or is_stopping(self._agent)):
             set_state(self._tx, "idle")
             sessions.remember(self._tx, stop_blocks=0)
             self._tx.wake(self._topic)
@@ -138,19 +196,28 @@ class Turn:
         if waker > memory.waker:
             sessions.remember(tx, waker=waker)
             tx.wake(self._topic)
-        if self._state == "idle" and gate.check(tx, gate.CheckGate()).allowed:
-            newest = max((item.id for item in unread(tx, self._me) if item.kind == "person"), default=0)
+        is_idle = self._agent.state == "idle"
+        if is_idle and gate.check(tx, gate.CheckGate()).allowed:
+            answers = approvals.answer_items(tx, self._me)
+            from_people = (i.id for i in unread(tx, self._me) if i.kind == "person" or i.id in answers)
+            newest = max(from_people, default=0)
             if newest > memory.woken_for:
                 sessions.remember(tx, woken_for=newest)
                 # The turn begins with a prompt like any other, which is what shows the messages.
                 self.context.say(WAKE_UP)
                 return "wake"
-        tx.wait_for(self._topic, *topics(self._me))
+        if is_idle and (task := resume_halted(tx)):
+            self.context.say(f"Go on with task {task.id}.")
+            return "wake"
+        # `resume_halted` has named what it waits for.
+        waits, retry_at = (tx.wait.topics or (), tx.wait.retry_at) if tx.wait else ((), None)
+        tx.wait_for(self._topic, *topics(self._me), *waits, retry_at=retry_at)
         return "wait"
 
     def _work(self) -> None:
         # A subagent in the background must not make a stopped agent look busy: no stop would follow.
-        if self._state == "blocked" or (self._state == "idle" and self._event.subagent is None):
+        state = self._agent.state
+        if state == "blocked" or (state == "idle" and self._event.subagent is None):
             set_state(self._tx, "working")
         renew_automatic(self._tx, owner_of(self._event))
 
@@ -159,10 +226,28 @@ class Turn:
         return "block"
 
     @property
-    def _state(self) -> State | None:
+    def _agent(self) -> AgentRow:
         agent = find_agent(self._tx, self._me)
-        return agent.state if agent else None
+        assert agent, "an event registers its session"
+        return agent
+
+    @property
+    def _is_within_a_turn(self) -> bool:
+        """A worker has begun its turn before the CLI's prompt, and has reported that."""
+        if self._event.moment == "prompt":
+            return self._has_worker and self._agent.state != "idle"
+        return self._event.moment in _WITHIN_A_TURN
 
     @property
     def _topic(self) -> str:
         return f"hook:{self._me}"
+
+
+def _step_words(event: HookEvent, project: str | None) -> str:
+    """Everyone may see this, so it never holds a command line."""
+    if event.moment == "edit":
+        # A file outside the repository has a name on this host, which is no one else's business.
+        root = f"repo:{event.project or project}/"
+        paths = [each.removeprefix(root) for each in event.resources if each.startswith(root)]
+        return f"edit {', '.join(paths) or 'a file'}"[:MAX_STEP_CHARS]
+    return "run a command" if event.moment == "command" else f"use {event.tool or 'a tool'}"[:MAX_STEP_CHARS]

@@ -43,9 +43,11 @@ def _answer(tx: Tx, args: HookEvent) -> HookAnswer:
         cursor = None
     warnings = _book(tx, args.usage)
     turn = Turn(tx, args)
+    decision = turn.decide()
     return HookAnswer(
         identity=tx.caller.id,
-        decision=turn.decide(),
+        decision=decision,
+        stopped=turn.stopped,
         context=turn.context.text.rstrip(),
         cursor=turn.context.cursor or (None if args.moment == "end" else cursor),
         commands=tx.config[HooksConfig].hooks.commands,

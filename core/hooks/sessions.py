@@ -28,14 +28,15 @@ _SAVE = upsert(
 _FORGET = Sql(delete(hook_sessions).where(_c.touched_at < bindparam("before")))
 
 
-def recall(tx: Tx) -> Memory:
-    return tx.first(_LOAD, who=tx.caller.id) or Memory()
+def recall(tx: Tx, identity: str | None = None) -> Memory:
+    """Of this identity, or else of the caller."""
+    return tx.first(_LOAD, who=identity or tx.caller.id) or Memory()
 
 
-def remember(tx: Tx, **changes: int) -> None:
-    before = recall(tx)
+def remember(tx: Tx, identity: str | None = None, /, **changes: int) -> None:
+    before = recall(tx, identity)
     if (after := before._replace(**changes)) != before:
-        tx.run(_SAVE, identity=tx.caller.id, touched_at=tx.now, **after._asdict())
+        tx.run(_SAVE, identity=identity or tx.caller.id, touched_at=tx.now, **after._asdict())
 
 
 @periodic(every_seconds=3_600)

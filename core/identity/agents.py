@@ -1,21 +1,27 @@
 """Registering agents, and seeing what they are doing."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 from sqlalchemy import bindparam, case, func, or_, select
 
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import to_datetime
-from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Line, Name, Ok, Output
+from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Line, Name, Ok, Output, Usd
+from towline.core.base.units import to_usd
 from towline.core.identity import states
+from towline.core.identity.callbacks import IdentityCallbacks
 from towline.core.identity.lookup import quiet_before
 from towline.core.identity.registration import Register, Registered, identify
 from towline.core.identity.rows import AgentRow, State
+from towline.core.identity.stops import is_stopping
 from towline.core.identity.tables import agents
 from towline.core.registry import read, write
 from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
+
+Stop = Literal["stopping", "stopped"]
 
 _c = agents.c
 _chosen = (
@@ -69,6 +75,16 @@ class AgentInfo(Output):
     """It has made no call for a while, so its state may be out of date."""
     owner: str | None
     project: str | None
+    """Its repository."""
+    branch: str | None
+    task_id: int | None
+    step: str | None
+    """The last step of its latest turn."""
+    step_at: datetime | None
+    steps: int
+    turn_usd: Usd | None
+    """What its running turn has cost."""
+    stop: Stop | None
 
 
 class Agents(Output):
@@ -101,20 +117,30 @@ def list_agents(tx: Tx, args: ListAgents) -> Agents:
         "seen_from": quiet if args.quiet is False else 0,
         "seen_before": quiet if args.quiet else 2**62,
     }
-    return Agents(
-        agents=[
-            AgentInfo(
-                identity=row.identity,
-                name=row.name,
-                state=row.state,
-                reason=row.reason,
-                since=to_datetime(row.state_since),
-                last_seen_at=to_datetime(row.last_seen_at),
-                quiet=row.last_seen_at < quiet,
-                owner=row.owner,
-                project=row.project,
-            )
-            for row in tx.all(_LIST, quiet_before=quiet, limit=args.limit, offset=args.offset, **chosen)
-        ],
-        total=tx.one(_COUNT, **chosen),
+    rows = tx.all(_LIST, quiet_before=quiet, limit=args.limit, offset=args.offset, **chosen)
+    return Agents(agents=[_describe(tx, row) for row in rows], total=tx.one(_COUNT, **chosen))
+
+
+def _describe(tx: Tx, row: AgentRow) -> AgentInfo:
+    turn = None if row.state == "idle" else tx.services[IdentityCallbacks].turn_facts(tx, row)
+    stop: Stop | None = None
+    if row.stop_reason is not None and row.stop_id is not None:
+        stop = "stopping" if is_stopping(row) else "stopped"
+    return AgentInfo(
+        identity=row.identity,
+        name=row.name,
+        state=row.state,
+        reason=row.reason,
+        since=to_datetime(row.state_since),
+        last_seen_at=to_datetime(row.last_seen_at),
+        quiet=row.last_seen_at < quiet_before(tx),
+        owner=row.owner,
+        project=row.project,
+        branch=row.branch,
+        task_id=turn.task_id if turn else None,
+        step=row.step,
+        step_at=to_datetime(row.step_at) if row.step_at else None,
+        steps=row.steps or 0,
+        turn_usd=to_usd(turn.spent_nanos) if turn else None,
+        stop=stop,
     )

@@ -2,8 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from towline.core.identity.rows import AgentRow
 from towline.core.store.transaction import Tx
+
+
+class TurnFacts(NamedTuple):
+    task_id: int | None
+    spent_nanos: int
 
 
 @dataclass(frozen=True)
@@ -12,5 +19,9 @@ class IdentityCallbacks:
     """The caller is alive, so its tasks stay its own."""
     agent_went_idle: Callable[[Tx, str], None]
     """Tasks that waited for this identity may start."""
+    agent_stopped: Callable[[Tx, AgentRow], None]
+    """A turn that was to stop has ended. The row is from before that."""
+    turn_facts: Callable[[Tx, AgentRow], TurnFacts]
+    """What a running turn is for, and what it has cost."""
     priority_of: Callable[[Tx, str], int]
     """The lease priority that an agent's name carries."""

@@ -23,6 +23,10 @@ _KNOWN = Query(
     str,
 )
 _ADD = upsert(agents)
+_NOT_YET_KNOWN = (
+    *("unannounced_since", "branch", "turn_started_at"),
+    *("step", "step_at", "steps", "stop_reason", "stop_id"),
+)
 
 
 class Register(Input):
@@ -67,7 +71,7 @@ def identify(tx: Tx, args: Register) -> str:
             state_since=tx.now,
             last_seen_at=tx.now,
             has_reported=False,
-            unannounced_since=None,
+            **dict.fromkeys(_NOT_YET_KNOWN),
         ):
             break
     assert identity

@@ -33,6 +33,13 @@ class AgentRow(NamedTuple):
     last_seen_at: int
     has_reported: bool
     unannounced_since: int | None
+    branch: str | None
+    step: str | None
+    stop_reason: str | None
+    turn_started_at: int | None
+    step_at: int | None
+    steps: int | None
+    stop_id: int | None
 
 
 class LoginRow(NamedTuple):

@@ -1,11 +1,12 @@
 """What each agent is doing. Only changes are recorded."""
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from towline.core.base.errors import Invalid
 from towline.core.identity.callbacks import IdentityCallbacks
 from towline.core.identity.lookup import find_agent, quiet_before
 from towline.core.identity.rows import State
+from towline.core.identity.stops import is_stopping
 from towline.core.identity.tables import agents
 from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
@@ -34,6 +35,17 @@ _CHANGE = Sql(
         has_reported=True,
     )
 )
+_BEGIN_TURN = Sql(
+    update(agents)
+    .where(_this)
+    .values(turn_started_at=bindparam("now"), steps=0, step=None, step_at=None, stop_reason=None)
+)
+_STEP = Sql(
+    update(agents)
+    .where(_this)
+    .values(step=bindparam("words"), step_at=bindparam("now"), steps=func.coalesce(_c.steps, 0) + 1)
+)
+_BRANCH = Sql(update(agents).where(_this).values(branch=bindparam("name")))
 
 
 def is_idle(tx: Tx, agent: str) -> bool:
@@ -51,9 +63,9 @@ def gone_quiet(tx: Tx, agent: str) -> bool:
     return tx.first(_ONE_ACTIVE, agent=agent, since=quiet_before(tx)) is None
 
 
-def set_state(tx: Tx, state: State, reason: str | None = None) -> None:
-    """Record the calling agent's state. A new reason alone is an event whose `lasted` is 0."""
-    who, reason = tx.caller.identity, reason or None
+def set_state(tx: Tx, state: State, reason: str | None = None, *, of: str | None = None) -> None:
+    """Record the caller's state, or that `of` another. A new reason alone is an event that lasted 0."""
+    who, reason = of or tx.caller.identity, reason or None
     was = find_agent(tx, who) if who else None
     if who is None or was is None:
         raise Invalid("Only an agent has a state. Call agents.register first.", code="identity_required")
@@ -66,4 +78,21 @@ def set_state(tx: Tx, state: State, reason: str | None = None) -> None:
         lasted = tx.now - was.state_since if state != was.state else 0
         tx.emit("agent.state", who, state=state, previous=was.state, reason=reason, lasted=lasted)
     if state == "idle":
+        if is_stopping(was):
+            tx.services[IdentityCallbacks].agent_stopped(tx, was)
         tx.services[IdentityCallbacks].agent_went_idle(tx, who)
+    elif was.state == "idle":
+        begin_turn(tx, who)
+
+
+def begin_turn(tx: Tx, identity: str) -> None:
+    """Count steps and cost from now. A stop that was in force is over."""
+    tx.run(_BEGIN_TURN, who=identity, now=tx.now)
+
+
+def note_step(tx: Tx, words: str) -> None:
+    tx.run(_STEP, who=tx.caller.identity, words=words, now=tx.now)
+
+
+def note_branch(tx: Tx, name: str) -> None:
+    tx.run(_BRANCH, who=tx.caller.identity, name=name)

@@ -36,6 +36,17 @@ agents = Table(
     Column("has_reported", Boolean, nullable=False),
     # When it became blocked, until that has been announced.
     Column("unannounced_since", Int),
+    Column("branch", Str),
+    # The last tool of the turn that is running or ran last, in a few words.
+    Column("step", Str),
+    # Set while a stop is in force. The agent is stopping until it is idle, and then stopped.
+    Column("stop_reason", Str),
+    Column("turn_started_at", Int),
+    Column("step_at", Int),
+    Column("steps", Int),
+    # The last request that stopped a turn of its, which has a notice in Slack.
+    Column("stop_id", Int),
+    partial_index("stop_id", where="stop_id IS NOT NULL"),
     partial_index("unannounced_since", where="unannounced_since IS NOT NULL"),
     UniqueConstraint("token_id", "session_digest"),
     CheckConstraint("state IN ('working', 'blocked', 'idle')", name="state"),

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from pydantic import Field
 from sqlalchemy import bindparam, func, select
 
+from towline.core.approvals.answering import list_approvals
+from towline.core.approvals.models import Approval
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import DAY, to_datetime
 from towline.core.base.errors import Invalid
@@ -38,7 +40,7 @@ MAX_IN_LINE = 5
 MAX_FAILED = 5
 MAX_FAILURES_READ = 100
 
-OPEN_STATES: tuple[TaskState, ...] = ("taken", "ready", "waiting")
+OPEN_STATES: tuple[TaskState, ...] = ("needs_input", "stopped", "halted", "taken", "ready", "waiting")
 
 
 class _AgentCount(NamedTuple):
@@ -104,6 +106,9 @@ class Overview(Output):
     needs_attention: bool
     is_empty: bool
     """No agent has connected, and there is no lease, task or spend to show."""
+    approvals: list[Approval]
+    """Those that you may answer, oldest first."""
+    total_approvals: int
     budget: BudgetStatus
     """The fleet's."""
     other_budgets: list[BudgetStatus]
@@ -119,9 +124,9 @@ class Overview(Output):
     """Longest queue first."""
     total_contended: int
     tasks: list[TaskSummary]
-    """The latest failures of the past day, then taken, ready and waiting tasks."""
+    """The latest failures of the past day, then the open tasks, those that are held up first."""
     task_counts: dict[TaskState, int]
-    """Of taken, ready and waiting tasks."""
+    """Of the open tasks."""
     others: list[OverviewAgent]
     """Working, then idle."""
     total_leases: int
@@ -156,12 +161,15 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
     tasks = [*failed, *(task for listed in by_state.values() for task in listed.tasks)]
     counts, total_leases = count_agents(tx), list_leases(tx, ListLeases(limit=1)).total
     capped = sum(other.state == "cap" for other in other_budgets)
+    approvals = list_approvals(tx, Nothing())
     concerns = [
+        approvals.total and f"{many(approvals.total, 'approval', 'is')} waiting for you",
         "fleet" in paused and "the fleet is paused",
         {"cap": "the budget is used up", "warn": "the budget is nearly used up"}.get(budget.state),
         capped and f"{many(capped, 'narrower budget', 'is')} used up",
         counts.blocked and f"{many(counts.blocked, 'agent', 'is')} blocked",
         queues and f"{many(len(queues), 'resource', 'has')} a queue",
+        by_state["stopped"].total and f"{many(by_state['stopped'].total, 'task', 'is')} stopped",
         failed and ("a task has failed" if len(failed) == 1 else "tasks have failed"),
     ]
     said = [concern for concern in concerns if isinstance(concern, str)]
@@ -171,6 +179,8 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
         headline=_headline(said, counts),
         needs_attention=bool(said),
         is_empty=is_empty,
+        approvals=approvals.approvals[:most],
+        total_approvals=approvals.total,
         budget=budget,
         other_budgets=other_budgets[:most],
         total_other_budgets=len(other_budgets),

@@ -16,3 +16,13 @@ rollups = Table(
     Index(None, "level", "start"),
     sqlite_with_rowid=False,
 )
+
+# What each running task's card in Slack shows, as JSON.
+task_cards = Table(
+    "task_cards",
+    metadata,
+    Column("task_id", Int, primary_key=True, autoincrement=False),
+    Column("state", Str, nullable=False),
+    Column("shown", Str, nullable=False),
+    Column("checked_at", Int, nullable=False),
+)

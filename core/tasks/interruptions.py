@@ -6,7 +6,6 @@
 from sqlalchemy import bindparam, select
 
 from towline.core.base.units import nanos_as_dollars
-from towline.core.conversation.inbox.delivery import notify
 from towline.core.ledger.promises import cost_of, extend_hold, release_hold
 from towline.core.ledger.throttle.steps import StepVerdict, check_budgets
 from towline.core.registry import periodic
@@ -64,10 +63,6 @@ def _ask_its_maker(tx: Tx, task: TaskRow, reason: str) -> None:
     if await_input(tx, task.id, f"{reason} {task.creator_label} decides whether it goes on."):
         question = f"{reason} Let it go on, up to {nanos_as_dollars(next_max(tx, task))} in all?"
         tx.services[TaskCallbacks].ask_to_go_on(tx, task, question)
-
-
-def tell_its_maker(tx: Tx, task: TaskRow, question: str) -> None:
-    notify(tx, task.creator, f"{question} Retry it or cancel it.")
 
 
 def next_max(tx: Tx, task: TaskRow) -> int:

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 class Agents(Group[Driver]):
     @driven
+    def await_stop(self, *, wait_seconds: float | Decimal | None = None) -> Flow[t.StopAnswer]:
+        """See whether your turn is to stop, or wait until it is. End the turn, and then report `idle`."""
+        return self.request("agents.await_stop", {"wait_seconds": wait_seconds})
+
+    @driven
     def list(
         self,
         *,
@@ -42,6 +47,91 @@ class Agents(Group[Driver]):
     ) -> Flow[t.Ok]:
         """Say that you are working, blocked or idle. Send it when it changes; no heartbeat is needed."""
         return self.request("agents.set_state", {"state": state, "reason": reason})
+
+    @driven
+    def stop(
+        self, *, agent: str | None = None, task_id: int | None = None, reason: str | None = None
+    ) -> Flow[t.Stopping]:
+        """End running turns at their next step, and their tasks. Owners stop their own; operators, any.
+        A stopped session can be given its next prompt at once. `fleet.pause` is what prevents
+        that."""
+        return self.request("agents.stop", {"agent": agent, "task_id": task_id, "reason": reason})
+
+
+class Approvals(Group[Driver]):
+    @driven
+    def answer(
+        self, *, approval_id: int, allow: bool | None = None, answer: str | None = None
+    ) -> Flow[t.Outcome]:
+        """Allow or deny a permission, or answer a question. The first answer wins, and a later one is
+        refused."""
+        return self.request(
+            "approvals.answer", {"approval_id": approval_id, "allow": allow, "answer": answer}
+        )
+
+    @driven
+    def ask(
+        self,
+        *,
+        wait_seconds: float | Decimal | None = None,
+        text: str,
+        options: Sequence[str] | None = None,
+        task_id: int | None = None,
+    ) -> Flow[t.Outcome]:
+        """Ask your person a question in Slack. If it is still `open`, the answer will come to your
+        inbox."""
+        return self.request(
+            "approvals.ask",
+            {"wait_seconds": wait_seconds, "text": text, "options": options, "task_id": task_id},
+        )
+
+    @driven
+    def get(self, *, wait_seconds: float | Decimal | None = None, approval_id: int) -> Flow[t.Outcome]:
+        """See how one of your own approvals stands, or wait for its answer."""
+        return self.request("approvals.get", {"wait_seconds": wait_seconds, "approval_id": approval_id})
+
+    @driven
+    def list(self) -> Flow[t.Approvals]:
+        """List the open approvals that you may answer."""
+        return self.request("approvals.list", {})
+
+    @driven
+    def request(
+        self,
+        *,
+        wait_seconds: float | Decimal | None = None,
+        key: str,
+        kind: Literal["permission", "question"] | None = None,
+        tool: str | None = None,
+        text: str,
+        options: Sequence[str] | None = None,
+        whole: bool | None = None,
+        at_keyboard: bool | None = None,
+        subagent: str | None = None,
+        tool_call: str | None = None,
+    ) -> Flow[t.Outcome]:
+        """Pass a permission prompt or a question of the agent that you run to its person, and wait. Call
+        it again with the same input for as long as it is `open`. Act on the answer once."""
+        return self.request(
+            "approvals.request",
+            {
+                "wait_seconds": wait_seconds,
+                "key": key,
+                "kind": kind,
+                "tool": tool,
+                "text": text,
+                "options": options,
+                "whole": whole,
+                "at_keyboard": at_keyboard,
+                "subagent": subagent,
+                "tool_call": tool_call,
+            },
+        )
+
+    @driven
+    def withdraw(self, *, key: str, at_keyboard: bool | None = None) -> Flow[t.Ok]:
+        """Say that a request of yours needs no answer any more, so that Slack stops offering one."""
+        return self.request("approvals.withdraw", {"key": key, "at_keyboard": at_keyboard})
 
 
 class Audit(Group[Driver]):
@@ -207,6 +297,10 @@ class Hooks(Group[Driver]):
         subagent: str | None = None,
         resources: Sequence[str] | None = None,
         reason: str | None = None,
+        tool: str | None = None,
+        tool_call: str | None = None,
+        branch: str | None = None,
+        ends_turn: bool | None = None,
         usage: Sequence[Mapping[str, Any]] | None = None,
         cursor: str | None = None,
         context_bytes: int | None = None,
@@ -229,6 +323,10 @@ class Hooks(Group[Driver]):
                 "subagent": subagent,
                 "resources": resources,
                 "reason": reason,
+                "tool": tool,
+                "tool_call": tool_call,
+                "branch": branch,
+                "ends_turn": ends_turn,
                 "usage": usage,
                 "cursor": cursor,
                 "context_bytes": context_bytes,
@@ -893,6 +991,10 @@ class Operations(Session[Driver]):
     @property
     def agents(self) -> Agents[Driver]:
         return Agents(self)
+
+    @property
+    def approvals(self) -> Approvals[Driver]:
+        return Approvals(self)
 
     @property
     def audit(self) -> Audit[Driver]:

@@ -33,6 +33,13 @@ class AgentInfo(TypedDict):
     quiet: bool
     owner: str | None
     project: str | None
+    branch: str | None
+    task_id: int | None
+    step: str | None
+    step_at: str | None
+    steps: int
+    turn_usd: str | None
+    stop: Literal["stopping", "stopped"] | None
 
 
 class AgentTimeline(TypedDict):
@@ -45,6 +52,23 @@ class AgentTimeline(TypedDict):
 
 class Agents(TypedDict):
     agents: list[AgentInfo]
+    total: int
+
+
+class Approval(TypedDict):
+    approval_id: int
+    identity: str
+    kind: Literal["permission", "question"]
+    tool: str | None
+    text: str
+    options: list[str]
+    whole: bool
+    task_id: int | None
+    asked_at: str
+
+
+class Approvals(TypedDict):
+    approvals: list[Approval]
     total: int
 
 
@@ -255,6 +279,7 @@ class Granted(TypedDict):
 class HookAnswer(TypedDict):
     identity: str
     decision: Literal["proceed", "block", "wake", "wait"]
+    stopped: bool
     context: str
     cursor: str | None
     commands: dict[str, str]
@@ -394,6 +419,13 @@ class Ok(TypedDict):
     status: Literal["ok"]
 
 
+class Outcome(TypedDict):
+    approval_id: int
+    state: Literal["open", "allowed", "denied", "answered", "at_keyboard", "withdrawn", "lapsed"]
+    answer: str | None
+    answered_by: str | None
+
+
 class Override(TypedDict):
     kind: Literal["pause", "bypass"]
     target: str
@@ -416,6 +448,8 @@ class Overview(TypedDict):
     headline: str
     needs_attention: bool
     is_empty: bool
+    approvals: list[Approval]
+    total_approvals: int
     budget: BudgetStatus
     other_budgets: list[BudgetStatus]
     total_other_budgets: int
@@ -441,6 +475,13 @@ class OverviewAgent(TypedDict):
     quiet: bool
     owner: str | None
     project: str | None
+    branch: str | None
+    task_id: int | None
+    step: str | None
+    step_at: str | None
+    steps: int
+    turn_usd: str | None
+    stop: Literal["stopping", "stopped"] | None
     spent_usd: str
     paused: bool
 
@@ -791,10 +832,20 @@ class Stats(TypedDict):
     charts: list[Chart]
 
 
+class StopAnswer(TypedDict):
+    stop: bool
+    reason: str | None
+
+
 class StopVerdict(TypedDict):
     items: list[InboxItem]
     prompt: str
     allow: bool
+
+
+class Stopping(TypedDict):
+    stopping: list[str]
+    tasks: list[int]
 
 
 class Task(TypedDict):

@@ -25,6 +25,14 @@ RIGHTS = {
     "agents.list": (TEAM, {}),
     "agents.register": (TOKENS, {"host": "greenmac", "session": "{new}"}),
     "agents.set_state": (TOKENS, {"state": "working"}),
+    "agents.await_stop": (TOKENS, {}),
+    "agents.stop": (PEOPLE, {"agent": "{members_agent}"}),
+    "approvals.answer": ({OPERATOR}, {"approval_id": "{approval}", "allow": True}),
+    "approvals.ask": (TOKENS, {"text": "Which region?"}),
+    "approvals.get": (ITS_AGENT, {"approval_id": "{approval}"}),
+    "approvals.list": (PEOPLE, {}),
+    "approvals.request": (TOKENS, {"key": "{new}", "text": "make deploy"}),
+    "approvals.withdraw": (TOKENS, {"key": "{new}"}),
     "audit.list": (PEOPLE, {}),
     "budgets.bypass": (OPERATORS, {"agent": "bystander", "reason": "An outage", "duration_seconds": 60}),
     "budgets.end_bypass": (OPERATORS, {"agent": "{bypassed}"}),
@@ -95,6 +103,7 @@ RIGHTS = {
 
 MCP_TOOLS = {
     "agents.list": "listAgents",
+    "approvals.ask": "askPerson",
     "gate.check": "checkBudget",
     "inbox.ack": "acknowledgeInbox",
     "inbox.list": "listInbox",
@@ -127,6 +136,7 @@ NOT_FROM_THE_DASHBOARD = {
 # In Slack, each row names the operation whose rights it has. None is open to every member.
 SLACK_COMMANDS = {
     "agents": "agents.list",
+    "approvals": "approvals.list",
     "break {resource}": "leases.break",
     "budget": "budgets.list",
     "budget remove for agent {budgeted}": "budgets.remove",
@@ -158,6 +168,7 @@ SLACK_COMMANDS = {
     "spend": "spend.report",
     "stats": "stats.get",
     "status": "overview.get",
+    "stop {members_agent}": "agents.stop",
     "task {new}": "tasks.create",
     "task assign {task} bystander": "tasks.assign",
     "task cancel #{task}": "tasks.cancel",
@@ -174,6 +185,9 @@ SLACK_BUTTONS = {
     "bypass.edit": ("budgets.bypass", {"agent": None}),
     "pause.edit": ("fleet.pause", {}),
     "agent.write": ("messages.tell", {}),
+    "approval.choose": ("approvals.answer", {"approval_id": "{question}", "option": "North"}),
+    "approval.decide": ("approvals.answer", {"approval_id": "{approval}", "allow": True}),
+    "approval.write": (None, {"approval_id": "{approval}", "deny": True}),
     "command": ("budgets.set", {"text": "budget set 900000"}),
     "home.refresh": (None, {}),
     "lease.break": ("leases.break", {"lease_id": "{lease}"}),
@@ -189,6 +203,7 @@ SLACK_BUTTONS = {
     "query.verify": ("query.replay", {"replay_hash": "{replay_hash}"}),
     "schedule.remove": ("schedules.remove", {"schedule_id": "{schedule}"}),
     "spend.reprice": ("spend.reprice", {"model": "{model}"}),
+    "stop": ("agents.stop", {"agent": "{members_agent}"}),
     "task.cancel": ("tasks.cancel", {"task_id": "{task}"}),
     "task.retry": ("tasks.retry", {"task_id": "{cancelled_task}"}),
     "token.revoke": ("tokens.revoke", {"token_id": "{token}"}),
@@ -197,6 +212,7 @@ SLACK_BUTTONS = {
 # The operation, what the dialog carries, and what is typed in it.
 SLACK_FORMS = {
     "agent.tell": ("messages.tell", {}, {"to": "bystander", "text": "Hello"}),
+    "approval.answer": ("approvals.answer", {"approval_id": "{question}", "deny": False}, {"text": "North"}),
     "budget.set": ("budgets.set", {"scope": None}, {"limit": "900000"}),
     "bypass.begin": ("budgets.bypass", {}, {"duration": "30m", "reason": "An outage"}),
     "pause.begin": ("fleet.pause", {}, {"agent": "bystander"}),

@@ -36,6 +36,7 @@ class Scene:
         self.agent, self.member = towline.agent("claude"), towline.person(workspace.MEMBER)
         towline.agent("bystander")
         self._numbers = itertools.count()
+        self._approval_key = self.new()
         # The other agent has the same name, which gives it nothing.
         self.tokens = {
             NOBODY: {},
@@ -87,6 +88,22 @@ class Scene:
 
     def cancelled_task(self):
         return self.agent("tasks.cancel", task_id=self.task())["task"]["task_id"]
+
+    def members_agent(self):
+        agent = self.towline.agent("owned", owner=workspace.MEMBER)
+        agent("agents.set_state", state="working")
+        return agent.identity
+
+    def approval(self, kind="permission"):
+        """The one before is withdrawn, since an agent may have only so many open."""
+        self.agent("approvals.withdraw", key=self._approval_key)
+        self._approval_key = self.new()
+        return self.agent("approvals.request", key=self._approval_key, kind=kind, text="Deploy")[
+            "approval_id"
+        ]
+
+    def question(self):
+        return self.approval("question")
 
     def bypassed(self):
         self.admin("budgets.bypass", agent="bystander", reason="An outage", duration_seconds=600)

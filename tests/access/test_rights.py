@@ -190,7 +190,8 @@ class Visitors:
         button = {"type": "button", "action_id": action, "value": json.dumps(value)}
         return self.slack._call(self.slack.interactions.click, user, self.message, "block", button)
 
-    def submit(self, form, user, entered):
+    def submit(self, form, user, filled):
+        carried, entered = filled["carried"], filled["entered"]
         text = {"type": "plain_text", "text": "Field"}
         inputs = [
             {"type": "input", "block_id": name, "label": text}
@@ -198,7 +199,7 @@ class Visitors:
             for name in entered
         ]
         view = {"type": "modal", "id": self.scene.new(), "title": text, "blocks": inputs, "callback_id": form}
-        view["private_metadata"] = json.dumps(rights.SLACK_FORMS[form][1])
+        view["private_metadata"] = json.dumps(carried)
         self.slack.workspace.modals[user] = [view]
         return self.slack.submit(entered, user, view)
 
@@ -220,5 +221,8 @@ def test_slack_buttons(visitors):
 
 
 def test_slack_forms(visitors):
-    rows = {name: (operation, entered) for name, (operation, _, entered) in rights.SLACK_FORMS.items()}
+    rows = {
+        name: (operation, {"carried": carried, "entered": entered})
+        for name, (operation, carried, entered) in rights.SLACK_FORMS.items()
+    }
     visitors.compare(rows, visitors.submit)

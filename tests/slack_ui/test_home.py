@@ -146,7 +146,7 @@ def test_an_operator_steers_from_app_home(slack, towline):
     slack.open_home()
     view = home(slack, "needs a key")
     confirmed = {button["text"]["text"] for button in slack.blocks(view, "button") if "confirm" in button}
-    assert confirmed == {"Pause the fleet", "Pause", "Cancel"}
+    assert confirmed == {"Pause the fleet", "Stop the fleet", "Pause", "Cancel"}
 
     dialog(slack, view, "Message")
     assert "Sent to" in submit(slack, {"text": "It is in the vault"})
@@ -189,11 +189,14 @@ def test_a_members_click_on_any_operators_button_changes_nothing(slack, towline)
         "Pause an agent",
         "End the bypass",
         "Pause",
+        "Stop",
+        "Stop the fleet",
         "Break",
         "Cancel",
     }
     before = towline.events()
-    for label in labels:
+    # A member may open this dialog, to pause an agent of their own.
+    for label in labels - {"Pause an agent"}:
         assert "Nothing changed" in words(dialog(slack, view, label, MEMBER))
     assert towline.events() == before
     slack.click(view, "Break")

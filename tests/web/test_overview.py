@@ -50,7 +50,7 @@ def test_lists_are_bounded_and_totals_are_whole(towline):
     overview = towline.admin("overview.get", limit=2)
     assert [len(overview[part]) for part in ("blocked", "others", "tasks")] == [2, 2, 2]
     assert overview["agent_counts"] == {"blocked": 3, "working": 0, "idle": 3, "quiet": 6}
-    assert overview["task_counts"] == {"taken": 0, "ready": 3, "waiting": 0}
+    assert {state: count for state, count in overview["task_counts"].items() if count} == {"ready": 3}
 
 
 def test_the_audit_log_pages_backwards_and_keeps_operators_matters_from_members(towline):

@@ -72,7 +72,17 @@ export interface AgentInfo {
   /** It has made no call for a while, so its state may be out of date. */
   quiet: boolean;
   owner: string | null;
+  /** Its repository. */
   project: string | null;
+  branch: string | null;
+  task_id: number | null;
+  /** The last step of its latest turn. */
+  step: string | null;
+  step_at: string | null;
+  steps: number;
+  /** What its running turn has cost. */
+  turn_usd: string | null;
+  stop: "stopping" | "stopped" | null;
 }
 
 export interface AgentTimeline {
@@ -88,6 +98,43 @@ export interface Agents {
   agents: Array<AgentInfo>;
   /** How many match, shown or not. */
   total: number;
+}
+
+export interface Answer {
+  approval_id: number;
+  /** For a permission. False also declines a question. */
+  allow?: boolean | null;
+  /** The reply to a question, or the reason for a denial. */
+  answer?: string | null;
+}
+
+export interface Approval {
+  approval_id: number;
+  identity: string;
+  kind: "permission" | "question";
+  tool: string | null;
+  text: string;
+  options: Array<string>;
+  /** If false, the text is not all that was asked for, and it can only be denied. */
+  whole: boolean;
+  task_id: number | null;
+  asked_at: string;
+}
+
+export interface Approvals {
+  /** Oldest first. */
+  approvals: Array<Approval>;
+  total: number;
+}
+
+export interface Ask {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  text: string;
+  /** Answers to offer as buttons. */
+  options?: Array<string>;
+  /** Your task that needs the answer. */
+  task_id?: number | null;
 }
 
 export interface AssignTask {
@@ -467,6 +514,8 @@ export interface HookAnswer {
   identity: string;
   /** `block` refuses the prompt, the tool or the stop. `wake` (start a turn) and `wait` answer `idle`. */
   decision: "proceed" | "block" | "wake" | "wait";
+  /** The turn must end now, and `context` says why. */
+  stopped: boolean;
   /** Text for the model, or the reason for a block. It may be empty. */
   context: string;
   /** Send it with the next event. Only then do the messages in `context` count as read. */
@@ -493,6 +542,13 @@ export interface HookEvent {
   resources?: Array<string>;
   /** For `permission`: what the agent is waiting for. */
   reason?: string | null;
+  /** The name of the tool, which people then see as the agent's last step. */
+  tool?: string | null;
+  /** For `permission` and `after_tool`: what this call's `approvals.request` names it. */
+  tool_call?: string | null;
+  branch?: string | null;
+  /** The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`. */
+  ends_turn?: boolean;
   /** Inputs of `spend.record`. One that cannot be booked becomes a warning. */
   usage?: Array<Record<string, unknown>>;
   /** The last answer's cursor, once its context has reached the agent. */
@@ -737,6 +793,15 @@ export interface Ok {
   status: "ok";
 }
 
+export interface Outcome {
+  approval_id: number;
+  /** Only `allowed` means yes. `open` means that nobody has answered yet. */
+  state: "open" | "allowed" | "denied" | "answered" | "at_keyboard" | "withdrawn" | "lapsed";
+  /** The reply, or the reason for a denial. */
+  answer: string | null;
+  answered_by: string | null;
+}
+
 export interface Override {
   kind: "pause" | "bypass";
   /** `fleet`, `agent:<name or identity>` or `task:<id>`. */
@@ -765,6 +830,9 @@ export interface Overview {
   needs_attention: boolean;
   /** No agent has connected, and there is no lease, task or spend to show. */
   is_empty: boolean;
+  /** Those that you may answer, oldest first. */
+  approvals: Array<Approval>;
+  total_approvals: number;
   /** The fleet's. */
   budget: BudgetStatus;
   /** Those at the cap first. */
@@ -779,9 +847,9 @@ export interface Overview {
   /** Longest queue first. */
   contended: Array<Contention>;
   total_contended: number;
-  /** The latest failures of the past day, then taken, ready and waiting tasks. */
+  /** The latest failures of the past day, then the open tasks, those that are held up first. */
   tasks: Array<TaskSummary>;
-  /** Of taken, ready and waiting tasks. */
+  /** Of the open tasks. */
   task_counts: Record<string, number>;
   /** Working, then idle. */
   others: Array<OverviewAgent>;
@@ -800,7 +868,17 @@ export interface OverviewAgent {
   /** It has made no call for a while, so its state may be out of date. */
   quiet: boolean;
   owner: string | null;
+  /** Its repository. */
   project: string | null;
+  branch: string | null;
+  task_id: number | null;
+  /** The last step of its latest turn. */
+  step: string | null;
+  step_at: string | null;
+  steps: number;
+  /** What its running turn has cost. */
+  turn_usd: string | null;
+  stop: "stopping" | "stopped" | null;
   /** Within the fleet budget's window. */
   spent_usd: string;
   /** By a pause of its identity or its name. */
@@ -1141,6 +1219,25 @@ export interface Reprice {
   only_estimated?: boolean;
 }
 
+export interface Request {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  /** Your own random name for this request. Send it again to go on waiting. */
+  key: string;
+  kind?: "permission" | "question";
+  tool?: string | null;
+  /** The exact command, file or question. */
+  text: string;
+  options?: Array<string>;
+  /** False if `text` leaves anything out. It can then be denied, but not allowed. */
+  whole?: boolean;
+  /** The agent's terminal asks too, so Slack is asked only after a delay. */
+  at_keyboard?: boolean;
+  subagent?: string | null;
+  /** A later `hooks.event` with the same value shows that the keyboard allowed it. */
+  tool_call?: string | null;
+}
+
 export interface Resume {
   /** End it only if it began at this time, as `budgets.list` shows. One that has replaced it is left. */
   since?: string | null;
@@ -1359,12 +1456,32 @@ export interface Stats {
   charts: Array<Chart>;
 }
 
+export interface Stop {
+  /** An identity, or a name for all its sessions. With neither this nor a task, the whole fleet. */
+  agent?: string | null;
+  /** Stop this task, and the turn of the agent that is working on it. */
+  task_id?: number | null;
+  reason?: string | null;
+}
+
+export interface StopAnswer {
+  stop: boolean;
+  reason: string | null;
+}
+
 export interface StopVerdict {
   /** Oldest first, up to 200. Acknowledge them to get the rest. */
   items: Array<InboxItem>;
   /** The same items as text for a model, each quoted under its speaker. */
   prompt: string;
   allow: boolean;
+}
+
+export interface Stopping {
+  /** The identities whose turns will end at their next step. Idle ones are not listed. */
+  stopping: Array<string>;
+  /** The tasks that were stopped with them. */
+  tasks: Array<number>;
 }
 
 export interface TakeTask {
@@ -1585,6 +1702,17 @@ export interface VoidSpend {
   reason: string;
 }
 
+export interface Waitable {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+}
+
+export interface WhichApproval {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  approval_id: number;
+}
+
 export interface WhichBudget {
   /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for the models with that text in their names. */
   scope?: string | null;
@@ -1602,13 +1730,35 @@ export interface WhichToken {
   token_id: number;
 }
 
+export interface Withdraw {
+  key: string;
+  /** It was answered at the agent's terminal. */
+  at_keyboard?: boolean;
+}
+
 export interface Operations {
+  /** See whether your turn is to stop, or wait until it is. End the turn, and then report `idle`. */
+  "agents.await_stop": { input: Waitable; output: StopAnswer };
   /** List agents and their states: blocked, then working, then idle, and those gone quiet last. */
   "agents.list": { input: ListAgents; output: Agents };
   /** Get this session's identity, to send as the `Towline-Agent` header. Asking again gives the same one. */
   "agents.register": { input: Register; output: Registered };
   /** Say that you are working, blocked or idle. Send it when it changes; no heartbeat is needed. */
   "agents.set_state": { input: SetState; output: Ok };
+  /** End running turns at their next step, and their tasks. Owners stop their own; operators, any. A stopped session can be given its next prompt at once. `fleet.pause` is what prevents that. */
+  "agents.stop": { input: Stop; output: Stopping };
+  /** Allow or deny a permission, or answer a question. The first answer wins, and a later one is refused. */
+  "approvals.answer": { input: Answer; output: Outcome };
+  /** Ask your person a question in Slack. If it is still `open`, the answer will come to your inbox. */
+  "approvals.ask": { input: Ask; output: Outcome };
+  /** See how one of your own approvals stands, or wait for its answer. */
+  "approvals.get": { input: WhichApproval; output: Outcome };
+  /** List the open approvals that you may answer. */
+  "approvals.list": { input: Nothing; output: Approvals };
+  /** Pass a permission prompt or a question of the agent that you run to its person, and wait. Call it again with the same input for as long as it is `open`. Act on the answer once. */
+  "approvals.request": { input: Request; output: Outcome };
+  /** Say that a request of yours needs no answer any more, so that Slack stops offering one. */
+  "approvals.withdraw": { input: Withdraw; output: Ok };
   /** Show who did what, newest first. Members see agents, leases, tasks and budgets; operators see all. */
   "audit.list": { input: ReadAudit; output: AuditPage };
   /** Let the fleet, an agent or a task past every budget for a time. Its spend is still booked. */

@@ -1,13 +1,14 @@
 """Seeing agents and writing to them."""
 
-from towline.bot.ui.blocks import Block, button, field, modal, multiline, section
+from towline.bot.ui.areas.stops import stop_button_for
+from towline.bot.ui.blocks import Block, actions, button, field, modal, multiline, section
 from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import because, code, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import BadField, Fields, Routes
 from towline.core.base.errors import NotFound
-from towline.core.base.units import many
+from towline.core.base.units import dollars, many
 from towline.core.conversation.threads import operations as messages
 from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
 
@@ -19,8 +20,23 @@ _MARKS = {"blocked": ":red_circle:", "working": ":large_green_circle:", "idle": 
 def agent_line(agent: AgentInfo, *notes: str) -> str:
     line = f"{_MARKS[agent.state]} {code(agent.identity)} {agent.state} since {when(agent.since)}"
     quiet = [f"quiet, last call {when(agent.last_seen_at)}"] if agent.quiet else []
-    aside = "; ".join([*notes, *quiet])
-    return line + (f" ({aside})" if aside else "") + because(agent.reason)
+    aside = "; ".join([*filter(None, [agent.stop]), *notes, *quiet])
+    return "\n".join(
+        filter(None, [line + (f" ({aside})" if aside else "") + because(agent.reason), _doing(agent)])
+    )
+
+
+def _doing(agent: AgentInfo) -> str:
+    facts = [code(agent.project, 60)] if agent.project else []
+    if agent.branch:
+        facts = [" ".join([*facts, f"on {code(agent.branch, 60)}"])]
+    if agent.task_id is not None:
+        facts.append(f"task #{agent.task_id}")
+    if agent.step and agent.step_at:
+        facts.append(f"last step {code(agent.step)}, {when(agent.step_at)}")
+    if agent.turn_usd:
+        facts.append(f"{dollars(agent.turn_usd)} this turn")
+    return " · ".join(facts)
 
 
 def message_button(identity: str) -> Block:
@@ -41,7 +57,12 @@ async def agents(interaction: Interaction, parser: Parser) -> Reply:
         return said(
             "No agent matches." if narrowed else "No agent has connected yet. Try `/towline connect`."
         )
-    rows = [section(agent_line(agent), message_button(agent.identity)) for agent in found.agents]
+    rows = []
+    for agent in found.agents:
+        if stop := stop_button_for(interaction, agent):
+            rows += [section(agent_line(agent)), actions(message_button(agent.identity), stop)]
+        else:
+            rows.append(section(agent_line(agent), message_button(agent.identity)))
     return Reply([section(f"*{many(found.total, 'agent')}*"), *rows, *page.footer(found.total)])
 
 

@@ -1,18 +1,19 @@
 """The overview, most urgent first: short as an answer, and in full as App Home."""
 
 from towline.bot.ui.areas.agents import agent_line, message_button
+from towline.bot.ui.areas.approvals import approval_rows
 from towline.bot.ui.areas.budgets import budget_row
 from towline.bot.ui.areas.leases import lease_row, queue_line
 from towline.bot.ui.areas.overrides import bypass_button, override_rows, pause_button
+from towline.bot.ui.areas.stops import stop_button, stop_button_for
 from towline.bot.ui.areas.tasks import task_row
-from towline.bot.ui.blocks import Block, actions, button, context, header, section, sections
+from towline.bot.ui.blocks import Block, actions, button, context, header, section
 from towline.bot.ui.interaction import Interaction, Reply
 from towline.bot.ui.mrkdwn import code, words
 from towline.bot.ui.parser import Parser
 from towline.bot.ui.routes import Routes
 from towline.core.base.units import dollars, many
 from towline.core.ledger.scopes import FLEET
-from towline.core.ledger.throttle.overrides import pause
 from towline.core.overview.present import (
     AgentCounts,
     Contention,
@@ -25,6 +26,7 @@ from towline.core.overview.present import (
 routes = Routes()
 
 STATUS_ROWS = 3
+MAX_APPROVALS = 2
 HOME_ROWS = 10
 """With this many of each kind, App Home stays within Slack's 100 blocks."""
 
@@ -49,16 +51,28 @@ async def overview_blocks(interaction: Interaction, rows: int) -> list[Block]:
     if now.is_empty:
         return [section(_HOW_TO_BEGIN), *_budget(interaction, now)]
     mark = ":warning:" if now.needs_attention else ":white_check_mark:"
-    parts = (_budget, _blocked, _contended, _tasks, _others)
+    parts = (_approvals, _budget, _blocked, _contended, _tasks, _others)
     lead = _HOW_TO_BEGIN if now.agent_counts == AgentCounts() else f"{mark} *{words(now.headline, 500)}*"
     return [section(lead), *(block for part in parts for block in part(interaction, now))]
 
 
+def _approvals(interaction: Interaction, now: Overview) -> list[Block]:
+    if not now.approvals:
+        return []
+    shown = now.approvals[:MAX_APPROVALS]
+    return [
+        header(f"Needs you ({now.total_approvals:,})"),
+        *(block for approval in shown for block in approval_rows(approval)),
+        *_left_out(now.total_approvals - len(shown), "more approval", "approvals"),
+    ]
+
+
 def _budget(interaction: Interaction, now: Overview) -> list[Block]:
     blocks = [header("Budget"), budget_row(interaction, now.budget)]
-    if interaction.may(pause):
+    if interaction.caller.is_operator:
         paused = any((each.kind, each.target) == ("pause", FLEET) for each in now.overrides)
         pausing = [] if paused else [pause_button(None)]
+        pausing += [stop_button()] if now.agent_counts.working or now.agent_counts.blocked else []
         blocks.append(actions(bypass_button(FLEET), *pausing, button("Pause an agent", "pause.edit")))
     pressed = [each for each in now.other_budgets if each.state != "none"]
     return [
@@ -74,9 +88,12 @@ def _blocked(interaction: Interaction, now: Overview) -> list[Block]:
         return []
     blocks = [header(f"Blocked ({now.agent_counts.blocked:,})")]
     for agent in now.blocked:
-        if interaction.may(pause) and not agent.paused:
-            buttons = actions(message_button(agent.identity), pause_button(agent.identity))
-            blocks += [section(_agent_line(agent)), buttons]
+        stop = stop_button_for(interaction, agent)
+        buttons = [stop] if stop else []
+        if (interaction.caller.is_operator or agent.owner == interaction.user) and not agent.paused:
+            buttons.append(pause_button(agent.identity))
+        if buttons:
+            blocks += [section(_agent_line(agent)), actions(message_button(agent.identity), *buttons)]
         else:
             blocks.append(section(_agent_line(agent), message_button(agent.identity)))
     return blocks + _left_out(
@@ -114,7 +131,7 @@ def _others(interaction: Interaction, now: Overview) -> list[Block]:
         section(
             f"{summary} · {many(now.total_leases, 'lease')} held", button("Message an agent", "agent.write")
         ),
-        *sections(map(_agent_line, now.others)),
+        *(section(_agent_line(agent), stop_button_for(interaction, agent)) for agent in now.others),
         *_left_out(counts.working + counts.idle + counts.quiet - len(now.others), "more agent", "agents"),
     ]
 

@@ -1,0 +1,64 @@
+"""Stopping agents and tasks."""
+
+from towline.bot.ui.blocks import Block, button, section
+from towline.bot.ui.interaction import Interaction, Reply
+from towline.bot.ui.mrkdwn import code
+from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.routes import Routes
+from towline.core.base.units import many
+from towline.core.hooks.stops import MAX_NAMED, Stop, stop
+from towline.core.identity.agents import AgentInfo
+
+routes = Routes()
+
+
+def stop_button(agent: str | None = None, *, task_id: int | None = None) -> Block:
+    """For one agent, one task, or with neither the fleet. Only the fleet's asks first."""
+    if agent is None and task_id is None:
+        question = "Every running turn ends at its next step."
+        return button("Stop the fleet", "stop", style="danger", confirm=question)
+    return button("Stop", "stop", style="danger", agent=agent, task_id=task_id)
+
+
+def stop_button_for(interaction: Interaction, agent: AgentInfo) -> Block | None:
+    is_theirs = interaction.caller.is_operator or agent.owner == interaction.user
+    return stop_button(agent.identity) if is_theirs and agent.state != "idle" and not agent.stop else None
+
+
+@routes.command(
+    "Agents",
+    {
+        "stop AGENT [REASON]": "end its turn at the next step (its owner, or operators)",
+        "stop task 12 [REASON]": "stop a task, and the agent that is on it",
+        "stop fleet [REASON]": "end every running turn (operators)",
+    },
+)
+async def stop_command(interaction: Interaction, parser: Parser) -> Reply:
+    agent = task_id = None
+    if not parser.left:
+        raise Unclear("Say what to stop: an agent, `task 12` or `fleet`.")
+    parser.accept("the")
+    if parser.accept("task") or parser.left.startswith("#"):
+        task_id = parser.number("which task")
+    elif not parser.accept("fleet", "all"):
+        agent = parser.agent()
+    return await _stop(interaction, Stop(agent=agent, task_id=task_id, reason=parser.reason() or None))
+
+
+@routes.click("stop")
+async def stop_clicked(
+    interaction: Interaction, agent: str | None = None, task_id: int | None = None
+) -> Reply:
+    return await _stop(interaction, Stop(agent=agent, task_id=task_id))
+
+
+async def _stop(interaction: Interaction, args: Stop) -> Reply:
+    done = await interaction.call(stop, args)
+    lines = [f"Stopped {', '.join(f'task {each}' for each in done.tasks[:MAX_NAMED])}."] if done.tasks else []
+    if done.stopping:
+        few = len(done.stopping) <= MAX_NAMED
+        names = ", ".join(map(code, done.stopping)) if few else many(len(done.stopping), "agent")
+        lines.append(f"Stopping {names} at the next step. The team channel shows when that has happened.")
+    else:
+        lines.append("No turn is running. To keep new ones from starting, use `/towline pause`.")
+    return Reply([section(" ".join(lines))])

@@ -1,0 +1,1 @@
+"""What an agent needs from a person: a permission, or the answer to a question."""
