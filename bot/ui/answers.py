@@ -1,6 +1,7 @@
 """A query's answer as blocks."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from towline.bot.ui.blocks import MAX_CELL_CHARS, MAX_TABLE_COLUMNS, Block, butt
 from towline.core.base.units import many
 
 SHOWN_ROWS = 25
+SHOWN_DIGITS = 6
 
 
 def answer_table(
@@ -19,6 +21,8 @@ def answer_table(
     extent = many(total_rows, "row") if shown == total_rows else f"The first {shown} of {total_rows:,} rows"
     if wide := len(columns) > MAX_TABLE_COLUMNS:
         extent += f", and {MAX_TABLE_COLUMNS} of {len(columns)} columns"
+    if any(isinstance(value, float) and _rounded(value) != value for row in rows[:shown] for value in row):
+        extent += ", rounded"
     clipped = any(len(cell) > MAX_CELL_CHARS for row in cells for cell in row)
     blocks = [
         block if total_rows else section("No row matches."),
@@ -32,4 +36,13 @@ def verify_button(replay_hash: str, label: str = "Verify") -> Block:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, float) and 1e-4 <= abs(value) < 1e15:
+        return str(_rounded(value)).removesuffix(".0")
+    if isinstance(value, float):
+        return f"{value:.{SHOWN_DIGITS}g}"
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _rounded(value: float) -> float:
+    """To a few significant digits, but never past the cents. Exact decimals are text, and stay whole."""
+    return round(value, max(2, SHOWN_DIGITS - 1 - math.floor(math.log10(abs(value))))) if value else value

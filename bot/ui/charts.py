@@ -22,7 +22,7 @@ async def send_charts(interaction: Interaction, charts: Sequence[Chart], lead: S
     async def as_pictures() -> list[Block]:
         rest, left[:] = list(left), []
         findings = [block for chart in rest for block in paragraphs(chart.finding)]
-        return [*lead, *findings, context(await _send_pictures(interaction, rest))]
+        return [*lead, *findings, context(await send_pictures(interaction, rest))]
 
     while left:
         drawn = [index for index, chart in enumerate(left) if chart.series]
@@ -36,6 +36,10 @@ async def send_charts(interaction: Interaction, charts: Sequence[Chart], lead: S
 def _blocks(chart: Chart) -> list[Block]:
     if not chart.series:
         return paragraphs(chart.finding)
+    return [*paragraphs(chart.finding), chart_block(chart)]
+
+
+def chart_block(chart: Chart) -> Block:
     series = [
         {
             "name": one_line(each.name, MAX_LABEL_CHARS),
@@ -47,15 +51,14 @@ def _blocks(chart: Chart) -> list[Block]:
         for each in chart.series
     ]
     axes = {"categories": chart.categories, "y_label": one_line(chart.unit, MAX_TITLE_CHARS)}
-    block = {
+    return {
         "type": "data_visualization",
         "title": one_line(chart.title, MAX_TITLE_CHARS),
         "chart": {"type": chart.kind, "series": series, "axis_config": axes},
     }
-    return [*paragraphs(chart.finding), block]
 
 
-async def _send_pictures(interaction: Interaction, charts: Sequence[Chart]) -> str:
+async def send_pictures(interaction: Interaction, charts: Sequence[Chart]) -> str:
     drawn = [chart for chart in charts if chart.series]
     try:
         for chart in drawn:

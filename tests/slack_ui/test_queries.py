@@ -17,12 +17,16 @@ TABLE = [["region", "revenue"], ["north", "30.30"], ["south", "5.00"]]
 @pytest.fixture
 def towline(slack, serve, tmp_path):
     (tmp_path / "sales.csv").write_text(SALES)
+    (tmp_path / "days.csv").write_text(
+        "day,shop,takings\n01/02/2026,a,1\n01/02/2026,b,2\n02/02/2026,a,4\n02/02/2026,a,6\n02/02/2026,b,0\n"
+    )
     names = ["=cmd()", "<!channel>", *(f"item {n}" for n in range(148))]
     (tmp_path / "items.csv").write_text(
         "name,size\n" + "".join(f"{name},{150 - n}\n" for n, name in enumerate(names))
     )
     return slack.serve(
-        serve, config=QUICK | {"sources": {name: {"path": f"{name}.csv"} for name in ("sales", "items")}}
+        serve,
+        config=QUICK | {"sources": {name: {"path": f"{name}.csv"} for name in ("sales", "items", "days")}},
     )
 
 
@@ -80,6 +84,34 @@ def test_a_clarification_is_a_row_of_buttons(slack, towline):
     assert len([each for each in slack.ephemerals() if "unit cost" in slack.labels(each)]) == 0
 
 
+def drawn(slack, message):
+    (block,) = slack.blocks(message, "data_visualization")
+    series = {each["name"]: [point["value"] for point in each["data"]] for each in block["chart"]["series"]}
+    return block["chart"]["type"], block["chart"]["axis_config"]["categories"], series
+
+
+def test_an_answer_by_groups_comes_with_a_chart(slack, towline):
+    assert drawn(slack, shown(slack, QUESTION)) == ("bar", ["north", "south"], {"revenue": [30.3, 5]})
+    assert not slack.blocks(shown(slack, "query sum revenue from sales"), "data_visualization")
+    (many,) = slack.blocks(shown(slack, "query sum size by name from items"), "data_visualization")
+    assert "first 20 of 150" in many["title"]
+
+
+def test_a_doubt_is_a_row_of_buttons_and_its_answer_a_line_for_each_group(slack, towline):
+    question = shown(slack, "query avg takings by day, shop from days")
+    assert slack.labels(question) == ["Day first", "Month first"] and "line 2" in words(question)
+    answer = slack.answer(slack.click(question, "Day first"))
+    assert drawn(slack, answer) == ("line", ["2026-02-01", "2026-02-02"], {"a": [1, 5], "b": [2, 0]})
+
+
+def test_figures_are_rounded_for_show_and_whole_in_the_csv_which_comes_with_its_notes(slack, towline):
+    answer = shown(slack, "query avg revenue from sales", MEMBER)
+    assert cells(slack, answer)[1] == ["11.7667"] and "rounded" in words(answer)
+    press(slack, answer, "Send me the CSV", MEMBER)
+    assert float(files_in(slack, slack.direct(MEMBER))[0][1][0]) == pytest.approx(35.3 / 3, rel=1e-12)
+    assert any("from sales" in words(message) for message in slack.messages(slack.direct(MEMBER)))
+
+
 def test_explain_sources_functions_and_computations(slack, towline):
     assert "Nothing was run" in ask(slack, "explain sum revenue by region from sales")
     listing = ask(slack, "sources")
@@ -89,7 +121,7 @@ def test_explain_sources_functions_and_computations(slack, towline):
     first = shown(slack, "functions finance")
     assert not set(words(first).split("\n")[:1]) & set(press(slack, first, "More").split("\n"))
     value = cells(slack, shown(slack, "query finance.npv(0.1, [-100, 60, 60])"))[1][0]
-    assert float(value) == pytest.approx(-100 + 60 / 1.1 + 60 / 1.21)
+    assert float(value) == round(-100 + 60 / 1.1 + 60 / 1.21, 5)
     assert "Ask a question" in ask(slack, "query")
 
 

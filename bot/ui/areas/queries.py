@@ -4,12 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from towline.bot.client import FAILURES
+from towline.bot.ui.answer_chart import chart_of
 from towline.bot.ui.answers import answer_table, verify_button
 from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
+from towline.bot.ui.charts import chart_block, send_pictures
 from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, words
 from towline.bot.ui.parser import Parser, Unclear
-from towline.bot.ui.responders import UrlResponder, direct_channel, upload
+from towline.bot.ui.responders import DirectResponder, UrlResponder, direct_channel, upload
 from towline.bot.ui.routes import Routes
 from towline.core.base.errors import Invalid, Unavailable
 from towline.core.conversation import slack_cache
@@ -150,7 +152,14 @@ async def _run(interaction: Interaction, request: Request) -> Reply:
     sharing = button(
         "Share", "query.share", style="primary", result_id=answer.result_id, thread_ts=interaction.thread_ts
     )
-    return Reply([*blocks, actions(sharing, _csv_button(answer), verify_button(answer.replay_hash))])
+    buttons = actions(sharing, _csv_button(answer), verify_button(answer.replay_hash))
+    if (chart := chart_of(answer)) is None:
+        return Reply([*blocks, buttons])
+
+    async def with_a_picture() -> list[Block]:
+        return [*blocks, context(await send_pictures(interaction, [chart])), buttons]
+
+    return Reply([*blocks, chart_block(chart), buttons], instead=with_a_picture)
 
 
 async def _explain(interaction: Interaction, request: Request) -> Reply:
@@ -213,6 +222,8 @@ async def _send_csv(interaction: Interaction, answer: Executed) -> str:
     """A file cannot be ephemeral, so a private one goes in a direct message."""
     try:
         await _upload(interaction, answer, await direct_channel(interaction.bot, interaction.user))
+        # The file will be opened far from the answer, so its notes go with it.
+        await DirectResponder(interaction.bot, interaction.user).post(paragraphs(answer.explanation))
     except FAILURES as error:
         interaction.bot.report(error)
         return "Slack did not take the CSV. Ask for it again with the button."
