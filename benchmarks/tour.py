@@ -9,6 +9,7 @@ from benchmarks.fleet import Installation, usage_record, usage_series
 from benchmarks.servers import Server
 
 ONLY_IN_SLACK = {"tokens.connect"}
+NEED_THE_INTERNET = {"spend.refresh_prices"}
 
 
 class Call(Protocol):
@@ -70,6 +71,8 @@ async def _spend(call: Call, place: Installation) -> None:
     await call(agent, "spend.record_batch", records=[usage_record() for _ in range(100)])
     await call(agent, "spend.record_series", series=[usage_series(100)])
     await call(agent, "spend.record", **usage_record())
+    await call(agent, "spend.plans")
+    await call(agent, "spend.prices")
     await call(agent, "gate.check")
     await call(admin, "budgets.set", limit_usd=100, **scope)
     await call(admin, "budgets.remove", **scope)

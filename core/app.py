@@ -29,7 +29,7 @@ from towline.core.ledger import digest
 from towline.core.ledger.books import check, entries, reports, sums, totals
 from towline.core.ledger.callbacks import LedgerCallbacks
 from towline.core.ledger.config import LedgerConfig
-from towline.core.ledger.spend import corrections, record
+from towline.core.ledger.spend import corrections, plans, price_updates, record
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.throttle import alerts, budgets, fail_open, forecast, gate, overrides
 from towline.core.ledger.throttle.fail_open import GateMonitor
@@ -59,7 +59,7 @@ AREAS = {
     ),
     "leases": (lease_operations, ending),
     "ledger/books": (entries, reports, totals, sums, check, digest),
-    "ledger/spend": (record, corrections),
+    "ledger/spend": (record, corrections, plans, price_updates),
     "ledger/throttle": (budgets, gate, overrides, alerts, forecast, fail_open),
     "tasks": (task_operations, lifecycle, interruptions),
     "approvals": (asking, answering, approval_lifecycle),

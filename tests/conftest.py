@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.harness import TestClock, Towline
 from tests.support.outside import require
 from tests.support.postgres import Cluster, find_binaries
+from tests.support.price_server import price_list, price_server
 from towline.core.store import migrate
 from towline.core.store.postgres import Postgres
 from towline.core.store.sqlite import FILE_NAME, Sqlite
@@ -42,6 +43,14 @@ def own_home(real_home, tmp_path, tmp_path_factory, monkeypatch):
     for folder in (home, tmp_path):
         for socket_file in folder.glob("**/hooks/run/*"):
             socket_file.unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_price_list():
+    """No test fetches the published price list."""
+    with price_server(price_list(input_mtok=1)) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("genai_prices.update_prices.DEFAULT_UPDATE_URL", server.url)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,40 @@ MAX_ITEMS = 20_000
 MODEL_CALLS = (None, "chat", "text_completion", "generate_content", "embeddings")
 """Spans of other operations, such as an agent's run, repeat the usage of the calls inside them."""
 
+_USAGE_PREFIXES = ("gen_ai.usage.", "ai.usage.")
+_TIERS = (
+    "openai.response.service_tier",
+    "gen_ai.openai.response.service_tier",
+    "gen_ai.response.service_tier",
+)
+_SPELLINGS = {
+    "input_tokens": ("prompt_tokens", "inputTokens", "promptTokens"),
+    "output_tokens": ("completion_tokens", "outputTokens", "completionTokens"),
+    "cache_read_tokens": (
+        "cache_read.input_tokens",
+        "cache_read_input_tokens",
+        "input_tokens.cached",
+        "details.cache_read_tokens",
+        "details.cache_read_input_tokens",
+    ),
+    "cache_write_tokens": (
+        "cache_write.input_tokens",
+        "cache_creation.input_tokens",
+        "cache_creation_input_tokens",
+        "input_tokens.cache_write",
+        "details.cache_write_tokens",
+        "details.cache_creation_input_tokens",
+    ),
+    "output_reasoning_tokens": (
+        "reasoning.output_tokens",
+        "output_tokens.reasoning",
+        "details.reasoning_tokens",
+        "details.thoughts_tokens",
+    ),
+}
+"""In a span, the input includes what was cached, whatever the cache's counts are called."""
+_COUNT_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+
 
 def read(signal: str, body: bytes, *, as_json: bool) -> list[Json]:
     if signal == "logs":
@@ -106,32 +140,34 @@ def _events(request: Any) -> Iterator[Json]:
         }
 
 
+def _span_usage(attributes: Json) -> Json:
+    """A count under a name that is not known here is passed on, for the ledger to read or to mark."""
+    usage: Json = {}
+    for prefix in _USAGE_PREFIXES:
+        for attribute in attributes:
+            if attribute.startswith(prefix):
+                name = attribute.removeprefix(prefix)
+                name = _COUNT_NAMES.get(name, name)
+                # Pydantic AI repeats the provider's own counts as details.
+                if not name.startswith("details."):
+                    usage[name] = usage.get(name) or _count(attributes, attribute)
+    # A span with only the AI SDK's own counts repeats those of the call inside it.
+    if not any(name.startswith("gen_ai.usage.") for name in attributes):
+        return {}
+    return {"input_tokens": 0, "speed": attributes.get("speed")} | usage
+
+
+def _first(attributes: Json, *names: str) -> Any:
+    return next(filter(None, map(attributes.get, names)), None)
+
+
 def _spans(request: Any, as_json: bool) -> Iterator[Json]:
     for span in _bounded(s for r in request.resource_spans for scope in r.scope_spans for s in scope.spans):
         found = _attributes(span)
-        used = {
-            name.removeprefix("gen_ai.usage."): n
-            for name, n in found.items()
-            if name.startswith("gen_ai.usage.")
-        }
-        model = found.get("gen_ai.response.model") or found.get("gen_ai.request.model")
-        if not used or not model or found.get("gen_ai.operation.name") not in MODEL_CALLS:
+        model = _first(found, "gen_ai.response.model", "gen_ai.request.model")
+        is_model_call = found.get("gen_ai.operation.name") in MODEL_CALLS
+        if not model or not is_model_call or not (usage := _span_usage(found)):
             continue
-        usage = {
-            "input_tokens": _count(used, "input_tokens", "prompt_tokens"),
-            "output_tokens": _count(used, "output_tokens", "completion_tokens"),
-            "input_tokens_details": {
-                "cached_tokens": _count(used, "cache_read.input_tokens", "cache_read_input_tokens"),
-                "cache_write_tokens": _count(
-                    used,
-                    "cache_write.input_tokens",
-                    "cache_creation.input_tokens",
-                    "cache_creation_input_tokens",
-                ),
-            },
-            "output_tokens_details": {"reasoning_tokens": _count(used, "reasoning.output_tokens")},
-            "speed": found.get("speed"),
-        }
         # OTLP's JSON has ids in hex, which protobuf's parser took for base64.
         place = (
             b64encode(part).decode().lower() if as_json else part.hex()
@@ -146,5 +182,5 @@ def _spans(request: Any, as_json: bool) -> Iterator[Json]:
             "model": model,
             "usage": usage,
             "at": _when(span.start_time_unix_nano),
-            "service_tier": found.get("openai.response.service_tier"),
+            "service_tier": _first(found, *_TIERS),
         }

@@ -45,6 +45,8 @@ class Summary:
     refused: int = 0
     unreadable_files: int = 0
     problems: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+    """Every file that gave no usage, with the reason."""
 
     def name(self, problem: str) -> None:
         if len(self.problems) < MAX_NAMED:
@@ -80,6 +82,7 @@ class Summary:
             (self.bad_lines, "bad line", "skipped"),
             (self.refused, "response", "refused"),
             (self.unreadable_files, "file", "could not be read"),
+            (len(self.passed_over), "file", "passed over"),
         )
         yield from (f"{many(count, noun)} {what}." for count, noun, what in notes if count)
 
@@ -142,7 +145,7 @@ def _records(
     files: list[Path], summary: Summary, advance: Callable[[int], None]
 ) -> Iterator[tuple[Path, list[Json]]]:
     for path in files:
-        offset = 0
+        offset, has_usage = 0, False
         try:
             for reading in bulk.readings(path):
                 summary.redated += reading.redated
@@ -152,10 +155,12 @@ def _records(
                     summary.name(f"{path}:{number}: {why}")
                 yield path, reading.records
                 advance(reading.position["offset"] - offset)
-                offset = reading.position["offset"]
+                offset, has_usage = reading.position["offset"], has_usage or bool(reading.records)
+            if not has_usage:
+                summary.passed_over.append(f"{path}: passed over: it holds no usage that Towline knows")
         except OSError as error:
             summary.unreadable_files += 1
-            summary.name(f"{path}: {error.strerror}")
+            summary.problems.append(f"{path}: {error.strerror}")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from towline.cli.books.terms import say, selection_options
 from towline.cli.options import json_option
 from towline.cli.output import print_json, print_table
 from towline.cli.remote import address, call, connect
-from towline.core.base.units import dollars
+from towline.core.base.units import dollars, spell_window
 
 GROUPS = ("agent", "model", "task", "project", "day", "identity", "owner")
 
@@ -32,15 +32,16 @@ def command(context: click.Context, /, all_time: bool, as_json: bool, **argument
         return print_json(report)
     if not report["responses"]:
         return say(f"Nothing was spent since {local_time(report['since'])}. --all shows all of time.")
-    rows = [_cells(row["key"], row["usd"], row) for row in report["rows"]]
+    rows = [_cells(row["name"], row["usd"], row) for row in report["rows"]]
     if report["other_usd"] != "0.00":
         rows.append(["(others)" if report["truncated"] else "(none)", dollars(report["other_usd"])])
     rows.append(_cells("Total", report["total_usd"], report))
     start = "" if all_time else f" from {local_time(report['since'])}"
     say(f"Spend{start} up to {local_time(report['until'])}")
-    return print_table(
-        (report["by"].title(), "Spent", "Notional", "Tokens in", "Tokens out", "Responses"), rows
-    )
+    print_table((report["by"].title(), "Spent", "Notional", "Tokens in", "Tokens out", "Responses"), rows)
+    if windows := call("spend.plans")["windows"]:
+        _print_plans(windows)
+    return None
 
 
 def _cells(key: str, spent: str, row: dict[str, Any]) -> list[str]:
@@ -71,7 +72,11 @@ def import_transcripts(
     from towline.sdk.hook.link import Link
     from towline.sdk.transcripts import bulk
 
-    if not (files := bulk.find(paths)):
+    files, others = bulk.find(paths)
+    passed_over = [f"{path}: passed over: {why}" for path, why in others]
+    if not files:
+        for line in passed_over:
+            say(line, err=True)
         raise click.ClickException(
             "There are no .jsonl files there. Try ~/.claude/projects or ~/.codex/sessions."
         )
@@ -80,11 +85,12 @@ def import_transcripts(
     url, token = address()
     link = Link(url, token or "", os.environ.get("TOWLINE_AGENT") or None)
     summary = importing.run(files, link, {"project": project, "agent": agent})
+    summary.passed_over += passed_over
     if as_json:
         print_json(summary.as_json())
     else:
         say("\n".join(summary.in_words()))
-        for problem in summary.problems:
+        for problem in summary.problems + summary.passed_over:
             say(problem, err=True)
     read_nothing = summary.bad_lines and not summary.booked + summary.topped_up + summary.duplicates
     if summary.unreadable_files or read_nothing:
@@ -92,10 +98,54 @@ def import_transcripts(
 
 
 @command.command()
+@json_option
+def plans(as_json: bool) -> None:
+    """Show how much of each subscription's own windows is used."""
+    answer = call("spend.plans")
+    if as_json:
+        return print_json(answer)
+    if not answer["windows"]:
+        return say(
+            "No agent has reported a subscription's windows. Codex does, when it runs on a ChatGPT plan."
+        )
+    return _print_plans(answer["windows"])
+
+
+def _print_plans(windows: list[dict[str, Any]]) -> None:
+    rows = [
+        [
+            window["agent"],
+            spell_window(window["window_seconds"]),
+            f"{window['used_percent']:.0f}%",
+            local_time(window["resets_at"]) if window["resets_at"] else "",
+            local_time(window["seen_at"]),
+        ]
+        for window in windows
+    ]
+    print_table(("Agent", "Plan's window", "Used", "Resets", "As of"), rows)
+
+
+@command.command()
+@json_option
+def prices(as_json: bool) -> None:
+    """Show which price list the server uses, and its age."""
+    answer = call("spend.prices")
+    return print_json(answer) if as_json else say(answer["message"])
+
+
+@command.command("refresh-prices")
+def refresh_prices() -> None:
+    """Have the server fetch the latest price list and use it, with no restart."""
+    client = connect()
+    client.endpoint.timeout_seconds = 120
+    say(client.call("spend.refresh_prices")["message"])
+
+
+@command.command()
 @click.argument("model")
 @click.option("--all", "everything", is_flag=True, help="Also what was booked at a known price.")
 def reprice(model: str, everything: bool) -> None:
-    """Price MODEL's estimated usage again, after its price was added to the config."""
+    """Price MODEL's estimated usage again, once the price list or the config has its price."""
     client = connect()
     client.endpoint.timeout_seconds = 3_600
     say(client.call("spend.reprice", model=model, only_estimated=not everything)["message"])

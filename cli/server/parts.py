@@ -19,6 +19,7 @@ from towline.core.base.settings import Settings
 from towline.core.conversation.threads.channels import set_team_channel
 from towline.core.dispatch.dispatcher import Dispatcher
 from towline.core.leases.queue import abandon_all
+from towline.core.ledger.spend import price_updates
 from towline.core.overview import rollups
 from towline.core.query.config import QueryConfig
 from towline.core.query.planning import contract
@@ -65,6 +66,8 @@ async def add_parts(server: Server) -> None:
     _add_mcp(server)
 
     server.parts.enter_context(scheduler.running(store))
+    await price_updates.load_stored(store)
+    server.run_in_background(price_updates.keep_fresh(store))
     server.run_in_background(rollups.keep_up(store))
     server.run_in_background(schedule_runner.run_schedules(dispatcher))
     await _add_slack(server)

@@ -43,7 +43,11 @@ class Spend(Section):
     time_zone: ZoneInfo = ZoneInfo("UTC")
     """Of calendar budgets, the digest, days in reports, and times in refusals."""
     fallback_price: Price = CAUTIOUS
-    """For a model with no known price."""
+    """For a model with no known price or family."""
+    prices_url: str | None = Field(default=None, pattern=r"^https?://")
+    """Where a newer price list is fetched from. By default, the one that genai-prices publishes."""
+    refresh_prices_hours: int | None = Field(default=None, ge=1, le=24 * 366)
+    """How often to fetch it. Without this, it is fetched only when an operator asks."""
 
     @field_validator("stop_percent")
     @classmethod

@@ -672,6 +672,17 @@ class Sources(Group[Driver]):
 
 class Spend(Group[Driver]):
     @driven
+    def plans(self) -> Flow[t.PlanUse]:
+        """How much of each subscription's own windows is used. A window that has since been reset is
+        left out."""
+        return self.request("spend.plans", {})
+
+    @driven
+    def prices(self) -> Flow[t.PriceListStatus]:
+        """Say which price list is in use, and how old it is."""
+        return self.request("spend.prices", {})
+
+    @driven
     def record(
         self,
         *,
@@ -684,6 +695,7 @@ class Spend(Group[Driver]):
         task_id: int | None = None,
         at: str | datetime | None = None,
         service_tier: str | None = None,
+        plan_windows: Sequence[t.PlanWindow] | None = None,
     ) -> Flow[t.SpendRecorded]:
         """Book what one response cost. Reporting it again adds nothing, unless the new report is larger."""
         return self.request(
@@ -698,6 +710,7 @@ class Spend(Group[Driver]):
                 "task_id": task_id,
                 "at": at,
                 "service_tier": service_tier,
+                "plan_windows": plan_windows,
             },
         )
 
@@ -713,8 +726,14 @@ class Spend(Group[Driver]):
     def record_series(
         self, *, project: str | None = None, agent: str | None = None, series: Sequence[t.UsageSeries]
     ) -> Flow[t.SpendBatchRecorded]:
-        """The same as `spend.record_batch`, in a compact form for large amounts of past usage."""
+        """Like `spend.record_batch`, in a compact form for large amounts of usage, and in several
+        commits."""
         return self.request("spend.record_series", {"project": project, "agent": agent, "series": series})
+
+    @driven
+    def refresh_prices(self) -> Flow[t.PriceListStatus]:
+        """Fetch the latest price list, and price new usage by it. What is booked stays as it is."""
+        return self.request("spend.refresh_prices", {})
 
     @driven
     def report(

@@ -486,6 +486,25 @@ class OverviewAgent(TypedDict):
     paused: bool
 
 
+class PlanUse(TypedDict):
+    windows: list[UsedWindow]
+
+
+class PlanWindow(TypedDict):
+    window_seconds: int
+    used_percent: float
+    resets_at: NotRequired[str | None]
+
+
+class PriceListStatus(TypedDict):
+    fetched: bool
+    as_of: str
+    age_days: int
+    models: int
+    refresh_hours: int | None
+    message: str
+
+
 class Priorities(TypedDict):
     priorities: dict[str, int]
 
@@ -778,6 +797,7 @@ class SpendRecord(TypedDict):
     task_id: NotRequired[int | None]
     at: NotRequired[str | None]
     service_tier: NotRequired[str | None]
+    plan_windows: NotRequired[list[PlanWindow]]
 
 
 class SpendRecorded(TypedDict):
@@ -1006,3 +1026,12 @@ class UsageSeries(TypedDict):
     aliases: NotRequired[list[list[str]]]
     at_micros: list[int]
     usage: dict[str, list[Any]]
+
+
+class UsedWindow(TypedDict):
+    agent: str | None
+    owner: str | None
+    window_seconds: int
+    used_percent: float
+    resets_at: str | None
+    seen_at: str

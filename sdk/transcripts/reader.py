@@ -2,21 +2,26 @@
 
 import json
 import os
+import sys
 import time
+from contextlib import suppress
 
-from towline.sdk.transcripts.formats import BadRow, Usage
+from towline.sdk.transcripts.formats import Usage
+from towline.sdk.transcripts.records import BadRow, Records, as_seconds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, BinaryIO
 
-    from towline.sdk.transcripts.formats import Json
+    from towline.sdk.transcripts.records import Json
 
 MAX_BYTES = 2 * 1024 * 1024
 MAX_RECORDS = 1_000
 MAX_LINE_BYTES = 64 * 1024 * 1024
 MAX_BAD_LINES = 10_000
+BAD_ROW = (BadRow, ValueError, LookupError, AttributeError, TypeError, RecursionError)
+"""What reading a row raises if the row is not as its CLI writes it."""
 
 
 class Reading:
@@ -52,9 +57,13 @@ def read(
         if not position or position["inode"] != stat.st_ino or position["offset"] > stat.st_size:
             position = {"inode": stat.st_ino, "offset": 0, "lines": 0, "memory": {}}
         reading = Reading(position)
-        usage = Usage(dict(position["memory"]), time.time(), stat.st_mtime)
+        found = Records(dict(position["memory"]), time.time(), stat.st_mtime)
+        if position["offset"] != found.memory.get("read_to", 0):
+            # Rows were passed over, so the session's next totals cannot be compared with its replies.
+            found.memory["gap"] = True
+        usage = Usage(found, _Subagents(os.fspath(path), file, decode).so_far)
         offset, lines = file.seek(position["offset"]), position["lines"]
-        stop, records, last = offset + max_bytes, usage.records, b"\n"
+        stop, records, last = offset + max_bytes, found.found, b"\n"
         while line := file.readline(MAX_LINE_BYTES):
             if offset >= stop or len(records) >= max_records:
                 reading.more = True
@@ -69,19 +78,50 @@ def read(
                     # JavaScript writes half a surrogate pair where it cuts a string. Only `json` takes that.
                     row = json.loads(line)
                 usage.read(row)
-            except (BadRow, ValueError, LookupError, AttributeError, TypeError, RecursionError) as error:
+            except BAD_ROW as error:
                 if isinstance(error, BadRow) or line.strip():
                     if not line.endswith(b"\n"):
                         reading.torn = True
                         break
-                    reading.bad_lines.append((lines + 1, _explain(error)))
+                    reading.bad_lines.append((lines + 1, explain(error)))
                     stop = 0 if len(reading.bad_lines) >= MAX_BAD_LINES else stop
             offset, lines, last = offset + size, lines + 1, line
         # A whole row may lack its line end so far, which the next reading counts.
         lines -= not last.endswith(b"\n")
-    reading.records, reading.redated = list(usage.records.values()), usage.redated
-    reading.position = {"inode": stat.st_ino, "offset": offset, "lines": lines, "memory": usage.memory}
+    usage.finish()
+    found.memory["read_to"] = offset
+    reading.records, reading.redated = list(records.values()), found.redated
+    reading.position = {"inode": stat.st_ino, "offset": offset, "lines": lines, "memory": found.memory}
     return reading
+
+
+class _Subagents:
+    """The usage of a session's subagents, which the session's own totals include."""
+
+    def __init__(self, path: str, file: "BinaryIO", decode: "Callable[[bytes], Any]") -> None:
+        self._path, self._file, self._decode = path, file, decode
+        self._records: list[Json] | None = None
+
+    def so_far(self) -> "list[Json]":
+        """What they used before the session's next row, which a later process wrote."""
+        if self._records is None:
+            by_response: dict[object, Json] = {}
+            for path in session_files(self._path)[1:]:
+                reading = read(path, max_bytes=sys.maxsize, max_records=sys.maxsize, decode=self._decode)
+                by_response |= {(one["id"], one["at"]): one for one in reading.records}
+            self._records = list(by_response.values())
+        until = self._next_time() if self._records else 0
+        return [record for record in self._records if record["at"] < until]
+
+    def _next_time(self) -> float:
+        place = self._file.tell()
+        try:
+            while line := self._file.readline(MAX_LINE_BYTES):
+                with suppress(BadRow, ValueError, LookupError, TypeError, RecursionError):
+                    return as_seconds(self._decode(line)["timestamp"])
+            return float("inf")
+        finally:
+            self._file.seek(place)
 
 
 def session_files(transcript: str) -> list[str]:
@@ -92,7 +132,7 @@ def session_files(transcript: str) -> list[str]:
     return found
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     if isinstance(error, BadRow):
         return str(error)
     if isinstance(error, ValueError):

@@ -130,7 +130,8 @@ def series_of(towline, ids, **more):
 
 
 def test_the_earliest_report_in_a_batch_gives_a_response_its_time(towline):
-    late, early = towline.clock(), towline.clock() - 9 * HOURS * SECOND
+    late, early = towline.clock(), towline.clock() - 600 * SECOND
+    towline.admin("budgets.set", limit_usd="1", window_seconds=300)
     towline.admin("spend.record_series", series=[series_of(towline, ["a", "a"], at_micros=[late, early])])
     assert (spent(towline), towline.admin("spend.report")["responses"]) == (0, 1)
 
@@ -208,7 +209,7 @@ def test_a_copy_that_was_given_up_still_leads_to_the_response_by_its_other_ids(t
 
 def test_a_batch_names_the_estimated_models_of_what_it_adds(towline):
     def named(*counts):
-        series = series_of(towline, ["a"], model="acme-1", usage={"input_tokens": counts})
+        series = series_of(towline, ["a"], model="acme-1", usage={"output_tokens": counts})
         return towline.admin("spend.record_series", series=[series])["estimated_models"]
 
     assert [named(2), named(2), named(1), named(3)] == [["acme-1"], [], [], ["acme-1"]]

@@ -14,7 +14,7 @@ def test_a_response_is_booked_once_and_only_a_larger_report_tops_it_up(towline):
     }
     assert agent("spend.record", **first)["status"] == "booked"
     assert agent("spend.record", **first)["status"] == "duplicate"
-    larger = Api(towline, agent.token)("spend.record", **sonnet("req", input_tokens=10, output_tokens=1_000))
+    larger = Api(towline, agent.token)("spend.record", **sonnet("req", output_tokens=1_000))
     assert (larger["status"], larger["usd"], larger["added_usd"]) == ("topped_up", "0.018", "0.014865")
     assert agent("spend.record", **first)["usd"] == "0.018"
     top_up, original = towline.admin("ledger.entries")["entries"]
@@ -74,19 +74,16 @@ def test_two_tokens_that_report_one_response_book_it_once_to_the_first(towline):
 
 
 @pytest.mark.parametrize("by_operator", [False, True])
-def test_another_tokens_report_days_later_is_of_the_same_response(towline, by_operator):
-    agent = towline.agent("claude")
+def test_a_late_report_with_the_responses_own_time_tops_it_up_at_that_time(towline, by_operator):
+    agent, at = towline.agent("claude"), ago(towline, 0)
     later = towline.admin if by_operator else towline.agent("collector")
-    spend(agent, 2, id="plain")
     agent("spend.record", **sonnet("msg", input_tokens=2_000, output_tokens=1_000), aliases=["req"])
     towline.advance(72 * HOURS)
-    assert spend(later, 1, id="plain")["status"] == "duplicate"
-    assert later("spend.record", **sonnet("req", input_tokens=1_000))["status"] == "duplicate"
-    assert spend(later, 3, id="plain")["added_usd"] == "1.00"
-    assert later("spend.record", **sonnet("req", input_tokens=12_000))["usd"] == "0.051"
+    assert later("spend.record", **sonnet("req", input_tokens=2_000), at=at)["status"] == "duplicate"
+    assert later("spend.record", **sonnet("req", output_tokens=3_000), at=at)["usd"] == "0.051"
     report = towline.admin("spend.report", period_seconds=100 * HOURS)
-    assert (report["total_usd"], report["responses"], spent(towline)) == ("3.051", 2, 0)
-    borne = {"claude": "3.051"} if by_operator else {"claude": "2.021", "collector": "1.03"}
+    assert (report["total_usd"], report["responses"], spent(towline)) == ("0.051", 1, 0)
+    borne = {"claude": "0.051"} if by_operator else {"claude": "0.021", "collector": "0.03"}
     assert {row["key"]: row["usd"] for row in report["rows"]} == borne
     assert_balanced(towline)
 
@@ -95,13 +92,13 @@ def test_the_same_usage_at_a_dearer_price_is_not_a_larger_report(towline):
     agent, usage = towline.agent(), {"input_tokens": 1_000, "output_tokens": 1_000}
     agent("spend.record", **sonnet("batched", **usage), service_tier="batch")
     agent("spend.record", **sonnet("billed", **usage), usd="0.001")
-    for reporter in (agent, towline.agent("collector")):
+    collector = towline.agent("collector")
+    for reporter, model in ((agent, SONNET), (agent, "our-deployment"), (collector, "our-deployment")):
         for name in ("batched", "billed"):
-            for model in (SONNET, "our-deployment"):
-                answer = reporter("spend.record", **sonnet(name, **usage) | {"model": model})
-                assert (answer["status"], answer["estimated"]) == ("duplicate", False)
+            answer = reporter("spend.record", **sonnet(name, **usage) | {"model": model})
+            assert (answer["status"], answer["estimated"]) == ("duplicate", False)
     larger = sonnet("batched", output_tokens=2_000) | {"model": "our-deployment"}
-    assert reporter("spend.record", **larger)["usd"] == "0.0165"
+    assert collector("spend.record", **larger)["usd"] == "0.0165"
     assert [row["key"] for row in towline.admin("spend.report", by="model")["rows"]] == [SONNET]
 
 
@@ -140,7 +137,7 @@ def test_spend_draws_down_the_hold_of_the_task_that_its_reporter_holds(towline):
 
 def test_a_batch_names_what_it_refuses_and_books_the_rest(towline):
     agent = towline.agent()
-    records = [sonnet("a", input_tokens=1_000), sonnet("b", input_tokens=-1), sonnet("a", input_tokens=2_000)]
+    records = [sonnet("a", input_tokens=1_000), sonnet("b", input_tokens=-1), sonnet("a", output_tokens=200)]
     answer = agent("spend.record_batch", records=records)
     assert (answer["booked"], answer["topped_up"], answer["added_usd"]) == (1, 1, "0.006")
     assert [(one["index"], one["id"]) for one in answer["refused"]] == [(1, "b")]

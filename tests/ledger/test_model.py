@@ -97,7 +97,7 @@ def test_the_books_balance_and_the_window_equals_a_naive_sum(towline, seed):
             agent, scopes = reporters[name]
             if key in model.spend:
                 usd = min(usd, model.spend[key][1]) if model.spend[key][2] >= {"task"} else usd
-                agent = chance.choice((agent, towline.admin))
+                at = model.spend[key][0]
             agent("spend.record", id=key, usd=str(usd), at=to_datetime(at).isoformat(), task_id=task_id)
             first_at, before, scopes = model.spend.get(
                 key, (at, 0, scopes | ({"task"} if task_id else set()))

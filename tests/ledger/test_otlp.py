@@ -96,7 +96,7 @@ def test_a_span_an_event_and_a_transcript_of_one_response_book_it_once(towline):
     assert status(towline)["spent_usd"] == "0.198"
     assert send(agent, "logs", events).json() == {}
     assert (
-        agent("spend.record", **sonnet("msg_1", input_tokens=1_000, output_tokens=1_000))["status"]
+        agent("spend.record", **sonnet("msg_1", input_tokens=129_000, output_tokens=1_000))["status"]
         == "duplicate"
     )
     assert status(towline)["spent_usd"] == "0.198"

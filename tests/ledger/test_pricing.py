@@ -126,7 +126,12 @@ def test_every_listed_model_costs_what_the_library_says():
                 Usage(**counts), provider, genai_request_timestamp=at, price_context=terms
             )
             schedule = prices.schedule(provider.id, model.id, tuple(terms.items()))
-            ours = to_usd(schedule.tariff(to_micros(at), counts).cost(counts))
+            tariff = schedule.tariff(to_micros(at), counts)
+            if tariff.estimated and not schedule.unpriced:
+                # Before a tier's first day, the library gives the standard price, and we give the tier's.
+                assert terms and model.price_variants
+                continue
+            ours = to_usd(tariff.cost(counts))
             assert abs(ours - expected.total_price) <= Decimal("0.5e-9"), model.id
             compared += 1
     assert compared > 500
@@ -150,11 +155,12 @@ def test_recorded_responses_are_counted_and_priced_as_the_library_does(towline):
             flavour = "chat" if "prompt_tokens" in usage else "responses"
         expected = get_snapshot().extract_usage(body, provider, api_flavor=flavour)
         counts = {unit: n for unit, n in vars(expected.usage).items() if n}
-        assert formats.count(provider, usage) == counts
+        assert formats.count(provider, usage).counts == counts
         if model and not usage.get("iterations"):
             answer = towline.admin(
                 "spend.record", id=str(number), provider=provider, model=model, usage=usage, at=AT
             )
+            assert not answer["estimated"], usage
             assert (
                 Decimal(answer["usd"])
                 == expected.calc_price(genai_request_timestamp=datetime.fromisoformat(AT)).total_price

@@ -1,5 +1,7 @@
 // Written by `make generate`: do not edit.
 
+export type AboutPrices = Record<string, unknown>;
+
 export interface AccountBalance {
   book: "money" | "promises" | "labour";
   account: string;
@@ -724,6 +726,8 @@ export interface ListLeases {
   offset?: number;
 }
 
+export type ListPlans = Record<string, unknown>;
+
 export interface ListSources {
   /** Describe only this source. */
   source?: string | null;
@@ -893,6 +897,16 @@ export interface Pause {
   duration_seconds?: number | null;
 }
 
+export interface PlanUse {
+  windows: Array<UsedWindow>;
+}
+
+export interface PlanWindow {
+  window_seconds: number;
+  used_percent: number;
+  resets_at?: string | null;
+}
+
 export interface PostMessage {
   /** How long to wait if the thread must first be fetched from Slack. */
   wait_seconds?: number;
@@ -904,6 +918,17 @@ export interface PostMessage {
   thread?: number | string | null;
   /** Identities, or names: a name reaches one of its instances. */
   to?: Array<string> | string;
+}
+
+export interface PriceListStatus {
+  /** False for the list that was installed with the server. */
+  fetched: boolean;
+  /** When it was fetched. For the installed list, the day of the latest change of price that it knows. */
+  as_of: string;
+  age_days: number;
+  models: number;
+  refresh_hours: number | null;
+  message: string;
 }
 
 export interface Priorities {
@@ -1356,7 +1381,7 @@ export interface SpendBatchRecorded {
   /** US dollars, as a decimal string */
   added_usd: string;
   added_tokens: number;
-  /** Those with no known price among the responses that were booked or topped up. */
+  /** Those with an estimated price among the responses that were booked or topped up. */
   estimated_models: Array<string>;
   /** The rest were booked all the same. */
   refused: Array<RefusedRecord>;
@@ -1371,7 +1396,7 @@ export interface SpendPoint {
 }
 
 export interface SpendRecord {
-  /** The provider's id of the response. An id or alias is booked once, whichever tokens report it. */
+  /** The provider's id of the response, or one that is unique for your token. A response is booked once. */
   id: string;
   /** Such as `anthropic`, `openai`, `google`, `aws` or `openrouter`. */
   provider?: string | null;
@@ -1388,6 +1413,8 @@ export interface SpendRecord {
   at?: string | null;
   /** Such as `batch`, `flex` or `priority`, where the usage object does not say. */
   service_tier?: string | null;
+  /** For a subscription: how much of the plan was used after this response. */
+  plan_windows?: Array<PlanWindow>;
 }
 
 export interface SpendRecorded {
@@ -1396,7 +1423,7 @@ export interface SpendRecorded {
   usd: string;
   /** What this report added. */
   added_usd: string;
-  /** The price is a fallback. */
+  /** The price is an estimate. */
   estimated: boolean;
   /** The task that it counts toward. It never counts toward a task that another token holds. */
   task_id: number | null;
@@ -1696,6 +1723,16 @@ export interface UsageSeries {
   usage: Record<string, Array<unknown>>;
 }
 
+export interface UsedWindow {
+  agent: string | null;
+  owner: string | null;
+  window_seconds: number;
+  used_percent: number;
+  resets_at: string | null;
+  /** The time of the response that gave this reading. */
+  seen_at: string;
+}
+
 export interface VoidSpend {
   /** Any entry of the response, from `ledger.entries`. */
   entry_id: number;
@@ -1839,12 +1876,18 @@ export interface Operations {
   "slack.status": { input: Nothing; output: SlackStatus };
   /** Call this before writing a spec. With no input or a source: typed fields, row counts, date ranges, common values, named metrics and joins. With capabilitySearch (words) or module: functions for finance, statistics, forecasts, dates and more. Pass next_offset as offset for more. */
   "sources.list": { input: ListSources; output: Capabilities | NeedsClarification | QueryRejected | QueryError };
+  /** How much of each subscription's own windows is used. A window that has since been reset is left out. */
+  "spend.plans": { input: ListPlans; output: PlanUse };
+  /** Say which price list is in use, and how old it is. */
+  "spend.prices": { input: AboutPrices; output: PriceListStatus };
   /** Book what one response cost. Reporting it again adds nothing, unless the new report is larger. */
   "spend.record": { input: SpendRecord; output: SpendRecorded };
   /** Book many responses in one commit. A record that cannot be priced is named, and stops no other. */
   "spend.record_batch": { input: SpendBatch; output: SpendBatchRecorded };
-  /** The same as `spend.record_batch`, in a compact form for large amounts of past usage. */
+  /** Like `spend.record_batch`, in a compact form for large amounts of usage, and in several commits. */
   "spend.record_series": { input: SeriesBatch; output: SpendBatchRecorded };
+  /** Fetch the latest price list, and price new usage by it. What is booked stays as it is. */
+  "spend.refresh_prices": { input: AboutPrices; output: PriceListStatus };
   /** Spend over a period by agent, model, task, project or day, optionally narrowed to some of them. */
   "spend.report": { input: ReportSpend; output: SpendReport };
   /** Price a model's estimated usage again, once the config or the price list has its price. */

@@ -8,25 +8,22 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger import promises
 from towline.core.ledger.books.journal import Posting
 from towline.core.ledger.rows import PromiseRow
 from towline.core.ledger.scopes import NO_TOKEN, Party
 from towline.core.ledger.spend import responses
 from towline.core.ledger.spend.charges import Charge
+from towline.core.ledger.spend.estimates import announce_estimates
 from towline.core.ledger.spend.matching import Matcher
 from towline.core.ledger.spend.responses import Response
-from towline.core.ledger.tables import announced
 from towline.core.ledger.tables import promises as promises_table
 from towline.core.ledger.throttle import alerts
-from towline.core.store.sql import Query, upsert
+from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 
 MAX_HOLDS_SEARCHED = 1_000
-MAX_MODELS_NAMED = 5
 
-_ANNOUNCE_ONCE = upsert(announced)
 _HELD_SINCE = Query(
     select(promises_table)
     .where(
@@ -68,16 +65,22 @@ def book(tx: Tx, charges: list[Charge], payer: Party) -> Booking:
     alerts.review_scopes(tx, sorted(_scopes(share.party for share in shares) - reviewed), only_alerted=True)
     corrections = responses.settle(tx, matcher.merged, "merge") + responses.settle(tx, known)
 
-    guessed = [party for party, charge in matcher.new if charge.tariff and charge.tariff.estimated]
+    guessed = {
+        (party.provider, party.model, charge.terms)
+        for party, charge in matcher.new
+        if charge.tariff and charge.tariff.estimated
+    }
     changed = {posting.corrects for posting in corrections}
     for response in known:
         if response.entry_id in changed:
-            guessed += [share.party for share in response.shares.values() if share.estimated]
-    models = sorted({party.model for party in guessed if party.model})
+            guessed |= {
+                (s.party.provider, s.party.model, s.terms) for s in response.shares.values() if s.estimated
+            }
+    models = sorted({model for _, model, _ in guessed if model})
     booking = Booking(entered, known, matcher.copied, corrections, models)
     if postings := booking.postings:
         _draw_down(tx, postings)
-        _announce_estimates(tx, booking.estimated_models)
+        announce_estimates(tx, guessed)
         follow_up(tx, postings)
     return booking
 
@@ -139,13 +142,3 @@ def _draw_down(tx: Tx, postings: list[Posting]) -> None:
             if by_its_holder and posting.at >= promise.held_since:
                 drawn += posting.amount
         promises.draw(tx, task, drawn)
-
-
-def _announce_estimates(tx: Tx, models: list[str]) -> None:
-    if new := [model for model in models if tx.run(_ANNOUNCE_ONCE, key=f"model:{model}")]:
-        more = f" and {len(new) - MAX_MODELS_NAMED} more" if len(new) > MAX_MODELS_NAMED else ""
-        text = (
-            f"There is no known price for {', '.join(new[:MAX_MODELS_NAMED])}{more}, so its usage is booked "
-            "at a cautious estimate. An operator can add it to [prices] in the config, and reprice it."
-        )
-        announce(tx, "spend.estimated", text, data={"model": new[0]})

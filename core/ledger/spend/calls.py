@@ -11,6 +11,7 @@ from towline.core.base.models import MAX_NAME_CHARS, Id, Input, Name, UsdAmount,
 from towline.core.base.units import to_nanos
 
 MAX_ALIASES = 8
+MAX_PLAN_WINDOWS = 4
 MAX_RESPONSES = 10_000
 
 
@@ -27,9 +28,17 @@ Names = Annotated[
 """A list of `Name`, checked with one look."""
 
 
+class PlanWindow(Input):
+    """How much of one of a subscription's own limits is used."""
+
+    window_seconds: int = Field(ge=1, le=10**8)
+    used_percent: float = Field(ge=0, le=1_000)
+    resets_at: Annotated[AwareDatetime, Field(strict=False)] | None = None
+
+
 class SpendRecord(Input):
     id: Name
-    """The provider's id of the response. An id or alias is booked once, whichever tokens report it."""
+    """The provider's id of the response, or one that is unique for your token. A response is booked once."""
     provider: Name | None = None
     """Such as `anthropic`, `openai`, `google`, `aws` or `openrouter`."""
     model: Name | None = None
@@ -45,6 +54,8 @@ class SpendRecord(Input):
     """When the request was made. By default, now."""
     service_tier: Name | None = None
     """Such as `batch`, `flex` or `priority`, where the usage object does not say."""
+    plan_windows: list[PlanWindow] = Field(default_factory=list, max_length=MAX_PLAN_WINDOWS)
+    """For a subscription: how much of the plan was used after this response."""
 
 
 class UsageSeries(Input):
@@ -83,6 +94,8 @@ class Call:
     """The cost, where the reporter gave it."""
     task_id: int | None = None
     service_tier: str | None = None
+    dated: bool = True
+    """The reporter gave its time."""
 
 
 def of_records(records: Iterable[SpendRecord], now: int) -> list[Call]:
@@ -97,6 +110,7 @@ def of_records(records: Iterable[SpendRecord], now: int) -> list[Call]:
             stated=None if record.usd is None else to_nanos(record.usd),
             task_id=record.task_id,
             service_tier=record.service_tier,
+            dated=record.at is not None,
         )
         for place, record in enumerate(records)
     ]

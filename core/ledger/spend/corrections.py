@@ -14,7 +14,7 @@ from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.journal import amount_of
 from towline.core.ledger.spend import responses
 from towline.core.ledger.spend.booking import follow_up
-from towline.core.ledger.spend.formats import load_price_list
+from towline.core.ledger.spend.catalog import load_bundled
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.tables import entries, parties
 from towline.core.registry import Job, job, write
@@ -65,7 +65,7 @@ class Corrected(Output):
 @job("spend.reprice", OPERATORS)
 async def reprice(job: Job, args: Reprice) -> Corrected:
     """Price a model's estimated usage again, once the config or the price list has its price."""
-    await load_price_list()
+    await load_bundled()
     after, last = 0, await job.read(lambda tx: tx.counter("ledger_entry"))
     changes: list[int] = []
     while rows := await job.read(partial(_next_entries, model=args.model, after=after, last=last), slow=True):
@@ -78,7 +78,7 @@ async def reprice(job: Job, args: Reprice) -> Corrected:
     if not changes:
         message = (
             f"Nothing to reprice for {args.model}. If its price is still an estimate, "
-            "add it to [prices] in the config and restart the server."
+            "run `towline spend refresh-prices`, or add it to [prices] in the config and restart the server."
         )
         return Corrected(responses=0, change_usd=to_usd(0), message=message)
     did = f"repriced {len(changes):,} of the responses of {args.model}"

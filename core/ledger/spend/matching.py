@@ -1,28 +1,16 @@
 """Finds the response that a report is of, by any of its ids."""
 
-from typing import NamedTuple
-
 from towline.core.ledger.books.journal import Posting
-from towline.core.ledger.rows import ResponseKeyRow
-from towline.core.ledger.scopes import Party, digest
+from towline.core.ledger.scopes import digest
 from towline.core.ledger.spend import responses
 from towline.core.ledger.spend.charges import Charge
+from towline.core.ledger.spend.namesakes import FIND, Batch, Namesakes
 from towline.core.ledger.spend.responses import Response
-from towline.core.ledger.tables import entries, response_keys
-from towline.core.store.sql import by_ids, upsert
+from towline.core.ledger.tables import response_keys
+from towline.core.store.sql import upsert
 from towline.core.store.transaction import Tx
 
-
-class _FirstEntry(NamedTuple):
-    id: int
-    claim: str | None
-
-
-_FIND = by_ids(response_keys, ResponseKeyRow, *response_keys.c)
-_FIRST_ENTRIES = by_ids(entries, _FirstEntry, entries.c.id, entries.c.claim)
 _POINT = upsert(response_keys, lambda new: {"entry_id": new.entry_id})
-
-Batch = list[tuple[Party, Charge]]
 
 
 class Matcher:
@@ -40,14 +28,12 @@ class Matcher:
         """The other charges with an id that is booked, or that an earlier charge of the batch has."""
         self._successors: dict[Response, Response] = {}
 
-        # Sorted keys visit each page of the index once.
-        keys = sorted(key for _, charge in batch for key in charge.keys)
-        self._entry_of = dict(tx.all(_FIND, ids=keys))
-        booked = sorted(set(self._entry_of.values()))
-        first_texts = dict(tx.all(_FIRST_ENTRIES, ids=booked)) if booked else {}
-        seen = set(self._entry_of)
         # The earliest report of a response comes first, so that a replay does not give it its time.
-        for party, charge in sorted(batch, key=lambda pair: pair[1].call.at):
+        namesakes = Namesakes(tx)
+        batch = namesakes.separate(sorted(batch, key=lambda pair: pair[1].call.at))
+        self._entry_of, first_texts = namesakes.entry_of, namesakes.first_texts
+        seen = set(self._entry_of)
+        for party, charge in batch:
             if seen.isdisjoint(charge.keys):
                 self.new.append((party, charge))
             elif (entry := self._only_entry(charge)) and first_texts[entry] == charge.text:
@@ -103,7 +89,7 @@ class Matcher:
         while entry_ids:
             stored |= (found := responses.load(self._tx, list(entry_ids)))
             gone = {digest(response.name): response for response in found.values() if response.voided}
-            leads = self._tx.all(_FIND, ids=list(gone)) if gone else []
+            leads = self._tx.all(FIND, ids=list(gone)) if gone else []
             led_to |= {gone[key]: entry for key, entry in leads if entry != gone[key].entry_id}
             entry_ids = {entry for _, entry in leads if entry not in stored}
         self._successors = {response: stored[entry] for response, entry in led_to.items()}

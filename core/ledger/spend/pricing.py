@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self
 
 from towline.core.base.clock import MINUTE
 from towline.core.base.errors import Invalid
-from towline.core.base.models import MAX_NAME_CHARS
+from towline.core.base.models import MAX_NAME_CHARS, storable
 from towline.core.base.units import NANOS_PER_USD, to_nanos
 from towline.core.ledger.spend import formats
 from towline.core.ledger.spend.calls import Call
 from towline.core.ledger.spend.charges import Charge
-from towline.core.ledger.spend.tariffs import US_ONLY, PriceBook, Terms
+from towline.core.ledger.spend.tariffs import UNREAD, US_ONLY, PriceBook, Schedule, Terms
 
 MAX_ITERATIONS = 100
 MAX_KINDS = 2_000
@@ -24,6 +24,7 @@ CLOCK_SKEW = 5 * MINUTE
 TURN_SECONDS = 0.05
 
 _SETS_TERMS = ("service_tier", "serviceTier", "speed", "inference_geo")
+_IMPLY_A_TIER = frozenset({"trafficType", "traffic_type", "input_token_details"})
 _FURTHER_CALLS = ("compaction", "advisor", "advisor_message")
 
 
@@ -39,7 +40,7 @@ class Pricing:
     def __init__(self, prices: PriceBook, calls: list[Call], now: int, most: int) -> None:
         """`most` limits the responses and iterations together."""
         self._prices, self._calls, self._now, self._most = prices, calls, now, most
-        self._kinds: set[tuple[str, str, Terms]] = set()
+        self._kinds: dict[tuple[str, str, Terms], Schedule] = {}
         self.charges: list[Charge] = []
         """One for each response, and one for each further call that was made inside it."""
         self.problems: list[Problem] = []
@@ -87,17 +88,26 @@ class Pricing:
             return Charge(call, {}, (), _within_limit(call.stated), None)
         if call.usage is None or call.provider is None or call.model is None:
             raise Invalid("Give provider, model and usage together, or give usd.")
-        terms = _terms(call.usage, call.service_tier)
-        kind = call.provider, call.model, terms
+        tally = formats.count(call.provider, call.usage)
+        counts, terms = tally.counts, _terms(call.usage, call.service_tier)
+        if call.stated is not None:
+            return Charge(call, counts, terms, _within_limit(call.stated), None)
+        tariff = self._schedule(call.provider, call.model, terms).tariff(call.at, counts)
+        if "web_searches" in counts and "web_searches" not in tariff.units:
+            tally.unread += ("web searches",)
+        if tally.unread:
+            names = ", ".join(sorted(set(tally.unread)))[:MAX_NAME_CHARS]
+            terms += ((UNREAD, storable(names) if names.isprintable() else "a count"),)
+            tariff = self._schedule(call.provider, call.model, terms).tariff(call.at, counts)
+        return Charge(call, counts, terms, _within_limit(tariff.cost(counts)), tariff)
+
+    def _schedule(self, provider: str, model: str, terms: Terms) -> Schedule:
+        kind = provider, model, terms
         if kind not in self._kinds:
             if len(self._kinds) >= MAX_KINDS:
                 raise Invalid(f"A batch names at most {MAX_KINDS} models and tiers. Send it in another.")
-            self._kinds.add(kind)
-        counts = formats.count(call.provider, call.usage)
-        if call.stated is not None:
-            return Charge(call, counts, terms, _within_limit(call.stated), None)
-        tariff = self._prices.schedule(*kind).tariff(call.at, counts)
-        return Charge(call, counts, terms, _within_limit(tariff.cost(counts)), tariff)
+            self._kinds[kind] = self._prices.schedule(*kind)
+        return self._kinds[kind]
 
 
 def _within_limit(amount: int) -> int:
@@ -113,15 +123,29 @@ def _label(value: object) -> str | None:
 def _terms(usage: dict[str, Any], stated_tier: str | None) -> Terms:
     terms: Terms = ()
     tier = stated_tier or usage.get("service_tier") or usage.get("serviceTier")
+    if not tier and not _IMPLY_A_TIER.isdisjoint(usage):
+        tier = _implied_tier(usage)
     if tier == "batch":
         terms += (("processing", "batch"),)
     elif tier != "standard" and (named := _label(tier)):
         terms += (("service_tier", named.lower()),)
-    if usage.get("speed") == "fast":
-        terms += (("speed", "fast"),)
+    if (speed := usage.get("speed")) and speed not in ("standard", "normal") and _label(speed):
+        terms += (("speed", speed),)
     if usage.get("inference_geo") == "us":
         terms += (US_ONLY,)
     return terms
+
+
+def _implied_tier(usage: dict[str, Any]) -> str | None:
+    """Vertex AI calls the tier a type of traffic, and LangChain names a count after it."""
+    if traffic := _label(usage.get("trafficType") or usage.get("traffic_type")):
+        return (
+            None
+            if traffic in ("ON_DEMAND", "TRAFFIC_TYPE_UNSPECIFIED")
+            else traffic.removeprefix("ON_DEMAND_")
+        )
+    details = usage.get("input_token_details")
+    return next((tier for tier in ("priority", "flex") if type(details) is dict and tier in details), None)
 
 
 def _further_calls(call: Call) -> list[Call]:

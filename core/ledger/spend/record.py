@@ -1,5 +1,6 @@
 """The ways in for usage."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
@@ -14,10 +15,11 @@ from towline.core.ledger import promises
 from towline.core.ledger.books.journal import amount_of
 from towline.core.ledger.scopes import Party, calling_party
 from towline.core.ledger.spend import calls, responses
-from towline.core.ledger.spend.booking import book
+from towline.core.ledger.spend.booking import Booking, book
 from towline.core.ledger.spend.calls import MAX_RESPONSES, Call, SpendRecord, UsageSeries
-from towline.core.ledger.spend.formats import load_price_list
-from towline.core.ledger.spend.pricing import Pricing
+from towline.core.ledger.spend.catalog import load_bundled
+from towline.core.ledger.spend.plans import note_plan
+from towline.core.ledger.spend.pricing import TURN_SECONDS, Pricing
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.registry import Job, job, write
 from towline.core.store.transaction import Tx
@@ -25,6 +27,8 @@ from towline.core.store.transaction import Tx
 REPORTERS = TEAM - {Role.MEMBER}
 MAX_CHARGES = 2 * MAX_LIST_ITEMS
 MAX_SERIES_CHARGES = 2 * MAX_RESPONSES
+CHARGES_AT_ONCE = 500
+"""A series is booked in parts of this size, so that it never keeps other writes waiting for long."""
 
 
 class SpendRecorded(Output):
@@ -34,7 +38,7 @@ class SpendRecorded(Output):
     added_usd: Usd
     """What this report added."""
     estimated: bool
-    """The price is a fallback."""
+    """The price is an estimate."""
     task_id: int | None
     """The task that it counts toward. It never counts toward a task that another token holds."""
 
@@ -69,7 +73,7 @@ class SpendBatchRecorded(Output):
     added_usd: Usd
     added_tokens: int
     estimated_models: list[str]
-    """Those with no known price among the responses that were booked or topped up."""
+    """Those with an estimated price among the responses that were booked or topped up."""
     refused: list[RefusedRecord]
     """The rest were booked all the same."""
 
@@ -83,6 +87,7 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     if priced.problems:
         raise Invalid(priced.problems[0].message)
     booking = book(tx, priced.charges, calling_party(tx))
+    note_plan(tx, [args])
     known = [*booking.known, *responses.load(tx, booking.copied).values()]
     task = (known[0].first if known else booking.entered[0]).party.task
     return SpendRecorded(
@@ -98,50 +103,69 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
 @job("spend.record_batch", REPORTERS)
 async def record_batch(job: Job, args: SpendBatch) -> SpendBatchRecorded:
     """Book many responses in one commit. A record that cannot be priced is named, and stops no other."""
-    return await _record_all(job, args, partial(calls.of_records, args.records), MAX_CHARGES)
+    priced = await _price(job, args, partial(calls.of_records, args.records), MAX_CHARGES)
+
+    def write(tx: Tx) -> SpendBatchRecorded:
+        note_plan(tx, args.records)
+        return _summary(priced, [book(tx, priced.charges, _payer(tx, args))])
+
+    return await job.write(write)
 
 
 @job("spend.record_series", REPORTERS)
 async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
-    """The same as `spend.record_batch`, in a compact form for large amounts of past usage."""
+    """Like `spend.record_batch`, in a compact form for large amounts of usage, and in several commits."""
     if sum(len(series.ids) for series in args.series) > MAX_RESPONSES:
         raise Invalid(f"This is over the limit of {MAX_RESPONSES} responses. Send it in parts.")
-    return await _record_all(job, args, lambda now: calls.of_series(args.series), MAX_SERIES_CHARGES)
+    priced = await _price(job, args, lambda now: calls.of_series(args.series), MAX_SERIES_CHARGES)
+    # The earliest report of a response gives it its time, in whichever part it falls.
+    charges = sorted(priced.charges, key=lambda charge: charge.call.at)
+    parts = [charges[start : start + CHARGES_AT_ONCE] for start in range(0, len(charges), CHARGES_AT_ONCE)]
+    bookings: list[Booking] = []
+
+    def book_for_a_turn(tx: Tx) -> list[Booking]:
+        payer, turn_ends, booked = _payer(tx, args), time.monotonic() + TURN_SECONDS, []
+        for part in parts[len(bookings) :]:
+            booked.append(book(tx, part, payer))
+            if time.monotonic() >= turn_ends:
+                break
+        return booked
+
+    while len(bookings) < len(parts):
+        bookings += await job.write(book_for_a_turn)
+    return _summary(priced, bookings)
 
 
 def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
     priced = Pricing(tx.services[PriceBook], calls.of_records(records, tx.now), tx.now, MAX_CHARGES).run()
-    return _book_all(tx, priced, calling_party(tx))
+    note_plan(tx, records)
+    return _summary(priced, [book(tx, priced.charges, calling_party(tx))])
 
 
-async def _record_all(
-    job: Job, args: _Batch, gather: Callable[[int], list[Call]], most: int
-) -> SpendBatchRecorded:
+async def _price(job: Job, args: _Batch, gather: Callable[[int], list[Call]], most: int) -> Pricing:
     if args.agent and not job.caller.is_operator:
         raise Forbidden("Only operators may book spend under another name.")
-    await load_price_list()
+    await load_bundled()
     now = await job.read(lambda tx: tx.now)
-    priced = await Pricing(job.services[PriceBook], gather(now), now, most).run_in_turns()
-
-    def write(tx: Tx) -> SpendBatchRecorded:
-        payer = calling_party(tx)
-        payer = payer._replace(agent=args.agent or payer.agent, project=payer.project or args.project)
-        return _book_all(tx, priced, payer)
-
-    return await job.write(write)
+    return await Pricing(job.services[PriceBook], gather(now), now, most).run_in_turns()
 
 
-def _book_all(tx: Tx, priced: Pricing, payer: Party) -> SpendBatchRecorded:
-    booking = book(tx, priced.charges, payer)
-    booked = len(booking.entered)
-    topped_up = len({posting.corrects for posting in booking.corrections if posting.kind == "top_up"})
+def _payer(tx: Tx, args: _Batch) -> Party:
+    payer = calling_party(tx)
+    return payer._replace(agent=args.agent or payer.agent, project=payer.project or args.project)
+
+
+def _summary(priced: Pricing, bookings: list[Booking]) -> SpendBatchRecorded:
+    postings = [posting for booking in bookings for posting in booking.postings]
+    booked = sum(len(booking.entered) for booking in bookings)
+    topped_up = len({posting.corrects for posting in postings if posting.kind == "top_up"})
     return SpendBatchRecorded(
         booked=booked,
         topped_up=topped_up,
         duplicates=len(priced.charges) - booked - topped_up,
-        added_usd=to_usd(amount_of(booking.postings)),
-        added_tokens=sum(posting.input_tokens + posting.output_tokens for posting in booking.postings),
-        estimated_models=booking.estimated_models,
+        added_usd=to_usd(amount_of(postings)),
+        added_tokens=sum(posting.input_tokens + posting.output_tokens for posting in postings),
+        estimated_models=sorted({model for booking in bookings for model in booking.estimated_models}),
         refused=[RefusedRecord(index=at, id=name, message=why) for at, name, why in sorted(priced.problems)],
     )

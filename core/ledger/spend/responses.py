@@ -1,8 +1,9 @@
 """A response as the journal knows it, and the entries that a further report of it calls for.
 
 Reports are merged field by field. The first token to report a response is charged all that it reports. If a
-second token reports the same response with higher counts, it is charged the difference. So the response is
-booked once, and no agent can change what another was charged. An operator reports on behalf of the first.
+second token reports the same response with higher counts or at a higher price, it is charged the difference.
+So the response is booked once, and no agent can change what another was charged. An operator reports on
+behalf of the first.
 """
 
 from collections.abc import Iterable
@@ -114,6 +115,11 @@ class Response:
     def take(self, tx: Tx, charge: Charge, party: Party) -> None:
         """Merge a report into its token's share, which never shrinks."""
         share = self._share_of(tx, party)
+        # Or a token could hide another's spend, by reporting it first at a discount.
+        is_dearer = charge.amount > share.amount and not (charge.tariff and charge.tariff.estimated)
+        if is_dearer and share is not self.first:
+            share.terms = charge.terms
+            share.price(charge.amount, charge.tariff)
         larger = {unit: n for unit, n in charge.counts.items() if n > share.counts.get(unit, 0)}
         terms = share.terms + tuple(term for term in charge.terms if term[0] not in dict(share.terms))
         # The same usage at another price, such as under another name for the model, is not a larger report.

@@ -2,9 +2,11 @@
 
 from bisect import bisect
 from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime, time
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
@@ -13,7 +15,8 @@ from towline.core.base.clock import DAY, SECOND, to_datetime
 from towline.core.base.errors import Invalid
 from towline.core.ledger.config import LedgerConfig, Price
 from towline.core.ledger.scopes import digest
-from towline.core.ledger.spend.formats import Counts, find_provider, price_list
+from towline.core.ledger.spend.catalog import Catalog, bundled
+from towline.core.ledger.spend.formats import Counts
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -22,24 +25,28 @@ if TYPE_CHECKING:
 Terms = tuple[tuple[str, str], ...]
 """What else sets a request's price, as genai-prices' context: batch, speed, service tier."""
 
+UNREAD = "unread"
+"""The term that names the counts which were not understood, and so makes the price an estimate."""
 US_ONLY = ("inference_geo", "us")
 US_ONLY_FACTOR = Decimal("1.1")
 """Anthropic's surcharge for inference kept in the United States, which genai-prices leaves out."""
 
+_USUAL_TERMS = {("service_tier", name) for name in ("default", "standard", "auto", "on_demand")}
 _ATTOS_PER_NANO = 10**9
 
 
 class Tariff:
     """One rate for each unit that is charged for."""
 
-    def __init__(self, rates: Mapping[str, Decimal], *, estimated: bool = False) -> None:
+    def __init__(self, rates: Mapping[str, Decimal], registry: "UnitRegistry", *, estimated: bool) -> None:
         from genai_prices.decompose import is_descendant_or_self
 
         self.estimated = estimated
         self.rates = to_json({key: f"{rate.normalize():f}" for key, rate in sorted(rates.items())}).decode()
         self.id = digest([self.rates, estimated])
         # Units nest (input holds cache writes, which hold 1-hour writes), so the innermost come first.
-        units = sorted(map(_units().unit_for_price_key, rates), key=lambda unit: -len(unit.dimensions))
+        units = sorted(map(registry.unit_for_price_key, rates), key=lambda unit: -len(unit.dimensions))
+        self.units = {unit.usage_key for unit in units}
         self._charges: list[tuple[str, int, list[str]]] = []
         for unit in units:
             attos_each = round(rates[unit.price_key] * 10**18 / unit.per)
@@ -65,10 +72,19 @@ class Tariff:
 class Schedule:
     """A model's prices on some terms, over time and over the length of the context."""
 
-    def __init__(self, model: "ModelInfo", terms: Terms, factor: Decimal, *, estimated: bool) -> None:
+    def __init__(
+        self, model: "ModelInfo", catalog: Catalog, terms: Terms, factor: Decimal, *, guessed: bool
+    ) -> None:
         from genai_prices.types import StartDateConstraint
 
-        self._model, self._terms, self._factor, self._estimated = model, dict(terms), factor, estimated
+        self._model, self._catalog, self._terms, self._factor = model, catalog, dict(terms), factor
+        self.guessed = guessed
+        """The model has no price of its own."""
+        self._variants = [v for v in model.price_variants or () if v.when.items() <= self._terms.items()]
+        priced = {US_ONLY} if factor != 1 else set()
+        priced.update(term for variant in self._variants for term in variant.when.items())
+        self.unpriced = tuple(term for term in terms if term not in priced and term not in _USUAL_TERMS)
+        """The terms that the model has no price for."""
         dated = [*(model.prices if isinstance(model.prices, list) else ()), *(model.price_variants or ())]
         by_day = all(isinstance(price.constraint, StartDateConstraint | None) for price in dated)
         self._step = DAY if by_day else SECOND
@@ -82,7 +98,13 @@ class Schedule:
     def _find_tiers(self, at: int) -> tuple[list[int], list[Tariff]]:
         from genai_prices.types import calc_unit_price
 
-        prices = vars(self._model.get_prices(to_datetime(at), self._terms))
+        moment = to_datetime(at)
+        estimated = self.guessed or bool(self.unpriced)
+        # The list dates a tier from when it was first checked. That price is the best guess for before.
+        first_days = [getattr(variant.constraint, "start_date", moment.date()) for variant in self._variants]
+        if first_days and moment.date() < min(first_days):
+            moment, estimated = datetime.combine(min(first_days), time(), UTC), True
+        prices = vars(self._model.get_prices(moment, self._terms))
         prices = {key: price for key, price in prices.items() if price is not None}
         starts = {0} | {tier.start + 1 for price in prices.values() for tier in getattr(price, "tiers", ())}
         tariffs = []
@@ -90,29 +112,23 @@ class Schedule:
             rates = tuple(
                 (key, calc_unit_price(price, 1, least, 1) * self._factor) for key, price in prices.items()
             )
-            tariffs.append(_tariff(rates, self._estimated))
+            tariffs.append(_tariff(rates, self._catalog, estimated))
         return sorted(starts), tariffs
 
 
 @lru_cache(maxsize=1_024)
-def _tariff(rates: tuple[tuple[str, Decimal], ...], estimated: bool) -> Tariff:
-    return Tariff(dict(rates), estimated=estimated)
+def _tariff(rates: tuple[tuple[str, Decimal], ...], catalog: Catalog, estimated: bool) -> Tariff:
+    return Tariff(dict(rates), catalog.units, estimated=estimated)
 
 
-@cache
-def _units() -> "UnitRegistry":
-    from genai_prices.data_units import unit_data
-    from genai_prices.units import UnitRegistry
-
-    return UnitRegistry(unit_data)
-
-
-def flat(price: Price, *, estimated: bool = False) -> Schedule:
-    """A schedule of an operator's own rates."""
+def flat(price: Price, terms: Terms, *, guessed: bool = False) -> Schedule:
+    """A schedule of an operator's own rates, which hold for every tier."""
     from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
 
     rates: ModelPrice = ModelPrice(**{f"{unit}_mtok": rate for unit, rate in price})
-    return Schedule(ModelInfo("own", ClauseEquals("own"), prices=rates), (), Decimal(1), estimated=estimated)
+    model = ModelInfo("own", ClauseEquals("own"), prices=rates)
+    unread = tuple(term for term in terms if term[0] == UNREAD)
+    return Schedule(model, bundled(), unread, Decimal(1), guessed=guessed)
 
 
 class PriceBook:
@@ -120,22 +136,30 @@ class PriceBook:
 
     def __init__(self, settings: LedgerConfig) -> None:
         self._settings = settings
-        self.schedule = lru_cache(maxsize=1_024)(self._find_schedule)
+        self._fetched: Catalog | None = None
+        self.fetched_at: int | None = None
+        """When the list in use was fetched, unless it is the bundled one."""
+        self.schedule = lru_cache(maxsize=4_096)(self._find_schedule)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._fetched or bundled()
+
+    def use(self, catalog: Catalog, fetched_at: int) -> None:
+        self._fetched, self.fetched_at = catalog, fetched_at
+        self.schedule = lru_cache(maxsize=4_096)(self._find_schedule)
 
     def _find_schedule(self, provider: str, model: str, terms: Terms) -> Schedule:
-        """The config's price or the provider's, or else an estimate: the maker's or the fallback."""
-        settings, providers = self._settings, price_list().providers
+        """The config's price or the list's, or else the fallback."""
+        settings, catalog = self._settings, self.catalog
         for pattern, price in settings.prices.items():
             if any(fnmatchcase(name.lower(), pattern.lower()) for name in (model, f"{provider}/{model}")):
-                return flat(price)
-        seller = find_provider(provider)
-        makers = [p for p in providers if p.model_match and p.model_match.is_match(model.lower())]
-        for candidate in filter(None, (seller, *makers)):
-            if found := candidate.find_model(model, all_providers=providers):
-                # A reseller that borrows the maker's price list does not offer the maker's discounts.
-                own_terms = terms if any(found is listed for listed in candidate.models) else ()
-                factor = (
-                    US_ONLY_FACTOR if US_ONLY in own_terms and candidate.id == "anthropic" else Decimal(1)
-                )
-                return Schedule(found, own_terms, factor, estimated=candidate is not seller)
-        return flat(settings.spend.fallback_price, estimated=True)
+                return flat(price, terms)
+        if (listing := catalog.find(provider, model)) is None:
+            return flat(settings.spend.fallback_price, terms, guessed=True)
+        found = listing.model
+        # A reseller that borrows the maker's price list does not offer the maker's discounts.
+        if not any(found is listed for listed in listing.provider.models):
+            found = replace(found, price_variants=None)
+        factor = US_ONLY_FACTOR if US_ONLY in terms and listing.provider.id == "anthropic" else Decimal(1)
+        return Schedule(found, catalog, terms, factor, guessed=listing.estimated)

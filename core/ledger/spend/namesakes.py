@@ -1,0 +1,207 @@
+"""Tells apart responses that share an id.
+
+Relays give every response the same id, and programs count from `call-0`. A report whose id belongs to another
+response is renamed after what sets it apart, as in `call-0~5f1c09a2b7e3d844`. The same report always gets the
+same name, so it is still booked once.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from towline.core.base.clock import HOUR
+from towline.core.ledger.rows import ResponseKeyRow
+from towline.core.ledger.scopes import Party, digest
+from towline.core.ledger.spend.charges import Charge, from_journal
+from towline.core.ledger.spend.tariffs import PriceBook
+from towline.core.ledger.tables import entries, parties, response_keys
+from towline.core.store.sql import Query, by_ids, one_of
+from towline.core.store.transaction import Tx
+
+FAR_APART = 2 * HOUR
+
+_FROM_CONTENT = ("codex:", "claude-unlisted:")
+"""The transcript reader builds these from a session's id and running totals. A fork repeats them later."""
+_FROM_PROVIDER = re.compile(r"(msg|req|resp|chatcmpl|gen)([-_]|$)|[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}")
+_RANDOM = re.compile(r"(msg|req|resp|chatcmpl|gen)[-_][\w-]{16}")
+_COUNTER = re.compile(r"([A-Za-z]*\d{0,8}[-_:/.# ]){0,8}[A-Z]?[a-z]*\d{1,6}")
+
+Batch = list[tuple[Party, Charge]]
+
+
+class _FirstEntry(NamedTuple):
+    id: int
+    at: int
+    party_id: int
+    claim: str
+
+
+class _Correction(NamedTuple):
+    corrects: int
+    claim: str
+
+
+class _Reporter(NamedTuple):
+    id: int
+    token_id: int
+    model: str | None
+
+
+FIND = by_ids(response_keys, ResponseKeyRow, *response_keys.c)
+_FIRST_ENTRIES = by_ids(entries, _FirstEntry, *(entries.c[name] for name in _FirstEntry._fields))
+_REPORTERS = by_ids(parties, _Reporter, *(parties.c[name] for name in _Reporter._fields))
+_CORRECTIONS = Query(
+    select(entries.c.corrects, entries.c.claim)
+    .where(one_of(entries.c.corrects, "ids"), entries.c.corrects.is_not(None))
+    .order_by(entries.c.id),
+    _Correction,
+)
+
+
+@dataclass(slots=True)
+class _Known:
+    """What is known of the response that has an id."""
+
+    token_id: int
+    model: str | None
+    at: int
+    text: str
+    """Its usage, as the journal keeps it."""
+
+
+class Namesakes:
+    """Looks up a batch's ids, and renames the reports that are not of the responses that have them."""
+
+    def __init__(self, tx: Tx) -> None:
+        self._tx = tx
+        self._known: dict[int, _Known] = {}
+        self.entry_of: dict[int, int] = {}
+        """The first entry that each booked key leads to."""
+        self.first_texts: dict[int, str] = {}
+        """The usage in each of those entries."""
+
+    def separate(self, batch: Batch) -> Batch:
+        """The batch, in which reports share a key only if they are of one response."""
+        keys = [key for _, charge in batch for key in charge.keys]
+        self._look_up(keys)
+        if not self.entry_of and len(set(keys)) == len(keys):
+            return batch
+        batch = list(batch)
+        unsettled = list(range(len(batch)))
+        while unsettled:
+            choices = {
+                place: self._other_names(*batch[place], taken)
+                for place in unsettled
+                if (taken := self._claim(*batch[place]))
+            }
+            offered = [names for of_charge in choices.values() for names in of_charge.values()]
+            self._look_up([digest(name) for names in offered for name in names])
+            unsettled = []
+            for place, of_charge in choices.items():
+                party, charge = batch[place]
+                ids = tuple(self._choose(party, charge, of_charge.get(one, [one])) for one in charge.call.ids)
+                call = replace(charge.call, ids=ids)
+                batch[place] = party, Charge(call, charge.counts, charge.terms, charge.amount, charge.tariff)
+                if self._claim(*batch[place]):
+                    unsettled.append(place)
+        return batch
+
+    def _look_up(self, keys: list[int]) -> None:
+        tx = self._tx
+        # Sorted keys visit each page of the index once.
+        found = dict(tx.all(FIND, ids=sorted(keys))) if keys else {}
+        if not found:
+            return
+        entry_ids = sorted(set(found.values()))
+        firsts = tx.all(_FIRST_ENTRIES, ids=entry_ids)
+        reporters = {row.id: row for row in tx.all(_REPORTERS, ids=list({row.party_id for row in firsts}))}
+        latest_texts = dict(tx.all(_CORRECTIONS, ids=entry_ids))
+        known = {}
+        for entry, at, party_id, text in firsts:
+            _, token_id, model = reporters[party_id]
+            known[entry] = _Known(token_id, model, at, latest_texts.get(entry, text))
+            self.first_texts[entry] = text
+        self.entry_of |= found
+        self._known |= {key: known[entry] for key, entry in found.items()}
+
+    def _claim(self, party: Party, charge: Charge) -> list[str]:
+        """The charge's ids that other responses have. If there are none, it takes the free ones."""
+        holders = [self._known.get(key) for key in charge.keys]
+        taken, own = [], None
+        for name, holder in zip(charge.call.ids, holders, strict=True):
+            if holder is None:
+                continue
+            if self._is_same(holder, party, charge, name) or self._is_proven(holder, party, charge, holders):
+                own = holder
+            else:
+                taken.append(name)
+        if not taken:
+            if own is None:
+                own = _Known(party.token_id, party.model, charge.call.at, charge.text)
+            elif own.text != charge.text and not _prompt(own.text):
+                own.text = charge.text
+            for key in charge.keys:
+                self._known.setdefault(key, own)
+        return taken
+
+    def _is_same(self, known: _Known, party: Party, charge: Charge, name: str) -> bool:
+        call, same_token = charge.call, known.token_id == party.token_id
+        if not same_token and _is_made_up(name, charge):
+            return False
+        if abs(known.at - call.at) > FAR_APART:
+            is_sent_again = same_token and not call.dated and _RANDOM.match(name)
+            if not is_sent_again:
+                return False
+        if known.model != party.model and self._are_two_models(known.model, party.model):
+            return False
+        if known.text == charge.text:
+            return True
+        # A report that gives no prompt says nothing against either.
+        before, now = _prompt(known.text), charge.counts.get("input_tokens")
+        return not before or not now or before == now
+
+    def _is_proven(self, known: _Known, party: Party, charge: Charge, holders: list[_Known | None]) -> bool:
+        """Some ids leave no doubt, although a provider's own tools make a prompt grow during its response."""
+        shared = {name for name, holder in zip(charge.call.ids, holders, strict=True) if holder is known}
+        if any(name.startswith(_FROM_CONTENT) for name in shared):
+            return True
+        is_its_own = known.token_id == party.token_id or self._tx.caller.is_operator
+        return is_its_own and sum(bool(_RANDOM.match(name)) for name in shared) > 1
+
+    def _are_two_models(self, one: str | None, other: str | None) -> bool:
+        """A name that is not listed may be a deployment of a listed model."""
+        if one is None or other is None:
+            return False
+        listed = list(map(self._tx.services[PriceBook].catalog.listed_name, (one, other)))
+        if all(listed):
+            return listed[0] != listed[1]
+        return not any(listed) and not (one in other or other in one)
+
+    def _other_names(self, party: Party, charge: Charge, taken: list[str]) -> dict[str, list[str]]:
+        """For each id, the charge's name in its own span of time, and in the spans on either side."""
+        model = party.model and (self._tx.services[PriceBook].catalog.listed_name(party.model) or party.model)
+        span, names = charge.call.at // FAR_APART, {}
+        for name in taken:
+            token_id = party.token_id if _is_made_up(name, charge) else None
+            marks = [[token_id, model, charge.counts.get("input_tokens"), span + n] for n in (0, -1, 1)]
+            names[name] = [f"{name}~{digest(mark) % 2**64:016x}" for mark in marks]
+        return names
+
+    def _choose(self, party: Party, charge: Charge, names: list[str]) -> str:
+        for name in names:
+            if (known := self._known.get(digest(name))) and self._is_same(known, party, charge, name):
+                return name
+        return names[0]
+
+
+def _prompt(text: str) -> int:
+    return from_journal(text)[1].get("input_tokens", 0)
+
+
+def _is_made_up(name: str, charge: Charge) -> bool:
+    """A provider's id comes with usage and does not count up, or else has a form that providers use."""
+    if _FROM_PROVIDER.match(name):
+        return False
+    return charge.call.usage is None or bool(_COUNTER.fullmatch(name.partition("~")[0]))

@@ -1,0 +1,23 @@
+from sqlalchemy import Column, Table
+
+from towline.core.store.schema import Int, Str, id_column, metadata
+
+# The price list that was last fetched, as it came. There is at most one row.
+price_list = Table(
+    "ledger_price_list",
+    metadata,
+    id_column(),
+    Column("fetched_at", Int, nullable=False),
+    Column("document", Str, nullable=False),
+)
+
+# The latest reading of each token's subscription. `windows` is a JSON list of `PlanWindow`.
+plans = Table(
+    "ledger_plans",
+    metadata,
+    Column("token_id", Int, primary_key=True, autoincrement=False),
+    Column("agent", Str),
+    Column("owner", Str),
+    Column("seen_at", Int, nullable=False),
+    Column("windows", Str, nullable=False),
+)
