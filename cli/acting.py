@@ -1,7 +1,9 @@
 """What the commands that act as an agent share: an identity, durations and times."""
 
+import getpass
 import os
 import re
+import sys
 import time
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -41,7 +43,7 @@ class Duration(click.ParamType[float]):
 
 def as_this_user() -> "Client":
     """A client whose identity, and so whose inbox, is the same for each command of this user on this host."""
-    return connect(f"cli-{os.getuid()}")
+    return connect(f"cli-{getpass.getuser() if sys.platform == 'win32' else os.getuid()}")
 
 
 def call_until(deadline: float, client: "Client", operation: str, /, **request: Any) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import io
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -47,6 +48,11 @@ COMMANDS = (
 )
 """Each is the `command` of its module in `cli/commands`."""
 
+NEEDS_THE_SERVER = (
+    "This is Towline's small client, and that needs the whole product. Run it on the server's machine, or "
+    "install the package `towline` in place of `towline-client`: run `pip install .` in a clone of it."
+)
+
 
 class Commands(click.Group):
     """Imports only the subcommand that runs, and prints our own failures without a traceback."""
@@ -65,6 +71,10 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
+        except ModuleNotFoundError:
+            if find_spec("towline.cli.server") is None:
+                raise click.ClickException(NEEDS_THE_SERVER) from None
+            raise
         except Exception as error:
             from towline.core.base.errors import TowlineError
             from towline.sdk.errors import ClientError
@@ -74,8 +84,23 @@ class Commands(click.Group):
             raise
 
 
+def _show_version(ctx: click.Context, option: click.Parameter, is_wanted: bool) -> None:
+    if is_wanted:
+        from towline.sdk.versions import own_version
+
+        click.echo(f"towline, version {own_version()}")
+        ctx.exit()
+
+
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="towline")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version.",
+)
 def main() -> None:
     """Coordination, spend control and governed queries for fleets of AI agents."""
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -2,10 +2,14 @@
 
 import json
 import re
+import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
+
+MIN_COLUMN_CHARS = 8
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -19,16 +23,25 @@ def print_json(answer: Any) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "None.") -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    from tabulate import tabulate
 
-    table = Table(
-        *(Column(Text(plain(name)), overflow="fold") for name in headings), box=None, pad_edge=False
+    lines = [[plain(cell).expandtabs() for cell in row] for row in (headings, *rows)]
+    if len(lines) == 1:
+        return click.echo(empty)
+    widths = _fitted_widths(lines) if sys.stdout.isatty() else None
+    return click.echo(
+        tabulate(
+            lines, tablefmt="plain", disable_numparse=True, preserve_whitespace=True, maxcolwidths=widths
+        )
     )
-    for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 10_000
-    console.print(table if table.row_count else Text(empty))
+
+
+def _fitted_widths(lines: list[list[str]]) -> list[int | None]:
+    """The width at which each column wraps so that the table fits the terminal. The widest give way."""
+    needed = [max(map(len, column)) for column in zip(*lines, strict=False)]
+    room = shutil.get_terminal_size().columns - 2 * (len(needed) - 1)
+    limit = room
+    while limit > MIN_COLUMN_CHARS and sum(min(width, limit) for width in needed) > room:
+        limit -= 1
+    limit = max(limit, MIN_COLUMN_CHARS)
+    return [limit if width > limit else None for width in needed]

@@ -10,6 +10,7 @@ import httpx
 from towline.sdk.errors import ApiError, ClientError, Unreachable
 from towline.sdk.home import DEFAULT_URL
 from towline.sdk.shapes import Json
+from towline.sdk.versions import mismatch
 
 _ADDRESS = r"https?://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::([0-9]{1,5}))?(?:/\S*)?"
 _BUSY = (429, 502, 503, 504)
@@ -45,14 +46,18 @@ def _proxy_for(url: str) -> str | None:
     return proxy.rpartition("@")[2]
 
 
+def network_advice(url: str, reason: str) -> str | None:
+    """What to do, if a certificate or a proxy may be why a call failed."""
+    if "CERTIFICATE_VERIFY_FAILED" in reason:
+        return "Its certificate is not trusted here. If your company signed it, set SSL_CERT_FILE."
+    if proxy := _proxy_for(url):
+        return f"The call went to the proxy {proxy}. To connect directly, add the server to NO_PROXY."
+    return None
+
+
 def unreachable(url: str, cause: object) -> Unreachable:
     reason = str(cause) or type(cause).__name__
-    if "CERTIFICATE_VERIFY_FAILED" in reason:
-        advice = "Its certificate is not trusted here. If your company signed it, set SSL_CERT_FILE."
-    elif proxy := _proxy_for(url):
-        advice = f"The call went to the proxy {proxy}. To connect directly, add the server to NO_PROXY."
-    else:
-        advice = "Is `towline serve` running at that address?"
+    advice = network_advice(url, reason) or "Is `towline serve` running at that address?"
     return Unreachable(f"Cannot reach Towline at {url} ({reason}). {advice}")
 
 
@@ -66,6 +71,8 @@ def read_answer(url: str, response: httpx.Response) -> Json:
     if isinstance(body, dict) and (status == 200 or "jsonrpc" in body):
         return body
     if not (isinstance(body, dict) and {"code", "message", "retryable"} <= body.keys()):
-        message = f"{url} answered {status}, and not as Towline does."
+        message = f"{url} answered {status}, and not as Towline does. {network_advice(url, '') or ''}".strip()
         body = {"code": "unexpected_answer", "message": message, "retryable": status in _BUSY}
+    if body["code"] in ("unknown_operation", "invalid_request") and (advice := mismatch(response)):
+        body["message"] = f"{body['message']} {advice}"
     raise ApiError(status, body)

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -44,7 +45,11 @@ class CommandFailed(Exception):
 
 
 class TaskGone(Exception):
-    """The task was cancelled, or went to another agent."""
+    """The task was cancelled, stopped or halted, or went to another agent."""
+
+
+class TaskHalted(TaskGone):
+    """The task stays this worker's, and is given back when there is money for it."""
 
 
 @contextmanager
@@ -91,12 +96,15 @@ class Worker:
         log.info("Took task %d.", task_id)
         try:
             self._agent.agents.set_state(state="working", reason=f"task {task_id}")
-            self._do(task)
+            self._do(task, resumed=answer.get("resumed", False))
             log.info("Finished task %d.", task_id)
         except CommandFailed as failure:
             log.warning("Task %d failed. %s", task_id, failure)
             with suppress(TaskGone):
                 self._patiently(partial(self._agent.tasks.fail, task_id=task_id, reason=str(failure)))
+        except TaskHalted as halted:
+            log.warning("Task %d is halted. %s", task_id, halted)
+            return False
         except TaskGone as gone:
             log.warning("Task %d is no longer this worker's. %s", task_id, gone)
         except BaseException:
@@ -108,9 +116,11 @@ class Worker:
             self._task_id = None
         return True
 
-    def _do(self, task: "Task") -> None:
+    def _do(self, task: "Task", *, resumed: bool) -> None:
         agent = self._agent
         asked = f"Task {task['task_id']}: {task['title']}\n{task['details'] or ''}".strip()
+        if resumed:
+            asked += "\nYou were interrupted. Go on where you were."
         result = None
         if thread := task["thread"]:
             with _failing_if_refused():
@@ -118,7 +128,12 @@ class Worker:
         elif len(result := self._run(asked, None)) > MAX_POST_CHARS:
             raise CommandFailed(f"Its answer is over the limit of {MAX_POST_CHARS} characters for a result.")
         done = partial(agent.tasks.done, task_id=task["task_id"], result=result or None)
-        while self._patiently(done)["status"] != "done":
+        while True:
+            # A task cannot be finished while its question to a person is open.
+            while self._check_claim() == "needs_input":
+                time.sleep(CLAIM_CHECK_SECONDS)
+            if self._patiently(done)["status"] == "done":
+                return
             self._answer_inbox()
 
     def _answer_inbox(self) -> None:
@@ -170,14 +185,21 @@ class Worker:
                 log.warning("%s Trying again.", error)
                 time.sleep(IDLE_POLL_SECONDS)
 
-    def _check_claim(self) -> None:
-        """Any call also extends the claim."""
+    def _check_claim(self) -> str | None:
+        """The task's state, if the server can say. Any call also extends the claim."""
         if self._task_id is None:
-            return
-        with suppress(ClientError):
+            return None
+        try:
             task = self._agent.tasks.get(task_id=self._task_id)
-            if (task["state"], task["taken_by"]) != ("taken", self._agent.identity):
-                raise TaskGone(task["why"] or f"It is {task['state']}.")
+        except ClientError:
+            return None
+        state, limit, why = task["state"], task.get("max_usd"), task["why"] or f"It is {task['state']}."
+        if state not in ("taken", "needs_input", "halted") or task["taken_by"] != self._agent.identity:
+            raise TaskGone(why)
+        is_spent = limit is not None and Decimal(task["cost_usd"]) >= Decimal(limit)
+        if state == "halted" or (state == "needs_input" and is_spent):
+            raise TaskHalted(why)
+        return state
 
     def _run(self, prompt: str, thread: int | str | None) -> str:
         endpoint = self._agent.endpoint

@@ -42,5 +42,10 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(import_module(module), name)
+            try:
+                return getattr(import_module(module), name)
+            except ModuleNotFoundError as error:
+                if error.name == module:
+                    error.msg = f"{name} is in the package `towline`, and this is the small `towline-client`."
+                raise
     raise AttributeError(f"module 'towline' has no attribute {name!r}")

@@ -18,7 +18,7 @@ def command(
 ) -> None:
     """Give each task to COMMAND on standard input, and post its output.
 
-    It needs an agent's token in TOWLINE_TOKEN. For example:
+    It uses the agent's token in TOWLINE_TOKEN, or else the one that COMMAND was connected with. For example:
 
     towline work -- claude -p --permission-mode acceptEdits
     """
@@ -26,11 +26,16 @@ def command(
     import os
     import shutil
     import signal
+    import sys
+    from pathlib import Path
 
     from towline.cli.remote import usual_url
     from towline.sdk.agent import Agent
+    from towline.sdk.hook.link import Link
     from towline.sdk.worker import Worker
 
+    if sys.platform == "win32":
+        raise click.ClickException("The worker needs a POSIX system. On Windows, run it in WSL.")
     if not shutil.which(program[0]):
         raise click.ClickException(f"Cannot run {program[0]}: there is no such program.")
     log = logging.getLogger("towline")
@@ -39,7 +44,10 @@ def command(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     # The command is given the token, so the local admin's is never used here.
-    with Agent(usual_url(), os.environ.get("TOWLINE_TOKEN"), session=session, project=project) as agent:
+    url, token = usual_url(), os.environ.get("TOWLINE_TOKEN")
+    if not token and (saved := Link.saved(Path(program[0]).name)):
+        url, token = saved.url, saved.token
+    with Agent(url, token, session=session, project=project) as agent:
         agent.agents.list(limit=1)
         log.info("%s is waiting for tasks.", agent.identity)
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from towline.sdk.connect import trust
 from towline.sdk.connect.health import check_all
 from towline.sdk.drive import Blocking
 from towline.sdk.errors import ApiError, ClientError
+from towline.sdk.versions import mismatch
+from towline.sdk.wire import network_advice
 
 LATE_OUTBOX_SECONDS = 300
 PROBE_SECONDS = 20
@@ -28,16 +31,20 @@ def of_the_server(data_dir: Path | None, config_path: Path | None) -> Iterator[F
     except ClientError as error:
         yield Finding("tokens", "fault", str(error))
         return
-    if cause := _probe(f"{url}/healthz"):
-        # Only this needs the server's libraries, which are slow to import.
-        from towline.cli.doctor import stopped
+    if isinstance(alive := _probe(f"{url}/healthz"), str):
+        yield Finding(
+            "server", "fault", f"No Towline server answers at {url} ({alive}). {_advice(url, alive)}"
+        )
+        if find_spec("towline.cli.server"):
+            # Only this needs the server's libraries, which are slow to import.
+            from towline.cli.doctor import stopped
 
-        advice = "Start it with `towline serve`, or set TOWLINE_URL to its address."
-        yield Finding("server", "fault", f"No Towline server answers at {url} ({cause}). {advice}")
-        yield from stopped.check(url, data_dir, config_path)
+            yield from stopped.check(url, data_dir, config_path)
         return
     yield Finding("server", "ok", f"It answers at {url}.")
-    if cause := _probe(f"{url}/readyz"):
+    if difference := mismatch(alive):
+        yield Finding("version", "note", difference)
+    if isinstance(cause := _probe(f"{url}/readyz"), str):
         advice = "Check that it is running and that its disk has room. The server's log has the cause."
         yield Finding("database", "fault", f"The server cannot write to it ({cause}). {advice}")
         return
@@ -61,18 +68,22 @@ def of_the_server(data_dir: Path | None, config_path: Path | None) -> Iterator[F
                 return
 
 
-def _probe(url: str) -> str | None:
-    """Why a health check fails, if it does."""
+def _advice(url: str, cause: str) -> str:
+    return network_advice(url, cause) or "Start it with `towline serve`, or set TOWLINE_URL to its address."
+
+
+def _probe(url: str) -> httpx.Response | str:
+    """A health check's response, or why it fails."""
     try:
         # The SDK's own client, so that proxies and certificates are as other commands find them.
         with Blocking(url).http as http:
             response = http.get(url, timeout=PROBE_SECONDS)
         return (
-            None
+            response
             if response.is_success and response.json() == {"status": "ok"}
             else f"HTTP {response.status_code}"
         )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ImportError) as error:
         return str(error) or type(error).__name__
     except ValueError:
         return "its answer is not JSON"

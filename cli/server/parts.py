@@ -14,6 +14,7 @@ from towline.adapters.http import api
 from towline.adapters.mcp.endpoint import Endpoint
 from towline.adapters.metrics import Metrics
 from towline.adapters.otlp import routes as otlp
+from towline.cli.server import client_wheel
 from towline.core.base.caller import Caller
 from towline.core.base.settings import Settings
 from towline.core.conversation.threads.channels import set_team_channel
@@ -62,6 +63,7 @@ async def add_parts(server: Server) -> None:
     server.app.add_routes(api.routes(dispatcher))
     server.app.add_routes(otlp.routes(dispatcher))
     server.app.router.add_get("/metrics", Metrics(dispatcher).serve)
+    client_wheel.add_to(server.app)
     _add_dashboard(server)
     _add_mcp(server)
 

@@ -235,6 +235,8 @@ SLACK_API = {
 # Every route of a server, with a request to it. Only these few answer someone who has no token.
 OPEN_ROUTES = {
     "GET /",
+    "GET /client",
+    "GET /client/{name}",
     "GET /dashboard",
     "GET /dashboard/",
     "GET /dashboard/static/{name}",

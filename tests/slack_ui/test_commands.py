@@ -172,7 +172,9 @@ def test_a_repeated_command_acts_once(slack, towline):
 def test_connect_gives_a_working_token_to_its_owner_alone(slack, towline):
     for answer in (shown(slack, "connect codex", MEMBER), mention(slack, "connect codex", MEMBER)):
         assert answer["recipient"] == MEMBER
-        *line, token = shlex.split(re.search("```(.*)```", words(answer))[1])
+        install, *_, connect = re.search("(?s)```(.*)```", words(answer))[1].splitlines()
+        assert install.startswith("uv tool install") and f"{towline.url}/client/towline_client-" in install
+        *line, token = shlex.split(connect)
         assert line == ["towline", "connect", "codex", "--url", towline.url, "--token"]
         agent = Api(towline, token)
         agent("agents.register", host="laptop", session="1")

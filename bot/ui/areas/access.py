@@ -9,6 +9,7 @@ from towline.bot.ui.mrkdwn import code, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser
 from towline.bot.ui.routes import Routes
+from towline.core.base.client import wheel_name
 from towline.core.base.models import Nothing
 from towline.core.base.units import many
 from towline.core.identity import tokens as tokens
@@ -20,18 +21,27 @@ _LOOPBACK = ("//127.", "//localhost", "//[::1]")
 
 
 @routes.command(
-    "You", {"connect [claude|codex|gemini]": "a token of your own, and the command that connects your agent"}
+    "You", {"connect [claude|codex|gemini]": "a token of your own, and the lines that connect your agent"}
 )
 async def connect(interaction: Interaction, parser: Parser) -> Reply:
     program = parser.accept("claude", "codex", "gemini") or "claude"
     parser.end()
     made = await interaction.call(tokens.connect, Nothing())
-    line = shlex.join(
-        ["towline", "connect", program, "--url", interaction.bot.public_url, "--token", made.token]
-    )
+    url = interaction.bot.public_url
+    wheel = f"{url}/client/{wheel_name()}"
+    lines = [
+        shlex.join(["uv", "tool", "install", "--python", ">=3.11", wheel]),
+        'export PATH="$PATH:$HOME/.local/bin"',
+        shlex.join(["towline", "connect", program, "--url", url, "--token", made.token]),
+    ]
+    script = escape("\n".join(lines))
     return Reply(
         [
-            section(f"Only you see this, once. Run it on your machine:\n```{escape(line)}```"),
+            section(f"Only you see this, once. Paste it into a terminal on your machine:\n```{script}```"),
+            context(
+                f"Without uv, the first line is {code(shlex.join(['pipx', 'install', '--force', wheel]))}. "
+                "If you have `towline` already, the last line is enough. On Windows, use WSL."
+            ),
             context(
                 f"Your agents are called {code(made.name)}. Only you and operators can instruct them. "
                 "The same token works for `claude`, `codex` and `gemini`. `--token -` asks for it, which "
