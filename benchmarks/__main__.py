@@ -6,11 +6,11 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import coordination, importing, processes, queries, report, scale, servers
+from benchmarks import coordination, importing, latency, processes, queries, report, scale, servers
 from benchmarks.measure import Row
 
 DOCS = Path(__file__).parents[1] / "docs"
-GROUPS = ["peers", "scale"]
+GROUPS = ["peers", "scale", "latency"]
 CASES = {
     "leases": coordination.leases,
     "messages": coordination.messages,
@@ -42,6 +42,10 @@ def main(names: list[str], publishing: bool) -> None:
     if publishing and "peers" in names:
         publish("performance.md", "peers", report.table(rows))
         (DOCS / "images" / "speed.svg").write_text(report.plot(rows))
+    if "latency" in names:
+        print(table := report.table(uvloop.run(latency.measure())), flush=True)
+        if publishing:
+            publish("performance.md", "latency", table)
     if "scale" in names:
         rows, timings = uvloop.run(scale.measure())
         print(report.table(rows), timings, sep="\n\n")

@@ -1,10 +1,11 @@
 """A PostgreSQL cursor that saves round trips, so that operations need not be written to.
 
 Statements whose answers nobody needs are held back, and travel with the next one whose answer is needed.
-A write transaction's reads are remembered until it changes a table that they name.
+The writer's reads are remembered until it changes a table that they name, or another replica writes.
 """
 
 import re
+import time
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import groupby
@@ -14,6 +15,10 @@ import psycopg
 
 from towline.core.store.database import RELEASE, SAVEPOINT, UNDO, UnknownCulprit
 from towline.core.store.schema import metadata
+
+REMEMBERED_SECONDS = 5
+"""So that a change made by hand is soon seen."""
+MAX_REMEMBERED_ROWS = 5_000
 
 
 class _Spoilt(UnknownCulprit, psycopg.InternalError):
@@ -46,10 +51,14 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         self._culprit: UnknownCulprit | None = None
         self._answers: dict[str, dict[str, _Answer]] | None = None
         """By a read's text, and then by its parameters."""
+        self._rows_remembered = 0
+        self._forget_at = 0.0
 
-    def start_remembering(self) -> None:
+    def start_remembering(self, *, others_wrote: bool) -> None:
         """For a transaction that holds the write lock, so that only it can change an answer."""
-        self._answers = {}
+        now = time.monotonic()
+        if others_wrote or now > self._forget_at or self._rows_remembered > MAX_REMEMBERED_ROWS:
+            self._answers, self._rows_remembered, self._forget_at = {}, 0, now + REMEMBERED_SECONDS
 
     def send(self, text: str, parameters: Any = None) -> None:
         self._forget_what_changes(text)
@@ -76,6 +85,7 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         answers, key = self._answers.setdefault(query, {}), repr(params)
         if key not in answers:
             answers[key] = _Answer(self._execute(query, params).fetchall())
+            self._rows_remembered += 1 + len(answers[key].rows)
         return answers[key]
 
     def execute_all(self, statements: Iterable[tuple[str, Any]]) -> list[psycopg.Cursor[Any]]:
@@ -102,7 +112,7 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         return super().execute(text, parameters, **options)
 
     def _forget_what_changes(self, text: str) -> None:
-        if self._answers and text not in (SAVEPOINT, RELEASE):
+        if self._answers and text not in (SAVEPOINT, RELEASE, "COMMIT") and not text.startswith("SELECT"):
             # A statement that names no table, such as a rollback, may change any.
             changed = _tables_in(text) or metadata.tables
             for read in [read for read in self._answers if not _tables_in(read).isdisjoint(changed)]:

@@ -132,13 +132,14 @@ class Postgres:
         opening = [(text, None) for text in _BEGIN[writable]]
         reads = [(read.query.compiled(self.dialect).text, read.parameters) for read in early]
         answers = _in_turn(cursor.connection, lambda: cursor.execute_all([*opening, (_STATE, None), *reads]))
-        if writable:
-            cursor.start_remembering()
         state, *found = answers[len(opening) :]
         for read, answer in zip(early, found, strict=True):
             read.rows = answer.fetchall()
         counters = dict(state.fetchall())
-        return counters.pop(""), counters
+        now = counters.pop("")
+        if writable:
+            cursor.start_remembering(others_wrote=counters != known)
+        return now, counters
 
     def commit(self, cursor: Any, topics: Collection[str]) -> None:
         if topics:

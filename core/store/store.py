@@ -1,6 +1,7 @@
 """The single writer with group commit, and readers that never wait for it."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -80,6 +81,7 @@ class Store:
         self.services = services
         self.hub = Hub()
         self._clock = clock
+        self._id = secrets.randbits(62)
         self._latest = self._skew = 0
         self._counters: Counters | None = None
         self._connections = Connections(database)
@@ -273,6 +275,8 @@ class Store:
                 count += 1
             if batch.wrote:
                 batch.counters[timekeeping.LAST_WRITE] = batch.now
+                # A replica that finds the counters as it left them then knows that no other has written.
+                batch.counters["last_writer"] = self._id
                 changed = batch.counters.items() - stored.items()
                 tx = Tx(batch, SYSTEM)
                 tx.run_many(_LOG_EVENT, batch.events)

@@ -100,7 +100,8 @@ def _moves() -> list[Sql]:
     return [
         Sql(
             update(table)
-            .where(column > bindparam("later_than"))
+            # Turns are an order, which holds only if they all move.
+            .where(column.is_not(None) if column.name == "turn" else column > bindparam("later_than"))
             .values({column.name: column + bindparam("by")})
         )
         for table in metadata.sorted_tables

@@ -73,6 +73,30 @@ def test_a_lease_keeps_its_time_through_a_step_back_and_its_correction(towline):
     assert agent("leases.list")["leases"][0]["expires_at"] == lease["expires_at"]
 
 
+def test_unsent_posts_keep_their_order_through_a_step_back(towline):
+    agent, outbox = towline.agent(), metadata.tables["outbox"]
+    thread = agent("messages.post", text="First")["thread"]
+    towline.advance(300)
+    agent("messages.post", text="Second", thread=thread)
+    towline.advance(400)
+    jump(towline, -600 * SECOND)
+    agent("messages.post", text="Third", thread=thread)
+    turns = towline.read(lambda tx: tx.all(Query(select(outbox.c.turn).order_by(outbox.c.id), int)))
+    assert turns == sorted(turns)
+
+
+def test_spend_booked_while_the_clock_was_ahead_counts_for_one_window(towline):
+    agent = towline.agent()
+    towline.admin("budgets.set", limit_usd="100", window_seconds=3_600)
+    jump(towline, YEAR)
+    agent("spend.record", id="big", usd="5000")
+    jump(towline, -YEAR)
+    assert not agent("gate.check")["allowed"]
+    towline.advance(3_601)
+    assert agent("gate.check")["allowed"]
+    assert towline.admin("ledger.check")["problems"] == []
+
+
 def test_serials_grow_with_the_clock_after_a_step_back_so_a_restore_reissues_none(towline):
     jump(towline, YEAR)
     serials = [towline.write(lambda tx: tx.serial())]

@@ -73,7 +73,7 @@ def test_a_hook_event_with_usage_under_a_budget_takes_few_round_trips(distant, r
         event = {"host": "ci", "session": "s", "moment": "after_tool"}
         assert hook("hooks.event", **event, usage=[usage | {"id": str(number)}])["warnings"] == []
 
-    assert round_trips(relay, report) <= 12
+    assert round_trips(relay, report) <= 8
 
 
 def test_a_repeated_read_costs_nothing_and_still_sees_every_change(distant, relay):
@@ -95,6 +95,20 @@ def test_a_repeated_read_costs_nothing_and_still_sees_every_change(distant, rela
         return [*seen, tx.all(names, like="test%")]
 
     assert distant.write(work) == [[], [], ["test a", "test b"], ["test a"]]
+
+
+def test_a_replica_sees_what_another_wrote_since_it_made_the_same_read(serve):
+    first, second = serve(), serve()
+    first.clock.freeze()
+    names = Query(select(counters.c.name).where(counters.c.name == bindparam("called")), str)
+
+    def look(tx):
+        tx.set_counter("test wrote", 1)
+        return tx.all(names, called="test a")
+
+    assert first.write(look) == first.write(look) == []
+    second.write(lambda tx: tx.run(Sql(insert(counters)), name="test a", value=1))
+    assert first.write(look) == ["test a"]
 
 
 def test_a_source_behind_a_transaction_pool_leaves_the_application_as_it_was(cluster):

@@ -1,0 +1,81 @@
+"""Towline with PostgreSQL a millisecond or two away."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from functools import partial
+
+from benchmarks import servers
+from benchmarks.coordination import lease_once, resource
+from benchmarks.fleet import usage_record
+from benchmarks.measure import Figure, Row, in_turn
+from benchmarks.servers import Server
+from tests.faults.relay import Relay
+from tests.support.postgres import Cluster
+from towline.adapters.http.connections import raise_file_limit
+
+IDLE_SESSIONS = 5_000
+AT_ONCE = 100
+
+
+@asynccontextmanager
+async def _at_a_distance(cluster: Cluster, milliseconds: float) -> AsyncIterator[Server]:
+    with closing(Relay(cluster.port)) as relay:
+        url = relay.url(cluster.url(cluster.create_database()))
+        async with servers.towline(environment={"TOWLINE_DATABASE_URL": url}) as towline:
+            await towline.call("budgets.set", limit_usd="1000000")
+            relay.delay_seconds = milliseconds / 1000
+            yield towline
+
+
+async def _hook_event(agent: Server, session: int) -> None:
+    event = {"host": "bench", "session": str(session), "moment": "after_tool"}
+    assert not (await agent.call("hooks.event", **event, usage=[usage_record()]))["warnings"]
+
+
+async def _throughput(cluster: Cluster) -> list[Row]:
+    async with _at_a_distance(cluster, 1) as far, _at_a_distance(cluster, 0) as near:
+        agents = {"Towline": await far.agents(16), "itself, no delay": await near.agents(16)}
+        leases = {name: [partial(lease_once, agent) for agent in each] for name, each in agents.items()}
+        events = {
+            name: [partial(_hook_event, agent, n) for n, agent in enumerate(each)]
+            for name, each in agents.items()
+        }
+        rows = []
+        for work, clients in {"Acquire and release": leases, "Hook events": events}.items():
+            ours, theirs = (await in_turn(clients)).values()
+            rows.append(Row(f"{work}, 16 clients, 1 ms", ours.rate, theirs.rate))
+        return rows
+
+
+async def _beside_idle_sessions(cluster: Cluster) -> Row:
+    async with _at_a_distance(cluster, 2) as towline:
+        sessions, (agent,) = await towline.agents(IDLE_SESSIONS, "idle"), await towline.agents(1)
+        waiting = []
+        for start in range(0, IDLE_SESSIONS, AT_ONCE):
+            for session in sessions[start : start + AT_ONCE]:
+                event = {"host": "bench", "session": "idle", "moment": "idle", "wait_seconds": 3_000}
+                waiting.append(asyncio.create_task(session.call("hooks.event", **event)))
+            # This read takes its turn behind them, so they begin to wait no faster than the server can look.
+            await asyncio.sleep(0.1)
+            await sessions[0].call("gate.check")
+
+        async def acquire() -> None:
+            await agent.call("leases.acquire", resource=resource())
+
+        (ours,) = (await in_turn({"Towline": [acquire]})).values()
+        assert not any(each.done() for each in waiting), "a session stopped waiting"
+        for each in waiting:
+            each.cancel()
+        await asyncio.wait(waiting)
+    work = f"A lease beside {IDLE_SESSIONS:,} idle sessions, 2 ms, p99"
+    return Row(work, ours.p99, Figure("the limit", "ms", [50]), 1)
+
+
+async def measure() -> list[Row]:
+    raise_file_limit()
+    cluster = Cluster(durable=True)
+    try:
+        return [*await _throughput(cluster), await _beside_idle_sessions(cluster)]
+    finally:
+        cluster.remove()
