@@ -4,9 +4,7 @@ The query runs under each way of reading what it uses. If all give one result, t
 """
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import chain, islice
+from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from towline.core.query.language.answers import Decline, NeedsClarification, QueryRejected, fail, reject
@@ -47,59 +45,6 @@ def settle(scope: Scope, work: Callable[[Scope], Trial[T]]) -> Trial[T]:
             "invalid_spec", f'No source offers the reading "{unused[0]}" for this query. Leave it out.'
         )
     return found
-
-
-def readings_of(scope: Scope, sources: list[str]) -> Iterator[Scope]:
-    """The likely ways in which 0.1.0 read the sources: it made numbers of labels, and guessed at the rest."""
-    found = [(source, doubt) for source in sources for doubt in scope.table(source).doubts]
-    numbers = [
-        f"{source}.{choice}"
-        for source, doubt in found
-        for choice in doubt.choices
-        if doubt.kind == "label" and not choice.endswith(("=text", "=date"))
-    ]
-    guesses = [[f"{source}.{choice}" for choice in list(doubt.choices)[1:]] for source, doubt in found]
-    yield scope
-    for more in islice(chain([None], *guesses), MAX_TRIALS):
-        other = scope.with_reading(*numbers, *filter(None, [more]))
-        with suppress(Decline):
-            for source in sources:
-                other.table(source)
-            yield other
-
-
-def that_changes(
-    base: Scope, scope: Scope, intent: Plan | Invocation, matches: Callable[[Scope], bool]
-) -> str | None:
-    """A doubt of `base` on which a stored plan's result depends, in words. It `matches` in `scope`."""
-    for source, names in (read for plan in plans_of(intent) for read in plan["reads"].items()):
-        for doubt in base.table(source).doubts:
-            if doubt.column not in (None, *names):
-                continue
-            if doubt.kind != "value":
-                # A plan cannot run on another type. Spellings that were merged show in groups.
-                shown = any(
-                    doubt.column in column.get("field", ())
-                    for p in plans_of(intent)
-                    for column in p["columns"]
-                )
-                if shown and not doubt.one_order:
-                    return scope.quote(source, doubt.remark)
-                continue
-            choices = [f"{source}.{choice}" for choice in doubt.choices]
-            rest = [reading for reading in scope.readings if reading not in choices]
-            for choice in choices:
-                other = base.with_reading(*rest, choice)
-                try:
-                    types = [
-                        [(f.name, f.type) for f in s.table(source).fields if f.name in names]
-                        for s in (scope, other)
-                    ]
-                except Decline:
-                    continue
-                if types[0] != types[1] or not matches(other):
-                    return scope.quote(source, doubt.remark)
-    return None
 
 
 class _Search(Generic[T]):

@@ -15,10 +15,11 @@ from towline.core.query.execution.doubts import Trial
 from towline.core.query.execution.execute import Restrictions, data_hash, execute, tables_of
 from towline.core.query.execution.guards import SharedMemory
 from towline.core.query.execution.notes import on_the_result, with_notes
+from towline.core.query.execution.replay import replay
 from towline.core.query.execution.statement import Statement
 from towline.core.query.execution.stored_result import Ran, StoredResult
 from towline.core.query.execution.truncation import short_enough, truncate
-from towline.core.query.functions import catalogue, run
+from towline.core.query.functions import run
 from towline.core.query.language.answers import (
     ComputationAnswer,
     Decline,
@@ -30,7 +31,6 @@ from towline.core.query.language.answers import (
     QueryPreview,
     QueryTable,
     ReplayOutcome,
-    ReplayVerdict,
     error,
     reject,
 )
@@ -38,7 +38,7 @@ from towline.core.query.language.limits import MAX_RESULT_BYTES
 from towline.core.query.language.spec import ListSources, QueryRequest
 from towline.core.query.planning import hashes
 from towline.core.query.planning.contract import contract_hash
-from towline.core.query.planning.explain import clip, explain
+from towline.core.query.planning.explain import clip
 from towline.core.query.planning.filters import row_restrictions
 from towline.core.query.planning.plan import Invocation, Plan, plans_of
 from towline.core.query.planning.policy import Grant, Principal, denied
@@ -50,11 +50,6 @@ T = TypeVar("T")
 
 MAX_CACHED_BYTES = 200_000
 """A larger request or answer is not cached."""
-
-_READ_DIFFERENTLY = (
-    "Towline 0.1.0 gave that answer, and misread some totals, headers, labels and dates. "
-    "If the source has not changed, its reading has been corrected: ask again."
-)
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +97,7 @@ class Engine:
         )
 
     def replay(self, principal: Principal, now: int, stored: StoredResult) -> ReplayOutcome:
-        return self._attempt(principal, now, lambda scope: self._replay(scope, stored))
+        return self._attempt(principal, now, lambda scope: replay(scope, stored, self._result_hash))
 
     def _attempt(
         self, principal: Principal, now: int, work: Callable[[Scope], T], readings: Sequence[str] = ()
@@ -219,42 +214,8 @@ class Engine:
             result_hash=outcome_hash,
         )
 
-    def _replay(self, scope: Scope, stored: StoredResult) -> ReplayVerdict:
-        before, intent, restrictions = stored.open(scope.grant)
-        sources = _sources(intent)
-        verdict = ReplayVerdict(
-            replay="data_changed", replay_hash=before.replay_hash, explanation=explain(intent)
-        )
-        if not set(sources) <= set(scope.sources()):
-            return verdict
-
-        def has_the_data(each: Scope) -> bool:
-            return data_hash(each, sources, restrictions) == before.data_hash
-
-        def matches(each: Scope) -> bool:
-            _, outcome_hash, _ = self._outcome(each, intent, restrictions)
-            again = hashes.replay_hash(
-                hashes.digest(intent), before.data_hash, outcome_hash, before.contract_hash
-            )
-            return again == before.replay_hash
-
-        guessed = stored.readings is None
-        scopes = (
-            doubts.readings_of(scope, sources) if guessed else [scope.with_reading(*stored.readings or ())]
-        )
-        same = next(filter(has_the_data, scopes), None)
-        if same is None:
-            verdict.explanation += f" {_READ_DIFFERENTLY}" * guessed
-        elif (intent["kind"] != "query" and intent["function"] not in catalogue.functions()) or not matches(
-            same
-        ):
-            verdict.replay = "mismatch"
-        else:
-            verdict.replay = "match"
-            if guessed and (doubt := doubts.that_changes(scope, same, intent, matches)):
-                verdict.replay = "reading_changed"
-                verdict.explanation += f" Towline 0.1.0 made a guess that this answer depends on. {doubt}"
-        return verdict
+    def _result_hash(self, scope: Scope, intent: Plan | Invocation, restrictions: Restrictions) -> str:
+        return self._outcome(scope, intent, restrictions)[1]
 
 
 def _spelt(answer: QueryAnswer) -> list[object]:

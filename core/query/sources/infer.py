@@ -102,21 +102,18 @@ def _read(column: Column) -> Typed | Either:
     kind = column.declared or _likely(column.sample)
     if kind == "text":
         return _text(column)
-    dash = column.first(column.matches(_DASH)) if kind in NUMBERS and _may_have_dashes(column) else None
     zeroed = replace(column, sql=f"if({column.matches(_DASH)}, '0', {column.sql})")
     reading = (
         _read_booleans(column)
         if kind == "boolean"
         else read_dates(column)
         if kind in ("date", "timestamp")
-        else read_numbers(zeroed if dash and column.settings.dash == "zero" else column)
+        else read_numbers(zeroed if column.settings.dash == "zero" else column)
     )
     if reading is None:
         return _text(column)
-    if dash and not column.settings.dash and not isinstance(reading, Misfit):
-        choices = {"dash=missing": "No value", "dash=zero": "Zero"}
-        for typed in reading.readings.values() if isinstance(reading, Either) else [reading]:
-            typed.doubts.append(column.doubt(dash, "may mean zero, or no value", choices))
+    if kind in NUMBERS and not isinstance(reading, Misfit):
+        _doubt_dashes(column, list(reading.readings.values()) if isinstance(reading, Either) else [reading])
     if isinstance(reading, Typed) and column.stage.typed_by_hand and not reading.complete:
         _note_failed_lookups(column, reading)
     if isinstance(reading, Typed) and _is_whole(column, reading):
@@ -139,8 +136,14 @@ def _read(column: Column) -> Typed | Either:
     return replace(_text(column), hint=hint)
 
 
-def _may_have_dashes(column: Column) -> bool:
-    return column.stage.typed_by_hand and column.settings.null_values is None
+def _doubt_dashes(column: Column, readings: list[Typed]) -> None:
+    """Accountants write zero as a dash, and others write a missing value so."""
+    if readings[0].complete or column.settings.dash or column.settings.null_values is not None:
+        return
+    if dash := column.first(column.matches(_DASH)):
+        choices = {"dash=missing": "No value", "dash=zero": "Zero"}
+        for reading in readings:
+            reading.doubts.append(column.doubt(dash, "may mean zero, or no value", choices))
 
 
 def _is_whole(column: Column, reading: Typed) -> bool:

@@ -28,7 +28,7 @@ def may_be_labels(column: Column, reading: Typed) -> bool:
         return column.sample_fits(r"\d+(?:,\d)?")
     if reading.type != "decimal" or not column.sample_fits(r"\d+(?:\.\d{1,2})?"):
         return False
-    if not column.first(column.matches(r"\d+\.[1-9]")):
+    if not column.first(f"{column.sql} LIKE '%._'"):
         return False
     # No format for numbers writes 3.10 beside 3.1 or 3.9.
     cell, cells = column.sql, f"SELECT {column.sql} FROM {column.body}"

@@ -1,0 +1,112 @@
+"""Whether a stored answer still holds. One of 0.1.0 may rest on a guess that is no longer made."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from towline.core.query.execution.doubts import MAX_TRIALS
+from towline.core.query.execution.execute import Restrictions, data_hash
+from towline.core.query.execution.notes import terms_of
+from towline.core.query.execution.stored_result import StoredResult
+from towline.core.query.functions import catalogue
+from towline.core.query.language.answers import Decline, ReplayVerdict
+from towline.core.query.planning import hashes
+from towline.core.query.planning.explain import explain
+from towline.core.query.planning.plan import Invocation, Plan, is_grouped, measures_of, plans_of
+from towline.core.query.planning.scope import Scope
+from towline.core.query.sources.model import Doubt
+
+Run = Callable[[Scope, Plan | Invocation, Restrictions], str]
+"""Gives the hash of a plan's result."""
+
+
+def replay(scope: Scope, stored: StoredResult, run: Run) -> ReplayVerdict:
+    before, intent, restrictions = stored.open(scope.grant)
+    sources = sorted({source for plan in plans_of(intent) for source in plan["reads"]})
+    verdict = ReplayVerdict(
+        replay="data_changed", replay_hash=before.replay_hash, explanation=explain(intent)
+    )
+    if not set(sources) <= set(scope.sources()):
+        return verdict
+
+    def matches(each: Scope) -> bool:
+        result = run(each, intent, restrictions)
+        again = hashes.replay_hash(hashes.digest(intent), before.data_hash, result, before.contract_hash)
+        return again == before.replay_hash
+
+    readings = stored.readings
+    scopes = _old_readings(scope, sources) if readings is None else [scope.with_reading(*readings)]
+    same = next((each for each in scopes if data_hash(each, sources, restrictions) == before.data_hash), None)
+    if same is None:
+        if readings is None:
+            verdict.explanation += (
+                " Towline 0.1.0 gave that answer, and it misread some totals, headers, labels and dates. "
+                "If the source has not changed, its reading has been corrected: ask again."
+            )
+    elif (intent["kind"] != "query" and intent["function"] not in catalogue.functions()) or not matches(same):
+        verdict.replay = "mismatch"
+    elif readings is None and (guess := next(_guesses(scope, same, intent, matches), None)):
+        verdict.replay = "reading_changed"
+        verdict.explanation += f" Towline 0.1.0 made a guess that this answer depends on. {guess}"
+    else:
+        verdict.replay = "match"
+    return verdict
+
+
+def _old_readings(scope: Scope, sources: list[str]) -> Iterator[Scope]:
+    """The likely ways in which 0.1.0 read the sources: it made numbers of labels, and guessed at the rest."""
+    found = [(source, doubt) for source in sources for doubt in scope.table(source).doubts]
+    others = [f"{source}.{choice}" for source, doubt in found for choice in list(doubt.choices)[1:]]
+    numbers = [reading for reading in others if ".types." in reading and not reading.endswith("=date")]
+    tries = chain(
+        [numbers], ([other] for other in others), ([*numbers, other] for other in others if numbers)
+    )
+    yield scope
+    for readings in islice(tries, MAX_TRIALS):
+        with suppress(Decline):
+            other = scope.with_reading(*readings)
+            for source in sources:
+                other.table(source)
+            yield other
+
+
+def _guesses(
+    scope: Scope, same: Scope, intent: Plan | Invocation, matches: Callable[[Scope], bool]
+) -> Iterator[str]:
+    """What an old result depends on that would now be asked or refused. `same` is how it was read."""
+    for plan in plans_of(intent):
+        for source, names in plan["reads"].items():
+            for field in same.table(source).fields:
+                if field.unordered and field.hint and field.name in _put_in_order(plan):
+                    yield f"It put text in the alphabet's order. {scope.quote(source, field.hint)}"
+            shown = [column["field"][-1] for column in plan["columns"] if "field" in column]
+            for doubt in scope.table(source).doubts:
+                merged_labels = not doubt.one_order and doubt.column in shown
+                used = doubt.kind == "value" and doubt.column in (None, *names)
+                if merged_labels or (used and _matters(scope, same, source, names, doubt, matches)):
+                    yield scope.quote(source, doubt.remark)
+
+
+def _put_in_order(plan: Plan) -> set[str]:
+    """The fields whose order decided a plan of 0.1.0. Its later keys for groups only broke ties."""
+    measures = measures_of(plan)
+    refs = [sort["column"] for sort in plan["order"][: 1 if is_grouped(plan) else None]]
+    refs += [m["of"].get("field", [""]) for m in measures if m["aggregation"] in ("min", "max")]
+    for rule in (plan.get("filter"), *(measure.get("filter") for measure in measures)):
+        refs += [term["column"] for term in terms_of(rule) if term["op"] in ("gt", "gte", "lt", "lte")]
+    return {ref[-1] for ref in refs}
+
+
+def _matters(
+    scope: Scope, same: Scope, source: str, names: list[str], doubt: Doubt, matches: Callable[[Scope], bool]
+) -> bool:
+    def types(each: Scope) -> list[tuple[str, str]]:
+        return [(field.name, field.type) for field in each.table(source).fields if field.name in names]
+
+    choices = [f"{source}.{choice}" for choice in doubt.choices]
+    for choice in choices:
+        other = scope.with_reading(*(reading for reading in same.readings if reading not in choices), choice)
+        with suppress(Decline):
+            if types(other) != types(same) or not matches(other):
+                return True
+    return False
