@@ -137,7 +137,8 @@ def _of_spend(gauges: Gauges) -> Iterator[Metric]:
     yield _gauge(
         "spend_usd", "All spend ever booked. A correction can lower it.", gauges.spend.amount / NANOS_PER_USD
     )
-    budgets = gauges.budgets.budgets[:MAX_BUDGETS]
+    # They are listed fullest first, and a scope's fullest budget stands for it.
+    budgets = {each.scope: each for each in reversed(gauges.budgets.budgets[:MAX_BUDGETS])}.values()
     for field, meaning in (
         ("spent_usd", "Spend within a budget's window."),
         ("held_usd", "What running tasks are still expected to spend."),

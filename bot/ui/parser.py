@@ -21,6 +21,10 @@ _MENTION = re.compile(r"<@(?P<id>[A-Z0-9_]+)(?:\|(?P<name>[^<>]*))?>")
 _USER_ID = re.compile(r"[UW][A-Z0-9_]{2,30}")
 _NUMBER = re.compile(r"(?:#|(?P<minus>[-–−]))?(?P<digits>[0-9]{1,15})(?:,|[.:]?(?!\S))")
 _MISPLACED_TIME = re.compile(rf"^(?:until|till)\s|(?<!\S){DURATION_PART}$", re.IGNORECASE)
+_LEADING_TIME = re.compile(rf"(?:for\s+)?(?:{DURATION_PART}){{1,4}}(?!\S)|for\s", re.IGNORECASE)
+_SPELLED_TIME = re.compile(
+    r"^(?:for\s+)?(?:[a-z-]+\s+){1,3}(?:second|minute|min|hour|day|week)s?(?![^\s,:.])", re.IGNORECASE
+)
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff")) | dict.fromkeys(map(ord, "\xa0\u2009\u202f"), " ")
 _DASHES = "-–—"
 
@@ -104,9 +108,27 @@ class Parser:
     def seconds_before_reason(self) -> int | None:
         """A time put elsewhere must not pass for part of the reason, with the default in its place."""
         seconds = self.seconds()
+        if seconds is None and _SPELLED_TIME.search(self.left):
+            raise Unclear(
+                "Give the time in figures, such as 2h, before the reason. Or put the reason in quotes."
+            )
         if seconds is None and _MISPLACED_TIME.search(self.left):
             raise Unclear("Give the time as a length, such as 2h, and put it before the reason.")
         return seconds
+
+    def name(self, what: str) -> str:
+        """A word that, unless it is in quotes, is no length of time."""
+        if _LEADING_TIME.match(self.left):
+            raise Unclear(f"Say {what} first, and then the time. If that is its name, put it in quotes.")
+        return self.word(what)
+
+    def refuse_options(self) -> None:
+        """Once the known options are used up, another must not pass for part of a reason."""
+        for word in _WORD.finditer(self.left):
+            if (option := _OPTION.match(word[0])) and option[1].lower() != "reason":
+                raise Unclear(
+                    f"{_quoted(option[0])} is not an option here. Put a reason that has one in quotes."
+                )
 
     def needed_seconds(self, what: str) -> int:
         seconds = self.seconds()

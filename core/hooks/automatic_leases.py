@@ -4,8 +4,10 @@ from towline.core.base.clock import to_micros
 from towline.core.base.units import spell_duration
 from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.models import HookEvent
+from towline.core.leases.granting import decide_each, in_the_way
 from towline.core.leases.models import Acquire, Granted, LeaseHeld, LeaseInfo, ReleaseLease
 from towline.core.leases.operations import acquire, release
+from towline.core.leases.resources import TooManySteps
 from towline.core.store.transaction import Tx
 
 MAIN = "main"
@@ -28,25 +30,41 @@ def guard(tx: Tx, event: HookEvent) -> str | None:
     try:
         with tx.savepoint():
             # One lease each, so that editing a file again renews it whatever else is edited with it.
-            refusals += filter(None, (_take(tx, event, resource) for resource in event.resources))
+            answers = decide_each(tx, _request(tx, event), event.resources)
+            refusals += filter(None, (_settle(tx, request, answer) for request, answer in answers))
             if refusals:
                 raise _Refused
     except _Refused:
-        return _explain(tx, event, refusals)
+        reasons = [_held(tx, each.holders[0]) if each.holders else each.message for each in refusals]
+        return _explain(event, reasons)
+    except TooManySteps:
+        return (
+            f"Towline stopped this {event.moment}, because it cannot check so many things against so many "
+            "leases at once. Do it in smaller parts."
+        )
     return None
 
 
-def _take(tx: Tx, event: HookEvent, resource: str) -> LeaseHeld | None:
+def refusal(tx: Tx, event: HookEvent) -> str | None:
+    """Why `guard` would refuse, as far as others' leases show. It only reads."""
+    others = [each for each in in_the_way(tx, _request(tx, event), event.resources) if not _yields(tx, each)]
+    return _explain(event, [_held(tx, lease) for lease in others]) if others else None
+
+
+def _request(tx: Tx, event: HookEvent) -> Acquire:
     settings, is_edit = tx.config[HooksConfig].hooks, event.moment == "edit"
-    request = Acquire(
-        resource=resource,
+    return Acquire(
+        resource=event.resources[0],
         owner=owner_of(event),
         files=is_edit,
         automatic=True,
         reason="editing it" if is_edit else "running a command",
         ttl_seconds=settings.edit_lease_seconds if is_edit else settings.command_lease_seconds,
     )
-    answer = acquire(tx, request)
+
+
+def _settle(tx: Tx, request: Acquire, answer: Granted | LeaseHeld) -> LeaseHeld | None:
+    """The refusal that stands, once the agent's own leases have made way."""
     if isinstance(answer, LeaseHeld) and answer.holders and all(_is_parents(tx, h) for h in answer.holders):
         # An agent that hands work to a subagent hands over the file too, or each would wait for the other.
         for holder in answer.holders:
@@ -54,21 +72,27 @@ def _take(tx: Tx, event: HookEvent, resource: str) -> LeaseHeld | None:
         answer = acquire(tx, request)
     if isinstance(answer, Granted):
         return None
-    # A model may name an owner in a lease that it asks for, and cannot know the id that its hooks use.
-    mine = [holder.holder == tx.caller.id and not holder.automatic for holder in answer.holders]
-    return None if mine and all(mine) else answer
+    return None if answer.holders and all(_is_own(tx, holder) for holder in answer.holders) else answer
+
+
+def _yields(tx: Tx, lease: LeaseInfo) -> bool:
+    return _is_own(tx, lease) or _is_parents(tx, lease)
+
+
+def _is_own(tx: Tx, lease: LeaseInfo) -> bool:
+    """A model may name an owner in a lease that it asks for, and cannot know the id that its hooks use."""
+    return lease.holder == tx.caller.id and not lease.automatic
 
 
 def _is_parents(tx: Tx, lease: LeaseInfo) -> bool:
     return (lease.holder, lease.owner, lease.automatic) == (tx.caller.id, MAIN, True)
 
 
-def _explain(tx: Tx, event: HookEvent, refusals: list[LeaseHeld]) -> str:
+def _explain(event: HookEvent, reasons: list[str]) -> str:
     lines = [f"Towline stopped this {event.moment}, because another agent or person is using the same thing."]
-    for refusal in refusals[:MAX_HOLDERS_NAMED]:
-        lines.append(_held(tx, refusal.holders[0]) if refusal.holders else refusal.message)
-    if len(refusals) > MAX_HOLDERS_NAMED:
-        lines.append(f"({len(refusals) - MAX_HOLDERS_NAMED} more left out)")
+    lines += reasons[:MAX_HOLDERS_NAMED]
+    if len(reasons) > MAX_HOLDERS_NAMED:
+        lines.append(f"({len(reasons) - MAX_HOLDERS_NAMED} more left out)")
     lines.append(
         "Do not get around the lease by another route. Work on something else and try again later, "
         f"wait for it with {acquire.tool} and `wait_seconds`, or ask the holder in Slack."

@@ -49,11 +49,12 @@ def decide_each(
     tx: Tx, args: Acquire, resources: Sequence[str]
 ) -> Iterator[tuple[Acquire, Granted | LeaseHeld]]:
     """Ask for a lease like `args` on each resource, without waiting. For files it all takes one read."""
+    resources = [normalise(name, args.files) for name in resources]
     request, finder = _request(tx, args, resources), None
     if args.files and len(request.resources) > 1:
         finder = ConflictFinder(tx)
         finder.expect_each_file(request)
-    for resource in request.resources:
+    for resource in dict.fromkeys(resources):
         one = args.model_copy(update={"resource": resource, "resources": None})
         yield one, decide(tx, one, finder)
 

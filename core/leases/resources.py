@@ -108,6 +108,10 @@ def is_file(resource: str, files: bool) -> bool:
     return files or (not is_glob(resource, files) and looks_like_file(resource))
 
 
+class TooManySteps(Invalid):
+    pass
+
+
 class Comparer:
     """Compares resources for one decision, within a bound on the work."""
 
@@ -117,7 +121,7 @@ class Comparer:
     def spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > self._most:
-            raise Invalid(
+            raise TooManySteps(
                 f"Comparing this with the leases near it takes over the limit of {self._most:,} steps. "
                 "Name a deeper directory or fewer resources, or use a simpler glob."
             )

@@ -33,13 +33,8 @@ TRIAL_ENDS = "clock_trial_ends"
 
 # A column or counter that says when something ends or falls due, or since when a state has lasted, has one
 # of these names. The dates of what happened, such as `at` and `created_at`, stay as they were recorded.
-_MOVING_NAMES = (
-    "since",
-    "turn",
-    "held_since",
-    "state_since",
-    "unannounced_since",
-)
+_ORDERS = ("turn", "paced")
+_MOVING_NAMES = (*_ORDERS, "since", "held_since", "state_since", "unannounced_since")
 _MOVING_ENDINGS = ("expires_at", "until", "next_at", "due_at", "last_seen_at", "said_at")
 _MOVING_COUNTERS = ("digest_posted_for", "budget_fault_reported_at", "blocked_summary")
 
@@ -100,8 +95,8 @@ def _moves() -> list[Sql]:
     return [
         Sql(
             update(table)
-            # Turns are an order, which holds only if they all move.
-            .where(column.is_not(None) if column.name == "turn" else column > bindparam("later_than"))
+            # An order holds only if all of it moves.
+            .where(column.is_not(None) if column.name in _ORDERS else column > bindparam("later_than"))
             .values({column.name: column + bindparam("by")})
         )
         for table in metadata.sorted_tables

@@ -150,11 +150,15 @@ def test_a_large_edit_is_not_compared_with_every_glob(towline, monkeypatch):
         towline.agent()("leases.acquire", resources=globs, mode="shared")
     monkeypatch.setattr(resources.Comparer, "overlap", lambda *args: compared.append(1) or overlap(*args))
     files = [f"repo:x/src/{n}.py" for n in range(999)] + ["repo:x/docs/part7-a.md"]
-    like = Acquire(resource="any", files=True, automatic=True)
+    editor, edit = towline.agent("editor"), {"host": "ci", "session": "s", "moment": "edit"}
+    refused = editor("hooks.event", **edit, resources=files)
+    assert (refused["decision"], "part7-*.md" in refused["context"]) == ("block", True)
     for _ in ("granted", "renewed"):
-        answers = as_editor(towline, lambda tx: list(decide_each(tx, like, files)))
-        assert [one.resource for one, answer in answers if answer.status == "held"] == files[-1:]
+        assert editor("hooks.event", **edit, resources=files[:-1])["decision"] == "proceed"
     assert len(compared) < 2 * len(files)
+
+    monkeypatch.setattr(resources, "MAX_STEPS", 100)
+    assert "smaller parts" in editor("hooks.event", **edit, resources=files[:-1])["context"]
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -54,6 +54,13 @@ def test_a_misplaced_time_or_option_is_refused_and_not_taken_for_words(slack, to
     for line, advice in (
         ("lease deploy release freeze 2h", "before the reason"),
         ("lease deploy until 5pm", "before the reason"),
+        ("lease deploy for two hours", "in figures"),
+        ("lease deploy half an hour", "in figures"),
+        ("lease 2h deploy", "first, and then the time"),
+        ("lease for 2 hours deploy", "first, and then the time"),
+        ("lease deploy and 1h30m", "first, and then the time"),
+        ("lease deploy --ttl 2h release", "not an option here"),
+        ("lease deploy 2h --sharde", "not an option here"),
         ("lease deploy 30", "not a length of time"),
         ("lease deploy 999d", "at most 7 days"),
         ("budget set 99999999999", "at most $10,000,000.00"),

@@ -22,7 +22,7 @@ from towline.core.base.settings import Settings
 from towline.core.config_file import parse_config
 from towline.core.store.hub import EVERYTHING
 from towline.core.store.timekeeping import TRIAL_ENDS
-from towline.core.store.transaction import DOUBTED
+from towline.core.store.transaction import AHEAD, DOUBTED
 
 ADMIN_TOKEN = "tow_admin-token-for-tests"
 NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -156,7 +156,7 @@ class Towline:
 
     def advance(self, seconds):
         """Let time pass, and waiters look again. Periodic tasks run only on `tick` or in their own time."""
-        before = self.write(lambda tx: {name: tx.counter(name) for name in (DOUBTED, TRIAL_ENDS)})
+        before = self.write(lambda tx: {name: tx.counter(name) for name in (DOUBTED, AHEAD, TRIAL_ENDS)})
         self.clock.offset += round(seconds * SECOND)
         if seconds > 0:
             # As if the server had been running all the while.

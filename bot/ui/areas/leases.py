@@ -179,9 +179,10 @@ def _read_lease(parser: Parser) -> Acquire:
     wait = parser.option_anywhere("wait", lambda after: after.needed_seconds("how long to wait")) or 0
     if wait > MAX_WAIT_SECONDS:
         raise Unclear(f"From Slack you can wait for at most {span(MAX_WAIT_SECONDS)}.")
-    resources = [parser.word("which resource")]
+    parser.refuse_options()
+    resources = [parser.name("which resource")]
     while parser.accept("and"):
-        resources.append(parser.word("which other resource"))
+        resources.append(parser.name("which other resource"))
     if resources[-1].endswith(","):
         raise Unclear("Leave the comma out. Join several resources with `and`.")
     return Acquire(
