@@ -10,6 +10,15 @@ NEXT_STEP = {
     "codex": "Start Codex and trust the new hooks with /hooks: until then it skips them.",
     "gemini": "Start a new Gemini CLI session in a folder that it trusts: elsewhere it skips hooks.",
 }
+SHARES = (
+    "When the agent needs a permission or an answer, Towline sends that command, file or question to the "
+    "server, with known secrets hidden. It is shown to the token's owner, or to the operators if it has "
+    "none, and deleted five minutes after the answer. The team sees the agent's branch and the names of its "
+    "tools. To share none of this, connect with --private."
+)
+KEEPS_PRIVATE = (
+    "No command, file's text, question or branch leaves this machine, so Slack cannot approve anything."
+)
 
 
 @click.command()
@@ -18,9 +27,18 @@ NEXT_STEP = {
 @click.option("--token", help="An agent's token, or - to be asked for it. [default: TOWLINE_TOKEN]")
 @click.option("--name", help="With an operator's rights: make a token of this name. [default: the CLI's]")
 @click.option("--owner", help="With an operator's rights: make a token that this Slack user id owns.")
+@click.option(
+    "--private", is_flag=True, help="Send no command, file or question, so Slack cannot approve any."
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be added, and change nothing.")
 def command(
-    cli: str, url: str | None, token: str | None, name: str | None, owner: str | None, dry_run: bool
+    cli: str,
+    url: str | None,
+    token: str | None,
+    name: str | None,
+    owner: str | None,
+    private: bool,
+    dry_run: bool,
 ) -> None:
     """Install Towline's hooks and MCP server in an agent CLI.
 
@@ -33,6 +51,7 @@ def command(
     if sys.platform == "win32":
         raise click.ClickException("Hooks need a POSIX system. On Windows, run this and your agent in WSL.")
     files = install.plan(cli, connected=True)
+    click.echo(KEEPS_PRIVATE if private else SHARES)
     if dry_run:
         return _show(cli, {str(file.path): file.changed for file in files})
     for file in files:
@@ -40,6 +59,7 @@ def command(
     if token == "-":
         token = click.prompt("Token", hide_input=True)
     link = tokens.for_agents(cli, *_address(cli, url, token), name, owner)
+    link.shares = not private
     tokens.save(cli, link)
     click.echo(f"The token is in {credentials_file(cli)}, which only you can read.")
     # Claude Code rewrites its files as it runs, so they are read again just before they are written.

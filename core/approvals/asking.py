@@ -80,6 +80,7 @@ def request(tx: Tx, args: Request) -> Outcome:
         lifecycle.save(tx, row._replace(key=f"closed:{row.id}"))
         row = None
     if row is None:
+        _supersede(tx, args)
         row = ApprovalRow(tx.serial(), me, key, "program", args.kind, tx.caller.owner, shown, args.tool)
         row = row._replace(options=json.dumps(args.options), whole=whole, task_id=task_in_hand(tx, None))
         row = row._replace(subagent=args.subagent, tool_call=args.tool_call)
@@ -93,6 +94,13 @@ def request(tx: Tx, args: Request) -> Outcome:
             lifecycle.save(tx, row._replace(expires_at=tx.now + lasting))
         tx.wait_for(lifecycle.topic(row.id), retry_at=row.post_at)
     return outcome_of(row)
+
+
+def _supersede(tx: Tx, args: Request) -> None:
+    """A program that was restarted asks for the same call under a new key."""
+    for row in lifecycle.open_of(tx, tx.caller.id) if args.tool_call else ():
+        if (row.origin, row.subagent, row.tool_call) == ("program", args.subagent, args.tool_call):
+            lifecycle.close(tx, row, "withdrawn")
 
 
 def _report_waiting(tx: Tx, args: Request) -> None:

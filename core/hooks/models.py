@@ -41,10 +41,14 @@ class HookEvent(Register, Waitable):
     tool: Name | None = None
     """The name of the tool, which people then see as the agent's last step."""
     tool_call: Name | None = None
-    """For `permission` and `after_tool`: what this call's `approvals.request` names it."""
+    """For `after_tool`: what this call's `approvals.request` names it."""
     branch: Name | None = None
     ends_turn: bool = False
     """The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`."""
+    can_deny: bool = False
+    """For `permission`: the caller can answer the prompt, so a stop may block it."""
+    resends_usage: bool = False
+    """The caller sends `usage` again if the answer is not `recorded`."""
     usage: list[dict[str, Any]] = Field(default=[], max_length=MAX_USAGE_RECORDS)
     """Inputs of `spend.record`. One that cannot be booked becomes a warning."""
     cursor: Annotated[str, Field(max_length=MAX_CURSOR_CHARS)] | None = None
@@ -66,6 +70,8 @@ class HookAnswer(Output):
     """`block` refuses the prompt, the tool or the stop. `wake` (start a turn) and `wait` answer `idle`."""
     stopped: bool
     """The turn must end now, and `context` says why."""
+    recorded: bool = True
+    """False if the database could only be read. The refusal holds, but nothing was stored."""
     context: str
     """Text for the model, or the reason for a block. It may be empty."""
     cursor: str | None

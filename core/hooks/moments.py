@@ -139,8 +139,7 @@ class Turn:
 
     def _permission(self) -> Decision:
         if (reason := self._agent.stop_reason) is not None:
-            # Only a hook that relays the prompt, and so names its call, is able to refuse it.
-            return self._halt(reason) if self._event.tool_call else "proceed"
+            return self._halt(reason) if self._event.can_deny else "proceed"
         if self._event.reason or self._agent.state != "blocked":
             set_state(self._tx, "blocked", self._event.reason or "Waiting for permission")
         renew_automatic(self._tx, owner_of(self._event))

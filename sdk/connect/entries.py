@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from towline.sdk.errors import ClientError
 from towline.sdk.home import home
-from towline.sdk.hook import stub
+from towline.sdk.hook import dialects
 from towline.sdk.hook.dialects import DIALECTS
 
 SERVER_NAME = "towline"
@@ -18,6 +18,11 @@ HOOK_SECONDS = 15
 BRIEF_SECONDS = 3
 """The longest that Codex allows the hooks that run as it ends or is interrupted."""
 WAKE_SECONDS = 24 * 3600
+
+PERMISSION_SECONDS = 24 * 3600 + 60
+"""A little over the longest that the hook waits for an approval."""
+STUB = str(Path(dialects.__file__).with_name("stub.py"))
+"""It is not imported, as it loads only on POSIX systems."""
 
 _PASSED_ON = ["TOWLINE_URL", "TOWLINE_TOKEN", "TOWLINE_AGENT"]
 
@@ -56,10 +61,10 @@ def _own_home() -> dict[str, str]:
 
 def hook_command(cli: str) -> str:
     settings = [word for value in _own_home().values() for word in ("--home", value)]
-    run = shlex.join([sys.executable, "-I", "-S", stub.__file__, cli, *settings])
+    run = shlex.join([sys.executable, "-I", "-S", STUB, cli, *settings])
     # Python exits with 2 if its script is gone, as after uninstalling, and a CLI takes 2 for a refusal.
     # With `exec` the CLI is the hook's parent, which is how its MCP server finds the session.
-    return f"test -r {shlex.quote(stub.__file__)} && exec {run}"
+    return f"test -r {shlex.quote(STUB)} && exec {run}"
 
 
 def hook_groups(cli: str) -> dict[str, dict[str, Any]]:
@@ -68,10 +73,18 @@ def hook_groups(cli: str) -> dict[str, dict[str, Any]]:
     groups: dict[str, dict[str, Any]] = {}
     for event, moment in dialect.moments:
         seconds = BRIEF_SECONDS if moment in ("halt", "end") else HOOK_SECONDS
-        hook = {"type": "command", "command": command, "timeout": seconds * (1000 if cli == "gemini" else 1)}
-        matcher = {"matcher": dialect.tools_pattern()} if moment == "before_tool" else {}
-        groups[event] = matcher | {"hooks": [hook]}
-    for event in ("SessionStart", "Stop") if cli == "claude" else ():
+        hook: dict[str, Any] = {
+            "type": "command",
+            "command": command,
+            "timeout": seconds * (1000 if cli == "gemini" else 1),
+        }
+        if moment == "permission":
+            hook["timeout"] = PERMISSION_SECONDS
+            if not dialect.prompts_while_waiting:
+                hook["statusMessage"] = "Waiting for an answer in Slack. Press any key to answer here"
+        groups[event] = {"hooks": [hook]}
+    # A turn that Towline ends has no Stop, so the waiting also begins with each prompt.
+    for event in ("SessionStart", "UserPromptSubmit", "Stop") if cli == "claude" else ():
         groups[event]["hooks"].append(
             {"type": "command", "command": f"{command} --wake", "timeout": WAKE_SECONDS, "asyncRewake": True}
         )

@@ -49,6 +49,6 @@ def save(cli: str, link: Link) -> None:
     try:
         # A home folder may be a repository of dotfiles.
         write_private(path.with_name(".gitignore"), "*\n")
-        write_private(path, json.dumps({"url": link.url, "token": link.token}) + "\n")
+        write_private(path, json.dumps({"url": link.url, "token": link.token, "share": link.shares}) + "\n")
     except OSError as error:
         raise ClientError(f"Cannot write {path}: {error.strerror}.") from None

@@ -280,6 +280,7 @@ class HookAnswer(TypedDict):
     identity: str
     decision: Literal["proceed", "block", "wake", "wait"]
     stopped: bool
+    recorded: bool
     context: str
     cursor: str | None
     commands: dict[str, str]

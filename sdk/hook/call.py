@@ -6,7 +6,8 @@ import time
 from contextlib import suppress
 
 from towline.sdk.errors import ApiError, ClientError
-from towline.sdk.hook import commands, resources, session, usage
+from towline.sdk.hook import commands, prompts, resources, session, usage
+from towline.sdk.hook.approval import Approval
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.catch_up import CatchUp
 from towline.sdk.hook.dialects import Dialect
@@ -22,8 +23,15 @@ CHORE_SECONDS = 0.5
 """The most spent on each of: waiting for a parallel hook, sending older usage."""
 MAX_FILES = 1_000
 MAX_REASON_CHARS = 200
+TRANSCRIPT_SECONDS = 1
+"""How long a CLI may take to write down the response whose tool it is about to run."""
+REVOKED = (
+    "Towline: this agent's token was revoked, so it is stopped. Use no more tools. To go on, a person runs "
+    "`towline connect {cli}` with a new token, or `towline disconnect {cli}`."
+)
 
-_BOOKS_USAGE = ("start", "prompt", "after_tool", "stop", "halt", "end")
+_BOOKS_USAGE = ("start", "prompt", "after_tool", "stop", "halt", "end", "usage")
+_CAN_BE_REFUSED = ("prompt", "edit", "command", "tool", "after_tool")
 _ALWAYS_WARNS = ("start", "prompt")
 
 
@@ -49,10 +57,11 @@ class Call:
             state, answer = self._session.state, None
             try:
                 answer = self._ask(records[: usage.BATCH])
-                records = records[usage.BATCH :]
+                if answer.get("recorded", True):
+                    records = records[usage.BATCH :]
+                output = self._output(answer)
             except ClientError as error:
-                self._report(error)
-            output = self._output(answer) if answer else {}
+                output = self._on_failure(error)
             if self._reply(output, self._warnings + (answer["warnings"] if answer else [])) and answer:
                 # Saved only now that the CLI has the text: the next call returns the cursor as proof of that.
                 state |= {key: answer[key] for key in ("identity", "cursor", "commands")}
@@ -60,12 +69,53 @@ class Call:
             if positions is not None and self._catch_up.backlog.add(self._registration, records):
                 state |= {"transcripts": positions, "registration": self._registration}
             self._session.save()
+        if answer and answer.get("stopped") and self._moment != "usage":
+            self._caller.in_background(self._book_the_last_response)
         if positions is not None and (answer or self._caller.is_gone()) and self._catch_up.is_needed():
             self._catch_up.book_some(CHORE_SECONDS, self._patience())
             self._caller.in_background(self._catch_up.book_all)
 
+    def _book_the_last_response(self) -> None:
+        """A turn that is ended from here has no later hook to do it."""
+        time.sleep(TRANSCRIPT_SECONDS)
+        Call(self._caller, self._dialect, self._event, "usage").run()
+
+    def _on_failure(self, error: ClientError) -> Json:
+        if isinstance(error, ApiError) and error.body.get("revoked") and self._can_be_refused:
+            reason = REVOKED.format(cli=self._dialect.name)
+            refusal = {"decision": "block", "stopped": True, "context": reason}
+            return self._dialect.output(self._event["hook_event_name"], refusal)
+        self._report(error)
+        return {}
+
+    @property
+    def _is_a_prompt_for_permission(self) -> bool:
+        """A notification only says that there is one."""
+        return self._event["hook_event_name"] == "PermissionRequest" and "tool_name" in self._event
+
+    @property
+    def _can_be_refused(self) -> bool:
+        return self._moment in _CAN_BE_REFUSED or self._is_a_prompt_for_permission
+
+    def _wait_for_approval(self, identity: str) -> Json:
+        # The session's other hooks must be able to lead meanwhile.
+        self._session.state["identity"] = identity
+        self._session.save()
+        self._session.stop_leading()
+        output = Approval(self._caller, self._dialect, self._event, self._link, identity).output()
+        if output or self._caller.is_gone():
+            return output
+        if self._link.call("agents.await_stop", {}, self._patience(), identity)["stop"]:
+            return self._dialect.output(self._event["hook_event_name"], self._ask([]))
+        return {}
+
     def _output(self, answer: Json) -> Json:
         state = self._session.state
+        if self._moment == "usage":
+            return {}
+        # A 0.1.0 server knows neither stops nor approvals.
+        if self._link.shares and self._is_a_prompt_for_permission and answer.get("stopped") is False:
+            return self._wait_for_approval(answer["identity"])
         if self._moment == "start" and not self._dialect.briefs_at_start and self._session.leads:
             state["briefing"] = answer["context"]
             return {}
@@ -118,7 +168,15 @@ class Call:
         }
         if self._moment == "permission":
             request["reason"] = self._dialect.waiting_for(self._event)[:MAX_REASON_CHARS] or None
-        answer = self._link.event(state, request, self._patience(), self._caller.is_gone)
+        newer = {} if state.get("old_server") and self._moment != "prompt" else self._newer_fields()
+        try:
+            answer = self._link.event(state, request | newer, self._patience(), self._caller.is_gone)
+            request |= newer
+        except ApiError as error:
+            if error.code != "invalid_request" or "Extra inputs" not in str(error):
+                raise
+            answer = self._link.event(state, request, self._patience(), self._caller.is_gone)
+        state["old_server"] = "stopped" not in answer
         # The server's rules may have changed since the last call, or this may be the first.
         if (
             self._moment == "command"
@@ -126,6 +184,19 @@ class Call:
         ):
             answer = self._link.event(state, request | {"resources": needed}, self._patience())
         return answer
+
+    def _newer_fields(self) -> Json:
+        """What a 0.1.0 server would refuse."""
+        event, fields = self._event, {"resends_usage": True, "ends_turn": self._dialect.can_end_a_turn}
+        if self._is_a_prompt_for_permission:
+            fields["can_deny"] = True
+        if not self._link.shares:
+            return fields
+        return fields | {
+            "branch": resources.branch(event["cwd"]),
+            "tool": str(event.get("tool_name", ""))[:MAX_REASON_CHARS] or None,
+            "tool_call": prompts.call_name(event) if self._moment == "after_tool" else None,
+        }
 
     def _resources(self, rules: dict[str, str]) -> list[str]:
         tool_input = self._event.get("tool_input", {})

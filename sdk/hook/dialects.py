@@ -1,6 +1,7 @@
 """What each agent CLI calls its events and tools, and how it wants to be answered."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from towline.sdk.shapes import Json
@@ -19,6 +20,9 @@ class Dialect:
     edit_tools: tuple[str, ...] = ("Edit", "MultiEdit", "NotebookEdit", "Write")
     shell_tools: tuple[str, ...] = ("Bash", "Monitor", "PowerShell")
     briefs_at_start = True
+    can_end_a_turn = True
+    prompts_while_waiting = True
+    """Its own permission prompt shows while the hook waits for another answer."""
     moments: tuple[tuple[str, str], ...] = (
         ("SessionStart", "start"),
         ("UserPromptSubmit", "prompt"),
@@ -52,9 +56,9 @@ class Dialect:
         """Even an unnamed subagent must not stop as its agent, which would free that one's leases."""
         return event.get("agent_id") or ("subagent" if event["hook_event_name"] == "SubagentStop" else None)
 
-    def tools_pattern(self) -> str:
-        """Our own tools are among them, so that what was just shown counts as seen by the time of a reply."""
-        return f"^({'|'.join(self.edit_tools + self.shell_tools)}|mcp_+towline_.*)$"
+    def is_attended(self, environment: Mapping[str, str]) -> bool:
+        """False where it is known that the CLI has no prompt of its own to show."""
+        return not environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
 
     def files(self, tool_input: Json) -> list[str]:
         return [tool_input[key] for key in ("file_path", "notebook_path") if tool_input.get(key)]
@@ -72,8 +76,25 @@ class Dialect:
         decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
         return {"hookSpecificOutput": {"hookEventName": event_name, **decision}}
 
+    def permission(self, decision: Json) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}}
+
+    def allowance(self, event: Json) -> Json:
+        """Only for what a person has allowed. A plan is accepted only together with its input."""
+        plan = {"updatedInput": event["tool_input"]} if event["tool_name"] == "ExitPlanMode" else {}
+        return self.permission({"behavior": "allow"} | plan)
+
+    def halt(self, event_name: str, reason: str) -> Json:
+        """Ending the turn does not by itself keep a pending tool from running."""
+        if event_name == "PermissionRequest":
+            return self.permission({"behavior": "deny", "message": reason, "interrupt": True})
+        denial = self.refusal(event_name, reason) if event_name in ("PreToolUse", "BeforeTool") else {}
+        return denial | {"continue": False, "stopReason": reason}
+
     def output(self, event_name: str, answer: Json) -> Json:
         """Never an "allow": that would skip the user's own permission prompt."""
+        if answer.get("stopped") and dict(self.moments)[event_name] != "prompt":
+            return self.halt(event_name, answer["context"])
         if answer["decision"] == "block":
             return self.refusal(event_name, answer["context"])
         if answer["context"]:
@@ -88,6 +109,8 @@ class Codex(Dialect):
     title = "Codex"
     edit_tools = ("apply_patch",)
     shell_tools = ("Bash",)
+    can_end_a_turn = False
+    prompts_while_waiting = False
     moments = (
         ("SessionStart", "start"),
         ("UserPromptSubmit", "prompt"),
@@ -106,6 +129,17 @@ class Codex(Dialect):
         if moment == "command" and re.search(_PATCH_COMMAND, event.get("tool_input", {}).get("command", "")):
             return "edit"
         return moment
+
+    def is_attended(self, environment: Mapping[str, str]) -> bool:
+        return True
+
+    def halt(self, event_name: str, reason: str) -> Json:
+        """Each tool is denied until the model gives up."""
+        if event_name == "PermissionRequest":
+            return self.permission({"behavior": "deny", "message": reason})
+        if event_name == "PreToolUse":
+            return self.refusal(event_name, reason)
+        return {"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": reason}}
 
     def files(self, tool_input: Json) -> list[str]:
         patch = tool_input.get("command", "")

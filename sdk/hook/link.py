@@ -85,10 +85,12 @@ class Request:
 
 
 class Link:
-    def __init__(self, url: str, token: str, identity: str | None = None) -> None:
+    def __init__(self, url: str, token: str, identity: str | None = None, *, shares: bool = False) -> None:
         self.url, self.token = checked_url(url), checked_token(token)
         self.identity = identity
         """Set where a worker lends the agent its own identity."""
+        self.shares = shares
+        """Its user has agreed to send what approvals need, and the branch and the names of tools."""
 
     @classmethod
     def saved(cls, cli: str) -> "Link | None":
@@ -96,7 +98,7 @@ class Link:
         path = credentials_file(cli)
         try:
             stored = json.loads(path.read_bytes())
-            return cls(stored["url"], stored["token"])
+            return cls(stored["url"], stored["token"], shares=stored.get("share") is True)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (ValueError, KeyError, TypeError):
@@ -105,6 +107,13 @@ class Link:
     @classmethod
     def find(cls, cli: str | None, environment: Mapping[str, str] = os.environ) -> "Link":
         """By the environment, or else by `saved`. A stored token goes only to the server it came from."""
+        link = cls._find(cli, environment)
+        if said := environment.get("TOWLINE_SHARE"):
+            link.shares = said == "1"
+        return link
+
+    @classmethod
+    def _find(cls, cli: str | None, environment: Mapping[str, str]) -> "Link":
         url, token = environment.get("TOWLINE_URL"), environment.get("TOWLINE_TOKEN")
         if url and token:
             return cls(url, token, environment.get("TOWLINE_AGENT") or None)

@@ -24,6 +24,17 @@ def project(cwd: str) -> str | None:
     return _fit(_repository(root)) if root else None
 
 
+def branch(cwd: str) -> str | None:
+    """None outside a repository, and where no branch is checked out."""
+    if not (root := _worktree(Path(os.path.realpath(cwd)))):
+        return None
+    own = root / ".git"
+    if own.is_file():
+        own = root / _text(own).removeprefix("gitdir:").strip()
+    found = re.match(r"ref: refs/heads/(.+)", _text(own / "HEAD"))
+    return _fit(found[1]) if found else None
+
+
 def _worktree(folder: Path) -> Path | None:
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 

@@ -216,6 +216,7 @@ def test_a_worker_answers_each_thread_through_the_cli_and_books_the_task(slack, 
 
 @ONLY_CLAUDE
 def test_a_permission_request_shows_as_blocked(towline, cli):
+    cli.environment["TOWLINE_SHARE"] = "0"
     cli.run(cli.shell("python3 -c pass"))
     changes = [(event["data"]["state"], event["data"]["reason"]) for event in towline.events("agent.state")]
     assert changes == [("working", None), ("blocked", "Waiting for permission to use Bash"), ("idle", None)]

@@ -518,6 +518,8 @@ export interface HookAnswer {
   decision: "proceed" | "block" | "wake" | "wait";
   /** The turn must end now, and `context` says why. */
   stopped: boolean;
+  /** False if the database could only be read. The refusal holds, but nothing was stored. */
+  recorded: boolean;
   /** Text for the model, or the reason for a block. It may be empty. */
   context: string;
   /** Send it with the next event. Only then do the messages in `context` count as read. */
@@ -546,11 +548,15 @@ export interface HookEvent {
   reason?: string | null;
   /** The name of the tool, which people then see as the agent's last step. */
   tool?: string | null;
-  /** For `permission` and `after_tool`: what this call's `approvals.request` names it. */
+  /** For `after_tool`: what this call's `approvals.request` names it. */
   tool_call?: string | null;
   branch?: string | null;
   /** The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`. */
   ends_turn?: boolean;
+  /** For `permission`: the caller can answer the prompt, so a stop may block it. */
+  can_deny?: boolean;
+  /** The caller sends `usage` again if the answer is not `recorded`. */
+  resends_usage?: boolean;
   /** Inputs of `spend.record`. One that cannot be booked becomes a warning. */
   usage?: Array<Record<string, unknown>>;
   /** The last answer's cursor, once its context has reached the agent. */
