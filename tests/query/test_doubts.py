@@ -106,6 +106,7 @@ def test_what_has_one_answer_is_answered(opened, text, question, expected):
         ("k,born / a,6/21/44 / b,1/30/91", "min born", "line 2", "first_year=1930", "1944-06-21"),
         ("k,day / a,01/02/2026 / b,03/01/2026", "max day", "line 2", "date_order=mdy", "2026-03-01"),
         ("k,Due date / a,46023", 'max "Due date"', "line 2", "types.Due date=integer", 46023),
+        ("town,state / Reno,NV / NA,NA", "count distinct state", "line 3", "na=missing", 1),
         ("x,1.5 / y,2.5", "count", "Line 1", "header_row=0", 2),
         ("Job,Who,, / Plan,Ida,soon,hot / Make,Jo,4,cold", "count", "line 1", "header_row=1", 2),
         ("k,v\n上海,1\nx,2\n".encode("gbk"), "sum v where k != 上海", "line 2", "encoding=gb18030", 2),

@@ -37,6 +37,8 @@ class Reading(Section):
     """What to do with last rows that fill only their first cell, and may or may not be remarks."""
     dash: Literal["missing", "zero"] | None = None
     """What a lone dash among numbers means."""
+    na: Literal["value", "missing"] | None = None
+    """What `NA` means among codes or in a column named like a place."""
     first_year: int | None = Field(default=None, ge=1800, le=2000)
     """The first of the hundred years that two-digit years stand for."""
     decimal_mark: DecimalMark | None = None

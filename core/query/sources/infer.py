@@ -193,17 +193,29 @@ def _text(column: Column) -> Typed:
         FROM (SELECT {column.sql} AS cell, {tidy} AS tidy
             FROM (SELECT DISTINCT {column.sql} FROM {column.body}))
     """).fetchall()
-    found, notes = set(found or ()), []
-    if "NA" in found and chosen is None:
-        if _NA_IS_A_NAME.search(column.name) or any(map(_CODE.fullmatch, column.sample)):
-            found.remove("NA")
-            notes.append(column.note("`NA` is kept as a value. If it means missing, set `null_values`."))
-        else:
+    found, notes, doubts = set(found or ()), [], []
+    if "NA" in found and chosen is None and column.settings.na != "missing":
+        if not (_NA_IS_A_NAME.search(column.name) or any(map(_CODE.fullmatch, column.sample))):
             notes.append(column.note("`NA` is read as missing. If it is a value, set `null_values`."))
+        else:
+            found.remove("NA")
+            if not column.settings.na and _others_have_na(column):
+                cell = column.first(f"{column.trimmed} = 'NA'") or column.first_filled
+                choices = {"na=value": "A value", "na=missing": "No value"}
+                doubts.append(column.doubt(cell, "may be a code, or mean no value", choices))
+            else:
+                notes.append(column.note("`NA` is kept as a value. If it means missing, set `na`."))
     value = tidy if untidy else column.sql
     if found:
         value = f"CASE WHEN NOT list_contains({_list(found)}, {value}) THEN {value} END"
-    return Typed("text", "VARCHAR", value, notes=notes)
+    return Typed("text", "VARCHAR", value, notes=notes, doubts=doubts)
+
+
+def _others_have_na(column: Column) -> bool:
+    """Then it may be the file's word for a missing value, even among codes."""
+    cells = (f"c{index}" for index in range(len(column.stage.columns)))
+    other = f"'NA' IN ({', '.join(cell for cell in cells if cell != column.sql) or 'NULL'})"
+    return bool(column.connection.execute(f"SELECT 1 FROM raw WHERE {other} LIMIT 1").fetchall())
 
 
 def _list(words: Iterable[str]) -> str:

@@ -56,7 +56,7 @@ def checked_for_order(column: Column, text: Typed) -> Typed:
         fix = "If it is a number or a date, set its type with `types`."
         text.hint = column.remark(column.first_filled, "the alphabet would put in the wrong order", fix)
     if column.name not in column.settings.types and _are_months(sample):
-        text.doubts = [column.type_doubt("may be a label or a month", "text", "date")]
+        text.doubts += [column.type_doubt("may be a label or a month", "text", "date")]
     return text
 
 
