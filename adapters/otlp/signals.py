@@ -1,4 +1,4 @@
-"""Reads an export request as inputs of `spend.record`. Nothing else of it is kept."""
+"""Reads an export request as inputs of `spend.record`. Besides those, only an event's `session` is kept."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
@@ -137,6 +137,7 @@ def _events(request: Any) -> Iterator[Json]:
             "model": found.get("model"),
             "usage": usage,
             "at": _when(nanos),
+            "session": found.get("session.id"),
         }
 
 

@@ -720,11 +720,19 @@ class Spend(Group[Driver]):
 
     @driven
     def record_batch(
-        self, *, project: str | None = None, agent: str | None = None, records: Sequence[t.SpendRecord]
+        self,
+        *,
+        project: str | None = None,
+        agent: str | None = None,
+        records: Sequence[t.SpendRecord],
+        whole_sessions: Sequence[str] | None = None,
     ) -> Flow[t.SpendBatchRecorded]:
         """Book many responses in one commit. A record that cannot be priced is named, and stops no
         other."""
-        return self.request("spend.record_batch", {"project": project, "agent": agent, "records": records})
+        return self.request(
+            "spend.record_batch",
+            {"project": project, "agent": agent, "records": records, "whole_sessions": whole_sessions},
+        )
 
     @driven
     def record_series(

@@ -10,7 +10,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from tests.ledger.support import SONNET, sonnet, status
+from tests.ledger.support import SONNET, sonnet, status, task, write_rows
+from tests.support.harness import Api
 
 # The attributes that Claude Code 2.1.358 sent for one response from a mock model, which it priced at $0.198.
 EVENT = {
@@ -122,3 +123,20 @@ def test_bad_requests_are_refused(towline):
     assert send(agent, "logs", b"\xff\xff", "application/x-protobuf").status_code == 400
     for body in (b"{", b"[1]", b"\xff", b"[" * 100_000, b'{"resourceLogs": 5}'):
         assert send(agent, "logs", body).status_code == 400
+
+
+def test_a_compaction_that_an_event_reported_is_not_booked_again_from_the_sessions_totals(towline, tmp_path):
+    send(towline.agent(), "logs", logs(("claude_code.api_request", EVENT | {"session.id": "with-events"})))
+    for session in ("with-events", "without"):
+        totals = {"type": "cost-state", "sessionId": session, "modelUsage": {SONNET: {"inputTokens": 1_000}}}
+        write_rows(tmp_path / f"sessions/{session}.jsonl", [totals])
+    assert "1 new response" in towline.cli("spend", "import", tmp_path / "sessions").stdout
+    assert status(towline)["spent_usd"] == "0.201"
+
+
+def test_spans_that_name_an_identity_count_toward_its_project_and_task(towline):
+    agent, task_id = towline.agent(project="api"), task(towline, 1)
+    agent("tasks.take")
+    send(Api(towline, agent.token), "traces", traces(SPAN), **{"Towline-Agent": agent.identity})
+    [entry] = towline.admin("ledger.entries", book="money")["entries"]
+    assert (entry["identity"], entry["project"], entry["task_id"]) == (agent.identity, "api", task_id)

@@ -23,7 +23,8 @@ def cost(towline, name):
 def test_a_refresh_prices_new_usage_at_once_and_outlasts_a_restart(serve, published):
     towline = serve({"spend": {"prices_url": published.url}})
     assert (cost(towline, "a"), published.fetches) == (("15.00", True), 0)
-    assert "came with genai-prices" in towline.admin("spend.prices")["message"]
+    installed = towline.admin("spend.prices")
+    assert "came with genai-prices" in installed["message"] and installed["as_of"] > "2026-12"
     assert "fetched today" in towline.cli("spend", "refresh-prices").stdout
     assert cost(towline, "b") == ("2.00", False)
     assert towline.admin("spend.reprice", model="acme-1")["change_usd"] == "-13.00"

@@ -1377,6 +1377,8 @@ export interface SpendBatch {
   /** Operators only: the name to book it under. */
   agent?: string | null;
   records: Array<SpendRecord>;
+  /** Claude Code sessions of which you report every call. Their transcripts' totals then add nothing. */
+  whole_sessions?: Array<string>;
 }
 
 export interface SpendBatchRecorded {

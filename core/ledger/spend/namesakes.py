@@ -16,13 +16,14 @@ from towline.core.ledger.rows import ResponseKeyRow
 from towline.core.ledger.scopes import Party, digest
 from towline.core.ledger.spend.charges import Charge, from_journal
 from towline.core.ledger.spend.tariffs import PriceBook
+from towline.core.ledger.spend.whole_sessions import UNLISTED
 from towline.core.ledger.tables import entries, parties, response_keys
 from towline.core.store.sql import Query, by_ids, one_of
 from towline.core.store.transaction import Tx
 
 FAR_APART = 2 * HOUR
 
-_FROM_CONTENT = ("codex:", "claude-unlisted:")
+_FROM_CONTENT = ("codex:", UNLISTED)
 """The transcript reader builds these from a session's id and running totals. A fork repeats them later."""
 _FROM_PROVIDER = re.compile(r"(msg|req|resp|chatcmpl|gen)([-_]|$)|[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}")
 _RANDOM = re.compile(r"(msg|req|resp|chatcmpl|gen)[-_][\w-]{16}")

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -33,6 +35,8 @@ FETCH_SECONDS = 25
 CHECK_SECONDS = 30
 RETRY_AFTER = HOUR
 
+_CHECKED_ON = re.compile(r"(?:verified|checked)\D{0,20}(\d{4}-\d\d-\d\d)", re.IGNORECASE)
+
 log = structlog.get_logger()
 
 
@@ -56,7 +60,7 @@ class PriceListStatus(Output):
     fetched: bool
     """False for the list that was installed with the server."""
     as_of: datetime
-    """When it was fetched. For the installed list, the day of the latest change of price that it knows."""
+    """When it was fetched. For the installed list, the last day on which its makers checked a price."""
     age_days: int
     models: int
     refresh_hours: int | None
@@ -104,7 +108,7 @@ async def load_stored(store: Store) -> None:
     if stored is None:
         return
     await load_bundled()
-    if stored.fetched_at >= _latest_change(await store.read(lambda tx: tx.now)):
+    if stored.fetched_at >= _bundled_as_of():
         try:
             book.use(await asyncio.to_thread(_parse, stored.document), stored.fetched_at)
         except Invalid as error:
@@ -189,30 +193,23 @@ def _count_models(catalog: Catalog) -> int:
     return sum(len(provider.models) for provider in catalog.providers)
 
 
-def _latest_change(now: int) -> int:
-    """The installed list has no date of its own. Some of its prices are announced ahead."""
-    today, latest = to_datetime(now).date(), date(1970, 1, 1)
-    for provider in bundled().providers:
-        for model in provider.models:
-            for price in (
-                *(model.prices if isinstance(model.prices, list) else ()),
-                *(model.price_variants or ()),
-            ):
-                start = getattr(price.constraint, "start_date", latest)
-                if latest < start <= today:
-                    latest = start
-    return to_micros(datetime.combine(latest, time(), UTC))
+@cache
+def _bundled_as_of() -> int:
+    """The installed list has no date of its own, but its notes say when prices were checked."""
+    notes = [one.price_comments or "" for seller in bundled().providers for one in seller.models]
+    day = max(_CHECKED_ON.findall("\n".join(notes)), default="1970-01-01")
+    return to_micros(datetime.fromisoformat(day).replace(tzinfo=UTC))
 
 
 def _status(tx: Tx) -> PriceListStatus:
     book = tx.services[PriceBook]
-    as_of = book.fetched_at or _latest_change(tx.now)
+    as_of = book.fetched_at or _bundled_as_of()
     days, models = max(0, tx.now - as_of) // DAY, _count_models(book.catalog)
     when = f"{days} days ago" if days > 1 else "yesterday" if days else "today"
     if book.fetched_at:
         origin = f"was fetched {when}"
     else:
-        origin = f"came with genai-prices {version('genai-prices')}, and its latest change was {when}"
+        origin = f"came with genai-prices {version('genai-prices')}, and was last checked {when}"
     return PriceListStatus(
         fetched=book.fetched_at is not None,
         as_of=to_datetime(as_of),

@@ -21,6 +21,7 @@ from towline.core.ledger.spend.catalog import load_bundled
 from towline.core.ledger.spend.plans import note_plan
 from towline.core.ledger.spend.pricing import TURN_SECONDS, Pricing
 from towline.core.ledger.spend.tariffs import PriceBook
+from towline.core.ledger.spend.whole_sessions import note_whole_sessions, without_covered_sums
 from towline.core.registry import Job, job, write
 from towline.core.store.transaction import Tx
 
@@ -52,6 +53,8 @@ class _Batch(Input):
 
 class SpendBatch(_Batch):
     records: list[SpendRecord] = Field(max_length=MAX_LIST_ITEMS)
+    whole_sessions: list[Name] = Field(default_factory=list, max_length=MAX_LIST_ITEMS)
+    """Claude Code sessions of which you report every call. Their transcripts' totals then add nothing."""
 
 
 class SeriesBatch(_Batch):
@@ -107,7 +110,8 @@ async def record_batch(job: Job, args: SpendBatch) -> SpendBatchRecorded:
 
     def write(tx: Tx) -> SpendBatchRecorded:
         note_plan(tx, args.records)
-        return _summary(priced, [book(tx, priced.charges, _payer(tx, args))])
+        note_whole_sessions(tx, args.whole_sessions)
+        return _summary(priced, [book(tx, without_covered_sums(tx, priced.charges), _payer(tx, args))])
 
     return await job.write(write)
 
@@ -126,7 +130,7 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
     def book_for_a_turn(tx: Tx) -> list[Booking]:
         payer, turn_ends, booked = _payer(tx, args), time.monotonic() + TURN_SECONDS, []
         for part in parts[len(bookings) :]:
-            booked.append(book(tx, part, payer))
+            booked.append(book(tx, without_covered_sums(tx, part), payer))
             if time.monotonic() >= turn_ends:
                 break
         return booked
@@ -140,7 +144,7 @@ def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
     priced = Pricing(tx.services[PriceBook], calls.of_records(records, tx.now), tx.now, MAX_CHARGES).run()
     note_plan(tx, records)
-    return _summary(priced, [book(tx, priced.charges, calling_party(tx))])
+    return _summary(priced, [book(tx, without_covered_sums(tx, priced.charges), calling_party(tx))])
 
 
 async def _price(job: Job, args: _Batch, gather: Callable[[int], list[Call]], most: int) -> Pricing:

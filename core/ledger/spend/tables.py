@@ -21,3 +21,6 @@ plans = Table(
     Column("seen_at", Int, nullable=False),
     Column("windows", Str, nullable=False),
 )
+
+# The digest of each Claude Code session whose every call of the model is reported one by one.
+whole_sessions = Table("ledger_whole_sessions", metadata, id_column())

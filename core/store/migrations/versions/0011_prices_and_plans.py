@@ -1,4 +1,4 @@
-"""The fetched price list, and the readings of subscriptions' windows."""
+"""The fetched price list, subscriptions' windows, and the sessions whose every call is reported."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -25,4 +25,9 @@ def upgrade() -> None:
         sa.Column("seen_at", Int, nullable=False),
         sa.Column("windows", Str, nullable=False),
         sa.PrimaryKeyConstraint("token_id", name=op.f("pk_ledger_plans")),
+    )
+    op.create_table(
+        "ledger_whole_sessions",
+        sa.Column("id", Int, autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_ledger_whole_sessions")),
     )

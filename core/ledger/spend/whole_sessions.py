@@ -1,0 +1,36 @@
+"""Keeps Claude Code's own calls of the model from being booked twice.
+
+A transcript gives those calls only as a sum, with no ids. Where telemetry reports each of them, the sum is
+left out.
+"""
+
+from collections.abc import Iterable
+
+from sqlalchemy import select
+
+from towline.core.ledger.scopes import digest
+from towline.core.ledger.spend.charges import Charge
+from towline.core.ledger.spend.tables import whole_sessions
+from towline.core.store.sql import Query, one_of, upsert
+from towline.core.store.transaction import Tx
+
+UNLISTED = "claude-unlisted:"
+"""The id of such a sum begins with this, and then names its session."""
+
+_ADD = upsert(whole_sessions)
+_AMONG = Query(select(whole_sessions.c.id).where(one_of(whole_sessions.c.id, "ids")), int)
+
+
+def note_whole_sessions(tx: Tx, sessions: Iterable[str]) -> None:
+    if rows := [{"id": digest(session)} for session in sessions]:
+        tx.run_many(_ADD, rows)
+
+
+def without_covered_sums(tx: Tx, charges: list[Charge]) -> list[Charge]:
+    sums = {
+        one: digest(one.call.ids[0].split(":")[1]) for one in charges if one.call.ids[0].startswith(UNLISTED)
+    }
+    if not sums:
+        return charges
+    whole = set(tx.all(_AMONG, ids=list(sums.values())))
+    return [charge for charge in charges if sums.get(charge) not in whole]
