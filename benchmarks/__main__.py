@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import coordination, importing, latency, processes, queries, report, scale, servers
+from benchmarks import coordination, hook, importing, latency, processes, queries, report, scale, servers
 from benchmarks.measure import Row
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -17,7 +17,7 @@ CASES = {
     "queries": queries.over_http,
     "in-process": queries.in_process,
     "heavy-query": queries.leases_beside_a_query,
-    "hook": processes.hook,
+    "hook": hook.measure,
     "import": importing.measure,
     "at-rest": processes.at_rest,
 }

@@ -17,6 +17,7 @@ from benchmarks.servers import BIN, Server
 from towline import Client
 from towline.adapters.sandbox.workspace import MEMBER, Json
 from towline.core.app import registry
+from towline.sdk.connect.entries import hook_command
 
 TOURS = 15
 REPEATS = 5
@@ -118,7 +119,7 @@ def _processes(place: Installation, timings: Timings) -> None:
             }
             given = json.dumps(event | {"tool_input": {"file_path": str(agent.folder / f"{session}.py")}})
             with timings.of("Hook", name):
-                output, _ = run([BIN / "towline-hook", "claude"], agent.environment, given.encode())
+                output, _ = run(["/bin/sh", "-c", hook_command("claude")], agent.environment, given.encode())
             assert b"systemMessage" not in output, output
 
 

@@ -92,13 +92,32 @@ class Agent(_Agent[Blocking], Client):
 
     @overload
     def meter(
-        self, response: Iterator[T], *, provider: str | None = None, task_id: int | None = None
+        self,
+        response: Iterator[T],
+        *,
+        provider: str | None = None,
+        task_id: int | None = None,
+        model: str | None = None,
     ) -> Iterator[T]: ...
     @overload
-    def meter(self, response: T, *, provider: str | None = None, task_id: int | None = None) -> T: ...
-    def meter(self, response: Any, *, provider: str | None = None, task_id: int | None = None) -> Any:
-        """Book an Anthropic or OpenAI response and return it. A stream is booked when it ends."""
-        meter = Meter(provider, task_id)
+    def meter(
+        self,
+        response: T,
+        *,
+        provider: str | None = None,
+        task_id: int | None = None,
+        model: str | None = None,
+    ) -> T: ...
+    def meter(
+        self,
+        response: Any,
+        *,
+        provider: str | None = None,
+        task_id: int | None = None,
+        model: str | None = None,
+    ) -> Any:
+        """Book a model's response or a framework's result, and return it. A stream is booked at its end."""
+        meter = Meter(provider, task_id, model)
         if isinstance(response, Iterator):
             return self._metered(response, meter)
         meter.see(response)
@@ -123,13 +142,32 @@ class AsyncAgent(_Agent[Async], AsyncClient):
 
     @overload
     async def meter(
-        self, response: AsyncIterator[T], *, provider: str | None = None, task_id: int | None = None
+        self,
+        response: AsyncIterator[T],
+        *,
+        provider: str | None = None,
+        task_id: int | None = None,
+        model: str | None = None,
     ) -> AsyncIterator[T]: ...
     @overload
-    async def meter(self, response: T, *, provider: str | None = None, task_id: int | None = None) -> T: ...
-    async def meter(self, response: Any, *, provider: str | None = None, task_id: int | None = None) -> Any:
-        """Book an Anthropic or OpenAI response and return it. A stream is booked when it ends."""
-        meter = Meter(provider, task_id)
+    async def meter(
+        self,
+        response: T,
+        *,
+        provider: str | None = None,
+        task_id: int | None = None,
+        model: str | None = None,
+    ) -> T: ...
+    async def meter(
+        self,
+        response: Any,
+        *,
+        provider: str | None = None,
+        task_id: int | None = None,
+        model: str | None = None,
+    ) -> Any:
+        """Book a model's response or a framework's result, and return it. A stream is booked at its end."""
+        meter = Meter(provider, task_id, model)
         if isinstance(response, AsyncIterator):
             return self._metered(response, meter)
         meter.see(response)

@@ -19,6 +19,7 @@ from towline.sdk.versions import mismatch
 from towline.sdk.wire import network_advice
 
 LATE_OUTBOX_SECONDS = 300
+OLD_PRICES_DAYS = 30
 PROBE_SECONDS = 20
 
 Call = Callable[..., dict[str, Any]]
@@ -58,12 +59,15 @@ def of_the_server(data_dir: Path | None, config_path: Path | None) -> Iterator[F
         ("tokens", _tokens),
         ("clock", clock.check),
         ("slack", _slack),
+        ("prices", _prices),
         ("sources", _sources),
     ):
         try:
             yield from check(connect().call)
         except ClientError as error:
-            yield Finding(name, "fault", str(error))
+            # An older server lacks what a newer check asks for, and the note on versions has said so.
+            if error.code != "unknown_operation":
+                yield Finding(name, "fault", str(error))
             if error.code == "unauthenticated":
                 return
 
@@ -138,6 +142,15 @@ def _slack(call: Call) -> Iterator[Finding]:
         advice = slack["last_error"] or "Slack takes about one post a second in each channel; post less."
         message = f"The oldest of {slack['outbox_depth']} unsent posts is {lag / 60:.0f} minutes late."
         yield Finding("outbox", "fault", f"{message} {advice}")
+
+
+def _prices(call: Call) -> Iterator[Finding]:
+    prices = call("spend.prices")
+    if prices["age_days"] > OLD_PRICES_DAYS:
+        advice = "An operator can run `towline spend refresh-prices`."
+        yield Finding("prices", "note", f"{prices['message']} {advice}")
+    else:
+        yield Finding("prices", "ok", prices["message"])
 
 
 def _sources(call: Call) -> Iterator[Finding]:

@@ -77,7 +77,7 @@ def test_the_commands_that_call_a_server_work(python):
         (["status"], "gent"),
         (["budget", "set", "20"], "$20"),
         (["spend"], "Nothing was spent"),
-        (["task", "add", "Fix it"], "1"),
+        (["task", "create", "Fix it"], "1"),
         (["lease", "run", "gpu", "--", "echo", "held"], "held"),
         (["query", "sum revenue from sales"], "1234.25"),
         (["sources"], "revenue"),

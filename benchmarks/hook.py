@@ -1,0 +1,83 @@
+"""The whole hook, as `towline connect` installs it from a server's client."""
+
+import json
+import shlex
+import subprocess
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from benchmarks import inputs, servers
+from benchmarks.measure import Figure, Row, blocking, in_turn, run
+from benchmarks.servers import BIN, Server
+from tests.support.remote import Remote
+from towline.core.base.client import wheel_name
+
+ROUND_TRIP_MS = 40
+TARGET = 1.25
+
+
+def install_client(agent: Server) -> tuple[Path, list[str]]:
+    """The interpreter of a clean install, and its hook's command as a CLI runs it."""
+    programs = agent.folder / "client" / "bin"
+    uv, wheel = find_uv_bin(), f"{agent.url}/client/{wheel_name()}"
+    subprocess.run([uv, "venv", "-q", "--python", BIN / "python", programs.parent], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--python", programs / "python", wheel], check=True)
+    run([programs / "towline", "connect", "claude"], agent.environment)
+    hooks = json.loads((agent.folder / ".claude" / "settings.json").read_text())["hooks"]
+    return programs / "python", ["/bin/sh", "-c", hooks["PostToolUse"][0]["hooks"][0]["command"]]
+
+
+def hook_call(command: list[str], environment: Mapping[str, str], megabytes: float) -> Callable[[], None]:
+    """The hook after a tool, with one new response to book, in a session whose transcript has this size."""
+    folder = Path(environment["HOME"])
+    path = inputs.transcript(folder / f"{uuid.uuid4()}.jsonl", megabytes)
+    event = {"session_id": path.stem, "transcript_path": str(path), "cwd": str(folder)}
+    event |= {"hook_event_name": "PostToolUse", "tool_name": "Read"}
+    responses = inputs.transcript(folder / "more.jsonl", 20).read_text().splitlines(keepends=True)
+
+    def call() -> None:
+        with path.open("a") as file:
+            file.writelines(responses.pop() for _ in range(3))
+        output, _ = run(command, environment, json.dumps(event).encode())
+        assert b"systemMessage" not in output, output
+
+    return call
+
+
+async def measure() -> list[Row]:
+    async with servers.towline() as towline:
+        (agent,) = await towline.agents(1)
+        python, command = install_client(agent)
+        near, bare = agent.environment, servers.bare_environment(towline.folder)
+        with closing(
+            Remote(int(towline.url.rpartition(":")[2]), agent.folder, ROUND_TRIP_MS / 1000)
+        ) as remote:
+            far = near | {"TOWLINE_URL": f"https://localhost:{remote.tls_port}"}
+            contenders = {
+                "with a new transcript": hook_call(command, near, 0.01),
+                "with 100 MB": hook_call(command, near, 100),
+                "with TLS": hook_call(command, far | {"SSL_CERT_FILE": remote.certificate}, 0.01),
+                "agent-switchboard's start-up": lambda: run(
+                    [servers.PEER_BIN / "switchboard", "--help"], bare
+                ),
+                "a bare interpreter": lambda: run(
+                    ["/bin/sh", "-c", shlex.join(["exec", str(python), "-c", "pass"])], bare
+                ),
+            }
+            results = await in_turn({name: blocking(work) for name, work in contenders.items()}, seconds=1)
+            assert remote.handshakes == 1
+        booked = await towline.call("spend.report", period_seconds=40 * 86400)
+        assert float(booked["total_usd"]) > 0
+    new, long, distant, peer, floor = (result.median for result in results.values())
+    less_the_trip = Figure("Towline", "ms", [value - ROUND_TRIP_MS for value in distant.values])
+    return [
+        Row("The whole hook process", new, peer, 0.5),
+        Row("The whole hook process", new, floor, TARGET),
+        Row(f"The hook with TLS at {ROUND_TRIP_MS} ms", distant, floor),
+        Row(f"The hook with TLS at {ROUND_TRIP_MS} ms, less one round trip", less_the_trip, floor, TARGET),
+        Row("The hook with a 100 MB transcript", long, new, 1.1),
+    ]
