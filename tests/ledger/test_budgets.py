@@ -149,6 +149,18 @@ def test_an_owner_pauses_and_resumes_only_their_own_agents(towline):
     assert mine("gate.check")["allowed"]
 
 
+def test_resuming_an_identity_ends_the_pause_of_its_name(towline):
+    agent, other = towline.agent("claude"), towline.agent("claude")
+    for paused in ("claude", other.identity):
+        towline.admin("fleet.pause", agent=paused)
+    message = towline.admin("fleet.resume", agent=agent.identity)["message"]
+    assert (
+        message
+        == f"admin ended the pause for agent claude. The pause of agent {other.identity} still applies."
+    )
+    assert (agent("gate.check")["allowed"], other("gate.check")["allowed"]) == (True, False)
+
+
 def test_reports_name_people_and_the_tasks_that_the_reader_may_see(towline):
     agent = towline.agent("claude", owner="U0MEMBER", channels=["C0SECRET"])
     thread = agent("messages.post", text="A plan", channel="C0SECRET")["thread"]
@@ -166,6 +178,7 @@ def test_reports_name_people_and_the_tasks_that_the_reader_may_see(towline):
 
 def test_spend_booked_while_the_clock_was_ahead_counts_for_one_window(towline):
     agent = towline.agent("claude")
+    towline.clock.freeze()
     towline.admin("budgets.set", limit_usd="100")
     towline.advance(365 * DAYS)
     spend(agent, "100", model="claude-opus-4-1")

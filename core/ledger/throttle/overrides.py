@@ -182,7 +182,12 @@ def resume(tx: Tx, args: Resume) -> OverrideChange:
     Operators may end any pause, and others their own.
     """
     _check_right(tx, args)
-    change = _end_early(tx, "pause", args.target, args.since)
+    target = args.target
+    if not args.since and not _own(tx, "pause", target):
+        # An identity may be paused only through its name, and then that is the pause which is meant.
+        by_name = target.partition("@")[0]
+        target = by_name if _own(tx, "pause", by_name) else target
+    change = _end_early(tx, "pause", target, args.since)
     if change.override:
         return change
     party = Party(agent=args.agent and args.agent.partition("@")[0], identity=args.agent, owner=_as_owner(tx))
@@ -192,7 +197,13 @@ def resume(tx: Tx, args: Resume) -> OverrideChange:
                 f"{wider[0].operator} paused {scope_words(args.target)}, so only an operator can resume it."
             )
         change.message += f" The pause of {scope_words(wider[0].target)} still applies."
+    elif narrower := [row for row in tx.all(_ALL, now=tx.now) if _is_pause_within(row, target)]:
+        change.message += f" The pause of {scope_words(narrower[0].target)} still applies."
     return change
+
+
+def _is_pause_within(row: OverrideRow, target: str) -> bool:
+    return row.kind == "pause" and (target == FLEET or row.target.partition("@")[0] == target)
 
 
 def _as_owner(tx: Tx) -> str:

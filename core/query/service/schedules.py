@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, delete, insert, select
 from towline.core.base.caller import PEOPLE, Caller, Role
 from towline.core.base.clock import to_datetime, to_micros
 from towline.core.base.errors import NotFound, TooLarge
-from towline.core.base.models import Id, Input, Line, Name, Nothing, Ok, Output
+from towline.core.base.models import ExactLine, Id, Input, Name, Nothing, Ok, Output
 from towline.core.conversation.threads.channels import resolve_channel
 from towline.core.query.config import QueryConfig, ZoneName
 from towline.core.query.language.answers import Declined, ExplainOutcome, QueryPreview
@@ -40,7 +40,7 @@ REMOVE = Sql(delete(schedules).where(schedules.c.id == bindparam("schedule_id"))
 
 
 class AddSchedule(Input):
-    question: Line
+    question: ExactLine
     """As typed, such as `sum revenue by region from sales yesterday`."""
     every: Every = "day"
     day_of_month: int | None = Field(default=None, ge=1, le=31)
