@@ -179,13 +179,13 @@ def test_reports_name_people_and_the_tasks_that_the_reader_may_see(towline):
 def test_spend_booked_while_the_clock_was_ahead_counts_for_one_window(towline):
     agent = towline.agent("claude")
     towline.clock.freeze()
-    towline.admin("budgets.set", limit_usd="100")
+    towline.admin("budgets.set", limit_usd="100", window_seconds=60)
     towline.advance(365 * DAYS)
     spend(agent, "100", model="claude-opus-4-1")
     towline.advance(-365 * DAYS)
     towline.tick()
-    assert micros(agent("gate.check")["resumes_at"]) <= towline.clock() + 5 * HOURS * SECOND
-    towline.advance(5 * HOURS + 1)
+    assert micros(agent("gate.check")["resumes_at"]) <= towline.clock() + MINUTE
+    towline.advance(60)
     spend(agent, "1", model="claude-haiku-4-5")
     assert status(towline)["spent_usd"] == "1.00"
     towline.admin("budgets.set", scope="model:opus", limit_usd="0")

@@ -39,8 +39,9 @@ def test_ten_agents_stop_at_a_limit_of_100_and_resume_at_200(towline):
     assert (
         not refusal["allowed"]
         and "Work resumes at" in refusal["reason"]
-        and "/towline bypass" in refusal["reason"]
+        and "Only an operator can raise the limit or bypass it" in refusal["reason"]
     )
+    assert "/towline" not in refusal["reason"] and "/towline bypass" in towline.admin("gate.check")["reason"]
     with ThreadPoolExecutor(10) as pool:
         takes = [pool.submit(agent, "tasks.take", wait_seconds=50) for agent in agents]
         eventually(lambda: towline.server.dispatcher.traffic.waiters == 10)

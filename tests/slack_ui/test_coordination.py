@@ -195,7 +195,8 @@ def test_every_task_verb(slack, towline):
     ):
         assert state in ask(slack, line), line
     assert agent("tasks.take")["task"]["task_id"] == 2
-    assert "Task 2 is cancelled" in press(slack, shown(slack, "tasks claude"), "Cancel")
+    assert slack.labels(shown(slack, "tasks claude")) == ["Stop"]
+    assert "Task 2 is cancelled" in press(slack, shown(slack, "task 2"), "Cancel")
 
 
 def test_a_task_asked_for_in_a_thread_stays_in_it(slack, towline):

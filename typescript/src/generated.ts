@@ -468,7 +468,7 @@ export interface GateAnswer {
   state: "none" | "warn" | "cap";
   /** The budgets could not be checked, so the gate is open. */
   degraded: boolean;
-  /** If refused: why, when work resumes, and how to bypass. */
+  /** If refused: why, when work resumes, and what an operator can do. */
   reason: string | null;
   resumes_at: string | null;
   /** The budget that refused. */

@@ -3,6 +3,7 @@
 import re
 from typing import Any, get_args
 
+from towline.bot.ui.areas.stops import stop_button
 from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
 from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import because, clip, code, when, who, words
@@ -27,7 +28,7 @@ from towline.core.tasks.models import (
     TaskTaken,
     WhichTask,
 )
-from towline.core.tasks.rows import TaskState
+from towline.core.tasks.rows import WITH_AN_AGENT, TaskState
 
 routes = Routes()
 
@@ -86,7 +87,7 @@ def _standing(task: TaskSummary) -> str:
 
 
 def task_row(task: TaskSummary) -> Block:
-    return section(task_line(task), _task_button(task))
+    return section(task_line(task), next(iter(_task_buttons(task)), None))
 
 
 def retry_button(task_id: int) -> Block:
@@ -237,7 +238,8 @@ async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Pars
     blocks = [section(task_line(now)), context(" · ".join(facts))]
     for name, text in (("Details", now.details), ("Result", now.result)):
         blocks += paragraphs(f"{name}:\n{clip(text, SHOWN_DETAIL_CHARS)}") if text else []
-    return Reply(blocks + ([actions(steer)] if (steer := _task_button(now)) else []))
+    buttons = _task_buttons(now)
+    return Reply(blocks + ([actions(*buttons)] if buttons else []))
 
 
 def _read_options(parser: Parser) -> dict[str, Any]:
@@ -283,12 +285,15 @@ def _read_ids(parser: Parser) -> list[int]:
     return ids
 
 
-def _task_button(task: TaskSummary) -> Block | None:
+def _task_buttons(task: TaskSummary) -> list[Block]:
+    """The likeliest first, since a row in a list has room for one."""
     if task.state == "done":
-        return None
+        return []
     if task.state in ("failed", "cancelled"):
-        return retry_button(task.task_id)
-    if task.state == "stopped":
-        return button("Go on", "task.retry", task_id=task.task_id)
+        return [retry_button(task.task_id)]
     question = f"Task {task.task_id} is withdrawn, and whoever has taken it is told to stop."
-    return button("Cancel", "task.cancel", style="danger", confirm=question, task_id=task.task_id)
+    cancel = button("Cancel", "task.cancel", style="danger", confirm=question, task_id=task.task_id)
+    if task.state == "stopped":
+        return [button("Go on", "task.retry", task_id=task.task_id), cancel]
+    is_with_an_agent = task.state in WITH_AN_AGENT and "@" in (task.taken_by or "")
+    return [stop_button(task_id=task.task_id), cancel] if is_with_an_agent else [cancel]

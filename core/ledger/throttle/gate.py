@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from towline.core.base.caller import TEAM
+from towline.core.base.caller import TEAM, Role
 from towline.core.base.clock import to_datetime
 from towline.core.base.models import Input, Name, Output, UsdAmount
 from towline.core.base.units import nanos_as_dollars, to_nanos
@@ -164,7 +164,7 @@ class GateAnswer(Output):
     degraded: bool
     """The budgets could not be checked, so the gate is open."""
     reason: str | None = None
-    """If refused: why, when work resumes, and how to bypass."""
+    """If refused: why, when work resumes, and what an operator can do."""
     resumes_at: datetime | None = None
     scope: str | None = None
     """The budget that refused."""
@@ -184,7 +184,7 @@ def check(tx: Tx, args: CheckGate) -> GateAnswer:
         allowed=admission.allowed,
         state=admission.state,
         degraded=admission.degraded,
-        reason=admission.explained(to_a_person=True),
+        reason=admission.explained(to_a_person=tx.caller.role is not Role.AGENT),
         resumes_at=to_datetime(admission.resumes_at) if admission.resumes_at else None,
         scope=admission.budget.scope if admission.budget else None,
         paused=admission.paused,
