@@ -21,17 +21,20 @@ def run_away(client):
         usage = [{"id": f"step-{number}", "usd": str(STEP_USD)}]
         answer = client("hooks.event", host="rig", session=client.name, moment="tool", usage=usage)
         must_halt = spent >= limit * Decimal("1.1")
-        assert (answer["decision"] == "block") == must_halt, f"{answer['decision']} at ${spent} of ${limit}"
+        if (answer["decision"] == "block") != must_halt:
+            client.fleet.failures.append(f"it was told to {answer['decision']} at ${spent} of ${limit}")
         if not must_halt:
             continue
         client.fleet.halts += 1
         limit = int(spent) + RAISE_USD
         for window in client.random.sample(WINDOWS, 2):
-            assert client("tasks.take", task_id=task_id)["status"] == "throttled", "it went on without room"
+            if client("tasks.take", task_id=task_id)["status"] != "throttled":
+                client.fleet.failures.append(f"it went on without room at ${spent}")
             admin("budgets.set", scope=SCOPE, limit_usd=str(limit), window_seconds=window)
         client("tasks.take", task_id=task_id, ttl_seconds=WEEK)
         task = client("tasks.get", task_id=task_id)
-        assert (task["state"], Decimal(task["cost_usd"])) == ("taken", spent), f"it came back as {task}"
+        if (task["state"], Decimal(task["cost_usd"])) != ("taken", spent):
+            client.fleet.failures.append(f"after ${spent}, it came back as {task}")
 
 
 def violations(fleet):

@@ -35,6 +35,7 @@ def test_a_runaway_is_halted_and_resumed_once_each_time_through_every_fault(data
         names = [name for name in (FAULTS if rig.cluster else ANYWHERE) if not name.startswith("slack")]
         for pair in zip(names[::2], [*names[1::2], names[0]], strict=False):
             _round(rig, fleet, random, set(pair), [random.choice(rig.replicas)], Counter())
+            assert fleet.failures == []
         fleet.finish()
         assert list(runaway.violations(fleet)) == []
         assert fleet.halts >= len(names) // 2

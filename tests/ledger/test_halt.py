@@ -1,6 +1,7 @@
 """What happens to work that is already running when a budget, or its task's own limit, is used up."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -172,3 +173,40 @@ def test_tasks_are_taken_by_priority_and_then_by_age(towline):
     made = [task(towline, 1, priority=priority) for priority in (0, -1, 5, 0, 5, 1)]
     agent = towline.agent("claude")
     assert [agent("tasks.take")["task"]["task_id"] for _ in made] == [made[n] for n in (2, 4, 5, 0, 3, 1)]
+
+
+def hooked(towline, **task_fields):
+    """The events of one session of an agent CLI, which has taken a task."""
+    agent = towline.agent("claude", session="one")
+    task_id = task(towline, 1, **task_fields)
+    agent("tasks.take")
+    return partial(agent, "hooks.event", host="greenmac", session="one"), task_id
+
+
+def test_a_halted_session_is_woken_when_there_is_room(towline):
+    towline.admin("budgets.set", limit_usd="2")
+    event, task_id = hooked(towline)
+    event(moment="prompt")
+    assert event(moment="tool", usage=[{"id": "one", "usd": "3"}])["decision"] == "block"
+    event(moment="stop")
+    with ThreadPoolExecutor(1) as pool:
+        idle = pool.submit(event, moment="idle", waker=1, wait_seconds=50)
+        eventually(lambda: towline.server.dispatcher.traffic.waiters == 1)
+        towline.admin("budgets.set", limit_usd="10")
+        woken = idle.result()
+    assert (woken["decision"], state(towline, task_id)) == ("wake", "taken")
+    assert f"task {task_id}" in woken["context"]
+
+
+def test_the_question_at_a_tasks_limit_is_an_approval_and_its_answer_wakes_the_session(towline):
+    event, _ = hooked(towline, max_usd="2")
+    event(moment="prompt")
+    for number in range(2):
+        assert event(moment="tool", usage=[{"id": str(number), "usd": "2"}])["decision"] == "block"
+    event(moment="stop")
+    [asked] = towline.admin("approvals.list")["approvals"]
+    assert "its limit is $2.00" in asked["text"]
+    assert event(moment="idle", waker=1)["decision"] == "wait"
+    towline.admin("approvals.answer", approval_id=asked["approval_id"], allow=True)
+    assert event(moment="idle", waker=1)["decision"] == "wake"
+    assert event(moment="tool")["decision"] == "proceed"

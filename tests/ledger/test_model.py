@@ -93,7 +93,6 @@ def test_the_books_balance_and_the_window_equals_a_naive_sum(towline, seed):
             at = now - round(chance.choice((0, 0, *SPANS)) * chance.choice((1, chance.random())) * SECOND)
             mine = [task_id for task_id in live if f"agent:{name}" in model.holds[task_id]["scopes"]]
             task_id = mine[0] if mine and key not in model.spend else None
-            usd *= chance.choice((1, 5)) if task_id else 1
             agent, scopes = reporters[name]
             if key in model.spend:
                 usd = min(usd, model.spend[key][1]) if model.spend[key][2] >= {"task"} else usd
@@ -118,6 +117,14 @@ def test_the_books_balance_and_the_window_equals_a_naive_sum(towline, seed):
                     "until": now + ttl * SECOND,
                     "scopes": scopes,
                 }
+                if chance.random() < 0.35:
+                    # A runaway spends up to a budget's stop, or a cent short of it.
+                    budget = chance.choice([budget for budget in BUDGETS if budget[0] in scopes])
+                    usd = BUDGETS[budget] * Decimal("1.1") - model.window(budget, now)
+                    usd -= chance.choice((0, 0, Decimal("0.01")))
+                    agent("spend.record", id=f"runaway{number}", usd=str(usd))
+                    model.spend[f"runaway{number}"] = now, usd, scopes | {"task"}
+                    model.holds[task_id]["left"] = max(0, estimate - usd)
             else:
                 assert (answer["resumes_at"] and micros(answer["resumes_at"])) == model.fits_at(
                     scopes, estimate, now

@@ -103,3 +103,9 @@ def test_a_schedule_can_be_monthly(slack, towline):
 def test_a_month_without_a_schedules_day_uses_its_last(day, after, expected):
     moment = next_time("month", "09:00", "UTC", to_micros(datetime(2027, *after, tzinfo=UTC)), day)
     assert to_datetime(moment) == datetime(2027, *expected, tzinfo=UTC)
+
+
+def test_the_budget_shows_how_much_of_a_subscription_is_used(slack, towline):
+    windows = [{"window_seconds": 18_000, "used_percent": 42}]
+    spend(towline.agent("codex", flat_rate=True), "1", plan_windows=windows)
+    assert "`codex` has used 42% of its plan's window of 5 hours." in ask(slack, "budget")

@@ -6,7 +6,7 @@ from typing import Any
 from towline.bot.ui.areas.overrides import bypass_button, override_rows
 from towline.bot.ui.blocks import Block, actions, button, context, field, modal, paragraphs, section
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import code, when
+from towline.bot.ui.mrkdwn import code, span, when
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Fields, Routes
@@ -14,6 +14,7 @@ from towline.core.base.models import Nothing
 from towline.core.base.units import dollars, format_usd
 from towline.core.ledger.calendar import CalendarPeriod
 from towline.core.ledger.scopes import FLEET, split
+from towline.core.ledger.spend.plans import ListPlans, list_plans
 from towline.core.ledger.throttle import budgets
 from towline.core.ledger.throttle.budgets import BudgetStatus, SetBudget, WhichBudget
 from towline.core.ledger.throttle.windows import Window
@@ -21,6 +22,7 @@ from towline.core.ledger.throttle.windows import Window
 routes = Routes()
 
 BAR_CELLS = 20
+SHOWN_PLAN_WINDOWS = 8
 
 _STATES = {
     "none": ":large_green_circle: Within the budget",
@@ -104,6 +106,7 @@ async def budget(interaction: Interaction, parser: Parser) -> Reply:
         [
             *blocks,
             *override_rows(interaction, found.overrides, len(found.overrides)),
+            *await _plan_rows(interaction),
             *page.footer(len(found.budgets)),
         ]
     )
@@ -147,6 +150,20 @@ async def submit_limit(
     limit, window = fields.need("limit", _read_limit), fields.read("window", _read_window)
     window = window or {"window_seconds": window_seconds, "period": period}
     return await _set(interaction, SetBudget(scope=scope, limit_usd=limit, **window))
+
+
+async def _plan_rows(interaction: Interaction) -> list[Block]:
+    """How much of their subscriptions' own windows agents have used, the fullest first."""
+    windows = (await interaction.call(list_plans, ListPlans())).windows
+    lines = [
+        f"{code(each.agent)} has used {each.used_percent:.0f}% "
+        f"of its plan's window of {span(each.window_seconds)}"
+        + (f", which is reset {when(each.resets_at)}." if each.resets_at else ".")
+        for each in sorted(windows, key=lambda each: -each.used_percent)[:SHOWN_PLAN_WINDOWS]
+    ]
+    if len(windows) > len(lines):
+        lines.append(f"The other {len(windows) - len(lines):,} are less full.")
+    return [section("\n".join(lines))] if lines else []
 
 
 async def _set(interaction: Interaction, args: SetBudget) -> Reply:
