@@ -30,9 +30,6 @@ routes = Routes()
 
 SHOWN_OVERRIDES = 8
 
-_SPELLED_TIME = re.compile(
-    r"^(?:for\s+)?(?:[a-z-]+\s+){1,3}(?:second|minute|min|hour|day|week)s?(?![^\s,:.])", re.IGNORECASE
-)
 _LATE_TARGET = re.compile(
     r"(?:for\s+)?(?:task[\s:]+#?[0-9]|agent[\s:]+@?(?P<agent>[\w.@:-]{1,80}))", re.IGNORECASE
 )
@@ -95,8 +92,6 @@ async def pause(interaction: Interaction, parser: Parser) -> Reply:
             "Name an agent to pause, or pause them all:", section("The whole fleet", pause_button(None))
         )
     agent = _read_agent(parser)
-    if _SPELLED_TIME.search(parser.left):
-        raise Unclear("Give the time in figures, such as 2h, before the reason. Or put the reason in quotes.")
     args = Pause(agent=agent, duration_seconds=parser.seconds_before_reason(), reason=parser.reason() or None)
     return _changed(await interaction.call(overrides.pause, args))
 
