@@ -29,6 +29,7 @@ oauth_config:
       - chat:write
       - chat:write.customize
       - commands
+      - files:read
       - files:write
       - groups:history
       - groups:read
@@ -40,9 +41,16 @@ settings:
     bot_events:
       - app_home_opened
       - app_mention
+      - app_uninstalled
+      - channel_id_changed
+      - channel_left
+      - channel_shared
+      - group_left
       - member_joined_channel
       - message.channels
       - message.groups
+      - tokens_revoked
+      - user_change
   interactivity:
     is_enabled: true
   socket_mode_enabled: true

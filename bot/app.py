@@ -13,7 +13,7 @@ from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from towline.bot import manifest, mirror, transport
+from towline.bot import departures, files, live_check, manifest, mirror, transport
 from towline.bot.backfill import Backfill
 from towline.bot.background import cancel, persist
 from towline.bot.client import PacedClient
@@ -22,9 +22,11 @@ from towline.bot.sender import Sender
 from towline.bot.slack_errors import advice
 from towline.bot.ui import listeners
 from towline.bot.ui.handler import RequestHandler
+from towline.bot.ui.operators import keep_operators_known
 from towline.core.base.errors import Unavailable
 from towline.core.base.settings import Settings
 from towline.core.conversation.config import ConversationConfig
+from towline.core.conversation.threads.channels import change_channel_id
 from towline.core.dispatch.dispatcher import Dispatcher
 
 HANDLER = web.AppKey("request_handler", RequestHandler)
@@ -74,6 +76,30 @@ def build(bot: Bot, handler: RequestHandler) -> AsyncApp:
         if event.get("user") == bot.user_id:
             bot.store.hub.publish(["channels"])
 
+    @app.event("channel_left")
+    @app.event("group_left")
+    @app.event("channel_shared")
+    async def on_channel_change() -> None:
+        bot.shared_until.clear()
+        bot.store.hub.publish(["channels"])
+
+    @app.event("channel_id_changed")
+    async def on_new_id(event: dict[str, Any]) -> None:
+        old_id, new_id = event["old_channel_id"], event["new_channel_id"]
+        await bot.store.write(partial(change_channel_id, old_id=old_id, new_id=new_id))
+        bot.store.hub.publish(["channels"])
+
+    @app.event("user_change")
+    async def on_user_change(event: dict[str, Any]) -> None:
+        await departures.notice(bot, event["user"])
+
+    @app.event("app_uninstalled")
+    @app.event("tokens_revoked")
+    async def on_uninstall(event: dict[str, Any]) -> None:
+        if event["type"] == "app_uninstalled" or event.get("tokens", {}).get("bot"):
+            bot.connection.connected = False
+            bot.warn(advice("token_revoked"))
+
     listeners.register(app, handler)
     return app
 
@@ -90,6 +116,8 @@ async def running(
         )
         bot = site[BOT] = Bot(dispatcher, client, settings, public_url)
         bot.connection.transport = "socket" if settings.slack_app_token else "http"
+        bot.connection.download = partial(files.download, bot)
+        bot.connection.check = partial(live_check.check, bot)
         handler = site[HANDLER] = RequestHandler(bot)
         app, sender = build(bot, handler), Sender(bot)
         if settings.slack_signing_secret:
@@ -113,11 +141,16 @@ async def _work(bot: Bot, app: AsyncApp, handler: RequestHandler, sender: Sender
         partial(mirror.run, bot, backfill.channels_known),
         backfill.keep_in_step,
         backfill.fetch_wanted,
+        backfill.look_back,
+        partial(departures.keep_checking, bot),
+        handler.recover,
+        partial(keep_operators_known, bot),
         partial(listeners.background, handler),
     ]
     if app_token := bot.settings.slack_app_token:
         jobs.append(partial(transport.listen, bot, app, app_token.get_secret_value(), backfill.after_gap))
     else:
+        await backfill.after_gap()
         bot.connection.connected = True
     async with asyncio.TaskGroup() as group:
         for job in jobs:

@@ -4,26 +4,31 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from towline.bot import departures, shared_channels
 from towline.bot.client import code_of
 from towline.bot.context import Bot
 from towline.bot.mirror import Json, change_of, version_of
 from towline.bot.slack_errors import BAD_TOKEN, PASSING, advice
+from towline.core.base.errors import Unavailable
 from towline.core.conversation.rows import ChannelRow, History
 from towline.core.conversation.threads import gaps, mirror
 from towline.core.conversation.threads.channels import UNBOUND, all_channels, learn_channels
-from towline.core.conversation.threads.messages import find_message, micros_of
+from towline.core.conversation.threads.messages import find_message, micros_of, ts_of
 from towline.core.conversation.threads.threads import get_thread, rooted_at
 from towline.core.store.transaction import Tx
 
 PAGE = 200
 PAGES_RECHECKED = 5
 """How far a scan goes behind the watermark, for replies, edits and deletions in older threads."""
+LOOK_BACK_FACTOR = 3
+"""Between older pages it pauses this many times `retry_seconds`, to use under half of Slack's limit."""
 POLL_SECONDS = 60
 UNINVITED_FACTOR = 30
 """While the bot is not in the team channel, it looks again after this many times `retry_seconds`."""
@@ -34,7 +39,13 @@ async def pages(
 ) -> AsyncIterator[list[Json]]:
     cursor = None
     while True:
-        answer = await call(**query, limit=PAGE, cursor=cursor)
+        try:
+            answer = await call(**query, limit=PAGE, cursor=cursor)
+        except SlackApiError as error:
+            # The client waits out the pause. Under Slack's strictest limit, starting again would never end.
+            if cursor and code_of(error) == "ratelimited":
+                continue
+            raise
         yield answer.get(field) or []
         if not (cursor := (answer.get("response_metadata") or {}).get("next_cursor")):
             return
@@ -51,10 +62,12 @@ class Backfill:
         self._listed_at = bot.store.estimate_now()
         self.channels_known = asyncio.Event()
 
-    def after_gap(self) -> None:
-        """Events may have been lost, so compare everything recent."""
+    async def after_gap(self) -> None:
+        """Events may have been lost, so compare every thread."""
+        with suppress(Unavailable):
+            await self._store.write(gaps.open_gap)
         self._gap = True
-        self._store.hub.publish(["channels"])
+        self._store.hub.publish(["channels", departures.TOPIC])
 
     async def keep_in_step(self) -> None:
         config = self._bot.config
@@ -64,12 +77,16 @@ class Backfill:
                     self._scanned.clear()
                     self._next_scan = time.monotonic() + config.sync_seconds
                     self._thorough, self._gap = self._gap, False
+                    if not self._thorough and self._bot.connection.transport == "http":
+                        # With no connection to lose, nothing shows that Slack's requests went astray.
+                        await self._store.write(gaps.open_gap)
                 known = await self._learn_channels()
                 self._scanned &= {channel.id for channel in known if channel.member}
                 for channel in sorted(known, key=lambda channel: not channel.team):
                     if channel.member and channel.id not in self._scanned:
                         await self._scan(channel)
                         self._scanned.add(channel.id)
+                        self._store.hub.publish(["look_back"])
                 pause = self._next_scan - time.monotonic()
                 if not self._check_team_channel(known):
                     pause = min(pause, config.retry_seconds * UNINVITED_FACTOR)
@@ -83,6 +100,38 @@ class Backfill:
                         await self._fetch_thread(thread.channel, thread.ts, asked=True)
                 await subscription.wait(POLL_SECONDS)
 
+    async def look_back(self) -> None:
+        """After a gap, go on from where the scan ended, through the older threads that the mirror has."""
+        with self._store.hub.subscribe("look_back") as subscription:
+            while True:
+                for channel in await self._store.read(all_channels):
+                    if channel.id in self._scanned:
+                        await self._compare_older_page(channel)
+                await asyncio.sleep(self._bot.config.retry_seconds * LOOK_BACK_FACTOR)
+                await subscription.wait(POLL_SECONDS)
+
+    async def _compare_older_page(self, channel: ChannelRow) -> None:
+        part = await self._store.read(partial(gaps.unchecked_part, channel=channel.id))
+        if part is None:
+            return
+        try:
+            answer = await self._bot.client.conversations_history(
+                channel=channel.id, latest=ts_of(part.before), limit=PAGE
+            )
+            page = answer["messages"]
+        except SlackApiError as error:
+            self._pass_over(error, channel.id)
+            page = []
+        floor = await self._store.read(partial(gaps.forgotten_before, channel=channel))
+        for ts in await self._store.write(partial(gaps.changed_threads, channel=channel, roots=_roots(page))):
+            await self._fetch_thread(channel.id, ts, floor)
+        oldest = min((micros_of(message["ts"]) for message in page), default=0)
+        # A stand-in for Slack may ignore `latest`, and would give the same page for ever.
+        reached = oldest if oldest < part.before else 0
+        await self._store.write(
+            partial(gaps.checked_back_to, channel=channel.id, gap=part.gap, micros=reached)
+        )
+
     async def _learn_channels(self) -> list[ChannelRow]:
         listing_at = self._store.estimate_now()
         try:
@@ -95,14 +144,18 @@ class Backfill:
         await self._store.write(partial(learn_channels, names=names, joined_after=self._listed_at))
         self._listed_at = listing_at
         self.channels_known.set()
-        return await self._store.read(all_channels)
+        known = await self._store.read(all_channels)
+        shared = any(self._bot.shared.get(channel.id) for channel in known if channel.team)
+        self._bot.connection.team_channel_shared = shared
+        await self._store.write(partial(shared_channels.warn_once, shared=shared))
+        return known
 
     async def _joined_channels(self) -> dict[str, str | None]:
         async def listed_by(call: Callable[..., Awaitable[AsyncSlackResponse]]) -> dict[str, str | None]:
             listing = pages(call, "channels", types="public_channel,private_channel")
-            return {
-                c["id"]: c.get("name") async for page in listing for c in page if c.get("is_member", True)
-            }
+            joined = [channel async for page in listing for channel in page if channel.get("is_member", True)]
+            self._bot.shared = {channel["id"]: shared_channels.is_shared(channel) for channel in joined}
+            return {channel["id"]: channel.get("name") for channel in joined}
 
         try:
             return await listed_by(self._bot.client.users_conversations)
@@ -122,6 +175,7 @@ class Backfill:
     async def _scan(self, channel: ChannelRow) -> None:
         """Compare the channel's top level with the mirror, then fetch the threads that differ."""
         began, floor = await self._store.write(lambda tx: (tx.now, gaps.forgotten_before(tx, channel)))
+        unchecked = await self._store.read(partial(gaps.unchecked_part, channel=channel.id))
         listed, stale, since, count = set[str](), list[str](), 0, 0
         history = pages(
             self._bot.client.conversations_history, "messages", channel=channel.id, include_all_metadata=True
@@ -130,7 +184,7 @@ class Backfill:
             async for page in history:
                 await self._mirror(channel.id, page[::-1], floor)
                 listed.update(message["ts"] for message in page)
-                roots = {m["ts"]: (m["latest_reply"], _fingerprint(m)) for m in page if m.get("latest_reply")}
+                roots = _roots(page)
                 stale += await self._store.write(partial(gaps.changed_threads, channel=channel, roots=roots))
                 oldest, count = min((micros_of(m["ts"]) for m in page), default=0), count + 1
                 if page and (
@@ -150,6 +204,10 @@ class Backfill:
             stale += await self._store.read(partial(gaps.recent_threads, channel=channel.id))
         for ts in dict.fromkeys(stale):
             await self._fetch_thread(channel.id, ts, floor)
+        if unchecked:
+            await self._store.write(
+                partial(gaps.checked_back_to, channel=channel.id, gap=unchecked.gap, micros=since)
+            )
         if (newest := max(map(micros_of, listed), default=None)) != channel.synced_to and newest:
             await self._store.write(partial(gaps.channel_synced, channel=channel.id, micros=newest))
 
@@ -222,6 +280,10 @@ class Backfill:
 def _known_only_by_replies(tx: Tx, channel: str, ts: str) -> bool:
     thread = get_thread(tx, rooted_at(tx, channel, ts) or 0)
     return thread is not None and thread.size > 0 and find_message(tx, thread.id) is None
+
+
+def _roots(page: list[Json]) -> dict[str, tuple[str, str]]:
+    return {m["ts"]: (m["latest_reply"], _fingerprint(m)) for m in page if m.get("latest_reply")}
 
 
 def _fingerprint(root: Json) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import structlog
-from aiohttp import web
+from aiohttp import ClientSession, web
 
 from towline.bot.client import FAILURES, PacedClient, code_of, method_of
 from towline.bot.slack_errors import advice
@@ -42,6 +42,11 @@ class Bot:
     bot_id: str | None = None
     team_id: str | None = None
     enterprise_id: str | None = None
+    shared: dict[str, bool] = field(default_factory=dict)
+    """Whether another organisation can read each channel, as far as Slack has said."""
+    shared_until: dict[str, float] = field(default_factory=dict)
+    saw_another_server: bool = False
+    """A post has come that this app made and this database did not."""
     _profiles: dict[str, tuple[float, dict[str, Any]]] = field(default_factory=dict)
     _warned: dict[str, float] = field(default_factory=dict)
 
@@ -56,6 +61,11 @@ class Bot:
     @property
     def connection(self) -> SlackConnection:
         return self.store.services[SlackConnection]
+
+    @property
+    def http(self) -> ClientSession:
+        assert self.client.session is not None
+        return self.client.session
 
     async def identify(self) -> list[str] | None:
         """Ask Slack who we are. Returns the token's scopes, if Slack names them."""
@@ -72,18 +82,27 @@ class Bot:
         """The person as an operator, a member or a guest. Raises `Unavailable` if Slack cannot say."""
         user = await self.profile(user_id, fresh=fresh)
         home = user.get("team_id") or team_id or self.team_id
-        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        in_the_org = user.get("enterprise_user") or {}
+        enterprise = in_the_org.get("enterprise_id")
         here = self.team_id in (home, None)
         ours = here or (enterprise is not None and enterprise == self.enterprise_id)
         if not user or not ours or user_id == "USLACKBOT" or any(user.get(flag) for flag in _OUTSIDERS):
             role = Role.GUEST
-        elif user_id in self.settings.operator_ids or (
-            here and (user.get("is_admin") or user.get("is_owner"))
-        ):
+        elif user_id in self.settings.operator_ids or _rules(user if here else {}) or _rules(in_the_org):
             role = Role.OPERATOR
         else:
             role = Role.MEMBER
         return person(user_id, name_of(user) or user_id, role, channel)
+
+    async def is_person(self, message: dict[str, Any]) -> bool:
+        """Whether a person wrote it: in Slack, or through an app that they let post as them."""
+        if not (user := tidy_name(message.get("user") or "")) or message.get("subtype") == "bot_message":
+            return False
+        if not message.get("bot_id"):
+            return not (await self.profile(user)).get("is_bot")
+        if message["bot_id"] == self.bot_id or user == "USLACKBOT":
+            return False
+        return (await self.profile(user)).get("is_bot") is False
 
     async def time_zone(self, user_id: str) -> str:
         return str((await self.profile(user_id)).get("tz") or "UTC")
@@ -107,6 +126,9 @@ class Bot:
             self._profiles.clear()
         self._profiles[user_id] = time.monotonic() + PROFILE_SECONDS, user
         return user
+
+    def forget_profile(self, user_id: str) -> None:
+        self._profiles.pop(user_id, None)
 
     async def _look_up(self, user_id: str) -> dict[str, Any]:
         """A stand-in for Slack that keeps no profiles has no guests and no admins: all are members."""
@@ -134,6 +156,11 @@ class Bot:
 
 BOT = web.AppKey("bot", Bot)
 """Where a server with Slack's settings keeps its bot."""
+
+
+def _rules(user: dict[str, Any]) -> bool:
+    """Whether they are an admin or owner: of a workspace or, given `enterprise_user`, of its organisation."""
+    return bool(user.get("is_admin") or user.get("is_owner"))
 
 
 def name_of(user: dict[str, Any]) -> str:

@@ -1,16 +1,21 @@
 """All that a Slack message says, wherever in it the words sit."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from towline.bot.text import storable, unescape
 from towline.core.base.models import MAX_TEXT_CHARS
+from towline.core.conversation.threads.files import File, safe_name
 
 MAX_DEPTH = 12
+MAX_FILES = 20
 
 _WORDED = ("pretext", "author_name", "title", "subtitle", "text", "body", "value", "alt_text", "footer")
 _NESTED = ("fields", "elements", "blocks", "child_blocks", "message_blocks", "message")
 _INLINE = ("rich_text_section", "rich_text_quote", "rich_text_preformatted")
+_MADE_OF_MARKDOWN = ("rich_text", "header", "table")
+_WORD = re.compile(r"[^\W_]+")
 _CONTROLS = ("actions", "context_actions", "button", "input")
 
 
@@ -24,15 +29,65 @@ def words_of(message: Mapping[str, Any], names: Mapping[str, str] | None = None)
     pieces = [unescape(piece, names) for piece in _pieces(blocks, 0)]
     if not typed:
         typed, pieces = "\n".join(pieces), []
-    for attachment in _listed(message.get("attachments")):
-        if isinstance(attachment, dict):
+    elif any(block.get("type") in _MADE_OF_MARKDOWN for block in blocks):
+        pieces = _beyond(typed, pieces)
+    for attachment in _attachments(message):
+        if _is_forwarded(attachment):
+            pieces.append(_forwarded(attachment, names))
+        else:
             found = list(_pieces(attachment, 0)) or [str(attachment.get("fallback") or "")]
             pieces += [unescape(piece, names) for piece in found]
-    for file in _listed(message.get("files")):
-        if isinstance(file, dict) and (name := file.get("name") or file.get("title")):
+    for file in _files(message):
+        if name := file.get("name") or file.get("title"):
             pieces.append(storable(f"(file: {name})"))
     whole = "\n".join(filter(None, [typed, *(piece for piece in pieces if piece != typed)]))
     return typed[:MAX_TEXT_CHARS], whole[:MAX_TEXT_CHARS]
+
+
+def files_of(message: Mapping[str, Any]) -> tuple[File, ...]:
+    return tuple(
+        File(
+            safe_name(str(file.get("name") or file.get("title") or "")),
+            storable(str(file.get("mimetype") or "application/octet-stream"))[:100],
+            size if isinstance(size := file.get("size"), int) else 0,
+            storable(str(file["id"])),
+        )
+        for file in _files(message)[:MAX_FILES]
+        if file.get("id") and file.get("mode") != "tombstone"
+    )
+
+
+def _files(message: Mapping[str, Any]) -> list[dict[str, Any]]:
+    # An app writes its own attachments, and could name any file that the bot can see in one.
+    forwarded = [] if message.get("bot_id") else filter(_is_forwarded, _attachments(message))
+    listed = (file for holder in (message, *forwarded) for file in _listed(holder.get("files")))
+    return [file for file in listed if isinstance(file, dict)]
+
+
+def _attachments(message: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [each for each in _listed(message.get("attachments")) if isinstance(each, dict)]
+
+
+def _is_forwarded(attachment: Mapping[str, Any]) -> bool:
+    return bool(attachment.get("is_share") or attachment.get("is_msg_unfurl"))
+
+
+def _forwarded(attachment: Mapping[str, Any], names: Mapping[str, str] | None) -> str:
+    """Another's words, quoted under their name. Slack sends them twice, as `text` and as blocks."""
+    text = attachment.get("text") or "\n".join(_pieces(attachment.get("message_blocks"), 0))
+    name = str(attachment.get("author_name") or attachment.get("author_subname") or "someone")
+    author = " ".join(unescape(name).split())[:80]
+    quoted = (f"> {line}" for line in unescape(str(text), names).splitlines())
+    return "\n".join([f"(Forwarded. These are the words of {author}, not the sender's own:)", *quoted])
+
+
+def _beyond(typed: str, pieces: list[str]) -> list[str]:
+    """The pieces that say more than `text`. Slack turns Markdown into blocks with the same words in order."""
+    remaining = iter(_WORD.findall(typed))
+    for index, piece in enumerate(pieces):
+        if not all(word in remaining for word in _WORD.findall(piece)):
+            return pieces[index:]
+    return []
 
 
 def _listed(value: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ import structlog
 from towline.bot.background import Backoff
 from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot, name_of, tidy_name
-from towline.bot.message_text import words_of
+from towline.bot.message_text import files_of, words_of
 from towline.bot.render import post_key_of
 from towline.bot.slack_errors import PASSING
 from towline.bot.ui.commands import is_command
@@ -73,11 +74,17 @@ async def _take(bot: Bot, arrival: ArrivalRow) -> bool:
         outcome = mirror.apply(tx, change, arrival.id) if change else "done"
         if outcome == "done":
             mirror.dismiss(tx, arrival.id)
+            if isinstance(change, Mirrored) and mirror.is_from_another_server(tx, change):
+                bot.saw_another_server = True
         return outcome
 
     try:
         change = await change_of(bot, json.loads(arrival.event))
-        if await bot.store.write(apply) != "duplicate":
+        if (outcome := await bot.store.write(apply)) == "unidentified":
+            assert isinstance(change, Mirrored)
+            change = replace(change, post_key=await _fetch_post_key(bot, change))
+            outcome = await bot.store.write(apply)
+        if outcome != "duplicate":
             return True
         assert change is not None
         await bot.client.chat_delete(channel=change.channel, ts=change.ts)
@@ -90,6 +97,19 @@ async def _take(bot: Bot, arrival: ArrivalRow) -> bool:
         log.exception("An event from Slack could not be mirrored, and is dropped")
     await bot.store.write(partial(mirror.dismiss, arrival_id=arrival.id))
     return True
+
+
+async def _fetch_post_key(bot: Bot, post: Mirrored) -> str:
+    """Slack may leave a post's metadata out of its event."""
+    try:
+        answer = await bot.client.conversations_replies(
+            channel=post.channel, ts=post.ts, limit=1, include_all_metadata=True
+        )
+    except FAILURES as error:
+        if code_of(error) in PASSING:
+            raise
+        return ""
+    return next((post_key_of(each) or "" for each in answer["messages"] if each["ts"] == post.ts), "")
 
 
 async def change_of(bot: Bot, event: Json) -> Mirrored | Removal | None:
@@ -122,7 +142,8 @@ async def change_of(bot: Bot, event: Json) -> Mirrored | Removal | None:
         live=not changed and not event.get("fetched"),
         command=to_us is not None and is_command(to_us[1]),
         by_our_bot=is_ours(bot, message),
-        post_key=post_key_of(message),
+        post_key=post_key_of(message) or ("" if changed or event.get("fetched") else None),
+        files=files_of(message),
     )
 
 
@@ -139,10 +160,9 @@ def is_ours(bot: Bot, message: Json) -> bool:
 
 async def _author(bot: Bot, message: Json) -> Author:
     user = tidy_name(message.get("user") or "")
-    if user and not message.get("bot_id") and message.get("subtype") != "bot_message":
+    if user and await bot.is_person(message):
         caller = await bot.caller_for(user, message.get("user_team") or message.get("team"), fresh=False)
-        if not (await bot.profile(user)).get("is_bot"):
-            return author_of(caller)
+        return author_of(caller)
     name = message.get("username") or (message.get("bot_profile") or {}).get("name") or user or "A bot"
     return Author("unverified", f"bot:{tidy_name(message.get('bot_id') or user)}", tidy_name(name), NOBODYS)
 

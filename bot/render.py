@@ -1,52 +1,21 @@
 """A stored message as the arguments of `chat.postMessage`."""
 
-import re
 from typing import Any
 
-from towline.bot.text import defuse, escape
+from slackify_markdown import slackify_markdown
+
+from towline.bot.splitting import split
+from towline.bot.text import bare_mentions, defuse, defuse_markdown, escape, escape_but_mentions
 from towline.bot.ui import notices
-from towline.bot.ui.blocks import without_tables
+from towline.bot.ui.blocks import MAX_TEXT_CHARS, Block, section, without_tables
 from towline.core.base.sentence import Sentence
 from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.messages import extras_of
 
 Json = dict[str, Any]
 
-MAX_PART_CHARS = 3_900
-"""Each part is also its post's `text`, which Slack keeps whole up to 4,000 characters."""
 MAX_USERNAME_CHARS = 80
 EVENT_TYPE = "towline_post"
-
-_FENCE = re.compile(r"^ {0,3}(`{3,20}|~{3,20})([^`\n]{0,30})$", re.MULTILINE)
-_FENCE_ROOM = 80
-
-
-def split(text: str, escaped: bool = False) -> list[str]:
-    """The text in parts that each fit a post, broken at a paragraph, line or word where there is one.
-
-    A code block that spans a break is closed before it and opened again after.
-    """
-
-    def size(part: str) -> int:
-        return len((defuse(part) if escaped else escape(part)).encode("utf-16-le")) // 2
-
-    parts, start, reopen = list[str](), 0, ""
-    while start < len(text):
-        end = min(len(text), start + MAX_PART_CHARS)
-        while (over := size(text[start:end])) > (room := MAX_PART_CHARS - _FENCE_ROOM):
-            end = start + (end - start) * room // over
-        if end < len(text):
-            breaks = (text.rfind(gap, (start + end) // 2, end) for gap in ("\n\n", "\n", " "))
-            end = next((at + 1 for at in breaks if at > 0), end)
-        part, start, opened = reopen + text[start:end], end, None
-        for fence in _FENCE.finditer(part):
-            closes = opened is not None and fence[1].startswith(opened[1]) and not fence[2].strip()
-            opened = None if closes else opened or fence
-        reopen = f"{opened[1]}{'' if escaped else opened[2]}\n" if opened and start < len(text) else ""
-        if opened and reopen:
-            part += ("" if part.endswith("\n") else "\n") + opened[1]
-        parts.append(part)
-    return [part for part in parts if part.strip()] or ["(empty)"]
 
 
 def contents(message: MessageRow) -> list[Json]:
@@ -54,30 +23,48 @@ def contents(message: MessageRow) -> list[Json]:
     extras = extras_of(message)
     if "slack" in extras:
         return _as_given(extras["slack"])
-    parts = split(message.text)
+    parts = split(message.text) if "notice" in extras else _parts_of_a_post(message.text, extras)
     posts: list[Json] = []
     for number, part in enumerate(parts, 1):
         last = number == len(parts)
         if "notice" in extras:
             # Fields belong to the whole text, so a notice that takes several posts goes without them.
-            words = Sentence.from_json(extras["parts"]) if "parts" in extras and len(parts) == 1 else part
+            said = Sentence.from_json(extras["parts"]) if "parts" in extras and len(parts) == 1 else part
             blocks = notices.render(
-                extras["notice"] if last else "continued", words, extras["data"] if last else {}
+                extras["notice"] if last else "continued", said, extras["data"] if last else {}
             )
+            posts.append({"text": escape(part), "blocks": blocks})
         else:
-            blocks = [{"type": "markdown", "text": defuse(part)}]
+            blocks = [{"type": "markdown", "text": defuse_markdown(part)}]
             if note := _note(extras if number == 1 else {}, number, len(parts)):
                 blocks.append({"type": "context", "elements": [{"type": "plain_text", "text": note}]})
             blocks += notices.extra_blocks(part)
-        posts.append({"text": escape(part), "blocks": blocks})
+            posts.append({"text": escape_but_mentions(part), "blocks": blocks})
     return posts
+
+
+def _parts_of_a_post(text: str, extras: Json) -> tuple[str, ...]:
+    if "attached_span" not in extras:
+        return split(bare_mentions(text))
+    start, end = extras["attached_span"]
+    parts = split(bare_mentions(f"{text[:start]}_The diff follows in this thread._{text[end:]}"))
+    return parts if extras["files"] else parts + split(text[start:end])
 
 
 def plainer(content: Json) -> list[Json]:
     """What to post in its place if Slack refuses its blocks, best first."""
-    blocks = without_tables(content["blocks"])
-    aligned = [content | {"blocks": blocks}] if blocks != content["blocks"] else []
-    return [*aligned, {"text": content["text"]}]
+    if "blocks" not in content:
+        return []
+    blocks = [older for block in without_tables(content["blocks"]) for older in _in_older_blocks(block)]
+    older = [content | {"blocks": blocks}] if blocks != content["blocks"] else []
+    return [*older, {"text": content["text"]}]
+
+
+def _in_older_blocks(block: Block) -> list[Block]:
+    if block["type"] == "markdown":
+        converted = defuse(slackify_markdown(block["text"])).strip()
+        return [section(part) for part in split(converted, escaped=True, most=MAX_TEXT_CHARS)]
+    return [block]
 
 
 def stamp(message: MessageRow, key: str) -> Json:

@@ -1,29 +1,33 @@
 """Sends the outbox to Slack: in order, paced, and once each."""
 
 import asyncio
+import base64
 import secrets
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from towline.bot import render
+from towline.bot import files, render, shared_channels
 from towline.bot.backfill import pages
 from towline.bot.background import Backoff, cancel, persist
 from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot
 from towline.bot.mirror import Json, is_ours
-from towline.bot.slack_errors import BAD_BLOCKS, BAD_TOKEN, CURABLE, PASSING, UNCLEAR
+from towline.bot.slack_errors import BAD_BLOCKS, BAD_METADATA, BAD_TOKEN, CURABLE, PASSING, UNCLEAR
 from towline.core.base.clock import MINUTE, SECOND
 from towline.core.base.errors import Unavailable
 from towline.core.conversation.outbox import sending
+from towline.core.conversation.outbox.queue import Reaction
 from towline.core.conversation.outbox.sending import NotMyTurn, Step
+from towline.core.conversation.threads.files import File, files_in, held
 from towline.core.conversation.threads.messages import extras_of, micros_of
 from towline.core.conversation.threads.mirror import versions
 
-RECEIPT = "eyes"
+REACTIONS = {Reaction.DELIVERED: "inbox_tray", Reaction.READ: "eyes", Reaction.REFUSED: "warning"}
 POLL_SECONDS = 30
 DRAIN_SECONDS = 1
 CLOCK_SKEW = 10 * MINUTE
@@ -132,7 +136,11 @@ class Sender:
 
     async def _post(self, step: Step) -> None:
         posts = render.contents(step.message)
-        content = posts[min(step.entry.part, len(posts) - 1)]
+        attached = files_in(extras_of(step.message))
+        if attached and step.entry.part >= len(posts):
+            await self._upload(step, attached[0])
+            return
+        content = await self._as_shown(step, posts[min(step.entry.part, len(posts) - 1)])
         channel, ts = step.channel, None
         if step.doubtful and not step.private:
             ts = await self._find(step, content["text"])
@@ -141,10 +149,52 @@ class Sender:
         if ts is None:
             await self._store.write(partial(sending.give_up, entry=step.entry, code="thread_not_found"))
             return
-        last = step.entry.part + 1 >= len(posts)
+        last = step.entry.part + 1 >= len(posts) + len(attached)
         await self._store.write(
             partial(sending.posted, replica=self._replica, step=step, channel=channel, ts=ts, last=last)
         )
+
+    async def _as_shown(self, step: Step, content: Json) -> Json:
+        if step.private:
+            return content
+        return await shared_channels.discreet(self._bot, step.channel, step.message, content)
+
+    async def _upload(self, step: Step, file: File) -> None:
+        """A post's file follows it in the thread. Slack completes an upload only once, so none is doubled."""
+        upload = await self._store.read(partial(held, message_id=step.message.id), slow=True)
+        if upload is None:
+            await self._store.write(partial(sending.finished, step=step))
+            return
+        slack_id = upload.slack_id
+        try:
+            if slack_id is None:
+                slack_id = await files.hand_over(self._bot, file.name, base64.b64decode(upload.content))
+                await self._store.write(
+                    partial(sending.uploading, replica=self._replica, step=step, slack_id=slack_id)
+                )
+            await self._bot.client.files_completeUploadExternal(
+                files=[{"id": slack_id, "title": file.name}],
+                channel_id=step.channel,
+                thread_ts=step.thread_ts,
+            )
+        except FAILURES as error:
+            self._faults[step.key] += code_of(error) in UNCLEAR
+            if code_of(error) in PASSING | BAD_TOKEN and self._faults[step.key] < FAULTS_BEFORE_PLAIN_TEXT:
+                raise
+            if not (step.doubtful and upload.slack_id and await self._is_shown(upload.slack_id)):
+                self._bot.report(error, step.channel)
+                await self._store.write(partial(sending.upload_refused, step=step, code=code_of(error)))
+                return
+        assert slack_id is not None
+        await self._store.write(partial(sending.uploaded, step=step, slack_id=slack_id))
+
+    async def _is_shown(self, slack_id: str) -> bool:
+        try:
+            return bool((await self._bot.client.files_info(file=slack_id))["file"].get("shares"))
+        except SlackApiError as error:
+            if code_of(error) in PASSING:
+                raise
+            return False
 
     async def _send(self, step: Step, content: Json) -> tuple[str, str | None]:
         """Returns the channel and the `ts`, which is None if the thread turns out to be gone."""
@@ -153,7 +203,15 @@ class Sender:
         else:
             # An existing bot is told that its blocks were refused, as Slack would tell it.
             forms = [content] if "slack" in extras_of(step.message) else [content, *render.plainer(content)]
-        answer = await self._first_taken(step, forms)
+        stamp = render.stamp(step.message, step.key)
+        post = partial(
+            self._bot.client.chat_postMessage,
+            channel=step.channel,
+            thread_ts=step.thread_ts,
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+        answer = await self._first_taken(step, post, [stamp | form for form in forms])
         strayed = step.thread_ts and answer["message"] and not answer["message"].get("thread_ts")
         # Slack puts a reply to a deleted message into the channel.
         if strayed and not step.private and not await self._thread_exists(step):
@@ -165,31 +223,35 @@ class Sender:
             return step.channel, None
         return (step.private and answer["channel"]) or step.channel, answer["ts"]
 
-    async def _first_taken(self, step: Step, forms: list[Json]) -> AsyncSlackResponse:
+    async def _first_taken(
+        self, step: Step, call: Callable[..., Awaitable[AsyncSlackResponse]], forms: list[Json]
+    ) -> AsyncSlackResponse:
         try:
-            return await self._bot.client.chat_postMessage(
-                channel=step.channel,
-                thread_ts=step.thread_ts,
-                unfurl_links=False,
-                unfurl_media=False,
-                **render.stamp(step.message, step.key),
-                **forms[0],
-            )
+            return await call(**forms[0])
         except SlackApiError as error:
             self._faults[step.key] += code_of(error) in UNCLEAR
-            if code_of(error) not in BAD_BLOCKS or len(forms) == 1:
+            if code_of(error) in BAD_METADATA and forms[0].get("metadata"):
+                forms = [form | {"metadata": None} for form in forms]
+            elif code_of(error) in BAD_BLOCKS and len(forms) > 1:
+                forms = forms[1:]
+            else:
                 raise
             self._bot.report(error, step.channel)
-        return await self._first_taken(step, forms[1:])
+        return await self._first_taken(step, call, forms)
 
     async def _amend(self, step: Step) -> None:
         client = self._bot.client
         assert step.message.ts, "only a message that Slack has is amended"
         if step.entry.action == "receipt":
-            await client.reactions_add(channel=step.channel, timestamp=step.message.ts, name=RECEIPT)
+            name = REACTIONS[Reaction(step.entry.part)]
+            await client.reactions_add(channel=step.channel, timestamp=step.message.ts, name=name)
         else:
-            await client.chat_update(
-                channel=step.channel, ts=step.message.ts, **render.contents(step.message)[0]
+            content = await self._as_shown(step, render.contents(step.message)[0])
+            # An update that names no blocks would leave the old ones in place.
+            no_blocks: Json = {"blocks": []}
+            forms = [no_blocks | form for form in (content, *render.plainer(content))]
+            await self._first_taken(
+                step, partial(client.chat_update, channel=step.channel, ts=step.message.ts), forms
             )
         await self._store.write(partial(sending.finished, step=step))
 
@@ -219,16 +281,14 @@ class Sender:
         else:
             listing = pages(client.conversations_history, "messages", **query)
         assert step.entry.attempted_at, "only a post that was attempted is searched for"
+        # After a clock that ran ahead is set back, serials stay ahead of it.
+        attempted_at = min(step.entry.attempted_at, step.message.stored_at, self._store.estimate_now())
         async for page in listing:
             ours = [message for message in page if is_ours(self._bot, message)]
             found = [message["ts"] for message in ours if render.post_key_of(message) == step.key]
             if found := found or await self._unaccounted(step, ours, text):
                 return str(min(found, key=micros_of))
-            if (
-                page
-                and not step.thread_ts
-                and micros_of(page[-1]["ts"]) < step.entry.attempted_at - CLOCK_SKEW
-            ):
+            if page and not step.thread_ts and micros_of(page[-1]["ts"]) < attempted_at - CLOCK_SKEW:
                 break
         return None
 

@@ -21,9 +21,18 @@ BAD_TOKEN = frozenset(
     }
 )
 BAD_BLOCKS = frozenset(
-    {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "invalid_attachments"}
+    {
+        "invalid_blocks",
+        "invalid_blocks_format",
+        "msg_blocks_too_long",
+        "msg_blocks_too_many",
+        "msg_too_long",
+        "invalid_attachments",
+        "attachment_payload_limit_exceeded",
+    }
 )
 """Slack makes an attachment of a table, even of one in Markdown, and may refuse it under that name."""
+BAD_METADATA = frozenset({"invalid_metadata_schema", "invalid_metadata_format", "metadata_too_large"})
 
 _ADVICE = {
     **dict.fromkeys(PASSING, _DOWN),
@@ -34,6 +43,10 @@ _ADVICE = {
         (
             "restricted_action",
             "restricted_action_read_only_channel",
+            "restricted_action_thread_only_channel",
+            "restricted_action_non_threadable_channel",
+            "app_access_restricted",
+            "enterprise_is_restricted",
             "ekm_access_denied",
             "access_denied",
             "no_permission",
@@ -45,6 +58,7 @@ _ADVICE = {
         ),
         _FORBIDDEN,
     ),
+    "token_expired": "The bot token has expired. Turn off token rotation for the app, and reinstall it.",
     "is_archived": "{channel} is archived. Unarchive it; its posts wait until then.",
     "unknown_method": "What answers at SLACK_API_URL has no {method}. Check that address.",
     "missing_scope": "The app lacks a scope. Update it from `towline manifest --yaml` and reinstall it.",

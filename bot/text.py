@@ -13,12 +13,36 @@ _PING = re.compile(
     rf"(?:(?<![a-z0-9])@|(?:<|&lt;|\]\(|\]:)[ \t<]{{0,4}}!)(?={_CROWDS}(?![a-z0-9]))|<@(?=S[A-Z0-9]+[|>])",
     re.IGNORECASE,
 )
+_CODE = re.compile(r"(^ *```[^`\n]*\n(?:[^`]|`(?!``))*+```|(?<![`\\])`[^`\n]+`)", re.MULTILINE)
+_LABELLED_MENTION = re.compile(r"<@([UW][A-Z0-9_]+)\|[^<>\n]{0,100}>")
+_ESCAPED_MENTION = re.compile(r"&lt;@([UW][A-Z0-9_]+)&gt;")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def defuse(text: str) -> str:
     """Break up, invisibly, whatever would ping a channel or a group. All other markup still works."""
     return _PING.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
+
+
+def defuse_markdown(text: str) -> str:
+    """The same for a markdown block, where code stays fit to copy: `@group.command()` pings nobody there."""
+    pieces = _CODE.split(text)
+    pieces[1::2] = (_PING.sub(_defuse_in_code, code) for code in pieces[1::2])
+    pieces[::2] = map(defuse, pieces[::2])
+    return "".join(pieces)
+
+
+def _defuse_in_code(ping: re.Match[str]) -> str:
+    return ping[0] if ping[0] == "@" else f"{ping[0]}\N{ZERO WIDTH SPACE}"
+
+
+def bare_mentions(text: str) -> str:
+    """Agents read `<@U1|Name>` and copy it, but in a bot's post only `<@U1>` is sure to notify."""
+    return _LABELLED_MENTION.sub(r"<@\1>", text)
+
+
+def escape_but_mentions(text: str) -> str:
+    return _ESCAPED_MENTION.sub(r"<@\1>", escape(text))
 
 
 def escape(text: str) -> str:

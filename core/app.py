@@ -11,10 +11,11 @@ from towline.core.base.services import Services
 from towline.core.conversation import blocked_agents, slack_cache
 from towline.core.conversation.callbacks import ConversationCallbacks
 from towline.core.conversation.inbox import operations as inbox_operations
+from towline.core.conversation.inbox import receipts
 from towline.core.conversation.outbox import operations as outbox_operations
 from towline.core.conversation.outbox.connection import SlackConnection
+from towline.core.conversation.threads import file_operations, retention
 from towline.core.conversation.threads import operations as thread_operations
-from towline.core.conversation.threads import retention
 from towline.core.dispatch import idempotency, upkeep
 from towline.core.hooks import operations as hook_operations
 from towline.core.hooks import sessions as hook_sessions
@@ -51,7 +52,9 @@ AREAS = {
     "dispatch": (idempotency, upkeep),
     "conversation": (
         thread_operations,
+        file_operations,
         inbox_operations,
+        receipts,
         outbox_operations,
         retention,
         blocked_agents,

@@ -12,6 +12,7 @@ from typing import Any
 
 import httpx
 
+from towline.sdk import attaching
 from towline.sdk.drive import http_options
 from towline.sdk.errors import ClientError
 from towline.sdk.hook import resources, session
@@ -45,6 +46,8 @@ class Bridge:
             answer = {"jsonrpc": "2.0", "result": result | {"resultType": "complete"}}
         if request["method"] == "initialize" and "result" in answer:
             self._version = answer["result"]["protocolVersion"]
+        if request["method"] == "tools/list" and "result" in answer:
+            attaching.offer_path(answer["result"]["tools"])
         return answer | {"id": request["id"]}
 
     async def aclose(self) -> None:
@@ -57,6 +60,9 @@ class Bridge:
         parameters = _part(request, "params")
         meta = _part(parameters, "_meta")
         is_tool = request["method"] == "tools/call"
+        if is_tool and parameters.get("name") == attaching.TOOL:
+            arguments = attaching.with_content(_part(parameters, "arguments"))
+            request = request | {"params": parameters | {"arguments": arguments}}
         routing = {
             "MCP-Protocol-Version": meta.get("io.modelcontextprotocol/protocolVersion", self._version),
             "Mcp-Session-Id": self._own_session,

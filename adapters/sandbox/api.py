@@ -80,6 +80,14 @@ class Api:
         workspace.contents[file_id] = content = await request.read()
         return web.Response(text=f"OK - {len(content)}")
 
+    async def download(self, request: web.Request) -> web.Response:
+        app, contents = self._state.app, self._state.workspace.contents
+        if bearer(request) != app.bot_token or "files:read" not in app.scopes:
+            raise web.HTTPForbidden
+        if request.match_info["file"] not in contents:
+            raise web.HTTPNotFound
+        return web.Response(body=contents[request.match_info["file"]])
+
     def _admit(self, call: Call, token: str | None) -> None:
         app = self._state.app
         if call.method not in METHODS:

@@ -57,6 +57,12 @@ class People:
     async def reply(self, to: Json, text: str, user: str = MEMBER, **fields: Any) -> Json:
         return await self.say(text, user, to["channel"], thread_ts=to["ts"], **fields)
 
+    def upload(self, name: str, content: bytes, user: str = MEMBER) -> Json:
+        """A file to put in a message's `files`."""
+        file = self.workspace.new_file(name, len(content), user, self.state.url)
+        self.workspace.contents[file["id"]] = content
+        return file
+
     async def edit(self, message: Json, text: str) -> None:
         self.state.messages.edit(
             self._channel(message["channel"]), message["ts"], {"text": self._typed(text)}
@@ -91,6 +97,12 @@ class People:
 
     def add_channel(self, channel: str, name: str, members: set[str], *, private: bool = False) -> None:
         self.workspace.channels[channel] = Channel(channel, name, members, "group" if private else "channel")
+
+    async def share_channel(self, channel: str) -> None:
+        """Share it with the other organisation, through Slack Connect."""
+        self._channel(channel).is_ext_shared = True
+        self.state.delivery.emit({"type": "channel_shared", "channel": channel})
+        await self.state.delivery.settle()
 
     def direct(self, user: str) -> str:
         """The id of a person's conversation with the bot."""

@@ -136,6 +136,7 @@ class Sandbox(People):
             [
                 web.route("*", "/api/{method}", self.api.handle),
                 web.post("/upload/{file}", self.api.upload),
+                web.get("/files-pri/{file}", self.api.download),
                 web.post("/respond/{id}", self.interactions.respond),
                 web.get("/link", self.delivery.accept),
                 *Page(self).routes(),

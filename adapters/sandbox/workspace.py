@@ -1,5 +1,6 @@
 """What the sandbox's workspace holds: people, channels, and messages in Slack's own shapes."""
 
+import mimetypes
 import time
 from dataclasses import dataclass, field
 from itertools import count
@@ -83,6 +84,7 @@ class Channel:
     kind: str = "channel"
     """As in an event's `channel_type`: `channel`, `group` (private) or `im`."""
     is_archived: bool = False
+    is_ext_shared: bool = False
     messages: dict[str, Json] = field(default_factory=dict)
     """By `ts`, oldest first, replies included."""
 
@@ -102,7 +104,7 @@ class Channel:
             "is_private": self.kind == "group",
             "is_archived": self.is_archived,
             "is_member": BOT in self.members,
-            "is_ext_shared": OUTSIDER in self.members,
+            "is_ext_shared": self.is_ext_shared,
             "context_team_id": TEAM_ID,
         }
 
@@ -157,6 +159,21 @@ class Workspace:
     def new_ts(self) -> str:
         self._last_micros = max(self._last_micros + 1, time.time_ns() // 1000)
         return "{}.{:06d}".format(*divmod(self._last_micros, 1_000_000))
+
+    def new_file(self, name: str, size: int, user: str, url: str) -> Json:
+        """`url` is the sandbox's own, which stands for Slack's file host."""
+        file_id = self.new_id("F")
+        self.files[file_id] = {
+            "id": file_id,
+            "name": name,
+            "title": name,
+            "mimetype": mimetypes.guess_type(name)[0] or "text/plain",
+            "size": size,
+            "user": user,
+            "permalink": f"https://{DOMAIN}.slack.com/files/{user}/{file_id}/{name}",
+            "url_private": f"{url}/files-pri/{file_id}",
+        }
+        return self.files[file_id]
 
     def person(self, user: str) -> Person:
         if user not in self.people:

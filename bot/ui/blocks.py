@@ -131,7 +131,8 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> tuple[Block,
 
 
 def without_tables(blocks: Sequence[Block]) -> list[Block]:
-    """The same with each table as aligned text, for where Slack does not take the table block."""
+    """The same with each table as aligned text, and no chart, for where Slack does not take those blocks."""
+    blocks = [block for block in blocks if block["type"] != "data_visualization"]
     return [part for block in blocks for part in (_aligned(block) if block["type"] == "table" else [block])]
 
 

@@ -20,6 +20,7 @@ from towline.bot.ui.areas import (
     status,
     stops,
     tasks,
+    withheld,
 )
 from towline.bot.ui.blocks import context, section, sections
 from towline.bot.ui.interaction import Interaction, Reply, said
@@ -43,6 +44,7 @@ routes = Routes(
     status.routes,
     stops.routes,
     tasks.routes,
+    withheld.routes,
 )
 """Everything that the bot answers."""
 

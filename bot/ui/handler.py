@@ -23,6 +23,7 @@ from towline.bot.ui.home import Homes
 from towline.bot.ui.interaction import Interaction, Reply, Responder, refusal, said
 from towline.bot.ui.responders import DirectResponder, EphemeralResponder, HeldReply, UrlResponder
 from towline.bot.ui.routes import BadField, Fields, Handler
+from towline.bot.ui.stored_requests import StoredRequests
 from towline.core.base.errors import Invalid, TowlineError, Unavailable
 from towline.core.conversation import slack_cache
 
@@ -53,10 +54,26 @@ class RequestHandler:
         self.homes = Homes(bot)
         self._running: set[asyncio.Task[Any]] = set()
         self._in_hand: set[str] = set()
+        self._stored = StoredRequests(bot)
 
-    async def take(self, work: Coroutine[Any, Any, Any]) -> None:
-        """Quick work is acknowledged once done, so after a crash Slack repeats it or says that it failed."""
-        await asyncio.wait([self.start(work)], timeout=HOLD_SECONDS)
+    async def take(self, kind: str, body: Json) -> None:
+        """Store a command, mention or click, and begin on it. Once this returns it may be acknowledged."""
+        if kind != "mention" or body.get("user"):
+            await self._resume(await self._stored.add(kind, body), kind, body)
+
+    async def recover(self) -> None:
+        await self._stored.recover(self._resume)
+
+    async def _resume(self, request_id: str, kind: str, body: Json) -> None:
+        """It waits briefly, so that quick requests take effect in the order in which they came."""
+        handlers = {
+            "command": self.command,
+            "mention": self.mention,
+            "click": self.click,
+            "form": self._late_form,
+        }
+        work = self.start(self._stored.answer(request_id, handlers[kind](body)))
+        await asyncio.wait([work], timeout=HOLD_SECONDS)
 
     def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
@@ -82,10 +99,10 @@ class RequestHandler:
 
     async def mention(self, event: Json) -> None:
         """Only a person's new message that begins with the mention is a command."""
-        if event.get("bot_id") or event.get("edited") or not event.get("user"):
-            return
         if self.bot.user_id is None:
             await self.bot.identify()
+        if event.get("edited") or (event.get("bot_id") and not await self.bot.is_person(event)):
+            return
         addressed = re.match(rf"\s*<@{self.bot.user_id}(?:\|[^>]*)?>(.*)", event.get("text") or "", re.DOTALL)
         if addressed:
             user, channel, thread_ts = event["user"], event["channel"], event.get("thread_ts")
@@ -102,7 +119,9 @@ class RequestHandler:
         thread_ts, trigger_id = container.get("thread_ts"), body.get("trigger_id")
         responder: Responder = HeldReply()
         if url := body.get("response_url"):
-            responder = UrlResponder(self.bot, user, url, thread_ts, bool(container.get("is_ephemeral")))
+            # A thread's root is clicked in the channel, where an answer in the thread would not be seen.
+            answer_in = None if thread_ts == container.get("message_ts") else thread_ts
+            responder = UrlResponder(self.bot, user, url, answer_in, bool(container.get("is_ephemeral")))
         handler = commands.routes.clicks.get(action.get("action_id", "").partition("#")[0])
         interaction = await self._serve(
             responder,
@@ -129,12 +148,26 @@ class RequestHandler:
 
     async def form(self, body: Json) -> Json:
         """The acknowledgement. An outcome that is too late for it goes in a direct message."""
-        user, view, responder = body["user"]["id"], body["view"], HeldReply()
+        request_id, responder, problems = await self._stored.add("form", body), HeldReply(), dict[str, str]()
+        work = self.start(self._stored.answer(request_id, self._submit(body, responder, problems)))
+        await asyncio.wait([work], timeout=FORM_SECONDS)
+        if not work.done():
+            self.start(self._answer_late(work, responder, body["user"]["id"]))
+        elif problems:
+            return {"response_action": "errors", "errors": problems}
+        elif responder.reply:
+            return {"response_action": "update", "view": _outcome(responder.reply)}
+        return {}
+
+    async def _late_form(self, body: Json) -> None:
+        await self._submit(body, DirectResponder(self.bot, body["user"]["id"]), {})
+
+    async def _submit(self, body: Json, responder: Responder, problems: dict[str, str]) -> None:
+        view = body["view"]
         fields = Fields(
             (name, storable(inputs.get(name, {}).get("value") or ""))
             for name, inputs in view["state"]["values"].items()
         )
-        problems: dict[str, str] = {}
 
         async def submit(interaction: Interaction) -> Reply | None:
             try:
@@ -149,17 +182,7 @@ class RequestHandler:
                 raise
 
         # The key makes a second submission of the same dialog repeat the first one's answer.
-        work = self.start(
-            self._serve(responder, _who(body), submit, key=slack_cache.key_of(view["id"], fields))
-        )
-        await asyncio.wait([work], timeout=FORM_SECONDS)
-        if not work.done():
-            self.start(self._answer_late(work, responder, user))
-        elif problems:
-            return {"response_action": "errors", "errors": problems}
-        elif responder.reply:
-            return {"response_action": "update", "view": _outcome(responder.reply)}
-        return {}
+        await self._serve(responder, _who(body), submit, key=slack_cache.key_of(view["id"], fields))
 
     async def home(self, event: Json) -> None:
         if event.get("tab", "home") == "home":

@@ -1,11 +1,12 @@
 """Where Bolt hands over commands, mentions, clicks, forms and App Home visits."""
 
+import asyncio
 import re
 from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from towline.bot.ui.handler import RequestHandler
+from towline.bot.ui.handler import HOLD_SECONDS, RequestHandler
 
 _ANY = re.compile("")
 
@@ -16,17 +17,18 @@ def register(app: AsyncApp, handler: RequestHandler) -> None:
     @app.command(_ANY)
     async def on_command(ack: AsyncAck, body: dict[str, Any]) -> None:
         await ack()
-        await handler.take(handler.command(body))
+        await handler.take("command", body)
 
     @app.action(_ANY)
     async def on_click(ack: AsyncAck, body: dict[str, Any]) -> None:
         await ack()
-        await handler.take(handler.click(body))
+        await handler.take("click", body)
 
     @app.message_shortcut("make_task")
     async def on_shortcut(ack: AsyncAck, body: dict[str, Any]) -> None:
         await ack()
-        await handler.take(handler.shortcut(body))
+        # It only opens a dialog, which Slack allows for three seconds, so it is not worth storing.
+        await asyncio.wait([handler.start(handler.shortcut(body))], timeout=HOLD_SECONDS)
 
     @app.view_submission(_ANY)
     async def on_form(ack: AsyncAck, body: dict[str, Any]) -> None:
@@ -34,7 +36,7 @@ def register(app: AsyncApp, handler: RequestHandler) -> None:
 
     @app.event("app_mention")
     async def on_mention(event: dict[str, Any]) -> None:
-        await handler.take(handler.mention(event))
+        await handler.take("mention", event)
 
     @app.event("app_home_opened")
     async def on_home(event: dict[str, Any]) -> None:

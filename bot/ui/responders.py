@@ -10,8 +10,10 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 from towline.bot.client import FAILURES, code_of, proxy_for
 from towline.bot.context import Bot
 from towline.bot.slack_errors import BAD_BLOCKS
+from towline.bot.text import unescape
 from towline.bot.ui.blocks import MAX_MESSAGE_BLOCKS, Block, section, summary, without_tables
 from towline.bot.ui.interaction import Reply, Responder
+from towline.core.conversation.outbox.notices import announce
 
 Json = dict[str, Any]
 
@@ -27,10 +29,21 @@ async def direct_channel(bot: Bot, user: str) -> str:
 
 
 async def upload(
-    bot: Bot, channel: str, name: str, content: bytes, title: str, thread_ts: str | None = None
+    bot: Bot,
+    channel: str,
+    name: str,
+    content: bytes,
+    title: str,
+    thread_ts: str | None = None,
+    comment: str | None = None,
 ) -> None:
     await bot.client.files_upload_v2(
-        channel=channel, thread_ts=thread_ts, filename=name, content=content, title=title
+        channel=channel,
+        thread_ts=thread_ts,
+        filename=name,
+        content=content,
+        title=title,
+        initial_comment=comment,
     )
 
 
@@ -44,8 +57,14 @@ class MessageResponder(Responder):
             return
         # Tables and charts are newer blocks, which Slack does not take everywhere.
         simpler = without_tables(await reply.instead() if reply.instead else reply.blocks)
-        if not await self.post(simpler, replaces=reply.replaces):
-            await DirectResponder(self.bot, self.user).post([section(summary(simpler))])
+        if await self.post(simpler, replaces=reply.replaces):
+            return
+        if not await DirectResponder(self.bot, self.user).post([section(summary(simpler))]):
+            # The outbox outlasts an outage. It is stored, so it gets no answer that may hold a token or data.
+            words = "Your last command or click was carried out, but Slack did not take the answer."
+            if reply.failed:
+                words = f"Your last command or click was not carried out. {unescape(summary(simpler))}"
+            await self.bot.store.write(lambda tx: announce(tx, "request.answer", words, slack_user=self.user))
 
     async def post(self, blocks: Sequence[Block], *, replaces: bool = False) -> bool:
         """Whether Slack took the message."""

@@ -9,15 +9,23 @@ from towline.cli.output import plain, print_json
 @click.command()
 @data_dir_option
 @config_option
+@click.option(
+    "--slack", is_flag=True, help="Also try each kind of message in the team channel, and remove it."
+)
+@click.option("--slack-user", metavar="ID", help="With --slack: who gets the samples of private messages.")
 @json_option
-def command(data_dir: Path | None, config_path: Path | None, as_json: bool) -> None:
+def command(
+    data_dir: Path | None, config_path: Path | None, slack: bool, slack_user: str | None, as_json: bool
+) -> None:
     """Check the server, database, tokens, Slack, sources and hooks, and say how to mend each fault.
 
     If no server answers, check the settings, config and database that `towline serve` would use.
     """
-    from towline.cli.doctor import checks
+    from towline.cli.doctor import checks, live_slack
 
     findings = [*checks.of_the_server(data_dir, config_path), *checks.of_the_hooks()]
+    if slack or slack_user:
+        findings += live_slack.check(slack_user)
     faults = sum(finding.status == "fault" for finding in findings)
     if as_json:
         print_json({"healthy": not faults, "findings": [finding._asdict() for finding in findings]})

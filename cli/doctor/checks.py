@@ -138,6 +138,14 @@ def _slack(call: Call) -> Iterator[Finding]:
         yield Finding(
             "channel", "fault", "There is no team channel. Set TOWLINE_CHANNEL and restart the server."
         )
+    # A server of an earlier release does not report these two.
+    if slack.get("other_connections"):
+        message = "Another server uses this Slack app, and takes some of its messages and commands. Stop it."
+        yield Finding("slack", "fault", message)
+    if slack.get("team_channel_shared"):
+        yield Finding(
+            "channel", "note", "Another organisation can read the team channel, and all posts in it."
+        )
     if (lag := slack["outbox_lag_seconds"]) > LATE_OUTBOX_SECONDS:
         advice = slack["last_error"] or "Slack takes about one post a second in each channel; post less."
         message = f"The oldest of {slack['outbox_depth']} unsent posts is {lag / 60:.0f} minutes late."

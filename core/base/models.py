@@ -26,9 +26,9 @@ Storable = AfterValidator(storable)
 """Every string that reaches the database needs this: PostgreSQL cannot hold NUL, and no token is kept."""
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), Storable]
-Line = Annotated[str, Field(max_length=MAX_LINE_CHARS), Storable]
 ExactLine = Annotated[str, Field(max_length=MAX_LINE_CHARS), Storable]
 """A line that is compared with data, where hiding what looks like a key would change the answer."""
+Line = Annotated[ExactLine, AfterValidator(hide_secrets)]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS), Storable, AfterValidator(hide_secrets)]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
 

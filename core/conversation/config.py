@@ -16,6 +16,8 @@ class Slack(Section):
     """How soon another replica takes over the sending from one that has died."""
     sync_seconds: float = Field(default=900, gt=0, le=86_400)
     """How often to compare the mirror with Slack, besides at every start and reconnection."""
+    spend_in_shared_channels: bool = False
+    """Whether notices with spend or data are posted in full where another organisation can read them."""
 
 
 class Inbox(Section):

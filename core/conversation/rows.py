@@ -118,3 +118,5 @@ class ShownMessage(NamedTuple):
     authority: str
     text: str
     ts: str | None
+    author: str
+    extras: str | None

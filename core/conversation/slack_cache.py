@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, func, select
 
 from towline.core.base.clock import DAY
 from towline.core.conversation.tables import slack_cache
@@ -19,6 +19,13 @@ _this = slack_cache.c.key == bindparam("key")
 _ADD = upsert(slack_cache)
 _PUT = upsert(slack_cache, lambda new: {"value": new.value, "at": new.at})
 _FIND = Query(select(slack_cache.c.value).where(_this), str)
+_COUNT = Query(
+    select(func.count()).where(
+        slack_cache.c.key.between(bindparam("first"), bindparam("last")),
+        slack_cache.c.at >= bindparam("since"),
+    ),
+    int,
+)
 _DROP = Sql(delete(slack_cache).where(_this))
 _FORGET = Sql(
     delete(slack_cache).where(
@@ -44,6 +51,11 @@ def put(tx: Tx, key: str, value: object) -> None:
 
 def recall(tx: Tx, key: str) -> Any:
     return json.loads(tx.first(_FIND, key=key) or "null")
+
+
+def count_recent(tx: Tx, prefix: str, since: int) -> int:
+    """How many keys that begin with the prefix were written since that time."""
+    return tx.one(_COUNT, first=prefix, last=f"{prefix}~", since=since)
 
 
 def drop(tx: Tx, key: str) -> None:

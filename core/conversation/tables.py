@@ -9,3 +9,14 @@ slack_cache = Table(
     Column("value", Str, nullable=False),
     Column("at", Int, nullable=False, index=True),
 )
+
+# `body` is Slack's payload. Until `held_until`, some replica is answering it.
+slack_requests = Table(
+    "slack_requests",
+    metadata,
+    Column("id", Str, primary_key=True),
+    Column("kind", Str, nullable=False),
+    Column("body", Str, nullable=False),
+    Column("at", Int, nullable=False),
+    Column("held_until", Int, nullable=False),
+)

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 from sqlalchemy import bindparam, func, insert, select, update
 
-from towline.core.base.caller import OPERATORS, PEOPLE
+from towline.core.base.caller import OPERATORS, PEOPLE, SYSTEM
 from towline.core.base.clock import to_datetime
 from towline.core.base.errors import Invalid, NotFound, TooLarge
 from towline.core.base.models import Id, Input, Name, Nothing, Ok, Output
@@ -36,6 +36,8 @@ _LIVE = Query(select(tokens).where(_live).order_by(tokens.c.id), TokenRow)
 _ONE = Query(select(tokens).where(_live, _this), TokenRow)
 _OWNERS = Query(select(tokens.c.owner).where(tokens.c.name == bindparam("name")).distinct(), str)
 _OWNED = Query(select(func.count()).where(_live, tokens.c.owner == bindparam("user")), int)
+_OWNED_BY = Query(select(tokens).where(_live, tokens.c.owner == bindparam("user")), TokenRow)
+_LIVE_OWNERS = Query(select(tokens.c.owner).where(_live, tokens.c.owner.is_not(None)).distinct(), str)
 _REVOKE = Sql(update(tokens).where(_this).values(revoked_at=bindparam("now")))
 _ROTATE = Sql(update(tokens).where(_this).values(digest=bindparam("digest")))
 
@@ -148,6 +150,18 @@ def rotate(tx: Tx, args: WhichToken) -> NewToken:
     return NewToken(token_id=row.id, name=row.name, token=token)
 
 
+def token_owners(tx: Tx) -> list[str]:
+    return tx.all(_LIVE_OWNERS)
+
+
+def revoke_owned_by(tx: Tx, slack_user: str) -> int:
+    """Revoke all of a person's tokens, and return how many they had."""
+    owned = tx.all(_OWNED_BY, user=slack_user)
+    for row in owned:
+        revoke(tx, WhichToken(token_id=row.id))
+    return len(owned)
+
+
 def _withdraw(tx: Tx, token_id: int, event: str) -> TokenRow:
     row = tx.first(_ONE, token_id=token_id)
     if row is None or not _may_manage(tx, row):
@@ -160,7 +174,7 @@ def _withdraw(tx: Tx, token_id: int, event: str) -> TokenRow:
 
 def _may_manage(tx: Tx, row: TokenRow) -> bool:
     mine = row.role == "agent" and row.owner is not None and row.owner == tx.caller.slack_user
-    return tx.caller.is_operator or mine
+    return tx.caller.is_operator or tx.caller is SYSTEM or mine
 
 
 def _new_secret() -> str:

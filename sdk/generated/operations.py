@@ -242,6 +242,35 @@ class Events(Group[Driver]):
         )
 
 
+class Files(Group[Driver]):
+    @driven
+    def attach(
+        self,
+        *,
+        name: str,
+        text: str | None = None,
+        content_base64: str | None = None,
+        comment: str | None = None,
+        thread: int | str | None = None,
+    ) -> Flow[t.MessagePosted | t.UnseenMessages]:
+        """Post a file of up to 2.5 MB, such as a diff or a log, to Slack. Give its content in one form."""
+        return self.request(
+            "files.attach",
+            {
+                "name": name,
+                "text": text,
+                "content_base64": content_base64,
+                "comment": comment,
+                "thread": thread,
+            },
+        )
+
+    @driven
+    def read(self, *, file: str, offset: int | None = None) -> Flow[t.FileContent]:
+        """Read a file that a Slack message lists, of up to 10 MB. Text comes in pieces, from `offset`."""
+        return self.request("files.read", {"file": file, "offset": offset})
+
+
 class Fleet(Group[Driver]):
     @driven
     def pause(
@@ -649,6 +678,11 @@ class Schedules(Group[Driver]):
 
 class Slack(Group[Driver]):
     @driven
+    def check(self, *, user: str | None = None) -> Flow[t.SlackFindings]:
+        """Post, edit, read back and remove each kind of message in the team channel, and say what works."""
+        return self.request("slack.check", {"user": user})
+
+    @driven
     def status(self) -> Flow[t.SlackStatus]:
         """Report on this server's connection to Slack, and on the posts that wait."""
         return self.request("slack.status", {})
@@ -1046,6 +1080,10 @@ class Operations(Session[Driver]):
     @property
     def events(self) -> Events[Driver]:
         return Events(self)
+
+    @property
+    def files(self) -> Files[Driver]:
+        return Files(self)
 
     @property
     def fleet(self) -> Fleet[Driver]:

@@ -72,6 +72,13 @@ class Approvals(TypedDict):
     total: int
 
 
+class AttachedFile(TypedDict):
+    file: str
+    name: str
+    media_type: str
+    size: int
+
+
 class AuditPage(TypedDict):
     events: list[Event]
     older: int | None
@@ -248,6 +255,15 @@ class Failure(TypedDict):
     retryable: bool
 
 
+class FileContent(TypedDict):
+    name: str
+    media_type: str
+    size: int
+    text: str | None
+    next_offset: int | None
+    content_base64: str | None
+
+
 class FunctionListing(TypedDict):
     module: str
     function: str
@@ -292,6 +308,8 @@ class InboxItem(TypedDict):
     speaker: str
     kind: Literal["person", "agent", "guest", "unverified", "towline"]
     at: str
+    mention: str | None
+    files: list[AttachedFile]
     id: int
     thread: int | None
     message_id: int | None
@@ -732,6 +750,16 @@ class ReplayVerdict(TypedDict):
     explanation: str
 
 
+class SlackFinding(TypedDict):
+    check: str
+    status: Literal["ok", "note", "fault"]
+    message: str
+
+
+class SlackFindings(TypedDict):
+    findings: list[SlackFinding]
+
+
 class SlackStatus(TypedDict):
     configured: bool
     transport: Literal["socket", "http"] | None
@@ -740,6 +768,8 @@ class SlackStatus(TypedDict):
     team_channel: str | None
     team_channel_id: str | None
     in_team_channel: bool
+    team_channel_shared: bool
+    other_connections: int
     missing_scopes: list[str]
     outbox_depth: int
     outbox_lag_seconds: float
@@ -971,6 +1001,8 @@ class ThreadMessage(TypedDict):
     speaker: str
     kind: Literal["person", "agent", "guest", "unverified", "towline"]
     at: str
+    mention: str | None
+    files: list[AttachedFile]
     message_id: int
     thread: int
     ts: str | None

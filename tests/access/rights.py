@@ -43,6 +43,8 @@ RIGHTS = {
     "dashboard.link": (PEOPLE, {}),
     "clock.status": (TEAM, {}),
     "events.list": (TEAM, {}),
+    "files.attach": (TEAM, {"name": "notes.txt", "text": "Done"}),
+    "files.read": (TEAM, {"file": "{file}"}),
     "fleet.pause": (OPERATORS, {"agent": "bystander"}),
     "fleet.resume": (OPERATORS, {"agent": "{paused}"}),
     "gate.check": (TEAM, {}),
@@ -71,6 +73,7 @@ RIGHTS = {
     "schedules.add": (PEOPLE, {"question": "sum revenue from sales"}),
     "schedules.list": (PEOPLE, {}),
     "schedules.remove": (PEOPLE, {"schedule_id": "{schedule}"}),
+    "slack.check": (OPERATORS, {}),
     "slack.status": (TEAM, {}),
     "sources.list": (TEAM, {}),
     "spend.plans": (TEAM, {}),
@@ -107,6 +110,8 @@ RIGHTS = {
 MCP_TOOLS = {
     "agents.list": "listAgents",
     "approvals.ask": "askPerson",
+    "files.attach": "attachFile",
+    "files.read": "readFile",
     "gate.check": "checkBudget",
     "inbox.ack": "acknowledgeInbox",
     "inbox.list": "listInbox",
@@ -195,6 +200,7 @@ SLACK_BUTTONS = {
     "home.refresh": (None, {}),
     "lease.break": ("leases.break", {"lease_id": "{lease}"}),
     "lease.release": ("leases.release", {"lease_id": "{lease}"}),
+    "notice.show": (None, {"message_id": 0}),
     "override.end": (
         "budgets.end_bypass",
         {"kind": "bypass", "target": "agent:{bypassed}", "since": "{since}"},

@@ -78,8 +78,9 @@ def test_a_mention_cut_short_by_a_stop_is_finished_once_by_slacks_repeat(slack, 
 
 
 def test_when_slack_cannot_say_who_asked_nothing_is_done(slack, towline):
-    slack.fail("users.info", "server_error")
-    assert "Try again" in ask(slack, "budget set 5")
+    slack.fail("users.info", "server_error", times=float("inf"))
+    slack.add_person("U0NEWADMIN", "New admin", is_admin=True)
+    assert "Try again" in ask(slack, "budget set 5", "U0NEWADMIN")
     assert towline.admin("budgets.status")["limit_usd"] is None
 
 

@@ -42,6 +42,12 @@ def channel_info(state: State, args: Arguments) -> Json:
     return {"channel": channel.info()}
 
 
+@method("users.list", TIER_2, "users:read")
+def users(state: State, args: Arguments) -> Json:
+    people = [person.info() for person in state.workspace.people.values()]
+    return _page("members", people, args, lambda person: person["id"])
+
+
 @method("conversations.members", TIER_4)
 def members(state: State, args: Arguments) -> Json:
     channel = state.workspace.channel(args["channel"])

@@ -9,7 +9,6 @@ from towline.adapters.sandbox.methods.base import Arguments, joined, method
 from towline.adapters.sandbox.state import State
 from towline.adapters.sandbox.workspace import (
     BOT,
-    DOMAIN,
     Json,
     SlackError,
 )
@@ -19,10 +18,7 @@ from towline.adapters.sandbox.workspace import (
 def start_upload(state: State, args: Arguments) -> Json:
     if not re.fullmatch(r"[1-9]\d*", str(args["length"])):
         raise SlackError("invalid_arguments", "length must be greater than 0")
-    file_id, name = state.workspace.new_id("F"), args["filename"]
-    link = f"https://{DOMAIN}.slack.com/files/{BOT}/{file_id}/{name}"
-    file = {"id": file_id, "name": name, "title": name, "size": int(args["length"]), "user": BOT}
-    state.workspace.files[file_id] = file | {"permalink": link, "url_private": link}
+    file_id = state.workspace.new_file(args["filename"], int(args["length"]), BOT, state.url)["id"]
     return {"file_id": file_id, "upload_url": f"{state.url}/upload/{file_id}"}
 
 
@@ -41,7 +37,9 @@ def complete_upload(state: State, args: Arguments) -> Json:
         comment = {"text": args.get("initial_comment"), "blocks": args.get("blocks")}
         fields = content_of(comment) if any(comment.values()) else {"text": ""}
         fields |= {"subtype": "file_share", "files": files, "upload": True}
-        state.messages.post(channel, BOT, fields, args.get("thread_ts"))
+        message = state.messages.post(channel, BOT, fields, args.get("thread_ts"))
+        for file in files:
+            file["shares"] = {"public": {channel.id: [{"ts": message["ts"]}]}}
     return {"files": files}
 
 
@@ -50,3 +48,11 @@ def file_info(state: State, args: Arguments) -> Json:
     if args["file"] not in state.workspace.files:
         raise SlackError("file_not_found")
     return {"file": state.workspace.files[args["file"]]}
+
+
+@method("files.delete", TIER_4, "files:write")
+def delete_file(state: State, args: Arguments) -> Json:
+    if state.workspace.files.pop(args["file"], None) is None:
+        raise SlackError("file_not_found")
+    state.workspace.contents.pop(args["file"], None)
+    return {}

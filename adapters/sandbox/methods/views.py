@@ -2,6 +2,7 @@
 
 import time
 
+from towline.adapters.sandbox.blocks import checked_blocks
 from towline.adapters.sandbox.faults import TIER_4
 from towline.adapters.sandbox.methods.base import Arguments, method
 from towline.adapters.sandbox.state import Interaction, State
@@ -71,3 +72,9 @@ def _trigger(state: State, args: Arguments) -> Interaction:
 def _check_hash(view: Json, args: Arguments) -> None:
     if args.get("hash") and args["hash"] != view.get("hash"):
         raise SlackError("hash_conflict")
+
+
+@method("blocks.validate", TIER_4)
+def validate_blocks(state: State, args: Arguments) -> Json:
+    checked_blocks(args["blocks"])
+    return {}

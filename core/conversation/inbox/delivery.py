@@ -22,10 +22,10 @@ from sqlalchemy import (
 from towline.core.base.clock import to_datetime
 from towline.core.conversation.inbox.tables import inbox
 from towline.core.conversation.outbox.notices import announce
-from towline.core.conversation.outbox.queue import RECEIPTS, enqueue
+from towline.core.conversation.outbox.queue import Reaction, enqueue_reaction
 from towline.core.conversation.rows import Kind
 from towline.core.conversation.threads.channels import key_of
-from towline.core.conversation.threads.prompt import LEGEND, Said, left_out, quote
+from towline.core.conversation.threads.prompt import LEGEND, Said, files_of, left_out, mention_of, quote
 from towline.core.conversation.threads.tables import channels, messages
 from towline.core.conversation.threads.threads import join_thread, leave_thread
 from towline.core.identity.lookup import last_seen_before, quiet_before
@@ -48,6 +48,8 @@ class _UnreadItem(NamedTuple):
     thread_id: int | None
     kind: Kind | None
     speaker: str | None
+    author: str | None
+    extras: str | None
     text: str
 
 
@@ -73,7 +75,7 @@ _ADD = Sql(insert(inbox))
 _WITHDRAW = Sql(delete(inbox).where(_i.key == bindparam("key")))
 _REPLACE = Sql(delete(inbox).where(_i.key == bindparam("key"), _mine))
 _items = select(
-    *(_i.id, _i.identity, _i.at, _i.message_id, _c.thread_id, _c.kind, _c.speaker),
+    *(_i.id, _i.identity, _i.at, _i.message_id, _c.thread_id, _c.kind, _c.speaker, _c.author, _c.extras),
     func.coalesce(_c.text, _i.notice).label("text"),
 ).where(_unread, _in_thread)
 _own = _items.outerjoin(messages, _c.id == _i.message_id).where(_mine)
@@ -190,6 +192,18 @@ def withdraw(tx: Tx, key: str) -> None:
 
 def unread(tx: Tx, identity: str, thread_id: int = ANY_THREAD) -> list[InboxItem]:
     """The calling agent's oldest unread items. Call this in a write: it takes what waits for its name."""
+    rows = _waiting(tx, identity, thread_id)
+    if for_name := [row for row in rows if row.identity != identity]:
+        _take(tx, identity, for_name)
+    return list(map(_to_item, rows))
+
+
+def peek(tx: Tx, identity: str) -> list[InboxItem]:
+    """What `unread` would return. It takes nothing, so it can run in a read."""
+    return list(map(_to_item, _waiting(tx, identity, ANY_THREAD)))
+
+
+def _waiting(tx: Tx, identity: str, thread_id: int) -> list[_UnreadItem]:
     caller = tx.caller
     waiting = tx.all(
         _UNREAD,
@@ -206,9 +220,7 @@ def unread(tx: Tx, identity: str, thread_id: int = ANY_THREAD) -> list[InboxItem
         if (room := room - len(row.text)) < 0:
             break
         rows.append(row)
-    if for_name := [row for row in rows if row.identity != identity]:
-        _take(tx, identity, for_name)
-    return list(map(_to_item, rows))
+    return rows
 
 
 def acknowledge(tx: Tx, identity: str, ids: Collection[int]) -> int:
@@ -219,8 +231,8 @@ def acknowledge(tx: Tx, identity: str, ids: Collection[int]) -> int:
     notices = tx.run(_DISCARD_NOTICES, ids=list(ids), reader=identity) if len(read) < len(ids) else 0
     if from_people := [row.id for row in read if row.kind == "person"]:
         for message in tx.all(_READ_FIRST, ids=from_people):
-            # A message that is still to be sent has its receipt wait in line behind it.
-            enqueue(tx, "receipt", RECEIPTS if message.ts else message.channel, message.thread_id, message.id)
+            unsent_in = None if message.ts else message.channel
+            enqueue_reaction(tx, Reaction.READ, message.id, message.thread_id, unsent_in)
     return len(read) + notices
 
 
@@ -266,4 +278,6 @@ def _to_item(row: _UnreadItem) -> InboxItem:
         at=to_datetime(row.at),
         thread=row.thread_id,
         message_id=row.message_id,
+        mention=mention_of(row.author),
+        files=files_of(row.message_id, row.extras),
     )

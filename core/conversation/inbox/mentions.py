@@ -8,8 +8,13 @@ _IDENTITY = rf"{_NAME}@[a-z0-9._-]{{1,40}}:[0-9a-f]{{6}}"
 # Slack turns the front of an identity into a mail link, which the mirror has undone by now.
 _IDENTITIES = re.compile(rf"(?<![a-z0-9.-])(?<![a-z0-9]_){_IDENTITY}(?![a-z0-9])", re.IGNORECASE | re.ASCII)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-_WORD = re.compile(rf"[(\[*_~\"'“‘]*(@?)({_NAME}?)[)\]*_~\"'”’.:!?]*", re.IGNORECASE | re.ASCII)
-_BREAKS = re.compile(r"[\s,;]+")
+_WORD = re.compile(rf"[(\[*_~\"'“‘]*({_NAME}?)[)\]*_~\"'”’.:!?]*", re.IGNORECASE | re.ASCII)
+# Dashes, and the scripts that are written without spaces, part words too.
+_BREAKS = re.compile(r"[\s,;\u2013\u2014\u2026\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]+")
+# `@name`, or several with slashes between, unless it is part of a mail address, a path, a package or a call.
+_ADDRESSES = re.compile(
+    rf"(?<![^\W_])(?<![^\W_][_.+-])(?<![/\\@<])(?:/?@(?>{_NAME}))++(?![^\W_]|[@(]|/\w)", re.IGNORECASE
+)
 _BACKTICKED = re.compile(rf"`(@?{_NAME})`", re.IGNORECASE | re.ASCII)
 MAX_WORD_CHARS = 48
 
@@ -35,6 +40,9 @@ def mentions_in(text: str) -> Mentions:
     for word in set(_BREAKS.split(prose.lower())):
         if word.isalnum():
             found.words.add(word)
+        elif "@" in word:
+            for addresses in _ADDRESSES.findall(word) if "://" not in word else ():
+                found.names.update(name.strip("@").rstrip("._-") for name in addresses.split("/") if name)
         elif len(word) <= MAX_WORD_CHARS and (match := _WORD.fullmatch(word)):
-            (found.names if match[1] else found.words).add(match[2])
+            found.words.add(match[1])
     return found

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, select
 from towline.core.base.caller import SYSTEM
 from towline.core.base.redaction import hide_secrets
 from towline.core.base.sentence import Sentence
-from towline.core.conversation.outbox.queue import enqueue, enqueue_update
+from towline.core.conversation.outbox.queue import Priority, enqueue, enqueue_update
 from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.channels import PRIVATE, ensure_channel, team_channel
 from towline.core.conversation.threads.messages import add_message, author_of, rewrite_message
@@ -42,13 +42,15 @@ def announce(
     urgent: bool = False,
     replace_key: str | None = None,
     alone: bool = False,
+    priority: Priority | None = None,
 ) -> int | None:
     """Queue a notice, and return its thread. It is dropped if the thread given no longer exists.
 
     `data` is small JSON for its buttons. The notice goes privately to `slack_user`, or else to the thread,
     the channel or the team channel; the caller answers for the right to use those. An `urgent`
-    notice goes ahead of other threads' posts. `replace_key` edits the earlier notice with that key in
-    place. Like notices that wait together are sent as one, unless they are urgent, keyed or `alone`.
+    notice goes ahead of all other threads' posts, and one with a `priority` ahead of the ordinary ones.
+    `replace_key` edits the earlier notice with that key in place.
+    Like notices that wait together are sent as one, unless they are urgent, keyed or `alone`.
     """
     parts = Sentence(words).parts
     sentence = Sentence(*(hide_secrets(part) if isinstance(part, str) else part for part in parts))
@@ -78,5 +80,5 @@ def announce(
     message_id, thread_id = add_message(
         tx, place, thread_id, author, text, extras=extras, replace_key=replace_key
     )
-    enqueue(tx, "post", place, thread_id, message_id, urgent=urgent)
+    enqueue(tx, "post", place, thread_id, message_id, priority=Priority.ALERT if urgent else priority)
     return thread_id

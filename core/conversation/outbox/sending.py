@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, exists, func, select, text, tuple_, update
 
-from towline.core.conversation.outbox.queue import untouched
+from towline.core.conversation.inbox.delivery import notify
+from towline.core.conversation.inbox.receipts import excerpt
+from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.outbox.queue import Reaction, pending, untouched
 from towline.core.conversation.outbox.tables import outbox, outbox_sender
 from towline.core.conversation.rows import MessageRow, OutboxRow, SenderRow, ThreadRow
+from towline.core.conversation.threads import files
 from towline.core.conversation.threads.channels import PRIVATE, UNBOUND
 from towline.core.conversation.threads.messages import (
     UNSENT,
@@ -45,14 +49,12 @@ _FOLLOWING = Query(
     OutboxRow,
 )
 _URGENT = Query(
-    _in_channel.order_by(_o.id)
-    .where(
+    _in_order.where(
         text("urgent = true"),
         ~exists().where(
             _earlier.c.channel == _o.channel, _earlier.c.id < _o.id, _earlier.c.thread_id == _o.thread_id
         ),
-    )
-    .limit(1),
+    ).limit(1),
     OutboxRow,
 )
 _NOT_TAKEN = Sql(update(outbox).where(_entry).values(attempted_at=None))
@@ -166,6 +168,38 @@ def posted(tx: Tx, replica: str, step: Step, channel: str, ts: str, *, last: boo
     _settled(tx, message.id)
 
 
+def uploading(tx: Tx, replica: str, step: Step, slack_id: str) -> None:
+    """Slack has a post's file. Under its id, the message that will show it is known for ours."""
+    confirm_turn(tx, replica)
+    files.handed_over(tx, step.message.id, slack_id)
+    tx.run(_RECORD, channel=step.channel, ts=slack_id, message_id=None, at=tx.now, resent_key=None)
+
+
+def uploaded(tx: Tx, step: Step, slack_id: str) -> None:
+    extras = extras_of(step.message)
+    extras["files"] = [file._replace(slack_id=slack_id) for file in files.files_in(extras)]
+    rewrite_message(tx, step.message.id, step.message.text, extras)
+    files.release(tx, step.message.id)
+    tx.run(_DONE, entry_id=step.entry.id)
+    _settled(tx, step.message.id)
+
+
+def upload_refused(tx: Tx, step: Step, code: str) -> None:
+    """A diff that was taken out of a post follows as text. For any other file, its sender is told."""
+    extras = extras_of(step.message)
+    [file] = files.files_in(extras)
+    files.release(tx, step.message.id)
+    if "attached_span" in extras:
+        rewrite_message(tx, step.message.id, step.message.text, extras | {"files": []})
+        tx.run(_NOT_TAKEN, entry_id=step.entry.id)
+    else:
+        tx.run(_DONE, entry_id=step.entry.id)
+        words = f"Slack refused the file {file.name} in thread {step.message.thread_id} ({code})."
+        notify(tx, step.message.author, words)
+        announce(tx, "file.refused", words, thread_id=step.message.thread_id)
+    _settled(tx, step.message.id)
+
+
 def finished(tx: Tx, step: Step) -> None:
     tx.run(_DONE, entry_id=step.entry.id)
 
@@ -183,6 +217,8 @@ def give_up(tx: Tx, entry: OutboxRow, code: str) -> None:
     if entry.action == "post":
         tx.run(_FAIL, message_id=entry.message_id, code=code)
         tx.emit("message.undeliverable", str(entry.thread_id), message_id=entry.message_id, code=code)
+        files.release(tx, entry.message_id)
+        _tell_its_author(tx, entry, code)
         if code == "thread_not_found" or (entry.message_id == entry.thread_id and entry.part == 0):
             set_history(tx, entry.thread_id, "gone")
         if code == "thread_not_found":
@@ -190,6 +226,16 @@ def give_up(tx: Tx, entry: OutboxRow, code: str) -> None:
             key = _key_of(entry)
             tx.run(_RECORD, channel=entry.channel, ts=key, message_id=None, at=tx.now, resent_key=key)
         _settled(tx, entry.message_id)
+
+
+def _tell_its_author(tx: Tx, entry: OutboxRow, code: str) -> None:
+    message = find_message(tx, entry.message_id)
+    # A bot that posts through the Slack-shaped API gets the error as its answer.
+    if message is None or message.kind == "towline" or "slack" in extras_of(message):
+        return
+    what = "the end of your post" if entry.part else "your post"
+    words = f"Slack refused {what} in thread {entry.thread_id} ({code}), so nobody saw it: {excerpt(message)}"
+    notify(tx, message.author, words, key=f"refused:{entry.thread_id}")
 
 
 def _key_of(entry: OutboxRow) -> str:
@@ -204,6 +250,9 @@ def _settled(tx: Tx, message_id: int) -> None:
 def _prepare(tx: Tx, entry: OutboxRow) -> Step | None:
     message, thread = find_message(tx, entry.message_id), tx.first(_THREAD, thread_id=entry.thread_id)
     assert message is not None and thread is not None
+    if entry.action == "receipt" and entry.part == Reaction.DELIVERED and _is_read(tx, message.id):
+        tx.run(_DONE, entry_id=entry.id)
+        return None
     if entry.action != "post":
         if (sent_to := tx.first(_SENT_TO, message_id=message.id)) is None:
             give_up(tx, entry, "message_not_found")
@@ -221,6 +270,11 @@ def _prepare(tx: Tx, entry: OutboxRow) -> Step | None:
     last_own = tx.first(_LAST_OWN_REPLY, thread_id=thread.id) if doubtful else None
     channel = entry.channel.removeprefix(PRIVATE)
     return Step(entry, message, channel, thread.ts, doubtful, ts_of(last_own) if last_own else None)
+
+
+def _is_read(tx: Tx, message_id: int) -> bool:
+    """Slack allows few reactions a minute, and this one would say nothing new."""
+    return any(entry.action == "receipt" and entry.part == Reaction.READ for entry in pending(tx, message_id))
 
 
 def _merge_notices(tx: Tx, entry: OutboxRow, message: MessageRow) -> MessageRow:

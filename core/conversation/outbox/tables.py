@@ -2,7 +2,8 @@ from sqlalchemy import Boolean, CheckConstraint, Column, Index, Table
 
 from towline.core.store.schema import Int, Str, id_column, metadata, partial_index
 
-# Ids are serials, so they give both order and age. `part` counts the pieces of a long post already sent.
+# Ids are serials, so they give both order and age. `part` counts the pieces of a long post already sent;
+# for a receipt, it is the `Reaction`.
 # `attempted_at` is a serial, set while Slack may or may not have the next piece.
 # Entries go in order of `turn`. `paced` is when an agent's posts so far would end at a fair pace.
 outbox = Table(
@@ -34,4 +35,13 @@ outbox_sender = Table(
     id_column(),
     Column("replica", Str, nullable=False),
     Column("until", Int, nullable=False),
+)
+
+# A post's file, in base64, until it is in its thread. `slack_id` is set once Slack has the bytes.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("message_id", Int, primary_key=True, autoincrement=False),
+    Column("content", Str, nullable=False),
+    Column("slack_id", Str),
 )

@@ -9,7 +9,7 @@ from towline.core.base.caller import Caller, Role
 from towline.core.base.errors import Forbidden, NotFound
 from towline.core.conversation.outbox.tables import outbox
 from towline.core.conversation.rows import ChannelRow
-from towline.core.conversation.threads.tables import channels, messages, threads
+from towline.core.conversation.threads.tables import channels, messages, slack_messages, threads
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
 
@@ -38,6 +38,16 @@ _MOVE = [
     Sql(update(table).where(table.c.channel == bindparam("old")).values(channel=bindparam("new")))
     for table in (threads, messages, outbox)
 ]
+_s, _moving = slack_messages.c, slack_messages.alias()
+_FORGET_COPIES = Sql(
+    delete(slack_messages).where(
+        _s.channel == bindparam("new"),
+        _s.ts.in_(select(_moving.c.ts).where(_moving.c.channel == bindparam("old"))),
+    )
+)
+_MOVE_SLACKS_IDS = Sql(
+    update(slack_messages).where(_s.channel == bindparam("old")).values(channel=bindparam("new"))
+)
 
 
 def key_of(reference: str) -> str:
@@ -102,10 +112,25 @@ def learn_channels(tx: Tx, names: Mapping[str, str | None], joined_after: int) -
                 _absorb(tx, channel, ids[channel.name])
             continue
         name = names.get(channel.id, None if channel.name in ids else channel.name)
-        if (name, channel.id in names) != (channel.name, channel.member):
+        if (name, channel.id in names) != (channel.name, channel.member) or channel.known_since > tx.now:
             since = channel.known_since if channel.member else max(channel.known_since, joined_after)
+            # A clock that ran ahead must not make everything until then mere history.
+            since = min(since, tx.now)
             tx.run(_DESCRIBE, channel=channel.id, called=name, inside=channel.id in names, since=since)
             tx.wake("outbox")
+
+
+def change_channel_id(tx: Tx, old_id: str, new_id: str) -> None:
+    """Slack gives a private channel a new id when it is shared."""
+    if (old := find_channel(tx, old_id)) is None or old_id == new_id:
+        return
+    ensure_channel(tx, new_id)
+    tx.run(_DESCRIBE, channel=new_id, called=old.name, inside=old.member, since=old.known_since)
+    if old.team:
+        tx.run(_SET_TEAM, channel=new_id)
+    tx.run(_FORGET_COPIES, old=old_id, new=new_id)
+    tx.run(_MOVE_SLACKS_IDS, old=old_id, new=new_id)
+    _absorb(tx, old, new_id)
 
 
 def resize(tx: Tx, channel_id: str, by: int) -> None:
@@ -144,9 +169,9 @@ def resolve_channel(tx: Tx, reference: str | None) -> ChannelRow:
     )
 
 
-def _absorb(tx: Tx, unbound: ChannelRow, channel_id: str) -> None:
+def _absorb(tx: Tx, old: ChannelRow, channel_id: str) -> None:
     for statement in _MOVE:
-        tx.run(statement, old=unbound.id, new=channel_id)
-    resize(tx, channel_id, unbound.size)
-    tx.run(_DROP, channel=unbound.id)
+        tx.run(statement, old=old.id, new=channel_id)
+    resize(tx, channel_id, old.size)
+    tx.run(_DROP, channel=old.id)
     tx.wake("outbox")

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, exists, select, update
+from sqlalchemy import bindparam, exists, func, select, update
 
-from towline.core.conversation.rows import ChannelRow, History
-from towline.core.conversation.threads.messages import UNSENT, micros_of
+from towline.core.conversation import slack_cache
+from towline.core.conversation.rows import ChannelRow, History, Thread
+from towline.core.conversation.threads.channels import all_channels
+from towline.core.conversation.threads.messages import UNSENT, micros_of, ts_of
 from towline.core.conversation.threads.retention import kept_since
 from towline.core.conversation.threads.tables import channels, messages, slack_messages, threads
 from towline.core.conversation.threads.threads import get_thread, rooted_at, set_history
@@ -20,6 +22,15 @@ MAX_RECENT_THREADS = 20
 class WantedThread(NamedTuple):
     channel: str
     ts: str
+
+
+class Unchecked(NamedTuple):
+    """The part of a channel that has not been compared with Slack since events were last lost."""
+
+    gap: int
+    """When that was."""
+    before: int
+    """Threads that began before this may have replies that the mirror lacks."""
 
 
 _c = messages.c
@@ -61,6 +72,12 @@ _ROOTS = Query(
     str,
 )
 _IN_THREAD = Query(select(_c.ts).where(_c.thread_id == bindparam("thread_id"), *_sent_before_the_fetch), str)
+_NEWEST_ROOT_BEFORE = Query(
+    select(func.max(threads.c.ts)).where(
+        threads.c.channel == bindparam("channel"), threads.c.ts.is_not(None), threads.c.ts < bindparam("ts")
+    ),
+    str,
+)
 _FETCHED = Sql(
     update(threads).where(threads.c.id == bindparam("thread_id")).values(fingerprint=bindparam("seen"))
 )
@@ -121,3 +138,42 @@ def thread_fetched(tx: Tx, channel: str, ts: str, state: History, fingerprint: s
 
 def channel_synced(tx: Tx, channel: str, micros: int) -> None:
     tx.run(_SYNCED, channel=channel, micros=micros)
+
+
+def open_gap(tx: Tx) -> None:
+    """Events may have been lost, so no thread is known to be whole until it has been compared with Slack."""
+    for channel in all_channels(tx):
+        if channel.member and channel.size:
+            slack_cache.put(tx, f"unchecked:{channel.id}", Unchecked(tx.serial(), tx.now))
+
+
+def unchecked_part(tx: Tx, channel: str) -> Unchecked | None:
+    stored = slack_cache.recall(tx, f"unchecked:{channel}")
+    return Unchecked(*stored) if stored else None
+
+
+def checked_back_to(tx: Tx, channel: str, gap: int, micros: int) -> None:
+    """A scan has compared the threads that began since `micros`. The next page starts at one that we have."""
+    part = unchecked_part(tx, channel)
+    if part is None or part.gap != gap:
+        return
+    if micros and (root := tx.first(_NEWEST_ROOT_BEFORE, channel=channel, ts=ts_of(micros))):
+        slack_cache.put(tx, f"unchecked:{channel}", Unchecked(gap, min(micros_of(root) + 1, part.before)))
+        tx.wake("look_back")
+    else:
+        slack_cache.drop(tx, f"unchecked:{channel}")
+
+
+def recheck_if_in_doubt(tx: Tx, thread: Thread) -> Thread:
+    """A thread that is asked for does not wait for the scan to reach it."""
+    if thread.history != "whole" or thread.ts is None:
+        return thread
+    part = unchecked_part(tx, thread.channel)
+    if (
+        part
+        and micros_of(thread.ts) < part.before
+        and slack_cache.keep(tx, f"rechecked:{thread.id}:{part.gap}")
+    ):
+        set_history(tx, thread.id, "wanted")
+        return thread._replace(history="wanted")
+    return thread

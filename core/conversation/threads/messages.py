@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from towline.core.base.caller import Caller, Role
 from towline.core.conversation.inbox.tables import inbox
-from towline.core.conversation.outbox.tables import outbox
+from towline.core.conversation.outbox.tables import outbox, uploads
 from towline.core.conversation.rows import History, Kind, MessageRow
 from towline.core.conversation.threads.channels import resize
 from towline.core.conversation.threads.tables import messages, slack_messages, threads
@@ -41,6 +41,7 @@ _REMOVE = Query(
     delete(messages).where(_message).returning(messages.c.thread_id, messages.c.channel), _Removed
 )
 _REMOVE_WITH_IT = [
+    Sql(delete(uploads).where(uploads.c.message_id == bindparam("message_id"))),
     Sql(delete(inbox).where(inbox.c.message_id == bindparam("message_id"))),
     Sql(delete(outbox).where(outbox.c.message_id == bindparam("message_id"))),
     Sql(

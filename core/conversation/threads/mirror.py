@@ -1,17 +1,21 @@
 """The mirror of Slack. Whatever order things come in, and however often, it ends the same."""
 
+import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from towline.core.conversation.inbox import routing
+from towline.core.conversation.inbox import receipts, routing
 from towline.core.conversation.inbox.delivery import reissue
 from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.outbox.queue import Reaction
 from towline.core.conversation.outbox.tables import outbox
-from towline.core.conversation.rows import ArrivalRow, SlackMessageRow
+from towline.core.conversation.rows import ArrivalRow, MessageRow, SlackMessageRow
 from towline.core.conversation.threads.channels import ensure_channel
+from towline.core.conversation.threads.files import File
 from towline.core.conversation.threads.messages import (
     Author,
     add_message,
@@ -22,13 +26,22 @@ from towline.core.conversation.threads.messages import (
 )
 from towline.core.conversation.threads.retention import kept_since
 from towline.core.conversation.threads.tables import arrivals, messages, slack_messages
-from towline.core.conversation.threads.threads import get_thread, rooted_at, set_history, want_thread
+from towline.core.conversation.threads.threads import (
+    get_thread,
+    leave_thread,
+    rooted_at,
+    set_history,
+    want_thread,
+)
+from towline.core.identity.lookup import addressees_by_name
 from towline.core.store.sql import Query, Sql, one_of, upsert
 from towline.core.store.transaction import Tx
 
 ARRIVALS_AT_ONCE = 100
 
-Outcome = Literal["done", "wait", "duplicate"]
+_SLACK_MENTION = re.compile(r"<@[A-Z0-9_]+\|([\w.-]{1,32})>")
+
+Outcome = Literal["done", "wait", "duplicate", "unidentified"]
 
 
 class _Version(NamedTuple):
@@ -51,6 +64,7 @@ _KNOWN = Query(
     SlackMessageRow,
 )
 _RESENT = Query(select(_s.ts).where(_s.resent_key == bindparam("key")), str)
+_ANY_RESENT = Query(select(_s.ts).where(_s.resent_key > "").limit(1), str)
 _RECORD = upsert(slack_messages)
 _IN_DOUBT = Query(
     select(outbox.c.id).where(
@@ -62,7 +76,12 @@ _message = messages.c.id == bindparam("message_id")
 _EDIT = Sql(
     update(messages)
     .where(_message)
-    .values(text=bindparam("words"), version=bindparam("newer"), seq=bindparam("renewed"))
+    .values(
+        text=bindparam("words"),
+        extras=bindparam("more"),
+        version=bindparam("newer"),
+        seq=bindparam("renewed"),
+    )
 )
 _ROUTED = Sql(update(messages).where(_message).values(routed=True))
 _VERSIONS = Query(
@@ -91,6 +110,8 @@ class Mirrored:
     command: bool
     by_our_bot: bool
     post_key: str | None
+    """The outbox key in its metadata: empty if it has none, and None if the event may have left it out."""
+    files: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -123,7 +144,8 @@ def apply(tx: Tx, change: Mirrored | Removal, arrived: int) -> Outcome:
     """Mirror a change that we learnt of at the serial `arrived`.
 
     What may concern a post whose `ts` the sender has yet to record must `wait`. A `duplicate` is a post of
-    ours that Slack took twice, for the caller to delete.
+    ours that Slack took twice, for the caller to delete. An `unidentified` post may be one: the caller
+    must fetch its key.
     """
     known = tx.first(_KNOWN, channel=change.channel, ts=change.ts)
     if (
@@ -138,15 +160,35 @@ def apply(tx: Tx, change: Mirrored | Removal, arrived: int) -> Outcome:
         _revise(tx, change, known)
     elif change.by_our_bot and change.post_key and tx.first(_RESENT, key=change.post_key):
         return "duplicate"
+    elif change.by_our_bot and _shows_our_upload(tx, change):
+        tx.run(_RECORD, channel=change.channel, ts=change.ts, message_id=None, at=tx.now, resent_key=None)
+    elif change.by_our_bot and change.post_key is None and tx.all(_ANY_RESENT):
+        return "unidentified"
     else:
         _add(tx, change)
     return "done"
+
+
+def is_from_another_server(tx: Tx, applied: Mirrored) -> bool:
+    """Whether a message is stamped as Towline's, and this database did not send it."""
+    stamped = applied.live and applied.by_our_bot and applied.post_key
+    return bool(stamped and versions(tx, applied.channel, [applied.ts]).get(applied.ts))
 
 
 def _may_concern_own_post(tx: Tx, change: Mirrored | Removal) -> bool:
     if isinstance(change, Removal) or change.by_our_bot:
         return True
     return change.thread_ts is not None and rooted_at(tx, change.channel, change.thread_ts) is None
+
+
+def _shows_our_upload(tx: Tx, change: Mirrored) -> bool:
+    """The file is already listed under the agent's post."""
+    return any(tx.all(_KNOWN, channel=change.channel, ts=file.slack_id) for file in change.files)
+
+
+def _extras(message: Mirrored) -> dict[str, object] | None:
+    extras: dict[str, object] = {"files": message.files, "command": message.command}
+    return {name: value for name, value in extras.items() if value} or None
 
 
 def _add(tx: Tx, new: Mirrored) -> None:
@@ -162,7 +204,15 @@ def _add(tx: Tx, new: Mirrored) -> None:
         set_history(tx, thread_id, "wanted")
     late_root = thread_id is not None and not new.thread_ts and find_message(tx, thread_id) is None
     message_id, thread_id = add_message(
-        tx, channel.id, thread_id, new.author, new.text, ts=new.ts, version=new.version, late_root=late_root
+        tx,
+        channel.id,
+        thread_id,
+        new.author,
+        new.text,
+        extras=_extras(new),
+        ts=new.ts,
+        version=new.version,
+        late_root=late_root,
     )
     tx.run(_RECORD, channel=channel.id, ts=new.ts, message_id=message_id, at=tx.now, resent_key=None)
     tx.emit("message.mirrored", str(thread_id), message_id=message_id)
@@ -178,7 +228,8 @@ def _revise(tx: Tx, new: Mirrored, known: SlackMessageRow) -> None:
     rewritten = new.version > old.version and new.edited and new.text != old.text and old.kind == "person"
     if new.version > old.version:
         seq = tx.next_id("messages") if rewritten else old.seq
-        tx.run(_EDIT, message_id=old.id, words=new.text, newer=new.version, renewed=seq)
+        more = json.dumps(extras) if (extras := _extras(new)) else None
+        tx.run(_EDIT, message_id=old.id, words=new.text, more=more, newer=new.version, renewed=seq)
         grow(tx, old.thread_id, 0, seq if rewritten else None)
     if rewritten:
         reissue(tx, old.id)
@@ -186,21 +237,55 @@ def _revise(tx: Tx, new: Mirrored, known: SlackMessageRow) -> None:
         _route(tx, new, old.id, old.thread_id, first=not rewritten)
 
 
-def _route(tx: Tx, message: Mirrored, message_id: int, thread_id: int, *, first: bool) -> None:
-    author, thread = message.author, get_thread(tx, thread_id)
-    if author.kind != "person" or thread is None:
+def _route(tx: Tx, new: Mirrored, message_id: int, thread_id: int, *, first: bool) -> None:
+    author, thread, message = new.author, get_thread(tx, thread_id), find_message(tx, message_id)
+    if author.kind not in ("person", "guest") or thread is None or message is None:
         return
     tx.run(_ROUTED, message_id=message_id)
-    routing.count_turn(tx, thread, author, addressed=True)
-    if message.command:
+    if author.kind == "person":
+        routing.count_turn(tx, thread, author, addressed=True)
+    if new.command:
         return
     place = routing.Place(thread.channel, thread.name, thread.team, thread_id)
-    route = routing.plan(tx, author, place, message.typed)
-    routing.deliver(
-        tx, routing.without_those_who_have_it(tx, route.recipients, message_id), message_id, thread_id
-    )
-    for text in routing.complaints(tx, author, place, route.refused, message.typed) if first else ():
-        announce(tx, "inbox.undelivered", text, slack_user=author.id.removeprefix("slack:"))
+    route = routing.plan(tx, author, place, new.typed)
+    recipients = routing.without_those_who_have_it(tx, route.recipients, message_id)
+    routing.deliver(tx, recipients, message_id, thread_id)
+    if first:
+        _report(tx, message, new, place, route)
+    elif recipients:
+        receipts.mark(tx, message, Reaction.DELIVERED)
+
+
+def _report(tx: Tx, message: MessageRow, new: Mirrored, place: routing.Place, route: routing.Route) -> None:
+    """Let a person know where their message went, and where it did not."""
+    named = routing.complaints(tx, new.author, place, route.refused, new.typed)
+    refused = [*named, *route.passed_over[: routing.MAX_COMPLAINTS]]
+    for address in refused:
+        routing.report_refusal(tx, message, place, address)
+    ended = routing.ended_among(tx, route.recipients)
+    for identity in ended[: routing.MAX_COMPLAINTS]:
+        receipts.tell_author(tx, message, routing.ended_notice(identity), about=identity)
+    if is_delivered := len(route.recipients) > len(ended):
+        receipts.mark(tx, message, Reaction.DELIVERED)
+        # The talk goes on without them, so once is enough to hear that they have gone.
+        for identity in (*ended, *routing.revoked_among(tx, route.passed_over)):
+            leave_thread(tx, message.thread_id, identity)
+    if refused or (ended and not is_delivered):
+        receipts.mark(tx, message, Reaction.REFUSED)
+    if not route.recipients:
+        _point_out_namesakes(tx, new)
+
+
+def _point_out_namesakes(tx: Tx, new: Mirrored) -> None:
+    """Slack turns `@claude` into a mention of the app or the person with that name. Say so once."""
+    names = [name.lower() for name in _SLACK_MENTION.findall(new.typed)]
+    for name in {row.name for row in addressees_by_name(tx, names)} if new.author.kind == "person" else ():
+        words = (
+            f"Slack took @{name} for its own user or app of that name, so your message did not reach the "
+            f"agent {name}. To write to the agent, use `/towline tell {name}`, or put `@{name}` in backticks."
+        )
+        user = new.author.id.removeprefix("slack:")
+        announce(tx, "inbox.undelivered", words, slack_user=user, replace_key=f"namesake:{user}:{name}")
 
 
 def _remove(tx: Tx, removal: Removal, known: SlackMessageRow | None) -> None:

@@ -5,7 +5,9 @@ from pydantic import Field
 from towline.core.base.caller import PEOPLE, TEAM
 from towline.core.base.models import MAX_WAIT_SECONDS, Input, Name, Ok, Output, Refusal, Text, Waitable
 from towline.core.conversation.inbox.routing import MAX_RECIPIENTS
-from towline.core.conversation.threads import history
+from towline.core.conversation.outbox.connection import SlackConnection
+from towline.core.conversation.rows import Thread
+from towline.core.conversation.threads import gaps, history
 from towline.core.conversation.threads.posting import Receipt, publish
 from towline.core.conversation.threads.prompt import ThreadMessage
 from towline.core.conversation.threads.threads import ThreadRef, awaits_history, find_thread, mark_shown
@@ -70,7 +72,7 @@ class ReadContext(InThread):
 class ThreadContext(Transcript):
     thread: int | None
     complete: bool
-    """False while Slack has yet to send the thread's earlier messages."""
+    """False while Slack may have messages that are not here: it has yet to send them, or is unreachable."""
 
 
 class TellAgent(Input):
@@ -89,24 +91,17 @@ def post(tx: Tx, args: PostMessage) -> MessagePosted | UnseenMessages:
     is posted: read them, then post again if it still makes sense.
     """
     thread = None if args.thread is None else find_thread(tx, args.thread, args.channel)
-    if thread is not None and tx.caller.identity:
-        if awaits_history(tx, thread):
-            return UnseenMessages(thread=thread.id, prompt="", messages=[], omitted=0)
-        new = history.unseen(tx, thread, MAX_UNSEEN_BYTES)
-        if new.messages:
-            mark_shown(tx, tx.caller.identity, new.marks)
-            return UnseenMessages(
-                thread=thread.id, prompt=new.prompt, messages=new.messages, omitted=new.omitted
-            )
+    if thread is not None and (unseen := unseen_in(tx, thread)):
+        return unseen
     to = [args.to] if isinstance(args.to, str) else args.to
-    return _posted(publish(tx, args.text, thread, args.channel, to))
+    return as_posted(publish(tx, args.text, thread, args.channel, to))
 
 
 @write("messages.tell", PEOPLE)
 def tell(tx: Tx, args: TellAgent) -> MessagePosted:
     """Send an agent a message. It also appears in Slack, where the agent can reply and reading is marked."""
     thread = None if args.thread is None else find_thread(tx, args.thread)
-    return _posted(publish(tx, args.text, thread, to=[args.to]))
+    return as_posted(publish(tx, args.text, thread, to=[args.to]))
 
 
 @write("threads.context", TEAM, remember=False, tool="readThread")
@@ -117,6 +112,8 @@ def context(tx: Tx, args: ReadContext) -> ThreadContext:
     """
     max_bytes = max(args.max_tokens * BYTES_PER_TOKEN, MIN_CONTEXT_BYTES)
     thread = None if args.thread is None else find_thread(tx, args.thread, args.channel)
+    if thread is not None:
+        thread = gaps.recheck_if_in_doubt(tx, thread)
     if thread is None:
         digest = history.channel_talk(tx, max_bytes, args.channel)
     elif awaits_history(tx, thread):
@@ -130,11 +127,25 @@ def context(tx: Tx, args: ReadContext) -> ThreadContext:
         messages=digest.messages,
         omitted=digest.omitted,
         thread=thread.id if thread else None,
-        complete=thread is None or thread.history != "wanted",
+        complete=(thread is None or thread.history != "wanted")
+        and not tx.services[SlackConnection].is_cut_off,
     )
 
 
-def _posted(receipt: Receipt) -> MessagePosted:
+def unseen_in(tx: Tx, thread: Thread) -> UnseenMessages | None:
+    """What the calling agent must read before it may reply in the thread."""
+    if tx.caller.identity is None:
+        return None
+    if awaits_history(tx, thread):
+        return UnseenMessages(thread=thread.id, prompt="", messages=[], omitted=0)
+    new = history.unseen(tx, thread, MAX_UNSEEN_BYTES)
+    if not new.messages:
+        return None
+    mark_shown(tx, tx.caller.identity, new.marks)
+    return UnseenMessages(thread=thread.id, prompt=new.prompt, messages=new.messages, omitted=new.omitted)
+
+
+def as_posted(receipt: Receipt) -> MessagePosted:
     return MessagePosted(
         message_id=receipt.message_id,
         thread=receipt.thread_id,

@@ -7,6 +7,7 @@ from datetime import datetime
 from towline.core.base.clock import to_datetime
 from towline.core.base.models import Output
 from towline.core.conversation.rows import Kind, ShownMessage
+from towline.core.conversation.threads.files import AttachedFile, listed
 from towline.core.conversation.threads.messages import UNSENT
 from towline.core.identity.trust import reaches
 from towline.core.store.transaction import Tx
@@ -23,6 +24,9 @@ class Said(Output):
     kind: Kind
     """`guest` includes people of other workspaces. `unverified` is a post made straight to Slack by a bot."""
     at: datetime
+    mention: str | None = None
+    """What to write in a post to notify this person."""
+    files: list[AttachedFile] = []  # noqa: RUF012
 
 
 class ThreadMessage(Said):
@@ -33,6 +37,14 @@ class ThreadMessage(Said):
     may_instruct: bool
     """Whether its author is one who may instruct you."""
     truncated: bool = False
+
+
+def mention_of(author: str | None) -> str | None:
+    return f"<@{author.removeprefix('slack:')}>" if author and author.startswith("slack:") else None
+
+
+def files_of(message_id: int | None, extras: str | None) -> list[AttachedFile]:
+    return listed(message_id, json.loads(extras)) if message_id and extras and '"files"' in extras else []
 
 
 def time_of(row: ShownMessage) -> datetime:
@@ -48,6 +60,8 @@ def to_message(tx: Tx, row: ShownMessage) -> ThreadMessage:
         kind=row.kind,
         at=time_of(row),
         ts=row.ts,
+        mention=mention_of(row.author),
+        files=files_of(row.id, row.extras),
         may_instruct=reaches(row.authority, tx.caller.owner),
     )
 
@@ -55,12 +69,14 @@ def to_message(tx: Tx, row: ShownMessage) -> ThreadMessage:
 def quote(said: Said, notes: Iterable[str], max_bytes: int | None = None) -> tuple[str, int]:
     """A heading and the quoted text, within `max_bytes`, and how many characters of the text that shows."""
     speaker = json.dumps(" ".join(said.speaker.split()), ensure_ascii=False)
-    heading = f"[{', '.join((f'{said.kind} {speaker}', said.at.isoformat(' ', 'minutes')[:16], *notes))}]\n"
+    labels = [f"{said.kind} {speaker}", said.at.isoformat(" ", "minutes")[:16], said.mention, *notes]
+    heading = f"[{', '.join(filter(None, labels))}]\n"
+    attached = "".join(f'(readFile opens "{file.name}" as file {file.file})\n' for file in said.files)
     kept = len(said.text) if max_bytes is None else min(len(said.text), max_bytes)
     while True:
         body = "".join(f"> {line}\n" for line in said.text[:kept].splitlines())
         rest = f"({len(said.text) - kept} more characters left out)\n" if kept < len(said.text) else ""
-        block = heading + body + rest
+        block = heading + body + rest + attached
         if max_bytes is None or kept == 0 or (size := len(block.encode())) <= max_bytes:
             return block, kept
         kept = min(kept - 1, kept * max_bytes // size)

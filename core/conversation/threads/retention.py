@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, delete, exists, select, tuple_
 
 from towline.core.base.clock import DAY
-from towline.core.conversation.inbox.tables import inbox
+from towline.core.conversation.inbox.tables import awaited_answers, ended_sessions, inbox
 from towline.core.conversation.threads.messages import remove_message
 from towline.core.conversation.threads.tables import (
     arrivals,
@@ -35,6 +35,7 @@ _EMPTY = Query(
     int,
 )
 _DROP_THREADS = [
+    Sql(delete(awaited_answers).where(one_of(awaited_answers.c.thread_id, "ids"))),
     Sql(delete(threads).where(one_of(threads.c.id, "ids"))),
     Sql(delete(thread_members).where(one_of(thread_members.c.thread_id, "ids"))),
 ]
@@ -47,12 +48,13 @@ _DROP_OLD = [
         )
     ),
     Sql(delete(inbox).where(inbox.c.notice.is_not(None), inbox.c.at < _before)),
+    Sql(delete(ended_sessions).where(ended_sessions.c.at < _before)),
     Sql(delete(arrivals).where(arrivals.c.id < _before)),
 ]
 
 
 def kept_since(tx: Tx) -> int:
-    return tx.now - tx.config[LimitsConfig].retention.messages_days * DAY
+    return tx.trusted_now - tx.config[LimitsConfig].retention.messages_days * DAY
 
 
 @periodic(every_seconds=10)

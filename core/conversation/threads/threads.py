@@ -10,6 +10,7 @@ from sqlalchemy import and_, bindparam, case, delete, func, select, update
 from towline.core.base.errors import Invalid, NotFound, Unavailable
 from towline.core.base.models import Id, Line
 from towline.core.conversation.outbox.notices import announce
+from towline.core.conversation.outbox.queue import Priority
 from towline.core.conversation.rows import History, Thread
 from towline.core.conversation.threads.channels import UNBOUND, all_channels, may_use, resolve_channel
 from towline.core.conversation.threads.messages import start_thread
@@ -106,7 +107,7 @@ def open_thread(
     tx: Tx, kind: str, text: str, *, data: Mapping[str, Any] | None = None, channel: str | None = None
 ) -> int:
     """Post a notice that roots a new thread, and return the thread's id."""
-    thread_id = announce(tx, kind, text, data=data, channel=channel, alone=True)
+    thread_id = announce(tx, kind, text, data=data, channel=channel, alone=True, priority=Priority.TASK)
     assert thread_id is not None
     return thread_id
 
