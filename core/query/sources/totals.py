@@ -29,9 +29,11 @@ _WORDS = (
 )
 _PLAIN = re.compile(rf"(?i)(?:{_WORDS})(?: \(.*\))?:?")
 _TOTAL = re.compile(rf"(?i)(?:{_WORDS})(?:[ :].*)?|.+ (?:(?:sub)?totals?|ergebnis|gesamt|summe):?")
+_AVERAGE = re.compile(r"(?i)(?:average|avg|mean|mittelwert|durchschnitt|moyenne)\b.*")
 _SUMMARY = re.compile(
     rf"{_TOTAL.pattern}|all(?: .+)?|overall|(?:net|gross|operating) (?:income|profit|loss)|"
-    r"(?:average|avg|mean|median|count|m(?:in|ax)(?:imum)?|st(?:d|andard) ?dev\w*|mittelwert|moyenne)\.?:?"
+    r"(?:median|count|m(?:in|ax)(?:imum)?|st(?:d|andard) ?dev\w*)\.?:?|"
+    + _AVERAGE.pattern.removeprefix("(?i)")
 )
 
 
@@ -108,9 +110,14 @@ class _Suspect:
         """Most of its amounts must fit, since a row of totals may hold ratios too. Cents may be rounded."""
         says_so = bool(_TOTAL.fullmatch(self.label)) and not self.is_record
         slack = min(sums.rows, 10) * says_so
+        amounts = sums.amounts
+        if _AVERAGE.fullmatch(self.label):
+            amounts, slack = [amount / sums.rows for amount in amounts], 1
         fits = [
-            abs(stated - amount) <= 1e-11 * abs(stated) + (slack * 0.5 * 10**-scale if scale > 1 else 0)
-            for stated, amount, scale in zip(self.stated.amounts, sums.amounts, scales, strict=True)
+            abs(stated - amount)
+            <= 1e-11 * abs(stated)
+            + (slack * 0.5 * 10**-scale if scale > 1 or amounts is not sums.amounts else 0)
+            for stated, amount, scale in zip(self.stated.amounts, amounts, scales, strict=True)
             if stated
         ]
         if not fits:
@@ -132,40 +139,49 @@ def sort_out(
         if suspect.rowid in totals or suspect.rowid in confirmed:
             continue
         labelled_so = _TOTAL.fullmatch(suspect.label) or (totals and _SUMMARY.fullmatch(suspect.label))
-        # Under a label of its own, a row is often the sum of two others by chance.
-        enough = 2 if _SUMMARY.fullmatch(suspect.label) or not suspect.label else 3
-        if suspect.covers >= enough or (labelled_so and not suspect.is_record):
+        by_label = labelled_so and not (suspect.is_record and amounts)
+        if by_label or suspect.covers >= (3 if _could_be_chance(suspect) else 2):
             doubtful[suspect.rowid] = suspect.label
     return totals, doubtful
 
 
+def _could_be_chance(suspect: _Suspect) -> bool:
+    """In a row that looks like any other, a small or round amount is often the sum of two others."""
+    digits = max((len(f"{abs(amount):.12g}".strip("0.")) for amount in suspect.stated.amounts), default=0)
+    return bool(suspect.label) and not (_SUMMARY.fullmatch(suspect.label) or suspect.has_gaps) and digits <= 3
+
+
 def _is_certain(suspect: _Suspect, suspects: list[_Suspect]) -> bool:
-    if not _TOTAL.fullmatch(suspect.label):
+    if not _TOTAL.fullmatch(suspect.label) or not suspect.stated.amounts:
         return False
     if suspect.is_record:
         # A payment to a firm called Total can fit by chance, but not every time.
         alike = (other.covers for other in suspects if other.label == suspect.label and other is not suspect)
         return suspect.covers > 1 and next(alike, 0) > 0 and all(alike)
     if not suspect.stated.rows:
-        return is_total(suspect.label)  # Its formulas have no saved values.
+        # Its formulas have no saved values.
+        return is_total(suspect.label) and (suspect.has_gaps or suspect is suspects[-1])
     return suspect.covers > 1 or (suspect.covers == 1 and (suspect.has_gaps or suspect is suspects[-1]))
 
 
 def _suspects(connection: Connection, readings: list[Typed], labelled: list[Row]) -> list[_Suspect]:
     """The labelled rows, those with no words at all, and the first and the last."""
+    ends = [*rows_of(connection, "true", 1, "ASC"), *rows_of(connection, "true", 1)]
     usual = rows_of(connection, f"NOT {among(row.rowid for row in labelled)}", USUAL_ROWS)
+    usual = [row for row in usual if row not in ends] or usual
     worded = [index for index, reading in enumerate(readings) if reading.type not in NUMBERS] or [0]
     bare = rows_of(connection, " AND ".join(f"coalesce(c{index}, '') = ''" for index in worded), MAX_TOTALS)
     usual = [row for row in usual if any(row.cells[index] for index in worded)]
     if not usual:
         return []
     always = [index for index in worded if all(row.cells[index] for row in usual)]
-    ends = [*rows_of(connection, "true", 1, "ASC"), *rows_of(connection, "true", 1)]
     suspects, nothing = [], _Sums(0, [])
     for rowid, row in sorted({row.rowid: row for row in [*ends, *bare, *labelled]}.items()):
         words = [row.cells[index] for index in worded if row.cells[index]]
         label = next((cell for cell in row.cells if _SUMMARY.fullmatch(cell)), words[0] if words else "")
         gaps = not all(row.cells[index] for index in always)
+        # A word in a column of dates leaves the row without its date.
+        gaps |= any(readings[index].hint and row.cells[index].isalpha() for index in always)
         said = [index for index in always if row.cells[index] not in ("", label)]
         dated = any(readings[index].type != "text" for index in said)
         is_record = bool(said) and (not gaps or (dated and not is_total(label)))
@@ -181,7 +197,7 @@ def _measure(
     """Fill in what each suspect states and has above it, and give the sums below the last."""
     nothing = _Sums(0, [0.0] * len(amounts))
     if not amounts or not suspects:
-        return [], nothing
+        return [suspect for suspect in suspects if is_total(suspect.label)], nothing
     listed = ", ".join(f"try(({reading.sql})::DOUBLE) AS a{index}" for index, reading in enumerate(amounts))
     names = [f"a{index}" for index in range(len(amounts))]
     sums = ", ".join(f"coalesce(fsum({name}), 0)" for name in names)
