@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from dataclasses import replace
 from functools import partial
 
 from benchmarks import servers
@@ -13,9 +14,9 @@ from benchmarks.servers import Server
 from tests.faults.relay import Relay
 from tests.support.postgres import Cluster
 from towline.adapters.http.connections import raise_file_limit
+from towline.sdk.hook.wake import WAIT_SECONDS
 
 IDLE_SESSIONS = 5_000
-AT_ONCE = 100
 
 
 @asynccontextmanager
@@ -50,15 +51,17 @@ async def _throughput(cluster: Cluster) -> list[Row]:
 
 async def _beside_idle_sessions(cluster: Cluster) -> Row:
     async with _at_a_distance(cluster, 2) as towline:
-        sessions, (agent,) = await towline.agents(IDLE_SESSIONS, "idle"), await towline.agents(1)
-        waiting = []
-        for start in range(0, IDLE_SESSIONS, AT_ONCE):
-            for session in sessions[start : start + AT_ONCE]:
-                event = {"host": "bench", "session": "idle", "moment": "idle", "wait_seconds": 3_000}
-                waiting.append(asyncio.create_task(session.call("hooks.event", **event)))
-            # This read takes its turn behind them, so they begin to wait no faster than the server can look.
-            await asyncio.sleep(0.1)
-            await sessions[0].call("gate.check")
+        (agent,), token = await towline.agents(1), (await towline.call("tokens.create", name="idle"))["token"]
+        hook = replace(towline, headers={"Authorization": f"Bearer {token}"})
+
+        async def wait_as_a_hook_does(session: int) -> None:
+            await asyncio.sleep(session / IDLE_SESSIONS * WAIT_SECONDS)
+            event = {"host": "bench", "session": str(session), "moment": "idle", "wait_seconds": WAIT_SECONDS}
+            while True:
+                await hook.call("hooks.event", **event)
+
+        waiting = [asyncio.create_task(wait_as_a_hook_does(session)) for session in range(IDLE_SESSIONS)]
+        await asyncio.sleep(2 * WAIT_SECONDS)
 
         async def acquire() -> None:
             await agent.call("leases.acquire", resource=resource())

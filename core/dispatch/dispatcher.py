@@ -101,38 +101,40 @@ class Dispatcher:
         self._stopping = True
         self.store.hub.publish([EVERYTHING])
 
-    async def _run(
+    def _run(
         self, operation: Operation[In, Out], caller: Caller, args: In, key: str | None, wait: Wait | None
-    ) -> Out:
-        def work(function: Callable[[Tx, In], T], tx: Tx) -> T:
-            confirm(tx)
-            tx.wait = wait
-            if wait is not None:
-                wait.topics = wait.retry_at = None
-            result = function(tx, args)
-            if wait is not None and wait.retry_at is not None:
-                wait.seconds_left = min(wait.seconds_left, (wait.retry_at - tx.now) / SECOND)
-            return result
-
+    ) -> Awaitable[Out]:
         # Waiters have a limit of their own, and one commit may wake them all.
         store, admitted = self.store, wait is not None
+        lookup = None
+        if key is not None and operation.kind == "write" and operation.remember:
+            lookup = idempotency.lookup_of(caller, key)
+        function = partial(idempotency.run_once, operation, lookup) if lookup else operation.function
+        work = partial(_work, function, args, wait)
         if operation.kind == "read":
-            return await store.read(partial(work, operation), caller, slow=operation.slow, admitted=admitted)
-        if operation.look_first and (look := operation.look_first(args)):
-            seen: Out | None = await store.read(partial(work, look), caller, admitted=admitted)
-            if seen is not None:
-                return seen
-        lookup = idempotency.lookup_of(caller, key) if key is not None and operation.remember else None
+            return store.read(work, caller, slow=operation.slow, admitted=admitted)
+        if operation.look_first is None and operation.when_unwritable is None:
+            return store.write(work, caller, admitted=admitted, early=lookup)
+        write = partial(store.write, work, caller, admitted=admitted, early=lookup)
+        return self._write_unless_read(operation, caller, args, wait, write)
 
-        def once(tx: Tx, args: In) -> Out:
-            return idempotency.run_once(tx, operation, args, lookup) if lookup else operation(tx, args)
+    async def _write_unless_read(
+        self,
+        operation: Operation[In, Out],
+        caller: Caller,
+        args: In,
+        wait: Wait | None,
+        write: Callable[[], asyncio.Future[Out]],
+    ) -> Out:
+        def read(function: Callable[[Tx, In], Out | None]) -> Awaitable[Out | None]:
+            return self.store.read(partial(_work, function, args, wait), caller, admitted=wait is not None)
 
-        def write() -> asyncio.Future[Out]:
-            return store.write(partial(work, once), caller, admitted=admitted, early=lookup)
-
-        if (fallback := operation.when_unwritable) is None or wait is not None:
+        look = operation.look_first(args) if operation.look_first else None
+        if look and (seen := await read(look)) is not None:
+            return seen
+        if operation.when_unwritable is None or wait is not None:
             return await write()
-        return await _write_or_read(write, lambda: store.read(partial(work, fallback), caller))
+        return await _write_or_read(write, partial(read, operation.when_unwritable))
 
     async def _wait(
         self, operation: Operation[In, Out], caller: Caller, args: In, key: str | None, seconds: float
@@ -160,6 +162,17 @@ class Dispatcher:
             if (abandon := operation.abandon) is not None:
                 self.store.write_soon(lambda tx: abandon(tx, ticket), caller)
             raise
+
+
+def _work(function: Callable[[Tx, In], T], args: In, wait: Wait | None, tx: Tx) -> T:
+    confirm(tx)
+    if wait is None:
+        return function(tx, args)
+    tx.wait, wait.topics, wait.retry_at = wait, None, None
+    result = function(tx, args)
+    if wait.retry_at is not None:
+        wait.seconds_left = min(wait.seconds_left, (wait.retry_at - tx.now) / SECOND)
+    return result
 
 
 async def _write_or_read(

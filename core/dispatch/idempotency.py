@@ -46,7 +46,7 @@ def lookup_of(caller: Caller, key: str) -> EarlyRead:
     return EarlyRead(_FIND, {"caller": caller.id, "key": key})
 
 
-def run_once(tx: Tx, operation: Operation[In, Out], args: In, lookup: EarlyRead) -> Out:
+def run_once(operation: Operation[In, Out], lookup: EarlyRead, tx: Tx, args: In) -> Out:
     # A retry may have less time left to wait, and is still the same request.
     request = operation.name + args.model_dump_json(exclude={"wait_seconds"})
     digest = hashlib.sha256(request.encode()).hexdigest()[:32]

@@ -59,7 +59,17 @@ _LEASES = Query(
     .offset(bindparam("offset")),
     LeaseRow,
 )
-_COUNT = Query(select(func.count()).select_from(leases).where(is_lease, *_listed), int)
+_rows = select(func.count()).select_from(leases)
+_COUNT = Query(_rows.where(is_lease, *_listed), int)
+# SQLite counts a whole table by its pages, without reading the rows. Those that do not count are few.
+_COUNT_ALL = Query(
+    select(
+        _rows.scalar_subquery()
+        - _rows.where(_c.expires_at <= bindparam("now")).scalar_subquery()
+        - _rows.where(is_waiter, is_live).scalar_subquery()
+    ),
+    int,
+)
 _WAITERS = Query(select(leases).where(is_waiter, *_listed), LeaseRow)
 
 
@@ -160,7 +170,7 @@ def list_leases(tx: Tx, args: ListLeases) -> Leases:
     chosen = {"now": tx.now, "holder": args.holder or ""}
     if args.resource is None:
         page = tx.all(_LEASES, limit=args.limit, offset=args.offset, **chosen)
-        total, waiters = tx.one(_COUNT, **chosen), tx.all(_WAITERS, **chosen)
+        total, waiters = tx.one(_COUNT if args.holder else _COUNT_ALL, **chosen), tx.all(_WAITERS, **chosen)
     else:
         resource, overlap = normalise(args.resource), Comparer(LIST_ALLOWANCES).overlap
         rows = _LISTED_NEAR(tx, resource, False, most=2**62, **chosen)

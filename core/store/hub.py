@@ -1,22 +1,31 @@
 """Wakes waiting tasks when a commit touches a topic they follow."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 
 EVERYTHING = "*"
+COMMITS_REMEMBERED = 64
 
 
 class Hub:
     def __init__(self) -> None:
         self.followers: dict[str, set[asyncio.Event]] = {}
         self.published = 0
+        self._latest: deque[frozenset[str]] = deque(maxlen=COMMITS_REMEMBERED)
 
     def publish(self, topics: Iterable[str]) -> None:
         self.published += 1
-        for topic in topics:
-            for follower in self.followers.get(topic, ()):
+        self._latest.appendleft(frozenset(topics))
+        for topic in self.followers.keys() & self._latest[0]:
+            for follower in self.followers[topic]:
                 follower.set()
+
+    def may_have_published(self, topic: str, since: int) -> bool:
+        count = self.published - since
+        return count > COMMITS_REMEMBERED or any(topic in topics for topics in islice(self._latest, count))
 
     @contextmanager
     def subscribe(self, *topics: str) -> Iterator["Subscription"]:
@@ -37,11 +46,11 @@ class Subscription:
         self._woken = asyncio.Event()
 
     def follow(self, topics: Iterable[str], since: int | None = None) -> None:
-        """Add topics. If anything was published after `since`, a new topic may have been missed: wake."""
+        """Add topics. Wake if a new one was published after `since`, and so was missed."""
         for topic in set(topics) - self._topics:
             self._topics.add(topic)
             self._hub.followers.setdefault(topic, set()).add(self._woken)
-            if since is not None and since != self._hub.published:
+            if since is not None and self._hub.may_have_published(topic, since):
                 self._woken.set()
 
     async def wait(self, timeout_seconds: float | None = None) -> None:

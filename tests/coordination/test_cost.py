@@ -9,8 +9,8 @@ from towline.core.conversation.inbox.delivery import acknowledge, unread
 from towline.core.conversation.threads.posting import publish
 from towline.core.leases import queue, resources
 from towline.core.leases.ending import release_automatic, renew_automatic
-from towline.core.leases.models import Acquire, ReleaseLease
-from towline.core.leases.operations import acquire, release
+from towline.core.leases.models import Acquire, ListLeases, ReleaseLease
+from towline.core.leases.operations import acquire, list_leases, release
 from towline.core.tasks.dependencies import agent_went_idle
 from towline.core.tasks.models import CreateTask, EndTask, FinishTask, TakeTask
 from towline.core.tasks.operations import cancel, create, done, take
@@ -53,6 +53,7 @@ def test_a_decision_costs_the_same_among_many_leases(towline):
         acquire(tx, Acquire(resource="repo:big/edited.py", automatic=True, files=True))
         renew_automatic(tx)
         release_automatic(tx)
+        assert len(list_leases(tx, ListLeases(limit=20)).leases) == 20
         for taken in ("repo:big", "repo:big/**/*.py", "repo:big/1-notes.md"):
             assert acquire(tx, Acquire(resource=taken)).status == "held"
 

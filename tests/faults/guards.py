@@ -65,7 +65,7 @@ def reporting_a_failed_commit():
 
 @guard
 def idempotency_keys():
-    idempotency.run_once = lambda tx, operation, args, lookup: operation(tx, args)
+    idempotency.run_once = lambda operation, lookup, tx, args: operation(tx, args)
 
 
 @guard
