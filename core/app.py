@@ -35,8 +35,8 @@ from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.throttle import alerts, budgets, fail_open, forecast, gate, overrides
 from towline.core.ledger.throttle.fail_open import GateMonitor
 from towline.core.overview import audit, events, present, rollups, stats, task_cards, timeline
+from towline.core.query.service import attachments, schedules
 from towline.core.query.service import operations as query_operations
-from towline.core.query.service import schedules
 from towline.core.query.service.process import EngineProcess
 from towline.core.registry import Registry
 from towline.core.store.database import Database
@@ -68,7 +68,7 @@ AREAS = {
     "approvals": (asking, answering, approval_lifecycle),
     "hooks": (hook_operations, hook_sessions, stops),
     "overview": (present, stats, timeline, audit, events, rollups, task_cards),
-    "query": (query_operations, schedules),
+    "query": (query_operations, attachments, schedules),
 }
 """The modules of each area that declare operations or periodic tasks."""
 

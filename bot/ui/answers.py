@@ -13,7 +13,7 @@ SHOWN_DIGITS = 6
 
 
 def answer_table(
-    columns: Sequence[str], rows: Sequence[Sequence[Any]], total_rows: int, replay_hash: str
+    columns: Sequence[str], rows: Sequence[Sequence[Any]], total_rows: int, replay_hash: str | None
 ) -> tuple[list[Block], bool]:
     """The table with a line under it, and whether it shows all of `rows` in full."""
     cells = [[_cell(value) for value in row] for row in rows[:SHOWN_ROWS]]
@@ -26,7 +26,7 @@ def answer_table(
     clipped = any(len(cell) > MAX_CELL_CHARS for row in cells for cell in row)
     blocks = [
         block if total_rows else section("No row matches."),
-        context(f"{extent} · replay hash `{replay_hash}`"),
+        context(f"{extent} · replay hash `{replay_hash}`" if replay_hash else extent),
     ]
     return blocks, shown == len(rows) and not (wide or clipped)
 

@@ -635,6 +635,23 @@ class Query(Group[Driver]):
             "query.run", {"version": version, "kind": kind, "spec": spec, "readings": readings}
         )
 
+    @driven
+    def run_on_file(
+        self,
+        *,
+        version: Literal["1"] | None = None,
+        kind: Literal["query", "computation"] | None = None,
+        spec: t.QuerySpec | t.ComputationSpec,
+        readings: Sequence[str] | None = None,
+        file: str,
+    ) -> Flow[t.QueryAnswer | t.ComputationAnswer | t.NeedsClarification | t.QueryRejected | t.QueryError]:
+        """Answer a query from a table that is attached to a message which you may read. The answer has
+        all of its rows, up to its limit. It is not kept, so it cannot be replayed."""
+        return self.request(
+            "query.run_on_file",
+            {"version": version, "kind": kind, "spec": spec, "readings": readings, "file": file},
+        )
+
 
 class Schedules(Group[Driver]):
     @driven

@@ -70,6 +70,7 @@ RIGHTS = {
     "query.replay": (TEAM, {"hash": "{replay_hash}"}),
     "query.result": (ITS_AGENT, {"result_id": "{result}"}),
     "query.run": (TEAM, QUERY),
+    "query.run_on_file": (TEAM, {"file": "{table}", "spec": {"aggregation": "count"}}),
     "schedules.add": (PEOPLE, {"question": "sum revenue from sales"}),
     "schedules.list": (PEOPLE, {}),
     "schedules.remove": (PEOPLE, {"schedule_id": "{schedule}"}),

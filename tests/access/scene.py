@@ -145,6 +145,9 @@ class Scene:
     def token(self):
         return self.admin("tokens.create", name=self.new(), owner=workspace.MEMBER)["token_id"]
 
+    def table(self):
+        return f"{self.agent('files.attach', name='costs.csv', text='item,amount')['message_id']}-1"
+
     def file(self):
         return f"{self.agent('files.attach', name='notes.txt', text='Done')['message_id']}-1"
 

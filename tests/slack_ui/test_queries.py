@@ -48,7 +48,7 @@ def test_an_answer_is_a_private_table_until_it_is_shared_once(slack, towline):
     clicks = [slack.click(answer, "Share", MEMBER) for _ in range(2)]
     eventually(lambda: all("hared" in click.text for click in clicks) and files_in(slack, answer["channel"]))
     (post,) = [message for message in slack.messages() if slack.blocks(message, "table")]
-    assert cells(slack, post) == TABLE
+    assert cells(slack, post) == TABLE and slack.blocks(post, "data_visualization")
     assert files_in(slack, answer["channel"]) == [TABLE]
     assert "*match*" in press(slack, post, "Verify", TEAMMATE)
     assert "full members" in press(slack, post, "Verify", GUEST)
@@ -110,6 +110,16 @@ def test_figures_are_rounded_for_show_and_whole_in_the_csv_which_comes_with_its_
     press(slack, answer, "Send me the CSV", MEMBER)
     assert float(files_in(slack, slack.direct(MEMBER))[0][1][0]) == pytest.approx(35.3 / 3, rel=1e-12)
     assert any("from sales" in words(message) for message in slack.messages(slack.direct(MEMBER)))
+
+
+def test_a_file_in_a_thread_can_be_queried_there_and_nowhere_else(slack, towline):
+    file = slack.upload("Q1 costs.csv", b"item,amount\nrent,7\nheat,5\nAll others,12\n")
+    root = slack.say("Here are the costs", MEMBER, files=[file])
+    question = mention(slack, "query sum amount from Q1 costs.csv", TEAMMATE, root)
+    answer = slack.answer(slack.click(question, "Count as data", TEAMMATE))
+    assert cells(slack, answer) == [["amount"], ["24"]]
+    elsewhere = mention(slack, "query sum amount from Q1 costs.csv", TEAMMATE, slack.say("Other", MEMBER))
+    assert not slack.blocks(elsewhere, "table") and "Count as data" not in slack.labels(elsewhere)
 
 
 def test_explain_sources_functions_and_computations(slack, towline):

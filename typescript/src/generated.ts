@@ -1031,6 +1031,16 @@ export interface QueryError {
   nearest_matches: Array<string>;
 }
 
+export interface QueryFile {
+  version?: "1";
+  kind?: "query" | "computation" | null;
+  spec: QuerySpec | ComputationSpec;
+  /** Chosen candidates of a clarification about `reading`. */
+  readings?: Array<string>;
+  /** As a message lists it. */
+  file: string;
+}
+
 export interface QueryFilter {
   conditions?: Array<QueryCondition | QueryConditionGroup>;
   /** How the conditions combine. `time_filter` always applies as well. */
@@ -1937,6 +1947,8 @@ export interface Operations {
   "query.result": { input: FetchResult; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
   /** Answer a quantitative question exactly, instead of calculating it yourself. A query: {"spec": {"source": "sales", "metric": "revenue", "aggregation": "sum", "group_by": "region"}}. A computation: {"spec": {"module": "finance", "function": "irr", "args": [[-100, 60, 60]]}}. At most 25 of total_rows are shown; offset gets the next. If status is needs_clarification, choose a candidate or ask the user. Quote replay_hash with a figure, so that others can verify it. */
   "query.run": { input: QueryRequest; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
+  /** Answer a query from a table that is attached to a message which you may read. The answer has all of its rows, up to its limit. It is not kept, so it cannot be replayed. */
+  "query.run_on_file": { input: QueryFile; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
   /** Post a question's answer daily, weekly or monthly. It runs under your policy and its channel's. */
   "schedules.add": { input: AddSchedule; output: QuerySchedule | NeedsClarification | QueryRejected | QueryError };
   /** List your scheduled questions. Operators see everyone's. */

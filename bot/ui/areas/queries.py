@@ -1,20 +1,24 @@
 """Asking, explaining, verifying and sharing queries."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from towline.bot.client import FAILURES
 from towline.bot.ui.answer_chart import chart_of
 from towline.bot.ui.answers import answer_table, verify_button
-from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
+from towline.bot.ui.blocks import MAX_TEXT_CHARS, Block, actions, button, context, paragraphs, section
 from towline.bot.ui.charts import chart_block, send_pictures
 from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, words
 from towline.bot.ui.parser import Parser, Unclear
-from towline.bot.ui.responders import DirectResponder, UrlResponder, direct_channel, upload
+from towline.bot.ui.responders import UrlResponder, direct_channel, upload
 from towline.bot.ui.routes import Routes
 from towline.core.base.errors import Invalid, Unavailable
 from towline.core.conversation import slack_cache
+from towline.core.conversation.threads.attachments import attached_in
+from towline.core.conversation.threads.files import AttachedFile
+from towline.core.query.execution.attached import is_table, source_name
 from towline.core.query.language.answers import (
     ComputationAnswer,
     Declined,
@@ -22,6 +26,7 @@ from towline.core.query.language.answers import (
     NeedsClarification,
     QueryAnswer,
     QueryError,
+    RunOutcome,
     in_words,
 )
 from towline.core.query.language.export import as_table, to_csv
@@ -30,6 +35,7 @@ from towline.core.query.language.requests import clarified
 from towline.core.query.language.spec import FetchResult, QueryRequest, ReplayQuery
 from towline.core.query.language.text import parse
 from towline.core.query.service import operations as queries
+from towline.core.query.service.attachments import QueryFile, run_on_file
 
 routes = Routes()
 
@@ -48,11 +54,18 @@ _VERDICTS = {
     {
         "query sum revenue by region from sales": "an exact answer, private until you share it",
         "query count from sales where units >= 10 last 30 days": "with filters and a period",
+        "query sum amount from costs.csv": "in a thread, of a file that is attached there",
         "query finance.npv(0.1, [-100, 60, 60])": "a computation",
     },
 )
 async def query(interaction: Interaction, parser: Parser) -> Reply:
-    return await _run(interaction, parse(parser.rest()))
+    question = parser.rest()
+    for file in await _tables_in_thread(interaction):
+        named = re.compile(rf"(?<![\w.-])[`\"“]?{re.escape(file.name)}[`\"”]?(?!\w)", re.IGNORECASE)
+        if named.search(question):
+            request = parse(named.sub(source_name(file.name), question))
+            return await _run(interaction, request | {"file": file.file})
+    return await _run(interaction, parse(question))
 
 
 @routes.command("Data", {"explain QUESTION": "the plan in plain words, without running it"})
@@ -110,6 +123,8 @@ async def share(interaction: Interaction, result_id: str, thread_ts: str | None)
     if not await store.write(lambda tx: slack_cache.keep(tx, once)):
         return said("You have already shared this answer.", failed=True)
     blocks, _ = _shown(answer)
+    if chart := chart_of(answer):
+        blocks.append(chart_block(chart))
     by = context(f"Shared by {words(interaction.caller.label)}")
     if not await interaction.responder.share(
         [by, *blocks, actions(verify_button(answer.replay_hash))], thread_ts
@@ -131,8 +146,21 @@ def declined(outcome: Declined) -> Reply:
     return said(in_words(outcome), *cause, failed=True)
 
 
+async def _tables_in_thread(interaction: Interaction) -> list[AttachedFile]:
+    if (thread := await interaction.thread()) is None:
+        return []
+    files = await interaction.bot.store.read(lambda tx: attached_in(tx, thread.id))
+    return [file for file in files if is_table(file.name)]
+
+
+async def _answer(interaction: Interaction, request: Request) -> RunOutcome:
+    if "file" in request:
+        return await interaction.call(run_on_file, QueryFile.model_validate(request))
+    return await interaction.call(queries.run_query, QueryRequest.model_validate(request))
+
+
 async def _run(interaction: Interaction, request: Request) -> Reply:
-    answer = await interaction.call(queries.run_query, QueryRequest.model_validate(request))
+    answer, is_kept = await _answer(interaction, request), "file" not in request
     if (
         isinstance(answer, QueryAnswer)
         and answer.total_rows > DEFAULT_ROWS
@@ -140,26 +168,26 @@ async def _run(interaction: Interaction, request: Request) -> Reply:
     ):
         # The default limit protects a model's context. A person's CSV should hold all that it may.
         fuller = request | {"spec": request["spec"] | {"limit": MAX_ROWS}}
-        again = await interaction.call(queries.run_query, QueryRequest.model_validate(fuller))
+        again = await _answer(interaction, fuller)
         answer = again if isinstance(again, QueryAnswer) else answer
     if isinstance(answer, Declined):
         return await _ask_back(interaction, request, answer, run=True)
-    if answer.truncated:
+    if answer.truncated and is_kept:
         answer = await _result(interaction, answer.result_id)
-    blocks, whole = _shown(answer)
+    blocks, whole = _shown(answer, is_kept=is_kept)
     if not whole:
         blocks.append(context(await _send_csv(interaction, answer)))
     sharing = button(
         "Share", "query.share", style="primary", result_id=answer.result_id, thread_ts=interaction.thread_ts
     )
-    buttons = actions(sharing, _csv_button(answer), verify_button(answer.replay_hash))
+    buttons = [actions(sharing, _csv_button(answer), verify_button(answer.replay_hash))] if is_kept else []
     if (chart := chart_of(answer)) is None:
-        return Reply([*blocks, buttons])
+        return Reply([*blocks, *buttons])
 
     async def with_a_picture() -> list[Block]:
-        return [*blocks, context(await send_pictures(interaction, [chart])), buttons]
+        return [*blocks, context(await send_pictures(interaction, [chart])), *buttons]
 
-    return Reply([*blocks, chart_block(chart), buttons], instead=with_a_picture)
+    return Reply([*blocks, chart_block(chart), *buttons], instead=with_a_picture)
 
 
 async def _explain(interaction: Interaction, request: Request) -> Reply:
@@ -193,10 +221,10 @@ async def _result(interaction: Interaction, result_id: str) -> Executed:
     return answer
 
 
-def _shown(answer: Executed) -> tuple[list[Block], bool]:
+def _shown(answer: Executed, *, is_kept: bool = True) -> tuple[list[Block], bool]:
     data = as_table(answer)
     total = answer.total_rows if isinstance(answer, QueryAnswer) else len(data.rows)
-    blocks, whole = answer_table(data.columns, data.rows, total, answer.replay_hash)
+    blocks, whole = answer_table(data.columns, data.rows, total, answer.replay_hash if is_kept else None)
     undefined = f"\n{answer.undefined}" if isinstance(answer, ComputationAnswer) and answer.undefined else ""
     return [*paragraphs(answer.explanation + undefined), *blocks], whole
 
@@ -215,15 +243,16 @@ async def _upload(
     interaction: Interaction, answer: Executed, channel: str, thread_ts: str | None = None
 ) -> None:
     name = f"result-{answer.replay_hash[:12]}.csv"
-    await upload(interaction.bot, channel, name, to_csv(answer), f"{_extent(answer)} ({name})", thread_ts)
+    # The file may be opened far from the answer, so its notes go with it.
+    notes = words(answer.explanation, MAX_TEXT_CHARS)
+    title = f"{_extent(answer)} ({name})"
+    await upload(interaction.bot, channel, name, to_csv(answer), title, thread_ts, comment=notes)
 
 
 async def _send_csv(interaction: Interaction, answer: Executed) -> str:
     """A file cannot be ephemeral, so a private one goes in a direct message."""
     try:
         await _upload(interaction, answer, await direct_channel(interaction.bot, interaction.user))
-        # The file will be opened far from the answer, so its notes go with it.
-        await DirectResponder(interaction.bot, interaction.user).post(paragraphs(answer.explanation))
     except FAILURES as error:
         interaction.bot.report(error)
         return "Slack did not take the CSV. Ask for it again with the button."

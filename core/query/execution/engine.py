@@ -4,12 +4,14 @@ import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
 from towline.core.base.clock import MINUTE
 from towline.core.base.errors import TowlineError
 from towline.core.query.config import QueryConfig
 from towline.core.query.execution import doubts, intents, listing
+from towline.core.query.execution.attached import FileQuery, config_for
 from towline.core.query.execution.bindings import gather
 from towline.core.query.execution.doubts import Trial
 from towline.core.query.execution.execute import Restrictions, data_hash, execute, tables_of
@@ -88,7 +90,12 @@ class Engine:
             request.readings,
         )
 
-    def run(self, principal: Principal, now: int, request: QueryRequest) -> Ran | Declined:
+    def run(self, principal: Principal, now: int, request: QueryRequest | FileQuery) -> Ran | Declined:
+        if isinstance(request, FileQuery):
+            with config_for(request, self._config) as config:
+                engine = Engine(config, self._compute)
+                with closing(engine.warehouse):
+                    return engine.run(principal, now, request.request)
         return self._attempt(
             principal,
             now,
