@@ -52,7 +52,8 @@ class Claude:
         request = row.get("requestId")
         response = message.get("id") or request or row["uuid"]
         # Each block of a reply is a row of its own, mostly with the same counts.
-        if (response, request, model, usage) == self._previous:
+        this_row = response, request, model, usage
+        if this_row == self._previous:
             return
         counts = _counts_only(usage)
         prompt = counts["input_tokens"] + counts.get("cache_read_input_tokens", 0)
@@ -63,7 +64,7 @@ class Claude:
             key = self._last_key
         ids = [response, as_name(request, "request id")] if request else [response]
         self._unsummed[key] = self._records.add(key, ids, "anthropic", model, counts, row["timestamp"])
-        self._previous, self._last_key = (response, request, model, usage), key
+        self._previous, self._last_key = this_row, key
         self._memory["at"] = row["timestamp"]
         if "requestSessionId" in row or "forkedFrom" in row:
             self._note_fork(row)

@@ -2,8 +2,10 @@
 
 import json
 import subprocess
+import time
 from contextlib import closing, suppress
 from decimal import Decimal
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from genai_prices import Usage, calc_price
@@ -157,6 +159,21 @@ def test_codex_through_fast_mode_compaction_resuming_and_a_subagent(towline, bil
         bill.fast_responses and len(rollouts) == 2 and any('"type":"compacted"' in text for text in rollouts)
     )
     assert_books_match(towline, bill, cli.home / ".codex/sessions")
+
+
+def test_codex_passes_on_how_much_of_its_plan_is_used(towline, connect, monkeypatch):
+    window = {"used-percent": 42.5, "window-minutes": 300, "reset-at": int(time.time()) + 3_600}
+
+    def end_headers(handler):
+        for name, value in window.items():
+            handler.send_header(f"x-codex-primary-{name}", value)
+        BaseHTTPRequestHandler.end_headers(handler)
+
+    cli = connect(real_clis.Codex)
+    monkeypatch.setattr(cli.model.RequestHandlerClass, "end_headers", end_headers)
+    cli.run()
+    [shown] = eventually(lambda: towline.admin("spend.plans")["windows"])
+    assert (shown["agent"], shown["window_seconds"], shown["used_percent"]) == ("codex", 18_000, 42.5)
 
 
 def test_gemini_through_resuming(towline, bill, connect):

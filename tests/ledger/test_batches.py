@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
@@ -230,6 +231,20 @@ def test_other_work_goes_on_while_a_batch_is_priced(towline, monkeypatch):
 
     assert 50 in towline.run(watch())
     assert [problem.name for problem in work.problems] == ids
+
+
+def test_a_long_series_is_committed_in_parts_with_other_writes_between_them(towline, monkeypatch):
+    monkeypatch.setattr("towline.core.ledger.spend.record.COMMIT_AFTER_SECONDS", 0)
+    monkeypatch.setattr("towline.core.ledger.spend.record.CHARGES_AT_ONCE", 1)
+    agent, series = towline.agent(), series_of(towline, [f"part-{n}" for n in range(200)])
+    with ThreadPoolExecutor(1) as pool:
+        booking = pool.submit(towline.admin, "spend.record_series", series=[series])
+        while not booking.done():
+            spend(agent, 1)
+    assert booking.result()["booked"] == 200
+    entries = towline.admin("ledger.entries", model=SONNET, limit=1_000)["entries"]
+    ids = [entry["entry_id"] for entry in entries]
+    assert max(ids) - min(ids) >= len(ids) == 200
 
 
 def test_the_stored_digest_of_an_id_never_changes():

@@ -90,7 +90,7 @@ class Namesakes:
         if not self.entry_of and len(set(keys)) == len(keys):
             return batch
         batch = list(batch)
-        unsettled = list(range(len(batch)))
+        unsettled = [place for place, pair in enumerate(batch) if not self._is_copy(*pair)]
         while unsettled:
             choices = {
                 place: self._other_names(*batch[place], taken)
@@ -126,6 +126,11 @@ class Namesakes:
             self.first_texts[entry] = text
         self.entry_of |= found
         self._known |= {key: known[entry] for key, entry in found.items()}
+
+    def _is_copy(self, party: Party, charge: Charge) -> bool:
+        """The token has said exactly this before, as it has of nearly everything in a second import."""
+        report = _Known(party.token_id, party.model, charge.call.at, charge.text)
+        return list(map(self._known.get, charge.keys)) == [report] * len(charge.keys)
 
     def _claim(self, party: Party, charge: Charge) -> list[str]:
         """The charge's ids that other responses have. If there are none, it takes the free ones."""

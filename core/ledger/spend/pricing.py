@@ -21,7 +21,8 @@ MAX_KINDS = 2_000
 MAX_RESPONSE_USD = 1_000_000
 CLOCK_SKEW = 5 * MINUTE
 """A time this little ahead is a fast clock, and is booked as now."""
-TURN_SECONDS = 0.05
+TURN_SECONDS = 0.01
+"""Another request waits this long at each of its several steps."""
 
 _SETS_TERMS = ("service_tier", "serviceTier", "speed", "inference_geo")
 _IMPLY_A_TIER = frozenset({"trafficType", "traffic_type", "input_token_details"})

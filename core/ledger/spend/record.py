@@ -19,7 +19,7 @@ from towline.core.ledger.spend.booking import Booking, book
 from towline.core.ledger.spend.calls import MAX_RESPONSES, Call, SpendRecord, UsageSeries
 from towline.core.ledger.spend.catalog import load_bundled
 from towline.core.ledger.spend.plans import note_plan
-from towline.core.ledger.spend.pricing import TURN_SECONDS, Pricing
+from towline.core.ledger.spend.pricing import Pricing
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.spend.whole_sessions import note_whole_sessions, without_covered_sums
 from towline.core.registry import Job, job, write
@@ -28,6 +28,7 @@ from towline.core.store.transaction import Tx
 REPORTERS = TEAM - {Role.MEMBER}
 MAX_CHARGES = 2 * MAX_LIST_ITEMS
 MAX_SERIES_CHARGES = 2 * MAX_RESPONSES
+COMMIT_AFTER_SECONDS = 0.06
 CHARGES_AT_ONCE = 500
 """A series is booked in parts of this size, so that it never keeps other writes waiting for long."""
 
@@ -128,7 +129,7 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
     bookings: list[Booking] = []
 
     def book_for_a_turn(tx: Tx) -> list[Booking]:
-        payer, turn_ends, booked = _payer(tx, args), time.monotonic() + TURN_SECONDS, []
+        payer, turn_ends, booked = _payer(tx, args), time.monotonic() + COMMIT_AFTER_SECONDS, []
         for part in parts[len(bookings) :]:
             booked.append(book(tx, without_covered_sums(tx, part), payer))
             if time.monotonic() >= turn_ends:
