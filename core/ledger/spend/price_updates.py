@@ -197,6 +197,7 @@ def _count_models(catalog: Catalog) -> int:
 def _bundled_as_of() -> int:
     """The installed list has no date of its own, but its notes say when prices were checked."""
     notes = [one.price_comments or "" for seller in bundled().providers for one in seller.models]
+    notes += [seller.price_comments or "" for seller in bundled().providers]
     day = max(_CHECKED_ON.findall("\n".join(notes)), default="1970-01-01")
     return to_micros(datetime.fromisoformat(day).replace(tzinfo=UTC))
 
