@@ -8,7 +8,7 @@ from towline.cli.remote import call
 _VERDICTS = {
     "match": "The same plan on the same data gives the same result.",
     "data_changed": "The data has changed since that answer.",
-    "reading_changed": "The data is the same, but that answer rests on a guess about it. Ask again.",
+    "reading_changed": "The data is the same, but it is no longer read as it was for that answer. Ask again.",
     "mismatch": "The data is the same, but the result is not. Do not rely on that answer.",
 }
 

@@ -23,3 +23,13 @@ def test_an_old_answer_replays_or_says_that_its_reading_changed(tmp_path, case):
     verdict = engine.replay(Principal(""), 0, StoredResult(*case["stored"]))
     engine.warehouse.close()
     assert verdict.replay == case["verdict"] and case["says"] in verdict.explanation
+
+
+def test_a_file_that_is_older_than_its_answer_was_misread_and_not_changed(tmp_path):
+    (case,) = [case for case in CASES if case["verdict"] == "data_changed"]
+    (tmp_path / "t.csv").write_text(case["file"])
+    engine = Engine(QueryConfig(sources={"t": SourceConfig(path=tmp_path / "t.csv")}), lambda call: call())
+    asked_at = (tmp_path / "t.csv").stat().st_ctime_ns // 1000 + 1
+    verdict = engine.replay(Principal(""), 0, StoredResult(*case["stored"], asked_at))
+    engine.warehouse.close()
+    assert verdict.replay == "reading_changed"

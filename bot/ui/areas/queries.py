@@ -44,7 +44,7 @@ Request = dict[str, Any]
 _VERDICTS = {
     "match": ":white_check_mark: *match*: running it again gives the same result from the same data.",
     "data_changed": ":warning: *data_changed*: the data is no longer what this answer was made from.",
-    "reading_changed": ":warning: *reading_changed*: this answer rests on a guess about the data. Ask again.",
+    "reading_changed": ":warning: *reading_changed*: the data is no longer read this way. Ask again.",
     "mismatch": ":x: *mismatch*: the same data now gives another result. Do not rely on this answer.",
 }
 

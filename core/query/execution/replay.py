@@ -38,7 +38,11 @@ def replay(scope: Scope, stored: StoredResult, run: Run) -> ReplayVerdict:
     scopes = _old_readings(scope, sources) if readings is None else [scope.with_reading(*readings)]
     same = next((each for each in scopes if data_hash(each, sources, restrictions) == before.data_hash), None)
     if same is None:
-        if readings is None:
+        untouched = (scope.warehouse.unchanged_since(source, stored.asked_at) for source in sources)
+        if readings is None and all(untouched):
+            verdict.replay = "reading_changed"
+            verdict.explanation += " The file has not changed, but it is now read differently."
+        elif readings is None:
             verdict.explanation += (
                 " Towline 0.1.0 gave that answer, and it misread some totals, headers, labels and dates. "
                 "If the source has not changed, its reading has been corrected: ask again."

@@ -14,6 +14,8 @@ class StoredResult(NamedTuple):
     """The full answer, as JSON."""
     rows_seen: str
     """The row filters and readings that it was computed under, as JSON. No caller is shown these."""
+    asked_at: int = 0
+    """When it was last given, if a server kept it."""
 
     @classmethod
     def of(

@@ -32,15 +32,16 @@ FORGOTTEN_AT_ONCE = 1_000
 
 _this = results.c.result_id == bindparam("id")
 _live = results.c.asked_at >= bindparam("since")
+_stored = results.c.answer, results.c.rows_seen, results.c.asked_at
 _ASKED_AT = Query(select(results.c.asked_at).where(_this), int)
 _KEEP = Sql(insert(results))
 _KEEP_LONGER = Sql(update(results).where(_this).values(asked_at=bindparam("now")))
 _OWN = Query(
-    select(results.c.answer, results.c.rows_seen).where(_this, results.c.asker == bindparam("asker"), _live),
+    select(*_stored).where(_this, results.c.asker == bindparam("asker"), _live),
     StoredResult,
 )
 _BY_HASH = Query(
-    select(results.c.answer, results.c.rows_seen)
+    select(*_stored)
     .where(results.c.replay_hash >= bindparam("low"), results.c.replay_hash <= bindparam("high"), _live)
     .order_by(results.c.replay_hash)
     .limit(1),
@@ -62,7 +63,7 @@ def _keep(tx: Tx, ran: Ran) -> None:
     asked_at = tx.first(_ASKED_AT, id=result_id)
     if asked_at is None:
         row = {"result_id": result_id, "replay_hash": ran.shown.replay_hash, **ran.stored._asdict()}
-        tx.run(_KEEP, asker=tx.caller.id, asked_at=tx.now, **row)
+        tx.run(_KEEP, asker=tx.caller.id, **row | {"asked_at": tx.now})
     elif asked_at < tx.now - HOUR:
         tx.run(_KEEP_LONGER, id=result_id, now=tx.now)
 

@@ -14,7 +14,7 @@ import duckdb
 from towline.core.base.errors import NotFound
 from towline.core.query.sources.config import Reading, SourceConfig
 from towline.core.query.sources.engine import LOAD_TIMEOUT_SECONDS, Engine
-from towline.core.query.sources.files import being_written
+from towline.core.query.sources.files import FileReader, being_written
 from towline.core.query.sources.journal import Entries, Journal
 from towline.core.query.sources.load import load
 from towline.core.query.sources.model import FieldType, Remark, SourceError, Table
@@ -131,6 +131,12 @@ class Warehouse:
             if isinstance(source.loaded, Remark):
                 raise SourceError(source.loaded, code=source.code)
             return source.loaded
+
+    def unchanged_since(self, name: str, micros: int) -> bool:
+        """Whether a source that has been read is a file which nothing has touched since then."""
+        reader = self._sources[name].reader if name in self._sources else None
+        with _plain_errors():
+            return isinstance(reader, FileReader) and reader.path.stat().st_ctime_ns < micros * 1000
 
     def reread(self, table: Table, choices: tuple[str, ...]) -> Table:
         """The version that `table()` gave, under choices that its doubts offer."""
