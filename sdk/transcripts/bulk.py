@@ -100,12 +100,14 @@ def find(paths: Iterable[Path]) -> Found:
 
 
 def _is_gemini_document(path: Path) -> bool:
-    return path.suffix == ".json" and (path.name.startswith("session-") or path.parent.name == "chats")
+    return path.suffix.lower() == ".json" and (
+        path.name.startswith("session-") or path.parent.name == "chats"
+    )
 
 
 def readings(path: Path) -> Iterator[Reading]:
     """A whole file, a bounded stretch at a time."""
-    if path.suffix == ".json" and (messages := _messages_in(path)) is not None:
+    if path.suffix.lower() == ".json" and (messages := _messages_in(path)) is not None:
         yield from _read_messages(path, messages)
         return
     yield (reading := read(path, decode=decode))

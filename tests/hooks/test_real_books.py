@@ -152,8 +152,13 @@ def test_codex_through_fast_mode_compaction_resuming_and_a_subagent(towline, bil
     *codex, _ = cli.command("")
     options = ["-c", 'service_tier="fast"', "-c", "model_auto_compact_token_limit=1500"]
     run(cli, [*codex, *options, "Begin"], cli.shell("true"), cli.shell("true"))
+
+    def outlast_the_subagent():
+        """Codex records nothing of a response that is under way when it exits."""
+        return cli.shell("sleep 5") if "Go on" in cli.model.requests[-1] else "Done."
+
     spawn = Call("spawn_agent", {"message": "Look"}, "multi_agent_v1")
-    run(cli, [*codex, "resume", "--last", "Go on"], spawn, cli.shell("sleep 3"), cli.shell("sleep 3"))
+    run(cli, [*codex, "resume", "--last", "Go on"], spawn, outlast_the_subagent, outlast_the_subagent)
     rollouts = [path.read_text() for path in (cli.home / ".codex/sessions").rglob("*.jsonl")]
     assert (
         bill.fast_responses and len(rollouts) == 2 and any('"type":"compacted"' in text for text in rollouts)
