@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import coordination, hook, importing, latency, processes, queries, report, scale, servers
+from benchmarks import coordination, hook, importing, latency, processes, queries, report, scale, servers, steering
 from benchmarks.measure import Row
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -18,6 +18,7 @@ CASES = {
     "in-process": queries.in_process,
     "heavy-query": queries.leases_beside_a_query,
     "hook": hook.measure,
+    "approval": steering.click_to_agent,
     "import": importing.measure,
     "at-rest": processes.at_rest,
 }

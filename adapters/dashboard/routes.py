@@ -114,7 +114,7 @@ class Dashboard:
             caller = await self._caller(request)
         except Unauthenticated as error:
             return json_bytes(to_json({"signed_out": error.message}))
-        return json_bytes(to_json({"name": caller.name, "role": caller.role}))
+        return json_bytes(to_json({"name": caller.name, "role": caller.role, "user": caller.slack_user}))
 
     async def _person(self, request: web.Request) -> web.Response:
         await self._caller(request)

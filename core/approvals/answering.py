@@ -26,7 +26,7 @@ def list_approvals(tx: Tx, args: Nothing) -> Approvals:
     return Approvals(approvals=[view(row) for row in rows[:MAX_LISTED]], total=len(rows))
 
 
-@write("approvals.answer", PEOPLE, remember=False)
+@write("approvals.answer", PEOPLE)
 def answer(tx: Tx, args: Answer) -> Outcome:
     """Allow or deny a permission, or answer a question. The first answer wins, and a later one is refused."""
     row = lifecycle.find(tx, args.approval_id)

@@ -24,7 +24,7 @@ from towline.adapters.sandbox.messages import words
 from towline.adapters.sandbox.workspace import MEMBER
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
-PATIENCE = 90
+PATIENCE = 35
 
 
 def only(*kinds):

@@ -166,3 +166,18 @@ def test_every_page_fits_and_keeps_hostile_text_as_text(towline, open_page, widt
         assert (HOSTILE in page.locator("main").text_content()) == (name not in ("Timeline", "Query")), name
     red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0])
     assert (red < 128) == (scheme == "dark")
+
+
+def test_an_owner_answers_and_stops_their_agent(towline, open_page):
+    agent, event = towline.agent(owner="U0MEMBER", project="acme/api"), {"host": "greenmac", "session": "lent"}
+    agent("hooks.event", moment="edit", resources=["repo:acme/api/a.py"], branch="fix-login", **event)
+    request = {"key": "one", "tool": "Bash", "text": HOSTILE}
+    agent("approvals.request", **request)
+    page = open_page(link(towline, towline.person()))
+    expect(card(page, "Blocked agents")).to_contain_text("acme/api on fix-login · edit a.py")
+    expect(card(page, "Needs you")).to_contain_text(HOSTILE)
+    page.get_by_role("button", name="Allow").click()
+    assert agent("approvals.request", wait_seconds=15, **request)["state"] == "allowed"
+    page.get_by_role("button", name=f"Stop {agent.identity}").click()
+    confirm(page, "Stop")
+    expect(card(page, "Everyone else")).to_contain_text("stopping")

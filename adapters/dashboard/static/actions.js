@@ -1,7 +1,7 @@
 // Buttons that change something. Hiding one is a courtesy: the server checks rights on every call.
 
 import { dialog, h, toast } from "./dom.js";
-import { call, isOperator } from "./server.js";
+import { call, isOperator, mayStop } from "./server.js";
 
 const field = (label, name, options = {}, tag = "input") =>
   h("label.field", label, h(tag, { name, required: true, autocomplete: "off", ...options }));
@@ -35,7 +35,11 @@ export const setLimit = forOperators((budget) =>
     about: `for ${budget.scope}`,
     operation: "budgets.set",
     form: () => field("Dollars", "limit", { type: "number", min: 0, step: "any", value: budget.limit_usd }),
-    args: ({ limit }) => ({ scope: budget.scope, limit_usd: limit }),
+    args: ({ limit }) => ({
+      scope: budget.scope,
+      limit_usd: limit,
+      ...(budget.period ? { period: budget.period } : { window_seconds: budget.window_seconds }),
+    }),
     done: "The limit is set.",
   }),
 );
@@ -53,19 +57,55 @@ export const bypass = forOperators(() =>
   }),
 );
 
-export const pause = forOperators((agent) =>
+export const pause = (agent) =>
   action(agent ? "Pause" : "Pause the fleet", {
     about: agent,
     operation: "fleet.pause",
     danger: !agent,
     form: () => [h("p", "No new task or prompt starts. Running work goes on."), reasonField(false)],
     args: ({ reason }) => ({ agent, reason: reason || null }),
-  }),
-);
+  });
 
-export const resume = forOperators((agent) =>
-  action("Resume", { about: agent ?? "the fleet", operation: "fleet.resume", args: () => ({ agent }) }),
-);
+export const resume = (agent) =>
+  action("Resume", { about: agent ?? "the fleet", operation: "fleet.resume", args: () => ({ agent }) });
+
+const stop = (about, target) =>
+  action("Stop", {
+    about,
+    operation: "agents.stop",
+    danger: true,
+    form: () => [h("p", "Running work ends at its next step."), reasonField(false)],
+    args: ({ reason }) => ({ ...target, reason: reason || null }),
+    done: "It stops at its next step.",
+  });
+
+export const steerFleet = forOperators((isPaused) => [!isPaused && pause(null), stop("the fleet", {})]);
+
+export const steerAgent = (agent) =>
+  mayStop(agent) && [
+    (agent.paused ? resume : pause)(agent.identity),
+    agent.state !== "idle" && !agent.stop && stop(agent.identity, { agent: agent.identity }),
+  ];
+
+export function answers({ approval_id, identity, kind, options, whole }) {
+  const give = (label, args, more) =>
+    action(label, {
+      about: `for ${identity}`,
+      operation: "approvals.answer",
+      args: (values) => ({ approval_id, ...args(values) }),
+      done: "The agent has your answer.",
+      ...more,
+    });
+  if (kind === "question") {
+    const form = () => field("Answer", "answer", { rows: 4 }, "textarea");
+    return [options.map((answer) => give(answer, () => ({ answer }))), give("Reply", (typed) => typed, { form })];
+  }
+  const denial = ({ reason }) => ({ allow: false, answer: reason.trim() || null });
+  return [
+    whole && give("Allow", () => ({ allow: true })),
+    give("Deny", denial, { form: () => reasonField(false), danger: true }),
+  ];
+}
 
 export const endOverride = forOperators(({ kind, target }) => {
   const [, of, key] = target.match(/^(\w+):?(.*)$/);
@@ -98,14 +138,17 @@ export const message = (to) =>
     done: "It is in the agent's inbox.",
   });
 
+export const stopTask = ({ task_id, state }) =>
+  ["taken", "needs_input", "halted"].includes(state) && stop(`task ${task_id}`, { task_id });
+
 export const steerTask = forOperators(({ task_id, state, title }) => {
   const about = `task ${task_id}`;
-  if (state === "failed" || state === "cancelled") {
+  if (["failed", "cancelled", "stopped"].includes(state)) {
     return action("Retry", {
       about,
       operation: "tasks.retry",
       args: () => ({ task_id }),
-      done: "It is back in the queue.",
+      done: state === "stopped" ? "It goes on." : "It is back in the queue.",
     });
   }
   return (

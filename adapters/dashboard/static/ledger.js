@@ -52,7 +52,7 @@ export async function ledger(params) {
     h(
       "a.name",
       { href: here({ [by]: row.key, by: next }) },
-      by === "owner" ? await personName(row.key) : row.key,
+      by === "owner" ? await personName(row.key) : (row.name ?? row.key),
     ),
     h(".meter.hue0", h("i", { style: { width: `${Math.max(0, (100 * row.usd) / largest || 0)}%` } })),
     ...[row.responses, row.input_tokens, row.output_tokens].map((count) => right(number(count))),

@@ -1,4 +1,4 @@
-import { breakLease, bypass, endOverride, message, pause, resume, setLimit } from "./actions.js";
+import { answers, breakLease, bypass, endOverride, message, setLimit, steerAgent, steerFleet } from "./actions.js";
 import { h, right, table } from "./dom.js";
 import {
   address,
@@ -24,6 +24,8 @@ const BUDGET_STATES = {
   cap: ["cap", "used up"],
 };
 
+const PERIODS = { day: "today", week: "this week", month: "this month" };
+
 export async function overview() {
   const [now, stats] = await Promise.all([
     call("overview.get", { limit: 8 }),
@@ -43,6 +45,12 @@ export async function overview() {
   return [
     h(`h1.headline.${now.needs_attention ? "urgent" : ""}`, now.headline),
     now.is_empty && howToBegin(),
+    now.approvals.length > 0 &&
+      card(
+        "Needs you",
+        now.approvals.map((approval) => approvalBox(approval, now.at)),
+        leftOut(now.approvals.length, now.total_approvals),
+      ),
     h(
       ".pair",
       { "data-key": "money" },
@@ -76,6 +84,17 @@ const howToBegin = () =>
     h("pre", "towline token create NAME"),
   );
 
+// The key keeps a button with its own request when the list changes under the pointer.
+const approvalBox = (approval, at) =>
+  h(
+    ".approval",
+    { "data-key": approval.approval_id },
+    h("p", name(approval.identity), ` asked ${between(approval.asked_at, at)} ago`, approval.tool && [": ", approval.tool]),
+    h("pre", approval.text),
+    !approval.whole && h("p.quiet", "This is not all of it, so it can be allowed only at the agent's keyboard."),
+    h(".buttons", answers(approval)),
+  );
+
 const tile = (count, label, page, urgent) =>
   h(`a.tile.${urgent ? "urgent" : ""}`, { href: `#${page}` }, h("b", number(count)), label);
 
@@ -97,7 +116,7 @@ function budgetCard({ budget, other_budgets, total_other_budgets, overrides, tot
       endOverride(each),
     );
   const other = (each) => [
-    name(each.scope),
+    [name(each.scope), h("span.quiet", ` per ${each.period ?? duration(each.window_seconds)}`)],
     pill(...BUDGET_STATES[each.state]),
     right(`${dollars(each.spent_usd)} of ${dollars(each.limit_usd)}`),
     right(setLimit(each)),
@@ -110,7 +129,7 @@ function budgetCard({ budget, other_budgets, total_other_budgets, overrides, tot
       h(
         "span.quiet",
         limited && `of ${dollars(budget.limit_usd)} `,
-        `in the last ${duration(budget.window_seconds)}`,
+        PERIODS[budget.period] ?? `in the last ${duration(budget.window_seconds)}`,
       ),
       limited ? pill(hue, words) : pill("idle", "no limit"),
     ),
@@ -127,7 +146,7 @@ function budgetCard({ budget, other_budgets, total_other_budgets, overrides, tot
     budget.resumes_at &&
       h(
         "p",
-        "Work resumes at ",
+        budget.overridden_by ? "There is room again at " : "Work resumes at ",
         h("b", moment(budget.resumes_at)),
         `, in ${between(at, budget.resumes_at)}.`,
       ),
@@ -136,18 +155,33 @@ function budgetCard({ budget, other_budgets, total_other_budgets, overrides, tot
     other_budgets.length > 0 &&
       table(["Narrower budget", "State", right("Spent"), ""], other_budgets.map(other)),
     leftOut(other_budgets.length, total_other_budgets),
-    h(".buttons.foot", setLimit(budget), limited && bypass(), !isPaused && pause(null)),
+    h(".buttons.foot", setLimit(budget), limited && bypass(), steerFleet(isPaused)),
   );
 }
+
+const doing = ({ project, branch, task_id, step, step_at, turn_usd }, at) =>
+  [
+    [project, branch].filter(Boolean).join(" on "),
+    task_id && `task #${task_id}`,
+    step && `${step}, ${between(step_at, at)} ago`,
+    Number(turn_usd) && `${dollars(turn_usd)} this turn`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
 
 function agentTable(agents, at) {
   const row = (agent) =>
     Object.assign(
       [
         h("a.name", { href: address("timeline", { search: agent.identity }) }, agent.identity),
-        [pill(agent.state), agent.paused && pill("warn", "paused"), agent.quiet && pill("idle", "quiet")],
+        [
+          pill(agent.state),
+          agent.stop && pill("warn", agent.stop),
+          agent.paused && pill("warn", "paused"),
+          agent.quiet && pill("idle", "quiet"),
+        ],
         right(between(agent.since, at)),
-        prose(agent.reason),
+        [prose(agent.reason), h(".quiet", prose(doing(agent, at)))],
         right(
           h(
             "a",
@@ -155,11 +189,11 @@ function agentTable(agents, at) {
             dollars(agent.spent_usd),
           ),
         ),
-        right(message(agent.identity), (agent.paused ? resume : pause)(agent.identity)),
+        right(message(agent.identity), steerAgent(agent)),
       ],
       { key: agent.identity },
     );
-  return table(["Agent", "State", right("For"), "Reason", right("Spent"), ""], agents.map(row));
+  return table(["Agent", "State", right("For"), "Doing", right("Spent"), ""], agents.map(row));
 }
 
 function queues({ contended, at }) {

@@ -2,8 +2,10 @@
 
 import { post } from "./dom.js";
 
-export const me = { name: null, role: null };
+export const me = { name: null, role: null, user: null };
 export const isOperator = () => me.role === "operator";
+
+export const mayStop = (agent) => isOperator() || (agent.owner !== null && agent.owner === me.user);
 
 export async function request(path, body = {}) {
   const response = await post(path, body).catch(() => null);

@@ -1,4 +1,4 @@
-import { steerTask } from "./actions.js";
+import { steerTask, stopTask } from "./actions.js";
 import { dialog, h, right, table, toast } from "./dom.js";
 import {
   address,
@@ -22,6 +22,9 @@ const HUES = {
   waiting: "idle",
   ready: "hue0",
   taken: "working",
+  needs_input: "blocked",
+  halted: "warn",
+  stopped: "warn",
   done: "hue2",
   failed: "blocked",
   cancelled: "idle",
@@ -56,12 +59,13 @@ export function taskTable(listed) {
         [prose(task.title), task.why && h(".quiet", prose(task.why))],
         pill(HUES[task.state], task.state),
         name(task.taken_by_label ?? task.assignee),
+        right(dollars(task.cost_usd)),
         right(dollars(task.estimate_usd)),
-        right(steerTask(task)),
+        right(stopTask(task), steerTask(task)),
       ],
       { key: task.task_id },
     );
-  return table(["Task", "Title", "State", "Agent", right("Estimate"), ""], listed.map(row));
+  return table(["Task", "Title", "State", "Agent", right("Cost"), right("Estimate"), ""], listed.map(row));
 }
 
 async function showTask(task_id) {
