@@ -10,6 +10,7 @@ from towline.core.approvals.rows import ApprovalRow, State
 from towline.core.approvals.tables import approvals
 from towline.core.base.clock import DAY, MINUTE, SECOND
 from towline.core.base.errors import TooLarge
+from towline.core.conversation.inbox.delivery import notify
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
@@ -52,7 +53,8 @@ def with_key(tx: Tx, identity: str, key: str) -> ApprovalRow | None:
 
 
 def open_of(tx: Tx, identity: str) -> list[ApprovalRow]:
-    return tx.all(_OPEN_OF, identity=identity)
+    # The counter spares hooks a statement while nobody is waiting.
+    return tx.all(_OPEN_OF, identity=identity) if tx.counter("open_approvals") else []
 
 
 def all_open(tx: Tx) -> list[ApprovalRow]:
@@ -76,6 +78,7 @@ def begin(
     if row.origin != "task_limit" and len(open_of(tx, row.identity)) >= MAX_OPEN_EACH:
         raise TooLarge(f"An agent may have {MAX_OPEN_EACH} approvals open. Wait for an answer first.")
     row = save(tx, row._replace(asked_at=tx.now, post_at=tx.now + delay, expires_at=tx.now + lasting))
+    tx.next_id("open_approvals")
     # The log is never cleared of an approval, so it gets none of its words.
     tx.emit("approval.asked", row.identity, approval_id=row.id, type=row.kind, tool=row.tool)
     # An answer at the keyboard is noticed late, and a task that needs input cannot be ended meanwhile.
@@ -95,6 +98,7 @@ def post_if_due(tx: Tx, row: ApprovalRow) -> ApprovalRow:
 def close(tx: Tx, row: ApprovalRow, state: State) -> ApprovalRow:
     row = save(tx, row._replace(state=state, post_at=None, expires_at=tx.now + TEXT_KEPT_FOR))
     tx.emit(f"approval.{state}", row.identity, approval_id=row.id, type=row.kind, tool=row.tool)
+    tx.set_counter("open_approvals", tx.counter("open_approvals") - 1)
     tx.wake(topic(row.id))
     notices.show(tx, row)
     if row.task_id is None:
@@ -123,6 +127,8 @@ def post_and_forget(tx: Tx) -> None:
     for row in tx.all(_EXPIRED, now=tx.now):
         if row.state == "open":
             close(tx, row, "lapsed")
+            if row.origin == "model":
+                notify(tx, row.identity, f"Nobody answered your question (approval {row.id}).")
         elif row.text is not None:
             forgotten = row._replace(text=None, options="[]", expires_at=tx.now + OUTCOME_KEPT_FOR)
             notices.show(tx, save(tx, forgotten))

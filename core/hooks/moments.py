@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from towline.core.approvals import lifecycle as approvals
+from towline.core.conversation.inbox import replies, succession
 from towline.core.conversation.inbox.delivery import ANY_THREAD, topics, unread
-from towline.core.hooks import sessions
-from towline.core.hooks.automatic_leases import guard, owner_of
+from towline.core.hooks import sessions, waking
+from towline.core.hooks.automatic_leases import guard, owner_of, refusal
 from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.context import AgentContext
 from towline.core.hooks.models import Decision, HookEvent, Moment
@@ -15,6 +16,7 @@ from towline.core.identity.states import begin_turn, note_branch, note_step, set
 from towline.core.identity.stops import is_stopping
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.ledger.throttle import gate
+from towline.core.ledger.throttle.steps import check_budgets
 from towline.core.store.transaction import Tx
 from towline.core.tasks.interruptions import check_step
 from towline.core.tasks.taking import resume_halted
@@ -30,7 +32,6 @@ ANSWER_BY_TOOL = "Answer in their thread with postMessage: people in Slack see o
 ANSWER_BY_OUTPUT = "Your last message is posted for you, so make it your whole answer and do not post it."
 BEFORE_STOPPING = "Before you stop, read these. Act on what is asked of you, and answer with postMessage."
 STOPPED = "Towline: {reason} Use no more tools, and end your turn now."
-WAKE_UP = "Someone has written to you in Slack. Read your Towline inbox, and answer with postMessage."
 MAX_STEP_CHARS = 120
 
 _WITHIN_A_TURN = ("edit", "command", "tool", "after_tool")
@@ -70,6 +71,21 @@ class Turn:
         }
         return steps[self._event.moment]()
 
+    def refuse_from_a_read(self) -> Decision | None:
+        """What `decide` would refuse, as far as that can be known with nothing stored."""
+        tx, event = self._tx, self._event
+        agent = find_agent(tx, self._me)
+        if event.moment in _WITHIN_A_TURN:
+            verdict = check_budgets(tx, may_warn=False)
+            if reason := (agent and agent.stop_reason) or (verdict.action == "halt" and verdict.reason):
+                self.stopped = True
+                return self._block(STOPPED.format(reason=reason))
+        if event.moment == "prompt" and not self._has_worker and not (gated := gate.check_prompt(tx)).allowed:
+            return self._block(f"Towline: {gated.reason}")
+        if event.moment in ("edit", "command") and event.resources and (why := refusal(tx, event)):
+            return self._block(why)
+        return None
+
     def _close_prompts(self) -> None:
         """No hook reports a key that answers a prompt. What the agent does next shows it."""
         tx, event = self._tx, self._event
@@ -88,7 +104,7 @@ class Turn:
         """A person's stop, or else a budget's or a task's limit."""
         if reason := self._agent.stop_reason:
             return reason
-        verdict = check_step(self._tx, self._event.subagent)
+        verdict = check_step(self._tx, self._event.subagent, may_warn=self._event.moment == "after_tool")
         if verdict.action == "wrap_up":
             self.context.say(f"Towline: {verdict.reason}")
         return verdict.reason if verdict.action == "halt" else None
@@ -132,8 +148,8 @@ class Turn:
 
     def _before_tool(self) -> Decision:
         self._work()
-        if self._event.resources and (refusal := guard(self._tx, self._event)):
-            return self._block(refusal)
+        if self._event.resources and (why := guard(self._tx, self._event)):
+            return self._block(why)
         note_step(self._tx, _step_words(self._event, self._agent.project))
         return "proceed"
 
@@ -154,9 +170,11 @@ class Turn:
 
     def _stop(self) -> Decision:
         tx = self._tx
-        if self._agent.stop_reason is not None:
+        if self._agent.stop_reason is not None or self._has_worker or not self._delivers:
             return self._rest()
-        if self._has_worker or not (self._delivers and (items := unread(tx, self._me))):
+        if not (items := unread(tx, self._me)):
+            return self._remind()
+        if self._reason_to_stop():
             return self._rest()
         blocks = sessions.recall(tx).stop_blocks
         if blocks >= tx.config[HooksConfig].hooks.max_stop_blocks:
@@ -170,13 +188,23 @@ class Turn:
         self.context.inbox(items)
         return "block"
 
+    def _remind(self) -> Decision:
+        """Once, if a person is still waiting for the agent's answer."""
+        if not (words := replies.remind(self._tx)):
+            return self._rest()
+        self._work()
+        self.context.say(words)
+        return "block"
+
     def _rest(self) -> Decision:
         """Subagents may go on in the background after their agent stops, so each frees only its own."""
         release_automatic(self._tx, owner_of(self._event))
         if self._event.subagent is None and (not self._has_worker or is_stopping(self._agent)):
+            if not self._has_worker:
+                replies.give_up(self._tx)
             set_state(self._tx, "idle")
             sessions.remember(self._tx, stop_blocks=0)
-            self._tx.wake(self._topic)
+            self._tx.wake(waking.topic(self._me))
         return "proceed"
 
     def _end(self) -> Decision:
@@ -184,34 +212,14 @@ class Turn:
             release_automatic(self._tx)
             if waker := sessions.recall(self._tx).waker:
                 sessions.remember(self._tx, waker=waker + 1)
+            if not self._has_worker:
+                succession.session_ended(self._tx)
         return self._rest()
 
     def _idle(self) -> Decision:
-        """Only a person wakes an agent: agents that woke each other could spend all night."""
-        tx, waker = self._tx, self._event.waker
-        memory = sessions.recall(tx)
-        if waker < memory.waker:
-            return "proceed"
-        if waker > memory.waker:
-            sessions.remember(tx, waker=waker)
-            tx.wake(self._topic)
-        is_idle = self._agent.state == "idle"
-        if is_idle and gate.check(tx, gate.CheckGate()).allowed:
-            answers = approvals.answer_items(tx, self._me)
-            from_people = (i.id for i in unread(tx, self._me) if i.kind == "person" or i.id in answers)
-            newest = max(from_people, default=0)
-            if newest > memory.woken_for:
-                sessions.remember(tx, woken_for=newest)
-                # The turn begins with a prompt like any other, which is what shows the messages.
-                self.context.say(WAKE_UP)
-                return "wake"
-        if is_idle and (task := resume_halted(tx)):
-            self.context.say(f"Go on with task {task.id}.")
-            return "wake"
-        # `resume_halted` has named what it waits for.
-        waits, retry_at = (tx.wait.topics or (), tx.wait.retry_at) if tx.wait else ((), None)
-        tx.wait_for(self._topic, *topics(self._me), *waits, retry_at=retry_at)
-        return "wait"
+        decision, words = waking.wake_or_wait(self._tx, self._event.waker)
+        self.context.say(words)
+        return decision
 
     def _work(self) -> None:
         # A subagent in the background must not make a stopped agent look busy: no stop would follow.
@@ -236,10 +244,6 @@ class Turn:
         if self._event.moment == "prompt":
             return self._has_worker and self._agent.state != "idle"
         return self._event.moment in _WITHIN_A_TURN
-
-    @property
-    def _topic(self) -> str:
-        return f"hook:{self._me}"
 
 
 def _step_words(event: HookEvent, project: str | None) -> str:

@@ -1,3 +1,5 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -6,11 +8,12 @@ from pydantic_core import to_json
 
 from towline.core.base.caller import TEAM, Role
 from towline.core.base.errors import describe
+from towline.core.hooks import waking
 from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.context import confirm
-from towline.core.hooks.models import HookAnswer, HookEvent
+from towline.core.hooks.models import Decision, HookAnswer, HookEvent
 from towline.core.hooks.moments import Turn
-from towline.core.identity.registration import identify
+from towline.core.identity.registration import identify, known_identity
 from towline.core.ledger.spend.calls import SpendRecord
 from towline.core.ledger.spend.record import record_many
 from towline.core.registry import write
@@ -20,7 +23,31 @@ _NOT_PROOF_OF_READING = ("halt", "idle", "end", "usage")
 """After these the model may never get the turn in which it would have read what it was last shown."""
 
 
-@write("hooks.event", TEAM - {Role.MEMBER}, remember=False)
+def _look_if_idle(args: HookEvent) -> Callable[[Tx, HookEvent], HookAnswer | None] | None:
+    return _look if args.moment == "idle" and not args.usage else None
+
+
+def _look(tx: Tx, args: HookEvent) -> HookAnswer | None:
+    if (identity := tx.caller.identity or known_identity(tx, args)) is None:
+        return None
+    with _as_agent(tx, identity):
+        decision = waking.look(tx, args.waker)
+        return decision and _answer_of(tx, Turn(tx, args), decision, args.cursor)
+
+
+def _refuse_unstored(tx: Tx, args: HookEvent) -> HookAnswer | None:
+    """A hook that took this answer for an ordinary one would count its usage as booked."""
+    if args.usage and not args.resends_usage:
+        return None
+    with _as_agent(tx, tx.caller.identity or known_identity(tx, args)):
+        turn = Turn(tx, args)
+        decision = turn.refuse_from_a_read()
+        return decision and _answer_of(tx, turn, decision, args.cursor).model_copy(update={"recorded": False})
+
+
+@write(
+    "hooks.event", TEAM - {Role.MEMBER}, remember=False, look_first=_look_if_idle, when_unwritable=_refuse_unstored
+)
 def event(tx: Tx, args: HookEvent) -> HookAnswer:
     """Do all that one moment of an agent CLI's turn needs: identity, usage, gate, leases, state and inbox.
 
@@ -28,30 +55,35 @@ def event(tx: Tx, args: HookEvent) -> HookAnswer:
     `context` to the model, obey its `decision`, and send its `cursor` with the next event. The session has
     an agent's rights, whatever its token's.
     """
-    identity, original = tx.caller.identity or identify(tx, args), tx.caller
-    tx.caller = replace(original, role=Role.AGENT, id=identity, identity=identity)
+    with _as_agent(tx, tx.caller.identity or identify(tx, args)):
+        cursor = args.cursor
+        if cursor and args.moment not in _NOT_PROOF_OF_READING:
+            confirm(tx, cursor)
+            cursor = None
+        turn = Turn(tx, args)
+        turn.warnings += _book(tx, args.usage)
+        return _answer_of(tx, turn, turn.decide(), None if args.moment == "end" else cursor)
+
+
+@contextmanager
+def _as_agent(tx: Tx, identity: str | None) -> Iterator[None]:
+    original = tx.caller
+    tx.caller = replace(original, role=Role.AGENT, id=identity or original.id, identity=identity)
     try:
-        return _answer(tx, args)
+        yield
     finally:
         tx.caller = original
 
 
-def _answer(tx: Tx, args: HookEvent) -> HookAnswer:
-    cursor = args.cursor
-    if cursor and args.moment not in _NOT_PROOF_OF_READING:
-        confirm(tx, cursor)
-        cursor = None
-    warnings = _book(tx, args.usage)
-    turn = Turn(tx, args)
-    decision = turn.decide()
+def _answer_of(tx: Tx, turn: Turn, decision: Decision, cursor: str | None) -> HookAnswer:
     return HookAnswer(
-        identity=tx.caller.id,
+        identity=tx.caller.identity or "",
         decision=decision,
         stopped=turn.stopped,
         context=turn.context.text.rstrip(),
-        cursor=turn.context.cursor or (None if args.moment == "end" else cursor),
+        cursor=turn.context.cursor or cursor,
         commands=tx.config[HooksConfig].hooks.commands,
-        warnings=warnings + turn.warnings,
+        warnings=turn.warnings,
     )
 
 

@@ -32,5 +32,5 @@ class Presence:
 
 
 def _mark_seen(tx: Tx) -> None:
-    tx.run(_SEEN, who=tx.caller.identity, now=tx.now)
+    tx.send(_SEEN, who=tx.caller.identity, now=tx.now)
     tx.services[IdentityCallbacks].agent_was_seen(tx)

@@ -45,15 +45,23 @@ def name_of(identity: str) -> str:
     return identity.partition("@")[0]
 
 
+def known_identity(tx: Tx, args: Register) -> str | None:
+    """The identity of the caller's session, if it has one yet."""
+    return tx.first(_KNOWN, token_id=tx.caller.token_id or 0, digest=_digest_of(tx, args))
+
+
+def _digest_of(tx: Tx, args: Register) -> str:
+    return hashlib.sha256(json.dumps([tx.caller.name, args.host, args.session]).encode()).hexdigest()
+
+
 def identify(tx: Tx, args: Register) -> str:
     """Find or make the identity of the caller's session."""
     caller = tx.caller
     if caller.token_id is None:
         raise Invalid("Only a token can register an agent.")
-    digest = hashlib.sha256(json.dumps([caller.name, args.host, args.session]).encode()).hexdigest()
-    identity: str | None = tx.first(_KNOWN, token_id=caller.token_id, digest=digest)
-    if identity:
+    if identity := known_identity(tx, args):
         return identity
+    digest = _digest_of(tx, args)
     host = re.sub(r"[^A-Za-z0-9._-]+", "-", args.host)[:MAX_HOST_CHARS]
     # Six digits can collide, and an identity is never shared: the later session takes the next free ones.
     for attempt in count():

@@ -71,9 +71,9 @@ def set_state(tx: Tx, state: State, reason: str | None = None, *, of: str | None
         raise Invalid("Only an agent has a state. Call agents.register first.", code="identity_required")
     if state != was.state:
         blocked_at = tx.now if state == "blocked" else None
-        tx.run(_CHANGE, who=who, state=state, reason=reason, now=tx.now, blocked_at=blocked_at)
+        tx.send(_CHANGE, who=who, state=state, reason=reason, now=tx.now, blocked_at=blocked_at)
     elif reason != was.reason or not was.has_reported:
-        tx.run(_REWORD, who=who, reason=reason)
+        tx.send(_REWORD, who=who, reason=reason)
     if (state, reason) != (was.state, was.reason):
         lasted = tx.now - was.state_since if state != was.state else 0
         tx.emit("agent.state", who, state=state, previous=was.state, reason=reason, lasted=lasted)
@@ -87,12 +87,12 @@ def set_state(tx: Tx, state: State, reason: str | None = None, *, of: str | None
 
 def begin_turn(tx: Tx, identity: str) -> None:
     """Count steps and cost from now. A stop that was in force is over."""
-    tx.run(_BEGIN_TURN, who=identity, now=tx.now)
+    tx.send(_BEGIN_TURN, who=identity, now=tx.now)
 
 
 def note_step(tx: Tx, words: str) -> None:
-    tx.run(_STEP, who=tx.caller.identity, words=words, now=tx.now)
+    tx.send(_STEP, who=tx.caller.identity, words=words, now=tx.now)
 
 
 def note_branch(tx: Tx, name: str) -> None:
-    tx.run(_BRANCH, who=tx.caller.identity, name=name)
+    tx.send(_BRANCH, who=tx.caller.identity, name=name)
