@@ -27,7 +27,11 @@ async def click_to_agent() -> list[Row]:
             command = f"make step-{number:03}"
             event = {"hook_event_name": "PermissionRequest", "session_id": "bench", "tool_name": "Bash"}
             hook = await asyncio.create_subprocess_exec(
-                servers.BIN / "towline-hook", "claude", env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+                servers.BIN / "towline-hook",
+                "claude",
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
             )
             given = json.dumps(event | {"tool_input": {"command": command}}).encode()
             answered = asyncio.create_task(hook.communicate(given))
@@ -40,7 +44,9 @@ async def click_to_agent() -> list[Row]:
             ours.values.append(1000 * (time.perf_counter() - started))
             assert json.loads(output)["hookSpecificOutput"]["decision"] == {"behavior": "allow"}
             await clicked
-    return [Row("From a click on Allow to the agent going on", ours, Figure("the goal", "ms", [PROMISED_MS]), 1)]
+    return [
+        Row("From a click on Allow to the agent going on", ours, Figure("the goal", "ms", [PROMISED_MS]), 1)
+    ]
 
 
 def _settings(slack: Sandbox) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from towline.core.approvals import lifecycle as approvals
 from towline.core.conversation.inbox import replies, succession
-from towline.core.conversation.inbox.delivery import ANY_THREAD, topics, unread
+from towline.core.conversation.inbox.delivery import ANY_THREAD, unread
 from towline.core.hooks import sessions, waking
 from towline.core.hooks.automatic_leases import guard, owner_of, refusal
 from towline.core.hooks.config import HooksConfig

@@ -46,7 +46,11 @@ def _refuse_unstored(tx: Tx, args: HookEvent) -> HookAnswer | None:
 
 
 @write(
-    "hooks.event", TEAM - {Role.MEMBER}, remember=False, look_first=_look_if_idle, when_unwritable=_refuse_unstored
+    "hooks.event",
+    TEAM - {Role.MEMBER},
+    remember=False,
+    look_first=_look_if_idle,
+    when_unwritable=_refuse_unstored,
 )
 def event(tx: Tx, args: HookEvent) -> HookAnswer:
     """Do all that one moment of an agent CLI's turn needs: identity, usage, gate, leases, state and inbox.

@@ -29,7 +29,9 @@ def violations(fleet):
         ("accepted", Counter(each["approval_id"] for each in accepted)),
         ("logged", Counter(row[0] for row in logged)),
     ):
-        yield from (f"{count} answers were {what} for {which}" for which, count in counts.items() if count > 1)
+        yield from (
+            f"{count} answers were {what} for {which}" for which, count in counts.items() if count > 1
+        )
     for heard in (each.answer for each in fleet.answered("approvals.request")):
         if heard["state"] in ("allowed", "denied") and heard not in accepted:
             yield f"an agent heard {heard}, which no operator was told"

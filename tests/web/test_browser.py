@@ -169,7 +169,10 @@ def test_every_page_fits_and_keeps_hostile_text_as_text(towline, open_page, widt
 
 
 def test_an_owner_answers_and_stops_their_agent(towline, open_page):
-    agent, event = towline.agent(owner="U0MEMBER", project="acme/api"), {"host": "greenmac", "session": "lent"}
+    agent, event = (
+        towline.agent(owner="U0MEMBER", project="acme/api"),
+        {"host": "greenmac", "session": "lent"},
+    )
     agent("hooks.event", moment="edit", resources=["repo:acme/api/a.py"], branch="fix-login", **event)
     request = {"key": "one", "tool": "Bash", "text": HOSTILE}
     agent("approvals.request", **request)
