@@ -6,7 +6,18 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import coordination, hook, importing, latency, processes, queries, report, scale, servers, steering
+from benchmarks import (
+    coordination,
+    hook,
+    importing,
+    latency,
+    processes,
+    queries,
+    report,
+    scale,
+    servers,
+    steering,
+)
 from benchmarks.measure import Row
 
 DOCS = Path(__file__).parents[1] / "docs"

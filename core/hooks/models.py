@@ -45,6 +45,8 @@ class HookEvent(Register, Waitable):
     branch: Name | None = None
     ends_turn: bool = False
     """The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`."""
+    unprompted: bool = False
+    """For `prompt`: the CLI began this turn by itself, so a stop stays in force."""
     can_deny: bool = False
     """For `permission`: the caller can answer the prompt, so a stop may block it."""
     resends_usage: bool = False

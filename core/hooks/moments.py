@@ -76,7 +76,7 @@ class Turn:
         tx, event = self._tx, self._event
         agent = find_agent(tx, self._me)
         if event.moment in _WITHIN_A_TURN:
-            verdict = check_budgets(tx, may_warn=False)
+            verdict = check_budgets(tx)
             if reason := (agent and agent.stop_reason) or (verdict.action == "halt" and verdict.reason):
                 self.stopped = True
                 return self._block(STOPPED.format(reason=reason))
@@ -104,7 +104,7 @@ class Turn:
         """A person's stop, or else a budget's or a task's limit."""
         if reason := self._agent.stop_reason:
             return reason
-        verdict = check_step(self._tx, self._event.subagent, may_warn=self._event.moment == "after_tool")
+        verdict = check_step(self._tx, self._event.subagent)
         if verdict.action == "wrap_up":
             self.context.say(f"Towline: {verdict.reason}")
         return verdict.reason if verdict.action == "halt" else None
@@ -116,6 +116,8 @@ class Turn:
         return self._block(STOPPED.format(reason=reason))
 
     def _start(self) -> Decision:
+        if not self._has_worker:
+            succession.session_started(self._tx)
         project = self._event.project
         paths = f", as `repo:{project}/<path>`" if project else ""
         answering = ANSWER_BY_OUTPUT if self._has_worker else ANSWER_BY_TOOL
@@ -128,6 +130,8 @@ class Turn:
             # The worker has passed the gate and written the prompt. It would post a refusal as the answer.
             self._work()
             return "proceed"
+        if self._event.unprompted and (reason := self._agent.stop_reason):
+            return self._halt(reason)
         if is_stopping(self._agent):
             # The turn that was to stop was cut short at the keyboard, which no hook reports.
             self._rest()

@@ -2,10 +2,11 @@
 
 from towline.core.approvals.lifecycle import answer_items
 from towline.core.base.clock import to_micros
-from towline.core.conversation.inbox import delivery
+from towline.core.conversation.inbox import delivery, replies
 from towline.core.hooks import sessions
 from towline.core.hooks.models import Decision
 from towline.core.identity.lookup import find_agent
+from towline.core.identity.stops import lift_stop
 from towline.core.ledger.throttle import gate
 from towline.core.store.transaction import Tx
 from towline.core.tasks.dependencies import queue_topic
@@ -45,11 +46,15 @@ def wake_or_wait(tx: Tx, waker: int) -> tuple[Decision, str]:
     if decision := look(tx, waker):
         return decision, ""
     verdict = gate.check(tx, gate.CheckGate())
-    if verdict.allowed and (newest := _newest_from_a_person(tx, delivery.unread(tx, me))) > memory.woken_for:
+    items = delivery.unread(tx, me) if verdict.allowed else []
+    if (newest := _newest_from_a_person(tx, items)) > memory.woken_for:
         sessions.remember(tx, woken_for=newest)
+        replies.expect(tx, items)
+        lift_stop(tx, me)
         # The turn begins with a prompt like any other, which is what shows the messages.
         return "wake", WAKE_UP
     if task := resume_halted(tx):
+        lift_stop(tx, me)
         return "wake", f"Go on with task {task.id}."
     task_fits_at = tx.wait.retry_at if tx.wait else None
     gate_opens_at = to_micros(verdict.resumes_at) if verdict.resumes_at else None

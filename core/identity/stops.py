@@ -19,6 +19,7 @@ _BEGIN = Sql(
     .where(_c.identity == bindparam("who"))
     .values(stop_reason=bindparam("why"), stop_id=bindparam("request"))
 )
+_LIFT = Sql(update(agents).where(_c.identity == bindparam("who")).values(stop_reason=None))
 _NAMED = Query(
     select(agents)
     .where(or_(_c.identity == bindparam("agent"), (_c.name == bindparam("agent")) & _recent))
@@ -55,6 +56,10 @@ def begin_stop(tx: Tx, identity: str, reason: str, request_id: int | None = None
     tx.run(_BEGIN, who=identity, why=reason, request=(request_id or UNANNOUNCED) if running else None)
     tx.wake(stop_topic(identity))
     return running
+
+
+def lift_stop(tx: Tx, identity: str) -> None:
+    tx.send(_LIFT, who=identity)
 
 
 def sessions_of(tx: Tx, agent: str | None) -> list[AgentRow]:

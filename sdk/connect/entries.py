@@ -25,6 +25,8 @@ STUB = str(Path(dialects.__file__).with_name("stub.py"))
 """It is not imported, as it loads only on POSIX systems."""
 
 _PASSED_ON = ["TOWLINE_URL", "TOWLINE_TOKEN", "TOWLINE_AGENT"]
+_PROXIES = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"]
+_NETWORK = [*_PROXIES, *map(str.lower, _PROXIES), "SSL_CERT_FILE", "SSL_CERT_DIR"]
 
 
 class Places(NamedTuple):
@@ -96,7 +98,7 @@ def server(cli: str) -> dict[str, Any]:
     environment = _own_home()
     # These two keep variables from an MCP server unless told otherwise, and it must see what the hooks see.
     if cli == "codex":
-        entry["env_vars"] = _PASSED_ON
+        entry["env_vars"] = _PASSED_ON + _NETWORK
         # Codex runs our other tools unasked, as they are marked harmless. This one reads local files.
         entry["tools"] = {"attachFile": {"approval_mode": "prompt"}}
     elif cli == "gemini":

@@ -6,6 +6,10 @@ from typing import Any
 from towline.sdk.connect import entries, permissions
 from towline.sdk.connect.files import SettingsFile
 
+_CODEX_GRACE_KEY = "mcp_optional_startup_grace_ms"
+_CODEX_GRACE_MS = 7420
+"""An odd figure, so that disconnecting can tell it from one that the user chose."""
+
 
 def plan(cli: str, *, connected: bool) -> list[SettingsFile]:
     """The CLI's settings files as they should be, not yet saved."""
@@ -13,6 +17,8 @@ def plan(cli: str, *, connected: bool) -> list[SettingsFile]:
     files = {path: SettingsFile(path) for path in (places.hooks, places.servers)}
     _set_hooks(files[places.hooks], entries.hook_groups(cli) if connected else {})
     _set_server(files[places.servers], places.servers_key, entries.server(cli) if connected else None)
+    if cli == "codex":
+        _set_patience(files[places.servers], connected=connected)
     return [*files.values(), *permissions.plan(cli, files[places.hooks], connected=connected)]
 
 
@@ -59,6 +65,17 @@ def _set_hooks(file: SettingsFile, wanted: dict[str, dict[str, Any]]) -> None:
         else:
             del table[event]
     file.put("hooks", table)
+
+
+def _set_patience(config: SettingsFile, *, connected: bool) -> None:
+    """Codex starts a turn without the tools of a server that takes over a second to start, and says nothing.
+
+    Marking ours as required would instead keep Codex from starting while Towline is away.
+    """
+    if connected:
+        config.document.setdefault(_CODEX_GRACE_KEY, _CODEX_GRACE_MS)
+    elif config.document.get(_CODEX_GRACE_KEY) == _CODEX_GRACE_MS:
+        del config.document[_CODEX_GRACE_KEY]
 
 
 def _set_server(file: SettingsFile, key: str, wanted: dict[str, Any] | None) -> None:

@@ -9,8 +9,8 @@ from towline.sdk.errors import ClientError
 from towline.sdk.hook import prompts
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.dialects import Dialect
-from towline.sdk.hook.keyboard import Keyboard
 from towline.sdk.hook.link import Link
+from towline.sdk.hook.terminal import ClaudePrompt, Keyboard
 from towline.sdk.shapes import Json
 
 WAIT_SECONDS = 50
@@ -27,9 +27,12 @@ class Approval:
         self._caller, self._dialect, self._event = caller, dialect, event
         self._link, self._identity = link, identity
         self._is_attended = dialect.is_attended(caller.environment)
-        self._keyboard = None if dialect.prompts_while_waiting else Keyboard.of(caller.parent)
-        can_be_answered_here = self._is_attended and (dialect.prompts_while_waiting or self._keyboard)
-        seconds: float = LONGEST_SECONDS if can_be_answered_here else UNATTENDED_SECONDS
+        self._keyboard = (
+            ClaudePrompt(caller.parent, caller.environment)
+            if dialect.prompts_while_waiting
+            else Keyboard.of(caller.parent)
+        )
+        seconds: float = LONGEST_SECONDS if self._is_attended and self._keyboard else UNATTENDED_SECONDS
         with suppress(KeyError, ValueError):
             seconds = float(caller.environment["TOWLINE_APPROVAL_SECONDS"])
         self._deadline = time.monotonic() + seconds

@@ -190,6 +190,9 @@ class Call:
         event, fields = self._event, {"resends_usage": True, "ends_turn": self._dialect.can_end_a_turn}
         if self._is_a_prompt_for_permission:
             fields["can_deny"] = True
+        # Claude Code begins a turn with this when work in the background ends, as a stopped subagent's does.
+        if str(event.get("prompt", "")).startswith("<task-notification>"):
+            fields["unprompted"] = True
         if not self._link.shares:
             return fields
         return fields | {

@@ -90,8 +90,9 @@ class _Handler(BaseHTTPRequestHandler):
         if api is None:
             return self.send_error(404)
         self.server.requests.append(body)
-        # A request without tools is a CLI's own, such as for a session's title.
-        step = self.server.steps.pop(0) if self.server.steps and json.loads(body).get("tools") else "Done."
+        # A CLI makes requests of its own, such as for a session's title. Only Codex's has a tool.
+        is_its_own = not json.loads(body).get("tools") or "Do not answer the request." in body
+        step = self.server.steps.pop(0) if self.server.steps and not is_its_own else "Done."
         events = api(step() if callable(step) else step, json.loads(body).get("model"), secrets.token_hex(8))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")

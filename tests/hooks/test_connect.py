@@ -122,7 +122,10 @@ def test_toml_is_read_as_people_write_it(connect, content, monkeypatch, tmp_path
     path, theirs = put(entries.places("codex").servers, content), tomllib.loads(content.lstrip("\ufeff"))
     connect("codex")
     servers = theirs.get("mcp_servers", {}) | {"towline": entries.server("codex")}
-    assert tomllib.loads(path.read_text()) == theirs | {"mcp_servers": servers}
+    assert tomllib.loads(path.read_text()) == theirs | {
+        "mcp_servers": servers,
+        "mcp_optional_startup_grace_ms": 7420,
+    }
     run("disconnect", "codex")
     assert tomllib.loads(path.read_text()) == theirs
 

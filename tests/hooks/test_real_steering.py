@@ -24,7 +24,7 @@ from towline.adapters.sandbox.messages import words
 from towline.adapters.sandbox.workspace import MEMBER
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
-PATIENCE = 35
+PATIENCE = 90
 
 
 def only(*kinds):
@@ -85,6 +85,7 @@ def in_a_terminal(cli, prompt, *steps):
     else:
         with (cli.home / ".codex/config.toml").open("a") as config:
             config.write(f'\n[projects."{cli.cwd}"]\ntrust_level = "trusted"\n')
+            config.write('\n[notice.model_migrations]\n"gpt-5.5" = "gpt-6-sol"\n')
         command = [cli.program, "--sandbox", "read-only", "--ask-for-approval", "on-request", prompt]
     cli.model.steps, cli.environment["TERM"] = list(steps), "xterm"
     screen, terminal = pty.openpty()
@@ -152,13 +153,17 @@ def test_a_subagent_is_stopped_and_the_session_is_resumed_from_slack(slack, towl
     def step():
         """The agent and its subagent ask at once, so the request decides what each is told."""
         if "Towline, which links" in cli.model.requests[-1]:
-            return cli.write("parent.txt") if agent_of(cli)["stop"] else "It runs in the background."
+            return (
+                cli.write("parent.txt") if towline.events("stop.requested") else "It runs in the background."
+            )
+        if in_background:
+            eventually(lambda: agent_of(cli)["state"] == "idle", PATIENCE)
         ask(slack, "stop claude", MEMBER)
         return cli.write("child.txt")
 
     task = {"description": "Help", "prompt": "Help", "subagent_type": "general-purpose"}
     with in_a_terminal(cli, "Work", Call("Agent", task | {"run_in_background": in_background}), *[step] * 6):
-        eventually(lambda: any(e["kind"] == "stop.requested" for e in towline.events()), PATIENCE)
+        eventually(lambda: towline.events("stop.requested"), PATIENCE)
         eventually(lambda: agent_of(cli)["state"] == "idle", PATIENCE)
         time.sleep(4)
         assert files_of(cli) == []

@@ -1,11 +1,28 @@
-"""Notices a key pressed in an agent CLI's terminal, without reading from it."""
+"""Notices what someone does in an agent CLI's terminal, which no hook reports."""
 
 import os
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from towline.sdk.hook import session
+
 SET_BACK_SECONDS = 60
+
+
+class ClaudePrompt:
+    """Claude Code leaves a hook waiting after the keyboard has said yes, but notes its status in a file."""
+
+    def __init__(self, process_id: int, environment: Mapping[str, str]) -> None:
+        folder = environment.get("CLAUDE_CONFIG_DIR") or f"{environment.get('HOME')}/.claude"
+        self._file = Path(folder, "sessions", f"{process_id}.json")
+        self._has_shown = False
+
+    def was_used(self) -> bool:
+        status = session.load(self._file).get("status")
+        self._has_shown |= status == "waiting"
+        return self._has_shown and status in ("busy", "idle")
 
 
 class Keyboard:
