@@ -39,7 +39,7 @@ def test_a_name_that_fits_two_fields_is_a_question(open_tools):
         ),
         ("sum units from sale", "sales", "sum units from sales"),
         ("sum units", "orders", "sum units from orders"),
-        ("units, count from sales", "avg", "avg units, count from sales"),
+        ("margin, count from sales", "avg", "avg margin, count from sales"),
         ("count by month from orders", "shipped", "count by month of shipped from orders"),
         ("count from orders this year", "placed", "count from orders this year on placed"),
         ("stats.medain([1, 2])", "stats.median", "stats.median([1, 2])"),

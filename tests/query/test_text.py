@@ -3,10 +3,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from towline.core.query.language.spec import QueryRequest
-from towline.core.query.language.text import parse
+from towline.core.query.language.text import parse, read_typed
 from towline.core.query.language.tokenizer import Unreadable
 
 SUM = {"aggregation": "sum", "metric": "revenue"}
+
+
+def typed(text):
+    spec = parse(text)["spec"]
+    return read_typed(spec["question"])[0] if "question" in spec else spec
 
 
 def only(column, op, value):
@@ -52,7 +57,7 @@ def only(column, op, value):
     ],
 )
 def test_questions_as_people_type_them(text, spec):
-    assert parse(text)["spec"] == spec
+    assert typed(text) == spec
 
 
 @pytest.mark.parametrize(
@@ -65,18 +70,31 @@ def test_questions_as_people_type_them(text, spec):
         ("sum revenue where units", "a comparison"),
         ("sum revenue from a from b", "source twice"),
         ("sum revenue where rep = null", "is null"),
-        ("sum revenue top 0", "limit"),
+        ("sum revenue where units in (1,500)", "one number or two"),
         ("os.system(open('x').read())", "A computation looks like"),
         ("sum " + "x" * 2000, "at most 2,000"),
     ],
 )
 def test_what_cannot_be_read_says_why(text, said):
     with pytest.raises(Unreadable, match=said):
-        parse(text)
+        typed(text)
 
 
-def test_a_number_with_commas_is_not_cut_short(tools):
-    assert "1,000" in tools.ask("count where units > 1,000")["explanation"]
+def test_a_number_with_commas_is_not_cut_short(open_tools):
+    tools = open_tools(t="amount\n0\n1\n2\n100\n200\n1000\n2000\n")
+    sums = {"> 1,000": 2000, "= 1,000": 1000, "in (1,000, 2,000)": 3000, "in (100,200)": 300, "in (1,2)": 3}
+    for test, total in sums.items():
+        assert tools.ask(f"sum amount where amount {test}")["data"]["rows"] == [[total]], test
+
+
+def test_a_value_does_not_swallow_the_clause_after_it(open_tools):
+    tools = open_tools(
+        t="date,status,revenue\n2025-11-15,won,100\n2026-01-15,on hold,20\n2026-03-15,lost,4000\n"
+    )
+    assert tools.ask("sum revenue where status != lost since 2026-01-01")["data"]["rows"] == [[20]]
+    assert tools.ask("sum revenue where status = on hold")["data"]["rows"] == [[20]]
+    assert '"unless"' in tools.ask("sum revenue where status != lost unless late")["explanation"]
+    assert tools.ask("sum revenue as takings in March")["status"] == "rejected"
 
 
 PIECES = """
@@ -92,6 +110,7 @@ PIECES = """
 def test_any_text_is_a_valid_request_or_unreadable(text):
     try:
         request = parse(text)
+        typed(text)
     except Unreadable as unreadable:
         assert unreadable.message
     else:
@@ -110,6 +129,7 @@ def test_top_and_bottom_rank_by_what_order_by_names(tools):
     [
         ("top 2 sum units by region order by region", "rank by a figure"),
         ("show units top 2", "ranked by"),
+        ("sum revenue by region top 0", "limit"),
         ("3 month moving average of sum units by day", '"by month"'),
         ("3 day moving average of sum units by month of day", '"by day"'),
     ],

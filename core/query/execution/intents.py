@@ -1,7 +1,8 @@
 """From a request to what will be run. Unlike the planner, this may look at the caller's rows."""
 
 from towline.core.query.execution.coverage import partial_periods
-from towline.core.query.language.spec import ComputationSpec, QueryRequest
+from towline.core.query.execution.questions import plan_question
+from towline.core.query.language.spec import ComputationSpec, QueryRequest, QuerySpec
 from towline.core.query.planning.computations import plan_computation
 from towline.core.query.planning.filters import row_restrictions
 from towline.core.query.planning.plan import Invocation, Plan
@@ -10,8 +11,12 @@ from towline.core.query.planning.scope import Scope
 
 
 def resolve(scope: Scope, request: QueryRequest) -> Plan | Invocation:
-    spec = request.spec
-    return _invocation(scope, spec) if isinstance(spec, ComputationSpec) else plan_query(scope, spec)
+    def plan(spec: QuerySpec | ComputationSpec) -> Plan | Invocation:
+        return _invocation(scope, spec) if isinstance(spec, ComputationSpec) else plan_query(scope, spec)
+
+    if isinstance(request.spec, QuerySpec) and request.spec.question:
+        return plan_question(scope, request.spec, plan)
+    return plan(request.spec)
 
 
 def _invocation(scope: Scope, spec: ComputationSpec) -> Invocation:

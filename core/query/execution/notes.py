@@ -15,6 +15,7 @@ from towline.core.query.planning.plan import (
     Condition,
     Invocation,
     Plan,
+    conditions_of,
     is_grouped,
     measures_of,
     plans_of,
@@ -34,7 +35,7 @@ def with_notes(scope: Scope, intent: Plan | Invocation, more: Sequence[str] = ()
 def _on_the_data(scope: Scope, plan: Plan) -> Iterator[str]:
     if along := next((column["along"] for column in plan["columns"] if "along" in column), None):
         axis = next(column["field"] for column in plan["columns"] if column["name"] == along)
-        if any(term["column"] == axis for term in terms_of(plan.get("filter"))):
+        if any(term["column"] == axis for term in conditions_of(plan.get("filter"))):
             yield f"Rows that the filter on {along} leaves out count in no period, not even an earlier one."
     for source, names in plan["reads"].items():
         if scope.grant.row_filters(source):
@@ -92,20 +93,14 @@ def _quoted(value: str) -> str:
     return f'"{clip(value, MAX_VALUE_CHARS)}"'
 
 
-def terms_of(condition: Condition | None) -> Iterator[Condition]:
-    if condition and "op" in condition:
-        yield condition
-    elif condition:
-        for inner in condition.get("and") or condition["or"]:
-            yield from terms_of(inner)
-
-
 def _absent_values(scope: Scope, plan: Plan, restrictions: Restrictions, *, empty: bool) -> Iterator[str]:
     """Text in a filter that no row has. Misspelt in a list or after `ne`, it gives a plausible figure."""
     whole = plan.get("filter", {})
     sources = {(): plan["source"]} | {tuple(step["path"]): step["source"] for step in plan.get("joins", [])}
     for term in (
-        term for rule in (whole, *(m.get("filter") for m in measures_of(plan))) for term in terms_of(rule)
+        term
+        for rule in (whole, *(m.get("filter") for m in measures_of(plan)))
+        for term in conditions_of(rule)
     ):
         proven = not empty and term["op"] == "eq" and term in whole.get("and", [whole])
         if proven or term["column"][0] == MADE or term["op"] not in ("eq", "ne", "in", "not_in"):

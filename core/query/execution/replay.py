@@ -6,13 +6,19 @@ from itertools import chain, islice
 
 from towline.core.query.execution.doubts import MAX_TRIALS
 from towline.core.query.execution.execute import Restrictions, data_hash
-from towline.core.query.execution.notes import terms_of
 from towline.core.query.execution.stored_result import StoredResult
 from towline.core.query.functions import catalogue
 from towline.core.query.language.answers import Decline, ReplayVerdict
 from towline.core.query.planning import hashes
 from towline.core.query.planning.explain import explain
-from towline.core.query.planning.plan import Invocation, Plan, is_grouped, measures_of, plans_of
+from towline.core.query.planning.plan import (
+    Invocation,
+    Plan,
+    conditions_of,
+    is_grouped,
+    measures_of,
+    plans_of,
+)
 from towline.core.query.planning.scope import Scope
 from towline.core.query.sources.model import Doubt
 
@@ -97,7 +103,7 @@ def _put_in_order(plan: Plan) -> set[str]:
     refs = [sort["column"] for sort in plan["order"][: 1 if is_grouped(plan) else None]]
     refs += [m["of"].get("field", [""]) for m in measures if m["aggregation"] in ("min", "max")]
     for rule in (plan.get("filter"), *(measure.get("filter") for measure in measures)):
-        refs += [term["column"] for term in terms_of(rule) if term["op"] in ("gt", "gte", "lt", "lte")]
+        refs += [term["column"] for term in conditions_of(rule) if term["op"] in ("gt", "gte", "lt", "lte")]
     return {ref[-1] for ref in refs}
 
 

@@ -73,7 +73,7 @@ class NeedsClarification(Refusal):
     question: str
     candidates: list[str]
     explanation: str
-    about: Literal["source", "field", "aggregation", "time_column", "function", "reading"]
+    about: Literal["source", "field", "aggregation", "time_column", "function", "meaning", "reading"]
     """What a candidate would settle. Add a `reading` to the request's `readings`."""
     labels: list[str] = Field(default=[])
     """Each candidate in words, where it is not a name."""

@@ -52,6 +52,8 @@ def clarified(request: dict[str, Any], about: str, unclear: str | None, candidat
     body = request["spec"]
     if about == "reading":
         request["readings"] = [*request.get("readings", []), candidate]
+    elif "question" in body:
+        body.setdefault("choices", []).append({"about": about, "unclear": unclear, "candidate": candidate})
     elif about == "function":
         body["module"], _, body["function"] = candidate.rpartition(".")
     elif about == "source":

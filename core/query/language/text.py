@@ -1,6 +1,6 @@
-"""Turns a typed question, such as `sum revenue by region from sales`, into a request.
+"""Makes a request of a question, and reads the typed grammar: `sum revenue by region from sales`.
 
-Only the grammar is here. Names and values are passed on as typed, and resolved like any other spec's.
+Names and values are passed on as typed, and resolved like any other spec's.
 """
 
 import ast
@@ -24,7 +24,6 @@ _CADENCES = {"daily": "day"} | {f"{grain}ly": grain for grain in _GRAINS if grai
 _AGGREGATIONS = {
     **dict.fromkeys(("count distinct", "distinct count", "count unique", "distinct"), "count_distinct"),
     "standard deviation": "stddev",
-    "number of": "count",
     "total": "sum",
     **AGGREGATION_WORDS,
     **{name: name for name in get_args(AggregationName) if name != "percentile"},
@@ -64,12 +63,15 @@ _PERIOD = re.compile(
 )
 _CALENDAR_PERIOD = re.compile(r"[0-9]{4}(?:-q[1-4]|-[0-9]{2}(?:-[0-9]{2})?)?")
 _CLAUSES = (*_GROUP, "from", "where", "having", *_SORT, *_ZONE, *_DIRECTIONS, *_CADENCES, "and", "or")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _PERCENT = r"([0-9]{1,3}(?:\.[0-9]{1,6})?)"
+_TYPED = re.compile(r"(?i)[=<>]|\b(?:where|having|order by|moving average|limit)\b|(?:top|bottom) [0-9]+$")
+_ENDS_A_NAME = (*_PERIOD_LEADS, "since", "after", "before", "until", "between", "with", "excluding", "except")
 _CALL = re.compile(r"\w+\.\w+\s*\(")
 
 
 def parse(text: str) -> Json:
-    """A request for `query.run` or `query.explain`. Raises `Unreadable`, which says what was expected."""
+    """A request for `query.run` or `query.explain`. The engine reads a question; a call is read here."""
     if len(text) > MAX_QUESTION_CHARS:
         raise Unreadable(f"A question may have at most {MAX_QUESTION_CHARS:,} characters.")
     text = text.strip().rstrip("?;").strip()
@@ -77,13 +79,33 @@ def parse(text: str) -> Json:
         text = text.strip("`")
     if not text:
         raise Unreadable(f"Ask a question, such as: {EXAMPLE}")
-    kind, spec = ("computation", _call(text)) if _CALL.match(text) else ("query", _Question(text).spec())
+    kind, spec = ("computation", _call(text)) if _CALL.match(text) else ("query", {"question": text})
     request = {"version": "1", "kind": kind, "spec": spec}
     try:
         QueryRequest.model_validate(request)
     except ValidationError as error:
         raise Unreadable(malformed(error).explanation) from None
     return request
+
+
+def read_typed(text: str) -> tuple[Json, list[str]]:
+    """A spec, and its values of several words that had no quotes. `Unreadable` says what was expected."""
+    question = _Question(text)
+    return question.spec(), question.unquoted
+
+
+def looks_typed(text: str) -> bool:
+    """Whether a question has the grammar's own words, so that its complaint is the one to show."""
+    return bool(_TYPED.search(text))
+
+
+def names_in(spec: Any) -> list[str]:
+    """The fields and the source that a spec of `read_typed` names."""
+    if isinstance(spec, dict):
+        return names_in([part for key, part in spec.items() if key not in ("value", "name")])
+    if isinstance(spec, list):
+        return [name for part in spec for name in names_in(part)]
+    return [spec] if isinstance(spec, str) else []
 
 
 def _call(text: str) -> Json:
@@ -118,6 +140,10 @@ def _literal(node: ast.expr) -> Any:
     return value
 
 
+def _without_separators(value: str) -> str:
+    return value.replace(",", "") if _THOUSANDS.fullmatch(value) else value
+
+
 class _Question:
     def __init__(self, text: str) -> None:
         self._words = Words(text)
@@ -126,6 +152,7 @@ class _Question:
         self._ranking = ""
         """The direction that `top` or `bottom` gave."""
         self._window_grains: set[str] = set()
+        self.unquoted: list[str] = []
 
     def spec(self) -> Json:
         words = self._words
@@ -211,6 +238,10 @@ class _Question:
         words, spec = self._words, self._spec
         if self._period() or self._size() or self._cadence():
             return True
+        if words.sees("per") and spec.get("aggregation") == "avg":
+            raise Unreadable(
+                'An average "per" something may be one figure or several. For several, write "by".'
+            )
         if words.take(*_GROUP):
             return self._group_by(self._several(self._group))
         if words.take("from"):
@@ -312,7 +343,7 @@ class _Question:
         if words.take("/", "divided by"):
             metric["divide_by"] = self._measure()
         if words.take("as"):
-            metric["name"] = self._name("a name")
+            metric["name"] = self._name("a name", *_ENDS_A_NAME)
         return metric
 
     def _measure(self) -> Json:
@@ -386,9 +417,7 @@ class _Question:
         condition: Json = {"column": column, "op": op}
         if op in ("in", "not_in"):
             words.expect("(")
-            condition["value"] = [self._value()]
-            while words.take(","):
-                condition["value"].append(self._value())
+            condition["value"] = self._list()
             words.expect(")")
         elif op == "between":
             condition["value"] = [self._value()]
@@ -399,9 +428,35 @@ class _Question:
             while words.keyword() == "," and re.fullmatch(r"[0-9.]+", words.keyword(1)):
                 condition["value"] += f",{words.keyword(1)}"
                 words.position += 2
+            if op in ("gt", "gte", "lt", "lte"):
+                condition["value"] = _without_separators(condition["value"])
         return condition
+
+    def _list(self) -> list[str]:
+        """`(100,200)` is two values and `(1,000, 2,000)` is two others, but `(1,500)` could be one or two."""
+        words, values, tight = self._words, [self._value()], [False]
+        while words.take(","):
+            tight.append(words.is_attached())
+            values.append(self._value())
+        is_spaced, listed = not all(tight[1:]), list[str]()
+        for value, is_tight in zip(values, tight, strict=True):
+            if not (is_tight and _THOUSANDS.fullmatch(joined := f"{listed[-1]},{value}")) or (
+                re.fullmatch(r"[1-9][0-9]{2},[1-9][0-9]{2}", joined) and not is_spaced
+            ):
+                listed.append(value)
+            elif is_spaced or value.startswith("0"):
+                listed[-1] = joined
+            else:
+                raise Unreadable(
+                    f"{joined} may be one number or two. Write it with no comma, or with a space."
+                )
+        return list(map(_without_separators, listed))
 
     def _value(self) -> str:
         if self._words.keyword() == "null":
             raise Unreadable('Write "is null" or "is not null", or put null in quotes to mean the word.')
-        return self._words.run("a value", self._ends)
+        is_word = bool(self._words.keyword())
+        value = self._words.run("a value", self._ends)
+        if is_word and " " in value:
+            self.unquoted.append(value)
+        return value

@@ -54,12 +54,19 @@ def _token(match: re.Match[str]) -> Token:
 
 class Words:
     def __init__(self, text: str) -> None:
-        self._tokens = [_token(match) for match in _TOKEN.finditer(text)]
+        self._matches = list(_TOKEN.finditer(text))
+        self._tokens = [_token(match) for match in self._matches]
         self.position = 0
 
     def peek(self, ahead: int = 0) -> Token | None:
         index = self.position + ahead
         return self._tokens[index] if index < len(self._tokens) else None
+
+    def is_attached(self) -> bool:
+        """Whether a word comes next, with no space before it."""
+        if not self.keyword():
+            return False
+        return self._matches[self.position - 1].end() == self._matches[self.position].start()
 
     def keyword(self, ahead: int = 0) -> str:
         token = self.peek(ahead)

@@ -10,7 +10,7 @@ from towline.core.query.language.answers import Decline, NeedsClarification
 from towline.core.query.language.limits import MAX_CANDIDATES
 from towline.core.query.language.tokenizer import fold
 
-About = Literal["source", "field", "aggregation", "time_column", "function"]
+About = Literal["source", "field", "aggregation", "time_column", "function", "meaning"]
 
 SLIP_LIKENESS = 0.8
 

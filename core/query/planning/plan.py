@@ -128,6 +128,13 @@ def plans_of(intent: Plan | Invocation) -> list[Plan]:
     return [intent, *(plan for each in inner for plan in plans_of(each))]
 
 
+def conditions_of(condition: Condition | None) -> list[Condition]:
+    """The tests in a condition, however they are bracketed."""
+    if not condition or "op" in condition:
+        return [condition] if condition else []
+    return [test for inner in condition.get("and") or condition["or"] for test in conditions_of(inner)]
+
+
 def label_of(ref: Ref) -> str:
     return ref[-1] if ref[0] == MADE else ".".join(ref)
 

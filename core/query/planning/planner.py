@@ -64,7 +64,7 @@ class _Planner:
     def __init__(self, scope: Scope, spec: QuerySpec, outer: "_Planner | None" = None) -> None:
         """An inner query takes the zone of the one around it, and has no limit unless it gives one."""
         self._scope, self._spec, self._is_inner = scope, spec, outer is not None
-        self._zone: str = _zone(spec.time_zone or (outer._zone if outer else scope.config.query.time_zone))
+        self._zone: str = zone_of(scope, spec.time_zone or (outer._zone if outer else None))
         self._columns: list[Column] = []
         self._outputs: dict[str, Field] = {}
         self._shown: dict[str, Found] = {}
@@ -276,7 +276,8 @@ class _Planner:
         return Target(found, output.type, output.utc, unordered=output.unordered)
 
 
-def _zone(name: str) -> str:
+def zone_of(scope: Scope, name: str | None) -> str:
+    name = name or scope.config.query.time_zone
     if (zone := zone_named(name)) is None:
         raise reject("unknown_time_zone", f'There is no time zone "{name}".', similar(name, zones().values()))
     return zone
