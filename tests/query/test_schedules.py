@@ -76,7 +76,7 @@ def test_a_schedule_posts_once_under_its_creators_and_its_channels_policy(start,
 def test_only_a_sound_question_is_scheduled_and_only_its_creator_or_an_operator_sees_it(start):
     towline = start()
     member, other = towline.person(), towline.person("U0OTHER")
-    assert member("schedules.add", question="sum unit from sales")["status"] == "needs_clarification"
+    assert member("schedules.add", question="sum unirs from sales")["status"] == "needs_clarification"
     assert towline.agent().fails("schedules.add", question=QUESTION)["code"] == "forbidden"
     schedule_id = member("schedules.add", question=QUESTION, every="friday", at="7:30")["schedule_id"]
     assert [len(caller("schedules.list")["schedules"]) for caller in (member, other, towline.admin)] == [
