@@ -413,7 +413,7 @@ class NeedsClarification(TypedDict):
     question: str
     candidates: list[str]
     explanation: str
-    about: Literal["source", "field", "aggregation", "time_column", "function", "reading"]
+    about: Literal["source", "field", "aggregation", "time_column", "function", "meaning", "reading"]
     labels: list[str]
     unclear: str | None
 

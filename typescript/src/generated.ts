@@ -811,7 +811,7 @@ export interface NeedsClarification {
   candidates: Array<string>;
   explanation: string;
   /** What a candidate would settle. Add a `reading` to the request's `readings`. */
-  about: "source" | "field" | "aggregation" | "time_column" | "function" | "reading";
+  about: "source" | "field" | "aggregation" | "time_column" | "function" | "meaning" | "reading";
   /** Each candidate in words, where it is not a name. */
   labels: Array<string>;
   /** The name in the spec that the question is about. */
