@@ -94,7 +94,7 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
         ),
         ConversationCallbacks(task_in_hand=lifecycle.task_in_hand),
         LedgerCallbacks(task_titles=titles),
-        TaskCallbacks(ask_to_go_on=task_limits.ask_maker),
+        TaskCallbacks(ask_to_go_on=task_limits.ask_maker, show_card=task_cards.show_card),
         SlackConnection(),
         GateMonitor(),
         PriceBook(config[LedgerConfig]),

@@ -11,11 +11,12 @@ from sqlalchemy import bindparam, func, insert, select, update
 
 from towline.core.base.caller import OPERATORS, PEOPLE, SYSTEM
 from towline.core.base.clock import to_datetime
-from towline.core.base.errors import Invalid, NotFound, TooLarge
+from towline.core.base.errors import Forbidden, Invalid, NotFound, TooLarge
 from towline.core.base.models import Id, Input, Name, Nothing, Ok, Output
 from towline.core.base.sentence import Sentence, operation_field
 from towline.core.identity.authenticate import digest_of, withdrawal_topic
 from towline.core.identity.callbacks import IdentityCallbacks
+from towline.core.identity.config import IdentityConfig
 from towline.core.identity.rows import TokenRole, TokenRow
 from towline.core.identity.tables import tokens
 from towline.core.registry import read, write
@@ -52,6 +53,11 @@ class CreateToken(Input):
     """Slack channels, by id or name, that it may use besides the team channel."""
     flat_rate: bool = False
     """Its usage is on a subscription, so reports show its dollars as notional."""
+
+
+class Connect(Input):
+    flat_rate: bool = False
+    """Its usage is on a subscription. Members need `allow_flat_rate` under `[agents]` in the config."""
 
 
 class NewToken(Output):
@@ -92,11 +98,15 @@ def create(tx: Tx, args: CreateToken) -> NewToken:
 
 
 @write("tokens.connect", PEOPLE, remember=False)
-def connect(tx: Tx, args: Nothing) -> NewToken:
+def connect(tx: Tx, args: Connect) -> NewToken:
     """Make an agent token owned by the Slack user who asks, and named after them."""
     user = tx.caller.slack_user
     if user is None:
         raise Invalid("Only a person in Slack can ask for a token of their own. Use tokens.create.")
+    if args.flat_rate and not (tx.caller.is_operator or tx.config[IdentityConfig].agents.allow_flat_rate):
+        raise Forbidden(
+            "An operator must set allow_flat_rate under [agents] in the config, or make the token for you."
+        )
     if tx.one(_OWNED, user=user) >= MAX_TOKENS_EACH:
         raise TooLarge(
             Sentence(f"The limit is {MAX_TOKENS_EACH} tokens each. Revoke one that ", _LISTING, " shows.")
@@ -105,7 +115,7 @@ def connect(tx: Tx, args: Nothing) -> NewToken:
     name = f"{handle}-agent"
     if not handle or not _is_free_for(tx, name, user):
         name = f"agent-{user}"[:32]
-    return create(tx, CreateToken(name=name, owner=user))
+    return create(tx, CreateToken(name=name, owner=user, flat_rate=args.flat_rate))
 
 
 def _is_free_for(tx: Tx, name: str, user: str) -> bool:

@@ -11,3 +11,5 @@ from towline.core.tasks.rows import TaskRow
 class TaskCallbacks:
     ask_to_go_on: Callable[[Tx, TaskRow, str], None]
     """Put this question to the maker of a task at its limit. The answer goes to `limit_answered`."""
+    show_card: Callable[[Tx, TaskRow], object]
+    """Say in its thread that a task is taken, in a card that is kept current from then on."""

@@ -29,14 +29,14 @@ def tasks_of(tx: Tx, identity: str) -> list[TaskRow]:
     return sorted(task for task in found if task.state in WITH_AN_AGENT)
 
 
-def check_step(tx: Tx, subagent: str | None = None) -> StepVerdict:
+def check_step(tx: Tx, subagent: str | None = None, *, may_warn: bool = True) -> StepVerdict:
     """Whether the caller's running work may take its next step. A halt also sets its tasks aside."""
     running = [task for task in tasks_of(tx, tx.caller.id) if task.state in ("taken", "needs_input")]
     for task in running:
         if reason := past_its_max(tx, task):
             _ask_its_maker(tx, task, reason)
             return StepVerdict("halt", f"{reason} {task.creator_label} decides whether it goes on.")
-    verdict = check_budgets(tx, subagent)
+    verdict = check_budgets(tx, subagent, may_warn=may_warn)
     if verdict.action == "halt":
         for task in running:
             if task.state == "taken":

@@ -8,11 +8,12 @@ from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
 from towline.core.base.caller import Role
 from towline.core.base.clock import DAY, SECOND, to_datetime
-from towline.core.conversation.threads.threads import join_thread
+from towline.core.conversation.inbox.succession import take_up_thread
 from towline.core.ledger.promises import admit, cost_of, urgent_tasks
 from towline.core.ledger.throttle.gate import Admission
 from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
+from towline.core.tasks.callbacks import TaskCallbacks
 from towline.core.tasks.config import TasksConfig
 from towline.core.tasks.dependencies import queue_topic, task_topic
 from towline.core.tasks.interruptions import tasks_of
@@ -159,7 +160,9 @@ def _claim(tx: Tx, task_id: int, ttl: int) -> TaskTaken:
     if resumed:
         report(tx, task, "task.resumed", f"{caller.label} goes on with task {task.id}.", agent=caller.id)
     else:
-        report(tx, task, "task.taken", f"{caller.label} took task {task.id}.", waited=waited)
+        report(tx, task, "task.taken", None, waited=waited)
+    if task.thread_id is not None:
+        tx.services[TaskCallbacks].show_card(tx, task)
     if task.thread_id is not None and caller.identity:
-        join_thread(tx, task.thread_id, caller.identity)
+        take_up_thread(tx, task.thread_id, since=task.created_at)
     return TaskTaken(task=view(tx, task), ttl_seconds=ttl / SECOND, resumed=resumed)

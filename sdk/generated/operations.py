@@ -1035,9 +1035,9 @@ class Timeline(Group[Driver]):
 
 class Tokens(Group[Driver]):
     @driven
-    def connect(self) -> Flow[t.NewToken]:
+    def connect(self, *, flat_rate: bool | None = None) -> Flow[t.NewToken]:
         """Make an agent token owned by the Slack user who asks, and named after them."""
-        return self.request("tokens.connect", {})
+        return self.request("tokens.connect", {"flat_rate": flat_rate})
 
     @driven
     def create(

@@ -1,11 +1,13 @@
 """Each real CLI against a model that never stops editing, under a cap of $2."""
 
+import sys
 from decimal import Decimal
 
 import pytest
 
 from tests.hooks import test_real_clis
 from tests.hooks.mock_model import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.support.harness import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -37,3 +39,24 @@ def test_a_cap_of_two_dollars_ends_a_runaway_within_one_response_of_the_stop(ser
         assert "end your turn now" in cli.model.requests[-1]
     else:
         assert STOP_USD <= served * RESPONSE_USD < STOP_USD + RESPONSE_USD
+
+
+@test_real_clis.ONLY_CLAUDE
+def test_a_workers_halted_task_is_finished_once_the_limit_is_raised(serve, connected):
+    def state():
+        return towline.admin("tasks.get", task_id=task_id)["state"]
+
+    towline = serve(PRICES)
+    towline.admin("budgets.set", limit_usd="2")
+    cli = connected(towline)
+    cli.model.steps = [cli.write(f"{number}.txt") for number in range(EDITS)]
+    cli.environment |= {"TOWLINE_URL": towline.url, "TOWLINE_TOKEN": towline.token("worker")}
+    task_id = towline.admin("tasks.create", title="Write the files")["task_id"]
+    with cli.started(
+        [sys.executable, "-m", "towline.cli", "work", "--once", "--", *cli.interactive(), "-p"]
+    ) as worker:
+        eventually(lambda: state() == "halted", 120)
+        assert towline.admin("tasks.get", task_id=task_id)["cost_usd"] == "2.25"
+        towline.admin("budgets.set", limit_usd="10")
+        assert worker.wait(120) == 0
+    assert (state(), len(list(cli.cwd.glob("*.txt")))) == ("done", EDITS)

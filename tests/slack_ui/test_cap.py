@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.slack_ui.support import ask, dialog, shown, spend, submit
+from tests.slack_ui.support import QUICK, ask, dialog, shown, spend, submit
+from towline.adapters.sandbox.workspace import MEMBER
 from towline.core.base.clock import to_datetime, to_micros
 from towline.core.query.service.schedules import next_time
 
@@ -109,3 +110,12 @@ def test_the_budget_shows_how_much_of_a_subscription_is_used(slack, towline):
     windows = [{"window_seconds": 18_000, "used_percent": 42}]
     spend(towline.agent("codex", flat_rate=True), "1", plan_windows=windows)
     assert "`codex` has used 42% of its plan's window of 5 hours." in ask(slack, "budget")
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_a_member_gets_a_flat_rate_token_only_if_the_config_allows_it(slack, serve, allowed):
+    towline = slack.serve(serve, config=QUICK | {"agents": {"allow_flat_rate": allowed}})
+    assert ("allow_flat_rate" in ask(slack, "connect codex flat-rate", MEMBER)) != allowed
+    ask(slack, "connect", MEMBER)
+    made = [token["flat_rate"] for token in towline.admin("tokens.list")["tokens"]]
+    assert made == ([True, False] if allowed else [False])

@@ -360,6 +360,11 @@ export interface ComputationSpec {
   bindings?: Array<ComputationBinding>;
 }
 
+export interface Connect {
+  /** Its usage is on a subscription. Members need `allow_flat_rate` under `[agents]` in the config. */
+  flat_rate?: boolean;
+}
+
 export interface Contention {
   resource: string;
   holders: Array<LeaseInfo>;
@@ -2012,7 +2017,7 @@ export interface Operations {
   /** Show what state each agent was in over a period that ends now. */
   "timeline.get": { input: GetTimeline; output: Timeline };
   /** Make an agent token owned by the Slack user who asks, and named after them. */
-  "tokens.connect": { input: Nothing; output: NewToken };
+  "tokens.connect": { input: Connect; output: NewToken };
   /** Make a token. Its name becomes the first part of each of its agents' identities. */
   "tokens.create": { input: CreateToken; output: NewToken };
   /** List the tokens in force: all of them for an operator, otherwise one's own. */

@@ -21,12 +21,17 @@ _LOOPBACK = ("//127.", "//localhost", "//[::1]")
 
 
 @routes.command(
-    "You", {"connect [claude|codex|gemini]": "a token of your own, and the lines that connect your agent"}
+    "You",
+    {
+        "connect [claude|codex|gemini]": "a token of your own, and the lines that connect your agent",
+        "connect claude flat-rate": "the same for a subscription, if an operator allows it",
+    },
 )
 async def connect(interaction: Interaction, parser: Parser) -> Reply:
     program = parser.accept("claude", "codex", "gemini") or "claude"
+    flat_rate = parser.accept("flat-rate", "subscription") is not None
     parser.end()
-    made = await interaction.call(tokens.connect, Nothing())
+    made = await interaction.call(tokens.connect, tokens.Connect(flat_rate=flat_rate))
     url = interaction.bot.public_url
     wheel = f"{url}/client/{wheel_name()}"
     lines = [

@@ -29,12 +29,12 @@ class StepVerdict(NamedTuple):
 GO_ON = StepVerdict("go_on")
 
 
-def check_budgets(tx: Tx, subagent: str | None = None) -> StepVerdict:
-    """Call this in a write, which notes that the caller or its subagent has been told to wrap up."""
-    return guarded(tx, lambda: _check(tx, subagent)) or GO_ON
+def check_budgets(tx: Tx, subagent: str | None = None, *, may_warn: bool = True) -> StepVerdict:
+    """This notes who has been told to wrap up. Without `may_warn` nobody is, and it only reads."""
+    return guarded(tx, lambda: _check(tx, subagent, may_warn)) or GO_ON
 
 
-def _check(tx: Tx, subagent: str | None) -> StepVerdict:
+def _check(tx: Tx, subagent: str | None, may_warn: bool) -> StepVerdict:
     party = calling_party(tx)
     party = party._replace(model=last_model(tx, party.identity))
     tasks, scopes = running(tx, party)
@@ -50,7 +50,7 @@ def _check(tx: Tx, subagent: str | None) -> StepVerdict:
             f"The budget is used up, so work is halted: {spent_words(past[0])}. {resumes}",
         )
 
-    for balance in capped:
+    for balance in capped if may_warn else ():
         key = f"{wrap_up_key(balance.budget)}{tx.caller.id} {subagent or ''}"
         if not tx.first(_WAS_TOLD, key=key):
             tx.run(_TELL, key=key)
