@@ -47,10 +47,11 @@ def _below(kind: str, data: Mapping[str, Any]) -> list[Block]:
     """Everyone sees these buttons, and rights are checked at the click. Merged notices have no data."""
     match kind, data:
         case "budget.warn" | "budget.cap" | "budget.waiting" | "budget.forecast", _:
-            window = "period" if data.get("period") else "window_seconds"
+            name = "period" if data.get("period") else "window_seconds"
+            window: dict[str, Any] = {name: data.get(name)}
             return [
                 actions(
-                    limit_button(data.get("scope"), **{window: data.get(window)}),
+                    limit_button(data.get("scope"), **window),
                     bypass_button(data.get("scope")),
                 )
             ]

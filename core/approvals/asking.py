@@ -5,7 +5,7 @@ import json
 import re
 
 from towline.core.approvals import lifecycle
-from towline.core.approvals.models import MAX_SHOWN_CHARS, Ask, Outcome, Request, WhichApproval, Withdraw
+from towline.core.approvals.models import MAX_SHOWN_CHARS, Ask, Outcome, Relay, WhichApproval, Withdraw
 from towline.core.approvals.notices import visibly
 from towline.core.approvals.rows import ApprovalRow
 from towline.core.base.caller import TEAM, Role
@@ -63,8 +63,8 @@ def _is_awaited(tx: Tx, row: ApprovalRow) -> bool:
     return any(item.id == row.inbox_item for item in delivery.unread(tx, row.identity))
 
 
-@write("approvals.request", TOKENS, needs_identity=True, remember=False)
-def request(tx: Tx, args: Request) -> Outcome:
+@write("approvals.relay", TOKENS, needs_identity=True, remember=False)
+def relay(tx: Tx, args: Relay) -> Outcome:
     """Pass a permission prompt or a question of the agent that you run to its person, and wait.
 
     Call it again with the same input for as long as it is `open`. Act on the answer once.
@@ -96,14 +96,14 @@ def request(tx: Tx, args: Request) -> Outcome:
     return outcome_of(row)
 
 
-def _supersede(tx: Tx, args: Request) -> None:
+def _supersede(tx: Tx, args: Relay) -> None:
     """A program that was restarted asks for the same call under a new key."""
     for row in lifecycle.open_of(tx, tx.caller.id) if args.tool_call else ():
         if (row.origin, row.subagent, row.tool_call) == ("program", args.subagent, args.tool_call):
             lifecycle.close(tx, row, "withdrawn")
 
 
-def _report_waiting(tx: Tx, args: Request) -> None:
+def _report_waiting(tx: Tx, args: Relay) -> None:
     agent = find_agent(tx, tx.caller.id)
     if agent and agent.state == "working":
         need = "an answer" if args.kind == "question" else f"permission to use {args.tool or 'a tool'}"

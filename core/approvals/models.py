@@ -24,7 +24,7 @@ class Ask(Waitable):
     """Your task that needs the answer."""
 
 
-class Request(Waitable):
+class Relay(Waitable):
     key: Name
     """Your own random name for this request. Send it again to go on waiting."""
     kind: Kind = "permission"

@@ -41,7 +41,7 @@ class HookEvent(Register, Waitable):
     tool: Name | None = None
     """The name of the tool, which people then see as the agent's last step."""
     tool_call: Name | None = None
-    """For `after_tool`: what this call's `approvals.request` names it."""
+    """For `after_tool`: what this call's `approvals.relay` names it."""
     branch: Name | None = None
     ends_turn: bool = False
     """The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`."""

@@ -96,7 +96,7 @@ class Approvals(Group[Driver]):
         return self.request("approvals.list", {})
 
     @driven
-    def request(
+    def relay(
         self,
         *,
         wait_seconds: float | Decimal | None = None,
@@ -113,7 +113,7 @@ class Approvals(Group[Driver]):
         """Pass a permission prompt or a question of the agent that you run to its person, and wait. Call
         it again with the same input for as long as it is `open`. Act on the answer once."""
         return self.request(
-            "approvals.request",
+            "approvals.relay",
             {
                 "wait_seconds": wait_seconds,
                 "key": key,

@@ -76,7 +76,7 @@ class Approval:
             seconds = min(WAIT_SECONDS, left)
             body = json.dumps(request | {"wait_seconds": seconds}).encode()
             try:
-                call = self._link.begin("approvals.request", body, seconds + SPARE_SECONDS, self._identity)
+                call = self._link.begin("approvals.relay", body, seconds + SPARE_SECONDS, self._identity)
                 if (outcome := call.answer(self._is_over))["state"] not in ("open", "lapsed"):
                     return outcome
             except ClientError as error:

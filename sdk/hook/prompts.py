@@ -20,7 +20,7 @@ def call_name(event: Json) -> str:
 
 
 def permission(event: Json) -> Json:
-    """The fields of `approvals.request` that say what is asked for."""
+    """The fields of `approvals.relay` that say what is asked for."""
     given = event.get("tool_input", {})
     text = _shown(given) if isinstance(given, dict) else json.dumps(given)
     return {"kind": "permission", "tool": event["tool_name"][:200]} | _fitted(text or "(no input)")

@@ -31,7 +31,7 @@ RIGHTS = {
     "approvals.ask": (TOKENS, {"text": "Which region?"}),
     "approvals.get": (ITS_AGENT, {"approval_id": "{approval}"}),
     "approvals.list": (PEOPLE, {}),
-    "approvals.request": (TOKENS, {"key": "{new}", "text": "make deploy"}),
+    "approvals.relay": (TOKENS, {"key": "{new}", "text": "make deploy"}),
     "approvals.withdraw": (TOKENS, {"key": "{new}"}),
     "audit.list": (PEOPLE, {}),
     "budgets.bypass": (OPERATORS, {"agent": "bystander", "reason": "An outage", "duration_seconds": 60}),

@@ -98,9 +98,7 @@ class Scene:
         """The one before is withdrawn, since an agent may have only so many open."""
         self.agent("approvals.withdraw", key=self._approval_key)
         self._approval_key = self.new()
-        return self.agent("approvals.request", key=self._approval_key, kind=kind, text="Deploy")[
-            "approval_id"
-        ]
+        return self.agent("approvals.relay", key=self._approval_key, kind=kind, text="Deploy")["approval_id"]
 
     def question(self):
         return self.approval("question")

@@ -6,7 +6,7 @@ from collections import Counter
 def ask(client):
     for number in client.rounds(0.2):
         request = {"key": str(number), "text": f"make {number}", "at_keyboard": True, "wait_seconds": 0.5}
-        while client("approvals.request", **request)["state"] == "open":
+        while client("approvals.relay", **request)["state"] == "open":
             if client.fleet.stopping.is_set():
                 return
 
@@ -32,7 +32,7 @@ def violations(fleet):
         yield from (
             f"{count} answers were {what} for {which}" for which, count in counts.items() if count > 1
         )
-    for heard in (each.answer for each in fleet.answered("approvals.request")):
+    for heard in (each.answer for each in fleet.answered("approvals.relay")):
         if heard["state"] in ("allowed", "denied") and heard not in accepted:
             yield f"an agent heard {heard}, which no operator was told"
     if not accepted:

@@ -25,11 +25,11 @@ def owner(towline):
 
 def test_a_waiting_request_gets_its_owners_answer_across_a_restart(towline, agent, owner):
     event(agent, "prompt")
-    approval_id = agent("approvals.request", **COMMAND)["approval_id"]
+    approval_id = agent("approvals.relay", **COMMAND)["approval_id"]
     assert info(towline, agent)["state"] == "blocked"
     towline.restart()
     with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(agent, "approvals.request", wait_seconds=30, **COMMAND)
+        waiting = pool.submit(agent, "approvals.relay", wait_seconds=30, **COMMAND)
         [listed] = owner("approvals.list")["approvals"]
         assert (listed["identity"], listed["kind"], listed["text"]) == (
             agent.identity,
@@ -46,22 +46,22 @@ def test_a_waiting_request_gets_its_owners_answer_across_a_restart(towline, agen
 
 def test_of_many_answers_at_once_exactly_one_counts(towline):
     agent = towline.agent()
-    approval_id = agent("approvals.request", **COMMAND)["approval_id"]
+    approval_id = agent("approvals.relay", **COMMAND)["approval_id"]
     bodies = [{"approval_id": approval_id, "allow": number % 2 == 0} for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda body: towline.admin.post("approvals.answer", body), bodies))
     [winner] = [each.json() for each in answers if each.status_code == 200]
-    assert agent("approvals.request", **COMMAND) == winner
+    assert agent("approvals.relay", **COMMAND) == winner
 
 
 def test_an_answer_is_for_exactly_one_request(agent, owner):
-    owner("approvals.answer", approval_id=agent("approvals.request", **COMMAND)["approval_id"], allow=True)
-    assert agent.fails("approvals.request", **COMMAND | {"text": "make destroy"})["code"] == "key_reused"
-    assert agent("approvals.request", **COMMAND | {"key": "two"})["state"] == "open"
+    owner("approvals.answer", approval_id=agent("approvals.relay", **COMMAND)["approval_id"], allow=True)
+    assert agent.fails("approvals.relay", **COMMAND | {"text": "make destroy"})["code"] == "key_reused"
+    assert agent("approvals.relay", **COMMAND | {"key": "two"})["state"] == "open"
 
 
 def test_only_the_owner_allows_and_an_operator_may_only_deny(towline, agent):
-    which = {"approval_id": agent("approvals.request", **COMMAND)["approval_id"]}
+    which = {"approval_id": agent("approvals.relay", **COMMAND)["approval_id"]}
     operator = towline.person(ADMIN, Role.OPERATOR)
     for person in (operator, towline.person("U0OTHER")):
         assert person("approvals.list")["approvals"] == person("overview.get")["approvals"] == []
@@ -76,7 +76,7 @@ def test_only_the_owner_allows_and_an_operator_may_only_deny(towline, agent):
 
 def test_an_agent_with_an_operators_token_cannot_answer_itself(towline):
     agent = towline.agent("ops", role="operator")
-    which = {"approval_id": agent("approvals.request", **COMMAND)["approval_id"]}
+    which = {"approval_id": agent("approvals.relay", **COMMAND)["approval_id"]}
     assert Api(towline, agent.token).fails("approvals.answer", allow=True, **which)["http_status"] == 403
 
 
@@ -86,14 +86,14 @@ def test_an_agent_with_an_operators_token_cannot_answer_itself(towline):
     ids=["long", "cut", "a command hidden as a password"],
 )
 def test_what_cannot_be_shown_whole_can_only_be_denied(agent, owner, asked):
-    which = {"approval_id": agent("approvals.request", **COMMAND | asked)["approval_id"]}
+    which = {"approval_id": agent("approvals.relay", **COMMAND | asked)["approval_id"]}
     assert refusal(owner, "approvals.answer", allow=True, **which) == "not_shown_whole"
     assert refusal(owner, "approvals.answer", answer="yes", **which) == "invalid_request"
     assert owner("approvals.answer", allow=False, **which)["state"] == "denied"
 
 
 def test_secrets_are_hidden_and_unseen_characters_are_shown(agent, owner):
-    agent("approvals.request", key="one", text=f"KEY=sk-ant-{'a' * 40} ls \u202e\r")
+    agent("approvals.relay", key="one", text=f"KEY=sk-ant-{'a' * 40} ls \u202e\r")
     assert owner("approvals.list")["approvals"][0]["text"] == r"KEY=[secret hidden] ls \u202e\r"
 
 
@@ -108,19 +108,19 @@ def test_secrets_are_hidden_and_unseen_characters_are_shown(agent, owner):
     ],
 )
 def test_what_the_agent_does_next_shows_that_the_keyboard_answered(agent, moment, state):
-    approval_id = agent("approvals.request", tool_call="this", **COMMAND)["approval_id"]
+    approval_id = agent("approvals.relay", tool_call="this", **COMMAND)["approval_id"]
     event(agent, **moment)
     assert agent("approvals.get", approval_id=approval_id)["state"] == state
 
 
 def test_a_stop_withdraws_an_approval_and_one_that_nobody_waits_for_lapses(towline, agent, owner):
-    first = agent("approvals.request", **COMMAND)["approval_id"]
+    first = agent("approvals.relay", **COMMAND)["approval_id"]
     towline.advance(700)
     towline.tick()
     assert refusal(owner, "approvals.answer", approval_id=first, allow=True) == "already_answered"
-    assert agent("approvals.request", **COMMAND)["approval_id"] != first
+    assert agent("approvals.relay", **COMMAND)["approval_id"] != first
     owner("agents.stop", agent=agent.identity)
-    assert agent("approvals.request", **COMMAND)["state"] == "withdrawn"
+    assert agent("approvals.relay", **COMMAND)["state"] == "withdrawn"
 
 
 def test_a_question_holds_its_task_and_its_answer_wakes_the_agent(towline, agent, owner):
@@ -162,17 +162,17 @@ def test_a_task_at_its_limit_asks_its_maker(towline, owner, allow, state):
 def test_slack_asks_the_owner_privately_after_a_delay_and_forgets_the_text(slack, in_slack):
     agent = in_slack.agent(owner=MEMBER)
     in_slack.clock.freeze()
-    agent("approvals.request", key="quick", text="make lint", at_keyboard=True)
+    agent("approvals.relay", key="quick", text="make lint", at_keyboard=True)
     agent("approvals.withdraw", key="quick", at_keyboard=True)
     request = {"key": "slow", "tool": "Bash", "text": f"make deploy {HOSTILE}", "at_keyboard": True}
-    agent("approvals.request", **request)
+    agent("approvals.relay", **request)
     in_slack.advance(7)
     in_slack.tick()
     message = direct(slack, "make deploy", MEMBER)
     assert slack.private(MEMBER) == [message]
     assert not pings(message) and "deploy" not in message["text"] + public(slack)
     assert "You allowed it" in press(slack, message, "Allow", MEMBER)
-    assert agent("approvals.request", **request)["state"] == "allowed"
+    assert agent("approvals.relay", **request)["state"] == "allowed"
     assert slack.labels(direct(slack, "Member allowed it", MEMBER)) == []
     in_slack.advance(301)
     in_slack.tick()
@@ -184,14 +184,14 @@ def test_slack_asks_the_owner_privately_after_a_delay_and_forgets_the_text(slack
 @on_sqlite
 def test_slack_takes_a_reason_an_option_and_a_typed_reply(slack, in_slack):
     agent = in_slack.agent(owner=MEMBER)
-    agent("approvals.request", **COMMAND)
+    agent("approvals.relay", **COMMAND)
     slack.open_home(MEMBER)
     assert "Allow" in slack.labels(home(slack, "Needs you (1)", MEMBER))
     assert "make deploy" in ask(slack, "approvals", MEMBER)
     assert "make deploy" not in ask(slack, "approvals") + ask(slack, "status")
     dialog(slack, direct(slack, "make deploy", MEMBER), "Deny with a reason", MEMBER)
     submit(slack, {"text": "Not on a Friday"}, MEMBER)
-    outcome = agent("approvals.request", **COMMAND)
+    outcome = agent("approvals.relay", **COMMAND)
     assert (outcome["state"], outcome["answer"]) == ("denied", "Not on a Friday")
 
     chosen = agent("approvals.ask", text="Which region?", options=["North", "South"])["approval_id"]
@@ -213,7 +213,7 @@ def test_a_question_of_an_agent_with_no_owner_goes_to_its_tasks_thread(slack, in
     message = slack.find("Which region?")
     assert message["thread_ts"]
     assert "You answered it" in press(slack, message, "North", MEMBER)
-    agent("approvals.request", **COMMAND)
+    agent("approvals.relay", **COMMAND)
     assert "No permission" in ask(slack, "approvals", MEMBER)
     assert "make deploy" in ask(slack, "approvals", ADMIN) and "make deploy" not in public(slack)
 
@@ -221,7 +221,7 @@ def test_a_question_of_an_agent_with_no_owner_goes_to_its_tasks_thread(slack, in
 @on_sqlite
 def test_the_terminal_lists_and_answers(towline):
     agent = towline.agent()
-    approval_id = agent("approvals.request", **COMMAND)["approval_id"]
+    approval_id = agent("approvals.relay", **COMMAND)["approval_id"]
     assert "make deploy" in towline.cli("approval", "list").stdout
     assert towline.cli("approval", "deny", approval_id, "not", "now").returncode == 0
-    assert agent("approvals.request", **COMMAND)["answer"] == "not now"
+    assert agent("approvals.relay", **COMMAND)["answer"] == "not now"

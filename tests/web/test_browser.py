@@ -175,12 +175,12 @@ def test_an_owner_answers_and_stops_their_agent(towline, open_page):
     )
     agent("hooks.event", moment="edit", resources=["repo:acme/api/a.py"], branch="fix-login", **event)
     request = {"key": "one", "tool": "Bash", "text": HOSTILE}
-    agent("approvals.request", **request)
+    agent("approvals.relay", **request)
     page = open_page(link(towline, towline.person()))
     expect(card(page, "Blocked agents")).to_contain_text("acme/api on fix-login · edit a.py")
     expect(card(page, "Needs you")).to_contain_text(HOSTILE)
     page.get_by_role("button", name="Allow").click()
-    assert agent("approvals.request", wait_seconds=15, **request)["state"] == "allowed"
+    assert agent("approvals.relay", wait_seconds=15, **request)["state"] == "allowed"
     page.get_by_role("button", name=f"Stop {agent.identity}").click()
     confirm(page, "Stop")
     expect(card(page, "Everyone else")).to_contain_text("stopping")

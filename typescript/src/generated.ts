@@ -586,7 +586,7 @@ export interface HookEvent {
   reason?: string | null;
   /** The name of the tool, which people then see as the agent's last step. */
   tool?: string | null;
-  /** For `after_tool`: what this call's `approvals.request` names it. */
+  /** For `after_tool`: what this call's `approvals.relay` names it. */
   tool_call?: string | null;
   branch?: string | null;
   /** The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`. */
@@ -1244,6 +1244,25 @@ export interface Registered {
   identity: string;
 }
 
+export interface Relay {
+  /** How long to wait for a better answer. */
+  wait_seconds?: number;
+  /** Your own random name for this request. Send it again to go on waiting. */
+  key: string;
+  kind?: "permission" | "question";
+  tool?: string | null;
+  /** The exact command, file or question. */
+  text: string;
+  options?: Array<string>;
+  /** False if `text` leaves anything out. It can then be denied, but not allowed. */
+  whole?: boolean;
+  /** The agent's terminal asks too, so Slack is asked only after a delay. */
+  at_keyboard?: boolean;
+  subagent?: string | null;
+  /** A later `hooks.event` with the same value shows that the keyboard allowed it. */
+  tool_call?: string | null;
+}
+
 export interface ReleaseLease {
   lease_id?: number | null;
   /** Instead of `lease_id`: end your leases that name this resource, with all else that they cover. */
@@ -1306,25 +1325,6 @@ export interface Reprice {
   model: string;
   /** If false, also correct what was booked at a known price that has since been overridden. */
   only_estimated?: boolean;
-}
-
-export interface Request {
-  /** How long to wait for a better answer. */
-  wait_seconds?: number;
-  /** Your own random name for this request. Send it again to go on waiting. */
-  key: string;
-  kind?: "permission" | "question";
-  tool?: string | null;
-  /** The exact command, file or question. */
-  text: string;
-  options?: Array<string>;
-  /** False if `text` leaves anything out. It can then be denied, but not allowed. */
-  whole?: boolean;
-  /** The agent's terminal asks too, so Slack is asked only after a delay. */
-  at_keyboard?: boolean;
-  subagent?: string | null;
-  /** A later `hooks.event` with the same value shows that the keyboard allowed it. */
-  tool_call?: string | null;
 }
 
 export interface Resume {
@@ -1877,7 +1877,7 @@ export interface Operations {
   /** List the open approvals that you may answer. */
   "approvals.list": { input: Nothing; output: Approvals };
   /** Pass a permission prompt or a question of the agent that you run to its person, and wait. Call it again with the same input for as long as it is `open`. Act on the answer once. */
-  "approvals.request": { input: Request; output: Outcome };
+  "approvals.relay": { input: Relay; output: Outcome };
   /** Say that a request of yours needs no answer any more, so that Slack stops offering one. */
   "approvals.withdraw": { input: Withdraw; output: Ok };
   /** Show who did what, newest first. Members see agents, leases, tasks and budgets; operators see all. */
