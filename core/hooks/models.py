@@ -19,6 +19,7 @@ Moment = Literal[
     "tool",
     "permission",
     "after_tool",
+    "check",
     "stop",
     "halt",
     "idle",
@@ -31,7 +32,8 @@ Decision = Literal["proceed", "block", "wake", "wait"]
 class HookEvent(Register, Waitable):
     moment: Moment
     """A turn runs from `prompt` to `stop`, or to `halt` if it is cut short. `edit`, `command` or `tool` comes
-    before each tool, and `after_tool` follows it. `idle` waits for a message. `usage` only books."""
+    before each tool, and `after_tool` follows it. `check` only books and asks whether to stop. `idle` waits
+    for a message. `usage` only books."""
     subagent: Name | None = None
     """Its id, if the event is a subagent's. It becomes the owner of its leases."""
     resources: list[Resource] = Field(default=[], max_length=MAX_LIST_ITEMS)

@@ -34,7 +34,7 @@ BEFORE_STOPPING = "Before you stop, read these. Act on what is asked of you, and
 STOPPED = "Towline: {reason} Use no more tools, and end your turn now."
 MAX_STEP_CHARS = 120
 
-_WITHIN_A_TURN = ("edit", "command", "tool", "after_tool")
+_WITHIN_A_TURN = ("edit", "command", "tool", "after_tool", "check")
 
 
 class Turn:
@@ -63,6 +63,7 @@ class Turn:
             "tool": self._before_tool,
             "permission": self._permission,
             "after_tool": self._after_tool,
+            "check": lambda: "proceed",
             "stop": self._stop,
             "halt": self._rest,
             "idle": self._idle,
@@ -76,7 +77,7 @@ class Turn:
         tx, event = self._tx, self._event
         agent = find_agent(tx, self._me)
         if event.moment in _WITHIN_A_TURN:
-            verdict = check_budgets(tx)
+            verdict = check_budgets(tx, may_warn=False)
             if reason := (agent and agent.stop_reason) or (verdict.action == "halt" and verdict.reason):
                 self.stopped = True
                 return self._block(STOPPED.format(reason=reason))
@@ -104,7 +105,8 @@ class Turn:
         """A person's stop, or else a budget's or a task's limit."""
         if reason := self._agent.stop_reason:
             return reason
-        verdict = check_step(self._tx, self._event.subagent)
+        # Only after a tool does every CLI pass words on to its model.
+        verdict = check_step(self._tx, self._event.subagent, may_warn=self._event.moment == "after_tool")
         if verdict.action == "wrap_up":
             self.context.say(f"Towline: {verdict.reason}")
         return verdict.reason if verdict.action == "halt" else None

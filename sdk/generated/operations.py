@@ -317,6 +317,7 @@ class Hooks(Group[Driver]):
             "tool",
             "permission",
             "after_tool",
+            "check",
             "stop",
             "halt",
             "idle",

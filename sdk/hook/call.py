@@ -30,8 +30,8 @@ REVOKED = (
     "`towline connect {cli}` with a new token, or `towline disconnect {cli}`."
 )
 
-_BOOKS_USAGE = ("start", "prompt", "after_tool", "stop", "halt", "end", "usage")
-_CAN_BE_REFUSED = ("prompt", "edit", "command", "tool", "after_tool")
+_BOOKS_USAGE = ("start", "prompt", "after_tool", "check", "stop", "halt", "end", "usage")
+_CAN_BE_REFUSED = ("prompt", "edit", "command", "tool", "after_tool", "check")
 _ALWAYS_WARNS = ("start", "prompt")
 
 
@@ -52,6 +52,9 @@ class Call:
         """Warnings for standard error alone, which a CLI shows only when asked."""
 
     def run(self) -> None:
+        if self._moment == "check" and self._session.state.get("old_server", True):
+            self._caller.reply()
+            return
         with self._session:
             records, positions = self._prepare()
             state, answer = self._session.state, None

@@ -29,6 +29,8 @@ class Dialect:
         ("PreToolUse", "before_tool"),
         ("PostToolUse", "after_tool"),
         ("PostToolUseFailure", "after_tool"),
+        # A call of a tool that does not exist has no other hook.
+        ("PostToolBatch", "check"),
         ("PermissionRequest", "permission"),
         ("Notification", "notification"),
         ("Stop", "stop"),
@@ -160,6 +162,7 @@ class Gemini(Dialect):
         ("BeforeAgent", "prompt"),
         ("BeforeTool", "before_tool"),
         ("AfterTool", "after_tool"),
+        ("BeforeModel", "check"),
         ("Notification", "notification"),
         ("AfterAgent", "stop"),
         ("SessionEnd", "end"),

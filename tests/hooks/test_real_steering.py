@@ -138,6 +138,17 @@ def test_a_runaway_is_stopped_before_its_next_edit(slack, towline, cli):
     eventually(lambda: Decimal(towline.admin("budgets.status")["spent_usd"]) == booked)
 
 
+@only(real_clis.Claude, real_clis.Gemini)
+def test_a_loop_of_calls_to_a_tool_that_does_not_exist_is_stopped(slack, cli):
+    def stop():
+        ask(slack, f"stop {cli.name}", MEMBER)
+        return Call("Nonsense", {"try": 0})
+
+    cli.run(stop, *(Call("Nonsense", {"try": number}) for number in range(1, 4)))
+    assert len(cli.model.requests) == 1
+    assert agent_of(cli)["stop"] == "stopped"
+
+
 def test_revoking_its_token_stops_an_agent(towline, cli):
     def revoke():
         towline.admin("tokens.revoke", token_id=towline.admin("tokens.list")["tokens"][0]["token_id"])

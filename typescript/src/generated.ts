@@ -576,8 +576,8 @@ export interface HookEvent {
   session: string;
   /** The repository it works in, for budgets and reports. */
   project?: string | null;
-  /** A turn runs from `prompt` to `stop`, or to `halt` if it is cut short. `edit`, `command` or `tool` comes before each tool, and `after_tool` follows it. `idle` waits for a message. `usage` only books. */
-  moment: "start" | "prompt" | "edit" | "command" | "tool" | "permission" | "after_tool" | "stop" | "halt" | "idle" | "end" | "usage";
+  /** A turn runs from `prompt` to `stop`, or to `halt` if it is cut short. `edit`, `command` or `tool` comes before each tool, and `after_tool` follows it. `check` only books and asks whether to stop. `idle` waits for a message. `usage` only books. */
+  moment: "start" | "prompt" | "edit" | "command" | "tool" | "permission" | "after_tool" | "check" | "stop" | "halt" | "idle" | "end" | "usage";
   /** Its id, if the event is a subagent's. It becomes the owner of its leases. */
   subagent?: string | null;
   /** The files of an `edit`, as `repo:owner/name/path`, or the leases that a `command` needs. */
