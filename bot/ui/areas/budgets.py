@@ -56,7 +56,7 @@ def budget_text(budget: BudgetStatus) -> str:
     return "\n".join(lines)
 
 
-def limit_button(scope: str | None, label: str = "Raise the limit", **window: Any) -> Block:
+def limit_button(scope: str | None, label: str = "Raise the limit", /, **window: Any) -> Block:
     """Without `window_seconds` or `period`, it is for whichever of the scope's budgets is then fullest."""
     return button(label, "budget.edit", style="primary", scope=scope, **window)
 
@@ -156,7 +156,7 @@ async def _plan_rows(interaction: Interaction) -> list[Block]:
     """How much of their subscriptions' own windows agents have used, the fullest first."""
     windows = (await interaction.call(list_plans, ListPlans())).windows
     lines = [
-        f"{code(each.agent)} has used {each.used_percent:.0f}% "
+        f"{code(each.agent or 'An agent')} has used {each.used_percent:.0f}% "
         f"of its plan's window of {span(each.window_seconds)}"
         + (f", which is reset {when(each.resets_at)}." if each.resets_at else ".")
         for each in sorted(windows, key=lambda each: -each.used_percent)[:SHOWN_PLAN_WINDOWS]
