@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from aiohttp import web
-from pydantic import BaseModel, ValidationError
+from pydantic import Base64Bytes, BaseModel, ValidationError
 
 from towline.adapters.dashboard.assets import HEADERS, PAGE_HEADER, STATIC, asset_routes
 from towline.adapters.http.guard import is_loopback
@@ -24,6 +24,8 @@ class Gesture(BaseModel):
     time_zone: str = "UTC"
     text: str = ""
     thread_ts: str | None = None
+    file_name: str = ""
+    file: Base64Bytes = b""
     target: str = ""
     """A message's `ts` or a view's id."""
     block_id: str = ""
@@ -67,6 +69,11 @@ class Page:
         match gesture.kind:
             case "look":
                 return self._seen_by(user, gesture.channel)
+            case "type" if gesture.file_name:
+                files = [people.upload(gesture.file_name, gesture.file, user)]
+                await people.say(
+                    gesture.text, user, gesture.channel, thread_ts=gesture.thread_ts, files=files
+                )
             case "type" if gesture.text.startswith("/"):
                 if gesture.thread_ts:
                     return {"problem": "Slack has no slash commands in threads. Begin with @Towline instead."}

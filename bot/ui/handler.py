@@ -58,8 +58,13 @@ class RequestHandler:
 
     async def take(self, kind: str, body: Json) -> None:
         """Store a command, mention or click, and begin on it. Once this returns it may be acknowledged."""
-        if kind != "mention" or body.get("user"):
+
+        async def store_and_begin() -> None:
             await self._resume(await self._stored.add(kind, body), kind, body)
+
+        if kind != "mention" or body.get("user"):
+            # If Slack hangs up meanwhile, what was stored must still be answered.
+            await asyncio.shield(self.start(store_and_begin()))
 
     async def recover(self) -> None:
         await self._stored.recover(self._resume)

@@ -4,6 +4,7 @@ import pytest
 from yarl import URL
 
 from tests.conversation.helpers import inbox, mirrored, on_sqlite_only, sent
+from tests.mcp_server.test_mcp import client_of
 from tests.support.harness import eventually
 from towline.adapters.sandbox.workspace import OTHER_CHANNEL
 from towline.bot.files import is_file_host
@@ -118,3 +119,22 @@ def test_a_long_diff_is_sent_as_text_where_slack_takes_no_files(connected, slack
     connected.agent()("messages.post", text=f"```diff\n{DIFF}```")
     sent(connected)
     assert sum(message["text"].count("+line ") for message in slack.messages()) == 2_000
+
+
+@on_sqlite_only
+async def test_over_mcp_a_screenshot_is_an_image_and_a_local_file_goes_by_its_path(
+    connected, slack, tmp_path
+):
+    (tmp_path / "fix.diff").write_text(DIFF)
+    slack.say("Look", files=[slack.upload("shot.png", PNG), slack.upload("fake.png", b"\x00\x01")])
+    picture, fake = mirrored(connected.agent("reader"), "Look")["files"]
+    async with client_of(connected, connected.token("claude"), "stdio") as client:
+        [attach] = [tool for tool in (await client.list_tools()).tools if tool.name == "attachFile"]
+        assert "path" in attach.input_schema["properties"]
+        _, image = (await client.call_tool("readFile", {"file": picture["file"]})).content
+        assert (image.type, image.mime_type, base64.b64decode(image.data)) == ("image", "image/png", PNG)
+        assert (await client.call_tool("readFile", {"file": fake["file"]})).is_error
+        assert (await client.call_tool("attachFile", {"path": str(tmp_path)})).is_error
+        assert not (await client.call_tool("attachFile", {"path": str(tmp_path / "fix.diff")})).is_error
+    sent(connected)
+    assert slack.file(shared_files(slack)[-1]["id"]).decode() == DIFF

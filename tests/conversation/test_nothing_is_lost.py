@@ -6,7 +6,7 @@ from tests.conversation.helpers import as_agent, inbox, mirrored, on_sqlite_only
 from tests.support.harness import eventually
 from towline.adapters.sandbox.faults import Fault
 from towline.adapters.sandbox.messages import words
-from towline.adapters.sandbox.workspace import ADMIN, GUEST, MEMBER, OTHER_BOT, TEAMMATE
+from towline.adapters.sandbox.workspace import ADMIN, GUEST, MEMBER, OTHER_BOT, OTHER_CHANNEL, TEAMMATE
 from towline.core.conversation.inbox import succession
 from towline.core.conversation.inbox.mentions import mentions_in
 
@@ -276,3 +276,26 @@ def test_a_channel_that_gets_a_new_id_keeps_its_threads(connected, slack):
     slack.reply(root | {"channel": channel.id}, "Still here")
     assert inbox(agent)[0]["text"] == "Still here"
     assert connected.admin("slack.status")["team_channel_id"] == channel.id
+
+
+@on_sqlite_only
+def test_a_refusal_shows_nobody_more_than_they_may_see(connected, slack):
+    connected.agent(owner=MEMBER)
+    slack.say("@claude the salaries are wrong", TEAMMATE, OTHER_CHANNEL)
+    slack.say("@claud hello", GUEST)
+    assert "has been told" not in told(slack, TEAMMATE, "did not reach")
+    assert "claude" not in told(slack, GUEST, "did not reach")
+    sent(connected)
+    assert slack.private(MEMBER) == []
+
+
+def test_the_taker_of_a_task_gets_the_replies_that_came_before(connected, slack):
+    agent = connected.agent()
+    slack.ask("/towline task Fix the build")
+    root = slack.find("Fix the build")
+    slack.reply(root, "@Towline status")
+    reply = slack.reply(root, "Start with the tests")
+    mirrored(connected.agent("reader"), "Start with")
+    agent("tasks.take")
+    assert texts(agent("inbox.list")) == ["Start with the tests"]
+    eventually(lambda: reactions(slack, reply) == {"inbox_tray"})

@@ -105,3 +105,15 @@ def test_the_story_by_clicks(slack, serve, sales, open_page):
     with page.context.expect_page() as opened:
         page.get_by_role("button", name="Dashboard ↗").click()
     expect(opened.value.get_by_role("region", name="Budget")).to_contain_text("$156.00")
+
+
+@pytest.mark.slow
+def test_a_file_is_attached_from_the_page(slack, serve, open_page):
+    claude, page = slack.serve(serve).agent("claude"), open_page(slack.url)
+    page.get_by_label("Message #agents", exact=True).fill("@claude why?")
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Attach").click()
+    chooser.value.set_files({"name": "build.log", "mimeType": "text/plain", "buffer": b"disk full"})
+    [item] = claude("inbox.list", wait_seconds=30)["items"]
+    assert claude("files.read", file=item["files"][0]["file"])["text"] == "disk full"
+    expect(message(page, "why?")).to_contain_text("📥")

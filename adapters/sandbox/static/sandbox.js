@@ -157,8 +157,24 @@ function composer(label, thread_ts) {
     "form.composer",
     { onsubmit, "data-key": "composer" },
     h("input", { name: "text", placeholder: label, "aria-label": label, autocomplete: "off" }),
+    h("button", { type: "button", onclick: ({ target }) => attach(target.form, thread_ts) }, "Attach"),
     h("button.primary", "Send"),
   );
+}
+
+// The chosen file is sent at once, with whatever has been typed.
+function attach(form, thread_ts) {
+  const onchange = ({ target }) => {
+    const [file] = target.files;
+    const reader = new FileReader();
+    reader.onload = () => {
+      const text = form.elements.text.value.trim();
+      form.elements.text.value = "";
+      perform("type", { text, thread_ts, file_name: file.name, file: reader.result.split(",").pop() });
+    };
+    reader.readAsDataURL(file);
+  };
+  h("input", { type: "file", onchange }).click();
 }
 
 function drawMessage(message, inChannel) {

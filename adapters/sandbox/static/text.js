@@ -8,6 +8,7 @@ const EMOJI = {
   white_check_mark: "✅",
   x: "❌",
   eyes: "👀",
+  inbox_tray: "📥",
   lock: "🔒",
   no_entry: "⛔",
   hourglass: "⌛",

@@ -217,7 +217,8 @@ def report_refusal(tx: Tx, message: MessageRow, place: Place, address: str) -> N
     words = f"Your message did not reach {address}. {error.message}"
     if error.code == "not_its_owner":
         rows = addressees_by_identity(tx, [address]) if "@" in address else addressees_by_name(tx, [address])
-        if owners := {row.owner for row in rows if row.owner}:
+        # The notice quotes the message, so it must come from a channel that the agent is in.
+        if owners := {row.owner for row in rows if row.owner and _may_read(row, place)}:
             words += " Its owner has been told."
         for owner in sorted(owners)[:MAX_COMPLAINTS]:
             tell_owner(tx, message, owner, address)
@@ -252,7 +253,8 @@ def refusal(tx: Tx, author: Author, place: Place, address: str) -> TowlineError:
         return NotFound("Its token was revoked.", code="unknown_agent")
     if not rows:
         known = instances_of(tx, name) if instance else []
-        matches = nearest(address, known) or nearest(name, live_names(tx))
+        is_outsider = author.kind == "guest"
+        matches = [] if is_outsider else nearest(address, known) or nearest(name, live_names(tx))
         return NotFound(
             f"No agent is called {address!r}.{did_you_mean(matches)}",
             code="unknown_agent",
@@ -272,6 +274,8 @@ def _members(tx: Tx, place: Place) -> list[str]:
 
 
 def _may_have(rights: Addressee, author: Author, place: Place) -> bool:
-    if not reaches(author.authority, rights.owner):
-        return False
+    return reaches(author.authority, rights.owner) and _may_read(rights, place)
+
+
+def _may_read(rights: Addressee, place: Place) -> bool:
     return place.team or rights.role != "agent" or granted(json.loads(rights.channels or "[]"), *place[:3])
