@@ -28,6 +28,8 @@ from towline.core.conversation.threads.messages import extras_of, micros_of
 from towline.core.conversation.threads.mirror import versions
 
 REACTIONS = {Reaction.DELIVERED: "inbox_tray", Reaction.READ: "eyes", Reaction.REFUSED: "warning"}
+LONG_TEXT_CHARS = 10_000
+"""Parsing more than this on the event loop would hold up other calls."""
 POLL_SECONDS = 30
 DRAIN_SECONDS = 1
 CLOCK_SKEW = 10 * MINUTE
@@ -135,7 +137,10 @@ class Sender:
         return True
 
     async def _post(self, step: Step) -> None:
-        posts = render.contents(step.message)
+        if len(step.message.text) > LONG_TEXT_CHARS:
+            posts = await asyncio.to_thread(render.contents, step.message)
+        else:
+            posts = render.contents(step.message)
         attached = files_in(extras_of(step.message))
         if attached and step.entry.part >= len(posts):
             await self._upload(step, attached[0])

@@ -16,10 +16,14 @@ MAX_TABLE_ROWS = 99
 """Besides the header. Slack makes a table block of a table, and takes one in a message."""
 MAX_HEADINGS = 20
 """Slack makes a block of each heading or divider and of the text between them, and takes 50."""
+MAX_SHAPED_PARTS = 30
+"""Later parts are only cut for length, or a text of many small tables would take thousands of posts."""
 MAX_REPEATED_CHARS = 1_500
 MAX_FENCE_CHARS = 80
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+# The parser's own rule for tables makes a token of every cell, even a missing one, which can take a minute.
+_PARSER = MarkdownIt("commonmark", {"html": False}).disable("inline")
+_UNDER_A_HEADER = re.compile(r"(?=[^|]*\|)(?=[^-]*-)[\s>|:-]+")
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -52,11 +56,12 @@ class _Outline:
                 opening = f"{fence}{'' if escaped else token.info[:30]}\n"
                 if len(fence) <= MAX_FENCE_CHARS:
                     self.spans.append(_Span(offsets[first + 1], offsets[after], fence, opening))
-            elif token.type == "table_open" and not escaped:
-                header = lines[first] + lines[first + 1]
-                self._tables.append(offsets[first:after])
-                if len(header) <= MAX_REPEATED_CHARS:
-                    self.spans.append(_Span(offsets[first + 2], offsets[after], "", header))
+            elif token.type == "paragraph_open" and not escaped:
+                rules = (n for n in range(first + 1, after) if _UNDER_A_HEADER.fullmatch(lines[n]))
+                if rule := next(rules, None):
+                    self._tables.append(offsets[rule - 1 : after])
+                    if len(header := lines[rule - 1] + lines[rule]) <= MAX_REPEATED_CHARS:
+                        self.spans.append(_Span(offsets[rule + 1], offsets[after], "", header))
             elif token.type in ("heading_open", "hr") and not escaped:
                 self._headings.append(offsets[first])
             elif token.type.endswith("_list_open") and token.level == 0 and not escaped:
@@ -96,7 +101,8 @@ def split(text: str, escaped: bool = False, most: int = MAX_PART_CHARS) -> tuple
         continued = outline.span_at(start)
         opening = continued.opening if continued and size(continued.opening) < most // 2 else ""
         room = most - MAX_FENCE_CHARS - size(opening)
-        end = longest = min(len(text), start + room, outline.latest_end(start) or len(text))
+        latest_end = outline.latest_end(start) if len(parts) < MAX_SHAPED_PARTS else None
+        end = longest = min(len(text), start + room, latest_end or len(text))
         while (over := size(text[start:end])) > room:
             end = start + (end - start) * room // over
         if end < len(text) and (end < longest or end == start + room):

@@ -29,6 +29,7 @@ def thread_of(agent, slack, text="Ready to push"):
     [
         *((text, {"codex"}) for text in ("请@codex看一下", "cc:@codex", "@codex's PR", "@codex—please")),
         *((text, {"codex"}) for text in ("_@codex_", "(@Codex)", "ask @codex.", "@codexさん", "ok...@codex")),
+        ("@claude@greenmac:8f3a2c", set()),
         ("@claude/@codex", {"claude", "codex"}),
         *((text, set()) for text in ("me@codex.com", "josé@codex", "@codex/sdk", "lib/@codex", "`x @codex`")),
         *((text, set()) for text in ("https://x.com/?u=@codex", "@codex.run()", "<@U0CODEX|Bob>")),

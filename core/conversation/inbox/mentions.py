@@ -13,7 +13,8 @@ _WORD = re.compile(rf"[(\[*_~\"'“‘]*({_NAME}?)[)\]*_~\"'”’.:!?]*", re.IG
 _BREAKS = re.compile(r"[\s,;\u2013\u2014\u2026\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]+")
 # `@name`, or several with slashes between, unless it is part of a mail address, a path, a package or a call.
 _ADDRESSES = re.compile(
-    rf"(?<![^\W_])(?<![^\W_][_.+-])(?<![/\\@<])(?:/?@(?>{_NAME}))++(?![^\W_]|[@(]|/\w)", re.IGNORECASE
+    rf"(?<![^\W_])(?<![^\W_][_.+-])(?<![/\\@<])@(?>{_NAME})(?:/@(?>{_NAME})){{0,9}}+(?![^\W_]|[@(]|/\w)",
+    re.IGNORECASE,
 )
 _BACKTICKED = re.compile(rf"`(@?{_NAME})`", re.IGNORECASE | re.ASCII)
 MAX_WORD_CHARS = 48
