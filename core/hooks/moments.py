@@ -11,10 +11,12 @@ from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.context import AgentContext
 from towline.core.hooks.models import Decision, HookEvent, Moment
 from towline.core.identity.lookup import find_agent
+from towline.core.identity.registration import Register, identify
 from towline.core.identity.rows import AgentRow
 from towline.core.identity.states import begin_turn, note_branch, note_step, set_state
 from towline.core.identity.stops import is_stopping
 from towline.core.leases.ending import release_automatic, renew_automatic
+from towline.core.leases.handover import hand_over
 from towline.core.ledger.throttle import gate
 from towline.core.ledger.throttle.steps import check_budgets
 from towline.core.store.transaction import Tx
@@ -118,7 +120,11 @@ class Turn:
         return self._block(STOPPED.format(reason=reason))
 
     def _start(self) -> Decision:
-        if not self._has_worker:
+        if self._event.replaces:
+            earlier = identify(self._tx, Register(host=self._event.host, session=self._event.replaces))
+            succession.take_over(self._tx, earlier)
+            hand_over(self._tx, earlier)
+        elif not self._has_worker:
             succession.session_started(self._tx)
         project = self._event.project
         paths = f", as `repo:{project}/<path>`" if project else ""

@@ -47,6 +47,7 @@ class Call:
         self._registration = registration_of(event)
         self._session = session.Session(dialect.name, event["session_id"], self._link.token)
         self._catch_up = CatchUp(dialect.name, self._link, event["session_id"])
+        self._replaces: str | None = None
         self._warnings: list[str] = []
         self._notes: list[str] = []
         """Warnings for standard error alone, which a CLI shows only when asked."""
@@ -135,10 +136,14 @@ class Call:
             usual = CHORE_SECONDS if self._moment in _BOOKS_USAGE else 0
             self._session.try_to_lead(waits.get(self._moment, usual))
             if self._moment == "end":
-                session.forget_running(cli, self._caller.parent, self._registration)
+                # After `/clear`, the note tells the next session which one it replaces.
+                if self._event.get("reason") != "clear":
+                    session.forget_running(cli, self._caller.parent, self._registration)
                 self._session.note_waker(0)
                 session.forget_old_sessions()
             else:
+                if self._moment == "start" and self._event.get("source") == "clear":
+                    self._replaces = session.running(cli, self._caller.parent).get("session")
                 session.note_running(cli, self._caller.parent, self._registration)
             if self._moment in ("start", "prompt"):
                 session.store(session.fired_file(cli), {"at": time.time()})
@@ -190,12 +195,15 @@ class Call:
 
     def _newer_fields(self) -> Json:
         """What a 0.1.0 server would refuse."""
-        event, fields = self._event, {"resends_usage": True, "ends_turn": self._dialect.can_end_a_turn}
+        event = self._event
+        fields: Json = {"resends_usage": True, "ends_turn": self._dialect.can_end_a_turn}
         if self._is_a_prompt_for_permission:
             fields["can_deny"] = True
         # Claude Code begins a turn with this when work in the background ends, as a stopped subagent's does.
         if str(event.get("prompt", "")).startswith("<task-notification>"):
             fields["unprompted"] = True
+        if self._replaces:
+            fields["replaces"] = self._replaces
         if not self._link.shares:
             return fields
         return fields | {
