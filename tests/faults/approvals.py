@@ -1,5 +1,6 @@
 """Agents that ask for permissions, and operators who race to answer them in opposite ways."""
 
+import time
 from collections import Counter
 
 
@@ -14,6 +15,8 @@ def ask(client):
 def answer(client):
     for _ in client.rounds(0.1):
         for approval in client("approvals.list")["approvals"]:
+            # Time for the other operator to see it too.
+            time.sleep(client.random.uniform(0, 0.2))
             client(
                 "approvals.answer",
                 excused=(b"already_answered", b"unknown_approval"),
