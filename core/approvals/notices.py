@@ -45,7 +45,7 @@ def outcome_words(row: ApprovalRow) -> str:
         "allowed": f"{row.answered_by} allowed it.",
         "denied": f"{row.answered_by} denied it.",
         "answered": f"{row.answered_by} answered.",
-        "at_keyboard": "It was answered at the keyboard.",
+        "at_keyboard": "Someone took it up at the keyboard.",
         "withdrawn": "The agent no longer needs an answer.",
         "lapsed": "The agent stopped waiting for an answer.",
     }[row.state]

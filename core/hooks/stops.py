@@ -21,6 +21,7 @@ from towline.core.leases import ending
 from towline.core.registry import periodic, read, write
 from towline.core.store.transaction import Tx
 from towline.core.tasks.interruptions import stop_task, tasks_of
+from towline.core.tasks.lifecycle import stored
 from towline.core.tasks.rights import stoppable
 from towline.core.tasks.views import describe_state
 
@@ -77,7 +78,9 @@ def stop(tx: Tx, args: Stop) -> Stopping:
     for agent in agents:
         _withdraw_approvals(tx, agent.identity)
     if begun:
-        _show(tx, request_id, reason)
+        # A task's thread may be private, and so may the reason for stopping it.
+        thread_id = stored(tx, args.task_id).thread_id if args.task_id is not None else None
+        _show(tx, request_id, reason, thread_id)
     running = [agent.identity for agent in agents if agent.state != "idle"]
     tx.emit("stop.requested", target, agents=len(running), tasks=tasks, reason=args.reason)
     return Stopping(stopping=running, tasks=tasks)
@@ -143,7 +146,7 @@ def _withdraw_approvals(tx: Tx, identity: str) -> None:
         approvals.close(tx, row, "withdrawn")
 
 
-def _show(tx: Tx, request_id: int, reason: str) -> None:
+def _show(tx: Tx, request_id: int, reason: str, thread_id: int | None = None) -> None:
     """One notice for each request, edited as its agents stop."""
     groups: dict[str, list[str]] = {"Stopping": [], "Stopped": [], "Quiet, and stopping at its next call": []}
     stopping, stopped, quiet = groups.values()
@@ -156,7 +159,9 @@ def _show(tx: Tx, request_id: int, reason: str) -> None:
     for title, names in groups.items():
         rest = f" and {many(len(names) - MAX_NAMED, 'other')}" if len(names) > MAX_NAMED else ""
         lines += [f"{title}: {', '.join(names[:MAX_NAMED])}{rest}."] if names else []
-    announce(tx, "agent.stop", "\n".join(lines), urgent=True, replace_key=f"stop:{request_id}")
+    announce(
+        tx, "agent.stop", "\n".join(lines), thread_id=thread_id, urgent=True, replace_key=f"stop:{request_id}"
+    )
 
 
 @periodic(every_seconds=2)

@@ -254,5 +254,5 @@ def test_a_hundred_busy_agents_add_at_most_one_summary_to_the_channel(slack, tow
     towline.advance(600)
     towline.tick()
     later = slack.find("needs a review")
-    assert (words(later).count("has been blocked"), slack.labels(later)) == (1, ["Message"])
+    assert (words(later).count("has been blocked"), slack.labels(later)) == (1, ["Message", "Stop"])
     assert len(settled(slack, towline)) == 2

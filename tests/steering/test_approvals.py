@@ -8,7 +8,9 @@ from tests.steering.support import direct, event, info, on_sqlite, refusal, take
 from tests.support.harness import Api, eventually
 from towline.adapters.sandbox.messages import pings
 from towline.adapters.sandbox.workspace import ADMIN, GUEST, MEMBER
+from towline.core.approvals.notices import OPERATORS_KEY
 from towline.core.base.caller import Role
+from towline.core.conversation import slack_cache
 
 COMMAND = {"key": "one", "tool": "Bash", "text": "make deploy"}
 
@@ -158,6 +160,15 @@ def test_a_task_at_its_limit_asks_its_maker(towline, owner, allow, state):
     assert owner("tasks.get", task_id=task_id)["state"] == state
 
 
+def test_an_approval_is_withdrawn_when_its_task_moves_on(towline, owner):
+    agent = towline.agent()
+    task_id = taken_task(owner, agent, estimate_usd="1", max_usd="2")
+    event(agent, "after_tool", usage=[{"id": "a", "usd": "3"}])
+    owner("tasks.cancel", task_id=task_id)
+    towline.tick()
+    assert owner("approvals.list")["approvals"] == []
+
+
 @on_sqlite
 def test_slack_asks_the_owner_privately_after_a_delay_and_forgets_the_text(slack, in_slack):
     agent = in_slack.agent(owner=MEMBER)
@@ -216,6 +227,15 @@ def test_a_question_of_an_agent_with_no_owner_goes_to_its_tasks_thread(slack, in
     agent("approvals.relay", **COMMAND)
     assert "No permission" in ask(slack, "approvals", MEMBER)
     assert "make deploy" in ask(slack, "approvals", ADMIN) and "make deploy" not in public(slack)
+
+
+@on_sqlite
+def test_the_operators_are_asked_privately_for_an_agent_with_no_owner(slack, in_slack):
+    eventually(lambda: in_slack.read(lambda tx: slack_cache.recall(tx, OPERATORS_KEY)))
+    agent = in_slack.agent()
+    agent("approvals.relay", **COMMAND)
+    assert "You denied it" in press(slack, direct(slack, "make deploy", ADMIN), "Deny")
+    assert slack.private(MEMBER) == [] and "permission" not in public(slack)
 
 
 @on_sqlite

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from towline.bot.ui.areas.stops import stop_button
 from towline.bot.ui.blocks import Block, actions, button, context, field, modal, multiline, section
 from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, when
@@ -77,7 +78,8 @@ def _controls(approval: Approval) -> list[Block]:
         [button("Allow", "approval.decide", style="primary", allow=True, **which)] if approval.whole else []
     )
     deny = button("Deny", "approval.decide", style="danger", allow=False, **which)
-    return [actions(*allow, deny, button("Deny with a reason", "approval.write", deny=True, **which))]
+    with_reason = button("Deny with a reason", "approval.write", deny=True, **which)
+    return [actions(*allow, deny, with_reason, stop_button(approval.identity))]
 
 
 @routes.command("Agents", {"approvals [ID]": "the permissions and questions that wait for you"})

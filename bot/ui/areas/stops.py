@@ -58,7 +58,7 @@ async def _stop(interaction: Interaction, args: Stop) -> Reply:
     if done.stopping:
         few = len(done.stopping) <= MAX_NAMED
         names = ", ".join(map(code, done.stopping)) if few else many(len(done.stopping), "agent")
-        lines.append(f"Stopping {names} at the next step. The team channel shows when that has happened.")
+        lines.append(f"Stopping {names} at the next step. A notice shows when that has happened.")
     else:
         lines.append("No turn is running. To keep new ones from starting, use `/towline pause`.")
     return Reply([section(" ".join(lines))])

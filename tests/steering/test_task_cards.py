@@ -1,0 +1,48 @@
+from tests.slack_ui.support import press, settled
+from tests.steering.support import event, on_sqlite, taken_task
+from towline.adapters.sandbox.messages import words
+from towline.adapters.sandbox.workspace import MEMBER
+from towline.core.overview.task_cards import EDIT_SECONDS, refresh_one_card
+
+
+def after_a_pause(towline):
+    towline.advance(EDIT_SECONDS)
+    towline.write(refresh_one_card)
+
+
+def test_a_running_task_has_one_card_that_shows_its_steps_and_stops_it(slack, in_slack):
+    agent = in_slack.agent(project="acme/api")
+    task_id = taken_task(in_slack.person(MEMBER), agent, estimate_usd="2")
+    card = slack.find("$0.00 of an estimated $2.00")
+    assert card["thread_ts"]
+    event(agent, "command")
+    event(agent, "edit", resources=["repo:acme/api/a.py"], usage=[{"id": "a", "usd": "0.5"}])
+    after_a_pause(in_slack)
+    edited = slack.find("$0.50 of an estimated $2.00")
+    assert edited["ts"] == card["ts"] and "2 steps" in words(edited) and "edit a.py" in words(edited)
+
+    assert f"Stopped task {task_id}" in press(slack, edited, "Stop", MEMBER)
+    assert event(agent, "tool")["stopped"]
+    after_a_pause(in_slack)
+    stopped = slack.find("Stopped · $0.50")
+    assert (stopped["ts"], slack.labels(stopped)) == (card["ts"], [])
+
+
+@on_sqlite
+def test_fifty_running_tasks_get_one_edit_at_a_time_and_a_change_of_state_goes_first(slack, in_slack):
+    in_slack.clock.freeze()
+    maker, agents = in_slack.person(MEMBER), [in_slack.agent() for _ in range(50)]
+    for number, agent in enumerate(agents):
+        last = agent("tasks.take", task_id=maker("tasks.create", title=f"Job {number}")["task_id"])["task"]
+    settled(slack, in_slack)
+    for agent in agents:
+        event(agent, "command")
+    agents[-1]("tasks.done", task_id=last["task_id"])
+    settled(slack, in_slack)
+    before = len(slack.calls("chat.update"))
+    for _ in range(5):
+        after_a_pause(in_slack)
+        in_slack.write(refresh_one_card)
+    settled(slack, in_slack)
+    assert len(slack.calls("chat.update")) - before == 5
+    slack.find("Done · $0.00")
