@@ -30,6 +30,8 @@ def crowd(towline, size):
         agent = replace(token, id=made.identity, identity=made.identity)
         await run(agent, "agents.set_state", state=("blocked", "working", "idle")[number % 3], reason=nasty)
         await run(agent, "tasks.create", title=nasty, details=nasty * 9, project=nasty[:200])
+        if number % 300 == 0:
+            await run(agent, "approvals.relay", key="one", text=nasty[:600], tool=nasty[:200])
         resource = {"resource": " ".join(nasty[:200].split()).replace("\u202e", ""), "reason": nasty}
         await run(agent, "leases.acquire", **resource)
         if number < 15:
@@ -62,6 +64,7 @@ def test_every_view_fits_slacks_limits_and_pings_nobody(slack, towline, size):
         for line in (
             "status",
             "agents",
+            "approvals",
             "leases",
             "tasks",
             "task 1",
@@ -81,6 +84,7 @@ def test_every_view_fits_slacks_limits_and_pings_nobody(slack, towline, size):
         assert "<@U0ADMIN>" not in mrkdwn
         assert "<https://example.com" not in mrkdwn
     if size == 1000:
+        assert "Not shown: 2 more approvals" in words(seen[0])
         assert "Not shown: 324 more blocked agents" in words(seen[0])
         assert "Not shown: 990 more open tasks" in words(seen[0])
         assert "Not shown: 5 more queues" in words(seen[0])
