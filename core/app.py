@@ -37,6 +37,7 @@ from towline.core.ledger.throttle.fail_open import GateMonitor
 from towline.core.overview import audit, events, present, rollups, stats, task_cards, timeline
 from towline.core.query.service import attachments, schedules
 from towline.core.query.service import operations as query_operations
+from towline.core.query.service.interpreter import Interpreter
 from towline.core.query.service.process import EngineProcess
 from towline.core.registry import Registry
 from towline.core.store.database import Database
@@ -99,6 +100,7 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
         GateMonitor(),
         PriceBook(config[LedgerConfig]),
         engine,
+        Interpreter(),
     )
     async with Store.open(database, config, services, clock) as store, aclosing(engine):
         yield store

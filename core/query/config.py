@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -92,6 +92,22 @@ class Join(Section):
     """Each field of this source, with the field of `to` that it equals."""
 
 
+class ModelSettings(Section):
+    """The model that writes a spec for a question which Towline cannot read by itself."""
+
+    provider: Literal["anthropic", "openai"]
+    """Whose API it speaks."""
+    name: str = Field(min_length=1, max_length=200)
+    url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    """The API's base, such as `https://api.openai.com/v1`."""
+    key_env: str | None = None
+    """The variable that holds the key. By default ANTHROPIC_API_KEY or OPENAI_API_KEY."""
+    max_calls: int = Field(default=5, ge=1, le=20)
+    """For one question."""
+    timeout_seconds: float = Field(default=60, gt=0, le=600)
+    """For one call."""
+
+
 class EngineSettings(Section):
     time_zone: ZoneName = "UTC"
     """For a spec that names none."""
@@ -100,6 +116,7 @@ class EngineSettings(Section):
     cached_answers: int = Field(default=256, ge=0, le=100_000)
     contract_hash: str | None = None
     """Refuse to start on any other contract."""
+    model: ModelSettings | None = None
 
 
 class QueryConfig(ConfigPart):

@@ -33,6 +33,13 @@ def test_the_fleets_records_can_be_queried_as_they_change(towline):
     assert rows(ask(codex, "sum usd by agent from spend today")) == [["claude", "0.000000001"]]
     codex("spend.record", id="b", usd="2.50")
     claude("tasks.done", task_id=task, labour=2)
+    spent = rows(ask(codex, "how much did each agent spend today?"))
+    assert [(name, Decimal(usd)) for name, usd in spent] == [
+        ("codex", Decimal("2.5")),
+        ("claude", Decimal("1e-9")),
+    ]
+    assert rows(ask(codex, "which agent spent the most this week"))[0][0] == "codex"
+    assert rows(ask(codex, "how many tasks are done")) == [[1]]
     assert Decimal(rows(ask(codex, "sum usd from spend"))[0][0]) == Decimal(
         codex("budgets.status")["spent_usd"]
     )

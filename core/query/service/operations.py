@@ -20,6 +20,7 @@ from towline.core.query.language.definitions import TOOLS
 from towline.core.query.language.requests import malformed
 from towline.core.query.language.spec import FetchResult, ListSources, QueryRequest, ReplayQuery
 from towline.core.query.planning.policy import Grant
+from towline.core.query.service.interpreter import Interpreter
 from towline.core.query.service.principals import principal_for
 from towline.core.query.service.process import EngineProcess
 from towline.core.query.service.tables import query_results as results
@@ -78,15 +79,13 @@ async def list_sources(job: Job, args: ListSources) -> ListOutcome:
 
 @job("query.explain", TEAM, tool="explainQuery", doc=TOOLS["explainQuery"][1], on_invalid=malformed)
 async def explain_query(job: Job, args: QueryRequest) -> ExplainOutcome:
-    outcome: ExplainOutcome = await job.services[EngineProcess].ask(
-        "explain", principal_for(job.caller), args
-    )
+    outcome: ExplainOutcome = await job.services[Interpreter].answer(job, "explain", args)
     return outcome
 
 
 @job("query.run", TEAM, tool="queryData", doc=TOOLS["queryData"][1], on_invalid=malformed)
 async def run_query(job: Job, args: QueryRequest) -> RunOutcome:
-    ran: Ran | Declined = await job.services[EngineProcess].ask("run", principal_for(job.caller), args)
+    ran: Ran | Declined = await job.services[Interpreter].answer(job, "run", args)
     if not isinstance(ran, Ran):
         return ran
     try:
