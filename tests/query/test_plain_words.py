@@ -44,6 +44,7 @@ def choose(tools, question, candidate):
         ("what share of units in 2026 were anchors", [[13 / 88]]),
         ("what percent of north's rows are rope", [[1 / 3]]),
         ("average monthly units", [[88 / 3]]),
+        ("total sales revenue", [["880.88"]]),
         ("revenue per unit", [[10.01]]),
         ("how many sales are missing a rep", [[1]]),
         ("units on weekends", [[9]]),
@@ -96,6 +97,20 @@ def test_two_readings_are_a_question_and_the_choice_settles_it(open_tools):
         ["Oslo", 1],
     ]
     assert rows(choose(tools, "how much amuont in 2025", "amount")) == [[6]]
+
+
+def test_a_month_needs_dates_or_labels_that_can_be_read_as_dates(open_tools):
+    tools = open_tools(t="month,revenue\nFeb-26,10\nMar-26,30\nApr-26,40\n")
+    assert rows(tools.ask("total revenue since March 2026")) == [[70]]
+    years = open_tools(t="year,revenue\n2025,1\n2026,2\n")
+    assert rows(years.ask("how much revenue since 2026")) == [[2]]
+    assert "only years" in years.ask("total revenue in March 2026")["explanation"]
+
+
+def test_a_period_is_about_the_date_that_the_question_names(open_tools):
+    tools = open_tools(orders="placed,shipped\n2026-01-30,2026-02-02\n2026-02-05,\n2026-02-06,\n")
+    assert rows(tools.ask("how many orders shipped in February")) == [[1]]
+    assert rows(choose(tools, "how many orders in February have no shipped", "placed")) == [[2]]
 
 
 def test_the_one_source_that_fits_is_found(open_tools, sales):

@@ -90,6 +90,7 @@ def _describe(scope: Scope, listing: SourceListing, offset: int) -> None:
     restrictions, table = row_restrictions(scope, [source]), scope.table(source)
     listing.rows = facts.row_count(scope, source, restrictions)
     unsure = {field.name for field in table.fields if field.problem}
+    unsure |= {doubt.column for doubt in table.doubts if doubt.column and doubt.kind == "value"}
     for field in listing.fields[offset : offset + MAX_DESCRIBED_FIELDS]:
         if field.name in unsure:
             continue

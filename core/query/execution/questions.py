@@ -113,7 +113,7 @@ def _may_be_plain_words(declined: Decline) -> bool:
     if isinstance(outcome, NeedsClarification):
         return outcome.about in ("field", "source", "aggregation")
     if isinstance(outcome, QueryRejected):
-        return outcome.rejection_reason in ("invalid_value", "no_time_field")
+        return outcome.rejection_reason in ("invalid_value", "invalid_spec", "no_time_field")
     return is_denial(declined)
 
 
@@ -157,7 +157,8 @@ def _read_plainly(scope: Scope, asked: QuerySpec) -> Json:
         raise NotUnderstood(f"No source fits this question. Name one, as in: {EXAMPLE}")
     if not readings:
         closest, subject = max(failures, key=lambda pair: pair[0].fit)
-        raise NotUnderstood(f"{closest.message} A question that works here: {subject.example()}")
+        why = f"{closest.message} A question that works here: {subject.example()}"
+        raise NotUnderstood(why, code=closest.code)
     readings = {
         name: found for name, found in readings.items() if not isinstance(found, NearMiss)
     } or readings

@@ -65,7 +65,7 @@ _CALENDAR_PERIOD = re.compile(r"[0-9]{4}(?:-q[1-4]|-[0-9]{2}(?:-[0-9]{2})?)?")
 _CLAUSES = (*_GROUP, "from", "where", "having", *_SORT, *_ZONE, *_DIRECTIONS, *_CADENCES, "and", "or")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _PERCENT = r"([0-9]{1,3}(?:\.[0-9]{1,6})?)"
-_TYPED = re.compile(r"(?i)[=<>]|\b(?:where|having|order by|moving average|limit)\b|(?:top|bottom) [0-9]+$")
+_TYPED = re.compile(r"(?i)[=<>]|.\b(?:where|having|order by|moving average|limit)\b|(?:top|bottom) [0-9]+$")
 _ENDS_A_NAME = (*_PERIOD_LEADS, "since", "after", "before", "until", "between", "with", "excluding", "except")
 _CALL = re.compile(r"\w+\.\w+\s*\(")
 

@@ -39,9 +39,15 @@ class Clause(NamedTuple):
 
 def time_field(subject: Subject, phrases: list[Phrase]) -> str:
     """The field of dates that the question names, or else the source's only one."""
-    named = list(dict.fromkeys(phrase.meaning for phrase in phrases if phrase.kind == "date"))
+    cursor, named = Cursor(phrases), []
+    while not cursor.sees("end"):
+        before, phrase = cursor.peek(-1), cursor.next()
+        # In `no ship date in March`, March is not about that field.
+        is_missing = before.kind in ("no", "missing") or cursor.sees("missing")
+        if phrase.kind == "date" and not is_missing and phrase.meaning not in named:
+            named.append(phrase.meaning)
     if not named and not subject.dates:
-        raise NotUnderstood(f"{subject.source} has no dates.")
+        raise NotUnderstood(f"{subject.source} has no dates.", code="no_time_field")
     why = f"{subject.source} has several fields of dates."
     return subject.choose("time_column", None, why, "Which one is meant?", named or subject.dates)
 
@@ -49,7 +55,7 @@ def time_field(subject: Subject, phrases: list[Phrase]) -> str:
 def _with_years(phrases: list[Phrase], subject: Subject) -> list[Phrase]:
     """2024 is a year, but not in `over 2024`, `2024 or more` or `with a price of 2024`."""
     cursor, result = Cursor(phrases), list(phrases)
-    while (subject.dates or subject.year_field) and not cursor.sees("end"):
+    while not cursor.sees("end"):
         start = cursor.place
         opening = cursor.take("comparison|between")
         numbers = [cursor.place - 1] if cursor.take("number") else []
@@ -74,6 +80,8 @@ def _with_years(phrases: list[Phrase], subject: Subject) -> list[Phrase]:
             or (opening and cursor.sees("quantity") and not cursor.peek().lead)
             or (is_tested and not {"in", "for", "during"}.intersection(phrases[start].lead))
         )
+        if not (subject.dates or subject.year_field):
+            is_a_size = is_a_size or not (field.kind == "when" or "in" in phrases[start].lead)
         texts = [phrases[place].text for place in numbers]
         if all(text.isdecimal() and int(text) in _YEARS for text in texts) and (of_dates or not is_a_size):
             for place, text in zip(numbers, texts, strict=True):
@@ -226,6 +234,8 @@ class _Finder(Cursor):
     def _days(self, period: Period, text: str, name: str, *, since: bool = False) -> tuple[str, str]:
         """The first and the last value of a field within a period."""
         if name == self._subject.year_field:
+            if period.grain != "year" or period.relative:
+                raise NotUnderstood(f'{self._subject.source} has only years. Give one in place of "{text}".')
             return str(period.year), str(period.year)
         start, end = bounds(period, text, self._subject, name, since=since)
         last: date = end - (timedelta.resolution if isinstance(end, datetime) else timedelta(days=1))

@@ -46,11 +46,20 @@ def take_measures(parts: Parts) -> list[Json]:
         parts.take_cadence()
         if metric := parts.take("metric"):
             return [aggregated(metric.meaning, None)]
-        if parts.sees("rows") and parts.subject.is_one_of(parts.peek().text, vocabulary.MONEY):
+        if (
+            parts.sees("rows")
+            and not parts.sees("rows", "quantity")
+            and parts.subject.is_one_of(parts.peek().text, vocabulary.MONEY)
+        ):
             return [_rows_or_money(parts)]
-        if parts.take_rows():
+        if not parts.sees("rows", "quantity") and parts.take_rows():
             return [COUNT]
-    if hows and parts.sees("quantity|date"):
+    if hows and parts.sees("rows", "quantity") and not parts.peek(1).lead:
+        # As in `average order amount`.
+        parts.next()
+    # Text that looks like numbers is left to the planner, which says why it is text.
+    is_numeric_text = parts.sees("label") and parts.subject.fields[parts.peek().meaning].unordered
+    if hows and (parts.sees("quantity|date") or is_numeric_text):
         name = parts.next().meaning
         return [aggregated(name, how) for how in hows]
     if quantity := parts.take("quantity"):

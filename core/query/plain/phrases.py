@@ -210,7 +210,7 @@ class _Reader:
             return [Phrase("ask", text), Phrase("grain", text, "day")]
         if match := _PERCENTILE.fullmatch(lower):
             return [Phrase("aggregation", text, int(match[1] or match[2]))]
-        if self._subject.dates and (period := read_period(lower.split())):
+        if period := read_period(lower.split()):
             return [Phrase("period", text, period)]
         if lower in vocabulary.SMALL_NUMBERS:
             return [Phrase("number", text, Number(Decimal(vocabulary.SMALL_NUMBERS[lower])))]
@@ -282,6 +282,8 @@ class _Reader:
                 return True
             if self._lead == ["is"] and general.kind not in ("link", "and", "by", "not", "comparison"):
                 return True
+        if general.kind == "period" and not self._subject.dates:
+            return True
         if general.kind == "period":
             raise NotUnderstood(f'"{own.text}" is both a period and a value. Put the value in quotes.')
         if general.kind == "number":

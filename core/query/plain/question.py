@@ -169,6 +169,9 @@ def _ranking(parts: Parts) -> Json | None:
     of_rows = parts.take("rows")
     ranked = parts.take_group() if not of_rows and parts.sees(GROUPS) else None
     is_named = bool(of_rows or ranked)
+    if is_named and parts.sees("quantity", "superlative", "end"):
+        # `Which agent spent the most` is `which agent had the most spend`.
+        parts.phrases[-2:] = reversed(parts.phrases[-2:])
     if not rank or parts.sees("superlative|commonest"):
         rank = parts.take("superlative|commonest")
     elif not parts.take("by") and is_named:

@@ -43,9 +43,9 @@ class Facts(Protocol):
 class NotUnderstood(Unreadable):
     """The question cannot be read as one about this source."""
 
-    def __init__(self, why: str, fit: float = math.inf) -> None:
+    def __init__(self, why: str, fit: float = math.inf, code: str | None = None) -> None:
         """`fit` is how many of its words are the source's own, if some word is unknown."""
-        super().__init__(why)
+        super().__init__(why, code=code)
         self.fit = fit
 
 

@@ -1,6 +1,7 @@
 """The English that is understood whatever the source. Phrases are separated by commas."""
 
 import calendar
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from towline.core.query.language.spec import AGGREGATION_WORDS
@@ -203,5 +204,8 @@ _US_STATES = {
         "WI wisconsin, WY wyoming"
     )
 }
-OTHER_SPELLINGS = {"country": _COUNTRIES, "state": {name: (code,) for name, code in _US_STATES.items()}}
+OTHER_SPELLINGS: dict[str, Mapping[str, Sequence[str]]] = {
+    "country": _COUNTRIES,
+    "state": {name: (code,) for name, code in _US_STATES.items()},
+}
 """By the last word of a field's name, what people type and the values that it may stand for."""
