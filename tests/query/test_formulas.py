@@ -142,6 +142,14 @@ def test_formulas_that_double_at_each_step_are_refused(tools):
     assert tools.query_data(query(fields=fields, select=["f18"]))["rejection_reason"] == "too_large"
 
 
+def test_the_deepest_formulas_run_and_deeper_ones_are_refused(tools):
+    def chain(length):
+        fields = {"f0": "units", **{f"f{n + 1}": f"f{n}" + " + 1" * 50 for n in range(length)}}
+        return tools.query_data(query(fields=fields, select=[f"f{length}"], limit=1))
+
+    assert rows(chain(3)) == [[160]] and chain(4)["rejection_reason"] == "too_large"
+
+
 def test_formulas_see_only_the_callers_rows_and_fields(open_tools, sales):
     policy = {
         "allowed_fields": {"sales": ["units", "product"]},

@@ -11,6 +11,7 @@ from towline.core.query.language.spec import AggregationName, Comparison, Direct
 Schema = dict[str, Any]
 
 _TEXT, _WHOLE, _TRUTH, _OBJECT = ({"type": kind} for kind in ("string", "integer", "boolean", "object"))
+_NUMBER = {"type": "number"}
 _FILTER = {"$ref": "#/$defs/filter"}
 
 
@@ -27,7 +28,7 @@ def _either(*options: Schema) -> Schema:
 
 
 def _one_of(words: Any) -> Schema:
-    return {"enum": list(get_args(words))}
+    return {"type": "string", "enum": list(get_args(words))}
 
 
 def _told(schema: Schema, description: str) -> Schema:
@@ -36,7 +37,9 @@ def _told(schema: Schema, description: str) -> Schema:
 
 _CONDITIONS = _object(
     conditions=_told(
-        _list(_object(column=_TEXT, op=_one_of(Comparison), value={})),
+        _list(
+            _object(column=_TEXT, op=_one_of(Comparison), value=_either(_TEXT, _NUMBER, _TRUTH, _list({})))
+        ),
         "in, not_in and between (inclusive) take a list. ne keeps empty values. Dates: 2026-03-14. "
         "An item may be {logic, conditions}",
     ),
@@ -69,7 +72,7 @@ _SPEC = _object(
     fields=_told(_OBJECT, _FORMULAS),
     metric=_told(_TEXT, "A field (join.field), formula or named metric. Omit to count rows"),
     aggregation=_one_of(AggregationName),
-    percentile=_told({"type": "number"}, "95 is the 95th"),
+    percentile=_told(_NUMBER, "95 is the 95th"),
     metrics=_told(_list(_either(_TEXT, _METRIC)), "Several, in place of metric"),
     select=_told(_list(_TEXT), 'Plain rows, in place of metric; ["*"] for all'),
     group_by=_either(_TEXT, _OBJECT, _list(_either(_TEXT, _GROUP))),

@@ -75,6 +75,15 @@ def read_formula(text: str) -> Formula:
         raise ValueError(HOW) from None
 
 
+def steps_in(formula: Formula) -> int:
+    """How many signs and functions it has."""
+    if not isinstance(formula, Call):
+        return 0
+    return 1 + sum(
+        map(steps_in, [*formula.arguments, *(item for _, items in formula.options for item in items)])
+    )
+
+
 def _as_field(formula: Formula) -> Formula:
     """Where text would make no sense, a name may be in either kind of quotes."""
     return formula.text if isinstance(formula, Text) else formula

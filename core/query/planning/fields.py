@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from towline.core.query.language.answers import reject
-from towline.core.query.language.formulas import FUNCTIONS, Call, Formula, read_formula
-from towline.core.query.language.limits import MAX_COMPUTED_FIELDS
+from towline.core.query.language.formulas import FUNCTIONS, Call, Formula, read_formula, steps_in
+from towline.core.query.language.limits import MAX_COMPUTED_FIELDS, MAX_FORMULA_STEPS
 from towline.core.query.planning import expressions
 from towline.core.query.planning.filters import Filters
 from towline.core.query.planning.names import ask_which, matches
@@ -47,6 +47,7 @@ class QueryFields(Fields):
         self.formulas = dict(formulas or {})
         self._resolved: dict[str, expressions.Resolved] = {}
         self._resolving: list[str] = []
+        self._steps = 0
         self._only_stored = False
 
     @property
@@ -117,6 +118,10 @@ class QueryFields(Fields):
         if name not in self._resolved:
             if len(self._resolved) + len(self._resolving) >= MAX_COMPUTED_FIELDS:
                 raise reject("too_large", f"A query may compute at most {MAX_COMPUTED_FIELDS} fields.")
+            self._steps += steps_in(formula)
+            if self._steps > MAX_FORMULA_STEPS:
+                why = f"A query's formulas may have at most {MAX_FORMULA_STEPS} signs and functions in all."
+                raise reject("too_large", why)
             self._resolving.append(name)
             self._resolved[name] = expressions.resolve(formula, self)
             self._resolving.pop()
