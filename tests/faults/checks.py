@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import accumulate, pairwise
 
+from tests.faults import approvals
 from tests.faults.clients import RAISE_USD, SCOPE
 from towline.adapters.sandbox.workspace import TEAM_CHANNEL
 from towline.core.base.clock import SECOND
@@ -97,6 +98,11 @@ def one_taker_per_task(fleet):
     yield from _compare("the taking of task", set(taken), taken)
     logged = _column(fleet, "SELECT subject FROM events WHERE kind = 'task.taken'")
     yield from _compare("the logged taking of task", set(taken), map(int, logged))
+
+
+@check
+def one_answer_per_approval(fleet):
+    yield from approvals.violations(fleet)
 
 
 @check

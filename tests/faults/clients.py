@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
 
+from tests.faults import approvals
 from tests.faults.rig import wait_until
 from tests.support.harness import ADMIN_TOKEN
 
@@ -52,16 +53,17 @@ class Client:
         ]
         fleet.clients.append(self)
 
-    def __call__(self, operation, /, **request):
+    def __call__(self, operation, /, excused=(), **request):
+        """`excused` are the codes of failures that count as answers."""
         headers = self.headers | {"Idempotency-Key": f"{self.name}-{next(self._keys)}"}
         sent = time.monotonic()
-        while (answer := self._try(operation, request, headers)) is None:
+        while (answer := self._try(operation, request, headers, excused)) is None:
             if self.fleet.abandoned.wait(0.05):
                 raise Abandoned
         self.fleet.history.append(Answered(self.name, operation, request, answer, sent, time.monotonic()))
         return answer
 
-    def _try(self, operation, request, headers):
+    def _try(self, operation, request, headers, excused):
         line = self._routes.choice(self.lines)
         try:
             line.request("POST", f"/v1/{operation}", json.dumps(request).encode(), headers)
@@ -74,7 +76,7 @@ class Client:
         if response.status == 503 and response.getheader("Retry-After"):
             self.fleet.retries["503"] += 1
             return None
-        if response.status != 200:
+        if response.status != 200 and not any(code in body for code in excused):
             raise Refused(f"{self.name}: {operation} got {response.status}: {body[:300]!r}")
         return json.loads(body)
 
@@ -139,7 +141,13 @@ def chat(client):
         client.fleet.rig.slack.say(client.fleet.said[-1])
 
 
-AGENTS = {"locker": (lock, 4), "talker": (talk, 2), "spender": (spend, 2), "worker": (work, 4)}
+AGENTS = {
+    "locker": (lock, 4),
+    "talker": (talk, 2),
+    "spender": (spend, 2),
+    "worker": (work, 4),
+    "requester": (approvals.ask, 2),
+}
 
 
 class Fleet:
@@ -151,6 +159,7 @@ class Fleet:
         self.admin = Client(self, "admin")
         self.admin("budgets.set", scope=SCOPE, limit_usd=str(RAISE_USD), window_seconds=WEEK)
         jobs = [(operate, Client(self, "operator")), (chat, Client(self, "teammate"))]
+        jobs += [(approvals.answer, Client(self, name)) for name in ("allower", "denier")]
         for name, (job, count) in AGENTS.items():
             token = self.admin("tokens.create", name=name)["token"]
             for number in range(count):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from sqlalchemy import bindparam, select
 
 from towline.bot import mirror, sender
+from towline.core.approvals import lifecycle as approvals
 from towline.core.base.clock import system_clock
 from towline.core.conversation.outbox import sending
 from towline.core.conversation.outbox.tables import outbox
@@ -125,3 +126,8 @@ def outbox_order():
     c = outbox.c
     waiting = select(outbox).where(c.channel == bindparam("channel"))
     sending._FIRST = Query(waiting.order_by(c.message_id != c.thread_id, c.id.desc()).limit(1), OutboxRow)
+
+
+@guard
+def refusing_a_second_answer():
+    _wrap(approvals, "find", lambda original, *args: original(*args)._replace(state="open"))

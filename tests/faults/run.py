@@ -22,6 +22,7 @@ COUNTED = {
     "spend records": ("spend.record", None),
     "tasks taken": ("tasks.take", "taken"),
     "takes throttled": ("tasks.take", "throttled"),
+    "approvals answered or refused": ("approvals.answer", None),
     "budget changes": ("budgets.set", None),
 }
 

@@ -16,6 +16,7 @@ CAUGHT = {
     "stored_fencing_tokens": ("sqlite", "clock_back", "fencing_tokens_only_grow"),
     "one_writer_among_replicas": ("postgres", "clock_forward", None),
     "task_claims": ("sqlite", "clock_forward", "one_taker_per_task"),
+    "refusing_a_second_answer": ("sqlite", "client_connections_cut", "one_answer_per_approval"),
     "journalling_every_move": ("sqlite", "clock_forward", "books_balance"),
     "holds_against_the_budget": ("sqlite", "clock_forward", "no_admission_past_the_cap"),
     "remembering_alerts": ("sqlite", "clock_forward", "one_alert_per_change"),

@@ -1,5 +1,6 @@
 """PostgreSQL across a network: round trips, connection pools and failover."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -14,6 +15,7 @@ from tests.support.outside import require
 from tests.support.postgres import Cluster, find_pgbouncer, pooled
 from towline.core.app import registry
 from towline.core.base.errors import CannotStart, Invalid
+from towline.core.dispatch import dispatcher
 from towline.core.overview import rollups
 from towline.core.query.sources.config import SourceConfig
 from towline.core.query.sources.warehouse import Warehouse
@@ -74,6 +76,20 @@ def test_a_hook_event_with_usage_under_a_budget_takes_few_round_trips(distant, r
         assert hook("hooks.event", **event, usage=[usage | {"id": str(number)}])["warnings"] == []
 
     assert round_trips(relay, report) <= 8
+
+
+def test_a_session_that_only_waits_takes_no_round_trip_while_others_work(distant, relay, monkeypatch):
+    monkeypatch.setattr(dispatcher, "POLL_SECONDS", 0.01)
+    hook, agent = Api(distant, distant.token("claude")), distant.agent("codex")
+    session = {"host": "ci", "session": "s"}
+    identity = hook("hooks.event", **session, moment="start")["identity"]
+    with ThreadPoolExecutor(1) as pool:
+        idle = pool.submit(hook.post, "hooks.event", session | {"moment": "idle", "wait_seconds": 50})
+        eventually(lambda: f"hook:{identity}" in distant.server.store.hub.followers)
+        assert round_trips(relay, lambda number: agent("leases.acquire", resource=f"r{number}")) == 3
+        assert round_trips(relay, lambda number: time.sleep(0.1)) == 0
+        assert not idle.done()
+        distant.stop()
 
 
 def test_a_repeated_read_costs_nothing_and_still_sees_every_change(distant, relay):
