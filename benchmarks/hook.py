@@ -59,7 +59,6 @@ async def measure() -> list[Row]:
             far = near | {"TOWLINE_URL": f"https://localhost:{remote.tls_port}"}
             contenders = {
                 "with a new transcript": hook_call(command, near, 0.01),
-                "with 100 MB": hook_call(command, near, 100),
                 "with TLS": hook_call(command, far | {"SSL_CERT_FILE": remote.certificate}, 0.01),
                 "agent-switchboard's start-up": lambda: run(
                     [servers.PEER_BIN / "switchboard", "--help"], bare
@@ -70,14 +69,18 @@ async def measure() -> list[Row]:
             }
             results = await in_turn({name: blocking(work) for name, work in contenders.items()}, seconds=1)
             assert remote.handshakes == 1
+        # Apart from the others, because the resident process books the 100 MB meanwhile.
+        sizes = {"with a new transcript": 0.01, "with 100 MB": 100}
+        calls = {name: blocking(hook_call(command, near, megabytes)) for name, megabytes in sizes.items()}
+        short, long = (result.median for result in (await in_turn(calls, seconds=1)).values())
         booked = await towline.call("spend.report", period_seconds=40 * 86400)
         assert float(booked["total_usd"]) > 0
-    new, long, distant, peer, floor = (result.median for result in results.values())
+    new, distant, peer, floor = (result.median for result in results.values())
     less_the_trip = Figure("Towline", "ms", [value - ROUND_TRIP_MS for value in distant.values])
     return [
         Row("The whole hook process", new, peer, 0.5),
         Row("The whole hook process", new, floor, TARGET),
         Row(f"The hook with TLS at {ROUND_TRIP_MS} ms", distant, floor),
         Row(f"The hook with TLS at {ROUND_TRIP_MS} ms, less one round trip", less_the_trip, floor, TARGET),
-        Row("The hook with a 100 MB transcript", long, new, 1.1),
+        Row("The hook with a 100 MB transcript", long, short, 1.1),
     ]

@@ -39,15 +39,5 @@ BRIEFS = {
 }
 """Each stands in for the descriptions of the tool and of all its parameters."""
 
-SELF_EVIDENT = (
-    *("wait_seconds", "channel", "offset", "source", "module", "capabilitySearch", "name", "percentile"),
-    *("values", "order_by", "time_column"),
-)
+SELF_EVIDENT = ("wait_seconds", "channel", "offset", "name")
 """In the other tools, the parameters whose names tell a model enough."""
-
-EXPLAIN_QUERY_SCHEMA = {
-    "type": "object",
-    "properties": {"kind": {"type": "string", "enum": ["query", "computation"]}, "spec": {"type": "object"}},
-    "required": ["spec"],
-}
-"""Its description says that it takes the same input as `queryData`."""

@@ -6,6 +6,7 @@ import pytest
 
 from towline.adapters.mcp.briefs import BRIEFS, MAX_LIST_BYTES
 from towline.core.app import registry
+from towline.core.query.language.definitions import definitions
 from towline.sdk.connect.permissions import ALLOWED_TOOLS
 from towline.sdk.hook.link import Link
 
@@ -38,7 +39,9 @@ def test_no_parameter_or_choice_is_left_out(listing):
     inputs = {operation.tool: operation.input for operation in registry.operations.values()}
     tools = {tool["name"]: tool["inputSchema"] for tool in listing["result"]["tools"]}
     assert BRIEFS.keys() <= tools.keys()
-    for name in tools.keys() - {"explainQuery"}:
+    for query_tool in definitions("schema"):
+        assert tools.pop(query_tool["name"]) == query_tool["schema"]
+    for name in tools:
         assert vocabulary(tools[name]) == vocabulary(inputs[name].model_json_schema()), name
 
 
