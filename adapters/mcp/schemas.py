@@ -22,7 +22,7 @@ def shorten(schema: Schema, self_evident: Collection[str]) -> Schema:
 
 
 def _part(schema: Schema, definitions: Schema) -> Schema:
-    short = {key: schema[key] for key in ("type", "required", "enum", "const") if key in schema}
+    short: Schema = {key: schema[key] for key in ("type", "required", "enum", "const") if key in schema}
     if schema.get("default") and not isinstance(schema["default"], list):
         short["default"] = schema["default"]
     if "properties" in schema:
