@@ -61,7 +61,7 @@ async def _beside_idle_sessions(cluster: Cluster) -> Row:
                 await hook.call("hooks.event", **event)
 
         waiting = [asyncio.create_task(wait_as_a_hook_does(session)) for session in range(IDLE_SESSIONS)]
-        await asyncio.sleep(2 * WAIT_SECONDS)
+        await asyncio.sleep(1.2 * WAIT_SECONDS)
 
         async def acquire() -> None:
             await agent.call("leases.acquire", resource=resource())

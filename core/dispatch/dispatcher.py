@@ -71,7 +71,7 @@ class Dispatcher:
                 result: Out = await operation.function(Job(caller, self.store), args)
                 return result
             if isinstance(args, Waitable) and args.wait_seconds:
-                with self.traffic.waiting(caller):
+                with self.traffic.waiting(caller, is_idle=_is_idle(operation, args)):
                     return await self._wait(operation, caller, args, key, args.wait_seconds)
             return await self._run(operation, caller, args, key, None)
         except TowlineError:
@@ -142,8 +142,7 @@ class Dispatcher:
         deadline = time.monotonic() + seconds
         ticket = secrets.token_hex(12)
         hub = self.store.hub
-        # These are the sessions that only wait, and there may be thousands.
-        is_idle = operation.look_first is not None and operation.look_first(args) is not None
+        is_idle = _is_idle(operation, args)
         poll_seconds = seconds if is_idle else POLL_SECONDS
         try:
             with hub.subscribe(withdrawal_topic(caller.token_id)) as subscription:
@@ -162,6 +161,11 @@ class Dispatcher:
             if (abandon := operation.abandon) is not None:
                 self.store.write_soon(lambda tx: abandon(tx, ticket), caller)
             raise
+
+
+def _is_idle(operation: Operation[In, Out], args: In) -> bool:
+    """Whether the call is of a session that only waits. There may be thousands."""
+    return operation.look_first is not None and operation.look_first(args) is not None
 
 
 def _work(function: Callable[[Tx, In], T], args: In, wait: Wait | None, tx: Tx) -> T:

@@ -57,7 +57,8 @@ class Traffic:
             self._in_flight[caller.id] = running
 
     @contextmanager
-    def waiting(self, caller: Caller) -> Iterator[None]:
+    def waiting(self, caller: Caller, *, is_idle: bool) -> Iterator[None]:
+        """Hooks call as their token, so its idle sessions must not use up the calls of those at work."""
         if self.waiters >= self._limits.waiters:
             raise Unavailable(f"The server's limit of {self.waiters} waiting calls is reached. Try again.")
         if not self._waiting.has_room(key := quota_key(caller)):
@@ -66,7 +67,11 @@ class Traffic:
                 "Wait for one to finish."
             )
         self._waiting.take(key)
+        if is_idle:
+            self.leave(caller)
         try:
             yield
         finally:
+            if is_idle:
+                self._in_flight[caller.id] = self._in_flight.get(caller.id, 0) + 1
             self._waiting.give_back(key)

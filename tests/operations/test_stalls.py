@@ -14,7 +14,7 @@ import pytest
 
 from tests.operations import conftest
 from tests.operations.conftest import assert_told_to_retry, status_of
-from tests.support.harness import eventually
+from tests.support.harness import Api, eventually
 from towline.adapters.http import connections
 from towline.core.base.caller import Caller, Role
 from towline.core.dispatch.upkeep import give_back_disk
@@ -88,6 +88,19 @@ def test_waiters_strangers_and_idle_connections_leave_room_for_a_call(limited):
         assert b"200 OK" in newcomer.recv(4_096)
         assert b"200 OK" in first.recv(4_096)
     assert "The limit of open files is reached" in server.log.read_text()
+
+
+def test_a_tokens_idle_sessions_do_not_use_up_the_calls_of_its_working_one(serve):
+    towline = serve({"limits": {"calls_in_flight": 2}})
+    hook = Api(towline, towline.token("claude"))
+    with ExitStack() as stack:
+        for count in range(1, 5):
+            idle = {"host": "ci", "session": str(count), "moment": "idle", "wait_seconds": 50}
+            ask(connect(stack, towline), hook, "hooks.event", **idle)
+            eventually(lambda: waiting_calls(towline) == count)  # noqa: B023
+        assert hook("hooks.event", host="ci", session="busy", moment="tool")["decision"] == "proceed"
+    eventually(lambda: waiting_calls(towline) == 0)
+    assert hook("hooks.event", host="ci", session="busy", moment="tool")["decision"] == "proceed"
 
 
 def test_only_so_many_connections_may_stay_without_a_token(towline, monkeypatch):
