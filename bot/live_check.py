@@ -46,6 +46,10 @@ _SAMPLES: dict[str, tuple[list[Block], str]] = {
         ],
         "Charts are sent as pictures.",
     ),
+    "task card": (
+        [{"type": "task_card", "task_id": "check", "title": "A task", "status": "in_progress"}],
+        "Running tasks show as ordinary blocks.",
+    ),
 }
 """Each kind of block, and what happens where Slack does not take it."""
 

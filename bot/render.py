@@ -6,7 +6,7 @@ from slackify_markdown import slackify_markdown
 
 from towline.bot.splitting import split
 from towline.bot.text import bare_mentions, defuse, defuse_markdown, escape, escape_but_mentions
-from towline.bot.ui import notices
+from towline.bot.ui import notices, task_card
 from towline.bot.ui.blocks import MAX_TEXT_CHARS, Block, section, without_tables
 from towline.core.base.sentence import Sentence
 from towline.core.conversation.rows import MessageRow
@@ -64,7 +64,7 @@ def _in_older_blocks(block: Block) -> list[Block]:
     if block["type"] == "markdown":
         converted = defuse(slackify_markdown(block["text"])).strip()
         return [section(part) for part in split(converted, escaped=True, most=MAX_TEXT_CHARS)]
-    return [block]
+    return [task_card.as_section(block) if block["type"] == "task_card" else block]
 
 
 def stamp(message: MessageRow, key: str) -> Json:

@@ -192,6 +192,13 @@ class Markdown(Block):
     text: str = Field(min_length=1)
 
 
+class TaskCard(Block):
+    type: Literal["task_card"]
+    task_id: str = Field(min_length=1)
+    title: str = Field(min_length=1)
+    status: Literal["pending", "in_progress", "complete", "error"] | None = None
+
+
 class RichText(Block):
     type: Literal["rich_text"]
     elements: list[Json] = Field(min_length=1)
@@ -280,6 +287,7 @@ AnyBlock = Annotated[
     | Markdown
     | RichText
     | Table
+    | TaskCard
     | Visualization,
     Field(discriminator="type"),
 ]

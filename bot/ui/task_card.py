@@ -4,24 +4,37 @@ from collections.abc import Mapping
 from typing import Any
 
 from towline.bot.ui.areas.stops import stop_button
-from towline.bot.ui.blocks import Block, section
-from towline.bot.ui.mrkdwn import code
+from towline.bot.ui.blocks import Block, actions, section
+from towline.bot.ui.mrkdwn import one_line, prose
 from towline.core.base.units import many
 
 _STATES = {
-    "taken": ":large_green_circle: Running",
-    "needs_input": ":raising_hand: Waiting for an answer",
-    "halted": ":double_vertical_bar: Halted by the budget",
-    "stopped": ":octagonal_sign: Stopped",
-    "done": ":white_check_mark: Done",
-    "failed": ":x: Failed",
-    "cancelled": ":x: Cancelled",
+    "taken": ("Running", "in_progress"),
+    "needs_input": ("Waiting for an answer", "pending"),
+    "halted": ("Halted by the budget", "pending"),
+    "stopped": ("Stopped", "error"),
+    "done": ("Done", "complete"),
+    "failed": ("Failed", "error"),
+    "cancelled": ("Cancelled", "error"),
 }
+"""Our word for each state, and Slack's."""
 
 
 def card_blocks(card: Mapping[str, Any]) -> list[Block]:
-    facts = [_STATES.get(card["state"], "In the queue"), f"{card['cost']} of an estimated {card['estimate']}"]
+    word, status = _STATES.get(card["state"], ("In the queue", "pending"))
+    facts = [word, f"{card['cost']} of an estimated {card['estimate']}"]
     if card["step"]:
-        facts.append(f"{many(card['steps'], 'step')}, the last {code(card['step'])}")
+        facts.append(f"{many(card['steps'], 'step')}, the last: {one_line(card['step'], 100)}")
+    block = {
+        "type": "task_card",
+        "task_id": str(card["task_id"]),
+        "title": " · ".join(facts),
+        "status": status,
+    }
     can_stop = card["state"] in ("taken", "needs_input", "halted")
-    return [section(" · ".join(facts), stop_button(task_id=card["task_id"]) if can_stop else None)]
+    return [block, actions(stop_button(task_id=card["task_id"]))] if can_stop else [block]
+
+
+def as_section(block: Block) -> Block:
+    """For where Slack does not take the `task_card` block."""
+    return section(prose(block["title"]))

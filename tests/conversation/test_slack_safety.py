@@ -102,7 +102,7 @@ def statuses(towline, **arguments):
 def test_the_live_check_tries_each_kind_of_message_and_leaves_none(connected, slack):
     found = statuses(connected, user=ADMIN)
     assert set(found.values()) == {"ok"}
-    assert {"markdown", "table", "chart", "files", "events", "direct"} <= found.keys()
+    assert {"markdown", "table", "chart", "task card", "files", "events", "direct"} <= found.keys()
     assert slack.messages() == slack.messages(slack.direct(ADMIN)) == []
     assert slack.workspace.files == {}
 

@@ -14,7 +14,7 @@ def test_a_running_task_has_one_card_that_shows_its_steps_and_stops_it(slack, in
     agent = in_slack.agent(project="acme/api")
     task_id = taken_task(in_slack.person(MEMBER), agent, estimate_usd="2")
     card = slack.find("$0.00 of an estimated $2.00")
-    assert card["thread_ts"]
+    assert card["thread_ts"] and slack.blocks(card, "task_card")[0]["status"] == "in_progress"
     event(agent, "command")
     event(agent, "edit", resources=["repo:acme/api/a.py"], usage=[{"id": "a", "usd": "0.5"}])
     after_a_pause(in_slack)
@@ -26,6 +26,18 @@ def test_a_running_task_has_one_card_that_shows_its_steps_and_stops_it(slack, in
     after_a_pause(in_slack)
     stopped = slack.find("Stopped · $0.50")
     assert (stopped["ts"], slack.labels(stopped)) == (card["ts"], [])
+
+
+@on_sqlite
+def test_a_card_takes_ordinary_blocks_where_slack_refuses_its_own(slack, in_slack):
+    task_id = in_slack.person(MEMBER)("tasks.create", title="Migrate the schema")["task_id"]
+    settled(slack, in_slack)
+    agent = in_slack.agent()
+    slack.fail("chat.postMessage", "error", error="invalid_blocks")
+    agent("tasks.take", task_id=task_id)
+    card = slack.find("Running · $0.00")
+    assert (slack.blocks(card, "task_card"), slack.labels(card)) == ([], ["Stop"])
+    slack.refusals.clear()
 
 
 @on_sqlite

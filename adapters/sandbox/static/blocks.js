@@ -15,6 +15,7 @@ const BLOCKS = {
   divider: () => h("hr"),
   markdown: (block) => markdown(block.text),
   rich_text: (block) => h(".text", richText(block)),
+  task_card: (block) => h(".text", h("b", block.title)),
   image: picture,
   context: (block) =>
     h(
