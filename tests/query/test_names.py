@@ -37,7 +37,7 @@ def test_a_name_that_fits_two_fields_is_a_question(open_tools):
             "region",
             "sum units from sales where region = regoin",
         ),
-        ("sum units from sale", "sales", "sum units from sales"),
+        ("sum units from sals", "sales", "sum units from sales"),
         ("sum units", "orders", "sum units from orders"),
         ("margin, count from sales", "avg", "avg margin, count from sales"),
         ("count by month from orders", "shipped", "count by month of shipped from orders"),

@@ -37,7 +37,7 @@ def choose(tools, question, candidate):
         ("units for each region excluding rope", [["north", 22], ["south", 10], ["west", 1]]),
         ("number of products", [[3]]),
         ("average units of north vs west", [["west", 15.5], ["north", 14.0]]),
-        ("units in north and west", [[73]]),
+        ("total units in north and west", [[73]]),
         ("units this month vs last month", [["2026-04-01", 44]]),
         ("which reps have total units over 20", [["ana", 32], ["cy", 31]]),
         ("how many regions have at least 3 rows", [[2]]),
@@ -45,6 +45,9 @@ def choose(tools, question, candidate):
         ("what percent of north's rows are rope", [[1 / 3]]),
         ("average monthly units", [[88 / 3]]),
         ("total sales revenue", [["880.88"]]),
+        ("how many sales had 10 units", [[1]]),
+        ("how many sales had no margin", [[0]]),
+        ("bottom 1 regions by sales count", [["west", 2]]),
         ("revenue per unit", [[10.01]]),
         ("how many sales are missing a rep", [[1]]),
         ("units on weekends", [[9]]),
@@ -69,6 +72,7 @@ def test_questions_as_people_ask_them(tools, question, expected):
         ("how many sales were in IT", "IT"),
         ("which reps only sold rope", "only"),
         ("which reps did not sell rope", "not"),
+        ("which reps had no margin", "no margin"),
         ("how many reps have revenue over 200", "revenue over 200"),
         ("which rep sold the fewest ropes", "ropes"),
         ("north revenue and south units", "north"),
@@ -95,6 +99,10 @@ def test_two_readings_are_a_question_and_the_choice_settles_it(open_tools):
     assert rows(choose(tools, "average amount per origin", "an average for each")) == [
         ["Rome", 3],
         ["Oslo", 1],
+    ]
+    assert rows(choose(tools, "how many rows in 2024 and 2025", "each")) == [
+        ["2024-01-01", 1],
+        ["2025-01-01", 2],
     ]
     assert rows(choose(tools, "how much amuont in 2025", "amount")) == [[6]]
 

@@ -94,3 +94,10 @@ def test_only_a_sound_question_is_scheduled_and_only_its_creator_or_an_operator_
     towline.advance(7 * DAY)
     eventually(lambda: not towline.admin("schedules.list")["schedules"], 60)
     assert posts(towline) == []
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_a_question_in_plain_words_can_be_scheduled(start):
+    member = start().person()
+    for question in ("which region sold the most units", "is revenue correlated with units"):
+        assert member("schedules.add", question=question)["question"] == question

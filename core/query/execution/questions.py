@@ -131,6 +131,8 @@ def _is_about_the_whole(declined: Decline, typed: Json) -> bool:
     if isinstance(outcome, NeedsClarification) and outcome.about == "aggregation":
         return "order" not in typed
     words = {word.lower() for name in text.names_in(typed) if " " in name for word in name.split()}
+    if words and isinstance(outcome, NeedsClarification):
+        return False
     return words.isdisjoint(KEYWORDS) and words.isdisjoint(LINKS)
 
 

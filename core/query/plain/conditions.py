@@ -305,11 +305,23 @@ class _Finder(Cursor):
 
     def _size(self) -> Clause | None:
         subject, before = self._subject, self.peek(-1)
+        if self.sees("comparison", "quantity", "number") and before.kind != "quantity":
+            op, field = self.next().meaning, self.next().meaning
+            return Clause("number", field, op, self._numbers(field, [self.next()]))
         name = self._field("quantity|label")
         if name and subject.fields[name].type not in ("integer", "decimal", "float"):
             return None
         found = self._comparison()
         if name and not found and self.sees("number") and before.kind not in ("aggregation", "superlative"):
+            found = "eq", [self.next()]
+        has_a_lead = self.peek().follows_a_verb or "with" in self.peek().lead
+        if (
+            not name
+            and not found
+            and has_a_lead
+            and before.kind in ("rows", "grain")
+            and self.sees("number", "quantity")
+        ):
             found = "eq", [self.next()]
         if not found:
             return None
@@ -332,7 +344,10 @@ class _Finder(Cursor):
         return subject.choose("field", number.text, why, "Which field do you mean?", names)
 
     def _presence(self) -> Clause | None:
-        """`no discount` may mean zero, so a quantity is only ever `missing`."""
+        if self.sees("no", "quantity") and not self._negated:
+            # `No discount` is true of 0 and of an empty cell alike.
+            self.next()
+            return Clause("number", f"coalesce({quoted(self.next().meaning)}, 0)", "eq", "0")
         if self.sees("missing", "label|quantity|date") or self.sees("no", "label|date"):
             is_no, name = self.next().kind == "no", self.next().meaning
             if is_no and self._subject.fields[name].type == "boolean":

@@ -48,11 +48,12 @@ def take_measures(parts: Parts) -> list[Json]:
             return [aggregated(metric.meaning, None)]
         if (
             parts.sees("rows")
-            and not parts.sees("rows", "quantity")
+            and not parts.sees("rows", "quantity|count")
             and parts.subject.is_one_of(parts.peek().text, vocabulary.MONEY)
         ):
             return [_rows_or_money(parts)]
         if not parts.sees("rows", "quantity") and parts.take_rows():
+            parts.take("count")
             return [COUNT]
     if hows and parts.sees("rows", "quantity") and not parts.peek(1).lead:
         # As in `average order amount`.

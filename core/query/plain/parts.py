@@ -134,6 +134,7 @@ class Parts(Cursor):
             clause: Clause = each.meaning
             of_totals = clause.about == "number" and (self.adds_up(clause.column) or isinstance(group, dict))
             of_all_rows = clause.op in ("ne", "not_in", "is_null") or clause.joined_by == "and"
+            of_all_rows |= (clause.about, clause.op, clause.value) == ("number", "eq", "0")
             if name_of(group) not in chosen and (of_totals or of_all_rows):
                 raise NotUnderstood(
                     f'"{each.text}" may be about one row of each group, or about all of its rows. Write '

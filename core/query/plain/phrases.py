@@ -153,10 +153,15 @@ class _Reader:
             for phrase in phrases:
                 if phrase.kind == "link":
                     self._lead.append(phrase.text.lower())
-                else:
+                elif not self._repeats_a_field(phrase):
                     self._found.append(replace(phrase, lead=tuple(self._lead)))
                     self._lead = []
         return self._found
+
+    def _repeats_a_field(self, phrase: Phrase) -> bool:
+        """As in `heaviest body mass`, where the adjective has already named it."""
+        last = self._found[-1] if self._found and not self._lead else None
+        return bool(last and last.kind == phrase.kind == "quantity" and last.meaning == phrase.meaning)
 
     def _longest(self, place: int) -> tuple[int, list[Phrase]]:
         first = self._tokens[place]

@@ -88,14 +88,21 @@ def _check_shared_conditions(parts: Parts) -> None:
 
 
 def _compared(parts: Parts, metrics: list[Json]) -> list[Group]:
-    """`north vs south` gives a row for each. So does `north and south`, unless the figure is a total."""
+    """`north vs south` gives a row for each. With `and`, a sum or a count may be meant either way."""
     adds_up = all(metric["aggregation"] in ("sum", "count") for metric in metrics)
-    together = adds_up or parts.groups or "combined" in parts.flags
+    says_total = any(phrase.text.lower().startswith(("total", "sum")) for phrase in parts.words)
+    together = "combined" in parts.flags or (adds_up and says_total)
     groups = []
-    for clause in (each.meaning for each in parts.clauses):
+    for phrase in parts.clauses:
+        clause = phrase.meaning
+        if not clause.group or clause.group in parts.groups:
+            continue
         apart = clause.joined_by == "versus" or "compare" in parts.flags
-        apart |= clause.joined_by == "and" and not together
-        if apart and clause.group and clause.group not in parts.groups:
+        if clause.joined_by == "and" and not (apart or together):
+            why = f'"{phrase.text}" may be one figure ("combined") or one for each ("vs").'
+            choices = ["combined", "each"] if adds_up else ["each"]
+            apart = parts.subject.choose("meaning", phrase.text, why, "Which is meant?", choices) == "each"
+        if apart:
             groups.append(clause.group)
     if "compare" in parts.flags and not (groups or parts.groups or len(metrics) > 1):
         raise unclear("compare")
@@ -124,7 +131,7 @@ def _is_per_total(parts: Parts) -> bool:
         parts.groups.clear()
         return False
     choices = ["one average of the totals", "an average for each"]
-    why = f'An average "{per.text}" may be one figure, or one for each group.'
+    why = f'An average "{per.text}" may be one figure ("average total … per"), or one for each group ("by").'
     return parts.subject.choose("meaning", per.text, why, "Which is meant?", choices) == choices[0]
 
 
@@ -183,7 +190,7 @@ def _ranking(parts: Parts) -> Json | None:
             raise NotUnderstood(f'Say what "{rank.text}" picks from, such as "which region".')
         parts.place = start
         return None
-    if _compared(parts, [COUNT]) and ranked is None:
+    if ranked is None and _compared(parts, [COUNT]):
         raise unclear(rank.text)
     # One that a superlative asks for comes with those that tie with it.
     top = {"rows": size or 1, "ties": size in (None, 1)}

@@ -130,7 +130,7 @@ async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
     preview: ExplainOutcome = await job.services[EngineProcess].ask("explain", principal, request)
     if not isinstance(preview, QueryPreview):
         return preview
-    if isinstance(request.spec, QuerySpec) and preview.plan:
+    if isinstance(request.spec, QuerySpec) and preview.kind == "query" and preview.plan:
         # So that a source added later cannot make the question ambiguous.
         request.spec.source = preview.plan["source"]
     wanted = {
