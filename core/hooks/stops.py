@@ -9,7 +9,7 @@ from towline.core.base.caller import PEOPLE, TEAM, Role
 from towline.core.base.errors import Conflict, Forbidden, Invalid
 from towline.core.base.models import Id, Input, Line, Name, Output, Waitable
 from towline.core.base.units import many
-from towline.core.conversation.inbox.delivery import notify
+from towline.core.conversation.inbox.delivery import notify, withdraw
 from towline.core.conversation.inbox.mentions import normal
 from towline.core.conversation.outbox.notices import announce
 from towline.core.hooks import sessions
@@ -77,6 +77,9 @@ def stop(tx: Tx, args: Stop) -> Stopping:
     begun = [agent for agent in agents if stops.begin_stop(tx, agent.identity, reason, request_id)]
     for agent in agents:
         _withdraw_approvals(tx, agent.identity)
+    for agent in begun:
+        # An agent with no hooks learns of it only here.
+        notify(tx, agent.identity, f"{reason} End your turn now.", key=stops.stop_topic(agent.identity))
     if begun:
         # A task's thread may be private, and so may the reason for stopping it.
         thread_id = stored(tx, args.task_id).thread_id if args.task_id is not None else None
@@ -131,6 +134,7 @@ def finish_stop(tx: Tx, agent: AgentRow) -> None:
     """The turn has ended. `agent` is its row from before that."""
     assert agent.stop_reason
     _withdraw_approvals(tx, agent.identity)
+    withdraw(tx, stops.stop_topic(agent.identity))
     freed = ending.ended(tx, "lease.released", tx.all(_RELEASE_ALL, holder=agent.identity, now=tx.now))
     if freed:
         notify(tx, agent.identity, "You were stopped, and all your leases were released.", key="stopped")

@@ -10,6 +10,7 @@ import sys
 import termios
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 
@@ -237,3 +238,13 @@ def test_a_run_with_no_terminal_is_denied_when_nobody_answers(slack, cli):
     cli.run(cli.shell(make("made")))
     asked(slack, make("made"), "no longer needs an answer")
     assert files_of(cli) == []
+
+
+@only(real_clis.Gemini)
+def test_a_model_asks_with_its_tool(slack, cli):
+    question = cli.tool("askPerson", text="Which region?", options=["North", "South"], wait_seconds=50)
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(cli.run, question)
+        press(slack, asked(slack, "Which region?"), "South", MEMBER)
+        running.result()
+    assert "answered_by" in cli.model.requests[1] and "Member" in cli.model.requests[1]

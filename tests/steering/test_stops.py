@@ -67,6 +67,15 @@ def test_a_stop_of_the_fleet_leaves_an_idle_agent_its_leases(towline):
     assert info(towline, idle)["stop"] is None
 
 
+def test_an_agent_with_no_hooks_finds_the_stop_in_its_inbox_until_it_has_stopped(towline):
+    agent = towline.agent()
+    agent("agents.set_state", state="working")
+    towline.admin("agents.stop", agent="claude")
+    assert "End your turn" in agent("inbox.list")["prompt"]
+    agent("agents.set_state", state="idle")
+    assert agent("inbox.list")["items"] == []
+
+
 def test_a_member_stops_only_their_own_agents(towline):
     own, others = working(towline, owner=MEMBER), working(towline, owner="U0OTHER")
     member = towline.person(MEMBER)

@@ -70,7 +70,7 @@ export const resume = (agent) =>
   action("Resume", { about: agent ?? "the fleet", operation: "fleet.resume", args: () => ({ agent }) });
 
 const stop = (about, target) =>
-  action("Stop", {
+  action(about ? "Stop" : "Stop the fleet", {
     about,
     operation: "agents.stop",
     danger: true,
@@ -79,7 +79,7 @@ const stop = (about, target) =>
     done: "It stops at its next step.",
   });
 
-export const steerFleet = forOperators((isPaused) => [!isPaused && pause(null), stop("the fleet", {})]);
+export const steerFleet = forOperators((isPaused) => [!isPaused && pause(null), stop(null, {})]);
 
 export const steerAgent = (agent) =>
   mayStop(agent) && [
