@@ -102,7 +102,7 @@ def server(cli: str) -> dict[str, Any]:
         # Codex runs our other tools unasked, as they are marked harmless. This one reads local files.
         entry["tools"] = {"attachFile": {"approval_mode": "prompt"}}
     elif cli == "gemini":
-        environment |= {name: f"${name}" for name in _PASSED_ON}
+        environment |= {name: f"${name}" for name in _PASSED_ON + _NETWORK}
     return entry | ({"env": environment} if environment else {})
 
 

@@ -23,7 +23,12 @@ ALLOWED_TOOLS = (
 
 CLAUDE_PREFIX = f"mcp__{SERVER_NAME}"
 CLAUDE_RULES = [f"{CLAUDE_PREFIX}__{tool}" for tool in ALLOWED_TOOLS]
-GEMINI_RULE = {"mcpName": SERVER_NAME, "toolName": list(ALLOWED_TOOLS), "decision": "allow", "priority": 100}
+GEMINI_RULE = {
+    # In full, or it warns at every start that `readFile` looks like a misspelling of one of its own.
+    "toolName": [f"mcp_{SERVER_NAME}_{tool}" for tool in ALLOWED_TOOLS],
+    "decision": "allow",
+    "priority": 100,
+}
 
 
 def plan(cli: str, settings: SettingsFile, *, connected: bool) -> list[SettingsFile]:

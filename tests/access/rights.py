@@ -192,7 +192,7 @@ SLACK_COMMANDS = {
 SLACK_BUTTONS = {
     "budget.edit": ("budgets.set", {"scope": None}),
     "bypass.edit": ("budgets.bypass", {"agent": None}),
-    "pause.edit": ("fleet.pause", {}),
+    "pause.edit": (None, {}),
     "agent.write": ("messages.tell", {}),
     "approval.choose": ("approvals.answer", {"approval_id": "{question}", "option": "North"}),
     "approval.decide": ("approvals.answer", {"approval_id": "{approval}", "allow": True}),

@@ -60,7 +60,11 @@ def test_only_a_callers_newest_links_are_kept(towline):
 
 def test_a_session_has_its_persons_rights_and_an_agent_gets_none(towline):
     member = sign_in(towline, code_of(towline.person()))
-    assert post(towline, "session", cookie=member).json() == {"name": "Member", "role": "member"}
+    assert post(towline, "session", cookie=member).json() == {
+        "name": "Member",
+        "role": "member",
+        "user": "U0MEMBER",
+    }
     assert post(towline, "call/budgets.set", {"limit_usd": "5"}, member).status_code == 403
     assert towline.admin("budgets.status")["limit_usd"] is None
     assert towline.agent().fails("dashboard.link")["code"] == "forbidden"
@@ -113,7 +117,11 @@ def test_a_person_who_loses_standing_in_slack_loses_it_here(slack, serve, monkey
     monkeypatch.setattr("towline.bot.context.PROFILE_SECONDS", 0)
     towline = slack.serve(serve)
     cookie = sign_in(towline, code_of(towline.person(ADMIN)))
-    assert post(towline, "session", cookie=cookie).json() == {"name": "Operator", "role": "operator"}
+    assert post(towline, "session", cookie=cookie).json() == {
+        "name": "Operator",
+        "role": "operator",
+        "user": "U0ADMIN",
+    }
     slack.change_person(ADMIN, is_admin=False)
     assert post(towline, "call/budgets.set", {"limit_usd": "5"}, cookie).status_code == 403
     slack.change_person(ADMIN, deleted=True)
@@ -155,7 +163,7 @@ def test_the_query_box_answers_and_asks_back(serve, sales):
 
     assert ask("sum units by region from sales")["data"]["rows"] == [["East", 4], ["West", 2]]
     assert ask("")["status"] == "error"
-    unclear = ask("units by region from sales")
+    unclear = ask("max unis by region from sales")
     assert unclear["status"] == "needs_clarification"
-    choice = {"about": unclear["about"], "unclear": unclear["unclear"], "candidate": "max"}
-    assert ask("units by region from sales", choice)["data"]["rows"] == [["East", 3], ["West", 2]]
+    choice = {"about": unclear["about"], "unclear": unclear["unclear"], "candidate": "units"}
+    assert ask("max unis by region from sales", choice)["data"]["rows"] == [["East", 3], ["West", 2]]
