@@ -17,16 +17,17 @@ from towline.adapters.http.connections import raise_file_limit
 from towline.sdk.hook.wake import WAIT_SECONDS
 
 IDLE_SESSIONS = 5_000
+AT_ONCE = 50
 
 
 @asynccontextmanager
-async def _at_a_distance(cluster: Cluster, milliseconds: float) -> AsyncIterator[Server]:
+async def _at_a_distance(cluster: Cluster, milliseconds: float) -> AsyncIterator[tuple[Server, Relay]]:
     with closing(Relay(cluster.port)) as relay:
         url = relay.url(cluster.url(cluster.create_database()))
         async with servers.towline(environment={"TOWLINE_DATABASE_URL": url}) as towline:
             await towline.call("budgets.set", limit_usd="1000000")
             relay.delay_seconds = milliseconds / 1000
-            yield towline
+            yield towline, relay
 
 
 async def _hook_event(agent: Server, session: int) -> None:
@@ -35,7 +36,7 @@ async def _hook_event(agent: Server, session: int) -> None:
 
 
 async def _throughput(cluster: Cluster) -> list[Row]:
-    async with _at_a_distance(cluster, 1) as far, _at_a_distance(cluster, 0) as near:
+    async with _at_a_distance(cluster, 1) as (far, _), _at_a_distance(cluster, 0) as (near, _):
         agents = {"Towline": await far.agents(16), "itself, no delay": await near.agents(16)}
         leases = {name: [partial(lease_once, agent) for agent in each] for name, each in agents.items()}
         events = {
@@ -50,18 +51,26 @@ async def _throughput(cluster: Cluster) -> list[Row]:
 
 
 async def _beside_idle_sessions(cluster: Cluster) -> Row:
-    async with _at_a_distance(cluster, 2) as towline:
+    async with _at_a_distance(cluster, 0) as (towline, relay):
         (agent,), token = await towline.agents(1), (await towline.call("tokens.create", name="idle"))["token"]
         hook = replace(towline, headers={"Authorization": f"Bearer {token}"})
 
+        async def idle(session: int, seconds: float) -> None:
+            await hook.call(
+                "hooks.event", host="bench", session=str(session), moment="idle", wait_seconds=seconds
+            )
+
         async def wait_as_a_hook_does(session: int) -> None:
             await asyncio.sleep(session / IDLE_SESSIONS * WAIT_SECONDS)
-            event = {"host": "bench", "session": str(session), "moment": "idle", "wait_seconds": WAIT_SECONDS}
             while True:
-                await hook.call("hooks.event", **event)
+                await idle(session, WAIT_SECONDS)
 
+        # A session's first event registers it, which is no part of waiting.
+        for start in range(0, IDLE_SESSIONS, AT_ONCE):
+            await asyncio.gather(*(idle(session, 0) for session in range(start, start + AT_ONCE)))
+        relay.delay_seconds = 0.002
         waiting = [asyncio.create_task(wait_as_a_hook_does(session)) for session in range(IDLE_SESSIONS)]
-        await asyncio.sleep(1.2 * WAIT_SECONDS)
+        await asyncio.sleep(1.1 * WAIT_SECONDS)
 
         async def acquire() -> None:
             await agent.call("leases.acquire", resource=resource())
