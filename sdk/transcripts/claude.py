@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     Sums = dict[str, list[int]]
     """For each model, its counts in the order of `_TOTALS`."""
 
+UNIQUE_ID_CHARS = 20
+"""Providers' ids are longer. A shorter one may be a relay's, which it gives to every response."""
+
 _COUNTED = ("_tokens", "_requests")
 _USUAL_COUNTS = frozenset(
     {"input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"}
@@ -51,23 +54,55 @@ class Claude:
             return
         request = row.get("requestId")
         response = message.get("id") or request or row["uuid"]
+        was_answered = self._memory.pop("answered", False)
         # Each block of a reply is a row of its own, mostly with the same counts.
         this_row = response, request, model, usage
         if this_row == self._previous:
             return
         counts = _counts_only(usage)
-        prompt = counts["input_tokens"] + counts.get("cache_read_input_tokens", 0)
-        prompt += counts.get("cache_creation_input_tokens", 0)
-        # A relay may give every response the same id.
-        key: tuple[object, ...] = response, request, model, prompt
-        if key[:3] == self._last_key[:3] and (request or not prompt):
+        if request:
+            ids = [response, as_name(request, "request id")]
+        elif len(as_name(response, "response id")) < UNIQUE_ID_CHARS:
+            ids = [self._name_reply(row, response, counts, was_answered), response]
+        else:
+            ids = [response]
+        prompt = _prompt(counts)
+        key: tuple[object, ...] = ids[0], request, model, prompt
+        if key[:3] == self._last_key[:3] and (len(ids) > 1 or not prompt):
             key = self._last_key
-        ids = [response, as_name(request, "request id")] if request else [response]
         self._unsummed[key] = self._records.add(key, ids, "anthropic", model, counts, row["timestamp"])
         self._previous, self._last_key = this_row, key
         self._memory["at"] = row["timestamp"]
         if "requestSessionId" in row or "forkedFrom" in row:
             self._note_fork(row)
+
+    def read_answer(self) -> None:
+        """A person's or a tool's row. A tool may answer before the reply that called it has ended."""
+        if "reply" in self._memory:
+            self._memory["answered"] = True
+
+    def _name_reply(self, row: "Json", response: str, counts: "Json", was_answered: bool) -> str:
+        """A reply is named after its first row, which a fork's copy of it shares."""
+        model = as_name(row["message"]["model"], "model")
+        prompt, output = _prompt(counts), counts.get("output_tokens", 0)
+        name = f"claude-reply:{row['timestamp']}:{response}:{model[-60:]}:{prompt}"
+        last = self._memory.get("reply")
+        if last and (last["id"], last["model"]) == (response, model):
+            if prompt and last["prompt"]:
+                goes_on = prompt == last["prompt"]
+            else:
+                # Some relays give the prompt's size only in a reply's last row, or never.
+                goes_on = not was_answered or (prompt, output) == (last["prompt"], last["output"])
+            if goes_on:
+                name, prompt = last["name"], prompt or last["prompt"]
+        self._memory["reply"] = {
+            "name": name,
+            "id": response,
+            "model": model,
+            "prompt": prompt,
+            "output": output,
+        }
+        return name
 
     def _note_fork(self, row: "Json") -> None:
         """A fork's totals include all of its parent's, of which it copies only some rows."""
@@ -130,6 +165,11 @@ class Claude:
         is_fast = records[-1]["usage"].get("speed") == "fast"
         memory.update(listed=listed, last_reply=last, fast=[last[1]] if is_fast else [])
         self._unsummed = {}
+
+
+def _prompt(counts: "Json") -> int:
+    cached = counts.get("cache_read_input_tokens", 0) + counts.get("cache_creation_input_tokens", 0)
+    return int(counts["input_tokens"] + cached)
 
 
 def _outline(record: "Json") -> "list[Any]":

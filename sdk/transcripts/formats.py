@@ -28,6 +28,8 @@ class Usage:
         kind = row.get("type")
         if kind == "assistant" or (type(row.get("message")) is dict and "usage" in row["message"]):
             self._claude.read_reply(row)
+        elif kind == "user":
+            self._claude.read_answer()
         elif kind == "event_msg":
             self._codex.read_event(row)
         elif kind == "token_usage_record":

@@ -39,11 +39,11 @@ def test_a_report_that_links_two_ids_merges_what_was_booked_apart(towline):
 
 
 def test_an_operator_links_what_two_tokens_booked_apart(towline):
-    spend(towline.agent("sdk"), 5, id="msg")
-    spend(towline.agent("collector"), 5, id="req")
-    spend(towline.agent("other"), 5, id="msg", aliases=["req"])
+    spend(towline.agent("sdk"), 5, id="msg_01XkT7wq9ZrLmB2cVd4E")
+    spend(towline.agent("collector"), 5, id="req_011CTq8LmZx4Rk2WvB7n")
+    spend(towline.agent("other"), 5, id="msg_01XkT7wq9ZrLmB2cVd4E", aliases=["req_011CTq8LmZx4Rk2WvB7n"])
     assert spent(towline) == 10
-    spend(towline.admin, 5, id="msg", aliases=["req"])
+    spend(towline.admin, 5, id="msg_01XkT7wq9ZrLmB2cVd4E", aliases=["req_011CTq8LmZx4Rk2WvB7n"])
     assert (spent(towline), towline.admin("spend.report")["responses"]) == (5, 1)
     assert_balanced(towline)
 

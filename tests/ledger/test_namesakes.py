@@ -28,6 +28,23 @@ def test_ids_that_a_program_makes_up_belong_to_its_token(towline):
     assert_balanced(towline)
 
 
+@pytest.mark.parametrize("name", ["req-1", "req_1", "msg_0", "gen-7", "resp", "request_summary"])
+def test_a_short_id_with_a_plain_cost_is_made_up_however_it_begins(towline, name):
+    reporters = towline.agent("one"), towline.agent("two")
+    for reporter in reporters * 2:
+        spend(reporter, 5, id=name)
+    assert spent(towline) == 10
+
+
+def test_a_counter_or_a_plain_cost_hides_no_usage_of_another_token(towline):
+    one, two = towline.agent("one"), towline.agent("two")
+    spend(one, 5, id="job")
+    one("spend.record", **sonnet("req-1", **THOUSANDS))
+    for name in ("job", "req-1") * 2:
+        two("spend.record", **sonnet(name, **THOUSANDS))
+    assert (spent(towline), spent(towline, "agent:two")) == (Decimal("5.054"), Decimal("0.036"))
+
+
 @pytest.mark.parametrize("name", ["job", REAL_ID])
 def test_an_id_that_was_booked_days_ago_hides_nothing_from_the_cap(towline, name):
     towline.admin("budgets.set", limit_usd="100")

@@ -61,6 +61,32 @@ def test_responses_behind_a_relay_that_gives_them_one_id_are_each_booked(booked,
     assert booked(write_rows(tmp_path / "s.jsonl", rows))[0] == Decimal("1.605")
 
 
+def relayed(second, prompt, output):
+    row = claude_row("", output, f"2026-03-01T10:00:{second:02}Z", input_tokens=prompt) | {"requestId": None}
+    row["message"]["id"] = "relay"
+    return row
+
+
+def test_sessions_behind_a_relay_that_begin_alike_are_each_booked_and_a_fork_is_not(booked, tmp_path):
+    paths = []
+    for start in range(0, 50, 10):
+        rows = [relayed(start, 100_000, 1), {"type": "user"}, relayed(start + 1, 100_000, 1_000)]
+        paths += [write_rows(tmp_path / f"{name}-{start}.jsonl", rows) for name in ("session", "fork")]
+    assert booked(*paths)[0] == 5 * Decimal("0.315")
+
+
+@pytest.mark.parametrize(("prompt", "cost"), [(0, "0.09"), (10_000, "0.27")])
+def test_a_relay_may_give_the_size_of_a_prompt_late_or_never(booked, tmp_path, prompt, cost):
+    rows = []
+    for turn in (1, 2, 3):
+        rows += [
+            relayed(10 * turn, 0, 1),
+            relayed(10 * turn + 1, turn * prompt, turn * 1_000),
+            {"type": "user"},
+        ]
+    assert booked(write_rows(tmp_path / "s.jsonl", rows))[0] == Decimal(cost)
+
+
 def totals(input_tokens, output_tokens, model=SONNET, started=1):
     counts = {"inputTokens": input_tokens, "outputTokens": output_tokens}
     return {"type": "cost-state", "sessionId": "s", "startTime": started, "modelUsage": {model: counts}}

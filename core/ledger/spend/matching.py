@@ -31,21 +31,17 @@ class Matcher:
         # The earliest report of a response comes first, so that a replay does not give it its time.
         namesakes = Namesakes(tx)
         batch = namesakes.separate(sorted(batch, key=lambda pair: pair[1].call.at))
-        self._entry_of, first_texts = namesakes.entry_of, namesakes.first_texts
+        self._entry_of = namesakes.entry_of
+        self.copied += namesakes.copied
         seen = set(self._entry_of)
         for party, charge in batch:
             if seen.isdisjoint(charge.keys):
                 self.new.append((party, charge))
-            elif (entry := self._only_entry(charge)) and first_texts[entry] == charge.text:
-                self.copied.append(entry)
+            elif (first := namesakes.only_entry(charge)) and first.claim == charge.text:
+                self.copied.append(first.id)
             else:
                 self._repeats.append((party, charge))
             seen.update(charge.keys)
-
-    def _only_entry(self, charge: Charge) -> int | None:
-        """The first entry that all of the charge's ids lead to, if there is such a one."""
-        entry, *others = set(map(self._entry_of.get, charge.keys))
-        return None if others else entry
 
     def name_new(self, first_entries: list[Posting]) -> None:
         """Store the ids of the new responses, given their first entries."""

@@ -25,8 +25,11 @@ FAR_APART = 2 * HOUR
 
 _FROM_CONTENT = ("codex:", UNLISTED)
 """The transcript reader builds these from a session's id and running totals. A fork repeats them later."""
-_FROM_PROVIDER = re.compile(r"(msg|req|resp|chatcmpl|gen)([-_]|$)|[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}")
+_REPLY = "claude-reply:"
+"""The reader names a reply so if its id may be a relay's. Two with different such names are two responses."""
 _RANDOM = re.compile(r"(msg|req|resp|chatcmpl|gen)[-_][\w-]{16}")
+_UUID = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}", re.IGNORECASE)
+_PROVIDERS_PREFIXES = ("msg_", "req_", "resp_", "chatcmpl-")
 _COUNTER = re.compile(r"([A-Za-z]*\d{0,8}[-_:/.# ]){0,8}[A-Z]?[a-z]*\d{1,6}")
 
 Batch = list[tuple[Party, Charge]]
@@ -36,6 +39,7 @@ class _FirstEntry(NamedTuple):
     id: int
     at: int
     party_id: int
+    response: str
     claim: str
 
 
@@ -65,6 +69,7 @@ _CORRECTIONS = Query(
 class _Known:
     """What is known of the response that has an id."""
 
+    name: str
     token_id: int
     model: str | None
     at: int
@@ -80,17 +85,20 @@ class Namesakes:
         self._known: dict[int, _Known] = {}
         self.entry_of: dict[int, int] = {}
         """The first entry that each booked key leads to."""
-        self.first_texts: dict[int, str] = {}
-        """The usage in each of those entries."""
+        self.first_entries: dict[int, _FirstEntry] = {}
+        self._reporters: dict[int, _Reporter] = {}
+        self.copied: list[int] = []
+        """The first entries that reports said again word for word, as most do in a second import."""
 
     def separate(self, batch: Batch) -> Batch:
-        """The batch, in which reports share a key only if they are of one response."""
+        """The batch without its copies, and in which reports share a key only if they are of one response."""
         keys = [key for _, charge in batch for key in charge.keys]
         self._look_up(keys)
         if not self.entry_of and len(set(keys)) == len(keys):
             return batch
-        batch = list(batch)
-        unsettled = [place for place, pair in enumerate(batch) if not self._is_copy(*pair)]
+        batch = self._without_copies(batch)
+        self._recall([key for _, charge in batch for key in charge.keys])
+        unsettled = list(range(len(batch)))
         while unsettled:
             choices = {
                 place: self._other_names(*batch[place], taken)
@@ -98,12 +106,14 @@ class Namesakes:
                 if (taken := self._claim(*batch[place]))
             }
             offered = [names for of_charge in choices.values() for names in of_charge.values()]
-            self._look_up([digest(name) for names in offered for name in names])
+            keys = [digest(name) for names in offered for name in names]
+            self._look_up(keys)
+            self._recall(keys)
             unsettled = []
             for place, of_charge in choices.items():
                 party, charge = batch[place]
-                ids = tuple(self._choose(party, charge, of_charge.get(one, [one])) for one in charge.call.ids)
-                call = replace(charge.call, ids=ids)
+                names = filter(None, (of_charge.get(one, [one]) for one in charge.call.ids))
+                call = replace(charge.call, ids=tuple(self._choose(party, charge, each) for each in names))
                 batch[place] = party, Charge(call, charge.counts, charge.terms, charge.amount, charge.tariff)
                 if self._claim(*batch[place]):
                     unsettled.append(place)
@@ -115,22 +125,45 @@ class Namesakes:
         found = dict(tx.all(FIND, ids=sorted(keys))) if keys else {}
         if not found:
             return
-        entry_ids = sorted(set(found.values()))
-        firsts = tx.all(_FIRST_ENTRIES, ids=entry_ids)
-        reporters = {row.id: row for row in tx.all(_REPORTERS, ids=list({row.party_id for row in firsts}))}
-        latest_texts = dict(tx.all(_CORRECTIONS, ids=entry_ids))
-        known = {}
-        for entry, at, party_id, text in firsts:
-            _, token_id, model = reporters[party_id]
-            known[entry] = _Known(token_id, model, at, latest_texts.get(entry, text))
-            self.first_texts[entry] = text
+        firsts = tx.all(_FIRST_ENTRIES, ids=sorted(set(found.values())))
+        reporters = tx.all(_REPORTERS, ids=list({row.party_id for row in firsts}))
         self.entry_of |= found
-        self._known |= {key: known[entry] for key, entry in found.items()}
+        self.first_entries |= {row.id: row for row in firsts}
+        self._reporters |= {row.id: row for row in reporters}
 
-    def _is_copy(self, party: Party, charge: Charge) -> bool:
-        """The token has said exactly this before, as it has of nearly everything in a second import."""
-        report = _Known(party.token_id, party.model, charge.call.at, charge.text)
-        return list(map(self._known.get, charge.keys)) == [report] * len(charge.keys)
+    def only_entry(self, charge: Charge) -> _FirstEntry | None:
+        """The first entry that all of the charge's ids lead to, if there is such a one."""
+        entry = self.entry_of.get(charge.keys[0])
+        for key in charge.keys[1:]:
+            if self.entry_of.get(key) != entry:
+                return None
+        return None if entry is None else self.first_entries.get(entry)
+
+    def _without_copies(self, batch: Batch) -> Batch:
+        others = []
+        for party, charge in batch:
+            first = self.only_entry(charge)
+            if first and first.claim == charge.text and first.at == charge.call.at:
+                _, token_id, model = self._reporters[first.party_id]
+                if model == party.model and (token_id == party.token_id or _RANDOM.match(charge.call.ids[0])):
+                    self.copied.append(first.id)
+                    continue
+            others.append((party, charge))
+        return others
+
+    def _recall(self, keys: list[int]) -> None:
+        """Learn how the responses that have these keys now stand."""
+        entry_of = {key: self.entry_of[key] for key in keys if key in self.entry_of}
+        if not entry_of:
+            return
+        entry_ids = sorted(set(entry_of.values()))
+        latest_texts = dict(self._tx.all(_CORRECTIONS, ids=entry_ids))
+        known = {}
+        for entry in entry_ids:
+            _, at, party_id, name, text = self.first_entries[entry]
+            _, token_id, model = self._reporters[party_id]
+            known[entry] = _Known(name, token_id, model, at, latest_texts.get(entry, text))
+        self._known |= {key: known[entry] for key, entry in entry_of.items()}
 
     def _claim(self, party: Party, charge: Charge) -> list[str]:
         """The charge's ids that other responses have. If there are none, it takes the free ones."""
@@ -145,7 +178,7 @@ class Namesakes:
                 taken.append(name)
         if not taken:
             if own is None:
-                own = _Known(party.token_id, party.model, charge.call.at, charge.text)
+                own = _Known(charge.call.ids[0], party.token_id, party.model, charge.call.at, charge.text)
             elif own.text != charge.text and not _prompt(own.text):
                 own.text = charge.text
             for key in charge.keys:
@@ -154,7 +187,9 @@ class Namesakes:
 
     def _is_same(self, known: _Known, party: Party, charge: Charge, name: str) -> bool:
         call, same_token = charge.call, known.token_id == party.token_id
-        if not same_token and _is_made_up(name, charge):
+        if not same_token and _is_made_up(name, call.usage is not None and _has_counts(known.text)):
+            return False
+        if known.name != call.ids[0] and known.name.startswith(_REPLY) and call.ids[0].startswith(_REPLY):
             return False
         if abs(known.at - call.at) > FAR_APART:
             is_sent_again = same_token and not call.dated and _RANDOM.match(name)
@@ -190,7 +225,11 @@ class Namesakes:
         model = party.model and (self._tx.services[PriceBook].catalog.listed_name(party.model) or party.model)
         span, names = charge.call.at // FAR_APART, {}
         for name in taken:
-            token_id = party.token_id if _is_made_up(name, charge) else None
+            if "~" in name and name != charge.call.ids[0] and charge.call.ids[0].startswith(_REPLY):
+                # Its twin has even the other name, and its own is enough.
+                names[name] = []
+                continue
+            token_id = party.token_id if _is_made_up(name, charge.call.usage is not None) else None
             marks = [[token_id, model, charge.counts.get("input_tokens"), span + n] for n in (0, -1, 1)]
             names[name] = [f"{name}~{digest(mark) % 2**64:016x}" for mark in marks]
         return names
@@ -206,8 +245,15 @@ def _prompt(text: str) -> int:
     return from_journal(text)[1].get("input_tokens", 0)
 
 
-def _is_made_up(name: str, charge: Charge) -> bool:
-    """A provider's id comes with usage and does not count up, or else has a form that providers use."""
-    if _FROM_PROVIDER.match(name):
+def _has_counts(text: str) -> bool:
+    return bool(from_journal(text)[1])
+
+
+def _is_made_up(name: str, with_usage: bool) -> bool:
+    """A provider's id is long and random. Or else it comes with usage, and is not a program's counter."""
+    name = name.partition("~")[0]
+    if _RANDOM.match(name) or _UUID.match(name):
         return False
-    return charge.call.usage is None or bool(_COUNTER.fullmatch(name.partition("~")[0]))
+    if not with_usage:
+        return True
+    return not name.startswith(_PROVIDERS_PREFIXES) and bool(_COUNTER.fullmatch(name))
