@@ -14,7 +14,7 @@ from towline.core.store.transaction import Tx
 FLEET = "fleet"
 SCOPE_KINDS = ("agent", "owner", "project")
 MODEL = "model"
-"""A scope of this kind covers every model whose name contains its key, whatever the case."""
+"""A scope of this kind covers one model under all its names, or a family of them."""
 NO_TOKEN = -1
 
 

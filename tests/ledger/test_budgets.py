@@ -90,6 +90,27 @@ def test_a_budget_for_a_model_halts_only_the_work_that_uses_it(towline):
     assert_balanced(towline)
 
 
+@pytest.mark.parametrize(
+    ("text", "covered", "others"),
+    [
+        ("gpt-5", ["gpt-5", "azure/gpt-5-2025-08-07", "gpt-5-next"], ["gpt-5-mini", "gpt-5.4", "gpt-4o"]),
+        ("gpt-5-codex", ["gpt-5-codex"], ["gpt-5"]),
+        ("claude-haiku-4-5", ["anthropic/claude-haiku-4.5", "claude-4.5-haiku"], ["claude-3-5-haiku-latest"]),
+        ("haiku-4.5", ["global.anthropic.claude-haiku-4-5-20251001-v1:0"], ["claude-sonnet-4-5"]),
+        ("claude-sonnet", ["claude-sonnet-4-5", "claude-sonnet-4-20250514"], ["claude-opus-4-5"]),
+        ("deepseek", ["deepseek-chat", "deepseek-reasoner"], ["gpt-5"]),
+    ],
+)
+def test_a_models_budget_covers_all_its_names_and_no_other_model(towline, text, covered, others):
+    agent = towline.agent()
+    for model in covered + others:
+        spend(agent, "1", model=model)
+    found = towline.admin("budgets.set", scope=f"model:{text}", limit_usd="1")
+    assert found["spent_usd"] == f"{len(covered)}.00"
+    assert [model for model in covered + others if agent("gate.check", model=model)["allowed"]] == others
+    assert_balanced(towline)
+
+
 def test_a_steady_rate_is_announced_once_with_the_time_of_the_cap(towline):
     agent = towline.agent("claude")
     towline.clock.freeze()

@@ -35,6 +35,8 @@ def test_a_model_is_found_under_prefixes_regions_and_suffixes(towline):
         "vertex_ai/claude-haiku-4-5@20251001": "0.15",
         "claude-sonnet-4-6[1m]": "0.45",
         "openai/gpt-5.4": "0.40",
+        "openai:gpt-5.4": "0.40",
+        "anthropic:claude-haiku-4-5": "0.15",
     }.items():
         assert priced(towline, "anthropic", model, PLAIN) == (usd, False), model
 
@@ -44,6 +46,8 @@ def test_an_unknown_version_is_estimated_from_its_family(towline):
         ("anthropic", "claude-haiku-4-9", "claude-haiku-4-5"),
         ("anthropic", "us.anthropic.claude-haiku-4-9-20270101-v1:0", "claude-haiku-4-5"),
         ("openai", "gpt-4.9-nano", "gpt-4.1-nano"),
+        ("anthropic", "databricks-claude-haiku-4-5", "claude-haiku-4-5"),
+        ("anthropic", "anthropic--claude-4.5-haiku", "claude-haiku-4-5"),
     ):
         assert priced(towline, provider, unknown, PLAIN) == (
             priced(towline, provider, nearest, PLAIN)[0],
@@ -57,6 +61,13 @@ def test_counts_are_priced_under_the_names_of_proxies_and_frameworks(towline):
     for usage in (
         LITELLM,
         LITELLM | details,
+        {
+            "input_tokens": 100_000,
+            "output_tokens": 1_000,
+            "input_tokens_details": {"cached_tokens": 60_000},
+            "cache_read_input_tokens": 60_000,
+            "cache_creation_input_tokens": 39_000,
+        },
         LITELLM | {"prompt_tokens": 1_000},
         LITELLM | details | {"prompt_tokens": 61_000},
         {

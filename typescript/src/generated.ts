@@ -1360,7 +1360,7 @@ export interface SetAfter {
 }
 
 export interface SetBudget {
-  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for the models with that text in their names. */
+  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for one model, such as `gpt-5`, or a family, such as `opus`. */
   scope?: string | null;
   /** How far back spend counts. A scope can have a budget for each window and period. */
   window_seconds?: number | null;
@@ -1837,7 +1837,7 @@ export interface WhichApproval {
 }
 
 export interface WhichBudget {
-  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for the models with that text in their names. */
+  /** `fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for one model, such as `gpt-5`, or a family, such as `opus`. */
   scope?: string | null;
   /** How far back spend counts. A scope can have a budget for each window and period. */
   window_seconds?: number | null;

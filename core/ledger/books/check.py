@@ -190,9 +190,10 @@ def _disagreements(tx: Tx) -> Iterator[str]:
             yield f"The sum for {whose} over the {slot} differs from the journal."
     windows = {(FLEET, Window()), *((budget.scope, window_of(budget)) for budget in tx.all(_BUDGETS))}
     for scope, window in windows:
-        dimension, key = split(sums.series_of(scope))
+        series = sums.series_of(scope)
+        plain_sum, chosen = _plain_sum(split(series)[0]), sums.choice(tx, series, 0)
         spans = (sums.bounds([sums.Span(0, *each)]) for each in window.stretches(tx, tx.now))
-        journal = sum(counted(tx, tx.one(_plain_sum(dimension), key=key, **span)) for span in spans)
+        journal = sum(counted(tx, tx.one(plain_sum, **chosen, **span)) for span in spans)
         gate = spent_in(tx, scope, window)
         if journal != gate:
             yield (

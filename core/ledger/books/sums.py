@@ -20,7 +20,6 @@ from sqlalchemy import (
     case,
     cast,
     delete,
-    func,
     literal,
     select,
     tuple_,
@@ -29,10 +28,11 @@ from sqlalchemy import (
 
 from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND
 from towline.core.ledger.scopes import FLEET, MODEL, SCOPE_KINDS, Party, party_id, split
+from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.tables import entries, parties, sums
 from towline.core.registry import periodic
-from towline.core.store.schema import Int, Str
-from towline.core.store.sql import Query, Sql, total, upsert
+from towline.core.store.schema import Int
+from towline.core.store.sql import Query, Sql, one_of, total, upsert
 from towline.core.store.transaction import Tx
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ WINDOWED = (FLEET, *SCOPE_KINDS)
 PARTY = "party"
 """Every combination of the other dimensions, for reports that cross them."""
 MODELS = "models"
-"""The series `models:opus` adds up every model with `opus` in its name."""
+"""The series `models:opus` adds up every model that `opus` covers."""
 DIMENSIONS = (*WINDOWED, "identity", "model", "task", PARTY)
 KEPT_FOR = {
     dimension: {MOMENT: DAY, SECOND: DAY, MINUTE: 32 * DAY} if dimension in WINDOWED else {MINUTE: 2 * DAY}
@@ -92,6 +92,12 @@ class Group(NamedTuple):
 
 _ADD = upsert(sums, lambda new: {name: sums.c[name] + new[name] for name in MEASURES})
 _KEY = tuple(sums.primary_key)
+_MODELS_USED = Query(
+    select(sums.c.key)
+    .where(sums.c.level == DAY // SECOND, sums.c.dimension == MODEL, sums.c.start >= bindparam("since"))
+    .distinct(),
+    str,
+)
 _FORGET = Sql(
     delete(sums).where(
         tuple_(*_KEY).in_(
@@ -217,9 +223,21 @@ def _dimension_of(kind: str) -> str:
     return MODEL if kind == MODELS else kind
 
 
-def contains_key(name: ColumnElement[str]) -> ColumnElement[bool]:
-    """Unlike LIKE, this gives no character of the key a meaning."""
-    return func.replace(func.lower(name), bindparam("key", type_=Str), "") != func.lower(name)
+def covers(tx: Tx, text: str, model: str) -> bool:
+    """Whether the scope `model:TEXT` covers the model."""
+    return tx.services[PriceBook].catalog.covers(text, model)
+
+
+def models_covered(tx: Tx, text: str, since: int) -> list[str]:
+    """Of those used from that day on."""
+    used = tx.all(_MODELS_USED, since=max(since, 0) // DAY * DAY)
+    return sorted(model for model in used if covers(tx, text, model))
+
+
+def choice(tx: Tx, series: str, since: int) -> dict[str, object]:
+    """The parameter with which `piece` picks a series."""
+    kind, key = split(series)
+    return {"keys": models_covered(tx, key, since)} if kind == MODELS else {"key": key}
 
 
 def piece(kind: str, size: int, index: int, *, one_key: bool) -> Select[Any]:
@@ -227,7 +245,7 @@ def piece(kind: str, size: int, index: int, *, one_key: bool) -> Select[Any]:
     dimension = _dimension_of(kind)
 
     def is_chosen(key: ColumnElement[str]) -> ColumnElement[bool]:
-        return contains_key(key) if kind == MODELS else key == bindparam("key")
+        return one_of(key, "keys") if kind == MODELS else key == bindparam("key")
 
     since, until = bindparam(f"since{index}", type_=Int), bindparam(f"until{index}", type_=Int)
     if size:
@@ -291,16 +309,16 @@ def _in_order(dimension: str, size: int) -> Query[Slot]:
 
 def totals(tx: Tx, series: str, since: int, until: int = FOREVER) -> Measures:
     """The measures of a scope, or of another series such as `task:7`, from `since` up to `until`."""
-    dimension, key = split(series)
-    return tx.one(_totals(dimension), key=key, **bounds(cover(tx, _dimension_of(dimension), since, until)))
+    kind = split(series)[0]
+    spans = cover(tx, _dimension_of(kind), since, until)
+    return tx.one(_totals(kind), **choice(tx, series, since), **bounds(spans))
 
 
 def slots(tx: Tx, series: str, span: Span) -> list[Slot]:
     """A span's slots or moments that have entries, in order."""
-    dimension, key = split(series)
-    return (
-        tx.all(_in_order(dimension, span.size), key=key, **bounds([span])) if span.since < span.until else []
-    )
+    if span.since >= span.until:
+        return []
+    return tx.all(_in_order(split(series)[0], span.size), **choice(tx, series, span.since), **bounds([span]))
 
 
 def reached_at(tx: Tx, series: str, since: int, target: int, measure: Callable[[Slot], int]) -> int | None:

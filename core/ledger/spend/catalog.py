@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 _BEDROCK_ID = re.compile(r"(?:[a-z-]+\.)?[a-z]+\.(?P<name>[a-z].*?)(?:-v\d+(?::\w+)*)?")
 _SUFFIX = re.compile(r"\[\w+\]$|-latest$")
+_SELLER = re.compile(r"^[a-z_-]+(:|--)(?=[a-z]+-)|^[a-z]+-(?=claude-|gpt-|gemini-)")
+"""As in `openai:gpt-5`, `anthropic--claude-4.5-haiku` and `databricks-claude-haiku-4-5`."""
 _DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d")
 _CLAUDE_ALIASES = ("haiku", "sonnet", "opus")
 
@@ -53,15 +55,25 @@ class Catalog:
         last_part = model.rpartition("/")[2]
         if _BEDROCK_ID.fullmatch(last_part):
             return [*offers, (self.provider("aws"), last_part)]
-        if "/" in model:
-            prefix, _, rest = model.partition("/")
-            offers.append((self.provider(prefix), rest))
+        for separator in "/:":
+            prefix, _, rest = model.partition(separator)
+            if rest:
+                offers.append((self.provider(prefix), rest))
         return [*offers, (seller, last_part)]
 
     def _find_listed_name(self, model: str) -> str | None:
         """The one name that all of a model's names share, if its maker lists it."""
         listing = self._from_maker(_bare(model))
         return listing.model.id if listing else None
+
+    def covers(self, text: str, model: str) -> bool:
+        """A family's name covers its models. A model's own does not cover the others that it is part of."""
+        named, listed = self.listed_name(text), self.listed_name(model)
+        if named and listed and named != listed:
+            return False
+        if named and listed and _dashed(_bare(text)) == _dashed(named):
+            return True
+        return _dashed(_bare(text) if named else text) in _dashed(model)
 
     def _makers(self, name: str) -> "list[Provider]":
         return [one for one in self.providers if one.model_match and one.model_match.is_match(name)]
@@ -88,9 +100,14 @@ class Catalog:
         return None
 
 
+def _dashed(model: str) -> str:
+    """Sellers write a version as 4.5 or as 4-5."""
+    return model.lower().replace(".", "-")
+
+
 def _bare(model: str) -> str:
     """The name without a seller's prefix, region or suffix."""
-    name = _SUFFIX.sub("", model.lower().rpartition("/")[2])
+    name = _SELLER.sub("", _SUFFIX.sub("", model.lower().rpartition("/")[2]))
     on_bedrock = _BEDROCK_ID.fullmatch(name)
     return on_bedrock["name"] if on_bedrock else name
 

@@ -52,7 +52,7 @@ def count(provider: str, usage: dict[str, Any]) -> Tally:
         usage = _camel_cased(usage, MAX_DEPTH)
     tally = Tally()
     for marker in _FORMATS:
-        if marker in usage:
+        if usage.get(marker) is not None:
             _add_up(_fields(provider, marker), usage, tally)
             break
     if tally.restated:
@@ -68,9 +68,9 @@ def count(provider: str, usage: dict[str, Any]) -> Tally:
 
 _FORMATS = {
     "prompt_tokens": ("openai", "chat"),
+    "input_tokens_details": ("openai", "responses"),
     "cache_read_input_tokens": ("anthropic", "default"),
     "cache_creation_input_tokens": ("anthropic", "default"),
-    "input_tokens_details": ("openai", "responses"),
     "input_token_details": ("openai", "realtime"),
     "input_tokens": ("anthropic", "default"),
     "output_tokens": ("anthropic", "default"),

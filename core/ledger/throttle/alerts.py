@@ -10,7 +10,7 @@ from towline.core.base.sentence import Sentence
 from towline.core.base.units import format_usd, nanos_as_dollars, spell_window, to_usd
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.breakdown import Filters, breakdown
-from towline.core.ledger.books.sums import FOREVER
+from towline.core.ledger.books.sums import FOREVER, covers
 from towline.core.ledger.rows import BudgetRow
 from towline.core.ledger.scopes import FLEET, MODEL, digest, split
 from towline.core.ledger.tables import announced, budgets
@@ -157,7 +157,7 @@ def top_spenders(tx: Tx, budget: BudgetRow) -> list[tuple[str, int]]:
     since = window_of(budget).start(tx, tx.now)
     if split(budget.scope)[0] == MODEL:
         rows = breakdown(tx, MODEL, since, FOREVER, Filters(), MAX_LIST_ITEMS)
-        rows = [row for row in rows if split(budget.scope)[1] in row.key.lower()][:TOP_SPENDERS]
+        rows = [row for row in rows if covers(tx, split(budget.scope)[1], row.key)][:TOP_SPENDERS]
     else:
         rows = breakdown(tx, by, since, FOREVER, Filters.of_scope(budget.scope), TOP_SPENDERS)
     return [(row.key, counted(tx, row)) for row in rows if counted(tx, row)]

@@ -62,10 +62,12 @@ def own_budgets(tx: Tx, scope: str) -> list[BudgetRow]:
 
 def budgets_of(tx: Tx, scopes: list[str]) -> list[BudgetRow]:
     """Those that cover any of the scopes."""
-    models = [key.lower() for kind, key in map(split, scopes) if kind == MODEL]
+    models = [key for kind, key in map(split, scopes) if kind == MODEL]
     found = tx.all(_BUDGETS, scopes=[scope for scope in scopes if split(scope)[0] != MODEL])
     if models:
-        found += [row for row in tx.all(_FOR_MODELS) if any(split(row.scope)[1] in model for model in models)]
+        for budget in tx.all(_FOR_MODELS):
+            if any(sums.covers(tx, split(budget.scope)[1], model) for model in models):
+                found.append(budget)
     return found
 
 

@@ -15,11 +15,11 @@ from towline.core.base.sentence import Sentence
 from towline.core.base.units import format_usd, nanos_as_dollars, to_nanos, to_usd
 from towline.core.conversation.outbox.notices import announce
 from towline.core.identity.lookup import unknown_agent
-from towline.core.ledger.books.sums import contains_key
+from towline.core.ledger.books.sums import models_covered
 from towline.core.ledger.calendar import CalendarPeriod
 from towline.core.ledger.rows import BudgetRow, OverrideKind, State
 from towline.core.ledger.scopes import FLEET, MODEL, Scope, split
-from towline.core.ledger.tables import budgets, parties
+from towline.core.ledger.tables import budgets
 from towline.core.ledger.throttle import alerts
 from towline.core.ledger.throttle.balance import (
     IS_BUDGET,
@@ -40,6 +40,7 @@ from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
 
 MAX_BUDGETS = 1_000
+MAX_MODELS_NAMED = 10
 
 _SET = upsert(
     budgets, lambda new: {name: new[name] for name in ("limit_nanos", "waiting_said_at", "forecast_said_at")}
@@ -51,21 +52,13 @@ _ALL = Query(
     BudgetRow,
 )
 _COUNT = Query(select(func.count()).select_from(budgets), int)
-_MODELS_NAMED = Query(
-    select(parties.c.model)
-    .where(contains_key(parties.c.model))
-    .distinct()
-    .order_by(parties.c.model)
-    .limit(10),
-    str,
-)
 _REMOVE = Sql(delete(budgets).where(*IS_BUDGET))
 
 
 class WhichBudget(Input):
     scope: Scope | None = None
-    """`fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for the
-    models with that text in their names."""
+    """`fleet` (the default), `agent:NAME`, `owner:SLACK_USER_ID`, `project:NAME`, or `model:TEXT` for one
+    model, such as `gpt-5`, or a family, such as `opus`."""
     window_seconds: int | None = Field(default=None, ge=1, le=MAX_WINDOW_SECONDS)
     """How far back spend counts. A scope can have a budget for each window and period."""
     period: CalendarPeriod | None = None
@@ -182,8 +175,9 @@ def _notes(tx: Tx, budget: BudgetRow) -> Iterator[str]:
     if kind == "agent" and (unknown := unknown_agent(tx, key)):
         yield f"{unknown.message} The budget applies once a token has that name."
     if kind == MODEL:
-        models = ", ".join(tx.all(_MODELS_NAMED, key=key))
-        yield f"It covers every model with {key!r} in its name. Those used so far: {models or 'none'}."
+        models = models_covered(tx, key, 0)
+        more = f" and {len(models) - MAX_MODELS_NAMED} more" if len(models) > MAX_MODELS_NAMED else ""
+        yield f"Of the models used so far, it covers {', '.join(models[:MAX_MODELS_NAMED]) or 'none'}{more}."
     if others := [other for other in own_budgets(tx, budget.scope) if window_of(other) != window_of(budget)]:
         yield f"Also in force: {_listed(others)}."
 
