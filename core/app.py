@@ -17,6 +17,7 @@ from towline.core.conversation.outbox.connection import SlackConnection
 from towline.core.conversation.threads import file_operations, retention
 from towline.core.conversation.threads import operations as thread_operations
 from towline.core.dispatch import idempotency, upkeep
+from towline.core.gateway import settling
 from towline.core.hooks import operations as hook_operations
 from towline.core.hooks import sessions as hook_sessions
 from towline.core.hooks import stops
@@ -68,6 +69,7 @@ AREAS = {
     "tasks": (task_operations, lifecycle, interruptions),
     "approvals": (asking, answering, approval_lifecycle),
     "hooks": (hook_operations, hook_sessions, stops),
+    "gateway": (settling,),
     "overview": (present, stats, timeline, audit, events, rollups, task_cards),
     "query": (query_operations, attachments, schedules),
 }

@@ -9,6 +9,7 @@ from towline.core.approvals.config import ApprovalsConfig
 from towline.core.base.config import Config
 from towline.core.base.errors import CannotStart
 from towline.core.conversation.config import ConversationConfig
+from towline.core.gateway.config import GatewayConfig
 from towline.core.hooks.config import HooksConfig
 from towline.core.identity.config import IdentityConfig
 from towline.core.leases.config import LeasesConfig
@@ -26,6 +27,7 @@ PARTS = (
     TasksConfig,
     ApprovalsConfig,
     HooksConfig,
+    GatewayConfig,
     QueryConfig,
 )
 

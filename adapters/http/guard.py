@@ -19,6 +19,8 @@ log = structlog.get_logger()
 _SIGNED_PATH = "/slack/events"
 # Exporters compress and may send protobuf, so these routes look inside a body themselves.
 _OTLP_PATH = "/otlp/"
+# The gateway takes larger bodies, and reads one only after it has checked the token.
+_GATEWAY_PATH = "/gateway/"
 _OTHER_ORIGIN = "Pages of other origins may not call this server."
 
 
@@ -58,6 +60,8 @@ def guard(settings: Settings) -> Middleware:
         if (reason or _is_embedded_elsewhere(request)) and request.path != _SIGNED_PATH:
             return failure(Forbidden(reason or _OTHER_ORIGIN, code="forbidden_origin"))
         try:
+            if request.path.startswith(_GATEWAY_PATH):
+                return await handler(request)
             sent = await body.receive(request)
             if not request.path.startswith(_OTLP_PATH):
                 if body.is_compressed(request):

@@ -19,6 +19,7 @@ from towline.core.base.caller import Caller
 from towline.core.base.settings import Settings
 from towline.core.conversation.threads.channels import set_team_channel
 from towline.core.dispatch.dispatcher import Dispatcher
+from towline.core.gateway.config import GatewayConfig
 from towline.core.leases.queue import abandon_all
 from towline.core.ledger.spend import price_updates
 from towline.core.overview import rollups
@@ -66,6 +67,7 @@ async def add_parts(server: Server) -> None:
     client_wheel.add_to(server.app)
     _add_dashboard(server)
     _add_mcp(server)
+    await _add_gateway(server)
 
     server.parts.enter_context(scheduler.running(store))
     await price_updates.load_stored(store)
@@ -92,6 +94,15 @@ def _add_mcp(server: Server) -> None:
     endpoint = Endpoint(server.dispatcher)
     server.app.router.add_route("*", "/mcp", endpoint.handle)
     server.parts.push_async_callback(endpoint.aclose)
+
+
+async def _add_gateway(server: Server) -> None:
+    if server.store.config[GatewayConfig].gateway:
+        from towline.adapters.gateway import relay
+
+        serving = relay.running(server.dispatcher, server.settings.data_dir)
+        gateway = await server.parts.enter_async_context(serving)
+        server.app.router.add_route("*", "/gateway/{provider}{path:.*}", gateway.handle)
 
 
 async def _add_slack(server: Server) -> None:

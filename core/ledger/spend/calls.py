@@ -96,6 +96,8 @@ class Call:
     service_tier: str | None = None
     dated: bool = True
     """The reporter gave its time."""
+    doubt: str | None = None
+    """What makes the counts themselves an estimate, in words for the channel."""
 
 
 def of_records(records: Iterable[SpendRecord], now: int) -> list[Call]:

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import DAY, SECOND, to_datetime, to_micros
 from towline.core.base.models import MAX_LIST_ITEMS, Input, Output
+from towline.core.ledger.scopes import Party
 from towline.core.ledger.spend.calls import PlanWindow, SpendRecord
 from towline.core.ledger.spend.tables import plans
 from towline.core.registry import read
@@ -76,12 +77,13 @@ def note_plan(tx: Tx, records: Iterable[SpendRecord]) -> None:
             and (at := min(tx.now, to_micros(record.at)) if record.at else tx.now) >= seen_at
         ):
             latest, seen_at = record.plan_windows, at
-    if (
-        latest
-        and caller.token_id is not None
-        and seen_at >= (tx.first(_SEEN_AT, token_id=caller.token_id) or 0)
-    ):
+    if latest and caller.token_id is not None:
+        note_reading(tx, Party(caller.token_id, caller.name, owner=caller.owner), latest, seen_at)
+
+
+def note_reading(tx: Tx, party: Party, windows: list[PlanWindow], seen_at: int) -> None:
+    if seen_at >= (tx.first(_SEEN_AT, token_id=party.token_id) or 0):
         row = _PlanRow(
-            caller.token_id, caller.name, caller.owner, seen_at, _WINDOWS.dump_json(latest).decode()
+            party.token_id, party.agent, party.owner, seen_at, _WINDOWS.dump_json(windows).decode()
         )
         tx.run(_STORE, **row._asdict())

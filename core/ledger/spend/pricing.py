@@ -96,6 +96,8 @@ class Pricing:
         tariff = self._schedule(call.provider, call.model, terms).tariff(call.at, counts)
         if "web_searches" in counts and "web_searches" not in tariff.units:
             tally.unread += ("web searches",)
+        if call.doubt:
+            tally.unread += (call.doubt,)
         if tally.unread:
             names = ", ".join(sorted(set(tally.unread)))[:MAX_NAME_CHARS]
             terms += ((UNREAD, storable(names) if names.isprintable() else "a count"),)

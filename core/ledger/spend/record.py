@@ -18,9 +18,11 @@ from towline.core.ledger.spend import calls, responses
 from towline.core.ledger.spend.booking import Booking, book
 from towline.core.ledger.spend.calls import MAX_RESPONSES, Call, SpendRecord, UsageSeries
 from towline.core.ledger.spend.catalog import load_bundled
+from towline.core.ledger.spend.charges import Charge
 from towline.core.ledger.spend.plans import note_plan
 from towline.core.ledger.spend.pricing import Pricing
 from towline.core.ledger.spend.tariffs import PriceBook
+from towline.core.ledger.spend.twins import with_twins
 from towline.core.ledger.spend.whole_sessions import note_whole_sessions, without_covered_sums
 from towline.core.registry import Job, job, write
 from towline.core.store.transaction import Tx
@@ -112,7 +114,7 @@ async def record_batch(job: Job, args: SpendBatch) -> SpendBatchRecorded:
     def write(tx: Tx) -> SpendBatchRecorded:
         note_plan(tx, args.records)
         note_whole_sessions(tx, args.whole_sessions)
-        return _summary(priced, [book(tx, without_covered_sums(tx, priced.charges), _payer(tx, args))])
+        return _summary(priced, [book(tx, _not_seen_otherwise(tx, priced.charges), _payer(tx, args))])
 
     return await job.write(write)
 
@@ -131,7 +133,7 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
     def book_for_a_turn(tx: Tx) -> list[Booking]:
         payer, turn_ends, booked = _payer(tx, args), time.monotonic() + COMMIT_AFTER_SECONDS, []
         for part in parts[len(bookings) :]:
-            booked.append(book(tx, without_covered_sums(tx, part), payer))
+            booked.append(book(tx, _not_seen_otherwise(tx, part), payer))
             if time.monotonic() >= turn_ends:
                 break
         return booked
@@ -145,7 +147,7 @@ def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
     priced = Pricing(tx.services[PriceBook], calls.of_records(records, tx.now), tx.now, MAX_CHARGES).run()
     note_plan(tx, records)
-    return _summary(priced, [book(tx, without_covered_sums(tx, priced.charges), calling_party(tx))])
+    return _summary(priced, [book(tx, _not_seen_otherwise(tx, priced.charges), calling_party(tx))])
 
 
 async def _price(job: Job, args: _Batch, gather: Callable[[int], list[Call]], most: int) -> Pricing:
@@ -154,6 +156,11 @@ async def _price(job: Job, args: _Batch, gather: Callable[[int], list[Call]], mo
     await load_bundled()
     now = await job.read(lambda tx: tx.now)
     return await Pricing(job.services[PriceBook], gather(now), now, most).run_in_turns()
+
+
+def _not_seen_otherwise(tx: Tx, charges: list[Charge]) -> list[Charge]:
+    """Some rows of transcripts share no id with the gateway's or telemetry's reports of the same calls."""
+    return with_twins(tx, without_covered_sums(tx, charges))
 
 
 def _payer(tx: Tx, args: _Batch) -> Party:

@@ -24,3 +24,13 @@ plans = Table(
 
 # The digest of each Claude Code session whose every call of the model is reported one by one.
 whole_sessions = Table("ledger_whole_sessions", metadata, id_column())
+
+# The gateway's responses to Gemini CLI that no transcript has reported yet. `mark` is a digest of the counts.
+unpaired = Table(
+    "ledger_unpaired",
+    metadata,
+    Column("response", Str, primary_key=True),
+    Column("mark", Int, nullable=False, index=True),
+    Column("token_id", Int, nullable=False),
+    Column("at", Int, nullable=False),
+)

@@ -83,12 +83,32 @@ def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admi
         balances = [Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
         return _unless_paused(tx, in_force, _by_budgets(tx, balances, estimate, bypassed=bool(in_force)))
 
-    def by_pauses_alone() -> Admission:
-        return _unless_paused(tx, overrides.in_force(tx, party), DEGRADED)
-
-    admission = guarded(tx, by_the_books) or guarded(tx, by_pauses_alone) or DEGRADED
+    admission = guarded(tx, by_the_books) or _by_pauses_alone(tx, party)
     tx.services[GateMonitor].decisions[admission.outcome] += 1
     return admission
+
+
+def decide_by_spend(tx: Tx, party: Party) -> tuple[Admission, list[str], list[Balance]]:
+    """On one request to a model, which only money that is spent refuses, and not what tasks hold.
+
+    It also gives the scopes that cover the request, and the budgets that bind it: none under a bypass.
+    """
+
+    def by_the_books() -> tuple[Admission, list[str], list[Balance]]:
+        tasks, scopes = running(tx, party)
+        in_force = overrides.in_force(tx, party, tasks)
+        balances = [Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
+        capped = [balance for balance in balances if balance.state == "cap"]
+        admission = _unless_paused(tx, in_force, _by_budgets(tx, capped, 0, bypassed=bool(in_force)))
+        return admission, scopes, [] if in_force else balances
+
+    decided = guarded(tx, by_the_books) or (_by_pauses_alone(tx, party), party.scopes, [])
+    tx.services[GateMonitor].decisions[decided[0].outcome] += 1
+    return decided
+
+
+def _by_pauses_alone(tx: Tx, party: Party) -> Admission:
+    return guarded(tx, lambda: _unless_paused(tx, overrides.in_force(tx, party), DEGRADED)) or DEGRADED
 
 
 def running(tx: Tx, party: Party) -> tuple[tuple[str, ...], list[str]]:

@@ -1,0 +1,1 @@
+"""What the metering gateway asks of the books: room for a request, and a booking for its response."""
