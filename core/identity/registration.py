@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, select
 
 from towline.core.base.errors import Invalid
 from towline.core.base.models import Input, Name, Output
+from towline.core.identity.session_ids import note_session
 from towline.core.identity.tables import agents
 from towline.core.store.sql import Query, upsert
 from towline.core.store.transaction import Tx
@@ -83,5 +84,6 @@ def identify(tx: Tx, args: Register) -> str:
         ):
             break
     assert identity
+    note_session(tx, args.session, identity)
     tx.emit("agent.registered", identity, project=args.project)
     return identity
