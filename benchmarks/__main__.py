@@ -8,6 +8,7 @@ import uvloop
 
 from benchmarks import (
     coordination,
+    gateway,
     hook,
     importing,
     latency,
@@ -30,6 +31,8 @@ CASES = {
     "heavy-query": queries.leases_beside_a_query,
     "hook": hook.measure,
     "approval": steering.click_to_agent,
+    "gateway": gateway.beside_peers,
+    "open-streams": gateway.leases_beside_streams,
     "import": importing.measure,
     "at-rest": processes.at_rest,
 }

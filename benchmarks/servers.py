@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,19 @@ BIN = Path(sys.executable).parent
 PEER_BIN = SCRATCH / "peers" / "bin"
 CCUSAGE = SCRATCH / "node_modules" / ".bin" / "ccusage"
 PYTHON_PEERS = ("agent-switchboard[server]==2.6.0", "boring-semantic-layer==0.3.18", "ibis-framework[duckdb]")
+LITELLM = SCRATCH / "litellm" / "bin" / "litellm"
+PORTKEY = SCRATCH / "portkey" / "node_modules" / "@portkey-ai" / "gateway" / "build" / "start-server.js"
+PORTKEY_PACKAGE = {
+    "dependencies": {"@portkey-ai/gateway": "1.15.2"},
+    # With later versions its streams fail.
+    "overrides": {"@hono/node-server": "1.13.8"},
+}
+ONLY_LOOPBACK = (
+    "data:text/javascript,import net from 'node:net'; const listen = net.Server.prototype.listen;"
+    "net.Server.prototype.listen = function (port, host, done) "
+    "{{ return listen.call(this, port, '127.0.0.1', done) }}"
+)
+"""Portkey has no option for its address, and would listen on every one."""
 ADMIN_TOKEN = f"tow_{secrets.token_urlsafe()}"
 
 
@@ -35,6 +48,15 @@ def install_peers() -> None:
         subprocess.run([PEER_BIN / "pip", "install", "--quiet", *PYTHON_PEERS], check=True)
     if not CCUSAGE.exists():
         subprocess.run(["npm", "install", "--silent", "--prefix", SCRATCH, "ccusage@20.0.24"], check=True)
+    if not LITELLM.exists():
+        subprocess.run([sys.executable, "-m", "venv", LITELLM.parents[1]], check=True)
+        subprocess.run(
+            [LITELLM.with_name("pip"), "install", "--quiet", "litellm[proxy]==1.108.22"], check=True
+        )
+    if not PORTKEY.exists():
+        (folder := SCRATCH / "portkey").mkdir(exist_ok=True)
+        (folder / "package.json").write_text(json.dumps(PORTKEY_PACKAGE))
+        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", folder], check=True)
     if not shutil.which("etcd"):
         sys.exit("etcd is not on the PATH. Install it, for example with: apt-get install etcd-server")
 
@@ -168,3 +190,20 @@ async def etcd() -> AsyncIterator[Server]:
     ]
     async with _started(command, "/health", {}) as server:
         yield server
+
+
+def mock_provider() -> AbstractAsyncContextManager[Server]:
+    command = [sys.executable, "-m", "benchmarks.gateway", "{port}"]
+    return _started(command, "/", {"PYTHONPATH": str(SCRATCH.parent)})
+
+
+def litellm(provider_url: str, key: str) -> AbstractAsyncContextManager[Server]:
+    """`key` is both its own and the provider's. It is told to fetch nothing."""
+    settings = {"ANTHROPIC_API_BASE": provider_url, "ANTHROPIC_API_KEY": key, "LITELLM_MASTER_KEY": key}
+    offline = dict.fromkeys(("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"), "True")
+    command = [LITELLM, "--host", "127.0.0.1", "--port", "{port}", "--telemetry", "False"]
+    return _started(command, "/health/liveliness", settings | offline)
+
+
+def portkey() -> AbstractAsyncContextManager[Server]:
+    return _started(["node", "--import", ONLY_LOOPBACK, PORTKEY, "--port={port}", "--headless"], "/", {})
