@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
-from towline.core.approvals import answering, asking, task_limits
+from towline.core.approvals import answering, asking, parking, task_limits
 from towline.core.approvals import lifecycle as approval_lifecycle
 from towline.core.base.clock import Clock
 from towline.core.base.config import Config
@@ -43,7 +43,7 @@ from towline.core.query.service.process import EngineProcess
 from towline.core.registry import Registry
 from towline.core.store.database import Database
 from towline.core.store.store import Store
-from towline.core.tasks import interruptions, lifecycle
+from towline.core.tasks import follow_ups, interruptions, lifecycle, workers
 from towline.core.tasks import operations as task_operations
 from towline.core.tasks.callbacks import TaskCallbacks
 from towline.core.tasks.dependencies import agent_went_idle
@@ -66,8 +66,8 @@ AREAS = {
     "ledger/books": (entries, reports, totals, sums, check, digest),
     "ledger/spend": (record, corrections, plans, price_updates),
     "ledger/throttle": (budgets, gate, overrides, alerts, forecast, fail_open),
-    "tasks": (task_operations, lifecycle, interruptions),
-    "approvals": (asking, answering, approval_lifecycle),
+    "tasks": (task_operations, lifecycle, interruptions, follow_ups, workers),
+    "approvals": (asking, answering, parking, approval_lifecycle),
     "hooks": (hook_operations, hook_sessions, stops),
     "gateway": (settling,),
     "overview": (present, stats, timeline, audit, events, rollups, task_cards),
@@ -97,7 +97,12 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
         ),
         ConversationCallbacks(task_in_hand=lifecycle.task_in_hand),
         LedgerCallbacks(task_titles=titles),
-        TaskCallbacks(ask_to_go_on=task_limits.ask_maker, show_card=task_cards.show_card),
+        TaskCallbacks(
+            ask_to_go_on=task_limits.ask_maker,
+            show_card=task_cards.show_card,
+            park=parking.park_with_approvals,
+            withdraw_questions=parking.withdraw_questions,
+        ),
         SlackConnection(),
         GateMonitor(),
         PriceBook(config[LedgerConfig]),

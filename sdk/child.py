@@ -5,6 +5,7 @@ import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 # A killed process cannot stop its command, but its pipes close, which this watcher notices.
@@ -14,6 +15,7 @@ _WATCHER = 'read finished || kill -s KILL -- "-$0"'
 class Child:
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self._process = process
+        self.stdin, self.stdout = process.stdin, process.stdout
 
     def wait(self, seconds: float) -> int | None:
         """Its exit code as a shell would give it, or None if it is still running."""
@@ -39,11 +41,21 @@ def running(
     command: Sequence[str],
     environment: Mapping[str, str],
     grace_seconds: float,
-    stdin: IO[bytes] | None = None,
-    stdout: IO[bytes] | None = None,
+    stdin: IO[bytes] | int | None = None,
+    stdout: IO[bytes] | int | None = None,
+    stderr: IO[bytes] | None = None,
+    folder: Path | None = None,
 ) -> Iterator[Child]:
     """Start a command in a group of its own, and stop it if it is still running when the block ends."""
-    process = subprocess.Popen(command, env=environment, stdin=stdin, stdout=stdout, start_new_session=True)
+    process = subprocess.Popen(
+        command,
+        env=environment,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        cwd=folder,
+        start_new_session=True,
+    )
     child = Child(process)
     watching = ["/bin/sh", "-c", _WATCHER, str(process.pid)]
     with subprocess.Popen(watching, stdin=subprocess.PIPE, start_new_session=True) as watcher:

@@ -12,6 +12,7 @@ _STATES = {
     "taken": ("Running", "in_progress"),
     "needs_input": ("Waiting for an answer", "pending"),
     "halted": ("Halted by the budget", "pending"),
+    "answered": ("Answered, and waiting for its agent", "pending"),
     "stopped": ("Stopped", "error"),
     "done": ("Done", "complete"),
     "failed": ("Failed", "error"),
@@ -31,7 +32,7 @@ def card_blocks(card: Mapping[str, Any]) -> list[Block]:
         "title": " · ".join(facts),
         "status": status,
     }
-    can_stop = card["state"] in ("taken", "needs_input", "halted")
+    can_stop = card["state"] in ("taken", "needs_input", "halted", "answered")
     return [block, actions(stop_button(task_id=card["task_id"]))] if can_stop else [block]
 
 

@@ -21,6 +21,7 @@ from towline.core.base.errors import NotFound
 from towline.sdk.versions import VERSION_HEADER
 
 REQUIREMENTS = (
+    "agent-client-protocol>=1.2,<2",
     "certifi",
     "click>=8.2",
     "httpx>=0.28",

@@ -14,8 +14,9 @@ from towline.core.conversation.inbox.delivery import notify
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
-from towline.core.tasks.interruptions import await_input, input_arrived, limit_answered
+from towline.core.tasks.interruptions import await_input, input_arrived, limit_answered, stop_task, unpark
 from towline.core.tasks.lifecycle import find_task
+from towline.core.tasks.models import TaskAnswer
 
 MAX_OPEN_EACH = 20
 MAX_TIDIED_AT_ONCE = 200
@@ -75,7 +76,8 @@ def begin(
     tx: Tx, row: ApprovalRow, *, at_keyboard: bool = False, lasting: int = UNATTENDED_FOR
 ) -> ApprovalRow:
     delay = round(tx.config[ApprovalsConfig].approvals.delay_seconds * SECOND) if at_keyboard else 0
-    if row.origin != "task_limit" and len(open_of(tx, row.identity)) >= MAX_OPEN_EACH:
+    awaited = [each for each in open_of(tx, row.identity) if each.origin != "parked"]
+    if row.origin != "task_limit" and len(awaited) >= MAX_OPEN_EACH:
         raise TooLarge(f"An agent may have {MAX_OPEN_EACH} approvals open. Wait for an answer first.")
     row = save(tx, row._replace(asked_at=tx.now, post_at=tx.now + delay, expires_at=tx.now + lasting))
     tx.next_id("open_approvals")
@@ -106,9 +108,26 @@ def close(tx: Tx, row: ApprovalRow, state: State) -> ApprovalRow:
     if row.origin == "task_limit":
         if state in ("allowed", "denied"):
             limit_answered(tx, row.task_id, allowed=state == "allowed")
+    elif row.origin == "parked":
+        _tell_parked_task(tx, row, row.task_id)
     elif all(other.task_id != row.task_id for other in open_of(tx, row.identity)):
         input_arrived(tx, row.task_id)
     return row
+
+
+def _tell_parked_task(tx: Tx, row: ApprovalRow, task_id: int) -> None:
+    if _is_moot(tx, row):
+        return
+    if row.state in ("allowed", "denied", "answered"):
+        answer = {
+            "approval_id": row.id,
+            "state": row.state,
+            "text": row.answer,
+            "answered_by": row.answered_by,
+        }
+        unpark(tx, task_id, TaskAnswer.model_validate(answer))
+    elif row.state == "lapsed":
+        stop_task(tx, task_id, "nobody answered for a week.")
 
 
 def _is_moot(tx: Tx, row: ApprovalRow) -> bool:

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 Kind = Literal["permission", "question"]
-Origin = Literal["program", "model", "task_limit"]
+Origin = Literal["program", "model", "task_limit", "parked"]
 State = Literal["open", "allowed", "denied", "answered", "at_keyboard", "withdrawn", "lapsed"]
 
 

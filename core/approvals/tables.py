@@ -11,6 +11,7 @@ approvals = Table(
     # The asker's name for this request. Asking again with it goes on waiting.
     Column("key", Str, nullable=False),
     # Who asks: a `program` that waits for the answer, a `model` with an inbox, or Towline for a `task_limit`.
+    # One that is `parked` is answered to its task, with nobody waiting.
     Column("origin", Str, nullable=False),
     Column("kind", Str, nullable=False),
     # The Slack user who answers. Null means the operators.

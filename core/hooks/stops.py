@@ -120,7 +120,8 @@ def _stop_task(tx: Tx, task_id: int, reason: str | None) -> list[AgentRow]:
     task = stoppable(tx, task_id)
     if not stop_task(tx, task_id, reason):
         raise Conflict(f"{describe_state(task)}, so there is nothing to stop.", code="wrong_state")
-    agent = find_agent(tx, task.taken_by) if task.taken_by and task.state != "halted" else None
+    is_running = task.state != "halted" and not task.parked
+    agent = find_agent(tx, task.taken_by) if task.taken_by and is_running else None
     return [agent] if agent else []
 
 
@@ -147,7 +148,9 @@ def finish_stop(tx: Tx, agent: AgentRow) -> None:
 
 def _withdraw_approvals(tx: Tx, identity: str) -> None:
     for row in approvals.open_of(tx, identity):
-        approvals.close(tx, row, "withdrawn")
+        # A parked task is no part of the turn. If it was stopped too, its approval is withdrawn as moot.
+        if row.origin != "parked":
+            approvals.close(tx, row, "withdrawn")
 
 
 def _show(tx: Tx, request_id: int, reason: str, thread_id: int | None = None) -> None:

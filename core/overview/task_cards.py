@@ -64,7 +64,7 @@ def _facts(tx: Tx, task: TaskRow) -> dict[str, object]:
     is_on_it = agent is not None and (agent.step_at or 0) >= task.changed_at
     return {
         "task_id": task.id,
-        "state": task.state,
+        "state": "answered" if task.state == "halted" and task.outcome else task.state,
         "steps": agent.steps if agent and is_on_it else None,
         "step": agent.step if agent and is_on_it else None,
         "cost": nanos_as_dollars(cost_of(tx, task.id)),

@@ -13,3 +13,7 @@ class TaskCallbacks:
     """Put this question to the maker of a task at its limit. The answer goes to `limit_answered`."""
     show_card: Callable[[Tx, TaskRow], object]
     """Say in its thread that a task is taken, in a card that is kept current from then on."""
+    park: Callable[[Tx, TaskRow], None]
+    """Park a task that needs input, together with its approvals."""
+    withdraw_questions: Callable[[Tx, TaskRow], None]
+    """A reply in its thread has resumed a parked task, so its approvals need no answer."""

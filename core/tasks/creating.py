@@ -3,6 +3,7 @@
 import hashlib
 import json
 import unicodedata
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, select
 
@@ -19,9 +20,34 @@ from towline.core.tasks import dependencies
 from towline.core.tasks.lifecycle import report, settle, stored
 from towline.core.tasks.models import CreateTask, TaskCreated
 from towline.core.tasks.rights import known_agent, lane_of, visible
-from towline.core.tasks.rows import TaskRow
+from towline.core.tasks.rows import TaskRow, TaskState
 from towline.core.tasks.tables import tasks
 from towline.core.tasks.views import view
+
+
+class NewTask(NamedTuple):
+    id: int
+    title: str
+    assignee: str | None
+    project: str | None
+    thread_id: int | None
+    channel: str | None
+    creator: str
+    creator_label: str
+    authority: str
+    priority: int
+    max_nanos: int | None
+    details: str | None = None
+    state: TaskState = "ready"
+    estimate_nanos: int | None = None
+    after_idle: str | None = None
+    awaits_idle: bool = False
+    key_digest: str | None = None
+    title_digest: str = ""
+    creator_token_id: int | None = None
+    worker: str | None = None
+    follows: int | None = None
+
 
 _c = tasks.c
 _ADD = Sql(insert(tasks))
@@ -56,52 +82,56 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
         return TaskCreated(status="exists", task_id=twin.id, message=message, task=view(tx, twin))
 
     task_id = tx.next_id("tasks")
-    project = args.project or project_of(tx, caller.identity)
-    lane = lane_of(assignee, authority, channel, project, args.priority)
-    estimate = None if args.estimate_usd is None else to_nanos(args.estimate_usd)
-    max_nanos = None if args.max_usd is None else to_nanos(args.max_usd)
     awaits_idle = after_idle is not None and not is_idle(tx, after_idle)
-    state = "waiting" if awaits_idle or any(each.state != "done" for each in earlier) else "ready"
     text = f"Task {task_id} from {caller.label}{f' for {assignee}' if assignee else ''}: {title}"
     if thread is None and caller.slack_user:
         thread_id = open_thread(tx, "task.created", text, data={"task_id": task_id})
-    fields = dict.fromkeys(_c.keys()) | {
-        "id": task_id,
-        "title": title,
-        "details": args.details,
-        "state": state,
+    new = NewTask(
+        id=task_id,
+        title=title,
+        details=args.details,
+        state="waiting" if awaits_idle or any(each.state != "done" for each in earlier) else "ready",
+        assignee=assignee,
+        project=args.project or project_of(tx, caller.identity),
+        estimate_nanos=None if args.estimate_usd is None else to_nanos(args.estimate_usd),
+        thread_id=thread_id,
+        channel=channel,
+        after_idle=after_idle,
+        awaits_idle=awaits_idle,
+        key_digest=key_digest,
+        title_digest=title_digest,
+        creator=caller.id,
+        creator_label=caller.label,
+        creator_token_id=caller.token_id,
+        authority=authority,
+        priority=args.priority,
+        max_nanos=None if args.max_usd is None else to_nanos(args.max_usd),
+    )
+    task = add(tx, new)
+    dependencies.add(tx, task_id, args.after)
+    report(tx, task, "task.created", text if thread and caller.slack_user else None, assignee=assignee)
+    return TaskCreated(
+        status="created", task_id=task_id, message=f"Task {task_id} is {task.state}.", task=view(tx, task)
+    )
+
+
+def add(tx: Tx, new: NewTask) -> TaskRow:
+    lane = lane_of(new.assignee, new.authority, new.channel, new.project, new.priority)
+    derived = {
         "lane": lane,
-        "ready_in": lane if state == "ready" else None,
-        "assignee": assignee,
-        "project": project,
-        "estimate_nanos": open_promise(tx, task_id, estimate, project, at_most=max_nanos),
-        "thread_id": thread_id,
-        "channel": channel,
-        "after_idle": after_idle,
-        "awaits_idle": awaits_idle,
-        "key_digest": key_digest,
-        "title_digest": title_digest,
-        "creator": caller.id,
-        "creator_label": caller.label,
-        "creator_token_id": caller.token_id,
-        "authority": authority,
+        "ready_in": lane if new.state == "ready" else None,
+        "estimate_nanos": open_promise(tx, new.id, new.estimate_nanos, new.project, at_most=new.max_nanos),
         "created_at": tx.now,
         "changed_at": tx.now,
         "expiries": 0,
-        "priority": args.priority,
-        "max_nanos": max_nanos,
+        "parked": False,
     }
-    tx.run(_ADD, **fields)
-    if assignee:
-        assign_promise(tx, task_id, assignee)
-    dependencies.add(tx, task_id, args.after)
-    task = stored(tx, task_id)
-    report(tx, task, "task.created", text if thread and caller.slack_user else None, assignee=assignee)
-    if state == "ready":
-        tx.wake(dependencies.queue_topic(assignee))
-    return TaskCreated(
-        status="created", task_id=task_id, message=f"Task {task_id} is {state}.", task=view(tx, task)
-    )
+    tx.run(_ADD, **dict.fromkeys(_c.keys()) | new._asdict() | derived)
+    if new.assignee:
+        assign_promise(tx, new.id, new.assignee)
+    if new.state == "ready":
+        tx.wake(dependencies.queue_topic(new.assignee))
+    return stored(tx, new.id)
 
 
 def _digest(text: str, place: int | str | None) -> str:

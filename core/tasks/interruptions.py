@@ -13,6 +13,7 @@ from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 from towline.core.tasks.callbacks import TaskCallbacks
 from towline.core.tasks.lifecycle import as_of_now, find_task, report, save, settle
+from towline.core.tasks.models import TaskAnswer
 from towline.core.tasks.rows import WITH_AN_AGENT, TaskRow
 from towline.core.tasks.tables import tasks
 
@@ -29,9 +30,16 @@ def tasks_of(tx: Tx, identity: str) -> list[TaskRow]:
     return sorted(task for task in found if task.state in WITH_AN_AGENT)
 
 
+def running_tasks(tx: Tx, identity: str) -> list[TaskRow]:
+    """What an identity's turn is for."""
+    return [
+        task for task in tasks_of(tx, identity) if task.state in ("taken", "needs_input") and not task.parked
+    ]
+
+
 def check_step(tx: Tx, subagent: str | None = None, *, may_warn: bool = True) -> StepVerdict:
     """Whether the caller's running work may take its next step. A halt also sets its tasks aside."""
-    running = [task for task in tasks_of(tx, tx.caller.id) if task.state in ("taken", "needs_input")]
+    running = running_tasks(tx, tx.caller.id)
     for task in running:
         if reason := past_its_max(tx, task):
             _ask_its_maker(tx, task, reason)
@@ -96,9 +104,9 @@ def _halt(tx: Tx, task: TaskRow) -> None:
     report(tx, _keep_for_its_agent(tx, task), "task.halted", text, agent=task.taken_by)
 
 
-def _keep_for_its_agent(tx: Tx, task: TaskRow) -> TaskRow:
+def _keep_for_its_agent(tx: Tx, task: TaskRow, why: str | None = None) -> TaskRow:
     """Only its agent can take it now, unless that goes quiet for as long as its claim lasted."""
-    return save(tx, task, state="halted", claim_expires_at=_fresh_expiry(tx, task), outcome=None)
+    return save(tx, task, state="halted", claim_expires_at=_fresh_expiry(tx, task), outcome=why)
 
 
 def stop_task(tx: Tx, task_id: int, reason: str | None = None) -> bool:
@@ -131,6 +139,20 @@ def input_arrived(tx: Tx, task_id: int) -> bool:
         task = save(tx, task, state="taken", claim_expires_at=expires_at, outcome=None)
         report(tx, task, "task.resumed", None, agent=task.taken_by)
     return task is not None
+
+
+def park_task(tx: Tx, task: TaskRow) -> None:
+    """Its agent's spend, steps and stops are no longer this task's, and its money is free for others."""
+    release_hold(tx, task.id)
+    save(tx, task, parked=True, answer=None)
+
+
+def unpark(tx: Tx, task_id: int, answer: TaskAnswer | None) -> None:
+    """Its agent takes it again, through the gate. Without an `answer`, the thread has one."""
+    if task := _in_state(tx, task_id, "needs_input"):
+        task = task._replace(answer=answer.model_dump_json() if answer else None)
+        why = f"It has its answer. {task.taken_by_label} goes on when it is free and the budget has room."
+        report(tx, _keep_for_its_agent(tx, task, why), "task.answered", None, agent=task.taken_by)
 
 
 def _in_state(tx: Tx, task_id: int, *states: str) -> TaskRow | None:

@@ -29,6 +29,7 @@ _c = tasks.c
 _CHANGING = (
     *("state", "lane", "ready_in", "assignee", "changed_at", "ended_at", "outcome"),
     *("taken_by", "taken_by_label", "claim_ttl", "claim_expires_at", "expiries", "max_nanos"),
+    *("worker", "parked", "answer"),
 )
 _ONE = Query(select(tasks).where(_c.id == bindparam("task_id")), TaskRow)
 _SAVE = Sql(
@@ -44,6 +45,7 @@ _EXPIRED = Query(
 _claimed = (
     _c.taken_by == bindparam("who"),
     _c.ended_at.is_(None),
+    ~_c.parked,
     (_c.claim_expires_at > bindparam("now")) | (_c.state.concat("") == "needs_input"),
 )
 _TASK_IN_HAND = Query(
@@ -76,6 +78,8 @@ def _changed(task: TaskRow, at: int, **changes: Any) -> TaskRow:
     return task._replace(
         ready_in=task.lane if task.state == "ready" else None,
         ended_at=at if task.state in ENDED else None,
+        parked=task.parked and task.state == "needs_input",
+        answer=None if task.state in ENDED else task.answer,
         claim_expires_at=task.claim_expires_at if task.state in ("taken", "halted") else None,
     )
 

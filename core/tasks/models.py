@@ -47,7 +47,7 @@ class CreateTask(Input):
     key: Name | None = None
     """Tasks with one key are the same work. Without one, the title and thread decide."""
     project: Name | None = None
-    """A label for budgets and reports."""
+    """The repository, as `owner/name`. Only its workers take the task, and its budgets apply."""
     priority: int = Field(default=0, ge=-MAX_PRIORITY, le=MAX_PRIORITY)
     """Higher ones are taken first."""
     max_usd: UsdAmount | None = Field(default=None, gt=0)
@@ -72,6 +72,8 @@ class TaskSummary(Output):
     priority: int
     project: str | None
     thread: int | None
+    follows: int | None
+    """If a message to a worker made it: the task whose session it continues, which may be itself."""
     after: list[int]
     after_idle: str | None
     creator: str
@@ -98,6 +100,16 @@ class TakeTask(Waitable):
     """This one. Without it, the first that you may take and the budget admits: by priority, then by age."""
     ttl_seconds: float | None = Field(default=None, ge=MIN_CLAIM_SECONDS, le=MAX_CLAIM_SECONDS)
     """The task returns to the queue if you make no call for this long. The default is 15 minutes."""
+    worker: bool = False
+    """You run one task at a time, for your project or none, and messages to you become tasks."""
+
+
+class TaskAnswer(Output):
+    approval_id: int
+    state: Literal["allowed", "denied", "answered"]
+    text: str | None
+    """The reply, or the reason for a denial."""
+    answered_by: str
 
 
 class TaskTaken(Output):
@@ -106,6 +118,8 @@ class TaskTaken(Output):
     ttl_seconds: float
     resumed: bool = False
     """You had this task until it was set aside. Go on where you were."""
+    answer: TaskAnswer | None = None
+    """How the approval that it was parked with was answered."""
 
 
 class TaskThrottled(Refusal):

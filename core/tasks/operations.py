@@ -3,7 +3,7 @@
 from towline.core.base.caller import TEAM, Role
 from towline.core.base.errors import Conflict, Forbidden, Invalid
 from towline.core.base.units import nanos_as_dollars, to_nanos
-from towline.core.conversation.inbox.delivery import notify, unread
+from towline.core.conversation.inbox.delivery import ANY_THREAD, notify, unread
 from towline.core.identity.trust import authority_of
 from towline.core.ledger.promises import assign_promise, close_promise, cost_of, open_promise, release_hold
 from towline.core.registry import read, write
@@ -95,7 +95,9 @@ def done(tx: Tx, args: FinishTask) -> TaskDone | UnreadInbox:
     task = _own(tx, args.task_id, "done")
     if task.state == "done":
         return TaskDone(task_id=task.id)
-    if tx.caller.identity and (items := unread(tx, tx.caller.identity)):
+    # A worker's other threads have tasks of their own.
+    thread = (task.thread_id or 0) if task.worker == tx.caller.id else ANY_THREAD
+    if tx.caller.identity and (items := unread(tx, tx.caller.identity, thread)):
         message = (
             f"Task {task.id} is not done yet. Deal with these items, acknowledge them, and finish it again."
         )

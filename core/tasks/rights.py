@@ -14,6 +14,7 @@ from towline.core.identity.trust import EVERYONES, UNOWNED_ONLY, may_instruct, r
 from towline.core.store.transaction import Tx
 from towline.core.tasks.lifecycle import find_task, settle
 from towline.core.tasks.rows import WITH_AN_AGENT, QueuedTask, TaskRow
+from towline.core.tasks.workers import find_worker, works_on
 
 
 def lane_of(
@@ -55,6 +56,8 @@ def obstacle(tx: Tx, task: TaskRow | QueuedTask) -> str | None:
         return f"Task {task.id} is assigned to {task.assignee}."
     if not reaches(task.authority, tx.caller.owner):
         return f"Task {task.id} is from {task.creator_label}, who may not instruct this token's agents."
+    if task.project and (worker := find_worker(tx, tx.caller.id)) and not works_on(worker, task.project):
+        return f"Task {task.id} is for the project {task.project}."
     return None
 
 

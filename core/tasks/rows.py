@@ -40,6 +40,10 @@ class TaskRow(NamedTuple):
     outcome: str | None
     priority: int
     max_nanos: int | None
+    worker: str | None
+    follows: int | None
+    parked: bool
+    answer: str | None
 
 
 class QueuedTask(NamedTuple):

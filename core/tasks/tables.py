@@ -1,4 +1,4 @@
-from sqlalchemy import Boolean, CheckConstraint, Column, ForeignKey, Index, Table
+from sqlalchemy import Boolean, CheckConstraint, Column, ForeignKey, Index, Table, false
 
 from towline.core.store.schema import Int, Str, id_column, metadata, partial_index
 
@@ -39,7 +39,16 @@ tasks = Table(
     Column("outcome", Str),
     Column("priority", Int, nullable=False, server_default="0"),
     Column("max_nanos", Int),
+    # The worker that has its session, also while the task is back in the queue.
+    Column("worker", Str),
+    # For a task made of a message: the task whose session it continues, which may be itself.
+    Column("follows", Int),
+    # It needs input, and its agent does other work meanwhile.
+    Column("parked", Boolean, nullable=False, server_default=false()),
+    # JSON: how its last parked approval was answered.
+    Column("answer", Str),
     Index(None, "state", "id"),
+    partial_index("worker", "thread_id", where="worker IS NOT NULL"),
     partial_index("ready_in", "id", where="ready_in IS NOT NULL"),
     partial_index("ready_in", "estimate_nanos", "id", where="ready_in IS NOT NULL"),
     partial_index("claim_expires_at", where="claim_expires_at IS NOT NULL"),
@@ -63,4 +72,13 @@ task_dependencies = Table(
     Column("task_id", Int, ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
     Column("after_id", Int, ForeignKey("tasks.id"), primary_key=True, autoincrement=False, index=True),
     sqlite_with_rowid=False,
+)
+
+workers = Table("workers", metadata, Column("identity", Str, primary_key=True), Column("project", Str))
+
+channel_projects = Table(
+    "channel_projects",
+    metadata,
+    Column("channel", Str, primary_key=True),
+    Column("project", Str, nullable=False),
 )

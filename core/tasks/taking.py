@@ -8,7 +8,10 @@ from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
 from towline.core.base.caller import Role
 from towline.core.base.clock import DAY, SECOND, to_datetime
+from towline.core.conversation.inbox.delivery import topics as inbox_topics
+from towline.core.conversation.inbox.delivery import unread
 from towline.core.conversation.inbox.succession import take_up_thread
+from towline.core.conversation.inbox.unanswered import members_of, relieve
 from towline.core.ledger.promises import admit, cost_of, urgent_tasks
 from towline.core.ledger.throttle.gate import Admission
 from towline.core.store.sql import Query
@@ -16,13 +19,15 @@ from towline.core.store.transaction import Tx
 from towline.core.tasks.callbacks import TaskCallbacks
 from towline.core.tasks.config import TasksConfig
 from towline.core.tasks.dependencies import queue_topic, task_topic
-from towline.core.tasks.interruptions import tasks_of
+from towline.core.tasks.follow_ups import follow_up
+from towline.core.tasks.interruptions import running_tasks, tasks_of
 from towline.core.tasks.lifecycle import find_task, report, save, settle_expired, stored
-from towline.core.tasks.models import NoTask, TakeTask, TaskTaken, TaskThrottled
+from towline.core.tasks.models import NoTask, TakeTask, TaskAnswer, TaskTaken, TaskThrottled
 from towline.core.tasks.rights import assignees_of, current, lanes_for, may_see, obstacle
 from towline.core.tasks.rows import QueuedTask, TaskRow
 from towline.core.tasks.tables import tasks
 from towline.core.tasks.views import describe_state, view
+from towline.core.tasks.workers import enlist, find_worker
 
 LOOK_AHEAD = 32
 """Past a task that the budget refuses, this many are tried in order, and then the smallest."""
@@ -56,9 +61,15 @@ _NEXT_EXPIRY = Query(select(func.min(_c.claim_expires_at)).where(_c.claim_expire
 def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
     default = PERSON_CLAIM if tx.caller.slack_user else tx.config[TasksConfig].tasks.claim_seconds * SECOND
     ttl = round(args.ttl_seconds * SECOND) if args.ttl_seconds else default
+    if args.worker:
+        enlist(tx)
     if args.task_id is None:
         settle_expired(tx)
         topics = [queue_topic(each) for each in assignees_of(tx.caller)]
+        if args.worker:
+            if left_over := _tidy_up_for_worker(tx):
+                return _claim(tx, left_over.id, ttl)
+            topics += inbox_topics(tx.caller.id)
         return _first_admitted(tx, _candidates(tx), ttl, topics)
     task = current(tx, args.task_id)
     if reason := obstacle(tx, task):
@@ -68,6 +79,20 @@ def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
     if task.ended_at is None and task.taken_by != tx.caller.id:
         tx.wait_for(task_topic(task.id), retry_at=task.claim_expires_at)
     return NoTask(message=f"{describe_state(task)}. {view(tx, task).why or ''}".strip())
+
+
+def _tidy_up_for_worker(tx: Tx) -> TaskRow | None:
+    """A worker that asks for a task is running none. Returns one that it was running before a restart."""
+    left_over = None
+    for task in running_tasks(tx, tx.caller.id):
+        if task.state == "needs_input":
+            tx.services[TaskCallbacks].park(tx, task)
+        else:
+            left_over = left_over or task
+    # Reading the inbox takes what waits for the worker's name.
+    if unread(tx, tx.caller.id):
+        follow_up(tx, [enlist(tx)])
+    return left_over
 
 
 def _candidates(tx: Tx) -> Iterator[TaskRow | QueuedTask]:
@@ -154,8 +179,11 @@ def _first_admitted(
 
 def _claim(tx: Tx, task_id: int, ttl: int) -> TaskTaken:
     caller, task = tx.caller, stored(tx, task_id)
-    waited, resumed = tx.now - task.changed_at, task.state == "halted"
-    claim = {"taken_by": caller.id, "taken_by_label": caller.label, "claim_ttl": ttl}
+    waited, resumed = tx.now - task.changed_at, task.state != "ready"
+    claim = {"taken_by": caller.id, "taken_by_label": caller.label, "claim_ttl": ttl, "outcome": None}
+    if find_worker(tx, caller.id):
+        _relieve_earlier_worker(tx, task)
+        claim["worker"] = caller.id
     task = save(tx, task, state="taken", claim_expires_at=tx.now + ttl, **claim)
     if resumed:
         report(tx, task, "task.resumed", f"{caller.label} goes on with task {task.id}.", agent=caller.id)
@@ -165,4 +193,15 @@ def _claim(tx: Tx, task_id: int, ttl: int) -> TaskTaken:
         tx.services[TaskCallbacks].show_card(tx, task)
     if task.thread_id is not None and caller.identity:
         take_up_thread(tx, task.thread_id, since=task.created_at)
-    return TaskTaken(task=view(tx, task), ttl_seconds=ttl / SECOND, resumed=resumed)
+    answer = TaskAnswer.model_validate_json(task.answer) if task.answer else None
+    return TaskTaken(task=view(tx, task), ttl_seconds=ttl / SECOND, resumed=resumed, answer=answer)
+
+
+def _relieve_earlier_worker(tx: Tx, task: TaskRow) -> None:
+    """One worker answers in a thread. Another stays in it only while it has a task of its own there."""
+    if task.thread_id is None:
+        return
+    for member in members_of(tx, task.thread_id):
+        is_another = member != tx.caller.id and find_worker(tx, member)
+        if is_another and all(each.thread_id != task.thread_id for each in tasks_of(tx, member)):
+            relieve(tx, member, task.thread_id)

@@ -134,6 +134,7 @@ def _fields(tx: Tx, task: TaskRow, earlier: list[Edge], cost: int) -> dict[str, 
         "cost_usd": to_usd(cost),
         "max_usd": task.max_nanos and to_usd(task.max_nanos),
         "priority": task.priority,
+        "follows": task.follows,
         "thread": task.thread_id,
         "after": [edge.after_id for edge in earlier],
         "created_at": to_datetime(task.created_at),
@@ -143,7 +144,7 @@ def _fields(tx: Tx, task: TaskRow, earlier: list[Edge], cost: int) -> dict[str, 
 
 def _why(tx: Tx, task: TaskRow, earlier: list[Edge]) -> str | None:
     if task.state == "halted":
-        return f"{task.taken_by_label} goes on with it as soon as the budget has room."
+        return task.outcome or f"{task.taken_by_label} goes on with it as soon as the budget has room."
     if task.state in ("failed", "cancelled", "stopped", "needs_input"):
         reason = task.outcome
         return reason and (reason if len(reason) <= MAX_WHY_CHARS else reason[:MAX_WHY_CHARS] + "…")

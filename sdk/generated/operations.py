@@ -96,6 +96,12 @@ class Approvals(Group[Driver]):
         return self.request("approvals.list", {})
 
     @driven
+    def park(self, *, task_id: int) -> Flow[t.Parked]:
+        """Leave your task's open approval to wait for up to a week, and be free for other tasks. When a
+        person has answered, `tasks.take` gives you the task again, with the answer."""
+        return self.request("approvals.park", {"task_id": task_id})
+
+    @driven
     def relay(
         self,
         *,
@@ -992,11 +998,13 @@ class Tasks(Group[Driver]):
         wait_seconds: float | Decimal | None = None,
         task_id: int | None = None,
         ttl_seconds: float | Decimal | None = None,
+        worker: bool | None = None,
     ) -> Flow[t.TaskTaken | t.TaskThrottled | t.NoTask]:
         """Claim a task, if the budget admits it. It stays yours while you keep making calls of any kind.
         End it with tasks.done, tasks.fail or tasks.hand_back."""
         return self.request(
-            "tasks.take", {"wait_seconds": wait_seconds, "task_id": task_id, "ttl_seconds": ttl_seconds}
+            "tasks.take",
+            {"wait_seconds": wait_seconds, "task_id": task_id, "ttl_seconds": ttl_seconds, "worker": worker},
         )
 
 

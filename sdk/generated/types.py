@@ -505,6 +505,10 @@ class OverviewAgent(TypedDict):
     paused: bool
 
 
+class Parked(TypedDict):
+    parked: bool
+
+
 class PlanUse(TypedDict):
     windows: list[UsedWindow]
 
@@ -916,6 +920,7 @@ class Task(TypedDict):
     priority: int
     project: str | None
     thread: int | None
+    follows: int | None
     after: list[int]
     after_idle: str | None
     creator: str
@@ -924,6 +929,13 @@ class Task(TypedDict):
     changed_at: str
     details: str | None
     result: str | None
+
+
+class TaskAnswer(TypedDict):
+    approval_id: int
+    state: Literal["allowed", "denied", "answered"]
+    text: str | None
+    answered_by: str
 
 
 class TaskChanged(TypedDict):
@@ -960,6 +972,7 @@ class TaskSummary(TypedDict):
     priority: int
     project: str | None
     thread: int | None
+    follows: int | None
     after: list[int]
     after_idle: str | None
     creator: str
@@ -973,6 +986,7 @@ class TaskTaken(TypedDict):
     task: Task
     ttl_seconds: float
     resumed: bool
+    answer: TaskAnswer | None
 
 
 class TaskThrottled(TypedDict):

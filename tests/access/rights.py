@@ -31,6 +31,7 @@ RIGHTS = {
     "approvals.ask": (TOKENS, {"text": "Which region?"}),
     "approvals.get": (ITS_AGENT, {"approval_id": "{approval}"}),
     "approvals.list": (PEOPLE, {}),
+    "approvals.park": (ITS_AGENT, {"task_id": "{taken_task}"}),
     "approvals.relay": (TOKENS, {"key": "{new}", "text": "make deploy"}),
     "approvals.withdraw": (TOKENS, {"key": "{new}"}),
     "audit.list": (PEOPLE, {}),

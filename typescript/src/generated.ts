@@ -397,7 +397,7 @@ export interface CreateTask {
   thread?: number | string | null;
   /** Tasks with one key are the same work. Without one, the title and thread decide. */
   key?: string | null;
-  /** A label for budgets and reports. */
+  /** The repository, as `owner/name`. Only its workers take the task, and its budgets apply. */
   project?: string | null;
   /** Higher ones are taken first. */
   priority?: number;
@@ -938,6 +938,11 @@ export interface OverviewAgent {
   spent_usd: string;
   /** By a pause of its identity or its name. */
   paused: boolean;
+}
+
+export interface Parked {
+  /** False if the task needs no input, as when the answer has just come. */
+  parked: boolean;
 }
 
 export interface Pause {
@@ -1601,6 +1606,8 @@ export interface TakeTask {
   task_id?: number | null;
   /** The task returns to the queue if you make no call for this long. The default is 15 minutes. */
   ttl_seconds?: number | null;
+  /** You run one task at a time, for your project or none, and messages to you become tasks. */
+  worker?: boolean;
 }
 
 export interface Task {
@@ -1622,6 +1629,8 @@ export interface Task {
   priority: number;
   project: string | null;
   thread: number | null;
+  /** If a message to a worker made it: the task whose session it continues, which may be itself. */
+  follows: number | null;
   after: Array<number>;
   after_idle: string | null;
   creator: string;
@@ -1630,6 +1639,14 @@ export interface Task {
   changed_at: string;
   details: string | null;
   result: string | null;
+}
+
+export interface TaskAnswer {
+  approval_id: number;
+  state: "allowed" | "denied" | "answered";
+  /** The reply, or the reason for a denial. */
+  text: string | null;
+  answered_by: string;
 }
 
 export interface TaskChanged {
@@ -1669,6 +1686,8 @@ export interface TaskSummary {
   priority: number;
   project: string | null;
   thread: number | null;
+  /** If a message to a worker made it: the task whose session it continues, which may be itself. */
+  follows: number | null;
   after: Array<number>;
   after_idle: string | null;
   creator: string;
@@ -1683,6 +1702,8 @@ export interface TaskTaken {
   ttl_seconds: number;
   /** You had this task until it was set aside. Go on where you were. */
   resumed: boolean;
+  /** How the approval that it was parked with was answered. */
+  answer: TaskAnswer | null;
 }
 
 export interface TaskThrottled {
@@ -1878,6 +1899,8 @@ export interface Operations {
   "approvals.get": { input: WhichApproval; output: Outcome };
   /** List the open approvals that you may answer. */
   "approvals.list": { input: Nothing; output: Approvals };
+  /** Leave your task's open approval to wait for up to a week, and be free for other tasks. When a person has answered, `tasks.take` gives you the task again, with the answer. */
+  "approvals.park": { input: WhichTask; output: Parked };
   /** Pass a permission prompt or a question of the agent that you run to its person, and wait. Call it again with the same input for as long as it is `open`. Act on the answer once. */
   "approvals.relay": { input: Relay; output: Outcome };
   /** Say that a request of yours needs no answer any more, so that Slack stops offering one. */

@@ -17,3 +17,4 @@ class ScheduleRow(NamedTuple):
     creator_token_id: int | None
     next_at: int
     day_of_month: int | None
+    kind: str

@@ -30,4 +30,6 @@ query_schedules = Table(
     Column("creator_token_id", Int),
     Column("next_at", Int, nullable=False, index=True),
     Column("day_of_month", Int),
+    # `request` is a query's, or for the kind `task` the input of `tasks.create`.
+    Column("kind", Str, nullable=False, server_default="query"),
 )

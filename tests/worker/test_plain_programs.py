@@ -92,12 +92,13 @@ if "Tidy up" in sys.stdin.read():
 print("Finished")"""
     worker = work(towline, script, "--once")
     started(tmp_path)
+    slack.delete(slack.find("took task 1"))
     slack.delete(root)
     eventually(lambda: towline.admin.post("threads.context", {"thread": thread}).is_error)
     towline.admin("tasks.create", title="Work")
     (tmp_path / "note").unlink()
     assert worker.wait(30) == 0
-    assert task(towline)["state"] == "done"
+    assert [towline.admin("tasks.get", task_id=each)["state"] for each in (1, 2)] == ["failed", "done"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,131 @@
+"""A mention in Slack becomes finished work, through each real CLI's ACP adapter and a scripted model."""
+
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from tests.hooks import real_clis
+from tests.hooks.mock_model import INPUT_TOKENS, Call, MockModel
+from tests.support.harness import eventually
+from tests.support.outside import ROOT, require
+from tests.worker.support import QUICK, approval, git, reaches, repository, said, task
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+
+ADAPTERS = ("@agentclientprotocol/claude-agent-acp@0.117.1", "@agentclientprotocol/codex-acp@2.14.1")
+SCRATCH = ROOT / "build" / "acp-adapters"
+FINISHED = "\nSTATUS: finished"
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.fixture(scope="module")
+def programs():
+    """The folders that hold the adapters, and the Node 22 that they need."""
+    real_clis.install()
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    node, stamp = Path(shutil.which("node")), SCRATCH / "installed"
+    with FileLock(SCRATCH / "install.lock"):
+        if int(re.search(r"\d+", subprocess.check_output([node, "--version"], text=True))[0]) < 22:
+            node = SCRATCH / "node/bin/node"
+        if not node.exists():
+            micromamba = require(shutil.which("micromamba"), "Node 22, or micromamba to install it")
+            subprocess.run(
+                [micromamba, "create", "-y", "-p", SCRATCH / "node", "-c", "conda-forge", "nodejs=22"],
+                check=True,
+            )
+        if not stamp.exists() or stamp.read_text() != str(ADAPTERS):
+            options = [
+                "--ignore-scripts",
+                "--no-audit",
+                "--no-fund",
+                "--no-package-lock",
+                "--prefix",
+                SCRATCH,
+            ]
+            subprocess.run(["npm", "install", *options, *ADAPTERS], check=True)
+            stamp.write_text(str(ADAPTERS))
+    return f"{node.parent}:{SCRATCH / 'node_modules/.bin'}:{real_clis.MODULES / '.bin'}"
+
+
+def needs_permission(cli):
+    if cli.name == "codex":
+        return Call(
+            "exec_command",
+            {"cmd": "touch made", "sandbox_permissions": "require_escalated", "justification": "To build"},
+        )
+    return cli.shell("python3 -c \"open('made', 'w')\"")
+
+
+@pytest.mark.parametrize("hooks", [True, False], ids=["hooks", "no-hooks"])
+@pytest.mark.parametrize("kind", [real_clis.Claude, real_clis.Codex, real_clis.Gemini])
+def test_from_a_mention_to_a_diff_and_a_follow_up_after_a_restart(
+    slack, serve, tmp_path, programs, kind, hooks
+):
+    towline, checkout = slack.serve(serve, config=QUICK), repository(tmp_path / "api")
+    with closing(MockModel()) as model:
+        cli = kind(
+            towline,
+            model,
+            tmp_path / "home",
+            checkout,
+            trusted=hooks,
+            connect=None if hooks else lambda cli: None,
+        )
+        cli.environment |= {"PATH": f"{programs}:{cli.environment['PATH']}", "TOWLINE_APPROVAL_SECONDS": "0"}
+        cli.environment |= {"ANTHROPIC_MODEL": "claude-sonnet-4-6", "GEMINI_MODEL": "gemini-2.5-pro"}
+        if not hooks:
+            cli.environment |= {"TOWLINE_URL": towline.url, "TOWLINE_TOKEN": towline.token("worker")}
+        work = [sys.executable, "-m", "towline.cli", "work", cli.name]
+
+        def write(name):
+            [cli.cwd] = (cli.home / ".towline/work").glob("*/task-1")
+            call, cli.cwd = cli.write(name), checkout
+            return call
+
+        # The fact is in a tool call, which the thread's history does not hold.
+        model.steps = [lambda: write("ocelot.py"), "Staging or prod?\nSTATUS: question"]
+        model.steps += [needs_permission(cli), needs_permission(cli), "Fixed it on staging." + FINISHED]
+        with cli.started(work) as worker:
+            slack.ask("/towline task fix the login bug")
+            question = slack.find("Staging or prod?") if approval(towline, 120) else None
+            slack.find("took task 1")
+            slack.say("Staging, please", thread_ts=question["thread_ts"])
+            eventually(lambda: approval(towline)["kind"] == "permission", 120)
+            assert "made" in approval(towline)["text"]
+            eventually(lambda: towline.admin("agents.list")["agents"][0]["state"] == "idle", 60)
+            towline.admin("approvals.answer", approval_id=approval(towline)["approval_id"], allow=True)
+            done = reaches(towline, "done", seconds=120)
+            worker.terminate()
+            worker.wait(30)
+        branch = "towline/task-1-fix-the-login-bug"
+        assert branch in done["result"]
+        assert git(checkout, "diff", "--name-only", "main", branch).split() == ["made", "ocelot.py"]
+        assert git(checkout, "status", "--short") == ""
+        assert "Staging, please" in model.requests[-1]
+
+        def recall():
+            return (
+                "It had the ocelot."
+                if "+text" in model.requests[-1] or '"content":"text"' in model.requests[-1]
+                else "I forget."
+            ) + FINISHED
+
+        model.steps = [recall]
+        with cli.started(work):
+            slack.say("What did you write first?", thread_ts=question["thread_ts"])
+            reaches(towline, "done", 2, seconds=120)
+        assert said(towline, done["thread"])[-1] == "It had the ocelot."
+        booked = [Decimal(task(towline, each)["cost_usd"]) / Decimal(cli.response_usd) for each in (1, 2)]
+        print(booked, len(model.requests), towline.admin("spend.report")["input_tokens"] / INPUT_TOKENS)
+        assert booked == [5, 1]
