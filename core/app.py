@@ -36,14 +36,14 @@ from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.throttle import alerts, budgets, fail_open, forecast, gate, overrides
 from towline.core.ledger.throttle.fail_open import GateMonitor
 from towline.core.overview import audit, events, present, rollups, stats, task_cards, timeline
-from towline.core.query.service import attachments, schedules
+from towline.core.query.service import attachments, recurring_tasks, schedules
 from towline.core.query.service import operations as query_operations
 from towline.core.query.service.interpreter import Interpreter
 from towline.core.query.service.process import EngineProcess
 from towline.core.registry import Registry
 from towline.core.store.database import Database
 from towline.core.store.store import Store
-from towline.core.tasks import follow_ups, interruptions, lifecycle, workers
+from towline.core.tasks import follow_ups, interruptions, lifecycle, projects, workers
 from towline.core.tasks import operations as task_operations
 from towline.core.tasks.callbacks import TaskCallbacks
 from towline.core.tasks.dependencies import agent_went_idle
@@ -66,12 +66,12 @@ AREAS = {
     "ledger/books": (entries, reports, totals, sums, check, digest),
     "ledger/spend": (record, corrections, plans, price_updates),
     "ledger/throttle": (budgets, gate, overrides, alerts, forecast, fail_open),
-    "tasks": (task_operations, lifecycle, interruptions, follow_ups, workers),
+    "tasks": (task_operations, lifecycle, interruptions, follow_ups, projects, workers),
     "approvals": (asking, answering, parking, approval_lifecycle),
     "hooks": (hook_operations, hook_sessions, stops),
     "gateway": (settling,),
     "overview": (present, stats, timeline, audit, events, rollups, task_cards),
-    "query": (query_operations, attachments, schedules),
+    "query": (query_operations, attachments, schedules, recurring_tasks),
 }
 """The modules of each area that declare operations or periodic tasks."""
 

@@ -54,6 +54,9 @@ def test_the_commands_run(page, serve, slack, cluster, tmp_path, own_home):
     (tmp_path / "towline.toml").write_text('[sources.sales]\npath = "sales.csv"\n')
     for program in ("deploy.sh", "claude"):
         (tmp_path / program).symlink_to(shutil.which("cat" if program == "claude" else "true"))
+    adapter = tmp_path / "claude-agent-acp"
+    adapter.write_text(f"#!/bin/sh\nexec {sys.executable} {ROOT}/tests/worker/scripted_agent.py {tmp_path}\n")
+    adapter.chmod(0o755)
     for folder in (".claude/projects", ".codex/sessions", ".towline/data"):
         (own_home / folder).mkdir(parents=True)
         (own_home / folder / "empty.jsonl").touch()
@@ -67,6 +70,7 @@ def test_the_commands_run(page, serve, slack, cluster, tmp_path, own_home):
         "postgresql://towline@db.example.com/towline": cluster.url(cluster.create_database()),
         "replay HASH": f"replay {towline.admin('query.run', spec=SPEC)['replay_hash']}",
         "towline work": f"TOWLINE_TOKEN={agent_token} towline work",
+        "work claude": "work claude --in-place",
     }
     environment = os.environ | {
         "PATH": os.pathsep.join((str(tmp_path), str(Path(sys.executable).parent), os.environ["PATH"])),

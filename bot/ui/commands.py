@@ -9,6 +9,7 @@ from towline.bot.ui.areas import (
     access,
     agents,
     approvals,
+    asking,
     budgets,
     leases,
     overrides,
@@ -33,6 +34,7 @@ routes = Routes(
     access.routes,
     agents.routes,
     approvals.routes,
+    asking.routes,
     budgets.routes,
     leases.routes,
     overrides.routes,
@@ -61,9 +63,13 @@ async def run(interaction: Interaction, text: str) -> Reply | None:
     parser = _typed(text)
     if not parser.left:
         return _general_help()
-    name = parser.peek()
+    name, whole = parser.peek(), parser.left
     word = parser.word("a subcommand")
     if (found := routes.commands.get(name)) is None:
+        if interaction.mention_ts:
+            return await asking.offer(
+                interaction, whole, _guesses(name) if not parser.left or len(name) > 3 else ""
+            )
         return _unknown(name or word)
     if re.fullmatch(r"[-–—]*help|\?|-h", parser.left.lower()):
         return Reply(sections(_usage(found)))
@@ -110,8 +116,12 @@ def _general_help() -> Reply:
     return Reply([*groups, context(more)])
 
 
-def _unknown(name: str) -> Reply:
+def _guesses(name: str) -> str:
     matches = nearest(name, routes.commands)
     guesses = list(dict.fromkeys(f"`/towline {routes.commands[match].name}`" for match in matches))[:2]
-    text = f"There is no subcommand {code(name, 40)}.{did_you_mean(guesses)} `/towline help` lists them all."
+    return did_you_mean(guesses)
+
+
+def _unknown(name: str) -> Reply:
+    text = f"There is no subcommand {code(name, 40)}.{_guesses(name)} `/towline help` lists them all."
     return Reply([section(text)], failed=True)

@@ -117,6 +117,7 @@ class RequestHandler:
                 lambda interaction: self._run(interaction, addressed[1]),
                 once=(channel, event["ts"]),
                 thread_ts=thread_ts,
+                mention_ts=event["ts"],
             )
 
     async def click(self, body: Json) -> None:

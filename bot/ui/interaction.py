@@ -76,6 +76,8 @@ class Interaction:
     """The idempotency key of what it writes."""
     clicked_ts: str | None = None
     """The message whose button was clicked."""
+    mention_ts: str | None = None
+    """The message that mentioned Towline, if that is how it was asked."""
 
     @property
     def user(self) -> str:

@@ -46,7 +46,7 @@ def _print_task(task: dict[str, Any]) -> None:
         "From": f"{task['creator_label']}, {local_time(task['created_at'])}",
         "For": task["assignee"],
         "Taken by": task["taken_by_label"],
-        "Estimate": f"${task['estimate_usd']}",
+        "Estimate": dollars(task["estimate_usd"]),
         "Cost": dollars(task["cost_usd"]),
         "Limit": task["max_usd"] and dollars(task["max_usd"]),
         "Priority": task["priority"],
@@ -72,14 +72,14 @@ def _print_task(task: dict[str, Any]) -> None:
 @click.option("--assignee", metavar="AGENT", help="Only this identity or name may take it.")
 @click.option("--thread", help="A thread's id, Slack ts or permalink, where its progress appears.")
 @click.option("--key", help="Tasks with one key are the same work.")
-@click.option("--project", help="A label for budgets and reports.")
+@click.option("--project", help="Only this project's workers take it, and its budgets apply.")
 @json_option
 def create(title: tuple[str, ...], as_json: bool, **request: Any) -> None:
     """Add a task, and print its id. If the same work is already open, print that one's."""
     answer = call("tasks.create", title=" ".join(title), **request)
     if as_json:
         return print_json(answer)
-    note(answer["message"])
+    note(f"{answer['message']} {answer.get('held') or ''}".strip())
     return click.echo(answer["task_id"])
 
 

@@ -92,6 +92,12 @@ def command(
     url, token = usual_url(), os.environ.get("TOWLINE_TOKEN")
     if not token and (saved := Link.saved(Path(words[0]).name)):
         url, token = saved.url, saved.token
+        os.environ.setdefault("TOWLINE_SHARE", "1" if saved.shares else "0")
+    if program.is_an_agent and os.environ.get("TOWLINE_SHARE") == "0":
+        log.warning(
+            "This connection shares no commands, so a request for permission is refused. "
+            "To answer those in Slack, run `towline connect` again without --private."
+        )
     folder = Path.cwd()
     project = project or resources.project(str(folder))
     if worktrees is None:

@@ -19,6 +19,7 @@ from towline.core.store.transaction import Tx
 from towline.core.tasks import dependencies
 from towline.core.tasks.lifecycle import report, settle, stored
 from towline.core.tasks.models import CreateTask, TaskCreated
+from towline.core.tasks.projects import default_project, what_holds
 from towline.core.tasks.rights import known_agent, lane_of, visible
 from towline.core.tasks.rows import TaskRow, TaskState
 from towline.core.tasks.tables import tasks
@@ -92,7 +93,9 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
         details=args.details,
         state="waiting" if awaits_idle or any(each.state != "done" for each in earlier) else "ready",
         assignee=assignee,
-        project=args.project or project_of(tx, caller.identity),
+        project=args.project
+        or project_of(tx, caller.identity)
+        or default_project(tx, thread.channel if thread else caller.slack_channel),
         estimate_nanos=None if args.estimate_usd is None else to_nanos(args.estimate_usd),
         thread_id=thread_id,
         channel=channel,
@@ -111,7 +114,11 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
     dependencies.add(tx, task_id, args.after)
     report(tx, task, "task.created", text if thread and caller.slack_user else None, assignee=assignee)
     return TaskCreated(
-        status="created", task_id=task_id, message=f"Task {task_id} is {task.state}.", task=view(tx, task)
+        status="created",
+        task_id=task_id,
+        message=f"Task {task_id} is {task.state}.",
+        task=view(tx, task),
+        held=what_holds(tx, task),
     )
 
 

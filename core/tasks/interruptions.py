@@ -46,10 +46,15 @@ def check_step(tx: Tx, subagent: str | None = None, *, may_warn: bool = True) ->
             return StepVerdict("halt", f"{reason} {task.creator_label} decides whether it goes on.")
     verdict = check_budgets(tx, subagent, may_warn=may_warn)
     if verdict.action == "halt":
-        for task in running:
-            if task.state == "taken":
-                _halt(tx, task)
+        halt_tasks(tx)
     return verdict
+
+
+def halt_tasks(tx: Tx) -> None:
+    """Set the caller's running tasks aside until the budget has room."""
+    for task in tasks_of(tx, tx.caller.id):
+        if task.state == "taken":
+            _halt(tx, task)
 
 
 def past_its_max(tx: Tx, task: TaskRow) -> str | None:

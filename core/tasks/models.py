@@ -93,6 +93,8 @@ class TaskCreated(Output):
     task_id: int
     message: str
     task: Task
+    held: str | None = None
+    """For a person: why it cannot start now, such as a budget, a pause or the lack of a worker."""
 
 
 class TakeTask(Waitable):

@@ -33,7 +33,7 @@ def assignees_of(caller: Caller) -> list[str | None]:
     return [None, caller.identity, caller.name] if caller.identity else [None]
 
 
-def _place(tx: Tx, channel: str | None) -> routing.Place:
+def place_of(tx: Tx, channel: str | None) -> routing.Place:
     if known := channel and find_channel(tx, channel):
         return routing.Place(known.id, known.name, known.team)
     return routing.Place(channel or "", None, team=channel is None)
@@ -42,12 +42,12 @@ def _place(tx: Tx, channel: str | None) -> routing.Place:
 def known_agent(tx: Tx, address: str, authority: str = EVERYONES, channel: str | None = None) -> str:
     """A name or identity as it is stored. It must exist, obey the authority and have the channel."""
     author = author_of(SYSTEM)._replace(authority=authority)
-    routing.plan(tx, author, _place(tx, channel), "", to=[address])
+    routing.plan(tx, author, place_of(tx, channel), "", to=[address])
     return normal(address)
 
 
 def may_see(tx: Tx, channel: str | None) -> bool:
-    return may_use(tx.caller, *_place(tx, channel)[:3])
+    return may_use(tx.caller, *place_of(tx, channel)[:3])
 
 
 def obstacle(tx: Tx, task: TaskRow | QueuedTask) -> str | None:

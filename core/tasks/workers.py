@@ -56,4 +56,4 @@ def works_on(worker: Worker, project: str | None) -> bool:
 
 @periodic(every_seconds=3600)
 def forget_old_workers(tx: Tx) -> None:
-    tx.run(_FORGET, since=tx.now - FORGOTTEN_AFTER)
+    tx.run(_FORGET, since=tx.trusted_now - FORGOTTEN_AFTER)

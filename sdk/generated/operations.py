@@ -669,14 +669,23 @@ class Schedules(Group[Driver]):
     def add(
         self,
         *,
-        question: str,
         every: Literal[
-            "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day", "month"
+            "monday",
+            "tuesday",
+            "wednesday",
+            "thursday",
+            "friday",
+            "saturday",
+            "sunday",
+            "day",
+            "month",
+            "weekday",
         ]
         | None = None,
         day_of_month: int | None = None,
         at: str | None = None,
         time_zone: str | None = None,
+        question: str,
         channel: str | None = None,
     ) -> Flow[t.QuerySchedule | t.NeedsClarification | t.QueryRejected | t.QueryError]:
         """Post a question's answer daily, weekly or monthly. It runs under your policy and its
@@ -684,23 +693,69 @@ class Schedules(Group[Driver]):
         return self.request(
             "schedules.add",
             {
-                "question": question,
                 "every": every,
                 "day_of_month": day_of_month,
                 "at": at,
                 "time_zone": time_zone,
+                "question": question,
                 "channel": channel,
             },
         )
 
     @driven
+    def add_task(
+        self,
+        *,
+        every: Literal[
+            "monday",
+            "tuesday",
+            "wednesday",
+            "thursday",
+            "friday",
+            "saturday",
+            "sunday",
+            "day",
+            "month",
+            "weekday",
+        ]
+        | None = None,
+        day_of_month: int | None = None,
+        at: str | None = None,
+        time_zone: str | None = None,
+        title: str,
+        details: str | None = None,
+        assignee: str | None = None,
+        project: str | None = None,
+        estimate_usd: float | Decimal | str | None = None,
+        max_usd: float | Decimal | str | None = None,
+        priority: int | None = None,
+    ) -> Flow[t.QuerySchedule]:
+        """Make a task again and again. A run is skipped while the last one is still open."""
+        return self.request(
+            "schedules.add_task",
+            {
+                "every": every,
+                "day_of_month": day_of_month,
+                "at": at,
+                "time_zone": time_zone,
+                "title": title,
+                "details": details,
+                "assignee": assignee,
+                "project": project,
+                "estimate_usd": estimate_usd,
+                "max_usd": max_usd,
+                "priority": priority,
+            },
+        )
+
+    @driven
     def list(self) -> Flow[t.QuerySchedules]:
-        """List your scheduled questions. Operators see everyone's."""
+        """List your scheduled questions and tasks. Operators see everyone's."""
         return self.request("schedules.list", {})
 
     @driven
     def remove(self, *, schedule_id: int) -> Flow[t.Ok]:
-        """Stop one of your scheduled questions. Operators may stop anyone's."""
+        """Stop one of your schedules. Operators may stop anyone's."""
         return self.request("schedules.remove", {"schedule_id": schedule_id})
 
 
@@ -990,6 +1045,13 @@ class Tasks(Group[Driver]):
     ) -> Flow[t.TaskChanged]:
         """Change what this task waits for. A cycle is refused. Its maker and operators may."""
         return self.request("tasks.set_after", {"task_id": task_id, "after": after, "skip_idle": skip_idle})
+
+    @driven
+    def set_project(
+        self, *, project: str | None = None, channel: str | None = None
+    ) -> Flow[t.ChannelProject]:
+        """Give a channel a default project, for the tasks that people make there."""
+        return self.request("tasks.set_project", {"project": project, "channel": channel})
 
     @driven
     def take(

@@ -142,6 +142,11 @@ class Capabilities(TypedDict):
     contract_hash: str
 
 
+class ChannelProject(TypedDict):
+    channel: str
+    project: str | None
+
+
 class Chart(TypedDict):
     key: Literal["spend", "spenders", "states", "transitions", "churn", "bottlenecks"]
     title: str
@@ -666,6 +671,7 @@ class QueryRejected(TypedDict):
 class QuerySchedule(TypedDict):
     status: Literal["ok"]
     schedule_id: int
+    kind: Literal["query", "task"]
     question: str
     every: str
     day_of_month: int | None
@@ -948,6 +954,7 @@ class TaskCreated(TypedDict):
     task_id: int
     message: str
     task: Task
+    held: str | None
 
 
 class TaskDone(TypedDict):

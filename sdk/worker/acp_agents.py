@@ -129,7 +129,7 @@ class _Link:
         while not request.done():
             has_exited = self._process.wait(0) is not None
             self._loop.run(asyncio.wait([request], timeout=CHECK_SECONDS))
-            self._errors.show()
+            self._errors.checked_size()
             if self._reader.received > MAX_TURN_BYTES:
                 raise Failed(f"The agent wrote more than the limit of {MAX_TURN_BYTES} bytes in one turn.")
             try:

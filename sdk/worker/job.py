@@ -146,11 +146,16 @@ class Job:
         with self._setup.program.session(self) as session:
             turn: Turn[Blocking] | None = self.patiently(partial(self._opening, session))
             while turn:
+                # If the turn is cut short, an unread message would pass for the answer to what it asked.
+                self.patiently(partial(self._mark_read, turn))
                 said = self._ask(session, turn.prompt)
                 turn = self._post(session, turn, said.text)
         if not self._thread:
             self.notes["said"] = said.text
         return said
+
+    def _mark_read(self, turn: Turn[Blocking]) -> None:
+        self._agent.driver.run(turn.mark_read())
 
     def _opening(self, session: Session) -> Turn[Blocking]:
         """A session that remembers hears only what is new. Any other gets the thread's history."""
@@ -199,7 +204,6 @@ class Job:
     def _post(self, session: Session, turn: Turn[Blocking], text: str) -> Turn[Blocking] | None:
         """If others have written meanwhile, this returns a turn in which to think again."""
         run = self._agent.driver.run
-        self.patiently(lambda: run(turn.mark_read()))
         for start in range(0, len(text) if self._thread else 0, MAX_POST_CHARS):
             piece = text[start : start + MAX_POST_CHARS]
             if piece.strip() and not self.patiently(partial(turn.reply, piece, regardless=start > 0)):
@@ -319,12 +323,13 @@ class Job:
         self._deadline += time.monotonic() - asked_at
         self.notes.pop("permission", None)
         self.check()
-        if outcome["state"] != "allowed":
+        is_allowed: bool = outcome["state"] == "allowed"
+        if not is_allowed:
             self._was_refused = True
             # ACP has no place for the reason, so the agent hears it in a turn of its own.
             if outcome["answer"]:
                 self._news.append(f"{outcome['answered_by']} said no to your request: {outcome['answer']}")
-        return outcome["state"] == "allowed"
+        return is_allowed
 
     def report(self, moment: str, usage: list[Json], tool: str | None = None) -> None:
         """Tell the server what a hook would. Usage waits out an outage, and the rest does not."""

@@ -51,15 +51,20 @@ class Program(Protocol):
 
 
 class ErrorOutput:
-    """A program's standard error, which goes on to the terminal and whose end explains a failure."""
+    """A program's standard error, whose end explains a failure."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._shown = file, 0
 
-    def show(self) -> None:
+    def checked_size(self) -> int:
         size = os.fstat(self._file.fileno()).st_size
         if size > MAX_ERROR_BYTES:
             raise Failed(f"The command wrote more than the limit of {MAX_ERROR_BYTES} bytes of errors.")
+        return size
+
+    def show(self) -> None:
+        """Pass what is new on to the terminal."""
+        size = self.checked_size()
         sys.stderr.write(self._read(max(self._shown, size - MAX_ANSWER_BYTES), size))
         self._shown = size
 

@@ -22,6 +22,7 @@ from towline.sdk.worker.job import Job, Setup, read_notices
 log = logging.getLogger("towline")
 
 POLL_SECONDS = 2.0
+SIGNAL_SECONDS = 0.5
 CLAIM_SECONDS = 120
 FIRST_REST_SECONDS = 60
 LONGEST_REST_SECONDS = 3_600
@@ -56,9 +57,12 @@ class Worker:
         """Work until interrupted, or with `once` until each identity has had a task."""
         with ThreadPoolExecutor(len(self._agents)) as pool:
             try:
-                running = [pool.submit(self._work_as, agent, once) for agent in self._agents]
-                for ended in wait(running, return_when=FIRST_EXCEPTION).done:
-                    ended.result()
+                running = {pool.submit(self._work_as, agent, once) for agent in self._agents}
+                while running:
+                    # A signal that reaches another thread is handled only when this one wakes.
+                    ended, running = wait(running, SIGNAL_SECONDS, FIRST_EXCEPTION)
+                    for each in ended:
+                        each.result()
             finally:
                 self._setup.closing.set()
 

@@ -1,5 +1,6 @@
 """`towline work --acp`, with a scripted agent, in a real repository."""
 
+import json
 import os
 import subprocess
 import sys
@@ -64,7 +65,7 @@ def test_a_task_gets_a_branch_and_a_diff_and_leaves_the_checkout_alone(towline, 
     [file] = [
         f for m in towline.admin("threads.context", thread=thread)["messages"] for f in m.get("files") or []
     ]
-    assert "+++ b/login.py" in towline.admin("files.read", file=file["id"])["text"]
+    assert "+++ b/login.py" in towline.admin("files.read", file=file["file"])["text"]
 
 
 def test_a_question_holds_later_tasks_frees_the_worker_and_outlasts_a_restart(towline, work):
@@ -93,7 +94,7 @@ def test_a_reply_continues_the_session_after_a_restart_or_else_starts_from_histo
     second.terminate()
     second.wait()
     towline.person()("messages.tell", to="worker", text="Again, do:recall", thread=thread)
-    towline.clock.advance(121)
+    towline.advance(121)
     work(TOWLINE_HOME=str(tmp_path / "another-machine"))
     reaches(towline, "done", 3)
     assert said(towline, thread)[-2:] == [
@@ -198,6 +199,15 @@ def test_two_workers_with_three_tasks_each_finish_all_six_once_though_one_is_kil
     for number in range(6):
         (tmp_path / f"go-{number}").touch()
     eventually(lambda: towline.admin("tasks.list", states=["done"])["total"] == 3, 40)
-    towline.clock.advance(121)
+    towline.advance(121)
     eventually(lambda: towline.admin("tasks.list", states=["done"])["total"] == 6, 40)
     assert [said(towline, thread).count("Waited.") for thread in threads] == [1] * 6
+
+
+def test_a_private_connection_sends_no_command(towline, work, tmp_path):
+    saved = tmp_path / "private" / "agents" / f"{Path(sys.executable).name}.json"
+    saved.parent.mkdir(parents=True)
+    saved.write_text(json.dumps({"url": towline.url, "token": towline.token("private"), "share": False}))
+    ask(towline, "do:run deploy")
+    work(TOWLINE_TOKEN="", TOWLINE_HOME=str(tmp_path / "private"))
+    assert "A permission was refused" in approval(towline)["text"]

@@ -133,3 +133,27 @@ def test_the_command_outlives_neither_its_task_nor_its_worker(towline, work, tmp
     pid = started(tmp_path)
     towline.admin("tasks.cancel", task_id=1) if ending == "cancel" else worker.kill()
     eventually(lambda: is_gone(pid))
+
+
+def test_output_that_ends_on_a_question_holds_the_task_until_it_is_answered(towline, work):
+    towline.admin("tasks.create", title="Migrate")
+    towline.admin("tasks.create", title="Drop the old table", after=[1])
+    work(
+        towline,
+        "print('Did it.' if ': staging' in open(0).read() else 'I need permission. Staging or prod?')",
+    )
+    [asked] = eventually(lambda: towline.admin("approvals.list")["approvals"], 30)
+    assert [each["state"] for each in towline.admin("tasks.list")["tasks"]] == ["needs_input", "waiting"]
+    towline.admin("approvals.answer", approval_id=asked["approval_id"], answer="staging")
+    eventually(lambda: task(towline)["result"] == "Did it.")
+
+
+def test_a_providers_limit_hands_the_task_back_and_it_is_taken_again_when_that_ends(towline, work):
+    towline.admin("tasks.create", title="Work")
+    script = """
+import os, sys
+if not os.path.exists(sys.argv[1]):
+    open(sys.argv[1], "w")
+    sys.exit("5-hour limit reached. Try again in 1 second.")"""
+    assert work(towline, script, "--once").wait(30) == 0
+    assert task(towline)["state"] == "done"

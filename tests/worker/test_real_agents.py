@@ -16,6 +16,7 @@ from tests.hooks.mock_model import INPUT_TOKENS, Call, MockModel
 from tests.support.harness import eventually
 from tests.support.outside import ROOT, require
 from tests.worker.support import QUICK, approval, git, reaches, repository, said, task
+from towline.adapters.sandbox.workspace import ADMIN
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -97,9 +98,10 @@ def test_from_a_mention_to_a_diff_and_a_follow_up_after_a_restart(
         model.steps = [lambda: write("ocelot.py"), "Staging or prod?\nSTATUS: question"]
         model.steps += [needs_permission(cli), needs_permission(cli), "Fixed it on staging." + FINISHED]
         with cli.started(work) as worker:
-            slack.ask("/towline task fix the login bug")
-            question = slack.find("Staging or prod?") if approval(towline, 120) else None
-            slack.find("took task 1")
+            slack.say("@Towline fix the login bug", ADMIN)
+            slack.click(slack.find("What shall I do"), "Make a task")
+            assert approval(towline, 120)["text"] == "Staging or prod?"
+            question = slack.find("took task 1")
             slack.say("Staging, please", thread_ts=question["thread_ts"])
             eventually(lambda: approval(towline)["kind"] == "permission", 120)
             assert "made" in approval(towline)["text"]

@@ -41,14 +41,14 @@ export interface Acquire {
 }
 
 export interface AddSchedule {
-  /** As typed, such as `sum revenue by region from sales yesterday`. */
-  question: string;
-  every?: "monday" | "tuesday" | "wednesday" | "thursday" | "friday" | "saturday" | "sunday" | "day" | "month";
+  every?: "monday" | "tuesday" | "wednesday" | "thursday" | "friday" | "saturday" | "sunday" | "day" | "month" | "weekday";
   /** For `month`. The default is the first, and a month without that day uses its last. */
   day_of_month?: number | null;
   at?: string;
-  /** Of `at`, and of the question unless it names its own. By default the config's. */
+  /** Of `at`, and of a question unless it names its own. By default the config's. */
   time_zone?: string | null;
+  /** As typed, such as `sum revenue by region from sales yesterday`. */
+  question: string;
   /** By default where the command was typed, or else the team channel. */
   channel?: string | null;
 }
@@ -257,6 +257,11 @@ export interface Capabilities {
   /** Pass it as `offset` for more. */
   next_offset: number | null;
   contract_hash: string;
+}
+
+export interface ChannelProject {
+  channel: string;
+  project: string | null;
 }
 
 export interface Chart {
@@ -1143,6 +1148,8 @@ export interface QueryRequest {
 export interface QuerySchedule {
   status: "ok";
   schedule_id: number;
+  kind: "query" | "task";
+  /** Or the task's title. */
   question: string;
   every: string;
   day_of_month: number | null;
@@ -1347,6 +1354,23 @@ export interface RetryTask {
   max_usd?: number | string | null;
 }
 
+export interface ScheduleTask {
+  every?: "monday" | "tuesday" | "wednesday" | "thursday" | "friday" | "saturday" | "sunday" | "day" | "month" | "weekday";
+  /** For `month`. The default is the first, and a month without that day uses its last. */
+  day_of_month?: number | null;
+  at?: string;
+  /** Of `at`, and of a question unless it names its own. By default the config's. */
+  time_zone?: string | null;
+  title: string;
+  details?: string | null;
+  assignee?: string | null;
+  project?: string | null;
+  estimate_usd?: number | string | null;
+  /** For each run. */
+  max_usd?: number | string | null;
+  priority?: number;
+}
+
 export interface SeriesBatch {
   /** For a caller that has no project of its own. */
   project?: string | null;
@@ -1378,6 +1402,13 @@ export interface SetPriority {
   name: string;
   /** Higher goes first. Without one, the config decides again. */
   priority?: number | null;
+}
+
+export interface SetProject {
+  /** Without one, the channel has no default any more. */
+  project?: string | null;
+  /** By default where the command was typed, or else the team channel. */
+  channel?: string | null;
 }
 
 export interface SetState {
@@ -1660,6 +1691,8 @@ export interface TaskCreated {
   task_id: number;
   message: string;
   task: Task;
+  /** For a person: why it cannot start now, such as a budget, a pause or the lack of a worker. */
+  held: string | null;
 }
 
 export interface TaskDone {
@@ -1983,9 +2016,11 @@ export interface Operations {
   "query.run_on_file": { input: QueryFile; output: QueryAnswer | ComputationAnswer | NeedsClarification | QueryRejected | QueryError };
   /** Post a question's answer daily, weekly or monthly. It runs under your policy and its channel's. */
   "schedules.add": { input: AddSchedule; output: QuerySchedule | NeedsClarification | QueryRejected | QueryError };
-  /** List your scheduled questions. Operators see everyone's. */
+  /** Make a task again and again. A run is skipped while the last one is still open. */
+  "schedules.add_task": { input: ScheduleTask; output: QuerySchedule };
+  /** List your scheduled questions and tasks. Operators see everyone's. */
   "schedules.list": { input: Nothing; output: QuerySchedules };
-  /** Stop one of your scheduled questions. Operators may stop anyone's. */
+  /** Stop one of your schedules. Operators may stop anyone's. */
   "schedules.remove": { input: RemoveSchedule; output: Ok };
   /** Post, edit, read back and remove each kind of message in the team channel, and say what works. */
   "slack.check": { input: CheckSlack; output: SlackFindings };
@@ -2035,6 +2070,8 @@ export interface Operations {
   "tasks.retry": { input: RetryTask; output: TaskChanged };
   /** Change what this task waits for. A cycle is refused. Its maker and operators may. */
   "tasks.set_after": { input: SetAfter; output: TaskChanged };
+  /** Give a channel a default project, for the tasks that people make there. */
+  "tasks.set_project": { input: SetProject; output: ChannelProject };
   /** Claim a task, if the budget admits it. It stays yours while you keep making calls of any kind. End it with tasks.done, tasks.fail or tasks.hand_back. */
   "tasks.take": { input: TakeTask; output: TaskTaken | TaskThrottled | NoTask };
   /** Read a Slack thread, or the channel's recent talk, oldest first, as a prefix for a prompt. Within the size it keeps the root and the newest messages. What it returns counts as shown to you. */

@@ -1,7 +1,7 @@
 """Questions that are posted daily, weekly or monthly."""
 
 import re
-from typing import get_args
+from typing import Any, get_args
 
 from towline.bot.ui.areas.queries import declined
 from towline.bot.ui.blocks import Block, button, section
@@ -22,6 +22,7 @@ LAST_DAY = 31
 _EVERY: dict[str, str] = {
     **{word: day for day in get_args(Every)[:7] for word in (day, f"{day}s", day[:3])},
     **dict.fromkeys(("day", "days", "daily"), "day"),
+    **dict.fromkeys(("weekday", "weekdays"), "weekday"),
     **dict.fromkeys(("month", "monthly"), "month"),
     **dict.fromkeys(("week", "weekly"), "monday"),
 }
@@ -46,22 +47,20 @@ async def schedule(interaction: Interaction, parser: Parser) -> Reply:
         found = (await interaction.call(schedules.list_schedules, Nothing())).schedules
         if not found:
             return said("You have no schedule. Try `/towline schedule daily 9:00 QUESTION`.")
-        rows = map(_row, found[page.offset :][:PAGE_ROWS])
+        rows = map(schedule_row, found[page.offset :][:PAGE_ROWS])
         return Reply([section(f"*{many(len(found), 'schedule')}*"), *rows, *page.footer(len(found))])
     if parser.accept("remove", "stop", "delete", "cancel"):
         schedule_id = parser.number("which schedule")
         parser.end()
         return await remove(interaction, schedule_id)
-    every = _read_day(parser)
-    day_of_month = _read_day_of_month(parser) if every == "month" else None
-    chosen = {"every": every, "day_of_month": day_of_month, "at": _read_time(parser)}
+    chosen = read_recurrence(parser)
     zone = await interaction.time_zone()
     parser.accept("query")
     args = AddSchedule.model_validate(chosen | {"question": parser.rest(), "time_zone": zone.key})
     made = await interaction.call(schedules.add_schedule, args)
     if not isinstance(made, QuerySchedule):
         return declined(made)
-    return said("Scheduled. Everyone in this channel will see the answers.", _row(made))
+    return said("Scheduled. Everyone in this channel will see the answers.", schedule_row(made))
 
 
 @routes.click("schedule.remove")
@@ -70,19 +69,26 @@ async def remove(interaction: Interaction, schedule_id: int) -> Reply:
     return said(f"Schedule {schedule_id} is stopped.")
 
 
-def _row(each: QuerySchedule) -> Block:
+def schedule_row(each: QuerySchedule) -> Block:
     place = f"<#{each.channel}>" if each.channel else "the team channel"
-    every = "day" if each.every == "day" else each.every.capitalize()
+    every = each.every if each.every in ("day", "weekday") else each.every.capitalize()
     if each.day_of_month:
         every = (
             "month on its last day" if each.day_of_month == LAST_DAY else f"month on day {each.day_of_month}"
         )
-    question = f"Schedule {each.schedule_id} posts no more."
+    what = ("Task: " if each.kind == "task" else "") + code(each.question, 300)
+    question = f"Schedule {each.schedule_id} runs no more."
     return section(
-        f"*{each.schedule_id}.* {code(each.question, 300)}\nEvery {every} at {each.at} "
+        f"*{each.schedule_id}.* {what}\nEvery {every} at {each.at} "
         f"{words(each.time_zone)} in {place}, for {words(each.creator)} · next {when(each.next_at)}",
         button("Stop", "schedule.remove", style="danger", confirm=question, schedule_id=each.schedule_id),
     )
+
+
+def read_recurrence(parser: Parser) -> dict[str, Any]:
+    every = _read_day(parser)
+    day_of_month = _read_day_of_month(parser) if every == "month" else None
+    return {"every": every, "day_of_month": day_of_month, "at": _read_time(parser)}
 
 
 def _read_day(parser: Parser) -> str:

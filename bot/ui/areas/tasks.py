@@ -3,6 +3,9 @@
 import re
 from typing import Any, get_args
 
+from pydantic_core import to_jsonable_python
+
+from towline.bot.ui.areas.schedules import read_recurrence, schedule_row
 from towline.bot.ui.areas.stops import stop_button
 from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
 from towline.bot.ui.interaction import Interaction, Reply, said
@@ -10,10 +13,15 @@ from towline.bot.ui.mrkdwn import because, clip, code, when, who, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Routes
-from towline.core.base.errors import NotFound
+from towline.core.base.errors import Invalid, NotFound
 from towline.core.base.models import MAX_LINE_CHARS
 from towline.core.base.units import dollars, many
+from towline.core.conversation import slack_cache
+from towline.core.conversation.inbox.mentions import normal
 from towline.core.conversation.rows import Thread
+from towline.core.query.service import recurring_tasks
+from towline.core.query.service.recurring_tasks import ScheduleTask
+from towline.core.store.transaction import Tx
 from towline.core.tasks import operations as tasks
 from towline.core.tasks.models import (
     AssignTask,
@@ -28,11 +36,13 @@ from towline.core.tasks.models import (
     TaskTaken,
     WhichTask,
 )
+from towline.core.tasks.projects import default_project, projects_of, workers_for
 from towline.core.tasks.rows import WITH_AN_AGENT, TaskState
 
 routes = Routes()
 
 SHOWN_DETAIL_CHARS = 2_500
+MAX_PROJECT_BUTTONS = 20
 
 _STATES: tuple[str, ...] = get_args(TaskState)
 _VERBS = "show|cancel|retry|assign|unassign|after|take|done|fail|hand[ -]?back"
@@ -48,7 +58,7 @@ _WHOLE_ARGUMENTS = {
     "take": r"(?i)(for\s+)?\d\S*",
 }
 _STATE_WORDS = {"needs_input": "needs an answer", "halted": "is kept for its agent"}
-_OPTIONS = ("for", "estimate", "after", "after-idle", "project", "key", "priority", "max")
+_OPTIONS = ("for", "estimate", "after", "after-idle", "project", "key", "priority", "max", "every")
 _LATE_OPTION = re.compile(rf"\s(?:--|[–—])(?:{'|'.join(_OPTIONS)})[ =]\S*[^\s\"”'’`]$")
 _ANY_OPTION = re.compile(r"(?:--|[–—])[A-Za-z][A-Za-z-]*")
 _ID_LIST = re.compile(r"#?[0-9]{1,15}(?:(?:\s*,\s*|,?\s+and\s+)#?[0-9]{1,15})*,?(?!\S)")
@@ -97,16 +107,69 @@ def retry_button(task_id: int) -> Block:
 async def create(
     interaction: Interaction, text: str, thread: Thread | None, details: str | None = None, **options: Any
 ) -> Reply:
+    """Make a task, or first ask which project it is for."""
+    options["details"] = details
+    if not options.get("project") and (
+        choices := await project_choices(interaction, thread, options.get("assignee"))
+    ):
+        asked = {"text": text, "thread_ts": interaction.thread_ts, "options": to_jsonable_python(options)}
+        memo = await remember(interaction, asked)
+        buttons = [button(each, "task.confirm", memo=memo, project=each) for each in choices]
+        return said(
+            "Which project is this task for? It is made when you choose.",
+            actions(*buttons, button("Any", "task.confirm", memo=memo, project=None)),
+            context("`/towline project NAME` gives this channel a default."),
+        )
+    return await submit(interaction, text, thread, options)
+
+
+async def project_choices(
+    interaction: Interaction, thread: Thread | None, assignee: str | None = None
+) -> list[str]:
+    """Nothing, unless the channel has no default and workers of several projects could take a task."""
+
+    def choices(tx: Tx) -> list[str]:
+        if default_project(tx, tx.caller.slack_channel):
+            return []
+        private = thread.channel if thread and not thread.team else None
+        return projects_of(workers_for(tx, private, assignee and normal(assignee)))
+
+    found = await interaction.bot.store.read(choices, interaction.caller)
+    return found[:MAX_PROJECT_BUTTONS] if len(found) > 1 else []
+
+
+async def remember(interaction: Interaction, asked: dict[str, Any]) -> str:
+    """Keep what was asked until its button is clicked, and return the key that the button carries."""
+    asked = asked | {"user": interaction.user, "channel": interaction.caller.slack_channel}
+    memo = slack_cache.key_of(asked, interaction.bot.store.estimate_now())
+    await interaction.bot.store.write(lambda tx: slack_cache.keep(tx, memo, asked))
+    return memo
+
+
+async def submit(
+    interaction: Interaction, text: str, thread: Thread | None, options: dict[str, Any]
+) -> Reply:
     """The first line is the title. If there is more, the whole text is kept as the details."""
     title = clip(text.split("\n")[0].strip(), MAX_LINE_CHARS)
-    details = details or (text if text != title else None)
-    args = CreateTask(title=title, details=details, thread=thread and thread.id, **options)
-    made = await interaction.call(tasks.create, args)
+    fields = options | {
+        "title": title,
+        "details": options.get("details") or (text if text != title else None),
+    }
+    if "every" in options:
+        if options.keys() & {"after", "after_idle", "key"}:
+            raise Invalid("A task that recurs cannot have --after, --after-idle or --key.")
+        fields["time_zone"] = (await interaction.time_zone()).key
+        scheduled = await interaction.call(recurring_tasks.add_task, ScheduleTask.model_validate(fields))
+        return said("Scheduled. A run is skipped while the last one is still open.", schedule_row(scheduled))
+    made = await interaction.call(
+        tasks.create, CreateTask.model_validate(fields | {"thread": thread and thread.id})
+    )
     place = "this thread" if thread else "its thread in the team channel"
     where = f"Its taking and its outcome will appear in {place}."
     if thread and not thread.team:
         where += " Only agents whose token has this channel can take it."
-    return said(made.message, task_row(made.task), context(where))
+    held = paragraphs(made.held) if made.held else []
+    return said(made.message, task_row(made.task), *held, context(where))
 
 
 @routes.command(
@@ -139,6 +202,7 @@ async def list_tasks(interaction: Interaction, parser: Parser) -> Reply:
         "task --for AGENT --estimate 5 TEXT": "also `--project NAME` and `--key KEY`",
         "task --max 20 --priority 5 TEXT": "you are asked when it has cost $20; higher priorities go first",
         "task --after 3,4 TEXT": "held until those are done; also `--after-idle AGENT`",
+        "task --every weekday 9:00 TEXT": "again and again; `/towline schedule list` shows and stops it",
         "task 12": "show one, with its details and result",
         "task cancel|retry|hand back #12 [REASON]": "steer a task of yours (operators: any)",
         "task retry #12 --max 40": "let a task go on, with a new limit",
@@ -256,6 +320,8 @@ def _read_options(parser: Parser) -> dict[str, Any]:
                 options["priority"] = parser.number("the priority")
             case "after":
                 options["after"] = _read_listed_ids(parser)
+            case "every":
+                options |= read_recurrence(parser)
             case "after-idle":
                 options["after_idle"] = parser.agent()
             case _:

@@ -20,6 +20,7 @@ from towline.core.query.language.export import as_table
 from towline.core.query.language.limits import MAX_SHOWN_ROWS
 from towline.core.query.language.spec import QueryRequest
 from towline.core.query.service.operations import run_query
+from towline.core.query.service.recurring_tasks import make_task
 from towline.core.query.service.rows import ScheduleRow
 from towline.core.query.service.schedules import REMOVE, TOPIC, next_time, posting_to
 from towline.core.query.service.tables import query_schedules as schedules
@@ -83,6 +84,9 @@ async def _run(dispatcher: Dispatcher, schedule: ScheduleRow) -> None:
         owner=schedule.creator_user if by_token else None,
         slack_user=None if by_token else schedule.creator_user,
     )
+    if schedule.kind == "task":
+        await store.write(lambda tx: make_task(tx, schedule, creator) if _advance(tx, schedule) else None)
+        return
     outcome: RunOutcome
     if channel_id.startswith(UNBOUND) and any(
         name.startswith("channel:") for name in store.config[QueryConfig].policy
@@ -99,15 +103,20 @@ async def _run(dispatcher: Dispatcher, schedule: ScheduleRow) -> None:
     await store.write(lambda tx: _post(tx, schedule, outcome))
 
 
-def _post(tx: Tx, schedule: ScheduleRow, outcome: RunOutcome) -> None:
+def _advance(tx: Tx, schedule: ScheduleRow) -> bool:
+    """Whether this run is still to be made: no replica has made it, and its maker's token is in force."""
     token = find_token(tx, schedule.creator_token_id) if schedule.creator_token_id else None
     if token and token.revoked_at:
         tx.run(REMOVE, schedule_id=schedule.id)
-        return
+        return False
+    then = next_time(schedule.every, schedule.at, schedule.time_zone, tx.now, schedule.day_of_month)
+    return bool(tx.run(_ADVANCE, schedule_id=schedule.id, due=schedule.next_at, then=then))
+
+
+def _post(tx: Tx, schedule: ScheduleRow, outcome: RunOutcome) -> None:
     if isinstance(outcome, QueryError) and outcome.retryable and tx.now < schedule.next_at + RETRIED_FOR:
         return
-    then = next_time(schedule.every, schedule.at, schedule.time_zone, tx.now, schedule.day_of_month)
-    if not tx.run(_ADVANCE, schedule_id=schedule.id, due=schedule.next_at, then=then):
+    if not _advance(tx, schedule):
         return
     heading = f"Schedule {schedule.id}, set by {schedule.creator_name}"
     if not isinstance(outcome, Executed):

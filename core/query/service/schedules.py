@@ -27,7 +27,9 @@ from towline.core.registry import Job, job, read, write
 from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
 
-Every = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day", "month"]
+Every = Literal[
+    "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "day", "month", "weekday"
+]
 
 TOPIC = "schedules"
 MAX_SCHEDULES = 500
@@ -39,17 +41,13 @@ _ADD = Sql(insert(schedules))
 REMOVE = Sql(delete(schedules).where(schedules.c.id == bindparam("schedule_id")))
 
 
-class AddSchedule(Input):
-    question: ExactLine
-    """As typed, such as `sum revenue by region from sales yesterday`."""
+class Recurrence(Input):
     every: Every = "day"
     day_of_month: int | None = Field(default=None, ge=1, le=31)
     """For `month`. The default is the first, and a month without that day uses its last."""
     at: Annotated[str, Field(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9]$")] = "09:00"
     time_zone: ZoneName | None = None
-    """Of `at`, and of the question unless it names its own. By default the config's."""
-    channel: Name | None = None
-    """By default where the command was typed, or else the team channel."""
+    """Of `at`, and of a question unless it names its own. By default the config's."""
 
     @model_validator(mode="after")
     def _day_goes_with_month(self) -> Self:
@@ -60,6 +58,13 @@ class AddSchedule(Input):
         return self
 
 
+class AddSchedule(Recurrence):
+    question: ExactLine
+    """As typed, such as `sum revenue by region from sales yesterday`."""
+    channel: Name | None = None
+    """By default where the command was typed, or else the team channel."""
+
+
 class RemoveSchedule(Input):
     schedule_id: Id
 
@@ -67,7 +72,9 @@ class RemoveSchedule(Input):
 class QuerySchedule(Output):
     status: Literal["ok"] = "ok"
     schedule_id: int
+    kind: Literal["query", "task"]
     question: str
+    """Or the task's title."""
     every: str
     day_of_month: int | None
     at: str
@@ -96,6 +103,8 @@ def next_time(every: str, at: str, zone: str, after: int, day_of_month: int | No
 def _falls_on(day: date, every: str, day_of_month: int | None) -> bool:
     if day_of_month:
         return day.day == min(day_of_month, monthrange(day.year, day.month)[1])
+    if every == "weekday":
+        return day.weekday() < 5
     return every in ("day", get_args(Every)[day.weekday()])
 
 
@@ -107,7 +116,7 @@ def posting_to(creator: Caller, channel_id: str) -> Caller:
 def _shown(row: ScheduleRow) -> QuerySchedule:
     stored = {
         name: getattr(row, name)
-        for name in ("question", "every", "day_of_month", "at", "time_zone", "channel")
+        for name in ("kind", "question", "every", "day_of_month", "at", "time_zone", "channel")
     }
     return QuerySchedule(
         schedule_id=row.id, creator=row.creator_name, next_at=to_datetime(row.next_at), **stored
@@ -133,51 +142,60 @@ async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
     if isinstance(request.spec, QuerySpec) and preview.kind == "query" and preview.plan:
         # So that a source added later cannot make the question ambiguous.
         request.spec.source = preview.plan["source"]
+    stored, place = (
+        json.dumps(request.model_dump(exclude_defaults=True)),
+        None if channel.team else channel.id,
+    )
+    return await job.write(lambda tx: store_schedule(tx, args, zone, "query", args.question, stored, place))
+
+
+def store_schedule(
+    tx: Tx, when: Recurrence, zone: str, kind: str, words: str, request: str, channel: str | None
+) -> QuerySchedule:
+    """If the caller already has the same schedule, this returns that one."""
+    caller, rows = tx.caller, tx.all(_ALL)
     wanted = {
-        "question": args.question,
-        "every": args.every,
-        "day_of_month": args.day_of_month,
-        "at": args.at.zfill(5),
+        "kind": kind,
+        "question": words,
+        "every": when.every,
+        "day_of_month": when.day_of_month,
+        "at": when.at.zfill(5),
         "time_zone": zone,
-        "channel": None if channel.team else channel.id,
+        "channel": channel,
         "creator": caller.id,
     }
-
-    def add(tx: Tx) -> QuerySchedule:
-        rows = tx.all(_ALL)
-        if same := [row for row in rows if wanted.items() <= row._asdict().items()]:
-            return _shown(same[0])
-        if len(rows) >= MAX_SCHEDULES or sum(row.creator == caller.id for row in rows) >= MAX_SCHEDULES_EACH:
-            raise TooLarge(
-                f"The limit is {MAX_SCHEDULES_EACH} schedules each and {MAX_SCHEDULES} in all. Remove one."
-            )
-        schedule_id = tx.next_id("query_schedule")
-        tx.run(
-            _ADD,
-            **wanted,
-            id=schedule_id,
-            request=json.dumps(request.model_dump(exclude_defaults=True)),
-            creator_name=caller.name,
-            creator_user=caller.slack_user or caller.owner,
-            creator_token_id=caller.token_id,
-            next_at=next_time(args.every, args.at.zfill(5), zone, tx.now, args.day_of_month),
+    for row in rows:
+        if wanted.items() <= row._asdict().items() and (kind == "query" or row.request == request):
+            return _shown(row)
+    if len(rows) >= MAX_SCHEDULES or sum(row.creator == caller.id for row in rows) >= MAX_SCHEDULES_EACH:
+        raise TooLarge(
+            f"The limit is {MAX_SCHEDULES_EACH} schedules each and {MAX_SCHEDULES} in all. Remove one."
         )
-        tx.emit("schedule.added", str(schedule_id))
-        tx.wake(TOPIC)
-        return _shown(tx.one(_ONE, schedule_id=schedule_id))
-
-    return await job.write(add)
+    schedule_id = tx.next_id("query_schedule")
+    tx.run(
+        _ADD,
+        **wanted,
+        id=schedule_id,
+        request=request,
+        creator_name=caller.name,
+        creator_user=caller.slack_user or caller.owner,
+        creator_token_id=caller.token_id,
+        next_at=next_time(when.every, when.at.zfill(5), zone, tx.now, when.day_of_month),
+    )
+    tx.emit("schedule.added", str(schedule_id))
+    tx.wake(TOPIC)
+    return _shown(tx.one(_ONE, schedule_id=schedule_id))
 
 
 @read("schedules.list", PEOPLE)
 def list_schedules(tx: Tx, args: Nothing) -> QuerySchedules:
-    """List your scheduled questions. Operators see everyone's."""
+    """List your scheduled questions and tasks. Operators see everyone's."""
     return QuerySchedules(schedules=[_shown(row) for row in tx.all(_ALL) if _is_callers(tx, row)])
 
 
 @write("schedules.remove", PEOPLE)
 def remove_schedule(tx: Tx, args: RemoveSchedule) -> Ok:
-    """Stop one of your scheduled questions. Operators may stop anyone's."""
+    """Stop one of your schedules. Operators may stop anyone's."""
     row = tx.first(_ONE, schedule_id=args.schedule_id)
     if row is None or not _is_callers(tx, row):
         raise NotFound(f"You have no schedule {args.schedule_id}.", code="unknown_schedule")

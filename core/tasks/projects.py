@@ -1,0 +1,97 @@
+"""Where a task belongs, and whether anyone can take it there."""
+
+from sqlalchemy import bindparam, delete, select
+
+from towline.core.base.caller import PEOPLE, Role
+from towline.core.base.models import Input, Name, Output
+from towline.core.conversation.inbox import routing
+from towline.core.conversation.threads.channels import resolve_channel
+from towline.core.conversation.threads.messages import author_of
+from towline.core.identity.lookup import find_agent, find_token
+from towline.core.identity.registration import name_of
+from towline.core.ledger.scopes import Party
+from towline.core.ledger.throttle.gate import decide
+from towline.core.registry import write
+from towline.core.store.sql import Query, Sql, upsert
+from towline.core.store.transaction import Tx
+from towline.core.tasks.rights import place_of
+from towline.core.tasks.rows import TaskRow
+from towline.core.tasks.tables import channel_projects
+from towline.core.tasks.workers import Worker, running_workers, works_on
+
+_this = channel_projects.c.channel == bindparam("channel")
+_DEFAULT = Query(select(channel_projects.c.project).where(_this), str)
+_SET = upsert(channel_projects, lambda new: {"project": new.project})
+_CLEAR = Sql(delete(channel_projects).where(_this))
+
+
+class SetProject(Input):
+    project: Name | None = None
+    """Without one, the channel has no default any more."""
+    channel: Name | None = None
+    """By default where the command was typed, or else the team channel."""
+
+
+class ChannelProject(Output):
+    channel: str
+    project: str | None
+
+
+@write("tasks.set_project", PEOPLE)
+def set_project(tx: Tx, args: SetProject) -> ChannelProject:
+    """Give a channel a default project, for the tasks that people make there."""
+    channel = resolve_channel(tx, args.channel or tx.caller.slack_channel)
+    if args.project:
+        tx.run(_SET, channel=channel.id, project=args.project)
+    else:
+        tx.run(_CLEAR, channel=channel.id)
+    tx.emit("task.project_set", channel.id, project=args.project)
+    return ChannelProject(channel=channel.id, project=args.project)
+
+
+def default_project(tx: Tx, channel: str | None) -> str | None:
+    return tx.first(_DEFAULT, channel=channel) if channel else None
+
+
+def workers_for(tx: Tx, channel: str | None, assignee: str | None) -> list[Worker]:
+    """The running workers that the caller may give a task to, whatever their projects."""
+    author, place = author_of(tx.caller), place_of(tx, channel)
+    return [
+        worker
+        for worker in running_workers(tx)
+        if assignee in (None, worker.identity, name_of(worker.identity))
+        and routing.may_write_to(tx, author, place, worker.identity)
+    ]
+
+
+def projects_of(workers: list[Worker]) -> list[str]:
+    return sorted({worker.project for worker in workers if worker.project})
+
+
+def what_holds(tx: Tx, task: TaskRow) -> str | None:
+    """Why a person's new task cannot start now, apart from the tasks that it comes after."""
+    if tx.caller.role is Role.AGENT:
+        return None
+    reachable = workers_for(tx, task.channel, task.assignee)
+    able = [worker for worker in reachable if works_on(worker, task.project)]
+    parties = [_party_of(tx, worker, task) for worker in able] or [Party(project=task.project)]
+    reasons: list[str] = []
+    for party in parties:
+        admission = decide(tx, party._replace(task=str(task.id)), task.estimate_nanos, str(task.id))
+        if admission.allowed:
+            reasons.clear()
+            break
+        reasons = [f"It cannot start yet. {admission.explained(to_a_person=True)}"]
+    if not able:
+        others = projects_of(reachable)
+        running = f" Those that run are for {', '.join(others)}." if others else ""
+        reasons.append(f"No worker that can take it is running.{running} `towline work claude` starts one.")
+    return " ".join(reasons) or None
+
+
+def _party_of(tx: Tx, worker: Worker, task: TaskRow) -> Party:
+    agent = find_agent(tx, worker.identity)
+    assert agent, "a worker is an agent"
+    token = find_token(tx, agent.token_id)
+    project, notional = task.project or worker.project, bool(token and token.flat_rate)
+    return Party(agent.token_id, agent.name, agent.identity, agent.owner, project, notional=notional)
