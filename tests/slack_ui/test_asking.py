@@ -41,7 +41,7 @@ def test_an_unclear_project_is_asked_for_until_the_channel_has_a_default(slack, 
     slack.answer(slack.click(question, "acme/web"))
     assert api("tasks.take", worker=True)["status"] == "none"
     assert api("tasks.take", task_id=1)["message"] == "Task 1 is for the project acme/web."
-    assert web("tasks.take", worker=True)["task"]["max_usd"] == "5"
+    assert web("tasks.take", worker=True)["task"]["max_usd"] == "5.00"
     slack.ask("/towline project acme/api")
     slack.ask("/towline task add an endpoint")
     assert api("tasks.take", worker=True)["task"]["title"] == "add an endpoint"
@@ -75,7 +75,7 @@ def test_a_recurring_task_runs_on_weekdays_and_does_not_pile_up(slack, towline):
         slack.ask("/towline task --every weekday 9:00 --max 3 triage new issues")
     )
     [first] = run_once()
-    assert (first["max_usd"], first["thread"] is not None) == ("3", True)
+    assert (first["max_usd"], first["thread"] is not None) == ("3.00", True)
     assert [task["task_id"] for task in run_once()] == [first["task_id"]]
     towline.admin("tasks.cancel", task_id=first["task_id"])
     assert [task["task_id"] > first["task_id"] for task in run_once()] == [True]

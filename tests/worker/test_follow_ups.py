@@ -39,7 +39,7 @@ def test_a_follow_up_is_gated_booked_and_stoppable(towline, worker):
     assert take(worker)["status"] == "throttled"
     towline.admin("fleet.resume", agent="worker")
     taken = take(worker)["task"]
-    assert (taken["title"], taken["follows"], taken["max_usd"]) == ("And the tests?", 1, "7")
+    assert (taken["title"], taken["follows"], taken["max_usd"]) == ("And the tests?", 1, "7.00")
     assert worker("spend.record", id="one", usd="1")["task_id"] == 2
     towline.person()("agents.stop", task_id=2)
     assert take(worker)["status"] == "none"

@@ -11,6 +11,7 @@ from towline.bot.ui.parser import Parser
 from towline.bot.ui.routes import Routes
 from towline.core.conversation import slack_cache
 from towline.core.conversation.inbox.unanswered import members_of
+from towline.core.store.transaction import Tx
 from towline.core.tasks import projects
 from towline.core.tasks.projects import SetProject
 from towline.core.tasks.workers import find_worker
@@ -24,7 +25,7 @@ async def offer(interaction: Interaction, text: str, guesses: str) -> Reply | No
     """Nothing is spent until the person clicks, so a mistyped subcommand is harmless."""
     store = interaction.bot.store
     thread = await interaction.thread()
-    if thread and await store.read(lambda tx: any(find_worker(tx, one) for one in members_of(tx, thread.id))):
+    if thread is not None and await store.read(lambda tx: _has_a_worker(tx, thread.id)):
         # It reaches the thread's worker as any reply does.
         return None
     asked = {"text": text, "thread_ts": interaction.thread_ts or interaction.mention_ts}
@@ -86,3 +87,7 @@ async def project(interaction: Interaction, parser: Parser) -> Reply:
 async def _recall(interaction: Interaction, memo: str) -> dict[str, Any] | None:
     asked = await interaction.bot.store.read(lambda tx: slack_cache.recall(tx, memo))
     return asked if isinstance(asked, dict) and asked.get("user") == interaction.user else None
+
+
+def _has_a_worker(tx: Tx, thread_id: int) -> bool:
+    return any(find_worker(tx, member) for member in members_of(tx, thread_id))

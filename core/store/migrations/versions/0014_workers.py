@@ -5,8 +5,8 @@ from alembic import op
 
 from towline.core.store.schema import Int, Str
 
-revision = "0013"
-down_revision = "0012"
+revision = "0014"
+down_revision = "0013"
 
 
 def upgrade() -> None:
