@@ -68,10 +68,11 @@ class PipelinedCursor(psycopg.Cursor[Any]):
                 del self._held[start + 1 :]
             else:
                 del self._held[start]
-        elif self.holds_back and text != UNDO:
+        elif text == UNDO:
+            self._undo()
+        elif self.holds_back:
             self._held.append(_Held(text, parameters))
         else:
-            # At a rollback psycopg forgets its prepared statements, which it must do before it sends more.
             self._execute(text, parameters)
 
     def send_many(self, text: str, rows: Iterable[Any]) -> None:
@@ -110,6 +111,17 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         if self._held or self._culprit:
             return self.execute_all([(text, parameters)])[0]
         return super().execute(text, parameters, **options)
+
+    def _undo(self) -> None:
+        """Return to a savepoint that the database knows. Of what is held, only inner savepoints' ends matter.
+
+        The rollback travels alone. psycopg then drops its prepared statements at once, whereas after a
+        pipeline it would drop them one statement late, and go on using the one that it had just prepared.
+        """
+        self._held = [each for each in self._held if each.text == RELEASE]
+        if self._held:
+            self.execute_all([])
+        self._execute(UNDO, None)
 
     def _forget_what_changes(self, text: str) -> None:
         if self._answers and text not in (SAVEPOINT, RELEASE, "COMMIT") and not text.startswith("SELECT"):

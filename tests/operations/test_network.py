@@ -1,8 +1,10 @@
 """PostgreSQL across a network: round trips, connection pools and failover."""
 
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import count
 
 import psycopg
 import pytest
@@ -21,7 +23,7 @@ from towline.core.query.sources.config import SourceConfig
 from towline.core.query.sources.warehouse import Warehouse
 from towline.core.store import postgres
 from towline.core.store.sql import Query, Sql
-from towline.core.store.tables import counters
+from towline.core.store.tables import counters, kept_answers
 
 
 @pytest.fixture
@@ -113,6 +115,38 @@ def test_a_repeated_read_costs_nothing_and_still_sees_every_change(distant, rela
     assert distant.write(work) == [[], [], ["test a", "test b"], ["test a"]]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_any_mix_of_reads_writes_and_savepoints_sees_what_it_wrote_and_runs_once(distant, seed):
+    chance = random.Random(seed)
+    add = Sql(insert(kept_answers).values(caller="", key=bindparam("k"), request_digest="", answer="", at=0))
+    keys = Query(select(kept_answers.c.key), str)
+    numbers, expected, runs = count(), [], []
+
+    def steps(tx, depth):
+        for step in chance.choices(["read", "write", "keep", "undo"], k=4):
+            if step == "read":
+                assert sorted(tx.all(keys)) == sorted(expected)
+            elif step == "write" or depth == 3:
+                expected.append(str(next(numbers)))
+                tx.run(add, k=expected[-1])
+            else:
+                before = len(expected)
+                with suppress(Invalid), tx.savepoint():
+                    steps(tx, depth + 1)
+                    if step == "undo":
+                        del expected[before:]
+                        raise Invalid("no")
+
+    def work(tx):
+        runs.append(1)
+        steps(tx, 0)
+
+    for _ in range(15):
+        distant.write(work)
+    assert len(runs) == 15
+    assert sorted(distant.read(lambda tx: tx.all(keys))) == sorted(expected)
+
+
 def test_a_replica_sees_what_another_wrote_since_it_made_the_same_read(serve):
     first, second = serve(), serve()
     first.clock.freeze()
@@ -125,6 +159,17 @@ def test_a_replica_sees_what_another_wrote_since_it_made_the_same_read(serve):
     assert first.write(look) == first.write(look) == []
     second.write(lambda tx: tx.run(Sql(insert(counters)), name="test a", value=1))
     assert first.write(look) == ["test a"]
+
+
+def test_a_replica_sees_anothers_writes_while_the_time_stands_still(serve):
+    first, second = serve(), serve()
+    first.clock.freeze()
+    second.clock.frozen_at = first.clock.frozen_at
+    keys = Query(select(kept_answers.c.key).order_by("key"), str)
+    row = {"caller": "test", "request_digest": "", "answer": "", "at": first.clock()}
+    for written in (["a"], ["a", "b"], ["a", "b", "c"]):
+        second.write(lambda tx: tx.run(Sql(insert(kept_answers)), key=written[-1], **row))  # noqa: B023
+        assert first.write(lambda tx: tx.all(keys)) == written
 
 
 def test_a_source_behind_a_transaction_pool_leaves_the_application_as_it_was(cluster):
