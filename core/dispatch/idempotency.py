@@ -50,7 +50,7 @@ def run_once(operation: Operation[In, Out], lookup: EarlyRead, tx: Tx, args: In)
     # A retry may have less time left to wait, and is still the same request.
     request = operation.name + args.model_dump_json(exclude={"wait_seconds"})
     digest = hashlib.sha256(request.encode()).hexdigest()[:32]
-    kept: _KeptAnswer | None = next(iter(tx.early(lookup)), None)
+    kept: _KeptAnswer | None = tx.early(lookup)
     if kept and kept.at > tx.trusted_now - KEPT_FOR:
         if kept.request_digest != digest:
             raise Conflict(
@@ -69,4 +69,4 @@ def run_once(operation: Operation[In, Out], lookup: EarlyRead, tx: Tx, args: In)
 
 @periodic(every_seconds=10)
 def forget_old_answers(tx: Tx) -> None:
-    tx.sweep(_FORGET, since=tx.now - KEPT_FOR)
+    tx.sweep(_FORGET, since=tx.trusted_now - KEPT_FOR)

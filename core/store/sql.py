@@ -61,20 +61,16 @@ class Sql:
 
     def __init__(self, clause: ClauseElement | Callable[[DialectName], ClauseElement]) -> None:
         self._clause = clause
-        self._compiled: dict[tuple[DialectName, bool], Compiled] = {}
+        self.compiled = cache(self._compile)
 
     def clause(self, dialect: DialectName) -> ClauseElement:
         return self._clause if isinstance(self._clause, ClauseElement) else self._clause(dialect)
 
-    def compiled(self, dialect: DialectName, positional: bool = False) -> Compiled:
-        key = dialect, positional
-        if key not in self._compiled:
-            clause = self.clause(dialect)
-            compiler = _COMPILERS[dialect](_DIALECTS[key], clause)
-            self._compiled[key] = Compiled(
-                compiler.string, clause.is_dml, compiler.json_lists, _changes_one_row(clause, compiler.string)
-            )
-        return self._compiled[key]
+    def _compile(self, dialect: DialectName, positional: bool = False) -> Compiled:
+        clause = self.clause(dialect)
+        compiler = _COMPILERS[dialect](_DIALECTS[dialect, positional], clause)
+        text = compiler.string
+        return Compiled(text, clause.is_dml, compiler.json_lists, _changes_one_row(clause, text))
 
 
 def _changes_one_row(clause: ClauseElement, text: str) -> bool:

@@ -162,11 +162,10 @@ class Tx:
         [values] = self._execute(query, parameters).fetchall()
         return query.read(values)
 
-    def early(self, read: EarlyRead) -> list[Any]:
-        """The rows of a read that was given to `Store.write`, fetched now if they have not been."""
-        if read.rows is None:
-            return self.all(read.query, **read.parameters)
-        return list(map(read.query.read, read.rows))
+    def early(self, read: EarlyRead) -> Any:
+        """`first` for a read that was given to `Store.write`, which may have been fetched already."""
+        rows = self._execute(read.query, read.parameters).fetchall() if read.rows is None else read.rows
+        return read.query.read(rows[0]) if rows else None
 
     @property
     def trusted_now(self) -> int:
@@ -189,14 +188,15 @@ class Tx:
 
     def set_counter(self, name: str, value: int) -> None:
         """Counters are stored with the commit, and undone with the work that changed them."""
-        assert self._batch.writable, "a read cannot change a counter"
-        self._batch.wrote = True
-        self._batch.earlier_counters.append((name, self.counter(name)))
-        self._batch.counters[name] = value
+        batch = self._batch
+        assert batch.writable, "a read cannot change a counter"
+        batch.wrote = True
+        batch.earlier_counters.append((name, batch.counters.get(name, 0)))
+        batch.counters[name] = value
 
     def next_id(self, name: str, at_least: int = 0) -> int:
         """Advance a counter. No number is committed twice."""
-        value = max(self.counter(name) + 1, at_least)
+        value = max(self._batch.counters.get(name, 0) + 1, at_least)
         self.set_counter(name, value)
         return value
 
@@ -279,7 +279,8 @@ class Tx:
     def _before_writing(self) -> None:
         assert self._batch.writable, "a read cannot write"
         self._batch.wrote = True
-        self._open_savepoints()
+        if self._open < self._wanted:
+            self._open_savepoints()
 
     def _execute(self, sql: Sql, parameters: dict[str, Any]) -> Any:
         text, writes, json_lists, _ = sql.compiled(self.dialect)
