@@ -64,4 +64,4 @@ def drop(tx: Tx, key: str) -> None:
 
 @periodic(every_seconds=60)
 def forget_old_entries(tx: Tx) -> None:
-    tx.run(_FORGET, before=tx.now - KEPT_FOR)
+    tx.run(_FORGET, before=tx.trusted_now - KEPT_FOR)

@@ -41,4 +41,4 @@ def remember(tx: Tx, identity: str | None = None, /, **changes: int) -> None:
 
 @periodic(every_seconds=3_600)
 def forget_old_sessions(tx: Tx) -> None:
-    tx.run(_FORGET, before=tx.now - KEPT_FOR)
+    tx.run(_FORGET, before=tx.trusted_now - KEPT_FOR)

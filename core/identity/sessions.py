@@ -78,7 +78,7 @@ def sign_out(tx: Tx, secret: str) -> None:
 
 @periodic(every_seconds=60)
 def forget_expired(tx: Tx) -> None:
-    tx.run(_FORGET, now=tx.now)
+    tx.run(_FORGET, now=tx.trusted_now)
 
 
 def _caller(row: LoginRow) -> Caller:

@@ -98,4 +98,4 @@ def follow(tx: Tx, args: Follow) -> Events:
 
 @periodic(every_seconds=60)
 def forget_old_events(tx: Tx) -> None:
-    tx.sweep(_FORGET, before=tx.now - tx.config[LimitsConfig].retention.events_days * DAY)
+    tx.sweep(_FORGET, before=tx.trusted_now - tx.config[LimitsConfig].retention.events_days * DAY)

@@ -195,7 +195,7 @@ def _take(tx: Tx, step: _Step) -> None:
 
 def _kept_since(tx: Tx, level: int) -> int:
     kept_for = _KEPT_FOR.get(level) or (tx.config[LimitsConfig].retention.events_days + 6) * DAY
-    return (tx.now - kept_for) // DAY * DAY
+    return (tx.trusted_now - kept_for) // DAY * DAY
 
 
 @periodic(every_seconds=60)

@@ -1,7 +1,6 @@
 """The single writer with group commit, and readers that never wait for it."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -81,7 +80,6 @@ class Store:
         self.services = services
         self.hub = Hub()
         self._clock = clock
-        self._id = secrets.randbits(62)
         self._latest = self._skew = 0
         self._counters: Counters | None = None
         self._connections = Connections(database)
@@ -275,8 +273,9 @@ class Store:
                 count += 1
             if batch.wrote:
                 batch.counters[timekeeping.LAST_WRITE] = batch.now
-                # A replica that finds the counters as it left them then knows that no other has written.
-                batch.counters["last_writer"] = self._id
+                if not self.database.in_process:
+                    # A replica that finds the counters as it left them then knows that no other has written.
+                    batch.counters["commits"] = stored.get("commits", 0) + 1
                 changed = batch.counters.items() - stored.items()
                 tx = Tx(batch, SYSTEM)
                 tx.run_many(_LOG_EVENT, batch.events)
@@ -321,9 +320,8 @@ class Store:
             clock = self._clock()
         elif not self.database.in_process:
             self._skew = clock - system_clock()
-        # Only a write can move the deadlines, so for a read the time stands still until one has.
-        jump = timekeeping.jump_in(clock, known) if writable else 0
-        self._latest = now = clock if jump < 0 else timekeeping.steady(clock, known, self._latest)
+        now, jump = timekeeping.read_clock(clock, known, self._latest, writable=writable)
+        self._latest = now
         return Batch(
             cursor,
             self.database.dialect,

@@ -8,10 +8,11 @@ but retention leaves the skipped time out until the clock has kept to it for a w
 from functools import cache
 
 import structlog
-from sqlalchemy import BigInteger, bindparam, update
+from sqlalchemy import bindparam, update
 
 from towline.core.base.clock import DAY, MINUTE
 from towline.core.base.units import spell_duration
+from towline.core.store import deadlines
 from towline.core.store.config import LimitsConfig
 from towline.core.store.database import Counters
 from towline.core.store.schema import metadata
@@ -31,24 +32,20 @@ _ON_TRIAL = "clock_on_trial"
 """The part of the doubted time that is believed when the trial ends."""
 TRIAL_ENDS = "clock_trial_ends"
 
-# A column or counter that says when something ends or falls due, or since when a state has lasted, has one
-# of these names. The dates of what happened, such as `at` and `created_at`, stay as they were recorded.
-_ORDERS = ("turn", "paced")
-_MOVING_NAMES = (*_ORDERS, "since", "held_since", "state_since", "unannounced_since")
-_MOVING_ENDINGS = ("expires_at", "until", "next_at", "due_at", "last_seen_at", "said_at")
-_MOVING_COUNTERS = ("digest_posted_for", "budget_fault_reported_at", "blocked_summary")
 
+def read_clock(clock: int, counters: Counters, latest: int, *, writable: bool) -> tuple[int, int]:
+    """The time, and how far the clock has jumped since the last write, which is usually 0.
 
-def jump_in(clock: int, counters: Counters) -> int:
-    """How far the clock is from the last write, if that is too far to be the ordinary passing of time."""
-    step = clock - counters.get(LAST_WRITE, clock)
-    return step if abs(step) > JUMP else 0
-
-
-def steady(clock: int, counters: Counters, latest: int) -> int:
-    """The time, which stands still rather than run back. `latest` is the last that this server gave out."""
-    now = max(clock, counters.get(LAST_WRITE, 0))
-    return latest if now < latest <= now + JUMP else now
+    `latest` is the last time that this server gave out. Only a write can move the deadlines, so for a read
+    there is no jump, and the time stands still until a write has followed the clock back.
+    """
+    last_write = counters.get(LAST_WRITE, clock)
+    step = clock - last_write
+    jump = step if writable and not -JUMP <= step <= JUMP else 0
+    if jump < 0:
+        return clock, jump
+    now = last_write if step < 0 else clock
+    return (latest if now < latest <= now + JUMP else now), jump
 
 
 def follow(tx: Tx, jump: int) -> None:
@@ -85,25 +82,20 @@ def _move_deadlines(tx: Tx, by: int, *, later_than: int) -> None:
     """Each then has as long to run as it had, and what had ended stays ended."""
     for statement in _moves():
         tx.send(statement, by=by, later_than=later_than)
-    for name in _MOVING_COUNTERS:
+    for name in deadlines.COUNTERS:
         if tx.counter(name) > later_than:
             tx.set_counter(name, tx.counter(name) + by)
 
 
 @cache
 def _moves() -> list[Sql]:
-    return [
-        Sql(
-            update(table)
-            # An order holds only if all of it moves.
-            .where(column.is_not(None) if column.name in _ORDERS else column > bindparam("later_than"))
-            .values({column.name: column + bindparam("by")})
-        )
-        for table in metadata.sorted_tables
-        for column in table.c
-        if isinstance(column.type, BigInteger)
-        and (column.name in _MOVING_NAMES or column.name.endswith(_MOVING_ENDINGS))
-    ]
+    moves = []
+    for name in (*deadlines.COLUMNS, *deadlines.ORDERS):
+        table, column_name = name.split(".")
+        column = metadata.tables[table].c[column_name]
+        which = column.is_not(None) if name in deadlines.ORDERS else column > bindparam("later_than")
+        moves.append(Sql(update(column.table).where(which).values({column_name: column + bindparam("by")})))
+    return moves
 
 
 def witness(tx: Tx) -> None:

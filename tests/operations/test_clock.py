@@ -1,21 +1,53 @@
 """A clock that is wrong, and is then corrected."""
 
+import re
 from datetime import datetime
+from importlib.metadata import version
 from itertools import pairwise
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import BigInteger, func, select
 
+from tests.fixtures import dumps
 from tests.operations.conftest import on_postgres, on_sqlite
 from tests.support.harness import Towline, eventually
 from towline.cli.doctor import clock as doctor
 from towline.core.base.clock import DAY, HOUR, SECOND, system_clock, to_micros
 from towline.core.dispatch.upkeep import witness_the_time
-from towline.core.store import store, timekeeping
+from towline.core.store import deadlines, store, timekeeping
 from towline.core.store.schema import metadata
 from towline.core.store.sql import Query
+from towline.core.store.sqlite import FILE_NAME, Sqlite
 
 YEAR = 365 * DAY
+
+DATES = {
+    "agents.step_at",
+    "approvals.asked_at",
+    "channels.known_since",
+    "ended_sessions.at",
+    "events.at",
+    "hook_sessions.touched_at",
+    "inbox.at",
+    "kept_answers.at",
+    "ledger_entries.at",
+    "ledger_last_models.at",
+    "ledger_plans.seen_at",
+    "ledger_price_list.fetched_at",
+    "ledger_promises.done_at",
+    "ledger_unpaired.at",
+    "messages.stored_at",
+    "outbox.attempted_at",
+    "query_results.asked_at",
+    "slack_messages.at",
+    "slack_requests.at",
+    "tasks.changed_at",
+    "tasks.created_at",
+    "tasks.ended_at",
+    "tokens.created_at",
+    "tokens.revoked_at",
+}
+"""The times that record what happened, and so stay as they are when the clock is set back."""
 
 
 def jump(towline, by):
@@ -59,6 +91,47 @@ def test_all_works_again_once_a_clock_that_was_ahead_is_corrected(towline, wrong
     assert towline.admin("ledger.check")["problems"] == []
     for report in ("agents.list", "overview.get", "stats.get", "timeline.get", "audit.list", "spend.report"):
         towline.admin(report)
+
+
+def test_every_stored_time_is_listed_as_a_deadline_or_as_a_date():
+    times = {
+        str(column)
+        for table in metadata.tables.values()
+        for column in table.c
+        if isinstance(column.type, BigInteger) and re.search(r"(^|_)(at|since|until)$", column.name)
+    }
+    assert sorted(times) == sorted([*deadlines.COLUMNS, *DATES])
+
+
+def test_a_tasks_card_is_still_edited_after_a_step_back(towline):
+    agent, cards = towline.agent(), metadata.tables["task_cards"]
+
+    def shown_after_spending(usd):
+        agent("spend.record", id=usd, usd=usd, task_id=task["task_id"])
+        towline.advance(5)
+        towline.tick()
+        return towline.read(lambda tx: tx.one(Query(select(cards.c.shown), str)))
+
+    jump(towline, YEAR)
+    agent("tasks.create", title="Review it", thread=agent("messages.post", text="Ready")["thread"])
+    task = agent("tasks.take")["task"]
+    assert "$7.00" in shown_after_spending("7")
+    jump(towline, -YEAR)
+    assert "$9.00" in shown_after_spending("2")
+
+
+def test_an_approval_that_waited_to_be_posted_is_posted_after_a_step_back(towline):
+    def post_at():
+        return towline.read(lambda tx: tx.all(Query(select(metadata.tables["approvals"].c.post_at), int)))
+
+    jump(towline, YEAR)
+    towline.agent()("approvals.relay", key="k", tool="Bash", text="make migrate", at_keyboard=True)
+    assert post_at() != [None]
+    jump(towline, -YEAR)
+    towline.advance(90)
+    towline.tick()
+    assert post_at() == [None]
+    assert len(towline.admin("approvals.list")["approvals"]) == 1
 
 
 def test_a_lease_keeps_its_time_through_a_step_back_and_its_correction(towline):
@@ -119,6 +192,23 @@ def test_no_jump_deletes_anything_early(towline):
         assert rows(towline, *tables) == before
         assert towline.events()[: len(events)] == events
     assert [item["text"] for item in reader("inbox.list")["items"]] == ["Unread and unsent"]
+
+
+def test_a_jump_forward_deletes_from_no_table_but_what_had_a_deadline(tmp_path):
+    fixture = dumps.FOLDER / f"{version('towline')}.jsonl"
+    dumps.load(fixture, Sqlite(tmp_path / FILE_NAME))
+    counters = {row["name"]: row["value"] for row in dumps.read(fixture)[1]["counters"]}
+    towline = Towline(tmp_path)
+    towline.clock.frozen_at = counters[timekeeping.LAST_WRITE]
+    try:
+        towline.start().tick()
+        before = rows(towline, *metadata.tables)
+        jump(towline, YEAR)
+        after = rows(towline, *metadata.tables)
+    finally:
+        towline.close()
+    shrunk = {name for name, old, new in zip(metadata.tables, before, after, strict=True) if new < old}
+    assert shrunk <= {"gateway_reservations", "leases", "task_cards", "yield_requests"}
 
 
 def test_what_was_stored_while_the_clock_was_behind_is_kept_for_its_whole_time(towline):
