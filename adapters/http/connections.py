@@ -61,7 +61,6 @@ class Connections:
         self._known.pop(connection, None)
 
     def note_token(self, connection: "Connection") -> None:
-        """Its request's token was accepted."""
         if connection.transport is not None:
             self._strangers.pop(connection, None)
             self._known[connection] = asyncio.current_task()
@@ -96,3 +95,9 @@ class Connection(web.RequestHandler):
     def connection_lost(self, exc: BaseException | None) -> None:
         self.among.remove(self)
         super().connection_lost(exc)
+
+
+def note_token(request: web.BaseRequest) -> None:
+    """The request's token was accepted."""
+    if isinstance(connection := request.protocol, Connection):
+        connection.among.note_token(connection)

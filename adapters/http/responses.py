@@ -3,7 +3,7 @@
 from aiohttp import web
 from pydantic_core import to_json
 
-from towline.adapters.http.connections import Connection
+from towline.adapters.http.connections import note_token
 from towline.core.base import errors
 from towline.core.base.caller import Caller
 from towline.core.dispatch.dispatcher import Dispatcher
@@ -27,8 +27,7 @@ def bearer(request: web.BaseRequest) -> str | None:
 
 async def caller_of(dispatcher: Dispatcher, request: web.BaseRequest) -> Caller:
     caller = await dispatcher.authenticate(bearer(request), request.headers.get("Towline-Agent"))
-    if isinstance(connection := request.protocol, Connection):
-        connection.among.note_token(connection)
+    note_token(request)
     return caller
 
 
