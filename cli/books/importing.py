@@ -1,7 +1,4 @@
-"""Sends transcripts' usage to the server, reading the next batches while the last ones are booked.
-
-It uses the hook's link: loading the SDK's client takes longer than most imports.
-"""
+"""Sends transcripts' usage to the server, reading the next batches while the last ones are booked."""
 
 import sys
 import time

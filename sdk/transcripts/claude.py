@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 UNIQUE_ID_CHARS = 20
 """Providers' ids are longer. A shorter one may be a relay's, which it gives to every response."""
 
+_REPLY = "claude-reply:"
 _COUNTED = ("_tokens", "_requests")
 _USUAL_COUNTS = frozenset(
     {"input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"}
@@ -60,16 +61,18 @@ class Claude:
         if this_row == self._previous:
             return
         counts = _counts_only(usage)
-        if request:
-            ids = [response, as_name(request, "request id")]
-        elif len(as_name(response, "response id")) < UNIQUE_ID_CHARS:
+        key: tuple[object, ...]
+        if request and len(as_name(request, "request id")) >= UNIQUE_ID_CHARS:
+            ids, key = [response, request], (response, request)
+        elif not request and len(as_name(response, "response id")) < UNIQUE_ID_CHARS:
             ids = [self._name_reply(row, response, counts, was_answered), response]
+            key = (ids[0],)
         else:
-            ids = [response]
-        prompt = _prompt(counts)
-        key: tuple[object, ...] = ids[0], request, model, prompt
-        if key[:3] == self._last_key[:3] and (len(ids) > 1 or not prompt):
-            key = self._last_key
+            # A relay may give every response the same ids, so only another prompt shows another response.
+            ids, prompt = [response, request] if request else [response], _prompt(counts)
+            key = response, request, model, prompt
+            if key[:3] == self._last_key[:3] and not prompt:
+                key = self._last_key
         self._unsummed[key] = self._records.add(key, ids, "anthropic", model, counts, row["timestamp"])
         self._previous, self._last_key = this_row, key
         self._memory["at"] = row["timestamp"]
@@ -85,7 +88,7 @@ class Claude:
         """A reply is named after its first row, which a fork's copy of it shares."""
         model = as_name(row["message"]["model"], "model")
         prompt, output = _prompt(counts), counts.get("output_tokens", 0)
-        name = f"claude-reply:{row['timestamp']}:{response}:{model[-60:]}:{prompt}"
+        name = f"{_REPLY}{row['timestamp']}:{response}:{model[-60:]}:{prompt}"
         last = self._memory.get("reply")
         if last and (last["id"], last["model"]) == (response, model):
             if prompt and last["prompt"]:
@@ -174,7 +177,10 @@ def _prompt(counts: "Json") -> int:
 
 def _outline(record: "Json") -> "list[Any]":
     counts = [record["usage"].get(name, 0) for name in _TOTALS.values()]
-    prompt = None if record["aliases"] else counts[0] + counts[2] + counts[3]
+    is_named = record["id"].startswith(_REPLY) or any(
+        len(one) >= UNIQUE_ID_CHARS for one in record["aliases"]
+    )
+    prompt = None if is_named else _prompt(record["usage"])
     return [record["id"], _plain(record["model"]), record["aliases"], prompt, counts]
 
 

@@ -116,3 +116,11 @@ def test_responses_with_one_id_are_each_booked_once_in_any_order_and_batches(tow
         del reports[:size]
     assert ever(towline) == (Decimal(total) / 10**6, 18)
     assert_balanced(towline)
+
+
+@pytest.mark.parametrize(("owner", "cost"), [("U0OWNER", "0"), (None, "0"), ("U0OTHER", "0.018")])
+def test_another_person_cannot_have_a_sessions_own_calls_left_out(towline, owner, cost):
+    towline.agent("telemetry", owner=owner)("spend.record_batch", records=[], whole_sessions=["s"])
+    compaction = sonnet("claude-unlisted:s:1", **THOUSANDS)
+    towline.agent("claude", owner="U0OWNER")("spend.record_batch", records=[compaction])
+    assert spent(towline) == Decimal(cost)

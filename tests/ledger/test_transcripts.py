@@ -215,3 +215,8 @@ def test_an_import_reads_geminis_older_sessions_and_names_each_file_it_passes_ov
     assert {line.partition(": passed over")[0] for line in result.stderr.splitlines()} == set(
         map(str, others)
     )
+
+
+def test_a_relay_may_repeat_a_request_id_too(booked, tmp_path):
+    rows = [relayed(n, 100_000 + 1_000 * n, 1_000) | {"requestId": "relay"} for n in range(5)]
+    assert booked(write_rows(tmp_path / "s.jsonl", rows))[0] == Decimal("1.605")

@@ -223,7 +223,8 @@ class Namesakes:
     def _other_names(self, party: Party, charge: Charge, taken: list[str]) -> dict[str, list[str]]:
         """For each id, the charge's name in its own span of time, and in the spans on either side."""
         model = party.model and (self._tx.services[PriceBook].catalog.listed_name(party.model) or party.model)
-        span, names = charge.call.at // FAR_APART, {}
+        span = charge.call.at // FAR_APART
+        names: dict[str, list[str]] = {}
         for name in taken:
             if "~" in name and name != charge.call.ids[0] and charge.call.ids[0].startswith(_REPLY):
                 # Its twin has even the other name, and its own is enough.
