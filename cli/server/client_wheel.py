@@ -27,6 +27,8 @@ REQUIREMENTS = (
     "httpx>=0.28",
     "msgspec>=0.21",
     "pydantic>=2.11,<3",
+    # Without it, httpx searches the import path for it several times in every request.
+    "sniffio",
     "tabulate>=0.10",
     "tomlkit>=0.13",
 )

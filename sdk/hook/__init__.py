@@ -1,5 +1,5 @@
 """The hook that an agent CLI runs at each step of a turn.
 
-`stub` hands each event to the user's `resident` process, which answers it in `call`. `main` starts that
-process when there is none, and answers by itself where none can start.
+`stub` runs `handover`, which gives each event to the user's `resident` process, where `call` answers it.
+`main` starts that process when there is none, and answers by itself where none can start.
 """

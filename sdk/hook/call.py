@@ -31,7 +31,8 @@ REVOKED = (
 )
 
 _BOOKS_USAGE = ("start", "prompt", "after_tool", "check", "stop", "halt", "end", "usage")
-_CAN_BE_REFUSED = ("prompt", "edit", "command", "tool", "after_tool", "check")
+_WITHIN_A_TURN = ("edit", "command", "tool", "after_tool", "check")
+_CAN_BE_REFUSED = ("prompt", *_WITHIN_A_TURN)
 _ALWAYS_WARNS = ("start", "prompt")
 
 
@@ -68,7 +69,11 @@ class Call:
                 output = self._on_failure(error)
             if self._reply(output, self._warnings + (answer["warnings"] if answer else [])) and answer:
                 # Saved only now that the CLI has the text: the next call returns the cursor as proof of that.
-                state |= {key: answer[key] for key in ("identity", "cursor", "commands")}
+                news = {key: answer[key] for key in ("identity", "cursor", "commands")}
+                if self._moment in _WITHIN_A_TURN and news.items() <= state.items() and not records:
+                    # Only the place in the transcript is left to save, and no usage is lost without it.
+                    self._caller.let_go()
+                state |= news
                 state.pop("warned", None)
             if positions is not None and self._catch_up.backlog.add(self._registration, records):
                 state |= {"transcripts": positions, "registration": self._registration}

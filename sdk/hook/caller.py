@@ -25,5 +25,9 @@ class Caller(ABC):
         """Whether the CLI has killed the hook or has ended, so that nobody waits for the reply."""
 
     @abstractmethod
+    def let_go(self) -> None:
+        """Let a hook that has its reply end now, and not only when the call returns."""
+
+    @abstractmethod
     def in_background(self, work: Callable[[], None]) -> None:
         """Start work that may outlast the hook. Where there is no resident process, it is not done."""

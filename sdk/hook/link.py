@@ -50,12 +50,15 @@ def _connections(url: str) -> httpx.AsyncClient:
     return httpx.AsyncClient(**http_options(url), limits=limits)
 
 
+_parsed = cache(httpx.URL)
+
+
 class Request:
     """It runs on an event loop, so that it can be cut off during a name lookup or a trickling answer too."""
 
     def __init__(self, url: str, path: str, body: bytes, seconds: float, headers: dict[str, str]) -> None:
         self._url, self._seconds = url, seconds
-        request = httpx.Request("POST", url + path, content=body, headers=headers)
+        request = httpx.Request("POST", _parsed(url + path), content=body, headers=headers)
         self._response = asyncio.run_coroutine_threadsafe(self._send(request), _loop())
 
     async def _send(self, request: httpx.Request) -> httpx.Response:

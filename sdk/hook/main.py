@@ -12,7 +12,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 
 from towline.sdk.home import home
-from towline.sdk.hook import session, stub
+from towline.sdk.hook import handover, session
 from towline.sdk.hook.caller import Caller
 
 START_SECONDS = 2
@@ -35,6 +35,9 @@ class ThisProcess(Caller):
     def is_gone(self) -> bool:
         return os.getppid() != self.parent
 
+    def let_go(self) -> None:
+        pass
+
     def in_background(self, work: Callable[[], None]) -> None:
         pass
 
@@ -46,13 +49,13 @@ def main() -> None:
     cwd = "/"
     with suppress(OSError):
         cwd = str(Path.cwd())
-        folder, name = str(home().absolute()), stub.place([])[1]
+        folder, name = str(home().absolute()), handover.place([])[1]
         try:
-            connection = stub.connect(folder, name)
+            connection = handover.connect(folder, name)
         except OSError:
             _start_resident(name)
-            connection = stub.connect(folder, name)
-        stub.relay(connection, arguments, event)
+            connection = handover.connect(folder, name)
+        handover.relay(connection, arguments, event)
 
     # Imported only now, since it takes many times as long as all of the above.
     from towline.sdk.hook.events import answer
@@ -81,7 +84,7 @@ def _start_resident(name: str) -> None:
             listener.listen(socket.SOMAXCONN)
             # It shares no stream or process group with the hook, so the CLI neither waits for it nor ends it.
             subprocess.Popen(
-                [sys.executable, "-P", "-m", "towline.sdk.hook.resident", name],
+                [sys.executable, "-E", "-P", "-m", "towline.sdk.hook.resident", name],
                 stdin=listener.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from towline.sdk.hook import stub
+from towline.sdk.hook import handover
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.events import answer
 
@@ -39,7 +39,7 @@ class Stub(Caller):
         reply = marshal.dumps((output.encode(), errors.encode(errors="backslashreplace"), code))
         with suppress(OSError):
             self.connection.sendall(len(reply).to_bytes(8) + reply)
-            return self.connection.recv(1) == stub.TAKEN
+            return self.connection.recv(1) == handover.TAKEN
         return False
 
     def is_gone(self) -> bool:
@@ -47,6 +47,10 @@ class Stub(Caller):
             return not self.connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
         except OSError as error:
             return not isinstance(error, BlockingIOError)
+
+    def let_go(self) -> None:
+        with suppress(OSError):
+            self.connection.shutdown(socket.SHUT_WR)
 
     def in_background(self, work: Callable[[], None]) -> None:
         self.resident.start(work)
@@ -101,7 +105,7 @@ class Resident:
 
     def _answer(self, connection: socket.socket) -> None:
         with suppress(OSError, EOFError), connection, connection.makefile("rb") as stream:
-            connection.sendall(stub.TAKEN)
+            connection.sendall(handover.TAKEN)
             arguments, event, given, cwd, parent = marshal.loads(stream.read(int.from_bytes(stream.read(8))))
             environment = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
             answer(Stub(arguments, event, environment, cwd, parent, connection, self))

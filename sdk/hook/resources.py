@@ -36,7 +36,11 @@ def branch(cwd: str) -> str | None:
 
 
 def _worktree(folder: Path) -> Path | None:
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+    while not os.path.exists(f"{folder}/.git"):  # noqa: PTH110
+        if not folder.name:
+            return None
+        folder = folder.parent
+    return folder
 
 
 def _repository(root: Path, hops: int = MAX_LOCAL_CLONES) -> str:
@@ -74,7 +78,7 @@ def _remote(config: str) -> str | None:
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+        return path.read_bytes().decode("utf-8-sig", errors="surrogateescape")
     except OSError:
         return ""
 

@@ -30,6 +30,8 @@ def file_name(text: str) -> str:
 
 
 def make_folder(path: Path) -> None:
+    if path.is_dir():
+        return
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder().mkdir(mode=0o700, exist_ok=True)
     path.mkdir(parents=True, exist_ok=True)

@@ -10,9 +10,11 @@ import stat
 import struct
 import subprocess
 import sys
+import venv
 from contextlib import chdir
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.hooks.conftest import Hook, respond
@@ -72,13 +74,28 @@ def test_a_warm_call_imports_only_the_socket_module(hook):
         return done.stdout, {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
 
     output, imported = run(stub.__file__, "claude")
-    assert "You are claude@" in output and imported - run("-c", "pass")[1] == {"_socket"}
+    assert "You are claude@" in output and imported - run("-c", "pass")[1] == {"_socket", "handover"}
 
 
 def test_the_command_that_an_earlier_release_installed_still_works(hook):
     event = json.dumps({"hook_event_name": "SessionStart", "session_id": hook.session})
     options = {"env": os.environ | hook.environment, "text": True}
     assert "You are" in subprocess.check_output([program("towline-hook"), "claude"], input=event, **options)
+
+
+def test_a_projects_own_modules_are_never_loaded(hook):
+    for name in ("httpx", "socket"):
+        (hook.cwd / f"{name}.py").write_text("raise SystemExit(2)")
+    hook.environment["PYTHONPATH"] = str(hook.cwd)
+    assert "You are claude@" in hook.context("SessionStart")
+
+
+def test_hooks_that_follow_each_other_at_once_book_each_response_once(towline, hook):
+    hook("SessionStart")
+    for _ in range(5):
+        respond(hook.transcript)
+        assert hook("PostToolUse", tool_name="Read") is None
+    assert responses_booked(towline) == 5
 
 
 def test_a_stale_socket_is_replaced(towline, hook, own_home):
@@ -136,8 +153,11 @@ def test_the_process_ends_when_its_code_is_upgraded(hook, own_home, tmp_path):
     copy = tmp_path / "installed" / "towline"
     shutil.copytree(package / "sdk", copy / "sdk")
     shutil.copy(package / "__init__.py", copy)
-    environment = os.environ | hook.environment | {"PYTHONPATH": str(copy.parent)}
-    subprocess.run([program("towline-hook"), "claude"], input=b"{}", env=environment, check=True)
+    venv.create(tmp_path / "venv", symlinks=True)
+    [libraries] = tmp_path.glob("venv/lib/*/site-packages")
+    (libraries / "paths.pth").write_text(f"{copy.parent}\n{Path(httpx.__file__).parents[1]}\n")
+    command = [tmp_path / "venv/bin/python", "-I", "-S", copy / "sdk/hook/stub.py", "claude"]
+    subprocess.run(command, input=b"{}", env=os.environ | hook.environment, check=True)
     pid = resident(own_home)
     (copy / "sdk/hook/call.py").touch()
     eventually(lambda: has_ended(pid) and not sockets(own_home))
