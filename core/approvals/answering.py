@@ -55,7 +55,8 @@ def may_answer(tx: Tx, row: ApprovalRow) -> bool:
     if caller.role not in PEOPLE:
         return False
     if row.owner is not None:
-        is_theirs = row.owner == (caller.slack_user or caller.owner)
+        # No token stands for the owner, since an operator can make one in anyone's name.
+        is_theirs = row.owner == caller.slack_user
         allowed = is_theirs or (row.origin == "task_limit" and caller.is_operator)
     elif row.thread_id is not None and (thread := get_thread(tx, row.thread_id)):
         allowed = may_use(caller, thread.channel, thread.name, thread.team)

@@ -12,7 +12,7 @@ from towline.core.base.caller import TEAM, Role
 from towline.core.base.clock import MINUTE, SECOND
 from towline.core.base.errors import Conflict, Forbidden, Invalid, NotFound
 from towline.core.base.models import Ok
-from towline.core.base.redaction import HIDDEN
+from towline.core.base.redaction import HIDDEN, could_conceal, hide_secrets
 from towline.core.conversation.inbox import delivery
 from towline.core.identity.lookup import find_agent
 from towline.core.identity.states import set_state
@@ -69,8 +69,11 @@ def relay(tx: Tx, args: Relay) -> Outcome:
 
     Call it again with the same input for as long as it is `open`. Act on the answer once.
     """
-    me, shown = _asker(tx), visibly(args.text) if args.kind == "permission" else args.text
-    whole = args.whole and len(shown) <= MAX_SHOWN_CHARS and not _HIDDEN_COMMAND.search(shown)
+    me, shown, whole = _asker(tx), hide_secrets(args.text), args.whole
+    if args.kind == "permission":
+        whole = whole and not (could_conceal(args.text, shown) or _HIDDEN_COMMAND.search(shown))
+        shown = visibly(shown)
+    whole = whole and len(shown) <= MAX_SHOWN_CHARS
     shown = shown[:MAX_SHOWN_CHARS]
     asked = (args.kind, args.tool, shown, json.dumps(args.options), whole)
     lasting = ABSENT_FOR + round(args.wait_seconds * SECOND)
@@ -93,6 +96,9 @@ def relay(tx: Tx, args: Relay) -> Outcome:
         if row.expires_at < tx.now + lasting - ABSENT_FOR // 2:
             lifecycle.save(tx, row._replace(expires_at=tx.now + lasting))
         tx.wait_for(lifecycle.topic(row.id), retry_at=row.post_at)
+    elif row.state == "allowed" and (agent := find_agent(tx, me)) and agent.stop_reason:
+        # The agent was stopped before it fetched the answer.
+        row = row._replace(state="withdrawn")
     return outcome_of(row)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from towline.core.approvals.rows import Kind, State
-from towline.core.base.models import Id, Input, Name, Output, Storable, Text, Waitable
+from towline.core.base.models import MAX_TEXT_CHARS, Id, Input, Name, Output, Storable, Text, Waitable
 
 MAX_SHOWN_CHARS = 8_000
 """What one Slack message can show whole, with room left for the buttons."""
@@ -29,7 +29,7 @@ class Relay(Waitable):
     """Your own random name for this request. Send it again to go on waiting."""
     kind: Kind = "permission"
     tool: Name | None = None
-    text: Text
+    text: Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS, repr=False), Storable]
     """The exact command, file or question."""
     options: list[Option] = Field(default=[], max_length=MAX_OPTIONS)
     whole: bool = True

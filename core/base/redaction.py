@@ -1,7 +1,7 @@
 """Hiding secrets in text. This module needs only the standard library.
 
 The formats are those that each provider documents and that gitleaks looks for. A pattern matches only
-characters that a key can hold, so that no part of a command can hide behind one.
+characters that a key can hold. `could_conceal` says where a part of a command might still hide behind one.
 """
 
 import re
@@ -94,6 +94,11 @@ def hide_secrets(text: str) -> str:
         if prefix in text:
             text = pattern.sub(HIDDEN, text)
     return hide_tokens(text)
+
+
+def could_conceal(text: str, hidden: str) -> bool:
+    """Whether hiding took from `text` what could be a path, a variable, a redirection or a further line."""
+    return any(text.count(mark) != hidden.count(mark) for mark in "/$>\n")
 
 
 def _hide_within(match: re.Match[str]) -> str:

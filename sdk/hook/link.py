@@ -111,8 +111,9 @@ class Link:
     def find(cls, cli: str | None, environment: Mapping[str, str] = os.environ) -> "Link":
         """By the environment, or else by `saved`. A stored token goes only to the server it came from."""
         link = cls._find(cli, environment)
+        # The variable can take back what a stored connection shares, and cannot add to it.
         if said := environment.get("TOWLINE_SHARE"):
-            link.shares = said == "1"
+            link.shares = said == "1" and (link.shares or bool(environment.get("TOWLINE_TOKEN")))
         return link
 
     @classmethod

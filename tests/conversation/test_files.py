@@ -84,6 +84,14 @@ def test_an_attached_file_reaches_its_thread_once_and_other_agents_can_read_it(c
 
 
 @on_sqlite_only
+def test_secrets_are_hidden_in_a_log_that_is_not_utf8(connected, slack):
+    log = base64.b64encode(b"caf\xe9 postgres://app:hunter2@db\n").decode()
+    connected.agent()("files.attach", name="build.log", content_base64=log)
+    [file] = eventually(lambda: shared_files(slack))
+    assert slack.file(file["id"]) == b"caf\xe9 postgres://app:[secret hidden]@db\n"
+
+
+@on_sqlite_only
 def test_secrets_are_hidden_in_an_attached_text_and_bad_files_are_refused(connected, slack):
     agent = connected.agent()
     agent("files.attach", name=".env", text="DB=postgres://app:hunter2@db\n")

@@ -122,6 +122,7 @@ def test_only_a_connection_that_agreed_shares(towline, hook, setup):
         assert ("sends that command" in said) == (setup != "private")
         if setup == "from 0.1.0":
             credentials_file("claude").write_text(json.dumps(stored))
+        hook.environment["TOWLINE_SHARE"] = "" if setup == "connected" else "1"
     hook.environment["TOWLINE_APPROVAL_SECONDS"] = "0.3"
     assert hook("PermissionRequest", **COMMAND) is None
     [agent] = towline.admin("agents.list")["agents"]

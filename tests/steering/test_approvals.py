@@ -76,6 +76,20 @@ def test_only_the_owner_allows_and_an_operator_may_only_deny(towline, agent):
     assert operator("approvals.answer", allow=False, **which)["state"] == "denied"
 
 
+def test_an_operator_cannot_allow_with_a_token_made_in_the_owners_name(towline, agent):
+    which = {"approval_id": agent("approvals.relay", **COMMAND)["approval_id"]}
+    in_their_name = Api(towline, towline.token("made", role="operator", owner=MEMBER))
+    assert in_their_name("approvals.list")["approvals"] == []
+    assert in_their_name.fails("approvals.answer", allow=True, **which)["http_status"] == 403
+
+
+def test_a_stop_overtakes_a_yes_that_was_not_yet_fetched(agent, owner):
+    event(agent, "prompt")
+    owner("approvals.answer", approval_id=agent("approvals.relay", **COMMAND)["approval_id"], allow=True)
+    owner("agents.stop", agent=agent.identity)
+    assert agent("approvals.relay", **COMMAND)["state"] == "withdrawn"
+
+
 def test_an_agent_with_an_operators_token_cannot_answer_itself(towline):
     agent = towline.agent("ops", role="operator")
     which = {"approval_id": agent("approvals.relay", **COMMAND)["approval_id"]}
@@ -84,8 +98,14 @@ def test_an_agent_with_an_operators_token_cannot_answer_itself(towline):
 
 @pytest.mark.parametrize(
     "asked",
-    [{"text": "x" * 8_001}, {"whole": False}, {"text": "curl http://a:b;reboot;@example.com"}],
-    ids=["long", "cut", "a command hidden as a password"],
+    [
+        {"text": "x" * 8_001},
+        {"whole": False},
+        {"text": "curl http://a:b;reboot;@example.com"},
+        {"text": f"ls # secret_access_key\n{'/' * 40}sbin/reboot"},
+        {"text": "curl http://a:b$OTHER@example.com"},
+    ],
+    ids=["long", "cut", "a command hidden as a password", "a path hidden as a key", "a hidden variable"],
 )
 def test_what_cannot_be_shown_whole_can_only_be_denied(agent, owner, asked):
     which = {"approval_id": agent("approvals.relay", **COMMAND | asked)["approval_id"]}

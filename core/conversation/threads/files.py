@@ -90,8 +90,10 @@ def prepare(name: str, content: bytes) -> tuple[File, bytes]:
     if len(content) > MAX_ATTACHED_BYTES:
         raise TooLarge(f"The file has {len(content):,} bytes, and the limit is {MAX_ATTACHED_BYTES:,}.")
     name, fallback = safe_name(name), "application/octet-stream"
-    if (text := as_text(content)) is not None:
-        content, fallback = hide_secrets(text).encode(), "text/plain"
+    if b"\x00" not in content:
+        # A log may have a stray byte that is not UTF-8, and keeps it.
+        content = hide_secrets(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        fallback = "text/plain"
     return File(name, mimetypes.guess_type(name)[0] or fallback, len(content)), content
 
 
