@@ -81,6 +81,9 @@ class Gateway:
                 credentials.token, request.headers.get("Towline-Agent")
             )
             note_token(request)
+            if request.method == "GET" and not request.match_info["path"]:
+                await self._dispatcher.store.read(confirm, caller)
+                return web.json_response({"format": upstream.format_name, "has_key": bool(upstream.key)})
             if "Upgrade" in request.headers and request.method == "GET":
                 # At this status Codex gives up its WebSocket at once.
                 return upstream.format.error(426, "The gateway has no WebSockets. Use POST.")

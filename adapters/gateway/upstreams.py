@@ -51,7 +51,8 @@ def credentials_of(request: web.Request) -> Credentials:
 class Upstream:
     def __init__(self, name: str, provider: Provider) -> None:
         self.name = name
-        self.format: Format = FORMATS[provider.format or BUILT_IN[name][0]]
+        self.format_name = provider.format or BUILT_IN[name][0]
+        self.format: Format = FORMATS[self.format_name]
         self.seller = "google" if name == "gemini" else name
         """Its name in the price list."""
         url = URL(str(provider.url or BUILT_IN[name][1]))

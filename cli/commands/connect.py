@@ -30,6 +30,15 @@ KEEPS_PRIVATE = (
 @click.option(
     "--private", is_flag=True, help="Send no command, file or question, so Slack cannot approve any."
 )
+@click.option(
+    "--gateway/--no-gateway",
+    "uses_gateway",
+    default=None,
+    help="Send its requests to the model through the server, which then must be up. [default: as before]",
+)
+@click.option(
+    "--provider", help="For the gateway: a provider in the server's config. [default: the CLI's maker]"
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be added, and change nothing.")
 def command(
     cli: str,
@@ -38,13 +47,15 @@ def command(
     name: str | None,
     owner: str | None,
     private: bool,
+    uses_gateway: bool | None,
+    provider: str | None,
     dry_run: bool,
 ) -> None:
     """Install Towline's hooks and MCP server in an agent CLI.
 
     Given an operator's token, or none on the server's own machine, it makes an agent's token and stores that.
     """
-    from towline.sdk.connect import health, install, tokens, trust
+    from towline.sdk.connect import gateway, health, install, tokens, trust
     from towline.sdk.hook import session
     from towline.sdk.hook.link import credentials_file
 
@@ -52,7 +63,15 @@ def command(
         raise click.ClickException("Hooks need a POSIX system. On Windows, run this and your agent in WSL.")
     files = install.plan(cli, connected=True)
     click.echo(KEEPS_PRIVATE if private else SHARES)
+    if uses_gateway is False:
+        provider = None
+    else:
+        provider = (
+            provider or gateway.provider_in_use(cli) or (gateway.FORMATS[cli] if uses_gateway else None)
+        )
     if dry_run:
+        if provider:
+            click.echo(f"Would send requests to the model through the server's gateway for {provider}.")
         return _show(cli, {str(file.path): file.changed for file in files})
     for file in files:
         file.check_writable()
@@ -60,14 +79,17 @@ def command(
         token = click.prompt("Token", hide_input=True)
     link = tokens.for_agents(cli, *_address(cli, url, token), name, owner)
     link.shares = not private
+    route = gateway.find(cli, link, provider) if provider else None
     tokens.save(cli, link)
     click.echo(f"The token is in {credentials_file(cli)}, which only you can read.")
     # Claude Code rewrites its files as it runs, so they are read again just before they are written.
-    for file in install.plan(cli, connected=True):
+    for file in install.plan(cli, connected=True, route=route):
         if file.changed:
             file.save()
             session.fired_file(cli).unlink(missing_ok=True)
         click.echo(f"{'Updated' if file.changed else 'Already up to date:'} {file.path}")
+    if note := gateway.finish(cli, install.model_settings(cli), route):
+        click.echo(note)
     click.echo(
         "Towline's own tools for messages, leases, tasks and queries are allowed without asking. Nothing "
         f"else is, and attaching a file still asks. `towline disconnect {cli}` takes this back."

@@ -5,8 +5,8 @@ import click
 @click.argument("cli", type=click.Choice(["claude", "codex", "gemini"]))
 @click.option("--dry-run", is_flag=True, help="Show what would be changed, and change nothing.")
 def command(cli: str, dry_run: bool) -> None:
-    """Remove Towline's hooks, MCP server and stored token from an agent CLI."""
-    from towline.sdk.connect import install
+    """Remove Towline's hooks, MCP server, gateway and stored token from an agent CLI."""
+    from towline.sdk.connect import gateway, install
     from towline.sdk.hook.link import credentials_file
 
     files = [file for file in install.plan(cli, connected=False) if file.changed]
@@ -19,6 +19,8 @@ def command(cli: str, dry_run: bool) -> None:
         if not dry_run:
             file.save()
         click.echo(f"{'Would remove' if dry_run else 'Removed'} Towline from {file.path}")
+    if not dry_run:
+        gateway.finish(cli, install.model_settings(cli), None)
     if token_file.exists() and dry_run:
         click.echo(f"Would delete {token_file}")
     elif token_file.exists():

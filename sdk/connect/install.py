@@ -1,9 +1,10 @@
 """Merges our entries into a CLI's settings, or takes them out. Nobody else's entry is touched."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from towline.sdk.connect import entries, permissions
+from towline.sdk.connect import entries, gateway, permissions
 from towline.sdk.connect.files import SettingsFile
 
 _CODEX_GRACE_KEY = "mcp_optional_startup_grace_ms"
@@ -11,7 +12,7 @@ _CODEX_GRACE_MS = 7420
 """An odd figure, so that disconnecting can tell it from one that the user chose."""
 
 
-def plan(cli: str, *, connected: bool) -> list[SettingsFile]:
+def plan(cli: str, *, connected: bool, route: gateway.Route | None = None) -> list[SettingsFile]:
     """The CLI's settings files as they should be, not yet saved."""
     places = entries.places(cli)
     files = {path: SettingsFile(path) for path in (places.hooks, places.servers)}
@@ -19,7 +20,18 @@ def plan(cli: str, *, connected: bool) -> list[SettingsFile]:
     _set_server(files[places.servers], places.servers_key, entries.server(cli) if connected else None)
     if cli == "codex":
         _set_patience(files[places.servers], connected=connected)
-    return [*files.values(), *permissions.plan(cli, files[places.hooks], connected=connected)]
+    record = gateway.plan(cli, files[model_settings(cli)], route)
+    return [
+        *files.values(),
+        *permissions.plan(cli, files[places.hooks], connected=connected),
+        *([record] if record.changed else []),
+    ]
+
+
+def model_settings(cli: str) -> Path:
+    """The file that says where the CLI finds its model."""
+    places = entries.places(cli)
+    return places.servers if cli == "codex" else places.hooks
 
 
 def our_hooks(file: SettingsFile) -> Iterator[tuple[str, str]]:

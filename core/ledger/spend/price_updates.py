@@ -46,8 +46,10 @@ class _StoredList(NamedTuple):
 
 
 _STORE = upsert(price_list, lambda new: {"fetched_at": new.fetched_at, "document": new.document})
-_NEWER = Query(
-    select(price_list.c.fetched_at, price_list.c.document).where(price_list.c.fetched_at > bindparam("than")),
+_OTHER = Query(
+    select(price_list.c.fetched_at, price_list.c.document).where(
+        price_list.c.fetched_at != bindparam("than")
+    ),
     _StoredList,
 )
 
@@ -93,7 +95,9 @@ async def keep_fresh(store: Store) -> None:
         try:
             await load_stored(store)
             now = await store.read(lambda tx: tx.now)
-            if hours and now >= max((book.fetched_at or 0) + hours * HOUR, tried_at + RETRY_AFTER):
+            # A time in the future was set by a wrong clock, and holds nothing up.
+            is_fresh = hours is None or 0 <= now - (book.fetched_at or 0) < hours * HOUR
+            if not is_fresh and not 0 <= now - tried_at < RETRY_AFTER:
                 tried_at = now
                 await _refresh(store)
         except Exception as error:
@@ -104,7 +108,7 @@ async def keep_fresh(store: Store) -> None:
 async def load_stored(store: Store) -> None:
     """Use the stored list, unless an upgrade has since installed a newer one."""
     book = store.services[PriceBook]
-    stored = await store.read(lambda tx: tx.first(_NEWER, than=book.fetched_at or 0))
+    stored = await store.read(lambda tx: tx.first(_OTHER, than=book.fetched_at or 0))
     if stored is None:
         return
     await load_bundled()
