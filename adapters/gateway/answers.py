@@ -1,16 +1,18 @@
 """Shows an answer to its meter, piece by piece, on its way to the client."""
 
+import re
 from contextlib import suppress
 
 from msgspec.json import decode, encode
 
 from towline.adapters.gateway.formats import MIB
-from towline.adapters.gateway.meters import Meter
+from towline.adapters.gateway.meters import Json, Meter
 from towline.core.base.redaction import HIDDEN
 
 MAX_READ_BYTES = 32 * MIB
 """Of one event, or of an answer that is not streamed. A larger one passes, and is booked as an estimate."""
 
+_DATA = re.compile(rb"^data:(.*)", re.MULTILINE)
 _UNEXPECTED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
@@ -46,43 +48,63 @@ class WholeAnswer(Answer):
 
 
 class Events(Answer):
-    """Server-sent events. They pass as they come, unless usage must be hidden: then each line does."""
+    """Server-sent events, which pass as they come."""
 
-    def __init__(self, meter: Meter, *, hides_usage: bool) -> None:
-        self._meter, self._hides_usage = meter, hides_usage
-        self._unfinished = bytearray()
-        self._drops_blank_line = False
+    def __init__(self, meter: Meter) -> None:
+        self._meter, self._unfinished = meter, bytearray()
 
     def feed(self, chunk: bytes) -> bytes:
-        self._unfinished += chunk
-        if b"\n" not in chunk and len(self._unfinished) <= MAX_READ_BYTES:
-            return b"" if self._hides_usage else chunk
-        *lines, rest = bytes(self._unfinished).split(b"\n")
-        kept = [self._read(line) for line in lines]
-        if len(rest) > MAX_READ_BYTES:
-            kept, rest = [*kept, rest], b""
-        self._unfinished = bytearray(rest)
-        return b"".join(kept) if self._hides_usage else chunk
+        for data in _DATA.findall(self._whole_lines(chunk)):
+            self._see(data)
+        return chunk
 
     def finish(self) -> bytes:
-        rest = self._read(bytes(self._unfinished)).removesuffix(b"\n")
+        self.feed(b"\n")
         self._meter.end()
-        return rest if self._hides_usage else b""
+        return b""
 
-    def _read(self, line: bytes) -> bytes:
-        """Returns the line as a client that did not ask for usage is to see it."""
-        if not line.startswith(b"data:"):
-            is_dropped, self._drops_blank_line = self._drops_blank_line and not line.strip(), False
-            return b"" if is_dropped else line + b"\n"
+    def _whole_lines(self, chunk: bytes) -> bytes:
+        """The lines that this piece completes, or the start of one that is too long to keep."""
+        end = chunk.rfind(b"\n") + 1
+        if not end and len(self._unfinished) <= MAX_READ_BYTES:
+            self._unfinished += chunk
+            return b""
+        lines = bytes(self._unfinished) + chunk[:end]
+        self._unfinished = bytearray(chunk[end:])
+        return lines
+
+    def _see(self, data: bytes) -> Json | None:
         try:
-            self._meter.see(event := decode(line[5:]))
+            event: Json = decode(data)
+            self._meter.see(event)
         except _UNEXPECTED:
             # A client may hang up as soon as it has this.
-            if line[5:].strip() == b"[DONE]":
+            if data.strip() == b"[DONE]":
                 self._meter.end()
-            return line + b"\n"
-        if not (self._hides_usage and event.pop("usage", None)):
-            return line + b"\n"
+            return None
+        return event
+
+
+class EventsWithoutUsage(Events):
+    """For a Chat Completions client that did not ask for usage. Each line passes once it is whole."""
+
+    _drops_blank_line = False
+
+    def feed(self, chunk: bytes) -> bytes:
+        return b"".join(map(self._without_usage, self._whole_lines(chunk).splitlines(keepends=True)))
+
+    def finish(self) -> bytes:
+        rest = self._without_usage(bytes(self._unfinished))
+        self._meter.end()
+        return rest
+
+    def _without_usage(self, line: bytes) -> bytes:
+        if self._drops_blank_line and not line.strip():
+            self._drops_blank_line = False
+            return b""
+        event = self._see(line[5:]) if line.startswith(b"data:") else None
+        if not (event and event.pop("usage", None)):
+            return line
         self._drops_blank_line = not event.get("choices")
         return b"" if self._drops_blank_line else b"data: " + encode(event) + b"\n"
 

@@ -9,7 +9,7 @@ import structlog
 from aiohttp import web
 
 from towline.adapters.gateway import bodies
-from towline.adapters.gateway.answers import Answer, Events, KeyHider, WholeAnswer
+from towline.adapters.gateway.answers import Answer, Events, EventsWithoutUsage, KeyHider, WholeAnswer
 from towline.adapters.gateway.formats import GEMINI, MIB
 from towline.adapters.gateway.meters import ChatMeter, Meter, plan_windows
 from towline.adapters.gateway.upstreams import Credentials, Upstream
@@ -144,7 +144,7 @@ class Exchange:
         if answer.content_type == "text/event-stream" or (
             self._streams and "json" not in answer.content_type
         ):
-            return Events(self._meter, hides_usage=self._hides_usage)
+            return EventsWithoutUsage(self._meter) if self._hides_usage else Events(self._meter)
         return WholeAnswer(self._meter)
 
     def _failure(self, cause: str) -> web.Response:

@@ -53,7 +53,10 @@ class MessagesMeter(Meter):
     def see(self, event: Json) -> None:
         kind = event.get("type")
         if kind == "content_block_delta":
-            self.output_chars += _chars(event["delta"], "text", "thinking", "partial_json")
+            delta = event["delta"]
+            self.output_chars += len(
+                delta.get("text") or delta.get("thinking") or delta.get("partial_json", "")
+            )
         elif kind in ("message_start", "message_delta", "message"):
             answer = event["message"] if kind == "message_start" else event
             self._identify(answer)

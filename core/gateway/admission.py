@@ -28,7 +28,7 @@ from towline.core.ledger.throttle import gate
 from towline.core.ledger.throttle.balance import Balance
 from towline.core.store.sql import Query, Sql, total
 from towline.core.store.transaction import Tx
-from towline.core.tasks.interruptions import check_step
+from towline.core.tasks.interruptions import check_step, halt_tasks, past_its_max, tasks_of
 
 USUAL_CONTEXT_TOKENS = 1_000_000
 """For a model whose context window is not listed."""
@@ -79,6 +79,9 @@ def admit(tx: Tx, request: Settlement, bounds: Bounds, queued: Container[str]) -
         return Verdict(party.identity, reason)
     admission, scopes, balances = gate.decide_by_spend(tx, party)
     if not admission.allowed:
+        if not admission.paused:
+            # Or a worker would report the task as failed when its agent ends.
+            halt_tasks(tx)
         return _refusal(party, admission)
     in_flight = tx.all(_RESERVED, now=tx.now) if balances else []
     for balance in balances:
@@ -123,9 +126,11 @@ def _reason_to_stop(tx: Tx, party: Party) -> str | None:
 
 
 def _reason_to_halt(tx: Tx, party: Party) -> str | None:
-    """A task has a limit of its own."""
-    verdict = check_step(tx, may_warn=False) if party.identity else None
-    return verdict.reason if verdict and verdict.action == "halt" else None
+    """A task may have a limit of its own. At that, its maker is asked whether it goes on."""
+    for task in tasks_of(tx, party.identity) if party.identity else ():
+        if task.state in ("taken", "needs_input") and past_its_max(tx, task):
+            return check_step(tx, may_warn=False).reason
+    return None
 
 
 def _may_be_used_up(balance: Balance, in_flight: list[_Reserved]) -> bool:

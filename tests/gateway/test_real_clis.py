@@ -4,6 +4,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -20,11 +21,14 @@ def database():
     return "sqlite"
 
 
-def connect(cli):
-    """The CLI keeps its own made-up key, and only `towline connect` says where its model is."""
+def connect(cli, has_own_key):
+    """Only `towline connect` says where its model is."""
     cli.environment.pop("ANTHROPIC_BASE_URL", None)
     cli.environment.pop("GOOGLE_GEMINI_BASE_URL", None)
-    cli.environment["CODEX_API_KEY"] = "made-up"
+    for name in ("ANTHROPIC_API_KEY", "CODEX_API_KEY", "GEMINI_API_KEY"):
+        cli.environment.pop(name, None)
+        if has_own_key:
+            cli.environment[name] = "made-up"
     cli.ports = [cli.towline.settings.port]
     options = ["--gateway", "--url", cli.towline.url, "--token", cli.towline.token(cli.name)]
     command = [sys.executable, "-m", "towline.cli", "connect", cli.name, *options]
@@ -43,7 +47,13 @@ def test_a_runaway_stops_at_the_cap_and_is_booked_once(serve, tmp_path, monkeypa
         # So that the refusal is the gateway's, and not a hook's.
         towline = serve(config_for(model.url, key_env) | {"spend": {"stop_percent": 0}})
         towline.admin("budgets.set", limit_usd="0.40")
-        cli = kind(towline, model, tmp_path / "home", repository(tmp_path / "api"), connect=connect)
+        cli = kind(
+            towline,
+            model,
+            tmp_path / "home",
+            repository(tmp_path / "api"),
+            connect=partial(connect, has_own_key=not key_env),
+        )
         output = cli.run(*(cli.write(f"{number}.txt") for number in range(10)))
     assert "Towline: The budget is used up" in output and "Reconnecting" not in output
     assert (len(model.requests), spent(towline)) == (3, 3 * RESPONSE_USD)

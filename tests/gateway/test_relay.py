@@ -23,7 +23,7 @@ from tests.gateway.conftest import (
 )
 from tests.support.harness import Api, eventually
 from tests.support.postgres import free_port
-from towline.adapters.gateway.answers import Events, KeyHider
+from towline.adapters.gateway.answers import EventsWithoutUsage, KeyHider
 from towline.adapters.gateway.meters import ChatMeter
 from towline.core.base.errors import CannotStart
 from towline.core.config_file import parse_config
@@ -84,7 +84,7 @@ def test_where_a_stream_is_split_changes_nothing(cuts, ending):
         return b"".join(map(mock.as_sse, events)).replace(b"\n", ending)
 
     whole, meter = stream(SERVER_KEY, stream_options={"include_usage": True}), ChatMeter()
-    reader, hider, places = Events(meter, hides_usage=True), KeyHider(SERVER_KEY), [0, *sorted(cuts), None]
+    reader, hider, places = EventsWithoutUsage(meter), KeyHider(SERVER_KEY), [0, *sorted(cuts), None]
     pieces = [whole[places[n] : places[n + 1]] for n in range(len(places) - 1)]
     passed = b"".join(hider.feed(reader.feed(piece)) for piece in pieces) + hider.feed(reader.finish())
     assert passed + hider.held == stream(KeyHider(SERVER_KEY).feed(SERVER_KEY.encode()).decode())
