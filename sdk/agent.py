@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any, TypeVar, overload
 
 from towline.sdk.client import AsyncClient, Client
-from towline.sdk.drive import Async, Blocking, Driver, Flow
+from towline.sdk.drive import Async, Blocking, Driver, Flow, driven
 from towline.sdk.lease import Lease
 from towline.sdk.metering import Meter
 from towline.sdk.request import Endpoint, send
@@ -44,6 +44,18 @@ class _Agent(Session[Driver]):
             registered = yield from send(endpoint, "agents.register", self._registration)
             endpoint.identity = self.endpoint.identity = registered["identity"]
         return (yield from send(endpoint, operation, arguments))
+
+    @driven
+    def gateway(self, provider: str) -> Flow[dict[str, Any]]:
+        """Arguments for an Anthropic or OpenAI client, so that its calls are metered and capped as yours."""
+        endpoint = self.endpoint
+        if endpoint.identity is None:
+            endpoint.identity = (yield from send(endpoint, "agents.register", self._registration))["identity"]
+        return {
+            "base_url": f"{endpoint.url}/gateway/{provider}",
+            "api_key": endpoint.token,
+            "default_headers": {"Towline-Agent": endpoint.identity},
+        }
 
     def turns(
         self,
