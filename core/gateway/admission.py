@@ -28,7 +28,7 @@ from towline.core.ledger.throttle import gate
 from towline.core.ledger.throttle.balance import Balance
 from towline.core.store.sql import Query, Sql, total
 from towline.core.store.transaction import Tx
-from towline.core.tasks.interruptions import check_step, halt_tasks, past_its_max, tasks_of
+from towline.core.tasks.interruptions import check_step, halt_tasks, past_its_max, running_tasks
 
 USUAL_CONTEXT_TOKENS = 1_000_000
 """For a model whose context window is not listed."""
@@ -127,8 +127,8 @@ def _reason_to_stop(tx: Tx, party: Party) -> str | None:
 
 def _reason_to_halt(tx: Tx, party: Party) -> str | None:
     """A task may have a limit of its own. At that, its maker is asked whether it goes on."""
-    for task in tasks_of(tx, party.identity) if party.identity else ():
-        if task.state in ("taken", "needs_input") and past_its_max(tx, task):
+    for task in running_tasks(tx, party.identity) if party.identity else ():
+        if past_its_max(tx, task):
             return check_step(tx, may_warn=False).reason
     return None
 

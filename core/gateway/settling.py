@@ -21,7 +21,7 @@ from towline.core.ledger.spend.pricing import Pricing
 from towline.core.ledger.spend.record import MAX_CHARGES
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.spend.twins import expect_twin
-from towline.core.ledger.spend.whole_sessions import note_whole_sessions
+from towline.core.ledger.spend.whole_sessions import vouch_for_sessions
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql, one_of
 from towline.core.store.transaction import Tx
@@ -119,7 +119,7 @@ def _book(tx: Tx, settlement: Settlement) -> None:
     if settlement.plan_windows:
         note_reading(tx, party, settlement.plan_windows, min(settlement.at, tx.now))
     if sender.is_claude_code and sender.session:
-        note_whole_sessions(tx, [sender.session])
+        vouch_for_sessions(tx, [sender.session], party.owner)
     if sender.is_gemini_cli and booking.entered:
         expect_twin(tx, party.token_id, charges[0])
 

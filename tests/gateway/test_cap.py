@@ -62,8 +62,8 @@ def test_what_tasks_hold_refuses_nobody_and_spend_counts_toward_the_task(towline
 def test_a_task_is_halted_at_the_cap_and_asks_its_maker_at_its_own_limit(towline):
     def state_after_two_requests(**limit):
         agent = towline.agent()
-        task_id = towline.admin("tasks.create", title="Work", estimate_usd="0.1", **limit)["task_id"]
-        agent("tasks.take", task_id=task_id)
+        task_id = towline.admin("tasks.create", title=agent.identity, estimate_usd="0.1", **limit)["task_id"]
+        assert agent("tasks.take", task_id=task_id)["status"] == "taken"
         assert [ask(agent).status_code for _ in range(2)] == [200, 402]
         return towline.admin("tasks.get", task_id=task_id)["state"]
 

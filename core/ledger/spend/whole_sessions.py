@@ -22,7 +22,10 @@ _AMONG = Query(select(whole_sessions.c.id).where(one_of(whole_sessions.c.id, "id
 
 
 def note_whole_sessions(tx: Tx, sessions: Iterable[str]) -> None:
-    owner = None if tx.caller.is_operator else tx.caller.owner
+    vouch_for_sessions(tx, sessions, None if tx.caller.is_operator else tx.caller.owner)
+
+
+def vouch_for_sessions(tx: Tx, sessions: Iterable[str], owner: str | None) -> None:
     keys = [digest(key) for session in sessions for key in (session, [session, owner])]
     if keys:
         tx.run_many(_ADD, [{"id": key} for key in keys])
