@@ -15,12 +15,17 @@ from towline.core.store.sql import Query
 
 NEVER_NULL_HERE = {
     ("Group", "key"): "the statement leaves out spend that has no key",
+    ("Unread", "identity"): "the statement asks for the items of some identities",
     ("WantedThread", "ts"): "the statement asks for a `ts`",
-    ("_Claim", "claim_expires_at"): "the statement has just set it",
+    ("_Claim", "claim_ttl"): "a task that has been taken has one",
+    ("_Correction", "corrects"): "the statement asks for entries that correct another",
     ("_Entry", "response"): "every entry of the money book has one",
     ("_Entry", "input_tokens"): "the same",
     ("_Entry", "output_tokens"): "the same",
     ("_Entry", "claim"): "the same",
+    ("_Correction", "claim"): "the same",
+    ("_FirstEntry", "response"): "the same",
+    ("_FirstEntry", "claim"): "the same",
 }
 
 
