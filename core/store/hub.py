@@ -19,9 +19,10 @@ class Hub:
     def publish(self, topics: Iterable[str]) -> None:
         self.published += 1
         self._latest.appendleft(frozenset(topics))
-        for topic in self.followers.keys() & self._latest[0]:
-            for follower in self.followers[topic]:
-                follower.set()
+        for topic in self._latest[0]:
+            if topic in self.followers:
+                for follower in self.followers[topic]:
+                    follower.set()
 
     def may_have_published(self, topic: str, since: int) -> bool:
         count = self.published - since

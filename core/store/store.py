@@ -221,10 +221,10 @@ class Store:
                 batch.topics.add(EVERYTHING)
             if batch.topics:
                 self.hub.publish(batch.topics)
-            self._writes.put_back(writes[count:])
             for write in writes[:count]:
                 self._writes.finish(write)
-            if count < len(writes):
+            if left := writes[count:]:
+                self._writes.put_back(left)
                 await asyncio.sleep(0)
         self._draining = None
 
