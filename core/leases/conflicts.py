@@ -98,16 +98,15 @@ class ConflictFinder:
     def around(self, request: Request) -> list[LeaseRow]:
         """The rows that overlap a request. Once a lease is found to be in its way, some may be left out."""
         if (key := request.neighbourhood) not in self._around:
-            if (
-                request.files
-                and len(request.resources) > 1
-                and request.place == NO_PLACE
-                and not self._tx.wait
-            ):
-                found = list(self._around_files(request).values())
+            found: list[LeaseRow] = []
+            is_newcomer = request.place == NO_PLACE and not self._tx.wait
+            if request.files and is_newcomer and len(request.resources) > 1:
+                for rows in self._around_files(request).values():
+                    found += rows
             else:
-                found = [self._overlapping(request, each) for each in request.resources]
-            self._around[key] = [row for rows in found for row in rows]
+                for resource in request.resources:
+                    found += self._overlapping(request, resource)
+            self._around[key] = found
         return self._around[key]
 
     def expect_each_file(self, request: Request) -> None:
@@ -146,6 +145,8 @@ class ConflictFinder:
                 mode=request.mode,
                 holder=request.requester.holder,
             )
+            if not page:
+                return []
             rows = [row for row in page if overlap(resource, request.files, row.resource, row.files)]
             if len(page) < most or any(row.ticket is None and request.conflicts_with(row) for row in rows):
                 return rows

@@ -71,7 +71,9 @@ def anchors_above(tx: Tx, anchor: str) -> list[str]:
     """The shorter anchors under which a row that overlaps it may be stored."""
     above = _ancestors(anchor) if anchor else []
     # Only a glob such as `gpu:*` is anchored inside a segment, and none further in than the counter says.
-    return above + [anchor[:end] for end in range(1, min(len(anchor), tx.counter(_LONGEST_STEM) + 1))]
+    if longest := tx.counter(_LONGEST_STEM):
+        above += [anchor[:end] for end in range(1, min(len(anchor), longest + 1))]
+    return above
 
 
 def _ancestors(anchor: str) -> list[str]:

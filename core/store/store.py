@@ -268,8 +268,10 @@ class Store:
         try:
             if batch.jump:
                 timekeeping.follow(Tx(batch, SYSTEM), batch.jump)
-            while count < len(writes) and (count == 0 or time.monotonic() < until):
-                self._apply_one(batch, writes[count])
+            for write in writes:
+                if count and time.monotonic() >= until:
+                    break
+                self._apply_one(batch, write)
                 count += 1
             if batch.wrote:
                 batch.counters[timekeeping.LAST_WRITE] = batch.now
