@@ -2,17 +2,10 @@
 
 import json
 
-import pytest
-
+from tests.slack_ui.support import mention, shown
 from tests.support.harness import eventually
-from towline.adapters.sandbox.workspace import ADMIN
 
 DAY = 86_400
-
-
-@pytest.fixture
-def towline(slack, serve):
-    return slack.serve(serve, config={"slack": {"post_interval_seconds": 0}})
 
 
 def worker(towline, project):
@@ -26,17 +19,16 @@ def tasks(towline):
 
 
 def test_a_mention_becomes_a_task_in_its_own_thread_only_after_a_click(slack, towline):
-    mention = slack.say("@Towline fix the login bug", ADMIN)
-    offer = slack.find("What shall I do")
+    offer = mention(slack, "fix the login bug")
     assert tasks(towline) == []
     slack.answer(slack.click(offer, "Make a task"))
     assert [task["title"] for task in tasks(towline)] == ["fix the login bug"]
-    assert slack.find("Task 1 from")["thread_ts"] == mention["ts"]
+    assert slack.find("Task 1 from")["thread_ts"] == slack.messages()[0]["ts"]
 
 
 def test_an_unclear_project_is_asked_for_until_the_channel_has_a_default(slack, towline):
     api, web = worker(towline, "acme/api"), worker(towline, "acme/web")
-    question = slack.ask("/towline task --max 5 fix the login bug")
+    question = shown(slack, "task --max 5 fix the login bug")
     assert tasks(towline) == []
     slack.answer(slack.click(question, "acme/web"))
     assert api("tasks.take", worker=True)["status"] == "none"

@@ -13,10 +13,10 @@ from filelock import FileLock
 
 from tests.hooks import real_clis
 from tests.hooks.mock_model import INPUT_TOKENS, Call, MockModel
+from tests.slack_ui.support import mention
 from tests.support.harness import eventually
 from tests.support.outside import ROOT, require
 from tests.worker.support import QUICK, approval, git, reaches, repository, said, task
-from towline.adapters.sandbox.workspace import ADMIN
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -98,12 +98,11 @@ def test_from_a_mention_to_a_diff_and_a_follow_up_after_a_restart(
         model.steps = [lambda: write("ocelot.py"), "Staging or prod?\nSTATUS: question"]
         model.steps += [needs_permission(cli), needs_permission(cli), "Fixed it on staging." + FINISHED]
         with cli.started(work) as worker:
-            slack.say("@Towline fix the login bug", ADMIN)
-            slack.click(slack.find("What shall I do"), "Make a task")
+            slack.click(mention(slack, "fix the login bug"), "Make a task")
             assert approval(towline, 120)["text"] == "Staging or prod?"
             question = slack.find("took task 1")
             slack.say("Staging, please", thread_ts=question["thread_ts"])
-            eventually(lambda: approval(towline)["kind"] == "permission", 120)
+            eventually(lambda: approval(towline, 120)["kind"] == "permission", 120)
             assert "made" in approval(towline)["text"]
             eventually(lambda: towline.admin("agents.list")["agents"][0]["state"] == "idle", 60)
             towline.admin("approvals.answer", approval_id=approval(towline)["approval_id"], allow=True)
