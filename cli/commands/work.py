@@ -22,6 +22,7 @@ class _Work(click.Command):
     "words", metavar="claude|codex|gemini|-- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED
 )
 @click.option("--acp", is_flag=True, help="COMMAND is an agent that speaks the Agent Client Protocol.")
+@click.option("--mode", help="The agent's permission mode. By default, one in which it asks a person.")
 @click.option("--project", help="It takes this project's tasks. By default, this repository's.")
 @click.option(
     "--parallel", type=click.IntRange(1, 32), default=1, help="How many tasks it runs at once.", metavar="N"
@@ -45,6 +46,7 @@ def command(
     context: click.Context,
     words: tuple[str, ...],
     acp: bool,
+    mode: str | None,
     project: str | None,
     parallel: int,
     worktrees: bool | None,
@@ -87,7 +89,7 @@ def command(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     is_named = context.meta["named"] and len(words) == 1 and words[0] in NAMES
-    program = _named_agent(words[0]) if is_named else _program(words, acp)
+    program = _named_agent(words[0], mode) if is_named else _program(words, acp, mode)
     # The command is given the token, so the local admin's is never used here.
     url, token = usual_url(), os.environ.get("TOWLINE_TOKEN")
     if not token and (saved := Link.saved(Path(words[0]).name)):
@@ -107,7 +109,13 @@ def command(
         permission_seconds = float(os.environ["TOWLINE_APPROVAL_SECONDS"])
     storage = home().absolute() / "work" / checksum(f"{url} {token} {folder} {project}")
     setup = Setup(
-        program, folder, Repository(folder) if worktrees else None, storage, timeout, permission_seconds
+        program,
+        project,
+        folder,
+        Repository(folder) if worktrees else None,
+        storage,
+        timeout,
+        permission_seconds,
     )
     try:
         with ExitStack() as stack:
@@ -128,7 +136,7 @@ def command(
         raise click.ClickException(f"Cannot use {error.filename}: {error.strerror}.") from None
 
 
-def _named_agent(name: str) -> "Program":
+def _named_agent(name: str, mode: str | None) -> "Program":
     import shutil
     from pathlib import Path
 
@@ -142,7 +150,7 @@ def _named_agent(name: str) -> "Program":
         raise click.ClickException(
             f"The worker runs {name} through {cli.command[0]}, which is missing. {install}"
         )
-    agent = AcpAgent(cli.command)
+    agent = AcpAgent(cli.command, mode)
     try:
         agent.try_out(Path.cwd(), inherited_environment())
     except (CannotWork, Failed, ProviderAway) as error:
@@ -150,7 +158,7 @@ def _named_agent(name: str) -> "Program":
     return agent
 
 
-def _program(words: tuple[str, ...], speaks_acp: bool) -> "Program":
+def _program(words: tuple[str, ...], speaks_acp: bool, mode: str | None) -> "Program":
     import shutil
     from pathlib import Path
 
@@ -160,8 +168,10 @@ def _program(words: tuple[str, ...], speaks_acp: bool) -> "Program":
         raise click.ClickException(f"Cannot run {words[0]}: there is no such program.")
     # A relative path would mean another file in a task's worktree.
     full = [str(Path(found).absolute()), *words[1:]]
+    if mode and not speaks_acp:
+        raise click.UsageError("--mode is for an agent that speaks ACP. Give a plain command its own flags.")
     if not speaks_acp:
         return PlainProgram(full)
     from towline.sdk.worker.acp_agents import AcpAgent
 
-    return AcpAgent(full)
+    return AcpAgent(full, mode)

@@ -59,7 +59,7 @@ def follow_up(tx: Tx, workers: list[Worker]) -> None:
     by_identity = {worker.identity: worker for worker in workers}
     by_thread = defaultdict(list)
     for message in unread_messages(tx, list(by_identity)):
-        by_thread[message.identity, message.thread_id].append(message)
+        by_thread[message.identity or "", message.thread_id].append(message)
     for (identity, thread_id), messages in by_thread.items():
         latest = tx.first(_LATEST, who=identity, thread_id=thread_id)
         latest = latest and settle(tx, latest)

@@ -103,7 +103,9 @@ class TakeTask(Waitable):
     ttl_seconds: float | None = Field(default=None, ge=MIN_CLAIM_SECONDS, le=MAX_CLAIM_SECONDS)
     """The task returns to the queue if you make no call for this long. The default is 15 minutes."""
     worker: bool = False
-    """You run one task at a time, for your project or none, and messages to you become tasks."""
+    """You run one task at a time, for `project` or none, and messages to you become tasks."""
+    project: Name | None = None
+    """A worker's project. Without one, it takes only tasks that name none."""
 
 
 class TaskAnswer(Output):

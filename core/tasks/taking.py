@@ -21,13 +21,13 @@ from towline.core.tasks.config import TasksConfig
 from towline.core.tasks.dependencies import queue_topic, task_topic
 from towline.core.tasks.follow_ups import follow_up
 from towline.core.tasks.interruptions import running_tasks, tasks_of
-from towline.core.tasks.lifecycle import find_task, report, save, settle_expired, stored
+from towline.core.tasks.lifecycle import find_task, report, save, settle, settle_expired, stored
 from towline.core.tasks.models import NoTask, TakeTask, TaskAnswer, TaskTaken, TaskThrottled
 from towline.core.tasks.rights import assignees_of, current, lanes_for, may_see, obstacle
 from towline.core.tasks.rows import QueuedTask, TaskRow
 from towline.core.tasks.tables import tasks
 from towline.core.tasks.views import describe_state, view
-from towline.core.tasks.workers import enlist, find_worker
+from towline.core.tasks.workers import Worker, enlist, find_worker, works_on
 
 LOOK_AHEAD = 32
 """Past a task that the budget refuses, this many are tried in order, and then the smallest."""
@@ -61,13 +61,12 @@ _NEXT_EXPIRY = Query(select(func.min(_c.claim_expires_at)).where(_c.claim_expire
 def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
     default = PERSON_CLAIM if tx.caller.slack_user else tx.config[TasksConfig].tasks.claim_seconds * SECOND
     ttl = round(args.ttl_seconds * SECOND) if args.ttl_seconds else default
-    if args.worker:
-        enlist(tx)
+    worker = enlist(tx, args.project) if args.worker else None
     if args.task_id is None:
         settle_expired(tx)
         topics = [queue_topic(each) for each in assignees_of(tx.caller)]
-        if args.worker:
-            if left_over := _tidy_up_for_worker(tx):
+        if worker:
+            if left_over := _tidy_up_for_worker(tx, worker):
                 return _claim(tx, left_over.id, ttl)
             topics += inbox_topics(tx.caller.id)
         return _first_admitted(tx, _candidates(tx), ttl, topics)
@@ -81,17 +80,20 @@ def take(tx: Tx, args: TakeTask) -> TaskTaken | TaskThrottled | NoTask:
     return NoTask(message=f"{describe_state(task)}. {view(tx, task).why or ''}".strip())
 
 
-def _tidy_up_for_worker(tx: Tx) -> TaskRow | None:
+def _tidy_up_for_worker(tx: Tx, worker: Worker) -> TaskRow | None:
     """A worker that asks for a task is running none. Returns one that it was running before a restart."""
     left_over = None
     for task in running_tasks(tx, tx.caller.id):
         if task.state == "needs_input":
             tx.services[TaskCallbacks].park(tx, task)
-        else:
+        elif works_on(worker, task.project):
             left_over = left_over or task
+        else:
+            # It was restarted for another project, so the claim ends now.
+            settle(tx, save(tx, task, claim_expires_at=tx.now))
     # Reading the inbox takes what waits for the worker's name.
     if unread(tx, tx.caller.id):
-        follow_up(tx, [enlist(tx)])
+        follow_up(tx, [worker])
     return left_over
 
 
@@ -119,7 +121,7 @@ def _candidates(tx: Tx) -> Iterator[TaskRow | QueuedTask]:
 
 
 def _halted(tx: Tx) -> list[TaskRow]:
-    return [task for task in tasks_of(tx, tx.caller.id) if task.state == "halted"]
+    return [task for task in tasks_of(tx, tx.caller.id) if task.state == "halted" and not obstacle(tx, task)]
 
 
 def resume_halted(tx: Tx) -> TaskRow | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, delete, select
 
 from towline.core.base.clock import DAY, SECOND
-from towline.core.identity.lookup import last_seen_before, project_of
+from towline.core.identity.lookup import last_seen_before
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
@@ -25,7 +25,7 @@ _quiet = last_seen_before(workers.c.identity, "since")
 _ONE = Query(select(workers).where(workers.c.identity == bindparam("who")), Worker)
 _ALL = Query(select(workers), Worker)
 _RUNNING = Query(select(workers).where(~_quiet), Worker)
-_ADD = upsert(workers)
+_SAVE = upsert(workers, lambda new: {"project": new.project})
 _FORGET = Sql(delete(workers).where(_quiet))
 
 
@@ -33,12 +33,11 @@ def find_worker(tx: Tx, identity: str) -> Worker | None:
     return tx.first(_ONE, who=identity)
 
 
-def enlist(tx: Tx) -> Worker:
-    """The caller is a worker, for the project that it registered with."""
-    if known := find_worker(tx, tx.caller.id):
-        return known
-    worker = Worker(tx.caller.id, project_of(tx, tx.caller.id))
-    tx.run(_ADD, **worker._asdict())
+def enlist(tx: Tx, project: str | None) -> Worker:
+    """The caller is a worker. Its identity may have been registered in another project's checkout."""
+    worker = Worker(tx.caller.id, project)
+    if find_worker(tx, worker.identity) != worker:
+        tx.run(_SAVE, **worker._asdict())
     return worker
 
 

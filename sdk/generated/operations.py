@@ -1061,12 +1061,19 @@ class Tasks(Group[Driver]):
         task_id: int | None = None,
         ttl_seconds: float | Decimal | None = None,
         worker: bool | None = None,
+        project: str | None = None,
     ) -> Flow[t.TaskTaken | t.TaskThrottled | t.NoTask]:
         """Claim a task, if the budget admits it. It stays yours while you keep making calls of any kind.
         End it with tasks.done, tasks.fail or tasks.hand_back."""
         return self.request(
             "tasks.take",
-            {"wait_seconds": wait_seconds, "task_id": task_id, "ttl_seconds": ttl_seconds, "worker": worker},
+            {
+                "wait_seconds": wait_seconds,
+                "task_id": task_id,
+                "ttl_seconds": ttl_seconds,
+                "worker": worker,
+                "project": project,
+            },
         )
 
 

@@ -23,6 +23,7 @@ from towline.sdk.worker.programs import (
     Session,
     Supervisor,
     started,
+    storable,
 )
 from towline.sdk.worker.usage import SessionUsage
 
@@ -33,6 +34,8 @@ MAX_TURN_BYTES = 200_000_000
 NEEDS_LOGIN = -32000
 AWAY_CODES = (-32003, 429, 500, 502, 503, 504, 529)
 """ACP's code for a used-up quota, and the HTTP statuses that Gemini CLI passes on as codes."""
+ASKING_MODES = {"auto": "default", "agent": "workspace-write"}
+"""Claude Code and Codex start in modes in which a model grants permissions. In these, a person does."""
 AWAY_KINDS = ("rate_limit", "overloaded", "server_error")
 
 
@@ -51,8 +54,8 @@ CLIS = {
 class AcpAgent:
     is_an_agent = True
 
-    def __init__(self, command: Sequence[str]) -> None:
-        self._command = list(command)
+    def __init__(self, command: Sequence[str], mode: str | None) -> None:
+        self._command, self._mode = list(command), mode
 
     def try_out(self, folder: Path, environment: Mapping[str, str]) -> None:
         """Raises `Failed` if it does not start."""
@@ -70,7 +73,7 @@ class AcpAgent:
         environment = {**supervisor.environment, "TOWLINE_APPROVAL_SECONDS": "0"}
         try:
             with _connected(self._command, supervisor.folder, environment, session.handle) as link:
-                session.open(link, self._command)
+                session.open(link, self._command, self._mode)
                 yield session
         finally:
             session.report_usage()
@@ -208,30 +211,40 @@ class _AcpSession:
         self._steps: list[str] = []
         self._has_erred = self._was_refused = False
 
-    def open(self, link: _Link, command: list[str]) -> None:
+    def open(self, link: _Link, command: list[str], mode: str | None) -> None:
         self._link, notes = link, self._supervisor.notes
         abilities = link.handshake(self._check)
         place = {"cwd": str(self._supervisor.folder), "mcpServers": []}
+        opened = None
         if notes.get("command") == command:
             with suppress(RequestError):
-                self._resume(abilities, place | {"sessionId": notes["session"]})
-        if not self.remembers:
-            made = self._call("session/new", place)
-            if not isinstance(made.get("sessionId"), str):
+                opened = self._resume(abilities, place | {"sessionId": notes["session"]})
+        self.remembers = opened is not None
+        if opened is None:
+            opened = self._call("session/new", place)
+            if not isinstance(opened.get("sessionId"), str):
                 raise Failed("The agent gave its session no id.")
-            notes |= {"command": command, "session": made["sessionId"], "usage": {}}
+            notes |= {"command": command, "session": opened["sessionId"], "usage": {}}
+        self._choose_mode(opened.get("modes") or {}, mode)
         self._usage = SessionUsage(notes["session"], notes["usage"], self._supervisor.environment)
 
-    def _resume(self, abilities: Json, params: Json) -> None:
+    def _resume(self, abilities: Json, params: Json) -> Json | None:
         if "resume" in (abilities.get("sessionCapabilities") or {}):
-            self._link.call("session/resume", params, self._check)
-            self.remembers = True
-        elif abilities.get("loadSession"):
-            self._link.call("session/load", params, self._check)
-            # Gemini CLI answers first and replays the history afterwards, which must not pass for news.
-            while self._link.listen(REPLAY_SECONDS):
-                self._check()
-            self.remembers = True
+            return self._link.call("session/resume", params, self._check)
+        if not abilities.get("loadSession"):
+            return None
+        loaded = self._link.call("session/load", params, self._check)
+        # Gemini CLI answers first and replays the history afterwards, which must not pass for news.
+        while self._link.listen(REPLAY_SECONDS):
+            self._check()
+        return loaded
+
+    def _choose_mode(self, modes: Json, wanted: str | None) -> None:
+        offered = [each.get("id") for each in modes.get("availableModes") or []]
+        if wanted and wanted not in offered:
+            raise CannotWork(f"The agent has no mode {wanted}. It has: {', '.join(offered) or 'none'}.")
+        if offered and (mode := wanted or ASKING_MODES.get(modes.get("currentModeId", ""))) in offered:
+            self._call("session/set_mode", {"sessionId": self._supervisor.notes["session"], "modeId": mode})
 
     def ask(self, prompt: str) -> str:
         self._begin_turn()
@@ -246,13 +259,13 @@ class _AcpSession:
             raise failure("The agent failed.", self._message)
         if reason != "end_turn" and not (reason == "cancelled" and self._was_refused):
             raise Failed(f"The agent ended its turn early ({reason}). {self._message[-1500:]}".strip())
-        return self._message.encode(errors="replace").decode().replace("\x00", "").strip()
+        return storable(self._message).strip()
 
     def _call(self, method: str, params: Json) -> Json:
         try:
             return self._link.call(method, params, self._check)
         except RequestError as error:
-            words = hide_secrets(f"{error} {json.dumps(error.data) if error.data else ''}".strip())
+            words = hide_secrets(f"{error} {json.dumps(error.data) if error.data else ''}".strip()[:1500])
             kind = error.data.get("errorKind") if isinstance(error.data, dict) else None
             if error.code in AWAY_CODES or kind in AWAY_KINDS:
                 raise ProviderAway(words) from None

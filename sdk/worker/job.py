@@ -64,6 +64,7 @@ class Setup:
     """What all of a worker's tasks share."""
 
     program: Program
+    project: str | None
     folder: Path
     repository: Repository | None
     """Set if each task gets a worktree."""
@@ -219,8 +220,8 @@ class Job:
         if self._news:
             self._was_refused = False
             return False
-        if self._state() == "needs_input":
-            return self._park()
+        if (state := self._state()) != "taken":
+            return state == "done" or self._park()
         if self._was_refused:
             self._was_refused = False
             return self._ask_a_person("A permission was refused, so the task is not done. What now?")
@@ -364,7 +365,8 @@ class Job:
         task = self._agent.tasks.get(task_id=self.task_id)
         state, limit = task["state"], task["max_usd"]
         is_spent = limit is not None and Decimal(task["cost_usd"]) >= Decimal(limit)
-        is_running = state == "taken" or (state == "needs_input" and not is_spent)
+        # An agent may finish its task with the tool for that, and its answer is still to be posted.
+        is_running = state in ("taken", "done") or (state == "needs_input" and not is_spent)
         if not is_running or task["taken_by"] != self._agent.identity:
             ending = Waiting if state in ("halted", "needs_input") else SetAside
             raise ending(task["why"] or f"It is {state}.")

@@ -80,6 +80,11 @@ def as_text(output: bytes) -> str:
     return output.decode(errors="replace").replace("\x00", "")
 
 
+def storable(text: str) -> str:
+    """JSON can hold characters that the server refuses."""
+    return as_text(text.encode(errors="replace"))
+
+
 @contextmanager
 def started(
     command: Sequence[str],

@@ -18,6 +18,7 @@ from towline.sdk.home import write_private
 from towline.sdk.hook import session as stored
 from towline.sdk.worker.endings import Closing, Failed, ProviderAway, SetAside, Waiting, seconds_until_reset
 from towline.sdk.worker.job import Job, Setup, read_notices
+from towline.sdk.worker.programs import storable
 
 log = logging.getLogger("towline")
 
@@ -94,7 +95,9 @@ class Worker:
 
     def _take_a_task(self, agent: Agent) -> bool:
         """Whether a task has ended, other than one that was made of a message."""
-        taken = agent.tasks.take(wait_seconds=POLL_SECONDS, ttl_seconds=CLAIM_SECONDS, worker=True)
+        taken = agent.tasks.take(
+            wait_seconds=POLL_SECONDS, ttl_seconds=CLAIM_SECONDS, worker=True, project=self._setup.project
+        )
         if taken["status"] != "taken":
             return False
         job = Job(agent, self._setup, taken)
@@ -147,10 +150,11 @@ class Worker:
 
 def _fail(agent: Agent, task_id: int, reason: str) -> None:
     """One whose question is open cannot be ended. It gets another try when the answer comes."""
-    if agent.tasks.get(task_id=task_id)["state"] == "needs_input":
+    state = agent.tasks.get(task_id=task_id)["state"]
+    if state == "needs_input":
         agent.approvals.park(task_id=task_id)
-    else:
-        agent.tasks.fail(task_id=task_id, reason=reason)
+    elif state != "done":
+        agent.tasks.fail(task_id=task_id, reason=storable(reason))
 
 
 def _hand_back(agent: Agent, task_id: int, reason: str) -> None:
@@ -159,4 +163,4 @@ def _hand_back(agent: Agent, task_id: int, reason: str) -> None:
     if state == "needs_input":
         agent.approvals.park(task_id=task_id)
     elif state == "taken":
-        agent.tasks.hand_back(task_id=task_id, reason=reason)
+        agent.tasks.hand_back(task_id=task_id, reason=storable(reason))

@@ -10,7 +10,7 @@ DAY = 86_400
 
 def worker(towline, project):
     client = towline.agent("worker", project=project)
-    assert client("tasks.take", worker=True)["status"] == "none"
+    assert client("tasks.take", worker=True, project=project)["status"] == "none"
     return client
 
 
@@ -31,12 +31,12 @@ def test_an_unclear_project_is_asked_for_until_the_channel_has_a_default(slack, 
     question = shown(slack, "task --max 5 fix the login bug")
     assert tasks(towline) == []
     slack.answer(slack.click(question, "acme/web"))
-    assert api("tasks.take", worker=True)["status"] == "none"
+    assert api("tasks.take", worker=True, project="acme/api")["status"] == "none"
     assert api("tasks.take", task_id=1)["message"] == "Task 1 is for the project acme/web."
-    assert web("tasks.take", worker=True)["task"]["max_usd"] == "5.00"
+    assert web("tasks.take", worker=True, project="acme/web")["task"]["max_usd"] == "5.00"
     slack.ask("/towline project acme/api")
     slack.ask("/towline task add an endpoint")
-    assert api("tasks.take", worker=True)["task"]["title"] == "add an endpoint"
+    assert api("tasks.take", worker=True, project="acme/api")["task"]["title"] == "add an endpoint"
 
 
 def test_whoever_asks_is_told_what_holds_the_task(slack, towline):

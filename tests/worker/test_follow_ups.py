@@ -95,3 +95,10 @@ def test_a_restarted_worker_gets_back_the_task_that_it_was_running(towline, work
     begin(towline, worker)
     taken = take(worker)
     assert (taken["task"]["task_id"], taken["resumed"]) == (1, True)
+
+
+def test_a_worker_that_is_restarted_for_another_project_lets_go_of_the_old_ones_task(towline, worker):
+    towline.admin("tasks.create", title="Fix the page", project="acme/web")
+    assert worker("tasks.take", worker=True, project="acme/web")["status"] == "taken"
+    assert worker("tasks.take", worker=True, project="acme/api")["status"] == "none"
+    assert task(towline)["state"] == "ready"

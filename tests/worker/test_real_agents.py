@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 from tests.hooks import real_clis
-from tests.hooks.mock_model import INPUT_TOKENS, Call, MockModel
+from tests.hooks.mock_model import Call, MockModel
 from tests.slack_ui.support import mention
 from tests.support.harness import eventually
 from tests.support.outside import ROOT, require
@@ -128,5 +128,5 @@ def test_from_a_mention_to_a_diff_and_a_follow_up_after_a_restart(
             reaches(towline, "done", 2, seconds=120)
         assert said(towline, done["thread"])[-1] == "It had the ocelot."
         booked = [Decimal(task(towline, each)["cost_usd"]) / Decimal(cli.response_usd) for each in (1, 2)]
-        print(booked, len(model.requests), towline.admin("spend.report")["input_tokens"] / INPUT_TOKENS)
-        assert booked == [5, 1]
+        # A CLI also makes requests of its own, such as for a session's title.
+        assert (sum(booked), booked[0] >= 5, booked[1] >= 1) == (len(model.requests), True, True)

@@ -1637,8 +1637,10 @@ export interface TakeTask {
   task_id?: number | null;
   /** The task returns to the queue if you make no call for this long. The default is 15 minutes. */
   ttl_seconds?: number | null;
-  /** You run one task at a time, for your project or none, and messages to you become tasks. */
+  /** You run one task at a time, for `project` or none, and messages to you become tasks. */
   worker?: boolean;
+  /** A worker's project. Without one, it takes only tasks that name none. */
+  project?: string | null;
 }
 
 export interface Task {

@@ -15,7 +15,7 @@ from towline.core.store.transaction import Tx
 
 class Unread(NamedTuple):
     id: int
-    identity: str
+    identity: str | None
     at: int
     thread_id: int
     kind: Kind
