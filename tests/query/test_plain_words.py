@@ -64,6 +64,47 @@ def test_questions_as_people_ask_them(tools, question, expected):
 
 
 @pytest.mark.parametrize(
+    "question",
+    [
+        "how much did revenue fall in February",
+        "total value of rows by region",
+        "total amount of rows",
+        "reps with all rows in north",
+        "how many rows with units over $5",
+        "units !north",
+        "units not (north and rope)",
+        "total units overall and by region",
+    ],
+)
+def test_a_word_that_changes_the_meaning_is_not_passed_over(tools, question):
+    assert tools.ask(question)["status"] != "ok"
+
+
+def test_a_verb_that_the_source_keeps_track_of_is_not_passed_over():
+    with DataTools({"coupons": [{"is_used": True}, {"is_used": False}]}) as tools:
+        assert rows(choose(tools, "how many coupons were used", "is_used")) == [[1]]
+
+
+def test_not_over_keeps_the_rows_with_no_value():
+    with DataTools({"orders": [{"discount": 9}, {"discount": 1}, {"discount": None}]}) as tools:
+        assert rows(tools.ask("how many orders did not have a discount over 5")) == [[2]]
+
+
+def test_a_number_of_things_may_be_rows_or_units(tools):
+    assert rows(choose(tools, "how many anchors did we sell", "units")) == [[13]]
+    assert rows(choose(tools, "how many anchors did we sell", "count of rows")) == [[3]]
+
+
+def test_the_last_month_may_be_the_calendars_or_end_today(tools):
+    assert rows(choose(tools, "total units in the last month", "past month")) == [[44]]
+    assert rows(choose(tools, "total units in the last month", "last month")) == [[None]]
+
+
+def test_a_total_per_unit_is_a_ratio(tools):
+    assert rows(tools.ask("total revenue per units")) == [[10.01]]
+
+
+@pytest.mark.parametrize(
     ("question", "word"),
     [
         ("total revenue in Atlantis", "Atlantis"),
@@ -186,3 +227,10 @@ def test_the_sixty_questions_on_public_tables():
     done = subprocess.run([sys.executable, script, tables], capture_output=True, text=True, check=False)
     assert done.returncode == 0 and "WRONG" not in done.stdout, done.stdout + done.stderr
     assert done.stdout.count("spec: right") >= 57 and done.stdout.count("words: right") >= 40
+
+
+def test_the_thirty_questions_on_public_tables():
+    folder = ROOT / "examples/questions/public"
+    command = [sys.executable, folder / "run.py", shared_data("tables"), folder / "thirty.toml"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and done.stdout.count("spec: right") == 30, done.stdout + done.stderr

@@ -15,13 +15,14 @@ from towline.core.query.language.tokenizer import EXAMPLE, Unreadable
 from towline.core.query.plain.phrases import NearMiss
 from towline.core.query.plain.question import Reading, read_question
 from towline.core.query.plain.subject import NotUnderstood, Subject, key_of
-from towline.core.query.plain.vocabulary import BUILT_IN_NAMES, KEYWORDS, LINKS
+from towline.core.query.plain.vocabulary import ADDS_UP, BUILT_IN_NAMES, KEYWORDS, LINKS
 from towline.core.query.planning.filters import row_restrictions
 from towline.core.query.planning.names import ask, is_slip
 from towline.core.query.planning.plan import Plan, conditions_of
 from towline.core.query.planning.planner import plan_query, zone_of
 from towline.core.query.planning.policy import is_denial
 from towline.core.query.planning.scope import Scope
+from towline.core.query.sources.model import NUMBERS
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -58,6 +59,7 @@ def plan_question(
             typed = clarified({"spec": typed}, choice.about, choice.unclear, choice.candidate)["spec"]
         found = plan_query(scope, QuerySpec.model_validate(_beside(asked) | typed))
         _check_values(scope, found, unquoted)
+        _check_ratio(asked.question or "", found)
         return found
     except ValidationError as invalid:
         refusal = Decline(malformed(invalid))
@@ -105,6 +107,18 @@ def _check_values(scope: Scope, plan: Plan, unquoted: list[str]) -> None:
                     raise Unreadable(
                         f'No {name} is "{value}". If "{word}" is a part of the value, use quotes.'
                     )
+
+
+def _check_ratio(question: str, plan: Plan) -> None:
+    """To the typed grammar `per` is `by`, but `total revenue per unit` is a ratio."""
+    after = key_of(question.lower().partition(" per ")[2])
+    for column in plan["columns"]:
+        key = key_of(column["name"])
+        is_a_sum = "field" in column and column["type"] in NUMBERS and ADDS_UP.intersection(key[-1:])
+        if is_a_sum and after[: len(key)] == key:
+            raise Unreadable(
+                f'Write "by {column["name"]}" for groups, or "/ sum {column["name"]}" for a ratio.'
+            )
 
 
 def _may_be_plain_words(declined: Decline) -> bool:

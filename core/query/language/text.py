@@ -286,8 +286,12 @@ class _Question:
         lead = int(words.keyword() in _PERIOD_LEADS)
         if lead and _CALENDAR_PERIOD.fullmatch(words.keyword(1)):
             return words.keyword(1), 2
-        lead += words.keyword(lead) == "the"
+        says_the = words.keyword(lead) == "the"
+        lead += says_the
         match = _PERIOD.match(" ".join(words.keyword(lead + ahead) for ahead in range(3)))
+        if match and re.fullmatch(f"(?:past{'|last' * says_the}) (?:week|month|quarter|year)", match[0]):
+            # It may end today, which is left to the reader of plain words.
+            return None
         return (match[0].replace(" ", "_"), lead + len(match[0].split())) if match else None
 
     def _period(self) -> bool:

@@ -31,10 +31,15 @@ class Clause(NamedTuple):
     """`and`, `or` or `versus`, between those values."""
     aggregation: str | int | None = None
     """Of a `total`."""
+    or_empty: bool = False
+    """A row with no discount is one whose discount is `not over 10`."""
 
     @property
     def condition(self) -> Json:
-        return {"column": self.column, "op": self.op, "value": self.value}
+        test = {"column": self.column, "op": self.op, "value": self.value}
+        if self.or_empty:
+            return {"logic": "or", "conditions": [test, {"column": self.column, "op": "is_null"}]}
+        return test
 
 
 def time_field(subject: Subject, phrases: list[Phrase]) -> str:
@@ -126,7 +131,10 @@ class _Finder(Cursor):
             if clause := find():
                 if self._negated and clause.op not in _OPPOSITES:
                     raise NotUnderstood(f'Say what to keep, in place of "{self.phrases[start].text}".')
-                return clause._replace(op=_OPPOSITES[clause.op], group=None) if self._negated else clause
+                if not self._negated:
+                    return clause
+                or_empty = clause.about != "total" and clause.op in ("gt", "gte", "lt", "lte")
+                return clause._replace(op=_OPPOSITES[clause.op], group=None, or_empty=or_empty)
         return None
 
     def _field(self, kinds: str) -> str | None:
@@ -283,7 +291,8 @@ class _Finder(Cursor):
         """Nothing is converted, so a unit must be the field's own."""
         for number in numbers:
             own = self._subject.unit(name) if name else None
-            is_money = number.meaning.unit in vocabulary.CURRENCIES and name and own is None
+            may_be_money = name and own is None and not self._subject.is_one_of(name, vocabulary.COUNTS)
+            is_money = number.meaning.unit in vocabulary.CURRENCIES and may_be_money
             if number.meaning.unit not in (None, own) and not is_money:
                 raise NotUnderstood(
                     f'The unit of "{number.text}" may not be that of {name or "a count"}. Leave it out.'

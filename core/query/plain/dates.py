@@ -50,6 +50,8 @@ class Period(NamedTuple):
 
 def read_period(words: list[str]) -> Period | None:
     text = " ".join(str(SMALL_NUMBERS.get(word, word)) for word in words)
+    text = re.sub(r"^past (?=(?:day|week|month|quarter|year)$)", "past 1 ", text)
+    text = re.sub(r"^so far this (\w+)$|^this (\w+) so far$", r"\1\2 to date", text)
     if _RELATIVE.fullmatch(text):
         whole = {"today": "day", "yesterday": "day"}.get(text)
         if match := re.fullmatch("(?:this|last|previous) (week|month|quarter|year)", text):

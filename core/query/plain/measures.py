@@ -29,8 +29,8 @@ def usual(parts: Parts, name: str, *, is_total: bool) -> Json:
 
 def take_measures(parts: Parts) -> list[Json]:
     """One measure, or several of one field."""
-    if parts.take("count") or parts.sees("distinct"):
-        return [_counted(parts)]
+    if (word := parts.take("count")) or parts.sees("distinct"):
+        return [(word and _rows_or_pieces(parts, word)) or _counted(parts)]
     if parts.take("how much"):
         parts.take_cadence()
         if parts.sees("quantity"):
@@ -66,6 +66,19 @@ def take_measures(parts: Parts) -> list[Json]:
     if quantity := parts.take("quantity"):
         return [usual(parts, quantity.meaning, is_total=parts.adds_up(quantity.meaning))]
     raise parts.stuck()
+
+
+def _rows_or_pieces(parts: Parts, word: Phrase) -> Json | None:
+    """`How many anchors` may be the rows that sell anchors, or their units."""
+    subject = parts.subject
+    thing = next((other for one, other in pairwise(parts.whole) if one is word), None)
+    names = [name for name in subject.fields if subject.is_number(name) and not subject.is_joined(name)]
+    names = [name for name in names if subject.is_one_of(name, vocabulary.PIECES)]
+    if not (names and thing in parts.clauses and parts.sees("end") and thing and not thing.lead):
+        return None
+    why = f'"{word.text} {thing.text}" may be a count of rows or the sum of a field.'
+    chosen = subject.choose("meaning", thing.text, why, "Which is meant?", ["count of rows", *names])
+    return aggregated(chosen, "sum") if chosen in names else COUNT
 
 
 def _counted(parts: Parts) -> Json:

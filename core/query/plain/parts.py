@@ -1,6 +1,7 @@
 """A question's conditions and groups, which may stand anywhere in it, and the phrases that are left."""
 
 from collections import Counter
+from itertools import dropwhile
 
 from towline.core.query.plain import vocabulary
 from towline.core.query.plain.conditions import Clause, Json, time_field, with_clauses
@@ -67,7 +68,7 @@ class Parts(Cursor):
                 self.groups.append(self.take_group())
                 while self.sees("and", GROUPS) and self.take_and():
                     self.groups.append(self.take_group())
-            elif not (self.sees("and", "by") and self.take_and()):
+            elif not (self.groups and self.sees("and", "by") and self.take_and()):
                 rest.append(self.next())
         self.phrases, self.place = rest, 0
         if self.logic == "or" and (len(self.clauses) != 2 or self.totals):
@@ -135,11 +136,16 @@ class Parts(Cursor):
             of_totals = clause.about == "number" and (self.adds_up(clause.column) or isinstance(group, dict))
             of_all_rows = clause.op in ("ne", "not_in", "is_null") or clause.joined_by == "and"
             of_all_rows |= (clause.about, clause.op, clause.value) == ("number", "eq", "0")
+            of_all_rows |= any("all" in phrase.lead for phrase in self._after_groups())
             if name_of(group) not in chosen and (of_totals or of_all_rows):
                 raise NotUnderstood(
                     f'"{each.text}" may be about one row of each group, or about all of its rows. Write '
                     '"total" before a field to test its sum, or "where" before a condition on rows.'
                 )
+
+    def _after_groups(self) -> list[Phrase]:
+        """`all` means more in `customers with all orders paid` than in `all customers with paid orders`."""
+        return list(dropwhile(lambda phrase: phrase.kind not in GROUPS.split("|"), self.words))[1:]
 
     def filter(self, clauses: list[Phrase]) -> Json | None:
         columns = Counter(each.meaning.column for each in clauses if each.meaning.op in ("in", "between"))

@@ -20,7 +20,7 @@ _TOKEN = re.compile(
       ["“”„`](?P<quoted>[^"“”`]*)["“”`] | (?<!\w)['‘](?P<single>[^'’]*)['’](?!\w)
     | <=|>=|<>|!=|==|[=<>≤≥≠,]
     | [-+]?[$€£]?[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])[^\s,?;()]*
-    | [^\s,?;()=<>≤≥≠!]+
+    | [^\s,?;()=<>≤≥≠!]+ | !(?=[\w(])
     """,
     re.VERBOSE,
 )
@@ -63,6 +63,8 @@ class _Token(NamedTuple):
 
 
 def _tokens(question: str) -> list[_Token]:
+    if re.search(r"(?i)\b(?:not|except|excluding)\s*\([^)]*\b(?:and|or)\b", question):
+        raise NotUnderstood('For conditions in brackets, write "where", as in: where a != 1 or b != 2.')
     tokens = []
     for match in _TOKEN.finditer(question.rstrip(". ")):
         if match.lastgroup:
@@ -200,6 +202,10 @@ class _Reader:
         if lower in vocabulary.KEYWORDS:
             kind, meaning = vocabulary.KEYWORDS[lower]
             return [Phrase(kind, text, meaning)]
+        if lower in vocabulary.FILLERS and self._subject.marks_rows_with(lower):
+            return []
+        if lower in vocabulary.OF_A_FIELD:
+            return [Phrase("link", text)] if self._is_beside_a_field(following) else []
         if lower in vocabulary.LINKS or lower in vocabulary.FILLERS or (lower == "when" and self._found):
             # IT and ALL are names, even where the source has no such value.
             is_a_name = text.isupper() and len(text) > 1 and not self._shouted
@@ -215,6 +221,11 @@ class _Reader:
             return [Phrase("ask", text), Phrase("grain", text, "day")]
         if match := _PERCENTILE.fullmatch(lower):
             return [Phrase("aggregation", text, int(match[1] or match[2]))]
+        if match := re.fullmatch("the last (week|month|quarter|year)", lower):
+            why, choices = f'"{text}" may be the calendar\'s, or end today.', ["last", "past"]
+            lower = self._subject.choose(
+                "meaning", text, why, "Which is meant?", [f"{word} {match[1]}" for word in choices]
+            )
         if period := read_period(lower.split()):
             return [Phrase("period", text, period)]
         if lower in vocabulary.SMALL_NUMBERS:
@@ -223,6 +234,12 @@ class _Reader:
             value = Decimal(match["sign"] + match["digits"].replace(",", "")) * _TIMES[match["times"]]
             return [Phrase("number", text, Number(value, _UNITS.get(match["unit"] or match["currency"])))]
         return []
+
+    def _is_beside_a_field(self, following: list[str]) -> bool:
+        if self._found and self._found[-1].kind in ("label", "quantity") and not self._lead:
+            return True
+        keys = (key_of(" ".join(following[:length])) for length in range(1, len(following) + 1))
+        return any(key in self._subject.names and key != self._source for key in keys)
 
     def _of_the_source(self, text: str) -> Phrase | None:
         """A name or a value that the source has."""

@@ -136,6 +136,16 @@ class Subject:
     def partly_named(self, key: Key) -> list[str]:
         return [name for name in self.fields if set(key) <= set(key_of(name)) and not self.is_joined(name)]
 
+    def marks_rows_with(self, word: str) -> bool:
+        """Whether a word may choose rows, as `used` does given `is_used` or a status of `used up`."""
+        for name, field in self.fields.items():
+            if field.type not in NUMBERS or key_of(name)[:1] == ("is",):
+                values = self.values(name)
+                labels = [name, *(values if len(values) <= FEW_VALUES else ())]
+                if any(word in spelling(_CAMEL_HUMP.sub(" ", label)).split() for label in labels):
+                    return True
+        return False
+
     def is_joined(self, name: str) -> bool:
         return self._homes.get(name, self.source) != self.source
 

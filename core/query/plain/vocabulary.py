@@ -23,12 +23,13 @@ LINKS = VERBS | _words(
 )
 """Words that join the others and add nothing."""
 FILLERS = _words(
-    "data, dataset, table, value, values, amount of, recorded, observed, counted, measured, sampled, listed, "
-    "located, found, live, lives, get, got, see, saw, seen, make, made, come, came, "
-    "fall, fell, sell, sold, use, used, "
+    "data, dataset, table, recorded, observed, counted, measured, listed, located, found, live, lives, "
+    "get, got, see, saw, seen, make, made, come, came, sell, sold, use, used, "
     "exist, named, called, break down, breakdown, calculate, compute"
 )
-"""Words that add nothing, unless the source has a field or a value of that name."""
+"""Words that add nothing, unless the source has a field or a value with that word in it."""
+OF_A_FIELD = _words("value, values, value of, values of, amount of")
+"""Words that add nothing beside a field. `The value of orders` is not their number."""
 
 _KINDS: dict[str, dict[Any, str]] = {
     "ask": {
@@ -81,7 +82,10 @@ _KINDS: dict[str, dict[Any, str]] = {
     "and": {"and": "and, &", "or": "or", "versus": "vs, versus, compared to, compared with"},
     "compare": {None: "compare"},
     "combined": {None: "combined, together"},
-    "not": {None: "not, excluding, except, other than, apart from, outside, but not, non, aren't, isn't"},
+    "not": {
+        None: "not, excluding, except, other than, apart from, outside, but not, non, "
+        "aren't, isn't, wasn't, weren't"
+    },
     "missing": {None: "missing, empty, blank, null, unknown"},
     "no": {None: "no, without"},
     "contains": {None: "contains, contain, containing"},
@@ -180,7 +184,10 @@ CURRENCIES = ("usd", "eur", "gbp")
 MONEY = _words(
     "revenue, sale, amt, usd, eur, gbp, cost, spend, profit, income, expense, payment, fee, turnover, total"
 )
-ADDS_UP = MONEY | _words("unit, qty, token, count, click, visit, view, session, precipitation, rainfall")
+PIECES = _words("unit, qty")
+"""Fields that say how many of a thing one row stands for."""
+COUNTS = PIECES | _words("token, count, click, visit, view, session")
+ADDS_UP = MONEY | COUNTS
 """Fields whose total is what people mean when they name no aggregation, by the last word of their name."""
 
 BUILT_IN_NAMES = {"spend": dict.fromkeys(_split("spend, spent, spending, cost, costs, money"), "usd")}
