@@ -253,3 +253,39 @@ def test_a_writer_that_stalls_gets_a_retryable_error(tmp_path, monkeypatch):
             print("2", file=file)
         assert (answer["code"], answer["retryable"]) == ("source_changing", True)
         assert rows(tools.ask("sum v")) == [[3]]
+
+
+def test_a_growing_file_is_read_up_to_its_last_whole_line(tmp_path):
+    path = tmp_path / "t.csv"
+    with DataTools({"t": {"path": path, "growing": True}}) as tools, path.open("w") as file:
+        print("day,v\n01/02/2026,1\n01/03/2026,2", end="", file=file, flush=True)
+        assert rows(tools.ask("sum v")) == [[1]]
+        print("0", file=file, flush=True)
+        assert rows(tools.ask("sum v")) == [[21]]
+        assert rows(choose(tools, "max day", "date_order=dmy")) == [["2026-03-01"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "question", "choice", "expected"),
+    [
+        ("who,v / Na,1 / NA,2 / Bo,5", "count distinct who", "na=value", [[3]]),
+        ("who,v / Na,1 / NA,2 / Bo,5", "count distinct who", "na=missing", [[2]]),
+        ("what,v / Kenyér,10 / Tej,20 / Összesen,30", "sum v", "totals=skip", [[30]]),
+        ("who,v\nDvořák,1\n".encode("cp1250"), "show who", "encoding=cp1250", [["Dvořák"]]),
+        ("who,v\nTromsø,1\n".encode("cp1252"), "show who", "encoding=cp1252", [["Tromsø"]]),
+        ("who,v\nCrème brûlée,1\n".encode("cp1252"), "show who", "encoding=cp1252", [["Crème brûlée"]]),
+        ("who,v\nIşık,1\n".encode("cp1254"), "show who", "encoding=cp1254", [["Işık"]]),
+    ],
+)
+def test_a_likely_reading_is_still_asked_about(opened, content, question, choice, expected):
+    tools = opened(content)
+    assert f"t.{choice}" in tools.ask(question)["candidates"]
+    assert rows(choose(tools, question, choice)) == expected
+
+
+def test_na_is_missing_in_text_where_the_files_numbers_have_it_too(opened):
+    assert rows(opened("sex,v / male,1 / NA,NA / male,5").ask("count distinct sex")) == [[1]]
+
+
+def test_letters_that_latin_encodings_share_need_no_question(opened):
+    assert rows(opened("who,v\nJosé Müller,1\n".encode("cp1252")).ask("show who")) == [["José Müller"]]

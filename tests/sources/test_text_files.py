@@ -56,7 +56,7 @@ def test_a_file_as_people_save_it_is_the_clean_file(source, way):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-@pytest.mark.parametrize("word", ["é", "España", "Tromsø", "Crème brûlée", "It’s – “x”", "5° ± 2µm § ½", "£"])
+@pytest.mark.parametrize("word", ["é", "España", "São Paulo", "It’s – “x”", "5° ± 2µm § ½", "£"])
 def test_small_western_files_keep_their_letters(source, word, encoding):
     assert source(f"a,b\n{word},1\n".encode(encoding))["a"] == [word]
 
@@ -74,7 +74,6 @@ def column(cells):
     [
         (["NO", "NO"], "text", None),
         (["NA", "EMEA"], "text", None),
-        (["male", "NA"], "text", ["male", None]),
         (["00123", "10001"], "text", None),
         (["+4712345678", "+15551234567"], "text", None),
         (["1.2.10", "1.3.11"], "text", None),

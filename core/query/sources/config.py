@@ -25,6 +25,8 @@ class Reading(Section):
     """The sheet of a workbook that has several."""
     encoding: str | None = None
     """A text file's encoding, such as `cp1252`."""
+    growing: bool = False
+    """Whether lines are only ever added, as to a log. Then the lines that are whole so far are read."""
     separator: str | None = Field(default=None, pattern=r'^[^"\r\n\x00]$')
     """The character between a line's cells."""
     header_row: int | None = Field(default=None, ge=0, le=1_000)
@@ -38,7 +40,7 @@ class Reading(Section):
     dash: Literal["missing", "zero"] | None = None
     """What a lone dash among numbers means."""
     na: Literal["value", "missing"] | None = None
-    """What `NA` means among codes or in a column named like a place."""
+    """What `NA` means in a column of text."""
     first_year: int | None = Field(default=None, ge=1800, le=2000)
     """The first of the hundred years that two-digit years stand for."""
     decimal_mark: DecimalMark | None = None

@@ -74,6 +74,8 @@ def _find_separator(text: str) -> str:
 
 
 class DelimitedReader(FileReader):
+    has_lines = True
+
     def stage(self, connection: Connection, folder: Path) -> Stage:
         text, notes, doubts = self.text()
         if text[:2000].count("\0") * 4 > len(text[:2000]):

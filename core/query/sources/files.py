@@ -29,9 +29,19 @@ MAX_WAIT_SECONDS = 4.0
 
 # Left to choose among all encodings, the library takes small Western files for Central European ones.
 USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-LEGACY_ENCODINGS = ("cp1252", "cp1250", "cp1251", "gb18030", "cp950", "cp932", "cp949")
+LEGACY_ENCODINGS = ("cp1252", "cp1250", "cp1254", "cp1251", "gb18030", "cp950", "cp932", "cp949")
 _NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[¡-¿×÷ƒ‚][¡-ÿ]|[À-ÿ][¡-¾]|[A-Za-z][£¥³¹¿±¶¼¾ƒ][a-z]")
 """Runs of accents and symbols, which is how other alphabets look in Windows-1252."""
+_UNSURE_LETTERS = "".join(
+    bytes([code]).decode("cp1252")
+    for code in range(0xC0, 0x100)
+    if bytes([code]).decode("cp1252") != bytes([code]).decode("cp1250")
+)
+_UNSURE = re.compile(
+    f"(?!ão|ÃO|õe|ñ[aeiouó]|Ñ[AEIOU])[{_UNSURE_LETTERS}]|[ŒœŸ¥£¹³¾¯](?=[A-Za-z])|[a-z]{{2}}[¹³¾œŸ¿]"
+)
+"""Letters that are others in Central Europe, as `ø` is `ř`. But `é` and `ü` are the same there, and no word
+has `ăo` for `ão`, or `ńa` for `ña`."""
 
 
 def file_status(path: Path) -> os.stat_result:
@@ -46,7 +56,10 @@ def stamp(status: os.stat_result) -> Hashable:
 
 
 def being_written() -> SourceError:
-    return SourceError("The file is being written. Ask again when that is done.", code="source_changing")
+    return SourceError(
+        "The file is being written. Ask again when that is done or, for a log, set `growing` to true.",
+        code="source_changing",
+    )
 
 
 def _has_a_writer(path: Path) -> bool | None:
@@ -67,6 +80,8 @@ def _has_a_writer(path: Path) -> bool | None:
 
 class FileReader(Reader):
     max_bytes = MAX_FILE_BYTES
+    has_lines = False
+    """Whether the start of such a file is a table too."""
 
     def __init__(self, settings: Reading, path: Path) -> None:
         super().__init__(settings)
@@ -74,14 +89,21 @@ class FileReader(Reader):
         self._seen: os.stat_result | None = None
         self._settled: Hashable = None
         self._digest = b""
+        self._whole_lines: bytes | None = None
+        """What a growing file held at the last `version()`."""
 
     def version(self) -> Hashable:
-        status = self._wait_until_quiet()
+        is_growing = self.settings.growing and self.has_lines
+        status = file_status(self.path) if is_growing else self._wait_until_quiet()
         now = time.time_ns()
         if status.st_size > self.max_bytes:
             raise SourceError(
                 f"The file is larger than the limit of {self.max_bytes // 1024**2:,} MB.", code="too_large"
             )
+        if is_growing:
+            content = self.path.read_bytes()
+            self._whole_lines = content[: content.rfind(b"\n") + 1]
+            return hashlib.sha256(self._whole_lines).digest()
         if stamp(status) != self._settled:
             with self.path.open("rb") as file:
                 self._digest = hashlib.file_digest(file, "sha256").digest()
@@ -89,6 +111,9 @@ class FileReader(Reader):
         self._seen = status
         self.check_unchanged()
         return self._digest
+
+    def can_read_again(self, version: Hashable) -> bool:
+        return self._whole_lines is not None or super().can_read_again(version)
 
     def check_unchanged(self) -> None:
         if self._seen and stamp(file_status(self.path)) != stamp(self._seen):
@@ -120,7 +145,7 @@ class FileReader(Reader):
 
         chosen = self.settings.encoding
         match = from_bytes(
-            self.path.read_bytes(),
+            self.path.read_bytes() if self._whole_lines is None else self._whole_lines,
             cp_isolation=[chosen.removesuffix("-sig")] if chosen else USUAL_ENCODINGS,
             # Judged by looks, a short UTF-8 file can lose to its own mojibake. So only validity counts.
             steps=1,
@@ -136,19 +161,22 @@ class FileReader(Reader):
         text = str(match)
         if chosen or match.encoding != "cp1252":
             return text, [], []
-        if odd := _NOT_WESTERN.search(text):
+        if odd := _NOT_WESTERN.search(text) or _UNSURE.search(text):
             return text, [], [_encoding_doubt(text, odd.start())]
-        return text, [Remark.plain("Read as Windows-1252. If letters look wrong, set `encoding`.")], []
+        return text, [Remark.plain("Read as Windows-1252.")], []
 
 
 def _encoding_doubt(text: str, offset: int) -> Doubt:
     """Each choice shows the odd word as that encoding spells it."""
     start = max(text.rfind(mark, 0, offset) for mark in '\n\r\t ,;"') + 1
     word = re.split(r'[\s,;"]', text[start : start + 60], flags=re.ASCII)[0]
+    # An accent or two among plain letters is not Cyrillic or Chinese.
+    is_latin = not _NOT_WESTERN.search(text) and re.search("[A-Za-z]", word)
     choices = {}
-    for encoding in LEGACY_ENCODINGS:
-        with suppress(UnicodeError):
-            choices[f"encoding={encoding}"] = f"{word.encode('cp1252').decode(encoding)} ({encoding})"
+    for encoding in LEGACY_ENCODINGS[:3] if is_latin else LEGACY_ENCODINGS:
+        if encoding != "cp1254" or re.search("[ðýþÐÝÞ]", text):
+            with suppress(UnicodeError):
+                choices[f"encoding={encoding}"] = f"{word.encode('cp1252').decode(encoding)} ({encoding})"
     line = text.count("\n", 0, offset) + 1
     bare = "The file is not UTF-8, and does not say which encoding it has"
     return Doubt(Remark(f"{bare}: line {line} may hold {shown(word)}.", f"{bare}."), choices)

@@ -195,27 +195,37 @@ def _text(column: Column) -> Typed:
     """).fetchall()
     found, notes, doubts = set(found or ()), [], []
     if "NA" in found and chosen is None and column.settings.na != "missing":
-        if not (_NA_IS_A_NAME.search(column.name) or any(map(_CODE.fullmatch, column.sample))):
-            notes.append(column.note("`NA` is read as missing. If it is a value, set `null_values`."))
-        else:
+        cell = column.first(f"{column.trimmed} = 'NA'") or column.first_filled
+        as_value, as_missing = {"na=value": "A value"}, {"na=missing": "No value"}
+        if column.settings.na == "value":
             found.remove("NA")
-            if not column.settings.na and _others_have_na(column):
-                cell = column.first(f"{column.trimmed} = 'NA'") or column.first_filled
-                choices = {"na=value": "A value", "na=missing": "No value"}
-                doubts.append(column.doubt(cell, "may be a code, or mean no value", choices))
+        elif _NA_IS_A_NAME.search(column.name) or any(map(_CODE.fullmatch, column.sample)):
+            found.remove("NA")
+            if _others_with_na(column):
+                doubts.append(column.doubt(cell, "may be a code, or mean no value", as_value | as_missing))
             else:
                 notes.append(column.note("`NA` is kept as a value. If it means missing, set `na`."))
+        elif any(_holds_figures(column, other) for other in _others_with_na(column)):
+            notes.append(column.note("`NA` is read as missing, as it is among this file's numbers."))
+        else:
+            doubts.append(column.doubt(cell, "may be a code, or mean no value", as_missing | as_value))
     value = tidy if untidy else column.sql
     if found:
         value = f"CASE WHEN NOT list_contains({_list(found)}, {value}) THEN {value} END"
     return Typed("text", "VARCHAR", value, notes=notes, doubts=doubts)
 
 
-def _others_have_na(column: Column) -> bool:
-    """Then it may be the file's word for a missing value, even among codes."""
-    cells = (f"c{index}" for index in range(len(column.stage.columns)))
-    other = f"'NA' IN ({', '.join(cell for cell in cells if cell != column.sql) or 'NULL'})"
-    return bool(column.connection.execute(f"SELECT 1 FROM raw WHERE {other} LIMIT 1").fetchall())
+def _others_with_na(column: Column) -> list[str]:
+    """If there are any, it may be the file's word for a missing value, even among codes."""
+    cells = [f"c{index}" for index in range(len(column.stage.columns))]
+    tests = ", ".join(f"bool_or({cell} = 'NA')" for cell in cells)
+    [found] = column.connection.execute(f"SELECT {tests} FROM raw").fetchall()
+    return [cell for cell, has_na in zip(cells, found, strict=True) if has_na and cell != column.sql]
+
+
+def _holds_figures(column: Column, other: str) -> bool:
+    first = column.connection.execute(f"SELECT {other} FROM raw WHERE {other} <> 'NA' LIMIT 100").fetchall()
+    return bool(first) and all(looks_numeric(cell) or looks_like_date(cell) for (cell,) in first)
 
 
 def _list(words: Iterable[str]) -> str:

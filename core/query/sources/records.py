@@ -49,6 +49,8 @@ def _checked(records: Iterable[Any]) -> Iterator[dict[str, Any]]:
 
 
 class JsonReader(FileReader):
+    has_lines = True
+
     def stage(self, connection: Connection, folder: Path) -> Stage:
         text, notes, doubts = self.text()
         documents = _documents(text)

@@ -54,6 +54,10 @@ class Reader(ABC):
     def stage(self, connection: Connection, folder: Path) -> Stage:
         """Create `raw`. DuckDB can read only what is put in `folder`."""
 
+    def can_read_again(self, version: Hashable) -> bool:
+        """Whether `stage` would still read the version that `version()` last gave."""
+        return self.version() == version
+
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise if what was read since `version()` may be a mixture of two versions."""
 

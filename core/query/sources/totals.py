@@ -29,6 +29,7 @@ _WORDS = (
 )
 _PLAIN = re.compile(rf"(?i)(?:{_WORDS})(?: \(.*\))?:?")
 _TOTAL = re.compile(rf"(?i)(?:{_WORDS})(?:[ :].*)?|.+ (?:(?:sub)?totals?|ergebnis|gesamt|summe):?")
+_CODE = re.compile(r"[A-Za-z]|.*[0-9].*")
 _AVERAGE = re.compile(r"(?i)(?:average|avg|mean|mittelwert|durchschnitt|moyenne)\b.*")
 _SUMMARY = re.compile(
     rf"{_TOTAL.pattern}|all(?: .+)?|overall|(?:net|gross|operating) (?:income|profit|loss)|"
@@ -66,11 +67,12 @@ def find_labelled(connection: Connection, stage: Stage) -> list[Row]:
     cells = [f"c{index}" for index in range(len(stage.columns))]
     # Matching is slow, so figures are let off first and each other label is matched once.
     words = ", ".join(
-        f"list(DISTINCT {cell}) FILTER ({cell} >= ':' OR contains({cell}, ' '))" for cell in cells
+        f"(SELECT list(DISTINCT {cell}) FROM raw WHERE {cell} >= ':' OR contains({cell}, ' '))"
+        for cell in cells
     )
     found = connection.execute(f"""
         SELECT DISTINCT label
-        FROM (SELECT unnest(flatten(words)) AS label FROM (SELECT [{words}] AS words FROM raw))
+        FROM (SELECT unnest(flatten(words)) AS label FROM (SELECT [{words}] AS words))
         WHERE regexp_full_match(trim(label, {literal(PADDING)}), {literal(_SUMMARY.pattern)})
         LIMIT {MAX_TOTALS}
     """).fetchall()
@@ -103,6 +105,8 @@ class _Suspect:
     stated: _Sums
     above: _Sums
     """The rows since the suspect before."""
+    repeats: bool
+    """Whether a row of data has the same label."""
     covers: int = 0
     """How many rows it is the sum of."""
 
@@ -146,9 +150,11 @@ def sort_out(
 
 
 def _could_be_chance(suspect: _Suspect) -> bool:
-    """In a row that looks like any other, a small or round amount is often the sum of two others."""
+    """A small or round amount is often the sum of two others, in a row whose label cannot mean a total."""
     digits = max((len(f"{abs(amount):.12g}".strip("0.")) for amount in suspect.stated.amounts), default=0)
-    return bool(suspect.label) and not (_SUMMARY.fullmatch(suspect.label) or suspect.has_gaps) and digits <= 3
+    is_numbered = bool(suspect.label) and 3 in suspect.stated.amounts  # As the third of rows 1, 2 and 3 is.
+    is_data = suspect.is_record or suspect.repeats or is_numbered or bool(_CODE.fullmatch(suspect.label))
+    return is_data and not (_SUMMARY.fullmatch(suspect.label) or suspect.has_gaps) and digits <= 3
 
 
 def _is_certain(suspect: _Suspect, suspects: list[_Suspect]) -> bool:
@@ -187,7 +193,8 @@ def _suspects(connection: Connection, readings: list[Typed], labelled: list[Row]
         is_record = bool(said) and (not gaps or (dated and not is_total(label)))
         is_figure = any(row.cells[index] and readings[index].type != "text" for index in worded)
         if _TOTAL.fullmatch(label) or (_SUMMARY.fullmatch(label) and not is_record) or not is_figure:
-            suspects.append(_Suspect(rowid, label, gaps, is_record, nothing, nothing))
+            repeats = bool(label) and any(label in other.cells for other in [*usual, *ends] if other != row)
+            suspects.append(_Suspect(rowid, label, gaps, is_record, nothing, nothing, repeats))
     return suspects
 
 

@@ -146,7 +146,7 @@ class Warehouse:
             if reader is None or source.loaded is not table:
                 raise being_written()
             if choices not in kept:
-                if reader.version() != source.version:
+                if not reader.can_read_again(source.version):
                     raise being_written()
                 configured = reader.settings
                 try:
