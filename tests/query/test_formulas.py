@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.query.conftest import computation, query, rows, where
+from towline.core.data_tools import DataTools
 
 EVENTS = """\
 user,at,event,paid
@@ -186,3 +187,23 @@ def test_a_sum_by_groups_that_share_rows_says_so(open_tools):
     assert (
         "more than the whole" not in tools.ask("sum order.total by order.country from items")["explanation"]
     )
+
+
+def test_a_spec_with_no_metric_counts_rows(tools):
+    assert rows(tools.query_data(query(source="sales"))) == [[8]]
+
+
+def test_days_are_counted_to_a_fixed_date(tools):
+    asked = query(source="sales", metric="date_diff('day', day, '2026-04-30')", aggregation="min")
+    assert rows(tools.query_data(asked)) == [[15]]
+
+
+def test_not_is_true_of_an_empty_value(tools):
+    asked = query(source="sales", metric="case(not rep == 'ana', 1, 0)", aggregation="sum")
+    assert rows(tools.query_data(asked)) == [[5]]
+
+
+def test_rows_that_a_formula_leaves_out_are_said():
+    with DataTools({"t": [{"price": 10, "off": 1}, {"price": 20, "off": None}]}) as tools:
+        answer = tools.query_data(query(source="t", metric="price - off", aggregation="sum"))
+    assert "price - off has no value in 1 row" in answer["explanation"]

@@ -24,6 +24,8 @@ def notes(
     for part in plans_of(plan):
         yield from _overlaps(part)
         for place, column in enumerate(part["columns"]):
+            if part is plan.get("inner") and "grain" in column:
+                yield f"Each {column['grain']} with no rows is left out, and not counted as zero."
             for start, why in partial_periods(scope, part, column, restrictions).items():
                 if part is not plan or any(row[place] == start for row in rows):
                     yield f"The {column['grain']} starting {start} is partial: {why}."

@@ -17,7 +17,10 @@ def call(node: Expression, parts: list[Term], local: Callable[[Term], Term]) -> 
         case "and" | "or":
             return Term("(" + f" {name} ".join(f"({part.sql})" for part in parts) + ")", "boolean")
         case "not":
-            return Term(f"(NOT ({first.sql}))", "boolean")
+            # True of an empty value too, as `!=` is.
+            return Term(f"(({first.sql}) IS NOT TRUE)", "boolean")
+        case "date":
+            return Term(f"({first.sql})::DATE", "date")
         case "is_null":
             return Term(f"(({first.sql}) IS NULL)", "boolean")
         case "eq" | "ne" | "gt" | "gte" | "lt" | "lte":

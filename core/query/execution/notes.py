@@ -1,5 +1,6 @@
 """What an answer's reader should know besides its plan."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -13,8 +14,10 @@ from towline.core.query.planning.explain import clip, explain
 from towline.core.query.planning.plan import (
     MADE,
     Condition,
+    Expression,
     Invocation,
     Plan,
+    Ref,
     conditions_of,
     is_grouped,
     measures_of,
@@ -67,26 +70,42 @@ def on_the_result(
         if "field" in column and column["type"] == "text":
             seen: dict[str, str] = {}
             for value in filter(None, (row[place] for row in rows)):
-                if (twin := seen.setdefault(value.casefold().strip(), value)) != value:
+                if (twin := seen.setdefault(_letters(value), value)) != value:
                     pair = f"{_quoted(twin)} and {_quoted(value)}"
                     yield f"Text is compared exactly, so {pair} are separate groups."
                     break
 
 
+def _letters(value: str) -> str:
+    return unicodedata.normalize("NFKC", value).casefold().strip().rstrip(".")
+
+
 def _empty_cells(scope: Scope, plan: Plan, restrictions: Restrictions) -> Iterator[str]:
     """How many of the chosen rows have no value for a field that is summed or averaged."""
-    measured = (measure.get("of", {}).get("field") for measure in measures_of(plan))
+    measured = [ref for measure in measures_of(plan) for ref in _operands(measure.get("of", {}))]
     table = scope.table(plan["source"])
     fields = {field.name: field for field in table.fields if field.type in NUMBERS}
-    for name in dict.fromkeys(ref[0] for ref in measured if ref and len(ref) == 1 and ref[0] in fields):
-        if not look_up(scope, table, f"SELECT 1 FROM {table.sql} WHERE {fields[name].sql} IS NULL LIMIT 1"):
+
+    def has_gaps(name: str) -> bool:
+        return bool(look_up(scope, table, f"FROM {table.sql} WHERE {fields[name].sql} IS NULL LIMIT 1"))
+
+    for ref in dict.fromkeys(map(tuple, measured)):
+        name = ref[-1]
+        if ref[0] != MADE and not (len(ref) == 1 and name in fields and has_gaps(name)):
             continue
-        tests: list[Condition] = [{"column": [name], "op": "is_null"}, *filter(None, [plan.get("filter")])]
+        tests: list[Condition] = [{"column": [*ref], "op": "is_null"}, *filter(None, [plan.get("filter")])]
         counting: Any = {key: part for key, part in plan.items() if key not in ("having", "top", "offset")}
         counting["columns"] = [{"name": "rows", "type": "integer", "measure": {"aggregation": "count"}}]
         counting |= {"filter": {"and": tests}, "order": []}
         if count := execute(scope, counting, restrictions).rows[0][0]:
             yield f"{name} has no value in {many(count, 'row')}, which its figures leave out."
+
+
+def _operands(expression: Expression) -> list[Ref]:
+    """The fields that leave the expression with no value if they have none."""
+    if "left" in expression:
+        return _operands(expression["left"]) + _operands(expression["right"])
+    return [expression["field"]] if "field" in expression else []
 
 
 def _quoted(value: str) -> str:

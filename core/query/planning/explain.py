@@ -57,6 +57,7 @@ _SIGNS = {"eq": "is", "ne": "is not", "gt": ">", "gte": "≥", "lt": "<", "lte":
 _FUNCTIONS = {
     "not": "not {0}",
     "is_null": "({0} is empty)",
+    "date": "{0}",
     "abs": "the size of {0}",
     "round": "{0} rounded to {places} places",
     "bucket": "{0} rounded down to a multiple of {1}",

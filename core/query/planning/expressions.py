@@ -1,6 +1,7 @@
 """From a formula to a plan's expression, with its names resolved and its types checked."""
 
 from collections.abc import Sequence
+from datetime import date
 from decimal import Decimal
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -59,6 +60,8 @@ def resolve(formula: Formula, fields: "QueryFields") -> Resolved:
     if name in COMPARISONS.values():
         return _comparison(formula, fields)
     parts = [resolve(argument, fields) for argument in formula.arguments]
+    if name == "date_diff":
+        parts[1:] = map(_as_date, parts[1:])
     if name in WINDOWS:
         return _window(formula, parts, fields)
     if formula.options:
@@ -66,6 +69,15 @@ def resolve(formula: Formula, fields: "QueryFields") -> Resolved:
     if name in SIGNS.values():
         return _arithmetic(name, *parts)
     return _function(formula, parts)
+
+
+def _as_date(part: Resolved) -> Resolved:
+    """A fixed day, such as '2026-06-30'. Anything else is left as it is."""
+    try:
+        day = date.fromisoformat(part.expression.get("text", ""))
+    except ValueError:
+        return part
+    return _call("date", [Resolved({"text": day.isoformat()}, "text")], "date")
 
 
 def _shared_joins(parts: Sequence[Resolved]) -> Ref | None:

@@ -86,7 +86,7 @@ class _Planner:
         spec = self._spec
         self._fields.check_formulas()
         short = spec.metric is not None or spec.aggregation is not None or spec.percentile is not None
-        if short + bool(spec.metrics) + bool(spec.select) != 1:
+        if short + bool(spec.metrics) + bool(spec.select) > 1:
             raise reject(
                 "invalid_spec",
                 "Give exactly one of: metric with aggregation, metrics, or select for plain rows.",
@@ -189,8 +189,9 @@ class _Planner:
 
     def _grouped(self) -> tuple[list[Sort], Top | None]:
         spec = self._spec
+        aggregation = spec.aggregation or ("count" if spec.metric is None else None)
         asked = [QueryMetric(metric=item) if isinstance(item, str) else item for item in spec.metrics] or [
-            QueryMetric(metric=spec.metric, aggregation=spec.aggregation, percentile=spec.percentile)
+            QueryMetric(metric=spec.metric, aggregation=aggregation, percentile=spec.percentile)
         ]
         metrics = Metrics(self._fields)
         measured = [
