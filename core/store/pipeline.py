@@ -21,7 +21,7 @@ REMEMBERED_SECONDS = 5
 MAX_REMEMBERED_ROWS = 5_000
 
 
-class _Spoilt(UnknownCulprit, psycopg.InternalError):
+class Spoilt(UnknownCulprit, psycopg.InternalError):
     """It is one of the database's failures too, which no work may catch and carry on from."""
 
 
@@ -104,13 +104,17 @@ class PipelinedCursor(psycopg.Cursor[Any]):
             if self.connection.closed or all(each.text in (SAVEPOINT, RELEASE) for each in held):
                 raise
             # It is raised again at every later statement, so that no `except` can let a commit follow.
-            self._culprit = _Spoilt(str(error))
+            self._culprit = Spoilt(str(error))
             raise self._culprit from error
 
     def _execute(self, text: str, parameters: Any, **options: Any) -> psycopg.Cursor[Any]:
         if self._held or self._culprit:
             return self.execute_all([(text, parameters)])[0]
-        return super().execute(text, parameters, **options)
+        try:
+            return super().execute(text, parameters, **options)
+        except psycopg.errors.InFailedSqlTransaction as error:
+            # An earlier read failed, with no savepoint to return to.
+            raise Spoilt(str(error)) from error
 
     def _undo(self) -> None:
         """Return to a savepoint that the database knows. Of what is held, only inner savepoints' ends matter.

@@ -17,7 +17,7 @@ from sqlalchemy import Engine, NullPool, create_engine
 from towline.core.base.errors import CannotStart
 from towline.core.store.database import Counters
 from towline.core.store.hub import EVERYTHING
-from towline.core.store.pipeline import PipelinedCursor
+from towline.core.store.pipeline import PipelinedCursor, Spoilt
 from towline.core.store.sql import DialectName, EarlyRead
 
 log = structlog.get_logger()
@@ -149,7 +149,7 @@ class Postgres:
             cursor.send("SELECT pg_notify('towline', %s)", [payload])
         # PostgreSQL answers a spoilt transaction's COMMIT with a quiet ROLLBACK.
         if cursor.execute("COMMIT").statusmessage != "COMMIT":
-            raise psycopg.InternalError("a statement failed, so the transaction was rolled back")
+            raise Spoilt("a statement failed, so the transaction was rolled back")
 
     def cut(self, cursor: Any) -> None:
         with (

@@ -271,7 +271,7 @@ class Store:
             for write in writes:
                 if count and time.monotonic() >= until:
                     break
-                self._apply_one(batch, write)
+                self._apply_one(batch, write, isolated=one_by_one)
                 count += 1
             if batch.wrote:
                 batch.counters[timekeeping.LAST_WRITE] = batch.now
@@ -287,9 +287,12 @@ class Store:
             raise
         return batch, count
 
-    def _apply_one(self, batch: Batch, write: Pending) -> None:
+    def _apply_one(self, batch: Batch, write: Pending, *, isolated: bool) -> None:
         tx = Tx(batch, write.caller)
         mark, write.error = tx.enter(), None
+        if isolated:
+            # On PostgreSQL even a read that fails would spoil the others' writes.
+            tx.open_savepoints()
         try:
             write.result = write.work(tx)
         except self.database.failures:

@@ -246,7 +246,7 @@ class Tx:
             if self.dialect == "postgresql" or self._batch.writable:
                 # A failed read spoils PostgreSQL's transaction too. On a full disk one can end SQLite's, and
                 # then the failure to return here is what keeps the batch from going on without it.
-                self._open_savepoints()
+                self.open_savepoints()
             yield
         except Exception:
             self.leave(undo_to=mark)
@@ -271,7 +271,7 @@ class Tx:
                 self._batch.cursor.send(UNDO)
             self._batch.cursor.send(RELEASE)
 
-    def _open_savepoints(self) -> None:
+    def open_savepoints(self) -> None:
         while self._open < self._wanted:
             self._batch.cursor.send(SAVEPOINT)
             self._open += 1
@@ -280,7 +280,7 @@ class Tx:
         assert self._batch.writable, "a read cannot write"
         self._batch.wrote = True
         if self._open < self._wanted:
-            self._open_savepoints()
+            self.open_savepoints()
 
     def _execute(self, sql: Sql, parameters: dict[str, Any]) -> Any:
         text, writes, json_lists, _ = sql.compiled(self.dialect)

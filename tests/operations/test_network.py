@@ -1,5 +1,6 @@
 """PostgreSQL across a network: round trips, connection pools and failover."""
 
+import asyncio
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from itertools import count
 
 import psycopg
 import pytest
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import Integer, bindparam, insert, literal_column, select
 
 from tests.faults.relay import Relay
 from tests.operations.conftest import assert_told_to_retry, status_of
@@ -145,6 +146,31 @@ def test_any_mix_of_reads_writes_and_savepoints_sees_what_it_wrote_and_runs_once
         distant.write(work)
     assert len(runs) == 15
     assert sorted(distant.read(lambda tx: tx.all(keys))) == sorted(expected)
+
+
+@pytest.mark.parametrize("fault", ["a duplicate", "a value that cannot be sent", "a read that fails"])
+def test_a_statement_that_fails_refuses_only_its_own_write(distant, fault):
+    add = Sql(insert(kept_answers).values(caller="", key=bindparam("k"), request_digest="", answer="", at=0))
+    divide = Query(select(literal_column("1") // bindparam("by", type_=Integer)), int)
+    faults = {
+        "a duplicate": lambda tx: tx.run(add, k="before"),
+        "a value that cannot be sent": lambda tx: tx.run(add, k="\0"),
+        "a read that fails": lambda tx: tx.one(divide, by=0),
+    }
+
+    def after_a_read(tx):
+        return tx.one(divide, by=1) * tx.run(add, k="after")
+
+    async def together():
+        works = [lambda tx: tx.run(add, k="before"), faults[fault], after_a_read]
+        return await asyncio.gather(*map(distant.server.store.write, works), return_exceptions=True)
+
+    before, failure, after = distant.run(together())
+    assert (before, isinstance(failure, psycopg.Error), after) == (1, True, 1)
+    assert sorted(distant.read(lambda tx: tx.all(Query(select(kept_answers.c.key), str)))) == [
+        "after",
+        "before",
+    ]
 
 
 def test_a_replica_sees_what_another_wrote_since_it_made_the_same_read(serve):
