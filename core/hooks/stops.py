@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from towline.core.approvals import lifecycle as approvals
 from towline.core.base.caller import PEOPLE, TEAM, Role
-from towline.core.base.errors import Conflict, Forbidden, Invalid
+from towline.core.base.errors import Conflict, Forbidden, Invalid, NotFound
 from towline.core.base.models import Id, Input, Line, Name, Output, Waitable
 from towline.core.base.units import many
 from towline.core.conversation.inbox.delivery import notify, withdraw
@@ -105,14 +105,24 @@ def _chosen(tx: Tx, agent: str | None) -> list[AgentRow]:
     if agent is None and not tx.caller.is_operator:
         raise Forbidden("Only operators can stop the fleet. You can stop your own agents by name.")
     if agent is not None and (error := unknown_agent(tx, agent)):
-        raise error
+        raise NotFound(f"There is no agent {agent!r}.{yours}") if (yours := _own_running(tx)) else error
     found = stops.sessions_of(tx, agent)
     if tx.caller.is_operator:
         return found
-    own = [row for row in found if row.owner is not None and row.owner == tx.caller.slack_user]
+    own = [row for row in found if _is_own(tx, row)]
     if found and not own:
-        raise Forbidden(f"Only its owner and operators can stop {agent}. Nothing changed.")
+        raise Forbidden(f"Only its owner and operators can stop {agent}. Nothing changed.{_own_running(tx)}")
     return own
+
+
+def _is_own(tx: Tx, agent: AgentRow) -> bool:
+    return agent.owner is not None and agent.owner == tx.caller.slack_user
+
+
+def _own_running(tx: Tx) -> str:
+    """People call an agent by its CLI, whereas `/towline connect` names it after them."""
+    own = [row.identity for row in stops.sessions_of(tx, None) if _is_own(tx, row) and row.state != "idle"]
+    return f" Your running agents: {', '.join(own[:MAX_NAMED])}." if own else ""
 
 
 def _stop_task(tx: Tx, task_id: int, reason: str | None) -> list[AgentRow]:

@@ -7,6 +7,7 @@ from tests.steering.support import event, info, on_sqlite, refusal, taken_task
 from tests.support.harness import eventually
 from towline.adapters.sandbox.messages import words
 from towline.adapters.sandbox.workspace import MEMBER
+from towline.core.base.errors import TowlineError
 
 
 def working(towline, name="claude", **options):
@@ -74,6 +75,15 @@ def test_an_agent_with_no_hooks_finds_the_stop_in_its_inbox_until_it_has_stopped
     assert "End your turn" in agent("inbox.list")["prompt"]
     agent("agents.set_state", state="idle")
     assert agent("inbox.list")["items"] == []
+
+
+@pytest.mark.parametrize("typed", ["claude", "codex"])
+def test_a_member_who_gives_the_clis_name_is_told_their_agents(towline, typed):
+    towline.agent("claude")
+    mine = towline.agent("member-agent", owner=MEMBER)
+    event(mine, "prompt")
+    with pytest.raises(TowlineError, match=f"Your running agents: {mine.identity}"):
+        towline.person(MEMBER)("agents.stop", agent=typed)
 
 
 def test_a_member_stops_only_their_own_agents(towline):
