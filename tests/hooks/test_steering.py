@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from tests.hooks.conftest import git
+from tests.hooks.conftest import git, respond
+from tests.hooks.test_moments import responses_booked
 from tests.support.harness import eventually
 from towline.sdk.hook.link import credentials_file
 
@@ -67,6 +68,16 @@ def test_a_prompt_waits_through_a_restart_for_its_answer(towline, sharing):
     towline.restart()
     towline.admin("approvals.answer", approval_id=approval["approval_id"], allow=True)
     assert decision_of(sharing.finish(process)) == {"behavior": "allow"}
+
+
+def test_a_stop_during_a_prompt_books_the_response_that_asked(towline, sharing):
+    sharing("UserPromptSubmit")
+    respond(sharing.transcript)
+    process = sharing.start("PermissionRequest", **COMMAND)
+    waiting(towline)
+    towline.admin("agents.stop", agent="claude")
+    assert decision_of(sharing.finish(process))["interrupt"]
+    eventually(lambda: responses_booked(towline) == 1)
 
 
 def test_every_field_that_has_an_effect_is_shown(towline, sharing):
