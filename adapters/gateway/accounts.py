@@ -23,6 +23,7 @@ READ_SECONDS = 2
 LOOK_AGAIN_SECONDS = 1
 UPKEEP_SECONDS = 5
 RETRIED_AT_ONCE = 500
+IDS_REMEMBERED = 20_000
 
 
 class Accounts:
@@ -32,6 +33,7 @@ class Accounts:
         self._in_flight: set[str] = set()
         self._writing: set[asyncio.Future[None]] = set()
         self._unbooked: dict[str, Settlement] = {}
+        self._seen_ids: dict[str, None] = {}
         self._turns: dict[str, asyncio.Lock] = {}
         self._waiting = Counter[str]()
         for path in folder.glob("*.json"):
@@ -67,7 +69,7 @@ class Accounts:
     def settle(self, settlement: Settlement) -> None:
         """The client does not wait for this. Until it is committed, the reservation stands for it."""
         if settlement.reservation in self._in_flight:
-            self._write(settlement)
+            self._write(self._without_repeated_ids(settlement))
 
     async def keep_up(self) -> None:
         while True:
@@ -79,6 +81,14 @@ class Accounts:
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._writing, return_exceptions=True)
+
+    def _without_repeated_ids(self, settlement: Settlement) -> Settlement:
+        """Some servers give every answer the same id, and the books would take them for one."""
+        if len(self._seen_ids) > IDS_REMEMBERED:
+            self._seen_ids = dict.fromkeys(list(self._seen_ids)[IDS_REMEMBERED // 2 :])
+        new = [name for name in settlement.ids if name not in self._seen_ids]
+        self._seen_ids |= dict.fromkeys(new)
+        return settlement.model_copy(update={"ids": new})
 
     async def _ask(
         self, caller: Caller, request: Settlement, bounds: Bounds, first_for: str | None

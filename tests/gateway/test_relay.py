@@ -61,6 +61,16 @@ def test_each_api_passes_unchanged_and_is_booked_exactly(towline, provider, agen
     assert b"private question" not in stored and b"Hello" not in stored and SERVER_KEY.encode() not in stored
 
 
+def test_web_searches_in_a_response_are_counted(towline, provider, agent):
+    async def reply(request):
+        whole = mock.responses("k" * 20, "gpt-5.5", [], {})[1]
+        return web.json_response(whole | {"output": [{"type": "web_search_call"}] * 2})
+
+    provider.reply = reply
+    ask(agent, "responses")
+    assert bookings(towline, 1)[0]["usage"]["web_searches"] == 2
+
+
 def test_a_gemini_stream_that_is_one_list_is_booked(towline, agent):
     request = request_of(agent, "gemini", stream=True)
     towline.http.request(**request | {"url": request["url"].removesuffix("?alt=sse")}).raise_for_status()
@@ -134,8 +144,9 @@ def test_an_answer_whose_usage_cannot_be_read_passes_and_is_booked_as_an_estimat
     assert (entry["estimated"], entry["model"]) == (True, "claude-sonnet-4-5")
 
 
-def test_a_local_server_that_repeats_its_ids_is_booked_each_time(towline, provider, agent):
-    provider.id = "1"
+@pytest.mark.parametrize("name", ["1", "one-long-id-for-every-answer"])
+def test_a_local_server_that_repeats_its_ids_is_booked_each_time(towline, provider, agent, name):
+    provider.id = name
     for _ in range(3):
         ask(agent, "chat")
     assert spent(towline) == 3 * RESPONSE_USD
