@@ -119,16 +119,13 @@ class Options(TypedDict, total=False):
 class PeriodicTask:
     """A write that the scheduler repeats. It announces and tidies; no answer may depend on its timing.
 
-    One whose name begins with `forget_` is retention. Its `tx.now` leaves out what a wrong clock may have
-    skipped, so that no jump deletes anything early.
+    One that deletes by age measures from `tx.trusted_now`, so that no wrong clock deletes anything early.
     """
 
     function: Callable[[Tx], None]
     every_seconds: float
 
     def __call__(self, tx: Tx) -> None:
-        if self.function.__name__.startswith("forget_"):
-            tx.now = tx.trusted_now
         self.function(tx)
 
 

@@ -56,7 +56,7 @@ _FORGET = Sql(
 
 
 def _kept_since(tx: Tx) -> int:
-    return tx.now - tx.config[LimitsConfig].retention.results_days * DAY
+    return tx.trusted_now - tx.config[LimitsConfig].retention.results_days * DAY
 
 
 def _keep(tx: Tx, ran: Ran) -> None:
