@@ -115,8 +115,9 @@ class Call:
         if output or self._caller.is_gone():
             return output
         if self._link.call("agents.await_stop", {}, self._patience(), identity)["stop"]:
+            refusal = self._ask([])
             self._caller.in_background(self._book_the_last_response)
-            return self._dialect.output(self._event["hook_event_name"], self._ask([]))
+            return self._dialect.output(self._event["hook_event_name"], refusal)
         return {}
 
     def _output(self, answer: Json) -> Json:
