@@ -73,6 +73,17 @@ def act(session, prompt):
                     sessionUpdate="agent_message_chunk",
                     content={"type": "text", "text": "x" * 50_000},
                 )
+        case "spend":
+            if "You were interrupted" in prompt:
+                return "Went on." + FINISHED
+            update(session, sessionUpdate="usage_update", cost={"amount": 3, "currency": "USD"})
+            sys.stdin.readline()
+            raise InterruptedError
+        case "refused":
+            # What Codex's adapter sends when its provider answers 429.
+            status = {"codex": {"threadStatus": {"type": "systemError"}}}
+            update(session, sessionUpdate="session_info_update", _meta=status)
+            return "exceeded retry limit, last status: 429 Too Many Requests"
         case "limit":
             raise OverflowError("5-hour limit reached. Try again in 2 hours.")
     return "I did something."

@@ -146,8 +146,9 @@ def test_an_agent_that_never_says_that_it_finished_has_not(towline, work):
     assert task(towline)["state"] == "needs_input"
 
 
-def test_a_rate_limit_hands_one_task_back_with_a_time_and_takes_no_other(towline, work, tmp_path):
-    thread = ask(towline, "do:limit one")
+@pytest.mark.parametrize("first", ["do:limit one", "do:refused"])
+def test_a_rate_limit_hands_one_task_back_with_a_time_and_takes_no_other(towline, work, tmp_path, first):
+    thread = ask(towline, first)
     ask(towline, "do:limit two")
     work()
     eventually(
@@ -211,3 +212,14 @@ def test_a_private_connection_sends_no_command(towline, work, tmp_path):
     ask(towline, "do:run deploy")
     work(TOWLINE_TOKEN="", TOWLINE_HOME=str(tmp_path / "private"))
     assert "A permission was refused" in approval(towline)["text"]
+
+
+def test_an_agent_with_no_hooks_is_halted_at_the_cap_and_goes_on_when_there_is_room(towline, work, tmp_path):
+    towline.admin("budgets.set", limit_usd="2")
+    thread = ask(towline, "do:spend", estimate_usd="1")
+    work()
+    assert reaches(towline, "halted")["cost_usd"] == "3.00"
+    eventually(lambda: is_gone(runs(tmp_path)[0].split()[-1]))
+    towline.admin("budgets.set", limit_usd="10")
+    assert reaches(towline, "done")["cost_usd"] == "3.00"
+    assert said(towline, thread) == ["Went on."]
