@@ -84,6 +84,7 @@ def test_a_question_holds_later_tasks_frees_the_worker_and_outlasts_a_restart(to
     assert said(towline, thread) == ["Staging or prod?", "Using staging."]
 
 
+@pytest.mark.slow
 def test_a_reply_continues_the_session_after_a_restart_or_else_starts_from_history(towline, work, tmp_path):
     thread = ask(towline, "do:write a.py")
     assert work("--once").wait(40) == 0
@@ -167,6 +168,7 @@ def test_a_rate_limit_hands_one_task_back_with_a_time_and_takes_no_other(towline
         ("do:flood", (), "more than the limit"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_agent_fails_its_task_and_leaves_no_process(towline, work, tmp_path, title, options, why):
     ask(towline, title)
     assert work("--once", *options).wait(60) == 0
@@ -189,6 +191,7 @@ def test_a_missing_repository_is_named_before_a_task_is_taken(towline, work, tmp
     assert (worker.returncode, task(towline)["state"]) == (1, "ready")
 
 
+@pytest.mark.slow
 def test_two_workers_with_three_tasks_each_finish_all_six_once_though_one_is_killed(towline, work, tmp_path):
     threads = [ask(towline, f"do:wait go-{number}") for number in range(6)]
     doomed = work("--parallel", "3", TOWLINE_HOME=str(tmp_path / "one"))
