@@ -97,7 +97,7 @@ def test_an_agent_answers_in_slack_respects_a_lease_queries_and_is_metered(slack
     assert responses_booked(cli) == len(cli.model.requests) == 7
 
 
-def test_the_client_is_small_and_the_readmes_worker_changes_a_file(slack, join):
+def test_the_client_is_small_and_the_documented_worker_changes_a_file(slack, join):
     cli = join(real_clis.Claude, False)
     [libraries] = cli.home.glob(".local/share/uv/tools/towline-client/lib/*/site-packages")
     subprocess.run([sys.executable, "-m", "compileall", "-q", libraries], check=True)
@@ -106,7 +106,7 @@ def test_the_client_is_small_and_the_readmes_worker_changes_a_file(slack, join):
     cli.environment["PATH"] += f":{cli.home}/.local/bin"
     assert json.loads(cli.output_of(["/bin/sh", "-c", "towline doctor --json"]))["healthy"]
 
-    line = re.search(r"towline work -- [^`\n]+", (ROOT / "README.md").read_text())[0]
+    line = re.search(r"towline work -- claude [^`\n]+", (ROOT / "docs/reference/worker.md").read_text())[0]
     cli.model.steps = [cli.write("fixed.txt"), "Fixed."]
     with cli.started(["/bin/sh", "-c", f"exec {line}"]):
         slack.ask("/towline task fix the flaky test", MEMBER)
