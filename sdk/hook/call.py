@@ -4,6 +4,7 @@ import json
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from towline.sdk.errors import ApiError, ClientError
 from towline.sdk.hook import commands, prompts, resources, session, usage
@@ -67,6 +68,7 @@ class Call:
                 output = self._output(answer)
             except ClientError as error:
                 output = self._on_failure(error)
+            self._tell_worker_of_refusal(output)
             if self._reply(output, self._warnings + (answer["warnings"] if answer else [])) and answer:
                 # Saved only now that the CLI has the text: the next call returns the cursor as proof of that.
                 news = {key: answer[key] for key in ("identity", "cursor", "commands")}
@@ -88,6 +90,14 @@ class Call:
         """A turn that is ended from here has no later hook to do it."""
         time.sleep(TRANSCRIPT_SECONDS)
         Call(self._caller, self._dialect, self._event, "usage").run()
+
+    def _tell_worker_of_refusal(self, output: Json) -> None:
+        """Under a worker nobody is at the keyboard, so a prompt that Towline does not allow is refused."""
+        file = self._caller.environment.get("TOWLINE_REFUSED_FILE")
+        decision = output.get("hookSpecificOutput", {}).get("decision", {})
+        if file and self._is_a_prompt_for_permission and decision.get("behavior") != "allow":
+            with suppress(OSError):
+                Path(file).write_text("refused")
 
     def _on_failure(self, error: ClientError) -> Json:
         if isinstance(error, ApiError) and error.body.get("revoked") and self._can_be_refused:

@@ -120,7 +120,7 @@ class Job:
         """What people have answered, and the agent has yet to hear."""
         self._allowed: str | None = None
         """The fingerprint of a request that was allowed while the task was parked."""
-        self._was_refused = False
+        self.was_refused = False
         if answer := taken.get("answer"):
             self._hear(answer)
 
@@ -198,7 +198,7 @@ class Job:
         said = read_status(
             session.ask(f"{prompt}\n\n{place}Your last message is posted for you. {STATUS_RULE}")
         )
-        if said.status is None and not self._was_refused and self._state() != "needs_input":
+        if said.status is None and not self.was_refused and self._state() != "needs_input":
             said = said._replace(status=read_status(session.ask(f"{NO_STATUS} {STATUS_RULE}")).status)
         return said
 
@@ -218,12 +218,12 @@ class Job:
         changes = self._share_changes()
         self._collect_answers()
         if self._news:
-            self._was_refused = False
+            self.was_refused = False
             return False
         if (state := self._state()) != "taken":
             return state == "done" or self._park()
-        if self._was_refused:
-            self._was_refused = False
+        if self.was_refused:
+            self.was_refused = False
             return self._ask_a_person("A permission was refused, so the task is not done. What now?")
         if said.status == "failed":
             raise Failed("The agent gave up." if self._thread else said.text[-1500:] or "The agent gave up.")
@@ -291,7 +291,7 @@ class Job:
             self._news.append(f"{who} answered your question: {text}")
         elif answer["state"] == "denied":
             self._news.append(f"{who} said no to your last request" + (f": {text}" if text else "."))
-            self._was_refused = bool(waited) and not text
+            self.was_refused = bool(waited) and not text
         else:
             self._news.append(
                 f"{who} allowed the tool call that was interrupted. Make exactly that call again."
@@ -308,7 +308,7 @@ class Job:
             self._allowed = None
             return True
         if self.environment.get("TOWLINE_SHARE") == "0":
-            self._was_refused = True
+            self.was_refused = True
             return False
         asked_at, request = (
             time.monotonic(),
@@ -326,7 +326,7 @@ class Job:
         self.check()
         is_allowed: bool = outcome["state"] == "allowed"
         if not is_allowed:
-            self._was_refused = True
+            self.was_refused = True
             # ACP has no place for the reason, so the agent hears it in a turn of its own.
             if outcome["answer"]:
                 self._news.append(f"{outcome['answered_by']} said no to your request: {outcome['answer']}")

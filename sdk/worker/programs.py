@@ -25,6 +25,8 @@ class Supervisor(Protocol):
     environment: Mapping[str, str]
     notes: Json
     """What is kept about the task on this machine. `check` saves it."""
+    was_refused: bool
+    """A permission was refused, so what the program says next is no proof of success."""
 
     def check(self) -> None:
         """Raises if the program is to stop."""
@@ -126,10 +128,15 @@ class _Runs:
 
     def ask(self, prompt: str) -> str:
         supervisor, code = self._supervisor, None
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as written:
+        with (
+            tempfile.TemporaryFile() as given,
+            tempfile.TemporaryFile() as written,
+            tempfile.NamedTemporaryFile() as refusals,
+        ):
+            environment = {**supervisor.environment, "TOWLINE_REFUSED_FILE": refusals.name}
             given.write(f"{prompt}\n".encode())
             given.seek(0)
-            running = started(self._command, supervisor.folder, supervisor.environment, given, written)
+            running = started(self._command, supervisor.folder, environment, given, written)
             with running as (process, errors):
                 while code is None:
                     code = process.wait(min(CHECK_SECONDS, supervisor.seconds_left()))
@@ -138,6 +145,7 @@ class _Runs:
                         raise Failed(f"The command wrote more than the limit of {MAX_ANSWER_BYTES} bytes.")
                     supervisor.check()
                 complaint = errors.ending()
+            supervisor.was_refused |= bool(refusals.read(1))
             written.seek(0)
             answer = as_text(written.read(MAX_ANSWER_BYTES)).strip()
         if not code:

@@ -130,3 +130,22 @@ def test_from_a_mention_to_a_diff_and_a_follow_up_after_a_restart(
         booked = [Decimal(task(towline, each)["cost_usd"]) / Decimal(cli.response_usd) for each in (1, 2)]
         # A CLI also makes requests of its own, such as for a session's title.
         assert (sum(booked), booked[0] >= 5, booked[1] >= 1) == (len(model.requests), True, True)
+
+
+@pytest.mark.parametrize("allow", [True, False, None], ids=["allowed", "denied", "private"])
+def test_a_plain_claude_that_claims_success_after_a_refusal_has_not_finished(towline, tmp_path, allow):
+    real_clis.install()
+    with closing(MockModel()) as model:
+        cli = real_clis.Claude(towline, model, tmp_path / "home", repository(tmp_path / "api"))
+        cli.environment |= {"TOWLINE_SHARE": "0"} if allow is None else {}
+        model.steps = [needs_permission(cli), "All is well."]
+        towline.admin("tasks.create", title="Build it")
+        with cli.started([sys.executable, "-m", "towline.cli", "work", "--", *cli.interactive(), "-p"]):
+            if allow is not None:
+                towline.admin(
+                    "approvals.answer", approval_id=approval(towline, 120)["approval_id"], allow=allow
+                )
+            if allow:
+                reaches(towline, "done", seconds=120)
+            else:
+                assert "A permission was refused" in approval(towline, 120)["text"]
