@@ -16,7 +16,7 @@ def upgrade() -> None:
     op.add_column("tasks", sa.Column("answer", Str))
     by_a_worker = sa.text("worker IS NOT NULL")
     op.create_index(
-        "ix_tasks_worker",
+        "ix_tasks_worker_thread_id",
         "tasks",
         ["worker", "thread_id"],
         sqlite_where=by_a_worker,
