@@ -8,7 +8,7 @@ approvals = Table(
     metadata,
     id_column(),
     Column("identity", Str, nullable=False),
-    # The asker's name for this request. Asking again with it goes on waiting.
+    # The caller's name for this request. Asking again with it goes on waiting.
     Column("key", Str, nullable=False),
     # Who asks: a `program` that waits for the answer, a `model` with an inbox, or Towline for a `task_limit`.
     # One that is `parked` is answered to its task, with nobody waiting.

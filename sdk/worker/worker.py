@@ -114,9 +114,9 @@ class Worker:
             log.warning("Task %d failed. %s", task_id, failure)
             with suppress(SetAside):
                 job.patiently(partial(_fail, agent, task_id, str(failure)))
-        except ProviderAway as trouble:
-            until = self._rest(str(trouble))
-            reason = f"its model's provider is not available, so this worker rests until {until}. {trouble}"
+        except ProviderAway as outage:
+            until = self._rest(str(outage))
+            reason = f"its model's provider is not available, so this worker rests until {until}. {outage}"
             log.warning("Handing back task %d: %s", task_id, reason)
             with suppress(SetAside):
                 job.patiently(partial(_hand_back, agent, task_id, reason))
@@ -135,14 +135,14 @@ class Worker:
                 agent.agents.set_state(state="idle")
         return taken["task"]["follows"] is None
 
-    def _rest(self, trouble: str) -> str:
+    def _rest(self, outage: str) -> str:
         """Take no task until the provider's limit ends, or else for twice as long as last time."""
         now = datetime.now().astimezone()
         with self._lock:
             if time.monotonic() >= self._resting_until:
                 self._rests += 1
             usual = min(FIRST_REST_SECONDS * 2 ** (self._rests - 1), LONGEST_REST_SECONDS)
-            told = seconds_until_reset(trouble, now)
+            told = seconds_until_reset(outage, now)
             seconds = min(told + 1, LONGEST_LIMIT_SECONDS) if told and told > 0 else usual
             self._resting_until = time.monotonic() + seconds
         return f"{(now + timedelta(seconds=seconds)).astimezone(UTC):%a %H:%M} UTC"

@@ -29,34 +29,39 @@ async def offer(interaction: Interaction, text: str, guesses: str) -> Reply | No
         # It reaches the thread's worker as any reply does.
         return None
     asked = {"text": text, "thread_ts": interaction.thread_ts or interaction.mention_ts}
-    memo = await tasks.remember(interaction, asked | {"in_thread": thread is not None, "options": {}})
+    cache_key = await tasks.remember(interaction, asked | {"in_thread": thread is not None, "options": {}})
     choices = await tasks.project_choices(interaction, thread)
-    buttons = [button(f"Make a task in {each}", "task.confirm", memo=memo, project=each) for each in choices]
-    buttons = buttons or [button("Make a task", "task.confirm", style="primary", memo=memo, project=None)]
+    buttons = [
+        button(f"Make a task in {each}", "task.confirm", cache_key=cache_key, project=each)
+        for each in choices
+    ]
+    buttons = buttons or [
+        button("Make a task", "task.confirm", style="primary", cache_key=cache_key, project=None)
+    ]
     return Reply(
         [
             section(f"What shall I do with this?\n>{words(' '.join(text.split()), 300)}"),
-            actions(*buttons, button("Ask the data", "mention.query", memo=memo)),
+            actions(*buttons, button("Ask the data", "mention.query", cache_key=cache_key)),
             context(f"Nothing happens until you choose.{guesses} `/towline help` lists the subcommands."),
         ]
     )
 
 
 @routes.click("task.confirm")
-async def confirm(interaction: Interaction, memo: str, project: str | None) -> Reply:
-    if (asked := await _recall(interaction, memo)) is None:
+async def confirm(interaction: Interaction, cache_key: str, project: str | None) -> Reply:
+    if (asked := await _recall(interaction, cache_key)) is None:
         return said(_GONE, failed=True)
     caller = replace(interaction.caller, slack_channel=asked["channel"])
-    # With the memo as its key, a second click repeats the first one's answer.
-    interaction = replace(interaction, caller=caller, thread_ts=asked["thread_ts"], key=memo)
+    # With that as its idempotency key, a second click repeats the first one's answer.
+    interaction = replace(interaction, caller=caller, thread_ts=asked["thread_ts"], key=cache_key)
     options = asked["options"] | ({"project": project} if project else {})
     thread = await interaction.thread()
     return replace(await tasks.submit(interaction, asked["text"], thread, options), replaces=True)
 
 
 @routes.click("mention.query")
-async def ask_the_data(interaction: Interaction, memo: str) -> Reply | None:
-    if (asked := await _recall(interaction, memo)) is None:
+async def ask_the_data(interaction: Interaction, cache_key: str) -> Reply | None:
+    if (asked := await _recall(interaction, cache_key)) is None:
         return said(_GONE, failed=True)
     interaction = replace(interaction, thread_ts=asked["thread_ts"] if asked.get("in_thread") else None)
     return await queries.query(interaction, Parser(asked["text"]))
@@ -84,8 +89,8 @@ async def project(interaction: Interaction, parser: Parser) -> Reply:
     )
 
 
-async def _recall(interaction: Interaction, memo: str) -> dict[str, Any] | None:
-    asked = await interaction.bot.store.read(lambda tx: slack_cache.recall(tx, memo))
+async def _recall(interaction: Interaction, cache_key: str) -> dict[str, Any] | None:
+    asked = await interaction.bot.store.read(lambda tx: slack_cache.recall(tx, cache_key))
     return asked if isinstance(asked, dict) and asked.get("user") == interaction.user else None
 
 

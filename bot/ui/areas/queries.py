@@ -100,8 +100,8 @@ async def verify(interaction: Interaction, replay_hash: str) -> Reply:
 
 
 @routes.click("query.choose")
-async def choose(interaction: Interaction, memo: str, choice: int) -> Reply:
-    asked = await interaction.bot.store.read(lambda tx: slack_cache.recall(tx, memo))
+async def choose(interaction: Interaction, cache_key: str, choice: int) -> Reply:
+    asked = await interaction.bot.store.read(lambda tx: slack_cache.recall(tx, cache_key))
     if asked is None or asked["user"] != interaction.user:
         return said("That question is no longer kept. Ask it again.", failed=True)
     request = clarified(asked["request"], asked["about"], asked["unclear"], asked["candidates"][choice])
@@ -205,10 +205,10 @@ async def _ask_back(interaction: Interaction, request: Request, outcome: Decline
         return declined(outcome)
     asked = outcome.model_dump(include={"about", "unclear", "candidates"})
     asked |= {"user": interaction.user, "request": request, "run": run, "thread_ts": interaction.thread_ts}
-    memo = slack_cache.key_of(asked, interaction.bot.store.estimate_now())
-    await interaction.bot.store.write(lambda tx: slack_cache.keep(tx, memo, asked))
+    cache_key = slack_cache.key_of(asked, interaction.bot.store.estimate_now())
+    await interaction.bot.store.write(lambda tx: slack_cache.keep(tx, cache_key, asked))
     choices = [
-        button(label, "query.choose", memo=memo, choice=choice)
+        button(label, "query.choose", cache_key=cache_key, choice=choice)
         for choice, label in enumerate((outcome.labels or outcome.candidates)[:MAX_CANDIDATES])
     ]
     return said(f"{outcome.explanation} {outcome.question}", actions(*choices))

@@ -113,11 +113,11 @@ async def create(
         choices := await project_choices(interaction, thread, options.get("assignee"))
     ):
         asked = {"text": text, "thread_ts": interaction.thread_ts, "options": to_jsonable_python(options)}
-        memo = await remember(interaction, asked)
-        buttons = [button(each, "task.confirm", memo=memo, project=each) for each in choices]
+        cache_key = await remember(interaction, asked)
+        buttons = [button(each, "task.confirm", cache_key=cache_key, project=each) for each in choices]
         return said(
             "Which project is this task for? It is made when you choose.",
-            actions(*buttons, button("Any", "task.confirm", memo=memo, project=None)),
+            actions(*buttons, button("Any", "task.confirm", cache_key=cache_key, project=None)),
             context("`/towline project NAME` gives this channel a default."),
         )
     return await submit(interaction, text, thread, options)
@@ -141,9 +141,9 @@ async def project_choices(
 async def remember(interaction: Interaction, asked: dict[str, Any]) -> str:
     """Keep what was asked until its button is clicked, and return the key that the button carries."""
     asked = asked | {"user": interaction.user, "channel": interaction.caller.slack_channel}
-    memo = slack_cache.key_of(asked, interaction.bot.store.estimate_now())
-    await interaction.bot.store.write(lambda tx: slack_cache.keep(tx, memo, asked))
-    return memo
+    cache_key = slack_cache.key_of(asked, interaction.bot.store.estimate_now())
+    await interaction.bot.store.write(lambda tx: slack_cache.keep(tx, cache_key, asked))
+    return cache_key
 
 
 async def submit(

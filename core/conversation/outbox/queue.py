@@ -109,8 +109,8 @@ def enqueue(
     agent = tx.caller.identity if action == "post" else None
     paced, last_in_thread = tx.one(_LAST, agent=agent, thread_id=thread_id, channel=channel)
     is_ordinary_reply = action == "post" and priority is None and message_id != thread_id
-    if is_ordinary_reply and (askers := tx.all(_ASKED_LATELY_BY, thread_id=thread_id)):
-        priority = Priority.ANSWER if "person" in askers else Priority.TASK
+    if is_ordinary_reply and (asked_by := tx.all(_ASKED_LATELY_BY, thread_id=thread_id)):
+        priority = Priority.ANSWER if "person" in asked_by else Priority.TASK
     if priority and last_in_thread is not None:
         ahead = tx.all(_AHEAD_IN_THREAD, thread_id=thread_id, channel=channel)
         if len(ahead) <= MAX_HURRIED:

@@ -1,6 +1,6 @@
 """Has the operator's model write the spec for a question that Towline cannot read by itself.
 
-It uses the three tools under the asker's policy. It never sees a result, and none of its prose is shown.
+It uses the three tools under the caller's policy. It never sees a result, and none of its prose is shown.
 """
 
 import asyncio
@@ -105,11 +105,11 @@ class _Attempt:
         self._asked, self._readings = request.spec, request.readings
         self._engine, self._principal = job.services[EngineProcess], principal_for(job.caller)
         self.spec: QuerySpec | ComputationSpec | None = None
-        """The one whose `outcome` goes to the asker."""
+        """The one whose `outcome` goes to the caller."""
         self.outcome: Any = None
 
     async def settles(self, spec: QuerySpec | ComputationSpec) -> bool:
-        """How a source is read is for the asker to choose, and not the model."""
+        """How a source is read is for the caller to choose, and not the model."""
         filled = spec
         if isinstance(spec, QuerySpec):
             beside = {
@@ -127,7 +127,7 @@ class _Attempt:
         conversation = Conversation(self._settings, instructions, self._asked.question or "")
         for _ in range(self._settings.max_calls):
             await self._job.read(self._check_budget)
-            # A call that has been made is paid for, even if the asker hangs up.
+            # A call that has been made is paid for, even if the caller hangs up.
             response, results = await asyncio.shield(self._send(conversation)), {}
             for call in conversation.calls_in(response):
                 outcome = await self._use_tool(call)
@@ -154,7 +154,7 @@ class _Attempt:
         return self.outcome
 
     def _payer(self, tx: Tx) -> Party:
-        """The asker pays, in real dollars: the server's key is on nobody's flat-rate plan."""
+        """The caller pays, in real dollars: the server's key is on nobody's flat-rate plan."""
         party = calling_party(tx)
         return party._replace(agent=party.agent or SYSTEM.id, notional=False)
 
