@@ -10,7 +10,7 @@ from towline.core.conversation.threads.messages import author_of
 from towline.core.identity.lookup import find_agent, find_token
 from towline.core.identity.registration import name_of
 from towline.core.ledger.scopes import Party
-from towline.core.ledger.throttle.gate import decide
+from towline.core.ledger.throttle.gate import foresee
 from towline.core.registry import write
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
@@ -77,7 +77,7 @@ def what_holds(tx: Tx, task: TaskRow) -> str | None:
     parties = [_party_of(tx, worker, task) for worker in able] or [Party(project=task.project)]
     reasons: list[str] = []
     for party in parties:
-        admission = decide(tx, party._replace(task=str(task.id)), task.estimate_nanos, str(task.id))
+        admission = foresee(tx, party._replace(task=str(task.id)), task.estimate_nanos, str(task.id))
         if admission.allowed:
             reasons.clear()
             break

@@ -76,6 +76,13 @@ DEGRADED = Admission(True, degraded=True)
 
 def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admission:
     """On taking `task`, or without one on going on with whatever the party is running."""
+    admission = foresee(tx, party, estimate, task)
+    tx.services[GateMonitor].decisions[admission.outcome] += 1
+    return admission
+
+
+def foresee(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admission:
+    """What `decide` would answer. It admits no work, so the metrics do not count it."""
 
     def by_the_books() -> Admission:
         tasks, scopes = ((task,), party.scopes) if task else running(tx, party)
@@ -83,9 +90,7 @@ def decide(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Admi
         balances = [Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
         return _unless_paused(tx, in_force, _by_budgets(tx, balances, estimate, bypassed=bool(in_force)))
 
-    admission = guarded(tx, by_the_books) or _by_pauses_alone(tx, party)
-    tx.services[GateMonitor].decisions[admission.outcome] += 1
-    return admission
+    return guarded(tx, by_the_books) or _by_pauses_alone(tx, party)
 
 
 def decide_by_spend(tx: Tx, party: Party) -> tuple[Admission, list[str], list[Balance]]:

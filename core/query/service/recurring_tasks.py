@@ -1,5 +1,7 @@
 """Tasks that are made again on a schedule."""
 
+from pydantic import Field
+
 from towline.core.base.caller import PEOPLE, Caller
 from towline.core.base.errors import TowlineError
 from towline.core.base.models import Line, Name, Text, UsdAmount
@@ -10,7 +12,7 @@ from towline.core.query.service.schedules import QuerySchedule, Recurrence, stor
 from towline.core.registry import write
 from towline.core.store.transaction import Tx
 from towline.core.tasks import creating
-from towline.core.tasks.models import CreateTask
+from towline.core.tasks.models import MAX_PRIORITY, CreateTask
 from towline.core.tasks.projects import default_project
 from towline.core.tasks.rights import known_agent
 
@@ -21,9 +23,9 @@ class ScheduleTask(Recurrence):
     assignee: Name | None = None
     project: Name | None = None
     estimate_usd: UsdAmount | None = None
-    max_usd: UsdAmount | None = None
+    max_usd: UsdAmount | None = Field(default=None, gt=0)
     """For each run."""
-    priority: int = 0
+    priority: int = Field(default=0, ge=-MAX_PRIORITY, le=MAX_PRIORITY)
 
 
 @write("schedules.add_task", PEOPLE)
