@@ -196,7 +196,8 @@ class World:
     async def jump(self, who):
         # A write pins the time that the store may never go back from.
         await self.store.write(lambda tx: tx.serial())
-        self.wall += self.dice.choice([-40, 3, 3, 5, 5, 20, 61])
+        # The clock stays within the two minutes that the store waits out. Larger steps have their own tests.
+        self.wall = max(self.wall + self.dice.choice([-40, 3, 3, 5, 5, 20, 61]), self.now - 100)
         self.now = max(self.now, self.wall)
         for lease in [lease for lease in self.held if lease.until <= self.now]:
             self.end(lease)
