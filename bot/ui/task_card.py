@@ -23,7 +23,10 @@ _STATES = {
 
 def card_blocks(card: Mapping[str, Any]) -> list[Block]:
     word, status = _STATES.get(card["state"], ("In the queue", "pending"))
-    facts = [word, f"{card['cost']} of an estimated {card['estimate']}"]
+    if follows := card.get("follows"):
+        facts = [word, f"{card['cost']} together with task {follows}"]
+    else:
+        facts = [word, f"{card['cost']} of an estimated {card['estimate']}"]
     if card["step"]:
         facts.append(f"{many(card['steps'], 'step')}, the last: {one_line(card['step'], 100)}")
     block = {

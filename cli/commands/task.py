@@ -46,6 +46,7 @@ def _print_task(task: dict[str, Any]) -> None:
         "From": f"{task['creator_label']}, {local_time(task['created_at'])}",
         "For": task["assignee"],
         "Taken by": task["taken_by_label"],
+        "Follows": task["follows"] != task["task_id"] and task["follows"],
         "Estimate": dollars(task["estimate_usd"]),
         "Cost": dollars(task["cost_usd"]),
         "Limit": task["max_usd"] and dollars(task["max_usd"]),

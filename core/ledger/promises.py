@@ -66,8 +66,13 @@ _COSTS = Query(
     _TaskCost,
 )
 _ASSIGN = Sql(update(promises).where(_c.task == bindparam("which")).values(assignee=bindparam("name")))
+_BOOK_TO = Sql(update(promises).where(_c.task == bindparam("which")).values(booked_to=bindparam("other")))
+_HELD_ON_BEHALF = Query(
+    select(promises).where(_c.state == "held", _c.booked_to == bindparam("task")).limit(1), PromiseRow
+)
 _NEVER_HELD = {
     "assignee": None,
+    "booked_to": None,
     "token_id": Party().token_id,
     "agent": None,
     "identity": None,
@@ -103,6 +108,11 @@ def cost_of(tx: Tx, task_id: int) -> int:
 def assign_promise(tx: Tx, task_id: int | str, assignee: str | None) -> None:
     """Name the agent that a promise counts toward in reports until someone takes it."""
     tx.run(_ASSIGN, which=str(task_id), name=assignee and assignee.partition("@")[0])
+
+
+def book_to(tx: Tx, task_id: int, other_id: int) -> None:
+    """Have a task's spend count toward another. Its promise and its hold stay its own."""
+    tx.run(_BOOK_TO, which=str(task_id), other=str(other_id))
 
 
 def admit(tx: Tx, task_id: int | str, estimate_nanos: int, project: str | None, hold_until: int) -> Admission:
@@ -189,6 +199,12 @@ def draw(tx: Tx, task: str, nanos: int) -> None:
 
 def find(tx: Tx, task: str) -> PromiseRow | None:
     return tx.first(_FIND, task=task)
+
+
+def spending_for(tx: Tx, task: str) -> PromiseRow:
+    """The promise that spend on this task draws on: its own, or that of a running task booked to it."""
+    own = tx.one(_FIND, task=task)
+    return own if own.state == "held" else tx.first(_HELD_ON_BEHALF, task=task) or own
 
 
 def holder(promise: PromiseRow) -> Party:

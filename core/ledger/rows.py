@@ -55,6 +55,7 @@ class PromiseRow(NamedTuple):
     notional: bool
     held_since: int
     held_until: int
+    booked_to: str | None
 
 
 class BudgetRow(NamedTuple):

@@ -87,7 +87,7 @@ volumes = Table(
 )
 
 # Where each task stands. `waiting` and `held` are its balances in the promises book; `project` is its
-# label; the columns from `token_id` on describe its latest hold.
+# label; the columns from `token_id` to `held_until` describe its latest hold.
 promises = Table(
     "ledger_promises",
     metadata,
@@ -107,6 +107,8 @@ promises = Table(
     Column("notional", Boolean, nullable=False),
     Column("held_since", Int, nullable=False),
     Column("held_until", Int, nullable=False),
+    # The task that its spend counts toward, if that is another.
+    Column("booked_to", Str),
     CheckConstraint("state IN ('waiting', 'held', 'closed')", name="state"),
     CheckConstraint("waiting >= 0 AND held >= 0", name="balances"),
     Index("ix_ledger_promises_state", "state", "held_until"),

@@ -67,7 +67,8 @@ def _facts(tx: Tx, task: TaskRow) -> dict[str, object]:
         "state": "answered" if task.state == "halted" and task.outcome else task.state,
         "steps": agent.steps if agent and is_on_it else None,
         "step": agent.step if agent and is_on_it else None,
-        "cost": nanos_as_dollars(cost_of(tx, task.id)),
+        "cost": nanos_as_dollars(cost_of(tx, task.booked_to)),
+        "follows": task.follows if task.follows != task.id else None,
         "estimate": nanos_as_dollars(task.estimate_nanos),
     }
 

@@ -1,4 +1,7 @@
-"""A message to a worker becomes a task, so that it is gated, booked and stoppable like any other."""
+"""A message to a worker becomes a task, so that it is gated, shown and stoppable like any other.
+
+What it spends is booked to the task that it follows.
+"""
 
 from collections import defaultdict
 
@@ -8,7 +11,7 @@ from towline.core.conversation.inbox.delivery import acknowledge
 from towline.core.conversation.inbox.unanswered import Unread, unread_messages
 from towline.core.conversation.threads.threads import get_thread
 from towline.core.identity.registration import name_of
-from towline.core.ledger.promises import assign_promise
+from towline.core.ledger.promises import assign_promise, book_to
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, one_of
 from towline.core.store.transaction import Tx
@@ -97,7 +100,9 @@ def _add(tx: Tx, worker: Worker, messages: list[Unread], earlier: TaskRow | None
         priority=earlier.priority if earlier else 0,
         max_nanos=earlier.max_nanos if earlier else None,
         worker=worker.identity,
-        follows=(earlier.follows or earlier.id) if earlier else task_id,
+        follows=earlier.booked_to if earlier else task_id,
     )
     task = creating.add(tx, new)
+    if earlier:
+        book_to(tx, task.id, task.booked_to)
     report(tx, task, "task.created", None, assignee=worker.identity)

@@ -58,10 +58,10 @@ def halt_tasks(tx: Tx) -> None:
 
 
 def past_its_max(tx: Tx, task: TaskRow) -> str | None:
-    if task.max_nanos is None or (cost := cost_of(tx, task.id)) < task.max_nanos:
+    if task.max_nanos is None or (cost := cost_of(tx, task.booked_to)) < task.max_nanos:
         return None
     limit = nanos_as_dollars(task.max_nanos)
-    return f"Task {task.id} has cost {nanos_as_dollars(cost)}, and its limit is {limit}."
+    return f"Task {task.booked_to} has cost {nanos_as_dollars(cost)}, and its limit is {limit}."
 
 
 @periodic(every_seconds=2)
@@ -80,7 +80,7 @@ def _ask_its_maker(tx: Tx, task: TaskRow, reason: str) -> None:
 
 def next_max(tx: Tx, task: TaskRow) -> int:
     """The limit for a task that is let go on past its own: as much again as it has cost."""
-    return 2 * cost_of(tx, task.id)
+    return 2 * cost_of(tx, task.booked_to)
 
 
 def limit_answered(tx: Tx, task_id: int, allowed: bool) -> None:

@@ -67,13 +67,13 @@ class TaskSummary(Output):
     claim_expires_at: datetime | None
     estimate_usd: Usd
     cost_usd: Usd
-    """What it has cost so far, over all its tries."""
+    """What it has cost so far, over all its tries. A task and its follow-ups have one cost together."""
     max_usd: Usd | None
     priority: int
     project: str | None
     thread: int | None
     follows: int | None
-    """If a message to a worker made it: the task whose session it continues, which may be itself."""
+    """If a message to a worker made it: the task whose session and cost it continues, which may be itself."""
     after: list[int]
     after_idle: str | None
     creator: str
@@ -122,6 +122,8 @@ class TaskTaken(Output):
     ttl_seconds: float
     resumed: bool = False
     """You had this task until it was set aside. Go on where you were."""
+    taken_over: bool = False
+    """Another worker had this task, or the one that it follows."""
     answer: TaskAnswer | None = None
     """How the approval that it was parked with was answered."""
 

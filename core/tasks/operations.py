@@ -178,7 +178,7 @@ def retry(tx: Tx, args: RetryTask) -> TaskChanged:
 
 
 def _new_limit(tx: Tx, task: TaskRow, args: RetryTask) -> int:
-    cost = cost_of(tx, task.id)
+    cost = cost_of(tx, task.booked_to)
     limit = to_nanos(args.max_usd) if args.max_usd else interruptions.next_max(tx, task)
     if limit <= cost:
         raise Invalid(f"Task {task.id} has already cost {nanos_as_dollars(cost)}. Give a limit above that.")

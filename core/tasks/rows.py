@@ -45,6 +45,11 @@ class TaskRow(NamedTuple):
     parked: bool
     answer: str | None
 
+    @property
+    def booked_to(self) -> int:
+        """The task that its spend counts toward. A follow-up shares the cost of the task that it follows."""
+        return self.follows or self.id
+
 
 class QueuedTask(NamedTuple):
     """What decides whether a caller may take a ready task, without the task's long texts."""

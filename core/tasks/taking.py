@@ -138,7 +138,7 @@ def resume_halted(tx: Tx) -> TaskRow | None:
 def _still_to_spend(tx: Tx, task: TaskRow | QueuedTask) -> int:
     """A halted task goes on where it was, so it needs room only for the rest of its estimate."""
     if isinstance(task, TaskRow) and task.state == "halted":
-        return max(0, task.estimate_nanos - cost_of(tx, task.id))
+        return max(0, task.estimate_nanos - cost_of(tx, task.booked_to))
     return task.estimate_nanos
 
 
@@ -182,6 +182,7 @@ def _first_admitted(
 def _claim(tx: Tx, task_id: int, ttl: int) -> TaskTaken:
     caller, task = tx.caller, stored(tx, task_id)
     waited, resumed = tx.now - task.changed_at, task.state != "ready"
+    taken_over = task.worker not in (None, caller.id)
     claim = {"taken_by": caller.id, "taken_by_label": caller.label, "claim_ttl": ttl, "outcome": None}
     if find_worker(tx, caller.id):
         _relieve_earlier_worker(tx, task)
@@ -196,7 +197,9 @@ def _claim(tx: Tx, task_id: int, ttl: int) -> TaskTaken:
     if task.thread_id is not None and caller.identity:
         take_up_thread(tx, task.thread_id, since=task.created_at)
     answer = TaskAnswer.model_validate_json(task.answer) if task.answer else None
-    return TaskTaken(task=view(tx, task), ttl_seconds=ttl / SECOND, resumed=resumed, answer=answer)
+    return TaskTaken(
+        task=view(tx, task), ttl_seconds=ttl / SECOND, resumed=resumed, taken_over=taken_over, answer=answer
+    )
 
 
 def _relieve_earlier_worker(tx: Tx, task: TaskRow) -> None:

@@ -88,10 +88,10 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
     earlier = defaultdict(list)
     for edge in edges(tx, [task.id for task in page]):
         earlier[edge.task_id].append(edge)
-    costs = costs_of(tx, [task.id for task in page])
+    costs = costs_of(tx, [task.booked_to for task in page])
     return Tasks(
         tasks=[
-            TaskSummary(**_fields(tx, as_of_now(tx, task), earlier[task.id], costs.get(task.id, 0)))
+            TaskSummary(**_fields(tx, as_of_now(tx, task), earlier[task.id], costs.get(task.booked_to, 0)))
             for task in page
         ],
         total=sum(row.tasks for row in counts),
@@ -101,9 +101,8 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
 def view(tx: Tx, task: TaskRow) -> Task:
     task = as_of_now(tx, task)
     result = task.outcome if task.state == "done" else None
-    return Task(
-        details=task.details, result=result, **_fields(tx, task, edges(tx, [task.id]), cost_of(tx, task.id))
-    )
+    fields = _fields(tx, task, edges(tx, [task.id]), cost_of(tx, task.booked_to))
+    return Task(details=task.details, result=result, **fields)
 
 
 def titles(tx: Tx, task_ids: list[int]) -> dict[int, str]:

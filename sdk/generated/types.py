@@ -993,6 +993,7 @@ class TaskTaken(TypedDict):
     task: Task
     ttl_seconds: float
     resumed: bool
+    taken_over: bool
     answer: TaskAnswer | None
 
 

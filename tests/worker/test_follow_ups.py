@@ -1,5 +1,7 @@
 """What the server does for a worker: follow-ups and parked tasks."""
 
+from decimal import Decimal
+
 import pytest
 
 from tests.support.harness import eventually
@@ -40,10 +42,41 @@ def test_a_follow_up_is_gated_booked_and_stoppable(towline, worker):
     towline.admin("fleet.resume", agent="worker")
     taken = take(worker)["task"]
     assert (taken["title"], taken["follows"], taken["max_usd"]) == ("And the tests?", 1, "7.00")
-    assert worker("spend.record", id="one", usd="1")["task_id"] == 2
+    assert worker("spend.record", id="one", usd="1")["task_id"] == 1
     towline.person()("agents.stop", task_id=2)
     assert take(worker)["status"] == "none"
     assert [task(towline, each).get("state") for each in (1, 2, 3)] == ["done", "stopped", None]
+
+
+def test_follow_ups_are_booked_to_the_first_task_and_draw_on_their_own_holds(towline, worker):
+    towline.admin("budgets.set", limit_usd="100")
+    thread = begin(towline, worker)
+    worker("spend.record", id="first", usd="4")
+    worker("tasks.done", task_id=1)
+    for task_id in (2, 3):
+        towline.advance(1)
+        reply(towline, thread, f"Follow-up {task_id}")
+        estimate = Decimal(take(worker)["task"]["estimate_usd"])
+        worker("spend.record", id=f"by-time-{task_id}", usd="0.25")
+        worker("spend.record", id=f"by-name-{task_id}", usd="0.75", task_id=task_id)
+        [budget] = towline.admin("budgets.list")["budgets"]
+        assert Decimal(budget["held_usd"]) == estimate - 1
+        worker("inbox.ack", ids=[item["id"] for item in worker("inbox.list")["items"]])
+        assert worker("tasks.done", task_id=task_id)["status"] == "done"
+    [row] = towline.admin("spend.report", by="task")["rows"]
+    assert (row["key"], row["usd"]) == ("1", "6.00")
+    assert [task(towline, each)["cost_usd"] for each in (1, 2, 3)] == ["6.00"] * 3
+    assert towline.admin("ledger.check")["problems"] == []
+
+
+def test_a_tasks_limit_covers_its_follow_ups_too(towline, worker):
+    thread = begin(towline, worker, max_usd="5")
+    worker("spend.record", id="first", usd="4")
+    worker("tasks.done", task_id=1)
+    reply(towline, thread)
+    take(worker)
+    worker("spend.record", id="second", usd="2")
+    assert "Task 1 has cost $6.00, and its limit is $5.00" in reaches(towline, "needs_input", 2)["why"]
 
 
 def test_what_was_written_before_a_cancellation_starts_nothing(towline, worker):

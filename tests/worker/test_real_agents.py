@@ -127,9 +127,7 @@ def test_from_a_mention_to_a_diff_and_a_follow_up_after_a_restart(
             slack.say("What did you write first?", thread_ts=question["thread_ts"])
             reaches(towline, "done", 2, seconds=120)
         assert said(towline, done["thread"])[-1] == "It had the ocelot."
-        booked = [Decimal(task(towline, each)["cost_usd"]) / Decimal(cli.response_usd) for each in (1, 2)]
-        # A CLI also makes requests of its own, such as for a session's title.
-        assert (sum(booked), booked[0] >= 5, booked[1] >= 1) == (len(model.requests), True, True)
+        assert Decimal(task(towline)["cost_usd"]) == len(model.requests) * Decimal(cli.response_usd)
 
 
 @pytest.mark.parametrize("allow", [True, False, None], ids=["allowed", "denied", "private"])

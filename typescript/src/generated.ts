@@ -1656,13 +1656,13 @@ export interface Task {
   claim_expires_at: string | null;
   /** US dollars, as a decimal string */
   estimate_usd: string;
-  /** What it has cost so far, over all its tries. */
+  /** What it has cost so far, over all its tries. A task and its follow-ups have one cost together. */
   cost_usd: string;
   max_usd: string | null;
   priority: number;
   project: string | null;
   thread: number | null;
-  /** If a message to a worker made it: the task whose session it continues, which may be itself. */
+  /** If a message to a worker made it: the task whose session and cost it continues, which may be itself. */
   follows: number | null;
   after: Array<number>;
   after_idle: string | null;
@@ -1715,13 +1715,13 @@ export interface TaskSummary {
   claim_expires_at: string | null;
   /** US dollars, as a decimal string */
   estimate_usd: string;
-  /** What it has cost so far, over all its tries. */
+  /** What it has cost so far, over all its tries. A task and its follow-ups have one cost together. */
   cost_usd: string;
   max_usd: string | null;
   priority: number;
   project: string | null;
   thread: number | null;
-  /** If a message to a worker made it: the task whose session it continues, which may be itself. */
+  /** If a message to a worker made it: the task whose session and cost it continues, which may be itself. */
   follows: number | null;
   after: Array<number>;
   after_idle: string | null;
@@ -1737,6 +1737,8 @@ export interface TaskTaken {
   ttl_seconds: number;
   /** You had this task until it was set aside. Go on where you were. */
   resumed: boolean;
+  /** Another worker had this task, or the one that it follows. */
+  taken_over: boolean;
   /** How the approval that it was parked with was answered. */
   answer: TaskAnswer | null;
 }

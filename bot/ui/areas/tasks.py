@@ -78,7 +78,8 @@ def task_line(task: TaskSummary) -> str:
 
 
 def _money(task: TaskSummary) -> str:
-    cost = f"cost {dollars(task.cost_usd)}, " if task.cost_usd or task.taken_by else ""
+    shared = f" together with #{task.follows}" if task.follows not in (None, task.task_id) else ""
+    cost = f"cost {dollars(task.cost_usd)}{shared}, " if task.cost_usd or task.taken_by else ""
     limit = f", at most {dollars(task.max_usd)}" if task.max_usd else ""
     return f"{cost}estimated {dollars(task.estimate_usd)}{limit}"
 

@@ -105,7 +105,8 @@ def _attribute(tx: Tx, payer: Party, charges: list[Charge]) -> list[tuple[Party,
         party = payer._replace(provider=provider, model=model)
         promise = promises.find(tx, task) if task else None
         if promise and (promise.token_id in (party.token_id, NO_TOKEN) or tx.caller.is_operator):
-            return party._replace(task=task, project=promises.holder(promise).project or party.project)
+            project = promises.holder(promise).project or party.project
+            return party._replace(task=promise.booked_to or task, project=project)
         return party
 
     task_at = _tasks_held(tx, payer.identity, charges) if payer.identity else {}
@@ -134,11 +135,9 @@ def _draw_down(tx: Tx, postings: list[Posting]) -> None:
         if posting.party.task:
             by_task[posting.party.task].append(posting)
     for task, its_postings in by_task.items():
-        promise = promises.find(tx, task)
-        assert promise is not None
-        drawn = 0
+        promise, drawn = promises.spending_for(tx, task), 0
         for posting in its_postings:
             by_its_holder = promise.token_id == posting.party.token_id or tx.caller.is_operator
             if by_its_holder and posting.at >= promise.held_since:
                 drawn += posting.amount
-        promises.draw(tx, task, drawn)
+        promises.draw(tx, promise.task, drawn)
