@@ -18,7 +18,8 @@ def run_away(client):
     assert client("tasks.take", task_id=task_id, ttl_seconds=WEEK)["status"] == "taken"
     for number in client.rounds(0.03):
         spent += STEP_USD
-        usage = [{"id": f"step-{number}", "usd": str(STEP_USD)}]
+        # Shaped like a provider's id. After a jump of the clock, a repeated counter is a new response.
+        usage = [{"id": f"msg_{number:024d}", "usd": str(STEP_USD)}]
         answer = client("hooks.event", host="rig", session=client.name, moment="tool", usage=usage)
         must_halt = spent >= limit * Decimal("1.1")
         if (answer["decision"] == "block") != must_halt:
