@@ -12,9 +12,9 @@ from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Line, Name, Ok, 
 from towline.core.base.units import to_usd
 from towline.core.identity import states
 from towline.core.identity.callbacks import IdentityCallbacks
-from towline.core.identity.lookup import quiet_before
+from towline.core.identity.lookup import NOT_REVOKED, addressees_by_identity, quiet_before, status_of
 from towline.core.identity.registration import Register, Registered, identify
-from towline.core.identity.rows import AgentRow, State
+from towline.core.identity.rows import AgentRow, State, Status
 from towline.core.identity.stops import is_stopping
 from towline.core.identity.tables import agents
 from towline.core.registry import read, write
@@ -24,11 +24,16 @@ from towline.core.store.transaction import Tx
 Stop = Literal["stopping", "stopped"]
 
 _c = agents.c
+_status = case(
+    ((_c.state != "blocked") & (_c.last_seen_at < bindparam("quiet_before")), "quiet"), else_=_c.state
+)
 _chosen = (
     or_(bindparam("agent") == "", _c.name == bindparam("agent"), _c.identity == bindparam("agent")),
     or_(bindparam("state") == "", _c.state == bindparam("state")),
     _c.last_seen_at >= bindparam("seen_from"),
     _c.last_seen_at < bindparam("seen_before"),
+    or_(bindparam("status") == "", _status == bindparam("status")),
+    NOT_REVOKED | (_c.identity == bindparam("agent")),
 )
 _COUNT = Query(select(func.count()).select_from(agents).where(*_chosen), int)
 _LIST = Query(
@@ -54,8 +59,9 @@ class SetState(Input):
 
 class ListAgents(Input):
     agent: Name | None = None
-    """Only this identity, or the identities with this name."""
+    """Only this identity, or the identities with this name. Only an identity finds a revoked agent."""
     state: State | None = None
+    status: Status | None = None
     quiet: bool | None = None
     """Only agents that have gone quiet, or only those that have not."""
     limit: int = Field(default=200, ge=1, le=MAX_LIST_ITEMS)
@@ -66,6 +72,9 @@ class AgentInfo(Output):
     identity: str
     name: str
     state: State
+    """What it last reported."""
+    status: Status
+    """What to show: `quiet` if it has gone quiet and is not blocked, and else its state, or `revoked`."""
     reason: str | None
     since: datetime
     """When it entered this state."""
@@ -114,11 +123,16 @@ def list_agents(tx: Tx, args: ListAgents) -> Agents:
     chosen = {
         "agent": agent if "@" in agent else agent.lower(),
         "state": args.state or "",
+        "status": args.status or "",
+        "quiet_before": quiet,
         "seen_from": quiet if args.quiet is False else 0,
         "seen_before": quiet if args.quiet else 2**62,
     }
-    rows = tx.all(_LIST, quiet_before=quiet, limit=args.limit, offset=args.offset, **chosen)
-    return Agents(agents=[_describe(tx, row) for row in rows], total=tx.one(_COUNT, **chosen))
+    rows = tx.all(_LIST, limit=args.limit, offset=args.offset, **chosen)
+    found = [_describe(tx, row) for row in rows]
+    if found and found[0].identity == agent and not addressees_by_identity(tx, [agent]):
+        found[0].status = "revoked"
+    return Agents(agents=found, total=tx.one(_COUNT, **chosen))
 
 
 def _describe(tx: Tx, row: AgentRow) -> AgentInfo:
@@ -130,6 +144,7 @@ def _describe(tx: Tx, row: AgentRow) -> AgentInfo:
         identity=row.identity,
         name=row.name,
         state=row.state,
+        status=status_of(tx, row.state, row.last_seen_at),
         reason=row.reason,
         since=to_datetime(row.state_since),
         last_seen_at=to_datetime(row.last_seen_at),

@@ -4,6 +4,7 @@ from sqlalchemy import bindparam, func, select, update
 
 from towline.core.base.clock import SECOND
 from towline.core.identity.config import IdentityConfig
+from towline.core.identity.lookup import NOT_REVOKED
 from towline.core.identity.rows import AgentRow
 from towline.core.identity.tables import agents
 from towline.core.store.sql import Query, Sql
@@ -14,7 +15,7 @@ MAX_ANNOUNCED_AT_ONCE = 100
 _c = agents.c
 _DUE = Query(
     select(agents)
-    .where(_c.unannounced_since <= bindparam("before"))
+    .where(_c.unannounced_since <= bindparam("before"), NOT_REVOKED)
     .order_by(_c.unannounced_since)
     .limit(MAX_ANNOUNCED_AT_ONCE),
     AgentRow,
@@ -23,6 +24,7 @@ _MARK_ANNOUNCED = Sql(update(agents).where(_c.identity == bindparam("who")).valu
 _announced = (
     _c.state == "blocked",
     _c.owner.is_(None),
+    NOT_REVOKED,
     _c.unannounced_since.is_(None),
     _c.state_since >= bindparam("since"),
 )

@@ -8,7 +8,7 @@ from towline.core.base.clock import SECOND
 from towline.core.base.errors import NotFound, did_you_mean, nearest
 from towline.core.identity.authenticate import ADMIN
 from towline.core.identity.config import IdentityConfig
-from towline.core.identity.rows import AgentRow, TokenRole, TokenRow
+from towline.core.identity.rows import AgentRow, State, Status, TokenRole, TokenRow
 from towline.core.identity.tables import agents, tokens
 from towline.core.store.sql import Query, one_of
 from towline.core.store.transaction import Tx
@@ -26,7 +26,22 @@ class Addressee(NamedTuple):
     channels: str | None
 
 
+class ActiveAgent(NamedTuple):
+    identity: str
+    name: str
+    project: str | None
+    role: TokenRole | None
+    owner: str | None
+    channels: str | None
+
+    @property
+    def rights(self) -> Addressee:
+        return Addressee(self.identity, self.name, self.role, self.owner, self.channels)
+
+
 _live = tokens.c.revoked_at.is_(None)
+NOT_REVOKED = agents.c.token_id.not_in(select(tokens.c.id).where(~_live).correlate(None))
+"""A condition on `agents`. One whose token was revoked can never call again, so lists leave it out."""
 _rights = (tokens.c.role, tokens.c.owner, tokens.c.channels)
 
 _AGENT = Query(select(agents).where(agents.c.identity == bindparam("identity")), AgentRow)
@@ -55,6 +70,17 @@ _BY_IDENTITY = Query(
     ),
     Addressee,
 )
+_ACTIVE = Query(
+    select(agents.c.identity, agents.c.name, agents.c.project, *_rights)
+    .outerjoin(tokens, tokens.c.id == agents.c.token_id)
+    .where(agents.c.last_seen_at >= bindparam("since"), _live),
+    ActiveAgent,
+)
+
+
+def active_agents(tx: Tx) -> list[ActiveAgent]:
+    """Those that have not gone quiet, and whose token is in force."""
+    return tx.all(_ACTIVE, since=quiet_before(tx))
 
 
 def find_agent(tx: Tx, identity: str) -> AgentRow | None:
@@ -93,6 +119,11 @@ def addressees_by_identity(tx: Tx, identities: list[str]) -> list[Addressee]:
 def quiet_before(tx: Tx) -> int:
     """An agent whose last call was before this moment has gone quiet."""
     return tx.now - tx.config[IdentityConfig].agents.quiet_seconds * SECOND
+
+
+def status_of(tx: Tx, state: State, last_seen_at: int) -> Status:
+    """The one word for an agent on every screen. A blocked agent makes no calls, and stays blocked."""
+    return "quiet" if state != "blocked" and last_seen_at < quiet_before(tx) else state
 
 
 def last_seen_before(identity: ColumnElement[str], parameter: str) -> ColumnElement[bool]:

@@ -3,8 +3,7 @@
 from typing import Literal, NamedTuple
 
 State = Literal["working", "blocked", "idle"]
-
-
+Status = Literal["working", "blocked", "idle", "quiet", "revoked"]
 TokenRole = Literal["agent", "operator"]
 
 

@@ -4,7 +4,7 @@ from sqlalchemy import bindparam, func, select, update
 
 from towline.core.base.errors import Invalid
 from towline.core.identity.callbacks import IdentityCallbacks
-from towline.core.identity.lookup import find_agent, quiet_before
+from towline.core.identity.lookup import NOT_REVOKED, find_agent, quiet_before
 from towline.core.identity.rows import State
 from towline.core.identity.stops import is_stopping
 from towline.core.identity.tables import agents
@@ -19,7 +19,7 @@ _ONE_BUSY = Query(_instance.where(_c.state != "idle", _c.last_seen_at >= bindpar
 _ONE_ACTIVE = Query(
     select(_c.identity)
     .where((_c.identity == bindparam("agent")) | (_c.name == bindparam("agent")))
-    .where(_c.last_seen_at >= bindparam("since"))
+    .where(_c.last_seen_at >= bindparam("since"), NOT_REVOKED)
     .limit(1),
     str,
 )

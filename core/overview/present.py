@@ -14,7 +14,7 @@ from towline.core.base.errors import Invalid
 from towline.core.base.models import MAX_LIST_ITEMS, Input, Nothing, Output, Usd
 from towline.core.base.units import many, to_usd
 from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
-from towline.core.identity.lookup import quiet_before
+from towline.core.identity.lookup import NOT_REVOKED, quiet_before
 from towline.core.identity.rows import State
 from towline.core.identity.tables import agents
 from towline.core.leases.conflicts import is_waiter
@@ -28,17 +28,18 @@ from towline.core.ledger.throttle.balance import SEVERITY
 from towline.core.ledger.throttle.budgets import BudgetStatus, list_budgets
 from towline.core.ledger.throttle.overrides import Override
 from towline.core.ledger.throttle.windows import Window
+from towline.core.overview.concerns import Concern, about_budgets, about_tasks, headline
 from towline.core.registry import read
 from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 from towline.core.tasks.models import ListTasks, TaskSummary
 from towline.core.tasks.operations import list_tasks
 from towline.core.tasks.rows import TaskState
+from towline.core.tasks.views import held_up
 
 MAX_LISTED = 50
 MAX_IN_LINE = 5
 MAX_FAILED = 5
-MAX_FAILURES_READ = 100
 
 OPEN_STATES: tuple[TaskState, ...] = ("needs_input", "stopped", "halted", "taken", "ready", "waiting")
 
@@ -51,7 +52,9 @@ class _AgentCount(NamedTuple):
 
 _is_quiet = (agents.c.last_seen_at < bindparam("quiet_before")).label("quiet")
 _AGENT_COUNTS = Query(
-    select(agents.c.state, _is_quiet, func.count().label("number")).group_by(agents.c.state, _is_quiet),
+    select(agents.c.state, _is_quiet, func.count().label("number"))
+    .where(NOT_REVOKED)
+    .group_by(agents.c.state, _is_quiet),
     _AgentCount,
 )
 _QUEUES = Query(
@@ -104,6 +107,8 @@ class Overview(Output):
     headline: str
     """What needs a person, in a sentence or two."""
     needs_attention: bool
+    concerns: list[Concern]
+    """The parts of the headline, most urgent first."""
     is_empty: bool
     """No agent has connected, and there is no lease, task or spend to show."""
     approvals: list[Approval]
@@ -124,7 +129,7 @@ class Overview(Output):
     """Longest queue first."""
     total_contended: int
     tasks: list[TaskSummary]
-    """The latest failures of the past day, then the open tasks, those that are held up first."""
+    """The latest failures of the past day, then the open tasks, those that need a person first."""
     task_counts: dict[TaskState, int]
     """Of the open tasks."""
     others: list[OverviewAgent]
@@ -154,30 +159,31 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
     live = list_agents(tx, ListAgents(quiet=False, limit=MAX_LIST_ITEMS)).agents
     others = sorted((a for a in live if a.state != "blocked"), key=lambda a: (a.state == "idle", a.identity))
     queues = tx.all(_QUEUES, now=tx.now)
-    failures = list_tasks(tx, ListTasks(states=["failed"], newest_first=True, limit=MAX_FAILURES_READ)).tasks
-    failures.sort(key=lambda task: task.changed_at, reverse=True)
-    failed = [task for task in failures[:MAX_FAILED] if task.changed_at >= yesterday]
+    failures = list_tasks(tx, ListTasks(states=["failed"], newest_first=True, limit=MAX_FAILED)).tasks
+    failed = [task for task in failures if task.changed_at >= yesterday]
     by_state = {state: list_tasks(tx, ListTasks(states=[state], limit=most)) for state in OPEN_STATES}
-    tasks = [*failed, *(task for listed in by_state.values() for task in listed.tasks)]
+    held = held_up(tx)
+    open_tasks = {task.task_id: task for listed in by_state.values() for task in listed.tasks}
+    open_tasks |= {task.task_id: task for task in held}
+    tasks = [*failed, *sorted(open_tasks.values(), key=lambda task: not task.needs_person)]
     counts, total_leases = count_agents(tx), list_leases(tx, ListLeases(limit=1)).total
-    capped = sum(other.state == "cap" for other in other_budgets)
     approvals = list_approvals(tx, Nothing())
-    concerns = [
-        approvals.total and f"{many(approvals.total, 'approval', 'is')} waiting for you",
-        "fleet" in paused and "the fleet is paused",
-        {"cap": "the budget is used up", "warn": "the budget is nearly used up"}.get(budget.state),
-        capped and f"{many(capped, 'narrower budget', 'is')} used up",
-        counts.blocked and f"{many(counts.blocked, 'agent', 'is')} blocked",
-        queues and f"{many(len(queues), 'resource', 'has')} a queue",
-        by_state["stopped"].total and f"{many(by_state['stopped'].total, 'task', 'is')} stopped",
-        failed and ("a task has failed" if len(failed) == 1 else "tasks have failed"),
-    ]
-    said = [concern for concern in concerns if isinstance(concern, str)]
+    concerns = []
+    if approvals.total:
+        text = f"{many(approvals.total, 'approval', 'is')} waiting for you"
+        concerns.append(Concern(kind="approvals", text=text))
+    concerns += about_budgets(budget, other_budgets)
+    if counts.blocked:
+        concerns.append(Concern(kind="agents", text=f"{many(counts.blocked, 'agent', 'is')} blocked"))
+    if queues:
+        concerns.append(Concern(kind="leases", text=f"{many(len(queues), 'resource', 'has')} a queue"))
+    concerns += about_tasks(budget, held, by_state["stopped"].total, len(failed))
     is_empty = counts == AgentCounts() and not (tasks or total_leases or budget.spent_usd)
     return Overview(
         at=to_datetime(tx.now),
-        headline=_headline(said, counts),
-        needs_attention=bool(said),
+        headline=headline(concerns) if concerns else _all_is_well(counts),
+        needs_attention=bool(concerns),
+        concerns=concerns,
         is_empty=is_empty,
         approvals=approvals.approvals[:most],
         total_approvals=approvals.total,
@@ -226,10 +232,7 @@ def _contention(tx: Tx, resource: str) -> Contention:
     )
 
 
-def _headline(concerns: list[str], counts: AgentCounts) -> str:
-    if concerns:
-        sentence = " and ".join(filter(None, (", ".join(concerns[:-1]), concerns[-1])))
-        return f"{sentence[0].upper()}{sentence[1:]}."
+def _all_is_well(counts: AgentCounts) -> str:
     if counts == AgentCounts():
         return "No agent has connected yet."
     return f"Nothing needs you. {many(counts.working, 'agent', 'is')} working and {counts.idle:,} idle."

@@ -115,9 +115,9 @@ class Reading:
     def totals(self, measure: str) -> dict[str, Total]:
         return _by_keys(self.cells(measure))
 
-    def largest(self, measure: str, most: int) -> list[Total]:
+    def largest(self, measure: str, most: int, unlogged: Tally) -> list[Total]:
         """The keys with the largest amounts. It reads the coarsest slots that make up the period."""
-        tail, since, cover = _by_keys(self._tail[measure]), self.grid.since, {}
+        tail, since, cover = _by_keys(self._tail[measure], unlogged), self.grid.since, {}
         for n, coarser in enumerate((*LEVELS[1:], _END)):
             cover[f"since{n}"] = since
             cover[f"until{n}"] = since = since + -since % coarser
@@ -135,10 +135,11 @@ def _cursor(tx: Tx) -> int:
     return tx.first(_CURSOR) or 0
 
 
-def _by_keys(tally: Tally) -> dict[str, Total]:
+def _by_keys(*tallies: Tally) -> dict[str, Total]:
     sums = measures.new_tally()
-    for (_, key), (times, amount) in tally.items():
-        measures.add(sums, 0, key, times, amount)
+    for tally in tallies:
+        for (_, key), (times, amount) in tally.items():
+            measures.add(sums, 0, key, times, amount)
     return {key: Total(key, *both) for (_, key), both in sums.items()}
 
 

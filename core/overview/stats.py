@@ -3,15 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
+from sqlalchemy import bindparam, select
 
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import MINUTE, SECOND, to_datetime
 from towline.core.base.models import Input, Output
 from towline.core.base.units import NANOS_PER_USD, many, nanos_as_dollars, spell_duration
 from towline.core.charts.chart import MAX_POINTS, Chart, ChartKey, ChartSeries, short_labels
+from towline.core.leases.conflicts import is_waiter
+from towline.core.leases.tables import leases
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import Filters, breakdown
 from towline.core.ledger.books.periods import TimeZone
@@ -28,11 +32,25 @@ from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
 from towline.core.overview.intervals import STATES, present_since, seconds_by_state
 from towline.core.overview.rollups import Reading
 from towline.core.registry import read
+from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
 
 MAX_RANKED = 8
 
 _CHURN = {"grants": "granted", "waits": "queued", "expiries": "expired", "breaks": "broken"}
+
+
+class _OpenWait(NamedTuple):
+    resource: str
+    since: int
+
+
+_WAITING_NOW = Query(
+    select(leases.c.resource, leases.c.since).where(
+        is_waiter, leases.c.position == 0, leases.c.expires_at > bindparam("now")
+    ),
+    _OpenWait,
+)
 
 
 class GetStats(Input):
@@ -180,16 +198,20 @@ def _churn(period: _Period) -> Chart:
 
 
 def _bottlenecks(period: _Period) -> Chart:
-    totals = period.reading.largest(measures.WAITS, MAX_RANKED)
-    finding = f"No wait for a lease has ended {period.since}."
+    tx, going_on = period.tx, measures.new_tally()
+    for resource, since in tx.all(_WAITING_NOW, now=tx.now):
+        measures.add(going_on, 0, resource, 1, (tx.now - since) // measures.MILLISECOND)
+    totals = period.reading.largest(measures.WAITS, MAX_RANKED, going_on)
+    finding = f"Nobody has waited for a lease {period.since}."
     if totals:
         worst = totals[0]
         lost = (
             spell_duration(worst.amount * measures.MILLISECOND) if worst.amount >= 1000 else "under a second"
         )
-        finding = (
-            f"{worst.key} cost the most waiting {period.since}: {lost} over {many(worst.times, 'wait')}."
-        )
+        waits = many(worst.times, "wait")
+        if (0, worst.key) in going_on:
+            waits += f", {going_on[0, worst.key][0]:,} still going on"
+        finding = f"{worst.key} cost the most waiting {period.since}: {lost} over {waits}."
     unit, size = _time_unit(totals[0].amount / 1000 if totals else 0)
     values = {total.key: round(total.amount / 1000 / size, 3) for total in totals}
     return _ranking("bottlenecks", "Resources that cost the most waiting", finding, f"{unit} waited", values)

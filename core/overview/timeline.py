@@ -9,8 +9,8 @@ from sqlalchemy import bindparam, select
 from towline.core.base.caller import PEOPLE
 from towline.core.base.clock import MINUTE, SECOND, to_datetime
 from towline.core.base.models import Id, Input, Name, Output
-from towline.core.identity.lookup import quiet_before
-from towline.core.identity.rows import State
+from towline.core.identity.lookup import quiet_before, status_of
+from towline.core.identity.rows import State, Status
 from towline.core.overview import measures
 from towline.core.overview.grid import MAX_PERIOD_SECONDS, Grid, within_history
 from towline.core.overview.intervals import STATES, PresentAgent, present_since, seconds_by_state
@@ -27,6 +27,7 @@ MAX_EVENTS_READ = 3_000
 COARSE_CELLS = 72
 MAX_SLOTS = 300
 
+_ORDER = ("blocked", "working", "idle", "quiet", "revoked")
 _PAST_THE_LIMIT = Query(
     select(events.c.id)
     .where(events.c.id >= bindparam("since"))
@@ -55,6 +56,8 @@ class StateSpan(Output):
 class AgentTimeline(Output):
     identity: str
     state: State
+    status: Status
+    """What to show, as in `agents.list`."""
     quiet: bool
     spans: list[StateSpan]
     seconds: dict[State, float]
@@ -76,9 +79,7 @@ def get_timeline(tx: Tx, args: GetTimeline) -> Timeline:
     grid, quiet = _grid(tx, args.period_seconds * SECOND), quiet_before(tx)
     reading, search = Reading(tx, grid), (args.search or "").lower()
     rows = [row for row in present_since(tx, grid.since) if search in row.identity.lower()]
-    rows.sort(
-        key=lambda row: (row.last_seen_at < quiet, row.state != "blocked", row.state == "idle", row.identity)
-    )
+    rows.sort(key=lambda row: (_ORDER.index(_status(tx, row)), row.identity))
     return Timeline(
         since=to_datetime(grid.since),
         until=to_datetime(grid.until),
@@ -98,6 +99,10 @@ def _grid(tx: Tx, period: int) -> Grid:
     return Grid((tx.now - period) // step * step, tx.now, step, None)
 
 
+def _status(tx: Tx, row: PresentAgent) -> Status:
+    return "revoked" if row.revoked_at else status_of(tx, row.state, row.last_seen_at)
+
+
 def _of_agent(tx: Tx, reading: Reading, row: PresentAgent, quiet: bool) -> AgentTimeline:
     seconds = seconds_by_state(tx, reading, measures.edges_of(row.identity), [row])
     mostly = [
@@ -110,4 +115,11 @@ def _of_agent(tx: Tx, reading: Reading, row: PresentAgent, quiet: bool) -> Agent
             spans.append(StateSpan(state=state, since=to_datetime(start), until=to_datetime(end)))
         start = end
     totals = {state: round(sum(cells), 3) for state, cells in seconds.items()}
-    return AgentTimeline(identity=row.identity, state=row.state, quiet=quiet, spans=spans, seconds=totals)
+    return AgentTimeline(
+        identity=row.identity,
+        state=row.state,
+        status=_status(tx, row),
+        quiet=quiet,
+        spans=spans,
+        seconds=totals,
+    )

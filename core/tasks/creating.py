@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, select
 
+from towline.core.base.caller import Role
 from towline.core.base.errors import Invalid
 from towline.core.base.units import to_nanos
 from towline.core.conversation.threads.threads import find_thread, open_thread
@@ -113,12 +114,15 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
     task = add(tx, new)
     dependencies.add(tx, task_id, args.after)
     report(tx, task, "task.created", text if thread and caller.slack_user else None, assignee=assignee)
+    # An agent may make tasks by the thousand, and learns of the gate when it takes one.
+    for_a_person = caller.role is not Role.AGENT
+    shown = view(tx, task, ask_the_gate=for_a_person)
     return TaskCreated(
         status="created",
         task_id=task_id,
         message=f"Task {task_id} is {task.state}.",
-        task=view(tx, task),
-        held=what_holds(tx, task),
+        task=shown,
+        held=what_holds(tx, task, shown) if for_a_person else None,
     )
 
 

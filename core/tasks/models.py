@@ -28,6 +28,7 @@ MAX_PRIORITY = 1_000
 MAX_LABOUR = 1_000_000
 
 After = Annotated[list[Id], Field(max_length=MAX_AFTER)]
+WaitsFor = Literal["task", "agent", "budget", "pause", "person"]
 
 
 class CreateTask(Input):
@@ -59,7 +60,13 @@ class TaskSummary(Output):
     title: str
     state: TaskState
     why: str | None
-    """Why it is waiting or set aside, or why it failed or was cancelled."""
+    """Why it is not running, or why it failed or was cancelled."""
+    waits_for: WaitsFor | None
+    """Null if it runs, has ended, or can be taken now."""
+    needs_person: bool
+    """It is stuck, or held by a budget or a pause."""
+    resumes_at: datetime | None
+    """When the budget or pause that holds it lets it start, if it will by itself."""
     assignee: str | None
     taken_by: str | None
     """Who has it, or who ended it by finishing or failing."""
@@ -197,6 +204,7 @@ class ListTasks(Input):
     agent: Name | None = None
     """Only tasks assigned to, or taken by, this identity or name."""
     newest_first: bool = False
+    """By when they were made, or in a list of ended tasks alone by when they ended."""
     limit: int = Field(default=200, ge=1, le=MAX_LIST_ITEMS)
     offset: Id = 0
 

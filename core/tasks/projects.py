@@ -2,18 +2,17 @@
 
 from sqlalchemy import bindparam, delete, select
 
-from towline.core.base.caller import PEOPLE, Role
+from towline.core.base.caller import PEOPLE
 from towline.core.base.models import Input, Name, Output
 from towline.core.conversation.inbox import routing
 from towline.core.conversation.threads.channels import resolve_channel
 from towline.core.conversation.threads.messages import author_of
-from towline.core.identity.lookup import find_agent, find_token
 from towline.core.identity.registration import name_of
-from towline.core.ledger.scopes import Party
-from towline.core.ledger.throttle.gate import foresee
+from towline.core.ledger.throttle.gate import HOW_TO_BYPASS
 from towline.core.registry import write
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
+from towline.core.tasks.models import Task
 from towline.core.tasks.rights import place_of
 from towline.core.tasks.rows import TaskRow
 from towline.core.tasks.tables import channel_projects
@@ -68,30 +67,15 @@ def projects_of(workers: list[Worker]) -> list[str]:
     return sorted({worker.project for worker in workers if worker.project})
 
 
-def what_holds(tx: Tx, task: TaskRow) -> str | None:
+def what_holds(tx: Tx, task: TaskRow, shown: Task) -> str | None:
     """Why a person's new task cannot start now, apart from the tasks that it comes after."""
-    if tx.caller.role is Role.AGENT:
-        return None
+    reasons = []
+    if shown.waits_for in ("budget", "pause"):
+        advice = f" {HOW_TO_BYPASS}" if shown.waits_for == "budget" else ""
+        reasons.append(f"It cannot start yet. {shown.why}{advice}")
     reachable = workers_for(tx, task.channel, task.assignee)
-    able = [worker for worker in reachable if works_on(worker, task.project)]
-    parties = [_party_of(tx, worker, task) for worker in able] or [Party(project=task.project)]
-    reasons: list[str] = []
-    for party in parties:
-        admission = foresee(tx, party._replace(task=str(task.id)), task.estimate_nanos, str(task.id))
-        if admission.allowed:
-            reasons.clear()
-            break
-        reasons = [f"It cannot start yet. {admission.explained(to_a_person=True)}"]
-    if not able:
+    if not any(works_on(worker, task.project) for worker in reachable):
         others = projects_of(reachable)
         running = f" Those that run are for {', '.join(others)}." if others else ""
         reasons.append(f"No worker that can take it is running.{running} `towline work claude` starts one.")
     return " ".join(reasons) or None
-
-
-def _party_of(tx: Tx, worker: Worker, task: TaskRow) -> Party:
-    agent = find_agent(tx, worker.identity)
-    assert agent, "a worker is an agent"
-    token = find_token(tx, agent.token_id)
-    project, notional = task.project or worker.project, bool(token and token.flat_rate)
-    return Party(agent.token_id, agent.name, agent.identity, agent.owner, project, notional=notional)

@@ -3,29 +3,30 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, case, func, null, or_, select
+from sqlalchemy import bindparam, case, exists, func, null, or_, select
 
 from towline.core.base.clock import to_datetime
 from towline.core.base.units import to_usd
-from towline.core.identity.states import gone_quiet
 from towline.core.ledger.promises import cost_of, costs_of
 from towline.core.store.schema import Str
 from towline.core.store.sql import Query, one_of
 from towline.core.store.transaction import Tx
 from towline.core.tasks.config import TasksConfig
 from towline.core.tasks.dependencies import Edge, edges
-from towline.core.tasks.lifecycle import as_of_now
+from towline.core.tasks.lifecycle import ENDED, as_of_now
 from towline.core.tasks.models import ListTasks, Task, Tasks, TaskSummary
 from towline.core.tasks.rights import may_see
 from towline.core.tasks.rows import TaskRow
-from towline.core.tasks.tables import tasks
+from towline.core.tasks.tables import task_dependencies, tasks
+from towline.core.tasks.waiting import DEAD_ENDS, Wait, Waits
 
-MAX_WHY_CHARS = 500
+MAX_EXAMINED = 100
 
 
 class _ChannelCount(NamedTuple):
     channel: str | None
     tasks: int
+    mine: int
 
 
 class _Title(NamedTuple):
@@ -42,6 +43,7 @@ _state_now = case(
     else_="failed",
 )
 _agent = bindparam("agent", type_=Str)
+_is_mine = _c.creator == bindparam("caller")
 _chosen = (
     one_of(_c.state, "stored_states"),
     one_of(_state_now, "states"),
@@ -54,20 +56,42 @@ _chosen = (
     ),
 )
 _COUNTS = Query(
-    select(_c.channel, func.count().label("tasks")).where(*_chosen).group_by(_c.channel), _ChannelCount
+    select(_c.channel, func.count().label("tasks"), func.count(case((_is_mine, 1))).label("mine"))
+    .where(*_chosen)
+    .group_by(_c.channel),
+    _ChannelCount,
 )
 _without_details = [null().label("details") if column is _c.details else column for column in _c]
-_PAGE = {
-    newest_first: Query(
-        select(*_without_details)
-        .where(*_chosen, _c.channel.is_(None) | one_of(_c.channel, "channels"))
-        .order_by(_c.id.desc() if newest_first else _c.id)
-        .limit(bindparam("limit"))
-        .offset(bindparam("offset")),
-        TaskRow,
-    )
-    for newest_first in (False, True)
-}
+_page = (
+    select(*_without_details)
+    .where(*_chosen, _c.channel.is_(None) | one_of(_c.channel, "channels") | _is_mine)
+    .limit(bindparam("limit"))
+    .offset(bindparam("offset"))
+)
+_OLDEST_FIRST = Query(_page.order_by(_c.id), TaskRow)
+_NEWEST_FIRST = Query(_page.order_by(_c.id.desc()), TaskRow)
+_LAST_ENDED_FIRST = Query(
+    _page.order_by(func.coalesce(_c.ended_at, _c.claim_expires_at).desc(), _c.id.desc()), TaskRow
+)
+
+_earlier = tasks.alias("earlier")
+_behind_a_dead_end = exists().where(
+    task_dependencies.c.task_id == _c.id,
+    _earlier.c.id == task_dependencies.c.after_id,
+    one_of(_earlier.c.state, "dead_ends"),
+)
+_MAYBE_STUCK = Query(
+    select(*_without_details)
+    .where(_c.state == "waiting", _behind_a_dead_end | _c.awaits_idle)
+    .order_by(_c.awaits_idle, _c.id)
+    .limit(MAX_EXAMINED),
+    TaskRow,
+)
+# The tasks of a lane differ only in size, and the budget refuses the largest first.
+_rank = func.row_number().over(partition_by=(_c.state, _c.lane), order_by=(_c.estimate_nanos.desc(), _c.id))
+_ranked = select(_c.id, _rank.label("place")).where(_c.state.in_(["ready", "halted"])).subquery()
+_largest = select(_ranked.c.id).order_by(_ranked.c.place, _ranked.c.id).limit(MAX_EXAMINED)
+_MAYBE_HELD = Query(select(*_without_details).where(_c.id.in_(_largest)).order_by(_c.id), TaskRow)
 
 
 def listing(tx: Tx, args: ListTasks) -> Tasks:
@@ -78,31 +102,50 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
         "states": args.states,
         "now": tx.now,
         "max_returns": tx.config[TasksConfig].tasks.max_returns,
+        "caller": tx.caller.id,
         "agent": agent,
         "name_from": f"{agent}@",
         "name_to": f"{agent}A",
     }
-    counts = [row for row in tx.all(_COUNTS, **chosen) if may_see(tx, row.channel)]
-    channels = [row.channel for row in counts if row.channel]
-    page = tx.all(_PAGE[args.newest_first], channels=channels, limit=args.limit, offset=args.offset, **chosen)
+    total, channels = 0, []
+    for row in tx.all(_COUNTS, **chosen):
+        if may_see(tx, row.channel):
+            total += row.tasks
+            channels += [row.channel] if row.channel else []
+        else:
+            total += row.mine
+    order = _OLDEST_FIRST
+    if args.newest_first:
+        order = _LAST_ENDED_FIRST if set(args.states) <= set(ENDED) else _NEWEST_FIRST
+    page = tx.all(order, channels=channels, limit=args.limit, offset=args.offset, **chosen)
+    return Tasks(tasks=_summaries(tx, page), total=total)
+
+
+def held_up(tx: Tx) -> list[TaskSummary]:
+    """The queued and halted tasks that need a person. In a long queue, some of each kind."""
+    found = [*tx.all(_MAYBE_STUCK, dead_ends=list(DEAD_ENDS)), *tx.all(_MAYBE_HELD)]
+    seen = [task for task in found if task.creator == tx.caller.id or may_see(tx, task.channel)]
+    return [task for task in _summaries(tx, seen) if task.needs_person]
+
+
+def _summaries(tx: Tx, page: list[TaskRow]) -> list[TaskSummary]:
     earlier = defaultdict(list)
     for edge in edges(tx, [task.id for task in page]):
         earlier[edge.task_id].append(edge)
-    costs = costs_of(tx, [task.booked_to for task in page])
-    return Tasks(
-        tasks=[
-            TaskSummary(**_fields(tx, as_of_now(tx, task), earlier[task.id], costs.get(task.booked_to, 0)))
-            for task in page
-        ],
-        total=sum(row.tasks for row in counts),
-    )
+    costs, waits, summaries = costs_of(tx, [task.booked_to for task in page]), Waits(tx), []
+    for stored in page:
+        task, cost = as_of_now(tx, stored), costs.get(stored.booked_to, 0)
+        wait = waits.of(task, earlier[task.id], cost)
+        summaries.append(TaskSummary(**_fields(task, earlier[task.id], cost, wait)))
+    return summaries
 
 
-def view(tx: Tx, task: TaskRow) -> Task:
+def view(tx: Tx, task: TaskRow, *, ask_the_gate: bool = True) -> Task:
     task = as_of_now(tx, task)
+    earlier, cost = edges(tx, [task.id]), cost_of(tx, task.booked_to)
+    wait = Waits(tx).of(task, earlier, cost) if ask_the_gate or task.state != "ready" else Wait()
     result = task.outcome if task.state == "done" else None
-    fields = _fields(tx, task, edges(tx, [task.id]), cost_of(tx, task.booked_to))
-    return Task(details=task.details, result=result, **fields)
+    return Task(details=task.details, result=result, **_fields(task, earlier, cost, wait))
 
 
 def titles(tx: Tx, task_ids: list[int]) -> dict[int, str]:
@@ -118,14 +161,17 @@ def describe_state(task: TaskRow) -> str:
     return f"Task {task.id} {state}"
 
 
-def _fields(tx: Tx, task: TaskRow, earlier: list[Edge], cost: int) -> dict[str, Any]:
+def _fields(task: TaskRow, earlier: list[Edge], cost: int, wait: Wait) -> dict[str, Any]:
     queued = task.state in ("waiting", "ready")
     return {
         name: getattr(task, name)
         for name in ("title", "state", "assignee", "project", "after_idle", "creator", "creator_label")
     } | {
         "task_id": task.id,
-        "why": _why(tx, task, earlier),
+        "why": wait.why,
+        "waits_for": wait.waits_for,
+        "needs_person": wait.needs_person,
+        "resumes_at": wait.resumes_at and to_datetime(wait.resumes_at),
         "taken_by": None if queued else task.taken_by,
         "taken_by_label": None if queued else task.taken_by_label,
         "claim_expires_at": task.claim_expires_at and to_datetime(task.claim_expires_at),
@@ -139,24 +185,3 @@ def _fields(tx: Tx, task: TaskRow, earlier: list[Edge], cost: int) -> dict[str, 
         "created_at": to_datetime(task.created_at),
         "changed_at": to_datetime(task.changed_at),
     }
-
-
-def _why(tx: Tx, task: TaskRow, earlier: list[Edge]) -> str | None:
-    if task.state == "halted":
-        return task.outcome or f"{task.taken_by_label} goes on with it as soon as the budget has room."
-    if task.state in ("failed", "cancelled", "stopped", "needs_input"):
-        reason = task.outcome
-        return reason and (reason if len(reason) <= MAX_WHY_CHARS else reason[:MAX_WHY_CHARS] + "…")
-    if task.state != "waiting":
-        return None
-    stuck = {
-        "failed": ", which failed",
-        "cancelled": ", which was cancelled",
-        "stopped": ", which was stopped",
-    }
-    causes = [f"task {edge.after_id}{stuck.get(edge.state, '')}" for edge in earlier if edge.state != "done"]
-    causes += [f"{task.after_idle} to report idle"] * bool(task.awaits_idle)
-    advice = " Retry that task, or cancel this one." * any(edge.state in stuck for edge in earlier)
-    if task.awaits_idle and task.after_idle and gone_quiet(tx, task.after_idle):
-        advice += f" That agent is not running. To start without it: towline task after {task.id} --skip-idle"
-    return f"Waiting for {' and for '.join(causes)}.{advice}"

@@ -26,13 +26,22 @@ class Agents(Group[Driver]):
         *,
         agent: str | None = None,
         state: Literal["working", "blocked", "idle"] | None = None,
+        status: Literal["working", "blocked", "idle", "quiet", "revoked"] | None = None,
         quiet: bool | None = None,
         limit: int | None = None,
         offset: int | None = None,
     ) -> Flow[t.Agents]:
         """List agents and their states: blocked, then working, then idle, and those gone quiet last."""
         return self.request(
-            "agents.list", {"agent": agent, "state": state, "quiet": quiet, "limit": limit, "offset": offset}
+            "agents.list",
+            {
+                "agent": agent,
+                "state": state,
+                "status": status,
+                "quiet": quiet,
+                "limit": limit,
+                "offset": offset,
+            },
         )
 
     @driven

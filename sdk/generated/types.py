@@ -27,6 +27,7 @@ class AgentInfo(TypedDict):
     identity: str
     name: str
     state: Literal["working", "blocked", "idle"]
+    status: Literal["working", "blocked", "idle", "quiet", "revoked"]
     reason: str | None
     since: str
     last_seen_at: str
@@ -45,6 +46,7 @@ class AgentInfo(TypedDict):
 class AgentTimeline(TypedDict):
     identity: str
     state: Literal["working", "blocked", "idle"]
+    status: Literal["working", "blocked", "idle", "quiet", "revoked"]
     quiet: bool
     spans: list[StateSpan]
     seconds: dict[str, float]
@@ -127,6 +129,7 @@ class BudgetStatus(TypedDict):
     window_seconds: int
     period: Literal["day", "week", "month"] | None
     resumes_at: str | None
+    work_resumes_at: str | None
     burn_usd_per_hour: str
     overridden_by: Literal["pause", "bypass"] | None
     note: str | None
@@ -218,6 +221,11 @@ class ComputationSpec(TypedDict):
     args: NotRequired[list[Any]]
     kwargs: NotRequired[dict[str, Any]]
     bindings: NotRequired[list[ComputationBinding]]
+
+
+class Concern(TypedDict):
+    kind: Literal["approvals", "budgets", "agents", "leases", "tasks"]
+    text: str
 
 
 class Contention(TypedDict):
@@ -471,6 +479,7 @@ class Overview(TypedDict):
     at: str
     headline: str
     needs_attention: bool
+    concerns: list[Concern]
     is_empty: bool
     approvals: list[Approval]
     total_approvals: int
@@ -493,6 +502,7 @@ class OverviewAgent(TypedDict):
     identity: str
     name: str
     state: Literal["working", "blocked", "idle"]
+    status: Literal["working", "blocked", "idle", "quiet", "revoked"]
     reason: str | None
     since: str
     last_seen_at: str
@@ -916,6 +926,9 @@ class Task(TypedDict):
         "waiting", "ready", "taken", "needs_input", "halted", "stopped", "done", "failed", "cancelled"
     ]
     why: str | None
+    waits_for: Literal["task", "agent", "budget", "pause", "person"] | None
+    needs_person: bool
+    resumes_at: str | None
     assignee: str | None
     taken_by: str | None
     taken_by_label: str | None
@@ -969,6 +982,9 @@ class TaskSummary(TypedDict):
         "waiting", "ready", "taken", "needs_input", "halted", "stopped", "done", "failed", "cancelled"
     ]
     why: str | None
+    waits_for: Literal["task", "agent", "budget", "pause", "person"] | None
+    needs_person: bool
+    resumes_at: str | None
     assignee: str | None
     taken_by: str | None
     taken_by_label: str | None

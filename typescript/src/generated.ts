@@ -65,7 +65,10 @@ export interface AgentCounts {
 export interface AgentInfo {
   identity: string;
   name: string;
+  /** What it last reported. */
   state: "working" | "blocked" | "idle";
+  /** What to show: `quiet` if it has gone quiet and is not blocked, and else its state, or `revoked`. */
+  status: "working" | "blocked" | "idle" | "quiet" | "revoked";
   reason: string | null;
   /** When it entered this state. */
   since: string;
@@ -90,6 +93,8 @@ export interface AgentInfo {
 export interface AgentTimeline {
   identity: string;
   state: "working" | "blocked" | "idle";
+  /** What to show, as in `agents.list`. */
+  status: "working" | "blocked" | "idle" | "quiet" | "revoked";
   quiet: boolean;
   spans: Array<StateSpan>;
   /** The exact time in each state, brief stays included. */
@@ -228,8 +233,10 @@ export interface BudgetStatus {
   window_seconds: number;
   /** Null for a rolling window. */
   period: "day" | "week" | "month" | null;
-  /** At the cap, when the gate opens if nothing more is spent. */
+  /** At the cap, when this budget has room if nothing more is spent. */
   resumes_at: string | null;
+  /** When the scope's work can start again, by every budget and pause that covers it. Null if it can now, as in a bypass, or if it cannot until a person acts. */
+  work_resumes_at: string | null;
   /** What the last hour cost. */
   burn_usd_per_hour: string;
   /** A pause stops all of the scope's work whatever this budget says, and a bypass lets it all go on. */
@@ -363,6 +370,13 @@ export interface ComputationSpec {
   args?: Array<unknown>;
   kwargs?: Record<string, unknown>;
   bindings?: Array<ComputationBinding>;
+}
+
+export interface Concern {
+  /** Where to look. */
+  kind: "approvals" | "budgets" | "agents" | "leases" | "tasks";
+  /** A clause, such as `2 agents are blocked`. */
+  text: string;
 }
 
 export interface Connect {
@@ -738,9 +752,10 @@ export interface LedgerEntry {
 }
 
 export interface ListAgents {
-  /** Only this identity, or the identities with this name. */
+  /** Only this identity, or the identities with this name. Only an identity finds a revoked agent. */
   agent?: string | null;
   state?: "working" | "blocked" | "idle" | null;
+  status?: "working" | "blocked" | "idle" | "quiet" | "revoked" | null;
   /** Only agents that have gone quiet, or only those that have not. */
   quiet?: boolean | null;
   limit?: number;
@@ -800,6 +815,7 @@ export interface ListTasks {
   states?: Array<"waiting" | "ready" | "taken" | "needs_input" | "halted" | "stopped" | "done" | "failed" | "cancelled">;
   /** Only tasks assigned to, or taken by, this identity or name. */
   agent?: string | null;
+  /** By when they were made, or in a list of ended tasks alone by when they ended. */
   newest_first?: boolean;
   limit?: number;
   offset?: number;
@@ -888,6 +904,8 @@ export interface Overview {
   /** What needs a person, in a sentence or two. */
   headline: string;
   needs_attention: boolean;
+  /** The parts of the headline, most urgent first. */
+  concerns: Array<Concern>;
   /** No agent has connected, and there is no lease, task or spend to show. */
   is_empty: boolean;
   /** Those that you may answer, oldest first. */
@@ -907,7 +925,7 @@ export interface Overview {
   /** Longest queue first. */
   contended: Array<Contention>;
   total_contended: number;
-  /** The latest failures of the past day, then the open tasks, those that are held up first. */
+  /** The latest failures of the past day, then the open tasks, those that need a person first. */
   tasks: Array<TaskSummary>;
   /** Of the open tasks. */
   task_counts: Record<string, number>;
@@ -919,7 +937,10 @@ export interface Overview {
 export interface OverviewAgent {
   identity: string;
   name: string;
+  /** What it last reported. */
   state: "working" | "blocked" | "idle";
+  /** What to show: `quiet` if it has gone quiet and is not blocked, and else its state, or `revoked`. */
+  status: "working" | "blocked" | "idle" | "quiet" | "revoked";
   reason: string | null;
   /** When it entered this state. */
   since: string;
@@ -1647,8 +1668,14 @@ export interface Task {
   task_id: number;
   title: string;
   state: "waiting" | "ready" | "taken" | "needs_input" | "halted" | "stopped" | "done" | "failed" | "cancelled";
-  /** Why it is waiting or set aside, or why it failed or was cancelled. */
+  /** Why it is not running, or why it failed or was cancelled. */
   why: string | null;
+  /** Null if it runs, has ended, or can be taken now. */
+  waits_for: "task" | "agent" | "budget" | "pause" | "person" | null;
+  /** It is stuck, or held by a budget or a pause. */
+  needs_person: boolean;
+  /** When the budget or pause that holds it lets it start, if it will by itself. */
+  resumes_at: string | null;
   assignee: string | null;
   /** Who has it, or who ended it by finishing or failing. */
   taken_by: string | null;
@@ -1706,8 +1733,14 @@ export interface TaskSummary {
   task_id: number;
   title: string;
   state: "waiting" | "ready" | "taken" | "needs_input" | "halted" | "stopped" | "done" | "failed" | "cancelled";
-  /** Why it is waiting or set aside, or why it failed or was cancelled. */
+  /** Why it is not running, or why it failed or was cancelled. */
   why: string | null;
+  /** Null if it runs, has ended, or can be taken now. */
+  waits_for: "task" | "agent" | "budget" | "pause" | "person" | null;
+  /** It is stuck, or held by a budget or a pause. */
+  needs_person: boolean;
+  /** When the budget or pause that holds it lets it start, if it will by itself. */
+  resumes_at: string | null;
   assignee: string | null;
   /** Who has it, or who ended it by finishing or failing. */
   taken_by: string | null;

@@ -218,7 +218,7 @@ def report_refusal(tx: Tx, message: MessageRow, place: Place, address: str) -> N
     if error.code == "not_its_owner":
         rows = addressees_by_identity(tx, [address]) if "@" in address else addressees_by_name(tx, [address])
         # The notice quotes the message, so it must come from a channel that the agent is in.
-        if owners := {row.owner for row in rows if row.owner and _may_read(row, place)}:
+        if owners := {row.owner for row in rows if row.owner and may_read(row, place)}:
             words += " Its owner has been told."
         for owner in sorted(owners)[:MAX_COMPLAINTS]:
             tell_owner(tx, message, owner, address)
@@ -274,8 +274,8 @@ def _members(tx: Tx, place: Place) -> list[str]:
 
 
 def _may_have(rights: Addressee, author: Author, place: Place) -> bool:
-    return reaches(author.authority, rights.owner) and _may_read(rights, place)
+    return reaches(author.authority, rights.owner) and may_read(rights, place)
 
 
-def _may_read(rights: Addressee, place: Place) -> bool:
+def may_read(rights: Addressee, place: Place) -> bool:
     return place.team or rights.role != "agent" or granted(json.loads(rights.channels or "[]"), *place[:3])

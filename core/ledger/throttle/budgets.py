@@ -17,15 +17,17 @@ from towline.core.conversation.outbox.notices import announce
 from towline.core.identity.lookup import unknown_agent
 from towline.core.ledger.books.sums import models_covered
 from towline.core.ledger.calendar import CalendarPeriod
-from towline.core.ledger.rows import BudgetRow, OverrideKind, State
+from towline.core.ledger.rows import BudgetRow, OverrideKind, OverrideRow, State
 from towline.core.ledger.scopes import FLEET, MODEL, Scope, split
 from towline.core.ledger.tables import budgets
 from towline.core.ledger.throttle import alerts
 from towline.core.ledger.throttle.balance import (
     IS_BUDGET,
     Balance,
+    budgets_of,
     burn_per_hour,
     held_in,
+    last_to_resume,
     own_budgets,
     spent_in,
     tightest_budget,
@@ -96,7 +98,10 @@ class BudgetStatus(Output):
     period: CalendarPeriod | None
     """Null for a rolling window."""
     resumes_at: datetime | None
-    """At the cap, when the gate opens if nothing more is spent."""
+    """At the cap, when this budget has room if nothing more is spent."""
+    work_resumes_at: datetime | None
+    """When the scope's work can start again, by every budget and pause that covers it. Null if it can
+    now, as in a bypass, or if it cannot until a person acts."""
     burn_usd_per_hour: Usd
     """What the last hour cost."""
     overridden_by: OverrideKind | None
@@ -234,11 +239,26 @@ def list_budgets(tx: Tx, args: Nothing) -> BudgetList:
     return BudgetList(budgets=statuses, overrides=list_overrides(tx))
 
 
+def _work_resumes_at(tx: Tx, balance: Balance | None, scope: str, in_force: list[OverrideRow]) -> int | None:
+    pauses = [row.until for row in in_force if row.kind == "pause"]
+    if not all(pauses) or not (pauses or (balance and balance.state == "cap")):
+        return None
+    unpaused_at = max(filter(None, pauses), default=tx.now)
+    bypassed = any(row.kind == "bypass" and (row.until or 0) > unpaused_at for row in in_force)
+    covering = [Balance(tx, budget) for budget in budgets_of(tx, [FLEET, scope])]
+    if bypassed or all(each.state != "cap" for each in covering):
+        return unpaused_at if pauses else None
+    room_at = last_to_resume(covering)
+    return room_at and max(room_at, unpaused_at)
+
+
 def _status(tx: Tx, scope: str, budget: BudgetRow | None) -> BudgetStatus:
     balance = Balance(tx, budget) if budget else None
     window = window_of(budget) if budget else Window()
     resumes_at = balance.resumes_at if balance else None
-    overriding = {row.kind for row in over_scope(tx, scope)}
+    in_force = over_scope(tx, scope)
+    overriding = {row.kind for row in in_force}
+    work_resumes_at = _work_resumes_at(tx, balance, scope, in_force)
     return BudgetStatus(
         scope=scope,
         state=balance.state if balance else "none",
@@ -248,6 +268,7 @@ def _status(tx: Tx, scope: str, budget: BudgetRow | None) -> BudgetStatus:
         window_seconds=window.seconds,
         period=window.period,
         resumes_at=to_datetime(resumes_at) if resumes_at else None,
+        work_resumes_at=to_datetime(work_resumes_at) if work_resumes_at else None,
         overridden_by="pause" if "pause" in overriding else "bypass" if overriding else None,
         burn_usd_per_hour=to_usd(burn_per_hour(tx, scope)),
     )

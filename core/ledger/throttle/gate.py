@@ -57,6 +57,8 @@ class Admission:
     bypassed: bool = False
     degraded: bool = False
     """The budget code failed, and the work was let through unchecked."""
+    cause: str | None = None
+    """The reason without its time, which a front end shows in its reader's zone."""
 
     def explained(self, *, to_a_person: bool) -> str | None:
         """The reason, and what an operator can do about it."""
@@ -140,8 +142,9 @@ def _by_budgets(tx: Tx, balances: list[Balance], estimate: int, *, bypassed: boo
         why = "The budget is used up"
     else:
         why = f"{too_large} {nanos_as_dollars(max(0, tightest.room))} left"
-    reason = f"{why}: {spent_words(tightest)}. {resume_words(tx, resumes_at)}"
-    return Admission(False, state, reason, estimate > limit, resumes_at, tightest.budget)
+    cause = f"{why}: {spent_words(tightest)}."
+    reason = f"{cause} {resume_words(tx, resumes_at)}"
+    return Admission(False, state, reason, estimate > limit, resumes_at, tightest.budget, cause=cause)
 
 
 def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) -> Admission:
@@ -150,10 +153,8 @@ def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) ->
     why = f" ({pause.reason})" if pause.reason else ""
     end = f"{moment_words(tx, pause.until, 'at')}, or " if pause.until else ""
     who = "they or an operator use" if pause.owner else "an operator uses"
-    reason = (
-        f"{pause.operator} paused {scope_words(pause.target)}{why}. "
-        f"Work resumes {end}when {who} `/towline resume`."
-    )
+    cause = f"{pause.operator} paused {scope_words(pause.target)}{why}."
+    reason = f"{cause} Work resumes {end}when {who} `/towline resume`."
     resumes_at = pause.until
     if not admission.allowed:
         reason = f"{reason} The budget also has no room: it must be raised, or spend must leave its window."
@@ -162,6 +163,7 @@ def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) ->
         admission,
         allowed=False,
         reason=reason,
+        cause=cause,
         too_large=False,
         resumes_at=resumes_at,
         paused=True,

@@ -1,0 +1,135 @@
+"""Why a task is not running, and whether that takes a person. Every front end shows this one answer."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from towline.core.conversation.inbox.routing import may_read
+from towline.core.identity.lookup import ActiveAgent, active_agents
+from towline.core.identity.states import gone_quiet
+from towline.core.identity.trust import reaches
+from towline.core.ledger.scopes import Party
+from towline.core.ledger.throttle.gate import Admission, foresee
+from towline.core.ledger.throttle.overrides import list_overrides
+from towline.core.store.transaction import Tx
+from towline.core.tasks.dependencies import Edge
+from towline.core.tasks.models import WaitsFor
+from towline.core.tasks.rights import place_of
+from towline.core.tasks.rows import TaskRow
+from towline.core.tasks.workers import Worker, all_workers, works_on
+
+MAX_WHY_CHARS = 500
+DEAD_ENDS = {"failed": "failed", "cancelled": "was cancelled", "stopped": "was stopped"}
+"""The states in which a task holds back later ones until a person acts."""
+
+
+class Wait(NamedTuple):
+    why: str | None = None
+    waits_for: WaitsFor | None = None
+    needs_person: bool = False
+    resumes_at: int | None = None
+
+
+class _Takers(NamedTuple):
+    """All that decides who may take a task."""
+
+    assignee: str | None
+    authority: str
+    channel: str | None
+    project: str | None
+
+
+class Waits:
+    """Explains the tasks of one answer. It asks the gate once for all tasks and agents that are alike."""
+
+    def __init__(self, tx: Tx) -> None:
+        self._tx = tx
+        self._parties: dict[_Takers, list[Party]] = {}
+        self._admissions: dict[tuple[Party, int, str], Admission] = {}
+
+    def of(self, task: TaskRow, earlier: list[Edge], cost: int) -> Wait:
+        match task.state:
+            case "waiting":
+                return self._behind_others(task, earlier)
+            case "ready":
+                return self.at_the_gate(task, task.estimate_nanos)
+            case "halted":
+                wait = self.at_the_gate(task, max(0, task.estimate_nanos - cost))
+                goes_on = task.outcome or f"{task.taken_by_label} goes on with it as soon as it is free."
+                return wait if wait.why else Wait(goes_on, "agent")
+            case "needs_input" | "stopped":
+                return Wait(_clipped(task.outcome), "person", needs_person=True)
+            case "failed" | "cancelled":
+                return Wait(_clipped(task.outcome))
+        return Wait()
+
+    def _behind_others(self, task: TaskRow, earlier: list[Edge]) -> Wait:
+        unfinished = [edge for edge in earlier if edge.state != "done"]
+        causes = [
+            f"task {edge.after_id}" + (f", which {DEAD_ENDS[edge.state]}" if edge.state in DEAD_ENDS else "")
+            for edge in unfinished
+        ]
+        advice = ""
+        if any(edge.state in DEAD_ENDS for edge in unfinished):
+            advice += " Retry that task, or cancel this one."
+        if task.awaits_idle and task.after_idle:
+            causes.append(f"{task.after_idle} to report idle")
+            if gone_quiet(self._tx, task.after_idle):
+                advice += " That agent is not running. To start without it: "
+                advice += f"towline task after {task.id} --skip-idle"
+        why = f"Waiting for {' and for '.join(causes)}.{advice}"
+        return Wait(why, "task" if unfinished else "agent", needs_person=bool(advice))
+
+    def at_the_gate(self, task: TaskRow, estimate: int) -> Wait:
+        """Nothing, if an agent that is running could take the task now."""
+        taker = task.taken_by if task.state == "halted" else task.assignee
+        parties = self._running(_Takers(taker, task.authority, task.channel, task.project))
+        absent = Party(agent=taker and taker.partition("@")[0], identity=taker, project=task.project)
+        # Tasks differ at the gate only by their estimates, unless one has a bypass of its own.
+        which = str(task.id) if f"task:{task.id}" in self._overridden else "any"
+        refusals = []
+        for party in parties or [absent]:
+            if (party, estimate, which) not in self._admissions:
+                self._admissions[party, estimate, which] = foresee(self._tx, party, estimate, which)
+            admission = self._admissions[party, estimate, which]
+            if admission.allowed:
+                nobody = f"{taker} is not running." if taker else "No agent that may take it is running."
+                return Wait() if parties else Wait(nobody, "agent", needs_person=True)
+            refusals.append(admission)
+        soonest = min(refusals, key=lambda each: (each.resumes_at is None, each.resumes_at))
+        return Wait(soonest.cause, "pause" if soonest.paused else "budget", True, soonest.resumes_at)
+
+    def _running(self, takers: _Takers) -> list[Party]:
+        """Those who may take a task, as the gate tells them apart."""
+        if takers not in self._parties:
+            place, found = place_of(self._tx, takers.channel), []
+            for agent in self._agents:
+                worker = self._workers.get(agent.identity)
+                if (
+                    takers.assignee in (None, agent.identity, agent.name)
+                    and reaches(takers.authority, agent.owner)
+                    and may_read(agent.rights, place)
+                    and (worker is None or works_on(worker, takers.project))
+                ):
+                    identity = agent.identity if f"agent:{agent.identity}" in self._overridden else None
+                    project = takers.project or agent.project
+                    found.append(
+                        Party(agent=agent.name, identity=identity, owner=agent.owner, project=project)
+                    )
+            self._parties[takers] = list(dict.fromkeys(found))
+        return self._parties[takers]
+
+    @cached_property
+    def _agents(self) -> list[ActiveAgent]:
+        return active_agents(self._tx)
+
+    @cached_property
+    def _workers(self) -> dict[str, Worker]:
+        return {worker.identity: worker for worker in all_workers(self._tx)}
+
+    @cached_property
+    def _overridden(self) -> set[str]:
+        return {override.target for override in list_overrides(self._tx)}
+
+
+def _clipped(reason: str | None) -> str | None:
+    return reason and (reason if len(reason) <= MAX_WHY_CHARS else reason[:MAX_WHY_CHARS] + "…")
