@@ -13,7 +13,7 @@ from towline.core.base.errors import TooLarge
 from towline.core.conversation.inbox.delivery import notify
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql, upsert
-from towline.core.store.transaction import Tx
+from towline.core.store.transaction import SWEEP_ROWS, Tx
 from towline.core.tasks.interruptions import await_input, input_arrived, limit_answered, stop_task, unpark
 from towline.core.tasks.lifecycle import find_task
 from towline.core.tasks.models import TaskAnswer
@@ -36,9 +36,13 @@ _ALL_OPEN = Query(_open, ApprovalRow)
 _OPEN_FOR_TASKS = Query(_open.where(_c.task_id.is_not(None)), ApprovalRow)
 _ANSWER_ITEMS = Query(select(_c.inbox_item).where(_its, _c.inbox_item.is_not(None)), int)
 _TO_POST = Query(_rows.where(_c.post_at <= bindparam("now")).limit(MAX_TIDIED_AT_ONCE), ApprovalRow)
-_EXPIRED = Query(_rows.where(_c.expires_at <= bindparam("now")).limit(MAX_TIDIED_AT_ONCE), ApprovalRow)
+_only_an_outcome = (_c.state != "open") & _c.text.is_(None)
+_EXPIRED = Query(
+    _rows.where(_c.expires_at <= bindparam("now"), ~_only_an_outcome).limit(MAX_TIDIED_AT_ONCE), ApprovalRow
+)
 _SAVE = upsert(approvals, lambda new: {name: new[name] for name in ApprovalRow._fields[1:]})
-_DELETE = Sql(delete(approvals).where(_c.id == bindparam("approval_id")))
+_old_outcomes = select(_c.id).where(_c.expires_at <= bindparam("before"), _only_an_outcome).limit(SWEEP_ROWS)
+_FORGET_OUTCOMES = Sql(delete(approvals).where(_c.id.in_(_old_outcomes)))
 
 
 def topic(approval_id: int) -> str:
@@ -148,8 +152,6 @@ def post_and_forget(tx: Tx) -> None:
             close(tx, row, "lapsed")
             if row.origin == "model":
                 notify(tx, row.identity, f"Nobody answered your question (approval {row.id}).")
-        elif row.text is not None:
-            forgotten = row._replace(text=None, options="[]", expires_at=tx.now + OUTCOME_KEPT_FOR)
-            notices.show(tx, save(tx, forgotten))
         else:
-            tx.run(_DELETE, approval_id=row.id)
+            notices.show(tx, save(tx, row._replace(text=None, options="[]", expires_at=tx.now)))
+    tx.sweep(_FORGET_OUTCOMES, before=tx.trusted_now - OUTCOME_KEPT_FOR)

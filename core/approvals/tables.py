@@ -36,7 +36,7 @@ approvals = Table(
     Column("asked_at", Int, nullable=False),
     # Null once it has been posted, or need not be.
     Column("post_at", Int),
-    # When its present stage is over: an open one lapses, a closed one loses its text, and then its row.
+    # When an open one lapses, or a closed one loses its text. Its row is kept for a day after that.
     Column("expires_at", Int, nullable=False, index=True),
     UniqueConstraint("identity", "key"),
     partial_index("identity", where="state = 'open'"),

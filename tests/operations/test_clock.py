@@ -134,6 +134,21 @@ def test_an_approval_that_waited_to_be_posted_is_posted_after_a_step_back(towlin
     assert len(towline.admin("approvals.list")["approvals"]) == 1
 
 
+def test_no_jump_shortens_the_day_for_which_an_approvals_outcome_is_kept(towline):
+    hook, session = towline.agent(), {"host": "ci", "session": "s"}
+    asked = hook("approvals.relay", key="k", tool="Bash", text="make migrate", at_keyboard=True)
+    hook("hooks.event", **session, moment="stop")
+    towline.advance(600)
+    towline.tick()
+    for step in (YEAR, -YEAR, -YEAR, YEAR):
+        jump(towline, step)
+        assert hook("approvals.get", approval_id=asked["approval_id"])["state"] == "at_keyboard"
+    for _ in range(3):
+        towline.advance(50 * DAY / SECOND)
+        towline.tick()
+    assert rows(towline, "approvals") == [0]
+
+
 def test_a_lease_keeps_its_time_through_a_step_back_and_its_correction(towline):
     agent = towline.agent()
     ended = agent("leases.acquire", resource="old", ttl_seconds=1)
