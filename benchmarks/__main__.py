@@ -2,11 +2,14 @@
 
 import re
 import sys
+from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
+from typing import Any
 
 import uvloop
 
 from benchmarks import (
+    busy_fleet,
     coordination,
     gateway,
     hook,
@@ -18,12 +21,15 @@ from benchmarks import (
     scale,
     servers,
     steering,
+    tool_calls,
 )
 from benchmarks.measure import Row
 
 DOCS = Path(__file__).parents[1] / "docs"
 GROUPS = ["peers", "scale", "latency"]
 CASES = {
+    "tool-calls": tool_calls.beside_the_release,
+    "fleet": busy_fleet.on_sqlite,
     "leases": coordination.leases,
     "messages": coordination.messages,
     "queries": queries.over_http,
@@ -36,6 +42,25 @@ CASES = {
     "import": importing.measure,
     "at-rest": processes.at_rest,
 }
+LATENCY_CASES = {
+    "distant-postgres": latency.beside_the_release,
+    "idle-sessions": latency.beside_idle_sessions,
+    "fleet-postgres": busy_fleet.on_postgres,
+}
+
+
+def run(
+    cases: Mapping[str, Callable[[], Coroutine[Any, Any, list[Row]]]], names: list[str], group: str
+) -> list[Row]:
+    """Run the cases that are named, or whose group is, and print their table."""
+    rows: list[Row] = []
+    for name, case in cases.items():
+        if name in names or group in names:
+            print(f"Running {name}", file=sys.stderr)
+            rows += uvloop.run(case())
+    if rows:
+        print(report.table(rows), flush=True)
+    return rows
 
 
 def publish(page: str, marker: str, table: str) -> None:
@@ -44,23 +69,17 @@ def publish(page: str, marker: str, table: str) -> None:
 
 
 def main(names: list[str], publishing: bool) -> None:
-    if unknown := set(names) - {*CASES, *GROUPS}:
-        sys.exit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join([*GROUPS, *CASES])}.")
+    known = [*GROUPS, *CASES, *LATENCY_CASES]
+    if unknown := set(names) - set(known):
+        sys.exit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join(known)}.")
     servers.install_peers()
-    rows: list[Row] = []
-    for name, case in CASES.items():
-        if name in names or "peers" in names:
-            print(f"Running {name}", file=sys.stderr)
-            rows += uvloop.run(case())
-    if rows:
-        print(report.table(rows), flush=True)
+    rows = run(CASES, names, "peers")
     if publishing and "peers" in names:
         publish("performance.md", "peers", report.table(rows))
         (DOCS / "images" / "speed.svg").write_text(report.plot(rows))
-    if "latency" in names:
-        print(table := report.table(uvloop.run(latency.measure())), flush=True)
-        if publishing:
-            publish("performance.md", "latency", table)
+    rows = run(LATENCY_CASES, names, "latency")
+    if publishing and "latency" in names:
+        publish("performance.md", "latency", report.table(rows))
     if "scale" in names:
         rows, timings = uvloop.run(scale.measure())
         print(report.table(rows), timings, sep="\n\n")

@@ -38,14 +38,17 @@ async def leases() -> list[Row]:
             "agent-switchboard": [partial(_switchboard_lease, hub, f"agent-{n}") for n in range(16)],
             "etcd": [partial(_etcd_lock, etcd, session) for session in sessions],
         }
-        ours, hubs, etcds = (await in_turn(clients)).values()
+        cpu = {"Towline": towline.cpu_seconds, "agent-switchboard": hub.cpu_seconds, "etcd": etcd.cpu_seconds}
+        ours, hubs, etcds = (await in_turn(clients, cpu_seconds=cpu)).values()
         alone, hub_alone, etcd_alone = (
             await in_turn({name: steps[:1] for name, steps in clients.items()})
         ).values()
         memory = Figure("Towline", "MB", [towline.memory_mb()])
         return [
-            Row("Acquire and release, 16 clients", ours.rate, hubs.rate, 5),
-            Row("Acquire and release, 16 clients", ours.rate, etcds.rate, 1),
+            Row("Acquire and release, 16 clients", ours.rate, hubs.rate, 7),
+            Row("Acquire and release, 16 clients", ours.rate, etcds.rate, 1.25),
+            Row("Acquire and release, 16 clients, the server's CPU", ours.cpu, hubs.cpu),
+            Row("Acquire and release, 16 clients, the server's CPU", ours.cpu, etcds.cpu),
             Row("Acquire and release, 16 clients, p99", ours.p99, hubs.p99, 1 / 20),
             Row("Acquire and release, 16 clients, p99", ours.p99, etcds.p99),
             Row("Acquire and release, 1 client", alone.rate, hub_alone.rate, 1.5),
@@ -77,8 +80,10 @@ async def messages() -> list[Row]:
             "Towline": [partial(message_once, *pair) for pair in pairs],
             "agent-switchboard": [partial(_switchboard_message, hub, n) for n in range(16)],
         }
-        ours, theirs = (await in_turn(clients)).values()
+        cpu = {"Towline": towline.cpu_seconds, "agent-switchboard": hub.cpu_seconds}
+        ours, theirs = (await in_turn(clients, cpu_seconds=cpu)).values()
         return [
             Row("Post and deliver a message, 16 clients", ours.rate, theirs.rate, 2),
+            Row("Post and deliver a message, 16 clients, the server's CPU", ours.cpu, theirs.cpu),
             Row("Post and deliver a message, 16 clients, p99", ours.p99, theirs.p99),
         ]

@@ -75,20 +75,29 @@ class Result:
     rate: Figure
     median: Figure
     p99: Figure
+    cpu: Figure
+    """The server's CPU time for each step, if `in_turn` was given a way to read it."""
 
 
 async def in_turn(
-    contenders: Mapping[str, Sequence[Step]], seconds: float = ROUND_SECONDS, rounds: int = ROUNDS
+    contenders: Mapping[str, Sequence[Step]],
+    seconds: float = ROUND_SECONDS,
+    rounds: int = ROUNDS,
+    cpu_seconds: Mapping[str, Callable[[], float]] | None = None,
 ) -> dict[str, Result]:
     """Warm each contender, then give them rounds in turn, so that the machine's moods fall on all alike."""
     results = {
-        name: Result(Figure(name, "/s"), Figure(name, "ms"), Figure(name, "ms")) for name in contenders
+        name: Result(Figure(name, "/s"), Figure(name, "ms"), Figure(name, "ms"), Figure(name, "ms"))
+        for name in contenders
     }
     for steps in contenders.values():
         await load(steps, seconds / 4)
     for _ in range(rounds):
         for name, steps in contenders.items():
+            cpu_before = cpu_seconds[name]() if cpu_seconds else 0
             rate, times = await load(steps, seconds)
+            if cpu_seconds:
+                results[name].cpu.values.append(1000 * (cpu_seconds[name]() - cpu_before) / len(times))
             results[name].rate.values.append(rate)
             results[name].median.values.append(statistics.median(times))
             results[name].p99.values.append(p99(times))

@@ -20,11 +20,15 @@ import aiohttp
 
 from tests.support.postgres import free_port
 
-SCRATCH = Path(__file__).parents[1] / ".bench"
+ROOT = Path(__file__).parents[1]
+SCRATCH = ROOT / ".bench"
 BIN = Path(sys.executable).parent
 PEER_BIN = SCRATCH / "peers" / "bin"
 CCUSAGE = SCRATCH / "node_modules" / ".bin" / "ccusage"
 PYTHON_PEERS = ("agent-switchboard[server]==2.6.0", "boring-semantic-layer==0.3.18", "ibis-framework[duckdb]")
+RELEASED = "Towline 0.1.0"
+RELEASED_COMMIT = "bc51a2caf839c16562d4fad29e8d2ec587177e2c"
+RELEASED_BIN = SCRATCH / "released" / "bin"
 LITELLM = SCRATCH / "litellm" / "bin" / "litellm"
 PORTKEY = SCRATCH / "portkey" / "node_modules" / "@portkey-ai" / "gateway" / "build" / "start-server.js"
 PORTKEY_PACKAGE = {
@@ -41,18 +45,22 @@ ONLY_LOOPBACK = (
 ADMIN_TOKEN = f"tow_{secrets.token_urlsafe()}"
 
 
+def _install_with_pip(program: Path, *requirements: str) -> None:
+    """Each peer has an environment of its own, in whose `bin` its program is."""
+    if not program.exists():
+        subprocess.run([sys.executable, "-m", "venv", program.parents[1]], check=True)
+        subprocess.run([program.with_name("pip"), "install", "--quiet", *requirements], check=True)
+
+
 def install_peers() -> None:
     SCRATCH.mkdir(exist_ok=True)
-    if not (PEER_BIN / "switchboard").exists():
-        subprocess.run([sys.executable, "-m", "venv", PEER_BIN.parent], check=True)
-        subprocess.run([PEER_BIN / "pip", "install", "--quiet", *PYTHON_PEERS], check=True)
+    _install_with_pip(PEER_BIN / "switchboard", *PYTHON_PEERS)
+    _install_with_pip(LITELLM, "litellm[proxy]==1.108.22")
+    # The same versions of the libraries, so that only Towline's own code differs.
+    same_libraries = f"--constraint={ROOT / 'constraints.txt'}"
+    _install_with_pip(RELEASED_BIN / "towline", same_libraries, f"git+{ROOT.as_uri()}@{RELEASED_COMMIT}")
     if not CCUSAGE.exists():
         subprocess.run(["npm", "install", "--silent", "--prefix", SCRATCH, "ccusage@20.0.24"], check=True)
-    if not LITELLM.exists():
-        subprocess.run([sys.executable, "-m", "venv", LITELLM.parents[1]], check=True)
-        subprocess.run(
-            [LITELLM.with_name("pip"), "install", "--quiet", "litellm[proxy]==1.108.22"], check=True
-        )
     if not PORTKEY.exists():
         (folder := SCRATCH / "portkey").mkdir(exist_ok=True)
         (folder / "package.json").write_text(json.dumps(PORTKEY_PACKAGE))
@@ -156,9 +164,11 @@ async def _answers(http: aiohttp.ClientSession, url: str) -> bool:
 
 
 @asynccontextmanager
-async def towline(config: str = "", environment: Mapping[str, str] | None = None) -> AsyncIterator[Server]:
-    """With default settings, as its admin."""
-    command = [BIN / "towline", "serve", "--port", "{port}"]
+async def towline(
+    config: str = "", environment: Mapping[str, str] | None = None, *, released: bool = False
+) -> AsyncIterator[Server]:
+    """With default settings, as its admin. It is this code, or else the `released` version."""
+    command = [(RELEASED_BIN if released else BIN) / "towline", "serve", "--port", "{port}"]
     async with _started(
         command, "/readyz", {"TOWLINE_ADMIN_TOKEN": ADMIN_TOKEN, **(environment or {})}, config
     ) as server:
@@ -194,7 +204,7 @@ async def etcd() -> AsyncIterator[Server]:
 
 def mock_provider() -> AbstractAsyncContextManager[Server]:
     command = [sys.executable, "-m", "benchmarks.gateway", "{port}"]
-    return _started(command, "/", {"PYTHONPATH": str(SCRATCH.parent)})
+    return _started(command, "/", {"PYTHONPATH": str(ROOT)})
 
 
 def litellm(provider_url: str, key: str) -> AbstractAsyncContextManager[Server]:
