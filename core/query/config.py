@@ -113,6 +113,8 @@ class EngineSettings(Section):
     """For a spec that names none."""
     timeout_seconds: float = Field(default=30, gt=0, le=3_600)
     memory_mb: int = Field(default=2_048, ge=16, le=2**24)
+    max_fetched_rows: int = Field(default=1_000_000, ge=1, le=100_000_000)
+    """The most rows or groups that one statement may bring from a database."""
     cached_answers: int = Field(default=256, ge=0, le=100_000)
     contract_hash: str | None = None
     """Refuse to start on any other contract."""

@@ -1,6 +1,7 @@
 """One `[sources.<name>]` table of the config."""
 
 import codecs
+import os
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -85,13 +86,20 @@ class SourceConfig(Reading):
     path: ConfigPath | None = None
     """A CSV, TSV, Parquet, JSON, JSON Lines, Excel or SQLite file."""
     url: SecretStr | None = None
-    """A `postgresql://` or `sqlite:///` URL."""
+    """A `postgresql://`, `mariadb://`, `mysql://`, `trino://` or `sqlite:///` URL."""
     url_env: str | None = None
     """The environment variable that holds that URL."""
+    in_place: bool = True
+    """Whether a database runs the queries. If not, a PostgreSQL table is copied whole."""
     description: str = ""
     """What the source holds, for whoever writes queries."""
     synonyms: dict[str, str] = Field(default_factory=dict)
     """Other names of its fields, each with the field it means: `{ turnover = "revenue" }`."""
+
+    @property
+    def address(self) -> str | None:
+        """Its URL, from the config or the environment."""
+        return self.url.get_secret_value() if self.url else os.environ.get(self.url_env or "")
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

@@ -1,10 +1,9 @@
 """Which reader a source needs. Each is imported on first use, since some load a large library."""
 
-import os
-import re
 from pathlib import Path
 
 from towline.core.query.sources.config import Format, SourceConfig
+from towline.core.query.sources.databases.connect import UNKNOWN_SCHEME, engine_of
 from towline.core.query.sources.model import SourceError
 from towline.core.query.sources.stage import Reader
 
@@ -24,16 +23,20 @@ def reader_for(config: SourceConfig) -> Reader:
             raise SourceError("The file is compressed. Unpack it first.")
         by_suffix: Format = next((name for name, ends in _SUFFIXES.items() if suffix in ends), "csv")
         return _file_reader(config.format or by_suffix, config, config.path)
-    url = config.url.get_secret_value() if config.url else os.environ.get(config.url_env or "")
-    if not url:
+    if not (url := config.address):
         raise SourceError("The environment variable that `url_env` names is not set.")
-    if scheme := re.match(r"postgres(ql)?(\+\w+)?://", url):
+    if engine_of(url) == "postgresql":
         from towline.core.query.sources.postgres import PostgresReader
 
-        return PostgresReader(config, "postgresql://" + url[scheme.end() :])
+        return PostgresReader(config, "postgresql://" + url.partition("://")[2])
+    if engine_of(url):
+        raise SourceError(
+            "Only a PostgreSQL table can be copied, which `in_place = false`, `types`, `null_values` and a "
+            "`timezone` other than UTC need. Leave those out, and convert the columns in a view."
+        )
     if url.startswith("sqlite:///"):
         return _file_reader("sqlite", config, Path(url.removeprefix("sqlite:///")))
-    raise SourceError("Its URL must start with postgresql:// or sqlite:///.")
+    raise SourceError(UNKNOWN_SCHEME)
 
 
 def _file_reader(file_format: Format, config: SourceConfig, path: Path) -> Reader:

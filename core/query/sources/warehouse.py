@@ -7,13 +7,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from towline.core.base.errors import NotFound
 from towline.core.query.sources.config import Reading, SourceConfig
-from towline.core.query.sources.engine import LOAD_TIMEOUT_SECONDS, Engine
+from towline.core.query.sources.engine import LOAD_TIMEOUT_SECONDS, Connection, Engine
 from towline.core.query.sources.files import FileReader, being_written
 from towline.core.query.sources.journal import Entries, Journal
 from towline.core.query.sources.load import load
@@ -78,6 +79,10 @@ class Warehouse:
     @property
     def names(self) -> list[str]:
         return sorted([*self._sources, *self._journals])
+
+    def loading(self) -> AbstractContextManager[tuple[Connection, Path]]:
+        """A connection that may make tables and a folder that it may read, for rows that are no source."""
+        return self._engine.loading()
 
     def register(
         self,
