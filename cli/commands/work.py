@@ -142,7 +142,7 @@ def _named_agent(name: str, mode: str | None) -> "Program":
 
     from towline.sdk.worker.acp_agents import CLIS, AcpAgent
     from towline.sdk.worker.endings import CannotWork, Failed, ProviderAway
-    from towline.sdk.worker.job import inherited_environment
+    from towline.sdk.worker.supervisor import inherited_environment
 
     cli = CLIS[name]
     install = f"With Node 22 or later, install it with: npm install -g {cli.package}"

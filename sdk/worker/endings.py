@@ -45,6 +45,10 @@ class ProviderAway(Exception):
     """The model's provider limits this worker or is down, which is no fault of the task."""
 
 
+class ProviderSeemsAway(ProviderAway):
+    """Only a program's last words say so."""
+
+
 class CannotWork(Exception):
     """Every task would fail until a person mends something on this machine."""
 
@@ -89,15 +93,15 @@ def ending_of(text: str) -> str:
     return "\n\n".join(paragraphs[start:])
 
 
-def failure(what: str, last_words: str) -> Failed | ProviderAway:
+def failure(what: str, last_words: str) -> Failed | ProviderSeemsAway:
     """The exception for a run that went wrong, by the last that it wrote."""
     return provider_trouble(last_words) or Failed(f"{what} {last_words.strip()[-1500:]}".strip())
 
 
-def provider_trouble(last_words: str) -> ProviderAway | None:
+def provider_trouble(last_words: str) -> ProviderSeemsAway | None:
     for line in last_words.strip()[-TAIL_CHARS:].splitlines():
         if _PROVIDER_TROUBLE.search(line):
-            return ProviderAway(line.strip())
+            return ProviderSeemsAway(line.strip())
     return None
 
 

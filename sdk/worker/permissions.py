@@ -8,8 +8,13 @@ from towline.sdk.hook import prompts
 from towline.sdk.shapes import Json
 
 
+def is_hidden(path: Path) -> bool:
+    """Git's and the agents' own settings are in such files, and can run commands."""
+    return any(part.startswith(".") for part in path.parts)
+
+
 def is_edit_within(tool_call: Json, folder: Path) -> bool:
-    """Hidden files are left out, since git's and the agents' own settings can run commands."""
+    """Hidden files are left out."""
     paths = [each["path"] for each in tool_call.get("locations") or []]
     paths += [each["path"] for each in _diffs(tool_call)]
     if tool_call.get("kind") != "edit" or not paths:
@@ -17,9 +22,7 @@ def is_edit_within(tool_call: Json, folder: Path) -> bool:
     root = folder.resolve()
     for path in paths:
         file = (root / path).resolve()
-        if not file.is_relative_to(root) or any(
-            part.startswith(".") for part in file.relative_to(root).parts
-        ):
+        if not file.is_relative_to(root) or is_hidden(file.relative_to(root)):
             return False
     return True
 

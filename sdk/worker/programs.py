@@ -9,33 +9,13 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from towline.sdk import child
-from towline.sdk.shapes import Json
+from towline.sdk.worker.claim import CHECK_SECONDS
 from towline.sdk.worker.endings import CannotWork, Failed, failure, provider_trouble
+from towline.sdk.worker.supervisor import Supervisor
 
-CHECK_SECONDS = 2.0
 GRACE_SECONDS = 5.0
 MAX_ANSWER_BYTES = 1_000_000
 MAX_ERROR_BYTES = 200_000_000
-
-
-class Supervisor(Protocol):
-    """The task's side of a running program."""
-
-    folder: Path
-    environment: Mapping[str, str]
-    notes: Json
-    """What is kept about the task on this machine. `check` saves it."""
-    was_refused: bool
-    """A permission was refused, so what the program says next is no proof of success."""
-
-    def check(self) -> None:
-        """Raises if the program is to stop."""
-
-    def seconds_left(self) -> float: ...
-
-    def permit(self, tool_call: Json) -> bool: ...
-
-    def report(self, moment: str, usage: list[Json], tool: str | None = None) -> None: ...
 
 
 class Session(Protocol):
@@ -80,11 +60,6 @@ class ErrorOutput:
 
 def as_text(output: bytes) -> str:
     return output.decode(errors="replace").replace("\x00", "")
-
-
-def storable(text: str) -> str:
-    """JSON can hold characters that the server refuses."""
-    return as_text(text.encode(errors="replace"))
 
 
 @contextmanager
@@ -143,7 +118,7 @@ class _Runs:
                     errors.show()
                     if os.fstat(written.fileno()).st_size > MAX_ANSWER_BYTES:
                         raise Failed(f"The command wrote more than the limit of {MAX_ANSWER_BYTES} bytes.")
-                    supervisor.check()
+                    supervisor.claim.check()
                 complaint = errors.ending()
             supervisor.was_refused |= bool(refusals.read(1))
             written.seek(0)

@@ -16,9 +16,9 @@ from towline.sdk.agent import Agent
 from towline.sdk.errors import ClientError
 from towline.sdk.home import write_private
 from towline.sdk.hook import session as stored
+from towline.sdk.worker.claim import Claim, read_notices
 from towline.sdk.worker.endings import Closing, Failed, ProviderAway, SetAside, Waiting, seconds_until_reset
-from towline.sdk.worker.job import Job, Setup, read_notices
-from towline.sdk.worker.programs import storable
+from towline.sdk.worker.job import Job, Setup
 
 log = logging.getLogger("towline")
 
@@ -100,26 +100,23 @@ class Worker:
         )
         if taken["status"] != "taken":
             return False
-        job = Job(agent, self._setup, taken)
-        task_id = job.task_id
+        claim = Claim(agent, taken, self._setup.storage, self._setup.closing)
+        task_id = claim.task_id
         log.info("Took task %d.", task_id)
         try:
-            self.check_repository()
-            job.check()
-            job.patiently(partial(agent.agents.set_state, state="working", reason=f"task {task_id}"))
-            job.do()
+            self._do(claim)
             self._rests = 0
             log.info("Finished task %d.", task_id)
         except Failed as failure:
             log.warning("Task %d failed. %s", task_id, failure)
             with suppress(SetAside):
-                job.patiently(partial(_fail, agent, task_id, str(failure)))
+                claim.patiently(partial(claim.fail, str(failure)))
         except ProviderAway as outage:
             until = self._rest(str(outage))
             reason = f"its model's provider is not available, so this worker rests until {until}. {outage}"
             log.warning("Handing back task %d: %s", task_id, reason)
             with suppress(SetAside):
-                job.patiently(partial(_hand_back, agent, task_id, reason))
+                claim.patiently(partial(claim.hand_back, reason))
             return False
         except SetAside as why:
             log.info("Task %d is set aside. %s", task_id, why)
@@ -127,13 +124,24 @@ class Worker:
                 return False
         except BaseException:
             with suppress(ClientError):
-                _hand_back(agent, task_id, "Its worker stopped.")
+                claim.hand_back("Its worker stopped.")
                 log.info("Handed back task %d.", task_id)
             raise
         finally:
             with suppress(ClientError):
                 agent.agents.set_state(state="idle")
         return taken["task"]["follows"] is None
+
+    def _do(self, claim: Claim) -> None:
+        self.check_repository()
+        claim.check()
+        claim.patiently(
+            partial(claim.agent.agents.set_state, state="working", reason=f"task {claim.task_id}")
+        )
+        try:
+            Job(claim, self._setup).do()
+        finally:
+            claim.save_notes()
 
     def _rest(self, outage: str) -> str:
         """Take no task until the provider's limit ends, or else for twice as long as last time."""
@@ -146,21 +154,3 @@ class Worker:
             seconds = min(told + 1, LONGEST_LIMIT_SECONDS) if told and told > 0 else usual
             self._resting_until = time.monotonic() + seconds
         return f"{(now + timedelta(seconds=seconds)).astimezone(UTC):%a %H:%M} UTC"
-
-
-def _fail(agent: Agent, task_id: int, reason: str) -> None:
-    """One whose question is open cannot be ended. It gets another try when the answer comes."""
-    state = agent.tasks.get(task_id=task_id)["state"]
-    if state == "needs_input":
-        agent.approvals.park(task_id=task_id)
-    elif state != "done":
-        agent.tasks.fail(task_id=task_id, reason=storable(reason))
-
-
-def _hand_back(agent: Agent, task_id: int, reason: str) -> None:
-    """One that waits for an answer goes on waiting."""
-    state = agent.tasks.get(task_id=task_id)["state"]
-    if state == "needs_input":
-        agent.approvals.park(task_id=task_id)
-    elif state == "taken":
-        agent.tasks.hand_back(task_id=task_id, reason=storable(reason))

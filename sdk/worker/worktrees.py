@@ -9,6 +9,7 @@ from typing import NamedTuple
 from towline.sdk.hook import session
 from towline.sdk.shapes import Json
 from towline.sdk.worker.endings import CannotWork, Failed
+from towline.sdk.worker.permissions import is_hidden
 
 GIT_SECONDS = 600
 MAX_SLUG_CHARS = 40
@@ -22,11 +23,11 @@ class Changes(NamedTuple):
     diff: bytes
 
 
-def _git(folder: Path, *arguments: str, check: bool = True) -> bytes | None:
+def _git(folder: Path, *arguments: str, check: bool = True, given: bytes = b"") -> bytes | None:
     """Its output, or with `check` off None if it failed. The repository's hooks are for people's commits."""
     command = ["git", "-C", str(folder), "-c", "core.hooksPath=/dev/null", *arguments]
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=GIT_SECONDS)
+        done = subprocess.run(command, input=given, capture_output=True, timeout=GIT_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise CannotWork(f"Cannot run git: {error}.") from None
     if done.returncode and check:
@@ -95,6 +96,21 @@ class Worktree:
         self.folder = path / _line(repository.folder, "rev-parse", "--show-prefix")
         """Where the agent works: the same place within the repository as the worker's own folder."""
         self.folder.mkdir(parents=True, exist_ok=True)
+
+    def is_untouched(self) -> bool:
+        is_at_base: bool = _line(self._path, "rev-parse", "HEAD") == self._notes["base"]
+        return is_at_base and not _line(self._path, "status", "--porcelain")
+
+    def apply(self, diff: str) -> bool:
+        """Apply all of it to an untouched worktree, or none. It may change only what an agent may unasked."""
+        apply = ("apply", "--index", "--whitespace=nowarn")
+        if _git(self._path, *apply, check=False, given=diff.encode()) is None:
+            return False
+        names = _line(self._path, "diff", "--cached", "--name-only", "--no-renames", "-z").split("\0")
+        if any(is_hidden(Path(name)) for name in names):
+            _git(self._path, "reset", "--hard")
+            return False
+        return True
 
     def commit(self, message: str) -> Changes | None:
         """Commit what the agent left uncommitted. Returns all that the branch has changed, if anything."""

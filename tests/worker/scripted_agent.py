@@ -47,7 +47,7 @@ def act(session, prompt):
         case "write":
             update(session, sessionUpdate="tool_call", toolCallId="1", kind="edit", title="Write")
             if is_allowed(session, {"kind": "edit", "locations": [{"path": word}]}):
-                Path(word).write_text("text\n")
+                Path(word).write_text(f"key = 'tow_{'a' * 43}'\n" if "secret" in word else "text\n")
             update(session, sessionUpdate="usage_update", cost={"amount": 0.25, "currency": "USD"})
             return f"Wrote {word}." + FINISHED
         case "run":

@@ -12,6 +12,7 @@ import pytest
 from tests.support.harness import eventually
 from tests.worker.support import approval, git, reaches, repository, said, task
 from tests.worker.test_plain_programs import is_gone
+from towline.sdk.worker.opening import FROM_HISTORY, NOT_RESTORED, RESTORED
 
 AGENT = Path(__file__).with_name("scripted_agent.py")
 
@@ -85,23 +86,41 @@ def test_a_question_holds_later_tasks_frees_the_worker_and_outlasts_a_restart(to
 
 
 @pytest.mark.slow
-def test_a_reply_continues_the_session_after_a_restart_or_else_starts_from_history(towline, work, tmp_path):
+def test_a_reply_continues_the_session_after_a_restart(towline, work):
     thread = ask(towline, "do:write a.py")
     assert work("--once").wait(40) == 0
     towline.person()("messages.tell", to="worker", text="do:recall", thread=thread)
-    second = work()
+    work()
     assert reaches(towline, "done", 2)["follows"] == 1
     assert said(towline, thread)[-1] == "I have heard 1 prompts before."
-    second.terminate()
-    second.wait()
-    towline.person()("messages.tell", to="worker", text="Again, do:recall", thread=thread)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("obstacle", [None, "a conflict", "a hidden file", "a secret"])
+def test_another_machine_takes_over_from_the_history_and_the_last_diff_and_says_so(
+    towline, work, tmp_path, checkout, obstacle
+):
+    name = {"a hidden file": ".env", "a secret": "secret.py"}.get(obstacle, "a.py")
+    thread = ask(towline, f"Remember the ocelot. do:write {name}")
+    first = work("--once")
+    if obstacle == "a hidden file":
+        towline.admin("approvals.answer", approval_id=approval(towline)["approval_id"], allow=True)
+    assert first.wait(40) == 0
+    other = repository(tmp_path / "clone")
+    if obstacle == "a conflict":
+        (other / name).write_text("Something else\n")
+        git(other, "add", ".")
+        git(other, "commit", "--message", "Go on")
+    towline.person()("messages.tell", to="worker", text="do:write b.py", thread=thread)
     towline.advance(121)
-    work(TOWLINE_HOME=str(tmp_path / "another-machine"))
-    reaches(towline, "done", 3)
-    assert said(towline, thread)[-2:] == [
-        "I do not have the earlier session, so I start from this thread's history.",
-        "I have heard 0 prompts before.",
-    ]
+    (sessions := tmp_path / "sessions").mkdir()
+    work(agent=(sys.executable, AGENT, sessions), cwd=other, TOWLINE_HOME=str(tmp_path / "another-machine"))
+    branch = reaches(towline, "done", 2)["result"].split()[1].rstrip(",")
+    changed, word = (["b.py"], NOT_RESTORED) if obstacle else (["a.py", "b.py"], RESTORED)
+    assert git(other, "diff", "--name-only", "main", branch).split() == changed
+    assert said(towline, thread)[2:5] == [word, FROM_HISTORY, "Wrote b.py."]
+    [heard] = [file.read_text() for file in sessions.iterdir() if file.name != "started"]
+    assert "Remember the ocelot" in heard and f"Wrote {name}." in heard and word in heard
 
 
 @pytest.mark.parametrize("patience", ["60", "0"])
@@ -206,6 +225,7 @@ def test_two_workers_with_three_tasks_each_finish_all_six_once_though_one_is_kil
     towline.advance(121)
     eventually(lambda: towline.admin("tasks.list", states=["done"])["total"] == 6, 40)
     assert [said(towline, thread).count("Waited.") for thread in threads] == [1] * 6
+    assert sum(said(towline, thread).count(FROM_HISTORY) for thread in threads) == 3
 
 
 def test_a_private_connection_sends_no_command(towline, work, tmp_path):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.harness import eventually
+from tests.worker.support import QUICK, approval, reaches, task
 
-QUICK = {"slack": {"post_interval_seconds": 0}}
 SLEEPER = "import os, sys, time; open(sys.argv[1], 'w').write(str(os.getpid())); time.sleep(120)"
 
 
@@ -31,10 +31,6 @@ def work(tmp_path):
             return worker
 
         yield start
-
-
-def task(towline):
-    return towline.admin("tasks.get", task_id=1)
 
 
 def started(tmp_path):
@@ -146,6 +142,27 @@ def test_output_that_ends_on_a_question_holds_the_task_until_it_is_answered(towl
     assert [each["state"] for each in towline.admin("tasks.list")["tasks"]] == ["needs_input", "waiting"]
     towline.admin("approvals.answer", approval_id=asked["approval_id"], answer="staging")
     eventually(lambda: task(towline)["result"] == "Did it.")
+
+
+@pytest.mark.slow
+def test_a_failure_that_reads_like_a_limit_goes_to_a_person_in_the_end_and_frees_the_queue(
+    towline, work, tmp_path
+):
+    towline.admin("tasks.create", title="Run the tests")
+    towline.admin("tasks.create", title="Something else")
+    script = """
+import sys
+text = open(0).read()
+if "the tests" in text and "Try again" not in text:
+    open(sys.argv[1], "a").write("x")
+    sys.exit("AssertionError: expected 'Too many requests, retry in 0.01 s'")"""
+    work(towline, script)
+    assert reaches(towline, "done", 2, seconds=60)
+    asked = approval(towline)
+    assert "6 times in a row" in asked["text"] and "AssertionError" in asked["text"]
+    assert (task(towline)["state"], (tmp_path / "note").read_text()) == ("needs_input", "x" * 6)
+    towline.admin("approvals.answer", approval_id=asked["approval_id"], answer=asked["options"][0])
+    reaches(towline, "done")
 
 
 def test_a_providers_limit_hands_the_task_back_and_it_is_taken_again_when_that_ends(towline, work):
