@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.harness import ADMIN_TOKEN
 from tests.support.outside import ROOT
+from tests.support.postgres import free_port
 from towline.core.config_file import parse_config
 from towline.core.store import migrate
 from towline.core.store.sqlite import FILE_NAME, Sqlite
@@ -61,7 +62,8 @@ def test_the_commands_run(page, serve, slack, cluster, tmp_path, own_home):
         (own_home / folder).mkdir(parents=True)
         (own_home / folder / "empty.jsonl").touch()
     migrate.upgrade(Sqlite(own_home / ".towline" / "data" / FILE_NAME))
-    towline = serve({"sources": {"sales": {"path": "sales.csv"}}})
+    gateway = {"anthropic": {"url": f"http://127.0.0.1:{free_port()}"}}
+    towline = serve({"sources": {"sales": {"path": "sales.csv"}}, "gateway": gateway})
     agent_token = towline.token("deployer")
     towline.token("claude")
     placeholders = {

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import psycopg
 import structlog
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.conninfo import conninfo_attempts, conninfo_to_dict, make_conninfo
 from sqlalchemy import Engine, NullPool, create_engine
 
 from towline.core.base.errors import CannotStart
@@ -94,7 +94,12 @@ class Postgres:
         """Nothing was locked."""
 
     def is_recovering(self) -> bool:
-        return psycopg.pq.PGconn.ping(self.conninfo.encode()) == psycopg.pq.Ping.REJECT
+        """Whether any of its hosts is. A ping of several gives only the last one's state."""
+        with suppress(psycopg.Error):
+            for host in conninfo_attempts(conninfo_to_dict(self.conninfo)):
+                if psycopg.pq.PGconn.ping(make_conninfo("", **host).encode()) == psycopg.pq.Ping.REJECT:
+                    return True
+        return False
 
     def engine(self, *, writable: bool = True) -> Engine:
         def connect() -> psycopg.Connection[Any]:

@@ -69,7 +69,7 @@ def test_run_goes_on_waiting_while_the_server_is_away(towline, start):
 
 @pytest.mark.slow
 def test_run_renews_and_stops_the_command_when_the_lease_is_broken(towline, start):
-    process = running(start, STUBBORN, "--ttl", "6")
+    process = running(start, STUBBORN, "--ttl", "16")
     [lease] = towline.admin("leases.list")["leases"]
     eventually(lambda: towline.admin("leases.list")["leases"][0]["expires_at"] > lease["expires_at"])
     towline.admin("leases.break", lease_id=lease["lease_id"])

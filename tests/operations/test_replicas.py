@@ -10,7 +10,7 @@ import pytest
 from tests.faults.relay import Relay
 from tests.operations.conftest import assert_told_to_retry, status_of
 from tests.support.harness import Api, eventually
-from tests.support.postgres import Cluster
+from tests.support.postgres import Cluster, free_port
 from towline.core.dispatch import dispatcher
 from towline.core.store import migrate, postgres, store
 
@@ -124,7 +124,9 @@ def test_replicas_recover_when_postgresql_restarts_even_if_it_commits_lazily(ser
 def test_a_replica_that_starts_while_postgresql_recovers_waits_for_it(new_site, request):
     cluster = Cluster()
     request.addfinalizer(cluster.remove)
-    site, log = new_site("sqlite")._replace(url=cluster.url("postgres")), cluster.folder / "log"
+    # The second host is down, as a former primary is.
+    url = cluster.url("postgres").replace(f":{cluster.port}/", f":{cluster.port},127.0.0.1:{free_port()}/")
+    site, log = new_site("sqlite")._replace(url=url), cluster.folder / "log"
     # A standby that takes no readers answers as a server in crash recovery does, for as long as we like.
     cluster.execute("ALTER SYSTEM SET hot_standby = off")
     cluster.stop()
