@@ -18,9 +18,11 @@ from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot
 from towline.bot.mirror import Json, is_ours
 from towline.bot.slack_errors import BAD_BLOCKS, BAD_METADATA, BAD_TOKEN, CURABLE, PASSING, UNCLEAR
+from towline.bot.thread_status import ThreadStatus
 from towline.core.base.clock import MINUTE, SECOND
 from towline.core.base.errors import Unavailable
 from towline.core.conversation.outbox import sending
+from towline.core.conversation.outbox.edits import is_status, thread_status_of
 from towline.core.conversation.outbox.queue import Reaction
 from towline.core.conversation.outbox.sending import NotMyTurn, Step
 from towline.core.conversation.threads.files import File, files_in, held
@@ -52,6 +54,7 @@ class Sender:
         """Calls in a row that got no answer, which another replica's route to Slack might."""
         self._faults = Counter[str]()
         """How often Slack has failed over each post that is under way."""
+        self._thread_status = ThreadStatus(bot.client)
         self._stopping = False
 
     async def run(self) -> None:
@@ -250,6 +253,9 @@ class Sender:
         if step.entry.action == "receipt":
             name = REACTIONS[Reaction(step.entry.part)]
             await client.reactions_add(channel=step.channel, timestamp=step.message.ts, name=name)
+        elif is_status(step.entry):
+            if step.thread_ts and (status := thread_status_of(step.message)):
+                await self._thread_status.show(step.channel, step.thread_ts, status)
         else:
             content = await self._as_shown(step, render.contents(step.message)[0])
             # An update that names no blocks would leave the old ones in place.

@@ -142,6 +142,19 @@ class People:
     async def shortcut(self, message: Json, callback_id: str, user: str = ADMIN) -> Interaction:
         return await self.interactions.shortcut(user, message, callback_id)
 
+    def thread_status(self, message: Json) -> str | None:
+        """What the app last set for the message's thread."""
+        return self.workspace.thread_statuses.get(
+            (message["channel"], message.get("thread_ts", message["ts"]))
+        )
+
+    async def stop_session(self, message: Json, user: str = ADMIN) -> None:
+        """Press Slack's own Stop button in the message's thread."""
+        where = {"channel": message["channel"], "thread_ts": message.get("thread_ts", message["ts"])}
+        event = {"type": "agent_session_stopped", "user": user, "event_ts": self.workspace.new_ts()}
+        self.state.delivery.emit(event | where)
+        await self.state.delivery.settle()
+
     async def open_home(self, user: str = ADMIN, tab: str = "home") -> None:
         event: Json = {"type": "app_home_opened", "user": user, "channel": self.direct(user), "tab": tab}
         if user in self.workspace.homes:

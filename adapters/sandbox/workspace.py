@@ -136,6 +136,8 @@ class Workspace:
             Person(OUTSIDER, "Partner", team_id=OTHER_TEAM_ID, is_admin=True),
             Person(OTHER_BOT, "Other bot", bot_id="B0OTHERBOT", app_id="A0OTHERBOT"),
         ]
+        self.thread_statuses: dict[tuple[str, str], str] = {}
+        """Each session's status, by its channel and thread."""
         self.people = {person.id: person for person in people}
         channels = [
             Channel(TEAM_CHANNEL, "agents", set(self.people)),

@@ -18,6 +18,7 @@ from towline.bot.message_text import words_of
 from towline.bot.text import storable, unescape
 from towline.bot.ui import commands
 from towline.bot.ui.areas.shortcut import open_task_form
+from towline.bot.ui.areas.stops import stop_thread
 from towline.bot.ui.blocks import modal
 from towline.bot.ui.home import Homes
 from towline.bot.ui.interaction import Interaction, Reply, Responder, refusal, said
@@ -75,6 +76,7 @@ class RequestHandler:
             "command": self.command,
             "mention": self.mention,
             "click": self.click,
+            "session_stop": self.session_stop,
             "form": self._late_form,
         }
         work = self.start(self._stored.answer(request_id, handlers[kind](body)))
@@ -140,6 +142,17 @@ class RequestHandler:
         )
         if isinstance(responder, HeldReply):
             await self._after_click_in_view(body, interaction, responder.reply)
+
+    async def session_stop(self, event: Json) -> None:
+        """Slack's own Stop button, under a thread whose session is processing."""
+        user, channel, thread_ts = event["user"], event["channel"], event["thread_ts"]
+        await self._serve(
+            EphemeralResponder(self.bot, user, channel, thread_ts),
+            Who(user, None, channel),
+            stop_thread,
+            once=(channel, event["event_ts"]),
+            thread_ts=thread_ts,
+        )
 
     async def shortcut(self, body: Json) -> None:
         user, message = body["user"]["id"], body["message"]

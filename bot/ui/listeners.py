@@ -38,6 +38,10 @@ def register(app: AsyncApp, handler: RequestHandler) -> None:
     async def on_mention(event: dict[str, Any]) -> None:
         await handler.take("mention", event)
 
+    @app.event("agent_session_stopped")
+    async def on_session_stop(event: dict[str, Any]) -> None:
+        await handler.take("session_stop", event)
+
     @app.event("app_home_opened")
     async def on_home(event: dict[str, Any]) -> None:
         handler.start(handler.home(event))

@@ -34,6 +34,7 @@ _WITH_KEY = Query(_rows.where(_its, _c.key == bindparam("key")), ApprovalRow)
 _OPEN_OF = Query(_open.where(_its), ApprovalRow)
 _ALL_OPEN = Query(_open, ApprovalRow)
 _OPEN_FOR_TASKS = Query(_open.where(_c.task_id.is_not(None)), ApprovalRow)
+_OPEN_IN_THREAD = Query(_open.where(_c.thread_id == bindparam("thread_id")), ApprovalRow)
 _ANSWER_ITEMS = Query(select(_c.inbox_item).where(_its, _c.inbox_item.is_not(None)), int)
 _TO_POST = Query(_rows.where(_c.post_at <= bindparam("now")).limit(MAX_TIDIED_AT_ONCE), ApprovalRow)
 _only_an_outcome = (_c.state != "open") & _c.text.is_(None)
@@ -60,6 +61,17 @@ def with_key(tx: Tx, identity: str, key: str) -> ApprovalRow | None:
 def open_of(tx: Tx, identity: str) -> list[ApprovalRow]:
     # The counter spares hooks a statement while nobody is waiting.
     return tx.all(_OPEN_OF, identity=identity) if tx.counter("open_approvals") else []
+
+
+def open_in_thread(tx: Tx, thread_id: int) -> list[ApprovalRow]:
+    return tx.all(_OPEN_IN_THREAD, thread_id=thread_id) if tx.counter("open_approvals") else []
+
+
+def hand_over(tx: Tx, earlier: str) -> None:
+    """The caller replaces an earlier session of its token, and so awaits the answers that no program does."""
+    for row in open_of(tx, earlier):
+        if row.origin != "program" and with_key(tx, tx.caller.id, row.key) is None:
+            save(tx, row._replace(identity=tx.caller.id))
 
 
 def all_open(tx: Tx) -> list[ApprovalRow]:

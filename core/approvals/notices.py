@@ -58,6 +58,10 @@ def places_for(tx: Tx, row: ApprovalRow) -> list[str]:
     return operators if operators and row.thread_id is None else [IN_PUBLIC]
 
 
+def notice_key(row: ApprovalRow, place: str) -> str:
+    return f"approval:{row.id}:{place}"
+
+
 def show(tx: Tx, row: ApprovalRow) -> None:
     """Post or edit its messages. The text goes only into their blocks, and so into no notification."""
     is_open = row.state == "open"
@@ -81,5 +85,5 @@ def show(tx: Tx, row: ApprovalRow) -> None:
             thread_id=row.thread_id,
             slack_user=place or None,
             urgent=True,
-            replace_key=f"approval:{row.id}:{place}",
+            replace_key=notice_key(row, place),
         )

@@ -48,7 +48,7 @@ class HookEvent(Register, Waitable):
     ends_turn: bool = False
     """The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`."""
     replaces: Name | None = None
-    """For `start`: the `session` that was cleared in this terminal. Its threads and leases pass on."""
+    """For `start`: the `session` that was cleared in this terminal. Its work and its leases pass on."""
     unprompted: bool = False
     """For `prompt`: the CLI began this turn by itself, so a stop stays in force."""
     can_deny: bool = False

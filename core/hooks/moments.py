@@ -20,6 +20,7 @@ from towline.core.leases.handover import hand_over
 from towline.core.ledger.throttle import gate
 from towline.core.ledger.throttle.steps import check_budgets
 from towline.core.store.transaction import Tx
+from towline.core.tasks.handover import hand_over_tasks
 from towline.core.tasks.interruptions import check_step
 from towline.core.tasks.taking import resume_halted
 
@@ -32,6 +33,10 @@ BRIEFING = (
 )
 ANSWER_BY_TOOL = "Answer in their thread with postMessage: people in Slack see only what you post."
 ANSWER_BY_OUTPUT = "Your last message is posted for you, so make it your whole answer and do not post it."
+INHERITED = (
+    "From the session that was cleared, you still have {tasks}; see listTasks. Go on with that if your user "
+    "wants it, and otherwise use handBackTask."
+)
 BEFORE_STOPPING = "Before you stop, read these. Act on what is asked of you, and answer with postMessage."
 STOPPED = "Towline: {reason} Use no more tools, and end your turn now."
 MAX_STEP_CHARS = 120
@@ -120,16 +125,22 @@ class Turn:
         return self._block(STOPPED.format(reason=reason))
 
     def _start(self) -> Decision:
+        inherited = []
         if self._event.replaces:
             earlier = identify(self._tx, Register(host=self._event.host, session=self._event.replaces))
             succession.take_over(self._tx, earlier)
             hand_over(self._tx, earlier)
+            if earlier != self._me:
+                approvals.hand_over(self._tx, earlier)
+                inherited = hand_over_tasks(self._tx, earlier)
         elif not self._has_worker:
             succession.session_started(self._tx)
         project = self._event.project
         paths = f", as `repo:{project}/<path>`" if project else ""
         answering = ANSWER_BY_OUTPUT if self._has_worker else ANSWER_BY_TOOL
         self.context.say(BRIEFING.format(identity=self._me, paths=paths, answering=answering))
+        if inherited:
+            self.context.say(INHERITED.format(tasks=", ".join(f"task {each}" for each in inherited)))
         self.context.channel_talk()
         return "proceed"
 

@@ -157,6 +157,14 @@ def urgent_tasks(tx: Tx) -> list[int]:
     return [int(key) for kind, key in bypassed if kind == "task"]
 
 
+def hand_over_hold(tx: Tx, task_id: int) -> None:
+    """A running task passes to the caller, another session of the same token, with no new check."""
+    if (promise := find(tx, str(task_id))) and promise.state == "held":
+        journal.post(tx, "release", promise.held, holder(promise))
+        journal.post(tx, "hold", promise.held, holder(promise)._replace(identity=tx.caller.identity))
+        _save(tx, promise, identity=tx.caller.identity)
+
+
 def extend_hold(tx: Tx, task_id: int | str, hold_until: int) -> None:
     tx.run(_EXTEND, which=str(task_id), until=hold_until)
 

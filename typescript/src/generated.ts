@@ -610,7 +610,7 @@ export interface HookEvent {
   branch?: string | null;
   /** The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`. */
   ends_turn?: boolean;
-  /** For `start`: the `session` that was cleared in this terminal. Its threads and leases pass on. */
+  /** For `start`: the `session` that was cleared in this terminal. Its work and its leases pass on. */
   replaces?: string | null;
   /** For `prompt`: the CLI began this turn by itself, so a stop stays in force. */
   unprompted?: boolean;

@@ -1,13 +1,17 @@
 """Stopping agents and tasks."""
 
+from dataclasses import replace
+
 from towline.bot.ui.blocks import Block, button, section
-from towline.bot.ui.interaction import Interaction, Reply
+from towline.bot.ui.interaction import Interaction, Reply, refusal, said
 from towline.bot.ui.mrkdwn import code
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Routes
+from towline.core.base.errors import TowlineError
 from towline.core.base.units import many
 from towline.core.hooks.stops import MAX_NAMED, Stop, stop
 from towline.core.identity.agents import AgentInfo
+from towline.core.overview.task_cards import running_in_thread
 
 routes = Routes()
 
@@ -50,6 +54,19 @@ async def stop_clicked(
     interaction: Interaction, agent: str | None = None, task_id: int | None = None
 ) -> Reply:
     return await _stop(interaction, Stop(agent=agent, task_id=task_id))
+
+
+async def stop_thread(interaction: Interaction) -> Reply:
+    """Stop the tasks that run in the thread, with the rights of their cards' buttons."""
+    thread, blocks = await interaction.thread(), list[Block]()
+    assert thread is not None
+    for task_id in await interaction.bot.store.read(lambda tx: running_in_thread(tx, thread.id)):
+        for_this_task = replace(interaction, key=f"{interaction.key}:{task_id}")
+        try:
+            blocks += (await _stop(for_this_task, Stop(task_id=task_id))).blocks
+        except TowlineError as error:
+            blocks += refusal(error).blocks
+    return Reply(blocks) if blocks else said("No task is running in this thread.")
 
 
 async def _stop(interaction: Interaction, args: Stop) -> Reply:

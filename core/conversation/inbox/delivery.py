@@ -236,6 +236,10 @@ def acknowledge(tx: Tx, identity: str, ids: Collection[int]) -> int:
     return len(read) + notices
 
 
+def acknowledge_message(tx: Tx, identity: str, message_id: int) -> None:
+    acknowledge(tx, identity, tx.all(_UNREAD_OF, message_id=message_id))
+
+
 def edited_since(tx: Tx, ids: Collection[int], seq: int) -> list[int]:
     """Those of the items whose message was rewritten after `seq`."""
     return tx.all(_EDITED_SINCE, ids=list(ids), seq=seq)

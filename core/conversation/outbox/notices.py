@@ -9,7 +9,8 @@ from sqlalchemy import bindparam, select
 from towline.core.base.caller import SYSTEM
 from towline.core.base.redaction import hide_secrets
 from towline.core.base.sentence import Sentence
-from towline.core.conversation.outbox.queue import Priority, enqueue, enqueue_update
+from towline.core.conversation.outbox.edits import enqueue_update
+from towline.core.conversation.outbox.queue import Priority, enqueue, pending
 from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.channels import PRIVATE, ensure_channel, team_channel
 from towline.core.conversation.threads.messages import add_message, author_of, rewrite_message
@@ -82,3 +83,13 @@ def announce(
     )
     enqueue(tx, "post", place, thread_id, message_id, priority=Priority.ALERT if urgent else priority)
     return thread_id
+
+
+def was_shown_before(tx: Tx, replace_key: str, message: MessageRow) -> bool:
+    """Whether the author of a message from Slack can have seen the notice with this key."""
+    if (notice := tx.first(_WITH_KEY, key=replace_key)) is None:
+        return False
+    if notice.ts is None:
+        # Slack may show it before the sender has recorded that.
+        return any(entry.attempted_at for entry in pending(tx, notice.id))
+    return notice.position < message.position

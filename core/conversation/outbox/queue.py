@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, insert, select, update
 from towline.core.base.clock import SECOND
 from towline.core.conversation.config import ConversationConfig
 from towline.core.conversation.outbox.tables import outbox
-from towline.core.conversation.rows import Action, MessageRow, OutboxRow
+from towline.core.conversation.rows import Action, OutboxRow
 from towline.core.conversation.threads.tables import messages
 from towline.core.store.sql import Query, Sql, one_of
 from towline.core.store.transaction import Tx
@@ -87,6 +87,7 @@ _HURRY = Sql(
 _ADD = Sql(insert(outbox))
 _DEPTH = Query(select(func.count()).select_from(outbox), int)
 _OLDEST = Query(select(func.min(outbox.c.id)), int)
+_ANY_FOR = Query(select(outbox.c.id).where(outbox.c.channel == bindparam("channel")).limit(1), int)
 _FOR_MESSAGE = Query(select(outbox).where(outbox.c.message_id == bindparam("message_id")), OutboxRow)
 
 
@@ -155,10 +156,8 @@ def untouched(entry: OutboxRow) -> bool:
     return entry.attempted_at is None and entry.part == 0
 
 
-def enqueue_update(tx: Tx, message: MessageRow) -> None:
-    """Bring Slack up to date with a rewritten message. An entry that has yet to start does that anyway."""
-    if not any(entry.action != "receipt" and untouched(entry) for entry in pending(tx, message.id)):
-        enqueue(tx, "update", message.channel, message.thread_id, message.id)
+def is_waiting(tx: Tx, channel: str) -> bool:
+    return tx.first(_ANY_FOR, channel=channel) is not None
 
 
 def backlog(tx: Tx) -> Backlog:

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, delete, exists, func, select, text, tuple_, up
 
 from towline.core.conversation.inbox.delivery import notify
 from towline.core.conversation.inbox.receipts import excerpt
+from towline.core.conversation.outbox.edits import enqueue_status, is_status
 from towline.core.conversation.outbox.notices import announce
 from towline.core.conversation.outbox.queue import Reaction, pending, untouched
 from towline.core.conversation.outbox.tables import outbox, outbox_sender
@@ -165,6 +166,8 @@ def posted(tx: Tx, replica: str, step: Step, channel: str, ts: str, *, last: boo
         tx.run(_PLACE, message_id=message.id, sent_ts=ts, micros=micros_of(ts))
         if message.id == message.thread_id:
             tx.run(_ROOT_AT, thread_id=message.id, sent_ts=ts)
+    if alive:
+        enqueue_status(tx, message)
     _settled(tx, message.id)
 
 
@@ -201,7 +204,9 @@ def upload_refused(tx: Tx, step: Step, code: str) -> None:
 
 
 def finished(tx: Tx, step: Step) -> None:
-    tx.run(_DONE, entry_id=step.entry.id)
+    entry = step.entry
+    if tx.run(_DONE, entry_id=entry.id) and entry.action == "update" and not is_status(entry):
+        enqueue_status(tx, step.message)
 
 
 def not_taken(tx: Tx, replica: str, step: Step) -> None:
@@ -257,7 +262,10 @@ def _prepare(tx: Tx, entry: OutboxRow) -> Step | None:
         if (sent_to := tx.first(_SENT_TO, message_id=message.id)) is None:
             give_up(tx, entry, "message_not_found")
             return None
-        return Step(entry, message, sent_to, None, False, None)
+        if entry.action == "update":
+            # From here on the call may carry old words, so a later change needs an entry of its own.
+            tx.run(_START, entry_id=entry.id, at=tx.serial(), its_turn=min(entry.turn, tx.now))
+        return Step(entry, message, sent_to, thread.ts, False, None)
     starts_thread = message.id == thread.id and entry.part == 0
     if not starts_thread and (thread.ts is None or thread.history == "gone"):
         give_up(tx, entry, "thread_not_found")

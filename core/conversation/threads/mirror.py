@@ -68,7 +68,9 @@ _ANY_RESENT = Query(select(_s.ts).where(_s.resent_key > "").limit(1), str)
 _RECORD = upsert(slack_messages)
 _IN_DOUBT = Query(
     select(outbox.c.id).where(
-        outbox.c.channel == bindparam("channel"), outbox.c.attempted_at < bindparam("arrived")
+        outbox.c.channel == bindparam("channel"),
+        outbox.c.attempted_at < bindparam("arrived"),
+        outbox.c.action == "post",
     ),
     int,
 )
