@@ -155,7 +155,10 @@ class Dispatcher:
                     if wait.topics is None:
                         return result
                     subscription.follow(wait.topics, since=published)
-                    await subscription.wait(min(max(wait.seconds_left, 0.001), poll_seconds))
+                    was_woken = await subscription.wait(min(max(wait.seconds_left, 0.001), poll_seconds))
+                    if is_idle and not was_woken and wait.retry_at is None:
+                        # Nothing has happened, and the session's next call looks again anyway.
+                        return result
             raise Unavailable("The server is shutting down. Try again shortly.")
         except BaseException:
             if (abandon := operation.abandon) is not None:

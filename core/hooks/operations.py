@@ -11,6 +11,7 @@ from towline.core.base.errors import describe
 from towline.core.hooks import waking
 from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.context import confirm
+from towline.core.hooks.expected_reads import expect_reads
 from towline.core.hooks.models import Decision, HookAnswer, HookEvent
 from towline.core.hooks.moments import Turn
 from towline.core.identity.registration import identify, known_identity
@@ -64,6 +65,7 @@ def event(tx: Tx, args: HookEvent) -> HookAnswer:
         if cursor and args.moment not in _NOT_PROOF_OF_READING:
             confirm(tx, cursor)
             cursor = None
+        expect_reads(tx, args)
         turn = Turn(tx, args)
         turn.warnings += _book(tx, args.usage)
         return _answer_of(tx, turn, turn.decide(), None if args.moment == "end" else cursor)

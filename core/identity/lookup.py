@@ -84,7 +84,7 @@ def active_agents(tx: Tx) -> list[ActiveAgent]:
 
 
 def find_agent(tx: Tx, identity: str) -> AgentRow | None:
-    return tx.first(_AGENT, identity=identity)
+    return next(iter(tx.all_once(_AGENT, agents, identity=identity)), None)
 
 
 def find_token(tx: Tx, token_id: int) -> TokenRow | None:

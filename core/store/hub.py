@@ -54,11 +54,14 @@ class Subscription:
             if since is not None and self._hub.may_have_published(topic, since):
                 self._woken.set()
 
-    async def wait(self, timeout_seconds: float | None = None) -> None:
+    async def wait(self, timeout_seconds: float | None = None) -> bool:
+        """Return whether it was woken before the time ran out."""
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_seconds):
                 await self._woken.wait()
+        was_woken = self._woken.is_set()
         self._woken.clear()
+        return was_woken
 
     def close(self) -> None:
         for topic in self._topics:

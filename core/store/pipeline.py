@@ -1,18 +1,21 @@
 """A PostgreSQL cursor that saves round trips, so that operations need not be written to.
 
 Statements whose answers nobody needs are held back, and travel with the next one whose answer is needed.
+So do reads that an operation says it will soon make.
 The writer's reads are remembered until it changes a table that they name, or another replica writes.
 """
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import psycopg
 
+from towline.core.base.errors import TowlineError
 from towline.core.store.database import RELEASE, SAVEPOINT, UNDO, UnknownCulprit
 from towline.core.store.schema import metadata
 
@@ -23,6 +26,10 @@ MAX_REMEMBERED_ROWS = 5_000
 
 class Spoilt(UnknownCulprit, psycopg.InternalError):
     """It is one of the database's failures too, which no work may catch and carry on from."""
+
+
+class _NotKnownYet(BaseException):
+    """Ends a function that is only run to learn which read it makes."""
 
 
 class _Held(NamedTuple):
@@ -48,6 +55,9 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         self.holds_back = True
         """Turned off to learn which statement it is that fails."""
         self._held: list[_Held] = []
+        self._expected: dict[tuple[str, str], Any] = {}
+        """The parameters of each read that will soon be made, by its text and by how they are written."""
+        self._is_noting = False
         self._culprit: UnknownCulprit | None = None
         self._answers: dict[str, dict[str, _Answer]] | None = None
         """By a read's text, and then by its parameters."""
@@ -57,8 +67,22 @@ class PipelinedCursor(psycopg.Cursor[Any]):
     def start_remembering(self, *, others_wrote: bool) -> None:
         """For a transaction that holds the write lock, so that only it can change an answer."""
         now = time.monotonic()
+        self._expected = {}
         if others_wrote or now > self._forget_at or self._rows_remembered > MAX_REMEMBERED_ROWS:
             self._answers, self._rows_remembered, self._forget_at = {}, 0, now + REMEMBERED_SECONDS
+
+    def expect(self, reads: Iterable[Callable[[], object]]) -> None:
+        """Note each function's first query that has no remembered answer. Only the writer remembers."""
+        if self._answers is None or not self.holds_back:
+            return
+        self._is_noting = True
+        try:
+            for read in reads:
+                # A refusal is raised again when the read is really made.
+                with suppress(_NotKnownYet, TowlineError):
+                    read()
+        finally:
+            self._is_noting = False
 
     def send(self, text: str, parameters: Any = None) -> None:
         self._forget_what_changes(text)
@@ -83,14 +107,30 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         if self._answers is None or params is None or not query.startswith("SELECT"):
             self._forget_what_changes(query)
             return self._execute(query, params, **options)
-        answers, key = self._answers.setdefault(query, {}), repr(params)
-        if key not in answers:
-            answers[key] = _Answer(self._execute(query, params).fetchall())
-            self._rows_remembered += 1 + len(answers[key].rows)
-        return answers[key]
+        key = repr(params)
+        if key not in self._answers.get(query, ()):
+            self._expected[query, key] = params
+            if self._is_noting:
+                raise _NotKnownYet
+            self._fetch_expected(self._answers)
+        return self._answers[query][key]
 
-    def execute_all(self, statements: Iterable[tuple[str, Any]]) -> list[psycopg.Cursor[Any]]:
-        """Run what was held back and then these, in one round trip. Return a cursor with each answer."""
+    def _fetch_expected(self, answers: dict[str, dict[str, _Answer]]) -> None:
+        expected, self._expected = self._expected, {}
+        reads = [(text, parameters) for (text, _), parameters in expected.items()]
+        cursors = self.execute_all(reads, for_others=True) if len(reads) > 1 else [self._execute(*reads[0])]
+        for (text, key), cursor in zip(expected, cursors, strict=True):
+            rows = cursor.fetchall()
+            answers.setdefault(text, {})[key] = _Answer(rows)
+            self._rows_remembered += 1 + len(rows)
+
+    def execute_all(
+        self, statements: Iterable[tuple[str, Any]], *, for_others: bool = False
+    ) -> list[psycopg.Cursor[Any]]:
+        """Run what was held back and then these, in one round trip. Return a cursor with each answer.
+
+        If some are `for_others`, a failure is not necessarily that of the code which is running.
+        """
         if self._culprit:
             raise self._culprit
         held, self._held = self._held, []
@@ -101,7 +141,8 @@ class PipelinedCursor(psycopg.Cursor[Any]):
                     unread.executemany(text, [each.parameters for each in same])
                 return [psycopg.Cursor(self.connection).execute(*each) for each in statements]
         except Exception as error:
-            if self.connection.closed or all(each.text in (SAVEPOINT, RELEASE) for each in held):
+            is_own = not for_others and all(each.text in (SAVEPOINT, RELEASE) for each in held)
+            if self.connection.closed or is_own:
                 raise
             # It is raised again at every later statement, so that no `except` can let a commit follow.
             self._culprit = Spoilt(str(error))

@@ -6,7 +6,18 @@ from functools import cache, cached_property
 from operator import itemgetter
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_type_hints
 
-from sqlalchemy import Boolean, ColumnElement, Insert, Table, bindparam, cast, func, insert, select
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    Insert,
+    Table,
+    UpdateBase,
+    bindparam,
+    cast,
+    func,
+    insert,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import ClauseElement
@@ -17,8 +28,15 @@ from towline.core.store.schema import Int
 
 DialectName = Literal["sqlite", "postgresql"]
 
+Changes = Callable[[Any], dict[str, Any]]
+"""From the row that an upsert was given, to the new values of the row that was there."""
+
 R = TypeVar("R")
 
+_INSERTS: dict[DialectName, Callable[[Table], Any]] = {
+    "sqlite": sqlite.insert,
+    "postgresql": postgresql.insert,
+}
 _DIALECTS: dict[tuple[DialectName, bool], Any] = {
     ("sqlite", False): sqlite.dialect(paramstyle="named"),
     ("sqlite", True): sqlite.dialect(paramstyle="qmark"),
@@ -30,7 +48,8 @@ _DIALECTS: dict[tuple[DialectName, bool], Any] = {
 
 class Compiled(NamedTuple):
     text: str
-    writes: bool
+    writes_to: str | None
+    """The name of the table that it changes, unless it only reads."""
     json_lists: tuple[str, ...]
     """The list parameters that SQLite needs as JSON."""
     changes_one_row: bool
@@ -70,7 +89,8 @@ class Sql:
         clause = self.clause(dialect)
         compiler = _COMPILERS[dialect](_DIALECTS[dialect, positional], clause)
         text = compiler.string
-        return Compiled(text, clause.is_dml, compiler.json_lists, _changes_one_row(clause, text))
+        table = clause.table.description if isinstance(clause, UpdateBase) else None
+        return Compiled(text, table, compiler.json_lists, _changes_one_row(clause, text))
 
 
 def _changes_one_row(clause: ClauseElement, text: str) -> bool:
@@ -185,14 +205,27 @@ def total(column: ColumnElement[Any]) -> ColumnElement[int]:
     return cast(func.coalesce(func.sum(column), 0), Int)
 
 
-def upsert(table: Table, changes: Callable[[Any], dict[str, Any]] | None = None) -> Sql:
+def upsert(table: Table, changes: Changes | None = None) -> Sql:
     """Insert a whole row. If its primary key exists, set `changes(new row)`, or without that do nothing."""
+    return Sql(lambda name: _on_conflict(_INSERTS[name](table), changes))
+
+
+def bulk_upsert(table: Table, changes: Changes) -> Sql:
+    """The same for `Tx.run_in_bulk`. PostgreSQL gets all the rows in one statement, as a JSON list."""
 
     def build(name: DialectName) -> ClauseElement:
-        statement = (sqlite.insert if name == "sqlite" else postgresql.insert)(table)
-        key = list(table.primary_key)
-        if changes is None:
-            return statement.on_conflict_do_nothing(index_elements=key)
-        return statement.on_conflict_do_update(index_elements=key, set_=changes(statement.excluded))
+        statement = _INSERTS[name](table)
+        if name == "postgresql":
+            row = func.json_array_elements(cast(bindparam("rows"), postgresql.JSON)).column_valued()
+            values = (cast(row.op("->>")(place), column.type) for place, column in enumerate(table.c))
+            statement = statement.from_select(table.c, select(*values))
+        return _on_conflict(statement, changes)
 
     return Sql(build)
+
+
+def _on_conflict(statement: sqlite.Insert | postgresql.Insert, changes: Changes | None) -> ClauseElement:
+    key = list(statement.table.primary_key)
+    if changes is None:
+        return statement.on_conflict_do_nothing(index_elements=key)
+    return statement.on_conflict_do_update(index_elements=key, set_=changes(statement.excluded))

@@ -1,6 +1,6 @@
 """What an operation receives: a connection, the time, and the caller."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -13,7 +13,7 @@ from towline.core.base.caller import Caller
 from towline.core.base.config import Config
 from towline.core.base.services import Services
 from towline.core.store.database import RELEASE, SAVEPOINT, UNDO
-from towline.core.store.sql import DialectName, EarlyRead, Query, Sql, insert_of
+from towline.core.store.sql import Compiled, DialectName, EarlyRead, Query, Sql, insert_of
 
 R = TypeVar("R")
 
@@ -49,6 +49,8 @@ class Batch:
     topics: set[str] = field(default_factory=set)
     earlier_counters: list[tuple[str, int]] = field(default_factory=list)
     """Each counter's value before each change to it, so that the change can be undone."""
+    memos: dict[str | None, dict[Hashable, Any]] = field(default_factory=dict)
+    """By the name of the table that each depends on."""
 
 
 class Mark(NamedTuple):
@@ -99,7 +101,7 @@ class Tx:
     def run(self, sql: Sql, /, **parameters: Any) -> int:
         """Run a statement and return how many rows it changed."""
         if self.dialect == "postgresql" and (compiled := sql.compiled(self.dialect)).changes_one_row:
-            self._before_writing()
+            self._before_writing(compiled)
             self._batch.cursor.send(compiled.text, parameters)
             return 1
         wrote = self._batch.wrote
@@ -132,13 +134,17 @@ class Tx:
         self.unfinished = SPARE_PAGES < left < free
 
     def run_many(self, sql: Sql, rows: Iterable[Mapping[str, Any]]) -> None:
-        self._before_writing()
-        self._batch.cursor.send_many(sql.compiled(self.dialect).text, rows)
+        self._before_writing(compiled := sql.compiled(self.dialect))
+        self._batch.cursor.send_many(compiled.text, rows)
 
     def run_tuples(self, sql: Sql, rows: Iterable[Sequence[Any]]) -> None:
         """`run_many` with each row's values by position, in the order of the table's columns."""
-        self._before_writing()
-        self._batch.cursor.send_many(sql.compiled(self.dialect, positional=True).text, rows)
+        self._before_writing(compiled := sql.compiled(self.dialect, positional=True))
+        self._batch.cursor.send_many(compiled.text, rows)
+
+    def run_in_bulk(self, sql: Sql, rows: Sequence[Sequence[Any]]) -> None:
+        """`run_tuples` for a `bulk_upsert`. No two of the rows may have the same key."""
+        self.run_tuples(sql, [[to_json(rows).decode()]] if self.dialect == "postgresql" else rows)
 
     def insert(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
         """Insert whole rows. Many in one statement take half the time of as many statements."""
@@ -162,10 +168,30 @@ class Tx:
         [values] = self._execute(query, parameters).fetchall()
         return query.read(values)
 
+    def all_once(self, query: Query[R], table: Table, /, **parameters: Any) -> list[R]:
+        """`all` for a query of one table that a transaction makes again and again. Do not change the list."""
+        known, key = self.memo(table), (query, repr(parameters))
+        if key not in known:
+            known[key] = self.all(query, **parameters)
+        rows: list[R] = known[key]
+        return rows
+
     def early(self, read: EarlyRead) -> Any:
         """`first` for a read that was given to `Store.write`, which may have been fetched already."""
         rows = self._execute(read.query, read.parameters).fetchall() if read.rows is None else read.rows
         return read.query.read(rows[0]) if rows else None
+
+    def expect(self, *reads: Callable[[], object]) -> None:
+        """Say which reads will soon be made, so that on PostgreSQL they all take one round trip.
+
+        Each function is run as far as its first query, and must only read. This never changes an answer.
+        """
+        if self.dialect == "postgresql":
+            self._batch.cursor.expect(reads)
+
+    def memo(self, table: Table) -> dict[Hashable, Any]:
+        """A place for what was worked out from one table. It lasts until that changes, or the commit."""
+        return self._batch.memos.setdefault(table.name, {})
 
     @property
     def trusted_now(self) -> int:
@@ -261,6 +287,7 @@ class Tx:
     def leave(self, undo_to: Mark | None = None) -> None:
         self._wanted -= 1
         if undo_to is not None:
+            self._batch.memos.clear()
             del self._batch.events[undo_to.events :]
             while len(self._batch.earlier_counters) > undo_to.counter_changes:
                 name, value = self._batch.earlier_counters.pop()
@@ -276,16 +303,17 @@ class Tx:
             self._batch.cursor.send(SAVEPOINT)
             self._open += 1
 
-    def _before_writing(self) -> None:
+    def _before_writing(self, statement: Compiled) -> None:
         assert self._batch.writable, "a read cannot write"
         self._batch.wrote = True
+        self._batch.memos.pop(statement.writes_to, None)
         if self._open < self._wanted:
             self.open_savepoints()
 
     def _execute(self, sql: Sql, parameters: dict[str, Any]) -> Any:
-        text, writes, json_lists, _ = sql.compiled(self.dialect)
-        if writes:
-            self._before_writing()
-        for name in json_lists:
+        compiled = sql.compiled(self.dialect)
+        if compiled.writes_to:
+            self._before_writing(compiled)
+        for name in compiled.json_lists:
             parameters[name] = to_json(parameters[name]).decode()
-        return self._batch.cursor.execute(text, parameters)
+        return self._batch.cursor.execute(compiled.text, parameters)

@@ -5,6 +5,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from itertools import count
 
 import psycopg
@@ -69,16 +70,39 @@ def test_a_lease_takes_three_round_trips_even_with_an_idempotency_key(distant, r
     assert round_trips(relay, acquire) == 3
 
 
-def test_a_hook_event_with_usage_under_a_budget_takes_few_round_trips(distant, relay):
+def test_a_tool_calls_events_under_a_budget_take_few_round_trips(distant, relay):
     distant.admin("budgets.set", limit_usd="100")
     hook = Api(distant, distant.token("claude"))
 
     def report(number):
+        distant.clock.frozen_at += 1
         usage = {"provider": "anthropic", "model": "claude-sonnet-4-5", "usage": {"input_tokens": 9}}
         event = {"host": "ci", "session": "s", "moment": "after_tool"}
         assert hook("hooks.event", **event, usage=[usage | {"id": str(number)}])["warnings"] == []
 
-    assert round_trips(relay, report) <= 8
+    def edit(number):
+        distant.clock.frozen_at += 1
+        event = {"host": "ci", "session": "s", "moment": "edit", "resources": [f"repo:x/{number}.py"]}
+        assert hook("hooks.event", **event)["decision"] == "proceed"
+
+    assert (round_trips(relay, report), round_trips(relay, edit)) == (4, 5)
+
+
+def test_expected_reads_share_a_round_trip_and_see_what_is_written_meanwhile(distant, relay):
+    add = Sql(insert(counters).values(name=bindparam("called"), value=1))
+    named = Query(select(counters.c.name).where(counters.c.name == bindparam("called")), str)
+
+    def work(number, tx):
+        a, b, c = (f"test {letter}{number}" for letter in "abc")
+        reads = [partial(tx.first, named, called=name) for name in (a, b, c)]
+        tx.expect(*reads)
+        tx.run(add, called=b)
+        assert [read() for read in reads] == [None, b, None]
+        tx.run(add, called=c)
+        assert reads[2]() == c
+
+    # To begin, for the three reads, for the one that a write outdated, and to commit.
+    assert round_trips(relay, lambda number: distant.write(partial(work, number))) == 4
 
 
 def test_a_session_that_only_waits_takes_no_round_trip_while_others_work(distant, relay, monkeypatch):

@@ -32,7 +32,7 @@ from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.tables import entries, parties, sums
 from towline.core.registry import periodic
 from towline.core.store.schema import Int
-from towline.core.store.sql import Query, Sql, one_of, total, upsert
+from towline.core.store.sql import Query, Sql, bulk_upsert, one_of, total
 from towline.core.store.transaction import Tx
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Group(NamedTuple):
     responses: int
 
 
-_ADD = upsert(sums, lambda new: {name: sums.c[name] + new[name] for name in MEASURES})
+_ADD = bulk_upsert(sums, lambda new: {name: sums.c[name] + new[name] for name in MEASURES})
 _KEY = tuple(sums.primary_key)
 _MODELS_USED = Query(
     select(sums.c.key)
@@ -120,8 +120,17 @@ class Span(NamedTuple):
 
 def kept_since(tx: Tx, dimension: str, size: int) -> int:
     """From when on the slots of a size are complete."""
-    kept_for = KEPT_FOR[dimension].get(size)
-    return (tx.highest_trusted_now - kept_for) // HOUR * HOUR if kept_for else 0
+    return _kept_at_size(size, tx.highest_trusted_now // HOUR * HOUR).get(dimension, 0)
+
+
+@lru_cache(maxsize=32)
+def _kept_at_size(size: int, this_hour: int) -> dict[str, int]:
+    """The same for each dimension that has slots of the size."""
+    return {
+        dimension: this_hour - KEPT_FOR[dimension][size] if size in KEPT_FOR[dimension] else 0
+        for dimension in DIMENSIONS
+        if size in sizes(dimension)
+    }
 
 
 def sizes(dimension: str) -> tuple[int, ...]:
@@ -134,17 +143,34 @@ def add(tx: Tx, by_party: Mapping[Party, list["Posting"]]) -> None:
     for party, postings in by_party.items():
         slots = [(posting.at, _measures_of(posting)) for posting in postings]
         latest = max(posting.at for posting in postings)
+        keys = _keys_of(party)
         for size in LEVELS:
-            if latest < kept_since(tx, FLEET, size):
+            kept = _kept_at_size(size, tx.highest_trusted_now // HOUR * HOUR)
+            if latest < kept[FLEET]:
                 continue
             # Each level is made from the one before it, which is far shorter than the entries.
             slots = _merge_into_slots(slots, size)
-            for dimension, key in _series(party, size):
-                since = kept_since(tx, dimension, size)
+            for dimension, since in kept.items():
                 for start, measures in slots:
-                    if start >= since:
-                        changes[dimension, key, size // SECOND, start].append(measures)
-    tx.run_tuples(_ADD, [(*slot, *_added(parts)) for slot, parts in changes.items()])
+                    if dimension in keys and start >= since:
+                        changes[dimension, keys[dimension], size // SECOND, start].append(measures)
+    known = _totals_after(tx.memo(sums), by_party)
+    tx.run_in_bulk(_ADD, [(*slot, *_added(parts)) for slot, parts in changes.items()])
+    tx.memo(sums).update(known)
+
+
+def _totals_after(
+    known: dict[Any, Measures], by_party: Mapping[Party, list["Posting"]]
+) -> dict[Any, Measures]:
+    """Add new entries to the totals that this transaction has read, which the budgets will ask for again."""
+    after = {stretch: measures for stretch, measures in known.items() if stretch[0] != MODELS}
+    for party, postings in by_party.items():
+        keys = _keys_of(party)
+        for (kind, key, since, until), before in after.items():
+            if keys.get(kind) == key:
+                new = [_measures_of(posting) for posting in postings if since <= posting.at < until]
+                after[kind, key, since, until] = Measures(*_added([before, *new]))
+    return after
 
 
 def _measures_of(posting: "Posting") -> Sequence[int]:
@@ -173,9 +199,10 @@ def _added(parts: list[Sequence[int]]) -> Sequence[int]:
 
 
 @lru_cache(maxsize=4_096)
-def _series(party: Party, size: int) -> list[tuple[str, str]]:
+def _keys_of(party: Party) -> dict[str, str]:
+    """The party's key in each dimension in which it has one."""
     keys = party._asdict() | {FLEET: "", PARTY: str(party_id(party))}
-    return [(name, keys[name]) for name in DIMENSIONS if keys[name] is not None and size in sizes(name)]
+    return {name: keys[name] for name in DIMENSIONS if keys[name] is not None}
 
 
 def key_of(dimension: str) -> ColumnElement[str]:
@@ -309,9 +336,13 @@ def _in_order(dimension: str, size: int) -> Query[Slot]:
 
 def totals(tx: Tx, series: str, since: int, until: int = FOREVER) -> Measures:
     """The measures of a scope, or of another series such as `task:7`, from `since` up to `until`."""
-    kind = split(series)[0]
-    spans = cover(tx, _dimension_of(kind), since, until)
-    return tx.one(_totals(kind), **choice(tx, series, since), **bounds(spans))
+    kind, key = split(series)
+    known, stretch = tx.memo(sums), (kind, key, since, until)
+    if stretch not in known:
+        spans = cover(tx, _dimension_of(kind), since, until)
+        known[stretch] = tx.one(_totals(kind), **choice(tx, series, since), **bounds(spans))
+    measures: Measures = known[stretch]
+    return measures
 
 
 def slots(tx: Tx, series: str, span: Span) -> list[Slot]:

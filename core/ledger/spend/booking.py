@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
@@ -16,6 +16,7 @@ from towline.core.ledger.spend import responses
 from towline.core.ledger.spend.charges import Charge
 from towline.core.ledger.spend.estimates import announce_estimates
 from towline.core.ledger.spend.matching import Matcher
+from towline.core.ledger.spend.namesakes import booked_keys
 from towline.core.ledger.spend.responses import Response
 from towline.core.ledger.tables import promises as promises_table
 from towline.core.ledger.throttle import alerts
@@ -83,6 +84,13 @@ def book(tx: Tx, charges: list[Charge], payer: Party) -> Booking:
         announce_estimates(tx, guessed)
         follow_up(tx, postings)
     return booking
+
+
+def expect_booking(tx: Tx, charges: list[Charge]) -> None:
+    """Name the reads that `book` will make for the caller."""
+    if charges and (identity := tx.caller.identity):
+        keys = [key for charge in charges for key in charge.keys]
+        tx.expect(partial(_tasks_held, tx, identity, charges), partial(booked_keys, tx, keys))
 
 
 def follow_up(tx: Tx, postings: list[Posting]) -> None:

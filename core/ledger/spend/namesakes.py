@@ -77,6 +77,11 @@ class _Known:
     """Its usage, as the journal keeps it."""
 
 
+def booked_keys(tx: Tx, keys: list[int]) -> dict[int, int]:
+    """The first entry that each leads to. Sorted keys visit each page of the index once."""
+    return dict(tx.all(FIND, ids=sorted(keys))) if keys else {}
+
+
 class Namesakes:
     """Looks up a batch's ids, and renames the reports that are not of the responses that have them."""
 
@@ -121,8 +126,7 @@ class Namesakes:
 
     def _look_up(self, keys: list[int]) -> None:
         tx = self._tx
-        # Sorted keys visit each page of the index once.
-        found = dict(tx.all(FIND, ids=sorted(keys))) if keys else {}
+        found = booked_keys(tx, keys)
         if not found:
             return
         firsts = tx.all(_FIRST_ENTRIES, ids=sorted(set(found.values())))

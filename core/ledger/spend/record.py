@@ -15,7 +15,7 @@ from towline.core.ledger import promises
 from towline.core.ledger.books.journal import amount_of
 from towline.core.ledger.scopes import Party, calling_party
 from towline.core.ledger.spend import calls, responses
-from towline.core.ledger.spend.booking import Booking, book
+from towline.core.ledger.spend.booking import Booking, book, expect_booking
 from towline.core.ledger.spend.calls import MAX_RESPONSES, Call, SpendRecord, UsageSeries
 from towline.core.ledger.spend.catalog import load_bundled
 from towline.core.ledger.spend.charges import Charge
@@ -92,6 +92,7 @@ def record(tx: Tx, args: SpendRecord) -> SpendRecorded:
     priced = Pricing(tx.services[PriceBook], calls.of_records([args], tx.now), tx.now, MAX_CHARGES).run()
     if priced.problems:
         raise Invalid(priced.problems[0].message)
+    expect_booking(tx, priced.charges)
     booking = book(tx, priced.charges, calling_party(tx))
     note_plan(tx, [args])
     known = [*booking.known, *responses.load(tx, booking.copied).values()]
@@ -146,6 +147,7 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
 def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
     """`spend.record_batch`, for use inside another write."""
     priced = Pricing(tx.services[PriceBook], calls.of_records(records, tx.now), tx.now, MAX_CHARGES).run()
+    expect_booking(tx, priced.charges)
     note_plan(tx, records)
     return _summary(priced, [book(tx, _not_seen_otherwise(tx, priced.charges), calling_party(tx))])
 

@@ -63,6 +63,8 @@ def forget_wrap_ups(tx: Tx, budget: BudgetRow) -> None:
 
 def review_scopes(tx: Tx, scopes: list[str], *, only_alerted: bool = False) -> None:
     """Review the budgets over some spend. A failure here never loses the spend."""
+    if not scopes:
+        return
     wanted = ("warn", "cap") if only_alerted else SEVERITY
     guarded(tx, lambda: _review_each(tx, (row for row in budgets_of(tx, scopes) if row.alerted in wanted)))
 

@@ -63,12 +63,16 @@ def own_budgets(tx: Tx, scope: str) -> list[BudgetRow]:
 def budgets_of(tx: Tx, scopes: list[str]) -> list[BudgetRow]:
     """Those that cover any of the scopes."""
     models = [key for kind, key in map(split, scopes) if kind == MODEL]
-    found = tx.all(_BUDGETS, scopes=[scope for scope in scopes if split(scope)[0] != MODEL])
-    if models:
-        for budget in tx.all(_FOR_MODELS):
-            if any(sums.covers(tx, split(budget.scope)[1], model) for model in models):
-                found.append(budget)
+    others = sorted(scope for scope in scopes if split(scope)[0] != MODEL)
+    found = [*tx.all_once(_BUDGETS, budgets, scopes=others)]
+    for budget in budgets_for_models(tx) if models else ():
+        if any(sums.covers(tx, split(budget.scope)[1], model) for model in models):
+            found.append(budget)
     return found
+
+
+def budgets_for_models(tx: Tx) -> list[BudgetRow]:
+    return tx.all_once(_FOR_MODELS, budgets)
 
 
 def tightest_budget(tx: Tx, scope: str) -> BudgetRow | None:

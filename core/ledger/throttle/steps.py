@@ -10,7 +10,7 @@ from towline.core.ledger.scopes import calling_party
 from towline.core.ledger.tables import announced
 from towline.core.ledger.throttle import overrides
 from towline.core.ledger.throttle.alerts import resume_words, spent_words, wrap_up_key
-from towline.core.ledger.throttle.balance import Balance, budgets_of, last_to_resume
+from towline.core.ledger.throttle.balance import Balance, budgets_for_models, budgets_of, last_to_resume
 from towline.core.ledger.throttle.fail_open import guarded
 from towline.core.ledger.throttle.gate import running
 from towline.core.store.sql import Query, upsert
@@ -36,7 +36,8 @@ def check_budgets(tx: Tx, subagent: str | None = None, *, may_warn: bool = True)
 
 def _check(tx: Tx, subagent: str | None, may_warn: bool) -> StepVerdict:
     party = calling_party(tx)
-    party = party._replace(model=last_model(tx, party.identity))
+    if budgets_for_models(tx):
+        party = party._replace(model=last_model(tx, party.identity))
     tasks, scopes = running(tx, party)
     balances = (Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes))
     capped = [balance for balance in balances if balance.state == "cap"]
