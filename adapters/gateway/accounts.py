@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from towline.core.base.errors import TowlineError, Unavailable
 from towline.core.gateway.admission import Bounds, Verdict, admit, admit_unreserved
 from towline.core.gateway.settling import SETTLED, Settlement, renew, settle
 from towline.core.store.store import Store
+from towline.core.store.transaction import Tx
 
 log = structlog.get_logger()
 
@@ -99,10 +100,36 @@ class Accounts:
         try:
             async with asyncio.timeout(WRITE_SECONDS):
                 work = partial(admit, request=request, bounds=bounds, queued=queued)
-                return await self._store.write(work, caller, admitted=True)
+                return await self._decide(work, caller)
         except Exception as error:
             _raise_if_a_refusal(error)
         return await self.check(caller, request)
+
+    async def _decide(self, work: Callable[[Tx], Verdict], caller: Caller) -> Verdict:
+        """A request that may go does not wait for the disk, as it would also go if the commit failed.
+
+        Every later decision sees its reservation, since they all come after this one in the writer's order.
+        """
+        loop = asyncio.get_running_loop()
+        may_go: asyncio.Future[Verdict] = loop.create_future()
+
+        def let_go(verdict: Verdict) -> None:
+            if not may_go.done():
+                may_go.set_result(verdict)
+
+        def decide(tx: Tx) -> Verdict:
+            verdict = work(tx)
+            if verdict.reserved:
+                loop.call_soon_threadsafe(let_go, verdict)
+            return verdict
+
+        committed = self._store.write(decide, caller, admitted=True)
+        try:
+            await asyncio.wait([may_go, committed], return_when=asyncio.FIRST_COMPLETED)
+            return may_go.result() if may_go.done() else committed.result()
+        finally:
+            # This withdraws only a write that has not begun.
+            committed.cancel()
 
     @asynccontextmanager
     async def _turn(self, scope: str) -> AsyncIterator[None]:

@@ -27,9 +27,9 @@ FILE_BYTES = 8_000
 
 _HIDES_INPUT = re.compile(
     rb'"(?:(?:file_id|file_url|image_url|file_?[uU]ri|inline_?[dD]ata|file_data|media_type|previous_response_id'
-    rb'|conversation|cached_?[cC]ontent|google_?[sS]earch|url_?[cC]ontext|mcp_servers)": ?["{\[]'
-    rb'|prompt": ?\{ ?"(?:id|version|variables)"'
-    rb'|type": ?"(?:url|item_reference|web_search|web_fetch|file_search|code_|mcp|compaction))'
+    rb'|conversation|cached_?[cC]ontent|google_?[sS]earch|url_?[cC]ontext|mcp_servers)"\s*:\s*["{\[]'
+    rb'|prompt"\s*:\s*\{\s*"(?:id|version|variables)"'
+    rb'|type"\s*:\s*"(?:url|item_reference|web_search|web_fetch|file_search|code_|mcp|compaction))'
 )
 """The size of such a request says little of its input: a stored conversation, a file, or a hosted tool."""
 _FILE = re.compile(rb'[",][A-Za-z0-9+/=]{%d,}' % FILE_BYTES)

@@ -43,7 +43,9 @@ class Exchange:
         self._url = upstream.url(request, path, credentials)
         self._headers = upstream.headers(request.headers, credentials)
         self._meter: Meter | None = None
-        self._streams = self._hides_usage = self._may_cost = False
+        self._streams = self._hides_usage = False
+        self.may_cost = False
+        """The request may have reached the provider, and was not answered with an error."""
         self._request_id: str | None = None
         self._plan_windows: list[PlanWindow] = []
 
@@ -79,7 +81,7 @@ class Exchange:
                 return response
         except (aiohttp.ClientError, ConnectionError, TimeoutError) as error:
             if response is None:
-                self._may_cost &= not isinstance(error, _NEVER_SENT)
+                self.may_cost &= not isinstance(error, _NEVER_SENT)
                 return self._failure(type(error).__name__)
             # The client must see that the answer was cut, and not take it for a whole one.
             if transport := self._request.transport:
@@ -88,7 +90,7 @@ class Exchange:
 
     def settled(self, blank: Settlement) -> Settlement:
         meter = self._meter
-        if meter is None or not self._may_cost:
+        if meter is None or not self.may_cost:
             return blank.model_copy(update={"estimate": None})
         ids = [one for one in (meter.id, self._request_id) if type(one) is str and _UNIQUE_ID.fullmatch(one)]
         return blank.model_copy(
@@ -103,7 +105,7 @@ class Exchange:
         )
 
     async def _send(self) -> aiohttp.ClientResponse:
-        self._may_cost = True
+        self.may_cost = True
         answer = await self._http.request(
             self._request.method,
             self._url,
@@ -113,7 +115,7 @@ class Exchange:
             proxy=self._upstream.proxy,
         )
         self._body.drop()
-        self._may_cost = answer.status < 300
+        self.may_cost = answer.status < 300
         self._request_id = answer.headers.get("request-id")
         self._plan_windows = plan_windows(answer.headers)
         return answer
@@ -138,7 +140,7 @@ class Exchange:
             await response.write(rest)
 
     def _reader(self, answer: aiohttp.ClientResponse) -> Answer:
-        if self._meter is None or not self._may_cost:
+        if self._meter is None or not self.may_cost:
             return Answer()
         # Not every server names the type of a stream.
         if answer.content_type == "text/event-stream" or (

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -24,6 +25,7 @@ from towline.core.base.errors import Invalid, NotFound, TowlineError, Unauthenti
 from towline.core.dispatch.dispatcher import Dispatcher
 from towline.core.gateway.config import BUILT_IN, GatewayConfig
 from towline.core.gateway.settling import Sender, Settlement
+from towline.core.gateway.unmetered import announce_unmetered
 from towline.core.identity.authenticate import confirm
 from towline.core.identity.presence import Presence
 from towline.core.ledger.scopes import NO_TOKEN, Party
@@ -111,12 +113,19 @@ class Gateway:
         await body.receive(request, spoken.max_body_bytes)
         exchange = Exchange(self._http, request, upstream, credentials, path, body)
         settlement = self._blank_settlement(request, upstream, credentials, caller)
-        if meter is None:
-            if is_free:
-                await self._dispatcher.store.read(confirm, caller)
-            elif refusal := (verdict := await self._accounts.check(caller, settlement)).refusal:
-                return spoken.refusal(refusal, verdict.resumes_at)
+        if is_free:
+            await self._dispatcher.store.read(confirm, caller)
             return await exchange.run()
+        if meter is None:
+            verdict = await self._accounts.check(caller, settlement)
+            if verdict.refusal:
+                return spoken.refusal(verdict.refusal, verdict.resumes_at)
+            try:
+                return await exchange.run()
+            finally:
+                if request.method == "POST" and exchange.may_cost:
+                    tell = partial(announce_unmetered, provider=upstream.name, path=path)
+                    self._dispatcher.store.write_soon(tell, caller)
 
         asked, bounds = exchange.prepare(meter, settlement)
         if asked.background and not credentials.has_own_key:

@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import json
+import re
 import zlib
 
 import httpx
@@ -23,6 +24,7 @@ from tests.gateway.conftest import (
 )
 from tests.support.harness import Api, eventually
 from tests.support.postgres import free_port
+from towline.adapters.gateway import bodies
 from towline.adapters.gateway.answers import EventsWithoutUsage, KeyHider
 from towline.adapters.gateway.meters import ChatMeter
 from towline.core.base.errors import CannotStart
@@ -241,6 +243,41 @@ def test_the_servers_key_reaches_only_routes_that_are_metered_or_free(towline, p
     assert status("POST", "openai/v1/files", **own_key) == 200
     towline.admin("fleet.pause")
     assert status("POST", "openai/v1/files", **own_key) == 429
+
+
+def test_the_channel_is_told_once_of_each_route_that_costs_money_unmetered(slack, serve, provider):
+    towline = slack.serve(serve, config=config_for(provider.url))
+    own_key = {"Authorization": "Bearer own", "Towline-Token": towline.token("nightly")}
+
+    def send(method, path):
+        return towline.http.request(method, f"{towline.url}/gateway/{path}", json={}, headers=own_key)
+
+    async def refuse(request):
+        return web.Response(status=404)
+
+    for path in ("openai/v1/files", "gemini/upload/v1beta/files", *["anthropic/v1/messages/batches"] * 2):
+        assert send("POST", path).status_code == 200
+    assert send("GET", "openai/v1/batches/batch_12").status_code == 200
+    provider.reply = refuse
+    assert send("POST", "openai/v1/misspelt").status_code == 404
+    provider.reply = None
+    send("POST", "gemini/v1beta/models/gemini-2.5-pro:batchGenerateContent")
+    slack.find("`gemini/models/batchGenerateContent`")
+    told = re.findall(r"nightly has used `(.*?)`", towline.admin("threads.context")["prompt"])
+    assert sorted(told) == ["anthropic/messages/batches", "gemini/models/batchGenerateContent"]
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": "), (",", " : ")])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_input_that_a_request_only_points_to_is_noticed_however_its_json_is_laid_out(separators, indent):
+    def most_input(**fields):
+        body = json.dumps(fields, separators=separators, indent=indent).encode()
+        return bodies.parse(body).bounds(body).input_tokens
+
+    assert most_input(prompt={"id": "stored"}) is None
+    assert most_input(previous_response_id="resp_1") is None
+    assert most_input(tools=[{"type": "web_search"}]) is None
+    assert most_input(input='A quoted {"file_id": "f"}', previous_response_id=None) < 3_000
 
 
 def test_bad_tokens_and_bodies_are_refused_in_the_providers_format(towline, provider, agent):

@@ -28,14 +28,14 @@ def announce_estimates(tx: Tx, guessed: Iterable[tuple[str | None, str | None, T
         for name, value in schedule.unpriced or terms:
             doubts.add(f"{value} ({model})" if name == UNREAD else f"the {name} {value} ({model})")
 
-    if new := _unannounced(tx, "model", models):
+    if new := unannounced(tx, "model", models):
         text = (
             f"There is no known price for {_some_of(new)}, so its usage is booked at an estimate. "
             "An operator can run `towline spend refresh-prices` or add it to [prices] in the config, "
             "and then reprice it."
         )
         announce(tx, "spend.estimated", text, data={"model": new[0]})
-    if new := _unannounced(tx, "usage", doubts):
+    if new := unannounced(tx, "usage", doubts):
         text = (
             f"Towline has no sure price for part of some usage: {_some_of(new)}. "
             "Those entries are marked as estimated, and may differ from the bill."
@@ -43,7 +43,8 @@ def announce_estimates(tx: Tx, guessed: Iterable[tuple[str | None, str | None, T
         announce(tx, "spend.estimated", text)
 
 
-def _unannounced(tx: Tx, kind: str, names: set[str]) -> list[str]:
+def unannounced(tx: Tx, kind: str, names: set[str]) -> list[str]:
+    """Those that no earlier call was given."""
     return [name for name in sorted(names) if tx.run(_ANNOUNCE_ONCE, key=f"{kind}:{name}")]
 
 
