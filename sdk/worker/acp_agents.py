@@ -92,8 +92,8 @@ class _AcpSession:
             if not isinstance(opened.get("sessionId"), str):
                 raise Failed("The agent gave its session no id.")
             notes |= {"command": command, "session": opened["sessionId"], "usage": {}}
-        self._choose_mode(opened.get("modes") or {}, mode)
-        self._usage = SessionUsage(notes["session"], notes["usage"], self._supervisor.environment)
+        self._choose_mode(opened, mode)
+        self._usage = SessionUsage(self._supervisor)
 
     def _resume(self, abilities: Json, params: Json) -> Json | None:
         if "resume" in (abilities.get("sessionCapabilities") or {}):
@@ -106,12 +106,20 @@ class _AcpSession:
             self._check()
         return loaded
 
-    def _choose_mode(self, modes: Json, wanted: str | None) -> None:
-        offered = [each.get("id") for each in modes.get("availableModes") or []]
+    def _choose_mode(self, opened: Json, wanted: str | None) -> None:
+        """An agent offers its modes as such or, as OpenCode does, as one of its options."""
+        modes, options = opened.get("modes") or {}, opened.get("configOptions") or []
+        option = next((each for each in options if each.get("category") == "mode"), None)
+        if modes or not option:
+            offered = [each.get("id") for each in modes.get("availableModes") or []]
+            method, params, field = "session/set_mode", {}, "modeId"
+        else:
+            offered = [each["value"] for each in option.get("options") or [] if "value" in each]
+            method, params, field = "session/set_config_option", {"configId": option.get("id")}, "value"
         if wanted and wanted not in offered:
             raise CannotWork(f"The agent has no mode {wanted}. It has: {', '.join(offered) or 'none'}.")
-        if offered and (mode := wanted or ASKING_MODES.get(modes.get("currentModeId", ""))) in offered:
-            self._call("session/set_mode", {"sessionId": self._notes["session"], "modeId": mode})
+        if (mode := wanted or ASKING_MODES.get(modes.get("currentModeId", ""))) in offered:
+            self._call(method, params | {"sessionId": self._notes["session"], field: mode})
 
     def ask(self, prompt: str) -> str:
         self._progress = progress = Progress()

@@ -62,6 +62,9 @@ class Claim:
     def state(self) -> str:
         return self.patiently(self._checked_state)
 
+    def cost(self) -> Decimal:
+        return Decimal(self.patiently(partial(self.agent.tasks.get, task_id=self.task_id))["cost_usd"])
+
     def _checked_state(self) -> str:
         """Any call also extends the claim."""
         task = self.agent.tasks.get(task_id=self.task_id)

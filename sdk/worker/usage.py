@@ -1,7 +1,7 @@
 """What an ACP session has cost. The server books a response once, so hooks may report it as well."""
 
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -10,20 +10,27 @@ from towline.sdk.hook import session
 from towline.sdk.hook.usage import BATCH
 from towline.sdk.shapes import Json
 from towline.sdk.transcripts import reader
+from towline.sdk.worker.supervisor import Supervisor
 
 
 class SessionUsage:
-    def __init__(self, session_id: str, positions: Json, environment: Mapping[str, str]) -> None:
-        """`positions` says how far each transcript has been booked, and is kept up to date."""
-        self._id, self._positions, self._environment = session_id, positions, environment
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._claim, self._environment = supervisor.claim, supervisor.environment
+        self._id: str = self._claim.notes["session"]
+        self._positions: Json = self._claim.notes["usage"]
+        """How far each transcript has been booked, and the last total that the agent reported."""
         self._transcripts: list[Path] = []
-        self._run = secrets.token_hex(8)
-        self._cost = self._booked_cost = Decimal(0)
+        self._earlier_total = Decimal(self._positions.get("total", 0))
+        self._task_cost_before = self._claim.cost()
+        self._new_total: Decimal | None = None
 
     def see_cost(self, cost: Json) -> None:
         """The agent's own running total, which is all that there is for one whose transcripts are unknown."""
         if cost.get("currency") == "USD":
-            self._cost = round(Decimal(str(cost["amount"])), 9)
+            self._new_total = round(Decimal(str(cost["amount"])), 9)
+            # An agent that resumes may count on from its earlier total, or start again from nothing.
+            if self._new_total < self._earlier_total:
+                self._earlier_total = Decimal(0)
 
     def batches(self) -> Iterator[list[Json]]:
         """Inputs for `spend.record`. Asking for the next says that the last was booked."""
@@ -31,13 +38,13 @@ class SessionUsage:
         for transcript in self._transcripts:
             for path in reader.session_files(str(transcript)):
                 yield from self._read(path)
-        earlier = Decimal(self._positions.get("total", 0))
-        if not self._transcripts and (cost := self._cost) > self._booked_cost:
-            # An agent that resumes may count on from its earlier total, or start again from nothing.
-            base = self._booked_cost or (earlier if cost >= earlier else 0)
-            if cost > base:
-                yield [{"id": f"acp:{self._run}:{cost}", "usd": f"{cost - base:f}"}]
-            self._booked_cost, self._positions["total"] = cost, str(cost)
+        if not self._transcripts and (total := self._new_total) is not None:
+            # The gateway or a collector may have booked the same responses to the task.
+            unbooked = (total - self._earlier_total) - (self._claim.cost() - self._task_cost_before)
+            if unbooked > 0:
+                name = f"acp:{secrets.token_hex(16)}"
+                yield [{"id": name, "usd": f"{unbooked:f}", "task_id": self._claim.task_id}]
+            self._new_total, self._positions["total"] = None, str(total)
 
     def has_hooks(self) -> bool:
         token = self._environment["TOWLINE_TOKEN"]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 FOLDER = Path(sys.argv[1])
 FINISHED = "\nSTATUS: finished"
+MODES = {"id": "m", "category": "mode", "options": [{"value": "build"}, {"value": "plan"}]}
 
 
 def send(**message):
@@ -79,6 +80,16 @@ def act(session, prompt):
             update(session, sessionUpdate="usage_update", cost={"amount": 3, "currency": "USD"})
             sys.stdin.readline()
             raise InterruptedError
+        case "relay":
+            from towline import Agent
+
+            # As if the gateway had booked part of what the agent reports.
+            with Agent() as itself:
+                itself.spend.record(id="a-response", usd="2")
+            update(session, sessionUpdate="usage_update", cost={"amount": 3, "currency": "USD"})
+            return "Spent." + FINISHED
+        case "mode":
+            return (FOLDER / "mode").read_text() + FINISHED
         case "refused":
             # What Codex's adapter sends when its provider answers 429.
             status = {"codex": {"threadStatus": {"type": "systemError"}}}
@@ -94,11 +105,14 @@ def answer(method, params):
         return {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}
     if method == "session/new":
         (FOLDER / (session := uuid.uuid4().hex)).touch()
-        return {"sessionId": session}
+        return {"sessionId": session, "configOptions": [MODES]}
     session = params["sessionId"]
+    if method == "session/set_config_option":
+        (FOLDER / "mode").write_text(f"{params['configId']} is {params['value']}")
+        return {}
     if method == "session/load":
         update(session, sessionUpdate="agent_message_chunk", content={"type": "text", "text": "Replayed. "})
-        return {}
+        return {"configOptions": [MODES]}
     try:
         text = act(session, params["prompt"][0]["text"])
     except InterruptedError:

@@ -228,6 +228,20 @@ def test_two_workers_with_three_tasks_each_finish_all_six_once_though_one_is_kil
     assert sum(said(towline, thread).count(FROM_HISTORY) for thread in threads) == 3
 
 
+def test_an_agents_own_total_adds_only_what_the_task_has_not_been_charged(towline, work):
+    ask(towline, "do:relay")
+    work()
+    assert reaches(towline, "done")["cost_usd"] == "3.00"
+
+
+def test_a_mode_that_is_offered_as_an_option_can_be_chosen(towline, work):
+    thread = ask(towline, "do:mode")
+    wrong = work("--mode", "ship", stderr=subprocess.PIPE)
+    assert "no mode ship. It has: build, plan." in wrong.communicate(timeout=40)[1]
+    assert work("--once", "--mode", "plan").wait(40) == 0
+    assert said(towline, thread) == ["m is plan"]
+
+
 def test_a_private_connection_sends_no_command(towline, work, tmp_path):
     saved = tmp_path / "private" / "agents" / f"{Path(sys.executable).name}.json"
     saved.parent.mkdir(parents=True)
