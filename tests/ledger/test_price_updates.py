@@ -37,6 +37,19 @@ def test_a_refresh_prices_new_usage_at_once_and_outlasts_a_restart(serve, publis
     assert towline.admin("spend.prices")["age_days"] == 3
 
 
+def test_a_fetched_list_may_have_tiers_dated_prices_and_extractors_for_new_units(serve, published):
+    tiered = {"input_mtok": {"base": 1, "tiers": [{"start": 200_000, "price": 4}]}}
+    [provider] = published.document = price_list()
+    provider["models"][0]["prices"] = [
+        {"prices": {"input_mtok": 9}},
+        {"constraint": {"start_date": "2020-01-01"}, "prices": tiered},
+    ]
+    provider["extractors"] = [{"root": "usage", "mappings": [{"path": "dreams", "dest": "dream_tokens"}]}]
+    towline = serve({"spend": {"prices_url": published.url}})
+    towline.admin("spend.refresh_prices")
+    assert cost(towline, "a") == ("4.00", False)
+
+
 def test_a_bad_list_leaves_the_prices_as_they_were(serve, published):
     towline = serve({"spend": {"prices_url": published.url}})
     towline.admin("spend.refresh_prices")

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import structlog
+from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import bindparam, select
 
 from towline.core.base.caller import OPERATORS, TEAM
@@ -155,16 +156,26 @@ async def _fetch(url: str | None) -> str:
 
 
 def _parse(document: str) -> Catalog:
-    # The library has no public way to read a list that it did not fetch itself.
-    from genai_prices.types import _providers_from_raw
+    """The library reads only a list that it has fetched itself, so this builds its types from the JSON."""
+    from genai_prices.types import ModelPrice, Provider, TieredPrices
     from genai_prices.units import UnitRegistry
 
+    read_rates = TypeAdapter(dict[str, Decimal | TieredPrices | None]).validate_python
+    read_providers = TypeAdapter(list[Provider], config=ConfigDict(arbitrary_types_allowed=True))
+
+    def with_prices(fields: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(fields.get("prices"), dict):
+            fields["prices"] = ModelPrice(**read_rates(fields["prices"]))
+        # Usage is always read with the installed list's extractors.
+        fields.pop("extractors", None)
+        return fields
+
     try:
-        raw, units = json.loads(document), bundled().units
+        raw, units = json.loads(document, object_hook=with_prices), bundled().units
         if isinstance(raw, dict):
             raw, units = raw["providers"], UnitRegistry(raw["units"])
         # One at a time, so that other threads get their turns.
-        providers = [_providers_from_raw([provider], units)[0] for provider in raw]
+        providers = [read_providers.validate_python([provider])[0] for provider in raw]
         rates = [rate for provider in providers for model in provider.models for rate in _rates(model, units)]
         if not rates or min(rates) < 0:
             raise _not_refreshed("it has no prices, or a negative one")
