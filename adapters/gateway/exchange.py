@@ -91,7 +91,7 @@ class Exchange:
     def settled(self, blank: Settlement) -> Settlement:
         meter = self._meter
         if meter is None or not self.may_cost:
-            return blank.model_copy(update={"estimate": None})
+            return blank.model_copy(update={"estimate": None, "plan_windows": self._plan_windows})
         ids = [one for one in (meter.id, self._request_id) if type(one) is str and _UNIQUE_ID.fullmatch(one)]
         return blank.model_copy(
             update={

@@ -79,6 +79,9 @@ def settle(tx: Tx, settlement: Settlement) -> None:
     if not tx.run(_END, which=settlement.reservation):
         _void(tx, _lost_name(settlement))
     _book(tx, settlement)
+    # A refusal at a plan's limit costs nothing, and has the reading that matters most.
+    if settlement.plan_windows:
+        note_reading(tx, settlement.sender.party, settlement.plan_windows, min(settlement.at, tx.now))
     tx.wake(SETTLED)
 
 
@@ -116,8 +119,6 @@ def _book(tx: Tx, settlement: Settlement) -> None:
     charges = _price(tx, settlement, settlement.usage, None) if settlement.usage else []
     charges = charges or _price(tx, settlement, settlement.estimate, UNSEEN)
     booking = book(tx, charges, party)
-    if settlement.plan_windows:
-        note_reading(tx, party, settlement.plan_windows, min(settlement.at, tx.now))
     if sender.is_claude_code and sender.session:
         vouch_for_sessions(tx, [sender.session], party.owner)
     if sender.is_gemini_cli and booking.entered:

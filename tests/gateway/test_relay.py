@@ -194,6 +194,17 @@ def test_a_clients_own_login_passes_through_and_its_plan_is_noted(towline, provi
     assert sorted(entry["notional"] for entry in bookings(towline, 2)) == [False, True]
 
 
+def test_a_plan_that_is_used_up_is_noted_from_the_providers_refusal(towline, provider, agent):
+    async def reply(request):
+        headers = {"x-codex-primary-used-percent": "100.0", "x-codex-primary-window-minutes": "300"}
+        return web.json_response({"error": {"type": "usage_limit_reached"}}, status=429, headers=headers)
+
+    provider.reply = reply
+    assert (ask(agent, "responses").status_code, spent(towline)) == (429, 0)
+    [window] = towline.admin("spend.plans")["windows"]
+    assert (window["window_seconds"], window["used_percent"]) == (5 * 3600, 100)
+
+
 def test_an_error_passes_without_the_key_and_costs_nothing(towline, provider, agent):
     async def reply(request):
         headers = {"Retry-After": "7", "X-Echo": SERVER_KEY}
