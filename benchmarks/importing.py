@@ -21,14 +21,18 @@ FILE_MB = 2
 WORDINESS = {"short rows": 0.05, "medium rows": 1, "long rows": 4}
 
 
+def add_transcripts(folder: str, megabytes: float, kind: str) -> None:
+    for _ in range(max(1, round(megabytes / FILE_MB))):
+        path = Path(folder, "projects", "api", f"{uuid.uuid4()}.jsonl")
+        inputs.transcript(path, min(megabytes, FILE_MB), WORDINESS[kind])
+    # Or Towline's first sync would wait for these files to be written out.
+    os.sync()
+
+
 @contextmanager
 def transcripts(megabytes: float, kind: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory(dir=servers.SCRATCH) as folder:
-        for _ in range(max(1, round(megabytes / FILE_MB))):
-            path = Path(folder, "projects", "api", f"{uuid.uuid4()}.jsonl")
-            inputs.transcript(path, min(megabytes, FILE_MB), WORDINESS[kind])
-        # Or Towline's first sync would wait for these files to be written out.
-        os.sync()
+        add_transcripts(folder, megabytes, kind)
         yield folder
 
 
@@ -36,13 +40,16 @@ def command(folder: str) -> list[object]:
     return [BIN / "towline", "spend", "import", folder, "--json"]
 
 
-def side_by_side(agent: Server, folder: str, row: Row) -> None:
+def side_by_side(agent: Server, folder: str, row: Row, booked_before: int = 0) -> int:
+    """Returns the number of tokens in the folder."""
     booked, ours = run(command(folder), agent.environment)
     environment = servers.bare_environment(Path(folder)) | {"CLAUDE_CONFIG_DIR": folder}
     report, theirs = run([servers.CCUSAGE, "claude", "daily", "--offline", "--json"], environment)
-    assert json.loads(booked)["added_tokens"] == json.loads(report)["totals"]["totalTokens"]
+    tokens: int = json.loads(report)["totals"]["totalTokens"]
+    assert booked_before + json.loads(booked)["added_tokens"] == tokens
     row.ours.values.append(ours)
     row.theirs.values.append(theirs)
+    return tokens
 
 
 def timings(work: str, target: float | None = None) -> Row:
@@ -56,18 +63,14 @@ async def warm_agent(towline: Server) -> Server:
     return agent
 
 
-async def into_a_new_ledger(kind: str) -> list[Row]:
+async def into_a_new_ledger(kind: str) -> Row:
     first = timings(f"Importing 100 MB, {kind}", 2)
-    again = Row(f"Importing 100 MB, {kind}, again", Figure("Towline", "ms"), first.theirs)
     for _ in range(ROUNDS):
         async with servers.towline() as towline:
             agent = await warm_agent(towline)
             with transcripts(100, kind) as folder:
                 side_by_side(agent, folder, first)
-                booked, elapsed = run(command(folder), agent.environment)
-                assert json.loads(booked)["added_tokens"] == 0
-                again.ours.values.append(elapsed)
-    return [first, again]
+    return first
 
 
 async def peak_memory_mb(agent: Server, megabytes: int) -> float:
@@ -97,6 +100,18 @@ async def into_a_large_ledger() -> list[Row]:
     return [late, Row("Importing 1,000 MB, peak memory of command and server", *memory, 1.5)]
 
 
+async def again() -> list[Row]:
+    row = timings("Importing 1,000 MB again, with 1% new", 0.2)
+    async with servers.towline() as towline:
+        agent = await warm_agent(towline)
+        with transcripts(1_000, "medium rows") as folder:
+            tokens = side_by_side(agent, folder, timings("The first import"))
+            for _ in range(ROUNDS):
+                add_transcripts(folder, 10, "medium rows")
+                tokens = side_by_side(agent, folder, row, tokens)
+    return [row]
+
+
 async def measure() -> list[Row]:
-    rows = [row for kind in WORDINESS for row in await into_a_new_ledger(kind)]
+    rows = [await into_a_new_ledger(kind) for kind in WORDINESS]
     return rows + await into_a_large_ledger()

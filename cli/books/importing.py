@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from towline.cli.books.batch import Batch
+from towline.cli.books.imported_files import ImportedFiles, Stamp, stamp_of
 from towline.core.base.units import dollars, many
 from towline.sdk.errors import ClientError
 from towline.sdk.hook.link import Link, Request
@@ -30,6 +31,8 @@ MAX_NAMED = 50
 @dataclass
 class Summary:
     files: int
+    unchanged_files: int = 0
+    """Those of the files that an earlier import has read as they are now."""
     booked: int = 0
     topped_up: int = 0
     duplicates: int = 0
@@ -74,6 +77,7 @@ class Summary:
         if self.estimated_models:
             yield f"No known price, so estimated: {', '.join(sorted(self.estimated_models))}."
         notes = (
+            (self.unchanged_files, "file", "had not changed since the last import"),
             (self.redated, "response", "dated in the future got the time of the file instead"),
             (self.torn_files, "file", "ended in an unfinished line, which is left for next time"),
             (self.bad_lines, "bad line", "skipped"),
@@ -90,6 +94,7 @@ class Sender:
     def __init__(self, link: Link, whose: Json, summary: Summary, at_once: int) -> None:
         self._link, self._whose, self._summary, self._at_once = link, whose, summary, at_once
         self._sent: deque[tuple[list[Path], bytes, Request]] = deque()
+        self.files_with_refusals: set[Path] = set()
 
     def wants(self, batch: Batch) -> bool:
         """While the server is behind, batches grow: each commit rewrites much of its index of ids."""
@@ -104,7 +109,9 @@ class Sender:
     def wait(self, until_left: int = 0) -> None:
         while len(self._sent) > until_left:
             paths, body, request = self._sent.popleft()
-            self._summary.add(paths, self._answer(body, request))
+            answer = self._answer(body, request)
+            self._summary.add(paths, answer)
+            self.files_with_refusals.update(paths[refused["index"]] for refused in answer["refused"])
 
     def _begin(self, body: bytes) -> Request:
         return self._link.begin("spend.record_series", body, TIMEOUT_SECONDS, self._link.identity)
@@ -123,11 +130,14 @@ class Sender:
 
 
 def run(files: list[Path], link: Link, whose: Json) -> Summary:
-    summary, batch = Summary(len(files)), Batch()
+    imported = ImportedFiles(link)
+    changed = [path for path in files if not imported.is_unchanged(path)]
+    summary, batch = Summary(len(files), len(files) - len(changed)), Batch()
+    whole: dict[Path, Stamp] = {}
     # A fork must be booked after what it replays, or the responses would get the time of the replay.
     sender = Sender(link, whose, summary, 1 if bulk.forked_at(files[-1]) else BATCHES_AT_ONCE)
-    with _progress(files) as advance:
-        for path, records in _records(files, summary, advance):
+    with _progress(changed) as advance:
+        for path, records in _records(changed, summary, whole, advance):
             batch.add(path, records)
             if sender.wants(batch):
                 sender.send(batch)
@@ -135,26 +145,32 @@ def run(files: list[Path], link: Link, whose: Json) -> Summary:
         if batch.responses:
             sender.send(batch)
         sender.wait()
+    imported.remember({path: whole[path] for path in whole.keys() - sender.files_with_refusals})
     return summary
 
 
 def _records(
-    files: list[Path], summary: Summary, advance: Callable[[int], None]
+    files: list[Path], summary: Summary, whole: dict[Path, Stamp], advance: Callable[[int], None]
 ) -> Iterator[tuple[Path, list[Json]]]:
+    """`whole` gains each file that gave usage and no problem. The others are read, and named, every time."""
     for path in files:
-        offset, has_usage = 0, False
+        offset, has_usage, has_problem = 0, False, False
         try:
+            stamp = stamp_of(path)
             for reading in bulk.readings(path):
                 summary.redated += reading.redated
                 summary.torn_files += reading.torn
                 summary.bad_lines += len(reading.bad_lines)
                 for number, why in reading.bad_lines[:MAX_NAMED]:
                     summary.name(f"{path}:{number}: {why}")
+                has_problem = has_problem or reading.torn or bool(reading.bad_lines)
                 yield path, reading.records
                 advance(reading.position["offset"] - offset)
                 offset, has_usage = reading.position["offset"], has_usage or bool(reading.records)
             if not has_usage:
                 summary.passed_over.append(f"{path}: passed over: it holds no usage that Towline knows")
+            elif not has_problem:
+                whole[path] = stamp
         except OSError as error:
             summary.unreadable_files += 1
             summary.problems.append(f"{path}: {error.strerror}")

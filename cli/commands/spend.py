@@ -92,7 +92,9 @@ def import_transcripts(
         say("\n".join(summary.in_words()))
         for problem in summary.problems + summary.passed_over:
             say(problem, err=True)
-    read_nothing = summary.bad_lines and not summary.booked + summary.topped_up + summary.duplicates
+    read_nothing = summary.bad_lines and not (
+        summary.booked + summary.topped_up + summary.duplicates + summary.unchanged_files
+    )
     if summary.unreadable_files or read_nothing:
         raise click.exceptions.Exit(1)
 

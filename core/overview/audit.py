@@ -27,6 +27,7 @@ ROUTINE = (
     "lease.abandoned",
     "message.mirrored",
     "message.posted",
+    "spend.import_marked",
 )
 
 

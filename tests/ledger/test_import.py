@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from decimal import Decimal
@@ -114,9 +115,9 @@ def test_a_batch_whose_answer_is_lost_is_sent_again_and_booked_once(towline, tmp
     lost = []
 
     class Lossy(Link):
-        def begin(self, *arguments):
-            request = super().begin(*arguments)
-            if not lost:
+        def begin(self, operation, *arguments):
+            request = super().begin(operation, *arguments)
+            if operation == "spend.record_series" and not lost:
                 lost.append(request.answer())
                 request.answer = Mock(side_effect=Unreachable("The connection was cut."))
             return request
@@ -124,6 +125,38 @@ def test_a_batch_whose_answer_is_lost_is_sent_again_and_booked_once(towline, tmp
     path = write_rows(tmp_path / "s.jsonl", [claude_row("a")])
     summary = importing.run([path], Lossy(towline.url, towline.admin.token), {})
     assert (lost[0]["booked"], summary.booked, summary.duplicates) == (1, 0, 1)
+
+
+def test_a_second_import_reads_only_what_changed_or_had_a_problem(towline, tmp_path):
+    for name in "abc":
+        write_rows(tmp_path / f"p/{name}.jsonl", [claude_row(name, 10)])
+    (tmp_path / "p/bad.jsonl").write_text(f"{json.dumps(claude_row('d'))}\nnot json\n")
+    assert imported(towline, tmp_path / "p")["booked"] == 4
+
+    write_rows(tmp_path / "p/a.jsonl", [claude_row("a", 10), claude_row("e")])
+    # Rewritten with the same size and time, as `cp -p` may leave it.
+    before = (tmp_path / "p/b.jsonl").stat()
+    write_rows(tmp_path / "p/b.jsonl", [claude_row("f", 10)])
+    os.utime(tmp_path / "p/b.jsonl", ns=(before.st_atime_ns, before.st_mtime_ns))
+    again = imported(towline, tmp_path / "p")
+    assert (again["booked"], again["duplicates"], again["unchanged_files"], again["bad_lines"]) == (2, 2, 1, 1)
+    assert imported(towline, tmp_path / "p")["unchanged_files"] == 3
+
+
+def test_an_import_after_a_restore_books_what_the_backup_lacks(towline, tmp_path):
+    write_rows(tmp_path / "p/a.jsonl", [claude_row("a")])
+    imported(towline, tmp_path / "p")
+    assert towline.cli("backup", "--data-dir", towline.settings.data_dir, tmp_path / "copy").returncode == 0
+    write_rows(tmp_path / "p/b.jsonl", [claude_row("b")])
+    imported(towline, tmp_path / "p")
+    towline.stop()
+    assert towline.cli("restore", "--data-dir", tmp_path / "restored", tmp_path / "copy").returncode == 0
+    towline.settings = towline.settings.model_copy(update={"data_dir": tmp_path / "restored"})
+    towline.start()
+    # Another import has meanwhile made a later mark.
+    towline.admin("spend.mark_import")
+    after = imported(towline, tmp_path / "p")
+    assert (after["booked"], after["duplicates"], after["unchanged_files"]) == (1, 1, 0)
 
 
 def test_bad_lines_are_named_and_a_torn_one_is_left_for_next_time(towline, tmp_path):
