@@ -1,11 +1,11 @@
-"""A server at rest, and the command's start-up."""
+"""A server at rest, and whole commands."""
 
 import asyncio
-import sys
+from functools import partial
 
 from benchmarks import servers
-from benchmarks.measure import ROUNDS, Figure, Row, run
-from benchmarks.servers import BIN
+from benchmarks.hook import install_client
+from benchmarks.measure import ROUNDS, Figure, Row, blocking, in_turn, run
 
 IDLE_SECONDS = 20
 
@@ -21,13 +21,24 @@ async def at_rest() -> list[Row]:
         await asyncio.sleep(IDLE_SECONDS)
         cpu = 100 * (towline.cpu_seconds() - before) / IDLE_SECONDS
         memory = towline.memory_mb("VmRSS")
-        help_ms = [run([BIN / "towline", "--help"], towline.environment)[1] for _ in range(ROUNDS)]
-        bare_ms = [run([sys.executable, "-c", "pass"], towline.environment)[1] for _ in range(ROUNDS)]
     return [
         Row("First start, until ready", ready, Figure("the limit", "ms", [2000]), 1),
         Row("Idle server, memory", Figure("Towline", "MB", [memory]), Figure("the limit", "MB", [150]), 1),
         Row("Idle server, share of a core", Figure("Towline", "%", [cpu]), Figure("the limit", "%", [1]), 1),
-        Row(
-            "`towline --help`", Figure("Towline", "ms", help_ms), Figure("a bare interpreter", "ms", bare_ms)
-        ),
     ]
+
+
+async def commands() -> list[Row]:
+    """Each version is in a clean install, and calls its own server."""
+    rows = []
+    async with servers.towline() as towline, servers.towline(released=True) as released:
+        python, _ = install_client((await towline.agents(1))[0])
+        versions = {"Towline": (python.parent, towline), servers.RELEASED: (servers.RELEASED_BIN, released)}
+        for words in ("gate", "status", "lease run deploy -- true"):
+            contenders = {
+                name: blocking(partial(run, [programs / "towline", *words.split()], server.environment))
+                for name, (programs, server) in versions.items()
+            }
+            ours, before = (result.median for result in (await in_turn(contenders, seconds=0.5)).values())
+            rows.append(Row(f"`towline {words}`", ours, before, 1 / 3))
+    return rows

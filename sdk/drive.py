@@ -1,6 +1,8 @@
-"""Flows are written once, as generators without I/O. These drive them, blocking or on asyncio."""
+"""Flows are written once, as generators without I/O. These drive them, blocking or on asyncio.
 
-import asyncio
+asyncio and certifi are imported where they are used, because they would add a quarter to a command's time.
+"""
+
 import functools
 import os
 import ssl
@@ -9,7 +11,6 @@ from collections.abc import Callable, Coroutine, Generator
 from contextlib import suppress
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
-import certifi
 import httpx
 
 from towline.sdk.wire import is_this_machine
@@ -24,6 +25,8 @@ Flow = Generator[httpx.Request | float, Outcome, T]
 
 def _certificates() -> ssl.SSLContext:
     """The system's, where a company puts its own, and certifi's, since Python on macOS may find none."""
+    import certifi
+
     context = ssl.create_default_context()
     if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
         context.load_verify_locations(certifi.where())
@@ -76,6 +79,8 @@ class Async:
         self.http = httpx.AsyncClient(**http_options(url))
 
     async def run(self, flow: Flow[T]) -> T:
+        import asyncio
+
         outcome: Outcome = None
         while True:
             try:
@@ -92,6 +97,8 @@ class Async:
                 outcome = error
 
     def spawn(self, flow: Flow[None]) -> Callable[[], object]:
+        import asyncio
+
         return asyncio.create_task(self.run(flow)).cancel
 
 

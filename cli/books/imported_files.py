@@ -23,7 +23,7 @@ def stamp_of(path: Path) -> Stamp:
 
 
 class ImportedFiles:
-    """The list holds a mark from the server, and counts only while the server's ledger still has that mark."""
+    """The list holds a mark from the server, and counts only while the ledger still has that mark."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -47,7 +47,9 @@ class ImportedFiles:
         files |= {str(path.absolute()): stamp for path, stamp in stamps.items()}
         # Without the list, the next import only takes longer.
         with suppress(OSError):
-            write_private(self._file, json.dumps({"mark": self._mark, "reader": self._reader, "files": files}))
+            write_private(
+                self._file, json.dumps({"mark": self._mark, "reader": self._reader, "files": files})
+            )
 
     def _ledger_continues(self) -> bool:
         """Exchanges the last mark for a new one."""

@@ -139,7 +139,12 @@ def test_a_second_import_reads_only_what_changed_or_had_a_problem(towline, tmp_p
     write_rows(tmp_path / "p/b.jsonl", [claude_row("f", 10)])
     os.utime(tmp_path / "p/b.jsonl", ns=(before.st_atime_ns, before.st_mtime_ns))
     again = imported(towline, tmp_path / "p")
-    assert (again["booked"], again["duplicates"], again["unchanged_files"], again["bad_lines"]) == (2, 2, 1, 1)
+    assert (again["booked"], again["duplicates"], again["unchanged_files"], again["bad_lines"]) == (
+        2,
+        2,
+        1,
+        1,
+    )
     assert imported(towline, tmp_path / "p")["unchanged_files"] == 3
 
 
