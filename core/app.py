@@ -28,7 +28,7 @@ from towline.core.leases import ending
 from towline.core.leases import operations as lease_operations
 from towline.core.leases.priority import priority_of
 from towline.core.ledger import digest
-from towline.core.ledger.books import check, entries, reports, sums, totals
+from towline.core.ledger.books import check, entries, import_marks, reports, sums, totals
 from towline.core.ledger.callbacks import LedgerCallbacks
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.spend import corrections, plans, price_updates, record
@@ -63,7 +63,7 @@ AREAS = {
         slack_cache,
     ),
     "leases": (lease_operations, ending),
-    "ledger/books": (entries, reports, totals, sums, check, digest),
+    "ledger/books": (entries, reports, totals, sums, check, digest, import_marks),
     "ledger/spend": (record, corrections, plans, price_updates),
     "ledger/throttle": (budgets, gate, overrides, alerts, forecast, fail_open),
     "tasks": (task_operations, lifecycle, interruptions, follow_ups, projects, workers),

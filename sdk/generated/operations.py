@@ -802,6 +802,12 @@ class Sources(Group[Driver]):
 
 class Spend(Group[Driver]):
     @driven
+    def mark_import(self, *, previous: int | None = None) -> Flow[t.ImportMark]:
+        """Mark this point in the ledger's history, and say whether an earlier mark is part of that
+        history."""
+        return self.request("spend.mark_import", {"previous": previous})
+
+    @driven
     def plans(self) -> Flow[t.PlanUse]:
         """How much of each subscription's own windows is used. A window that has since been reset is
         left out."""

@@ -316,6 +316,11 @@ class HookAnswer(TypedDict):
     warnings: list[str]
 
 
+class ImportMark(TypedDict):
+    mark: int
+    continues: bool
+
+
 class InboxItem(TypedDict):
     text: str
     speaker: str

@@ -79,6 +79,7 @@ RIGHTS = {
     "slack.check": (OPERATORS, {}),
     "slack.status": (TEAM, {}),
     "sources.list": (TEAM, {}),
+    "spend.mark_import": (TOKENS | OPERATORS, {}),
     "spend.plans": (TEAM, {}),
     "spend.prices": (TEAM, {}),
     "spend.refresh_prices": (OPERATORS, {}),

@@ -632,6 +632,12 @@ export interface HookEvent {
   worker_thread?: number | null;
 }
 
+export interface ImportMark {
+  mark: number;
+  /** The ledger still holds all that it held at `previous`. Not so after a restore to before that. */
+  continues: boolean;
+}
+
 export interface InboxItem {
   text: string;
   /** An agent's identity, or a display name, which proves nothing. */
@@ -819,6 +825,11 @@ export interface ListTasks {
   newest_first?: boolean;
   limit?: number;
   offset?: number;
+}
+
+export interface MarkImport {
+  /** A mark from an earlier call. */
+  previous?: number | null;
 }
 
 export interface MessagePosted {
@@ -2065,6 +2076,8 @@ export interface Operations {
   "slack.status": { input: Nothing; output: SlackStatus };
   /** Call this before writing a spec. With no input or a source: typed fields, row counts, date ranges, common values, named metrics and joins. With capabilitySearch (words) or module: functions for finance, statistics, forecasts, dates and more. Pass next_offset as offset for more. */
   "sources.list": { input: ListSources; output: Capabilities | NeedsClarification | QueryRejected | QueryError };
+  /** Mark this point in the ledger's history, and say whether an earlier mark is part of that history. */
+  "spend.mark_import": { input: MarkImport; output: ImportMark };
   /** How much of each subscription's own windows is used. A window that has since been reset is left out. */
   "spend.plans": { input: ListPlans; output: PlanUse };
   /** Say which price list is in use, and how old it is. */
