@@ -17,7 +17,7 @@ class Call(Protocol):
 
 
 async def every_operation(call: Call, place: Installation) -> None:
-    for part in (_leases, _talk, _tasks, _spend, _queries, _views, _access):
+    for part in (_leases, _conflicts, _talk, _tasks, _spend, _queries, _views, _access):
         await part(call, place)
 
 
@@ -33,6 +33,17 @@ async def _leases(call: Call, place: Installation) -> None:
     )
     await call(admin, "leases.set_priority", name="first", priority=1)
     await call(agent, "leases.priorities")
+
+
+async def _conflicts(call: Call, place: Installation) -> None:
+    hunks = [{"line": line} for line in range(10, 100, 10)]
+    files = [{"path": f"src/{n}.py", "hunks": hunks, "version": secrets.token_hex(6)} for n in range(20)]
+    await place.second.call(
+        "conflicts.report", project="acme/api", branch="second", files=[{"path": "src/0.py"}]
+    )
+    await call(place.first, "conflicts.report", project="acme/api", branch="first", files=files)
+    await call(place.first, "conflicts.report_writes", resources=[resource()])
+    await call(place.first, "conflicts.list")
 
 
 async def _talk(call: Call, place: Installation) -> None:

@@ -16,6 +16,7 @@ COMMANDS = (
     "backup",
     "budget",
     "call",
+    "conflicts",
     "connect",
     "dashboard",
     "demo",

@@ -8,6 +8,8 @@ from towline.core.approvals import lifecycle as approval_lifecycle
 from towline.core.base.clock import Clock
 from towline.core.base.config import Config
 from towline.core.base.services import Services
+from towline.core.conflicts import operations as conflict_operations
+from towline.core.conflicts import shell_writes
 from towline.core.conversation import blocked_agents, slack_cache
 from towline.core.conversation.callbacks import ConversationCallbacks
 from towline.core.conversation.inbox import operations as inbox_operations
@@ -24,7 +26,7 @@ from towline.core.hooks import stops
 from towline.core.hooks.turns import turn_facts
 from towline.core.identity import agents, sessions, tokens
 from towline.core.identity.callbacks import IdentityCallbacks
-from towline.core.leases import ending
+from towline.core.leases import ending, settled
 from towline.core.leases import operations as lease_operations
 from towline.core.leases.priority import priority_of
 from towline.core.ledger import digest
@@ -62,12 +64,13 @@ AREAS = {
         blocked_agents,
         slack_cache,
     ),
-    "leases": (lease_operations, ending),
+    "leases": (lease_operations, ending, settled),
     "ledger/books": (entries, reports, totals, sums, check, digest, import_marks),
     "ledger/spend": (record, corrections, plans, price_updates),
     "ledger/throttle": (budgets, gate, overrides, alerts, forecast, fail_open),
     "tasks": (task_operations, lifecycle, interruptions, follow_ups, projects, workers),
     "approvals": (asking, answering, parking, approval_lifecycle),
+    "conflicts": (conflict_operations, shell_writes),
     "hooks": (hook_operations, hook_sessions, stops),
     "gateway": (settling,),
     "overview": (present, stats, timeline, audit, events, rollups, task_cards),

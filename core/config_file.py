@@ -8,6 +8,7 @@ from typing import Any
 from towline.core.approvals.config import ApprovalsConfig
 from towline.core.base.config import Config
 from towline.core.base.errors import CannotStart
+from towline.core.conflicts.config import ConflictsConfig
 from towline.core.conversation.config import ConversationConfig
 from towline.core.gateway.config import GatewayConfig
 from towline.core.hooks.config import HooksConfig
@@ -26,6 +27,7 @@ PARTS = (
     LedgerConfig,
     TasksConfig,
     ApprovalsConfig,
+    ConflictsConfig,
     HooksConfig,
     GatewayConfig,
     QueryConfig,

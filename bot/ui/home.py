@@ -8,6 +8,7 @@ from functools import partial
 
 from towline.bot.client import FAILURES, code_of
 from towline.bot.context import Bot
+from towline.bot.ui.areas import conflicts
 from towline.bot.ui.areas.status import HOME_ROWS, overview_blocks
 from towline.bot.ui.blocks import DIVIDER, Block, button, section
 from towline.bot.ui.interaction import Interaction, refusal
@@ -95,6 +96,7 @@ class Homes:
             interaction = Interaction(self._bot, caller, HeldReply())
             try:
                 blocks = await overview_blocks(interaction, HOME_ROWS)
+                blocks[1:1] = await conflicts.home_blocks(interaction)
             except Forbidden as error:
                 blocks = list(refusal(error).blocks)
             if viewer.note and time.monotonic() < viewer.note_until:

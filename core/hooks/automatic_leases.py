@@ -4,7 +4,9 @@ from towline.core.base.clock import to_micros
 from towline.core.base.units import spell_duration
 from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.models import HookEvent
-from towline.core.leases.granting import decide_each, in_the_way
+from towline.core.leases.conflicts import Checkout
+from towline.core.leases.ending import keep_automatic, release_automatic
+from towline.core.leases.granting import decide, decide_each, in_the_way
 from towline.core.leases.models import Acquire, Granted, LeaseHeld, LeaseInfo, ReleaseLease
 from towline.core.leases.operations import acquire, release
 from towline.core.leases.resources import TooManySteps
@@ -30,8 +32,8 @@ def guard(tx: Tx, event: HookEvent) -> str | None:
     try:
         with tx.savepoint():
             # One lease each, so that editing a file again renews it whatever else is edited with it.
-            answers = decide_each(tx, _request(tx, event), event.resources)
-            refusals += filter(None, (_settle(tx, request, answer) for request, answer in answers))
+            answers = decide_each(tx, _request(tx, event), event.resources, _checkout(event))
+            refusals += filter(None, (_settle(tx, event, request, answer) for request, answer in answers))
             if refusals:
                 raise _Refused
     except _Refused:
@@ -47,8 +49,23 @@ def guard(tx: Tx, event: HookEvent) -> str | None:
 
 def refusal(tx: Tx, event: HookEvent) -> str | None:
     """Why `guard` would refuse, as far as others' leases show. It only reads."""
-    others = [each for each in in_the_way(tx, _request(tx, event), event.resources) if not _yields(tx, each)]
+    holders = in_the_way(tx, _request(tx, event), event.resources, _checkout(event))
+    others = [each for each in holders if not _yields(tx, each)]
     return _explain(event, [_held(tx, lease) for lease in others]) if others else None
+
+
+def release_finished(tx: Tx, event: HookEvent) -> None:
+    """Free the owner's leases, but for what background work needs. The agent keeps those for its subagent."""
+    release_automatic(tx, owner_of(event), kept=event.background or ())
+    if event.background:
+        keep_automatic(tx, owner_of(event), event.background, MAIN)
+
+
+def _checkout(event: HookEvent) -> Checkout | None:
+    """A command's lease, such as `deploy`, binds every branch."""
+    if event.moment != "edit" or event.checkout is None:
+        return None
+    return Checkout(event.checkout, event.checkout_branch)
 
 
 def _request(tx: Tx, event: HookEvent) -> Acquire:
@@ -63,13 +80,13 @@ def _request(tx: Tx, event: HookEvent) -> Acquire:
     )
 
 
-def _settle(tx: Tx, request: Acquire, answer: Granted | LeaseHeld) -> LeaseHeld | None:
+def _settle(tx: Tx, event: HookEvent, request: Acquire, answer: Granted | LeaseHeld) -> LeaseHeld | None:
     """The refusal that stands, once the agent's own leases have made way."""
     if isinstance(answer, LeaseHeld) and answer.holders and all(_is_parents(tx, h) for h in answer.holders):
         # An agent that hands work to a subagent hands over the file too, or each would wait for the other.
         for holder in answer.holders:
             release(tx, ReleaseLease(lease_id=holder.lease_id))
-        answer = acquire(tx, request)
+        answer = decide(tx, request, checkout=_checkout(event))
     if isinstance(answer, Granted):
         return None
     return None if answer.holders and all(_is_own(tx, holder) for holder in answer.holders) else answer

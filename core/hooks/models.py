@@ -23,6 +23,7 @@ Moment = Literal[
     "stop",
     "halt",
     "idle",
+    "background",
     "end",
     "usage",
 ]
@@ -33,11 +34,17 @@ class HookEvent(Register, Waitable):
     moment: Moment
     """A turn runs from `prompt` to `stop`, or to `halt` if it is cut short. `edit`, `command` or `tool` comes
     before each tool, and `after_tool` follows it. `check` only books and asks whether to stop. `idle` waits
-    for a message. `usage` only books."""
+    for a message. `background` follows up on work that outlasts a turn. `usage` only books."""
     subagent: Name | None = None
     """Its id, if the event is a subagent's. It becomes the owner of its leases."""
     resources: list[Resource] = Field(default=[], max_length=MAX_LIST_ITEMS)
     """The files of an `edit`, as `repo:owner/name/path`, or the leases that a `command` needs."""
+    checkout: Name | None = None
+    """For `edit`: an id of the working copy. The leases then bind only it and `checkout_branch`."""
+    checkout_branch: Name | None = None
+    """With `checkout`: the branch that it has checked out."""
+    background: list[Resource] | None = Field(default=None, max_length=MAX_LIST_ITEMS)
+    """Set while work runs in the background, to the leases that it needs. They outlast the turn."""
     reason: Line | None = None
     """For `permission`: what the agent is waiting for."""
     tool: Name | None = None

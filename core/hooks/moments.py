@@ -6,7 +6,7 @@ from towline.core.approvals import lifecycle as approvals
 from towline.core.conversation.inbox import replies, succession
 from towline.core.conversation.inbox.delivery import ANY_THREAD, unread
 from towline.core.hooks import sessions, waking
-from towline.core.hooks.automatic_leases import guard, owner_of, refusal
+from towline.core.hooks.automatic_leases import guard, owner_of, refusal, release_finished
 from towline.core.hooks.config import HooksConfig
 from towline.core.hooks.context import AgentContext
 from towline.core.hooks.models import Decision, HookEvent, Moment
@@ -39,6 +39,7 @@ INHERITED = (
 )
 BEFORE_STOPPING = "Before you stop, read these. Act on what is asked of you, and answer with postMessage."
 STOPPED = "Towline: {reason} Use no more tools, and end your turn now."
+IN_BACKGROUND = "Its work goes on in the background"
 MAX_STEP_CHARS = 120
 
 _WITHIN_A_TURN = ("edit", "command", "tool", "after_tool", "check")
@@ -74,6 +75,7 @@ class Turn:
             "stop": self._stop,
             "halt": self._rest,
             "idle": self._idle,
+            "background": self._background,
             "end": self._end,
             "usage": lambda: "proceed",
         }
@@ -221,18 +223,31 @@ class Turn:
 
     def _rest(self) -> Decision:
         """Subagents may go on in the background after their agent stops, so each frees only its own."""
-        release_automatic(self._tx, owner_of(self._event))
+        release_finished(self._tx, self._event)
         if self._event.subagent is None and (not self._has_worker or is_stopping(self._agent)):
             if not self._has_worker:
                 replies.give_up(self._tx)
-            set_state(self._tx, "idle")
+            self._go_idle()
             sessions.remember(self._tx, stop_blocks=0)
             self._tx.wake(waking.topic(self._me))
         return "proceed"
 
+    def _background(self) -> Decision:
+        if self._agent.state == "idle":
+            release_finished(self._tx, self._event)
+            self._go_idle()
+        else:
+            renew_automatic(self._tx, owner_of(self._event))
+        return "proceed"
+
+    def _go_idle(self) -> None:
+        """With work in the background it can still be woken, but no task that waits for it starts."""
+        is_busy = self._event.background is not None
+        set_state(self._tx, "idle", IN_BACKGROUND if is_busy else None, in_background=is_busy)
+
     def _end(self) -> Decision:
         if self._event.subagent is None:
-            release_automatic(self._tx)
+            release_automatic(self._tx, kept=self._event.background or ())
             if waker := sessions.recall(self._tx).waker:
                 sessions.remember(self._tx, waker=waker + 1)
             if not self._has_worker:

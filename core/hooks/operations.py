@@ -20,7 +20,7 @@ from towline.core.ledger.spend.record import record_many
 from towline.core.registry import write
 from towline.core.store.transaction import Tx
 
-_NOT_PROOF_OF_READING = ("check", "halt", "idle", "end", "usage")
+_NOT_PROOF_OF_READING = ("check", "halt", "idle", "background", "end", "usage")
 """After these the model may never get the turn in which it would have read what it was last shown."""
 
 

@@ -80,6 +80,7 @@ def identify(tx: Tx, args: Register) -> str:
             state_since=tx.now,
             last_seen_at=tx.now,
             has_reported=False,
+            in_background=False,
             **dict.fromkeys(_NOT_YET_KNOWN),
         ):
             break

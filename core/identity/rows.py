@@ -39,6 +39,7 @@ class AgentRow(NamedTuple):
     step_at: int | None
     steps: int | None
     stop_id: int | None
+    in_background: bool
 
 
 class LoginRow(NamedTuple):

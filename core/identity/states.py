@@ -14,8 +14,10 @@ from towline.core.store.transaction import Tx
 _c = agents.c
 _this = _c.identity == bindparam("who")
 _instance = select(_c.identity).where(_c.name == bindparam("name")).limit(1)
-_ONE_IDLE = Query(_instance.where(_c.state == "idle", _c.has_reported), str)
-_ONE_BUSY = Query(_instance.where(_c.state != "idle", _c.last_seen_at >= bindparam("since")), str)
+_ONE_IDLE = Query(_instance.where(_c.state == "idle", _c.has_reported, ~_c.in_background), str)
+_ONE_BUSY = Query(
+    _instance.where((_c.state != "idle") | _c.in_background, _c.last_seen_at >= bindparam("since")), str
+)
 _ONE_ACTIVE = Query(
     select(_c.identity)
     .where((_c.identity == bindparam("agent")) | (_c.name == bindparam("agent")))
@@ -45,6 +47,7 @@ _STEP = Sql(
     .where(_this)
     .values(step=bindparam("words"), step_at=bindparam("now"), steps=func.coalesce(_c.steps, 0) + 1)
 )
+_BACKGROUND = Sql(update(agents).where(_this).values(in_background=bindparam("is_busy")))
 _BRANCH = Sql(update(agents).where(_this).values(branch=bindparam("name")))
 
 
@@ -52,7 +55,7 @@ def is_idle(tx: Tx, agent: str) -> bool:
     """Whether an identity has reported idle. For a name: whether one has, and no live one is busy."""
     if "@" in agent:
         row = find_agent(tx, agent)
-        return bool(row and row.state == "idle" and row.has_reported)
+        return bool(row and row.state == "idle" and row.has_reported and not row.in_background)
     return not tx.first(_ONE_BUSY, name=agent, since=quiet_before(tx)) and bool(
         tx.first(_ONE_IDLE, name=agent)
     )
@@ -63,7 +66,9 @@ def gone_quiet(tx: Tx, agent: str) -> bool:
     return tx.first(_ONE_ACTIVE, agent=agent, since=quiet_before(tx)) is None
 
 
-def set_state(tx: Tx, state: State, reason: str | None = None, *, of: str | None = None) -> None:
+def set_state(
+    tx: Tx, state: State, reason: str | None = None, *, of: str | None = None, in_background: bool = False
+) -> None:
     """Record the caller's state, or that `of` another. A new reason alone is an event that lasted 0."""
     who, reason = of or tx.caller.identity, reason or None
     was = find_agent(tx, who) if who else None
@@ -74,13 +79,16 @@ def set_state(tx: Tx, state: State, reason: str | None = None, *, of: str | None
         tx.send(_CHANGE, who=who, state=state, reason=reason, now=tx.now, blocked_at=blocked_at)
     elif reason != was.reason or not was.has_reported:
         tx.send(_REWORD, who=who, reason=reason)
+    if in_background != was.in_background:
+        tx.send(_BACKGROUND, who=who, is_busy=in_background)
     if (state, reason) != (was.state, was.reason):
         lasted = tx.now - was.state_since if state != was.state else 0
         tx.emit("agent.state", who, state=state, previous=was.state, reason=reason, lasted=lasted)
     if state == "idle":
         if is_stopping(was):
             tx.services[IdentityCallbacks].agent_stopped(tx, was)
-        tx.services[IdentityCallbacks].agent_went_idle(tx, who)
+        if not in_background:
+            tx.services[IdentityCallbacks].agent_went_idle(tx, who)
     elif was.state == "idle":
         begin_turn(tx, who)
 

@@ -1,4 +1,4 @@
-from sqlalchemy import Boolean, CheckConstraint, Column, Table, UniqueConstraint
+from sqlalchemy import Boolean, CheckConstraint, Column, Table, UniqueConstraint, false
 
 from towline.core.store.schema import Int, Str, id_column, metadata, partial_index
 
@@ -46,6 +46,8 @@ agents = Table(
     Column("steps", Int),
     # The last request that stopped a turn of its, which has a notice in Slack.
     Column("stop_id", Int),
+    # Its turn has ended, but a command or a subagent that it started has not.
+    Column("in_background", Boolean, nullable=False, server_default=false()),
     partial_index("stop_id", where="stop_id IS NOT NULL"),
     partial_index("unannounced_since", where="unannounced_since IS NOT NULL"),
     UniqueConstraint("token_id", "session_digest"),

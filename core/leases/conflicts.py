@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, or_, select
 
 from towline.core.leases.many_files import NearFiles
 from towline.core.leases.nearby import Nearby
-from towline.core.leases.resources import Comparer
+from towline.core.leases.resources import Comparer, fold
 from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.store.sql import Query
@@ -50,6 +50,17 @@ class Holder(NamedTuple):
         return row.ticket is None and (row.holder, row.owner) == self
 
 
+class Checkout(NamedTuple):
+    """The working copy that an automatic lease is for."""
+
+    name: str
+    branch: str | None
+
+    def is_apart_from(self, row: LeaseRow) -> bool:
+        """Whether the row is for another working copy, on another branch."""
+        return row.checkout not in (None, self.name) and (self.branch is None or row.branch != self.branch)
+
+
 @dataclass(slots=True)
 class Request:
     requester: Holder
@@ -59,6 +70,7 @@ class Request:
     automatic: bool
     place: tuple[int, int] = NO_PLACE
     """Its turn, then its id. Only set when there is someone to compare it with."""
+    checkout: Checkout | None = None
 
     @property
     def neighbourhood(self) -> Hashable:
@@ -68,6 +80,8 @@ class Request:
     def conflicts_with(self, row: LeaseRow) -> bool:
         """Whether it and a row that overlaps it cannot both be held."""
         if "exclusive" not in (self.mode, row.mode):
+            return False
+        if self.checkout and self.checkout.is_apart_from(row):
             return False
         if row.holder != self.requester.holder:
             return True
@@ -117,10 +131,10 @@ class ConflictFinder:
     def _around_files(self, request: Request) -> dict[str, list[LeaseRow]]:
         """For a newcomer that does not wait."""
         near = NearFiles(self._tx, list(request.resources), self._comparer)
-        rows, named = near.rows, set(request.resources)
+        rows, named = near.rows, set(map(fold, request.resources))
         if nobody_waits := not any(row.ticket for row in rows):
             # The queue's rules need all the rows. Otherwise only obstacles matter, and what may be renewed.
-            rows = [row for row in rows if row.resource in named or request.conflicts_with(row)]
+            rows = [row for row in rows if fold(row.resource) in named or request.conflicts_with(row)]
         found: dict[str, list[LeaseRow]] = {}
         for file, overlapping in near.overlapping(rows):
             found[file] = []

@@ -1,5 +1,6 @@
 """How leases end: released, broken or expired."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
@@ -7,14 +8,14 @@ from sqlalchemy import ColumnElement, bindparam, delete, or_, select, update
 
 from towline.core.base.clock import MINUTE
 from towline.core.conversation.inbox.delivery import notify
-from towline.core.leases import queue
+from towline.core.leases import queue, settled
 from towline.core.leases.conflicts import is_lease, is_live, is_waiter
 from towline.core.leases.rows import EndedLease, LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import what
 from towline.core.registry import periodic
 from towline.core.store.schema import flag
-from towline.core.store.sql import Query, Sql
+from towline.core.store.sql import Query, Sql, one_of
 from towline.core.store.transaction import Tx
 
 MAX_TIDIED_AT_ONCE = 500
@@ -37,7 +38,13 @@ _automatic = (
     *held,
     or_(bindparam("owner") == "", _c.owner == bindparam("owner")),
 )
-_RELEASE_AUTOMATIC = deletion(*_automatic)
+_kept = one_of(_c.resource, "kept")
+_RELEASE_AUTOMATIC = deletion(*_automatic, ~_kept.self_group())
+_KEEP_AUTOMATIC = Sql(
+    update(leases)
+    .where(*_automatic, _kept)
+    .values(owner=bindparam("heir"), expires_at=bindparam("now") + _c.ttl)
+)
 _RENEW_AUTOMATIC = Sql(
     update(leases)
     .where(*_automatic, _c.expires_at - _c.ttl * 9 // 10 < bindparam("now"))
@@ -57,6 +64,7 @@ _REMOVE = deletion(_c.id == bindparam("lease_id"))
 def ended(tx: Tx, kind: str, rows: list[EndedLease], **details: object) -> list[str]:
     """Log the end of each lease among deleted rows, wake who watched it, and return their resources."""
     rows.sort()
+    settled.note_ended(tx, rows)
     for lease_id, group in groupby(rows, attrgetter("id")):
         row = next(group)
         lasted = min(tx.now, row.expires_at) - row.since
@@ -70,10 +78,15 @@ def renew_automatic(tx: Tx, owner: str | None = None) -> None:
     tx.send(_RENEW_AUTOMATIC, holder=tx.caller.id, owner=owner or "", now=tx.now)
 
 
-def release_automatic(tx: Tx, owner: str | None = None) -> list[str]:
-    """Release all the caller's automatic leases, or one owner's."""
-    rows = tx.all(_RELEASE_AUTOMATIC, holder=tx.caller.id, owner=owner or "", now=tx.now)
+def release_automatic(tx: Tx, owner: str | None = None, *, kept: Sequence[str] = ()) -> list[str]:
+    """Release all the caller's automatic leases, or one owner's, but for those on the `kept` resources."""
+    rows = tx.all(_RELEASE_AUTOMATIC, holder=tx.caller.id, owner=owner or "", kept=list(kept), now=tx.now)
     return ended(tx, "lease.released", rows)
+
+
+def keep_automatic(tx: Tx, owner: str, kept: Sequence[str], heir: str) -> None:
+    """Renew an owner's automatic leases on some resources, and pass them to an owner that outlasts it."""
+    tx.send(_KEEP_AUTOMATIC, holder=tx.caller.id, owner=owner, kept=list(kept), heir=heir, now=tx.now)
 
 
 @periodic(every_seconds=2)

@@ -10,11 +10,11 @@ from towline.core.base.clock import MINUTE, SECOND, to_datetime
 from towline.core.base.errors import RateLimited
 from towline.core.leases import queue
 from towline.core.leases.config import LeasesConfig
-from towline.core.leases.conflicts import ConflictFinder, Holder, Request, is_lease, place_in_queue
+from towline.core.leases.conflicts import Checkout, ConflictFinder, Holder, Request, is_lease, place_in_queue
 from towline.core.leases.models import Acquire, Granted, LeaseHeld, LeaseInfo
 from towline.core.leases.nearby import index_columns
 from towline.core.leases.priority import turn_of_newcomer
-from towline.core.leases.resources import Comparer, normalise
+from towline.core.leases.resources import Comparer, fold, normalise
 from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import lease_info, refusal
@@ -34,33 +34,54 @@ _EXTEND = Sql(
 _RESOURCES = Query(select(_c.resource).where(_c.id == bindparam("lease_id")), str)
 
 
-def _request(tx: Tx, args: Acquire, resources: Sequence[str] = ()) -> Request:
-    names = {normalise(name, args.files) for name in resources or args.resources or [args.resource or ""]}
+def _request(
+    tx: Tx, args: Acquire, resources: Sequence[str] = (), checkout: Checkout | None = None
+) -> Request:
+    names = _distinct(resources or args.resources or [args.resource or ""], args.files)
     requester = Holder(tx.caller.id, args.owner)
-    return Request(requester, tuple(sorted(names)), args.files, args.mode, args.automatic)
+    return Request(requester, tuple(sorted(names)), args.files, args.mode, args.automatic, checkout=checkout)
 
 
-def in_the_way(tx: Tx, args: Acquire, resources: Sequence[str] = ()) -> list[LeaseInfo]:
+def _distinct(resources: Sequence[str], files: bool) -> list[str]:
+    names = [normalise(name, files) for name in resources]
+    return names if len(names) == 1 else list({fold(name): name for name in names}.values())
+
+
+def in_the_way(tx: Tx, args: Acquire, resources: Sequence[str], checkout: Checkout | None) -> list[LeaseInfo]:
     """Leases for which the request, or one like it for `resources`, would be refused. It only reads."""
-    return list(map(lease_info, dict.fromkeys(ConflictFinder(tx).holders(_request(tx, args, resources)))))
+    holders = ConflictFinder(tx).holders(_request(tx, args, resources, checkout))
+    return list(map(lease_info, dict.fromkeys(holders)))
+
+
+def holders_of_files(tx: Tx, files: list[str], checkout: Checkout | None) -> Iterator[tuple[str, LeaseInfo]]:
+    """Each file that another's lease would keep the caller from editing, with one such lease."""
+    request = _request(tx, Acquire(resource=files[0], files=True, automatic=True), files, checkout)
+    finder = ConflictFinder(tx)
+    finder.expect_each_file(request)
+    for file in request.resources:
+        holders = finder.holders(replace(request, resources=(file,)))
+        if others := [row for row in holders if row.holder != tx.caller.id]:
+            yield file, lease_info(others[0])
 
 
 def decide_each(
-    tx: Tx, args: Acquire, resources: Sequence[str]
+    tx: Tx, args: Acquire, resources: Sequence[str], checkout: Checkout | None
 ) -> Iterator[tuple[Acquire, Granted | LeaseHeld]]:
     """Ask for a lease like `args` on each resource, without waiting. For files it all takes one read."""
-    resources = [normalise(name, args.files) for name in resources]
-    request, finder = _request(tx, args, resources), None
+    resources = _distinct(resources, args.files)
+    request, finder = _request(tx, args, resources, checkout), None
     if args.files and len(request.resources) > 1:
         finder = ConflictFinder(tx)
         finder.expect_each_file(request)
-    for resource in dict.fromkeys(resources):
+    for resource in resources:
         one = args.model_copy(update={"resource": resource, "resources": None})
-        yield one, decide(tx, one, finder)
+        yield one, decide(tx, one, finder, checkout)
 
 
-def decide(tx: Tx, args: Acquire, finder: ConflictFinder | None = None) -> Granted | LeaseHeld:
-    request, finder = _request(tx, args), finder or ConflictFinder(tx)
+def decide(
+    tx: Tx, args: Acquire, finder: ConflictFinder | None = None, checkout: Checkout | None = None
+) -> Granted | LeaseHeld:
+    request, finder = _request(tx, args, checkout=checkout), finder or ConflictFinder(tx)
     requester = request.requester
     if not finder.around(request):
         return _grant(tx, args, request, None)
@@ -116,12 +137,14 @@ def extend(tx: Tx, lease: LeaseRow, ttl_seconds: float | None, reason: str | Non
 def _already_held(request: Request, rows: list[LeaseRow]) -> LeaseRow | None:
     """The holder's lease, of the same kind, that names all that is asked for. The smallest, if several do."""
     kind = (*request.requester, request.mode, request.files, request.automatic)
+    wanted = set(map(fold, request.resources))
     mine = {
-        (row.id, row.resource): row
+        (row.id, fold(row.resource)): row
         for row in rows
         if row.ticket is None
         and (row.holder, row.owner, row.mode, row.files, row.automatic) == kind
-        and row.resource in request.resources
+        and (row.checkout, row.branch) == (request.checkout or (None, None))
+        and fold(row.resource) in wanted
     }
     named = Counter(lease_id for lease_id, _ in mine)
     whole = (row for row in mine.values() if named[row.id] == len(request.resources))
@@ -168,6 +191,7 @@ def _store(
     ticket: str | None = None,
     turn: int | None = None,
 ) -> None:
+    checkout, branch = request.checkout or (None, None)
     for position, resource in enumerate(request.resources):
         tx.run(
             _ADD,
@@ -187,6 +211,9 @@ def _store(
             expires_at=until,
             ticket=ticket,
             turn=turn,
+            checkout=checkout,
+            branch=branch,
+            ending=None,
             **index_columns(tx, resource, request.files),
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlalchemy import bindparam, select
 
 from towline.core.leases.nearby import anchor_of, anchors_above
-from towline.core.leases.resources import Comparer, is_glob, literal_pieces
+from towline.core.leases.resources import Comparer, fold, is_glob, literal_pieces
 from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.store.sql import Query, one_of
@@ -33,7 +33,7 @@ class NearFiles:
         """Each file with those of the rows that overlap it, which are compared only as they are asked for."""
         by_anchor: dict[str, dict[str, list[LeaseRow]]] = defaultdict(lambda: defaultdict(list))
         for row in rows:
-            needed = literal_pieces(row.resource)[0] if is_glob(row.resource, row.files) else ""
+            needed = literal_pieces(fold(row.resource))[0] if is_glob(row.resource, row.files) else ""
             by_anchor[row.anchor][needed].append(row)
         for file, anchors in self._anchors.items():
             yield file, self._of(file, [by_anchor[anchor] for anchor in sorted(anchors & by_anchor.keys())])
@@ -41,7 +41,7 @@ class NearFiles:
     def _of(self, file: str, groups: list[dict[str, list[LeaseRow]]]) -> Iterator[LeaseRow]:
         for by_needed_text in groups:
             self._comparer.spend(len(by_needed_text) // 2)
-            for needed in filter(file.__contains__, by_needed_text):
+            for needed in filter(fold(file).__contains__, by_needed_text):
                 for row in by_needed_text[needed]:
                     if self._comparer.overlap(file, True, row.resource, row.files):
                         yield row

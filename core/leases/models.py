@@ -160,10 +160,18 @@ class LeaseValidity(Output):
 class ListLeases(Input):
     resource: Resource | None = None
     """Only what overlaps this name, path or glob."""
+    search: Resource | None = None
+    """Like `resource`, but part of a name matches too."""
     holder: Name | None = None
     """Only this identity's or person's (`slack:` and a user id)."""
     limit: int = Field(default=200, ge=1, le=MAX_LIST_ITEMS)
     offset: Id = 0
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.resource and self.search:
+            raise ValueError("give `resource` or `search`, not both")
+        return self
 
 
 class Leases(Output):

@@ -2,9 +2,11 @@
 
 from sqlalchemy import ColumnElement, bindparam, or_, select, union_all
 
+from towline.core.leases import settled
 from towline.core.leases.resources import (
     LAST_CHARACTER,
     MAX_DEPTH,
+    fold,
     is_file,
     is_glob,
     literal_start,
@@ -22,6 +24,9 @@ _LONGEST_STEM = "lease_glob_stem"
 _c = leases.c
 _above = one_of(_c.anchor, "above")
 _under = (_c.anchor >= bindparam("anchor"), _c.anchor < bindparam("anchor_end"))
+_unindexed = _c.anchor.concat("")
+_under_without_index = (_unindexed >= bindparam("anchor"), _unindexed < bindparam("anchor_end"))
+_endings = (bindparam("ending"), settled.NOT_A_FILE)
 # LIKE is looser than a glob, so this drops no row that overlaps, and drops the others far faster than Python.
 _fits_glob = (
     _c.depth <= bindparam("deepest"),
@@ -41,14 +46,25 @@ class Nearby:
             )
             for sieve in ((), _fits_glob)
         )
+        filed = [rows.where(_c.ending == ending, *_under, *_fits_glob) for ending in _endings]
+        unfiled = rows.where(settled.is_unsettled, *_under_without_index, *_fits_glob)
+        self._for_ending = Query(
+            union_all(rows.where(_above), *filed, unfiled).limit(bindparam("most")), LeaseRow
+        )
 
     def __call__(self, tx: Tx, resource: str, files: bool, /, **parameters: object) -> list[LeaseRow]:
         """With the conditions' parameters, and `most`, the number of rows to stop at."""
         anchor = anchor_of(resource, files)
         parameters.update(anchor=anchor, anchor_end=anchor + LAST_CHARACTER, above=anchors_above(tx, anchor))
-        if is_glob(resource, files):
-            return tx.all(self._for_glob, **parameters, **_sieve(resource))
-        return tx.all(self._for_path, **parameters)
+        if not is_glob(resource, files):
+            return tx.all(self._for_path, **parameters)
+        glob = fold(resource)
+        parameters.update(_sieve(glob))
+        if settled.has_many(tx) and (ending := _only_ending(glob)):
+            return tx.all(
+                self._for_ending, **parameters, ending=ending, settled_up_to=settled.settled_up_to(tx)
+            )
+        return tx.all(self._for_glob, **parameters)
 
 
 def anchor_of(resource: str, files: bool) -> str:
@@ -56,6 +72,7 @@ def anchor_of(resource: str, files: bool) -> str:
 
     So of two resources that overlap, one's anchor starts with the other's.
     """
+    resource = fold(resource)
     return literal_start(resource)[:MAX_GLOB_ANCHOR_CHARS] if is_glob(resource, files) else resource + "/"
 
 
@@ -84,12 +101,21 @@ def _ancestors(anchor: str) -> list[str]:
     return found
 
 
+def _only_ending(glob: str) -> str | None:
+    """`.md` for `src/**/*.md`: no file with another ending can overlap it."""
+    ending = settled.ending_of(glob)
+    return None if ending == "." or is_glob(ending, files=False) or _enters_a_file(glob) else ending
+
+
+def _enters_a_file(glob: str) -> bool:
+    return any(map(looks_like_file, glob.split("/")[:-1]))
+
+
 def _sieve(glob: str) -> dict[str, object]:
     head, endless, _ = f"{glob}/".partition("**/")
-    enters_a_file = any(map(looks_like_file, glob.split("/")[:-1]))
     return {
         "deepest": MAX_DEPTH if endless else head.count("/"),
-        "whole": "%" if enters_a_file else _like(f"{glob}/"),
+        "whole": "%" if _enters_a_file(glob) else _like(f"{glob}/"),
         "head_depth": head.count("/"),
         "head": _like(head) + "%",
     }

@@ -1,13 +1,17 @@
 """The lease operations."""
 
+import re
+import unicodedata
+from contextlib import suppress
+
 from sqlalchemy import bindparam, func, or_, select
 
 from towline.core.base.caller import OPERATORS, TEAM
 from towline.core.base.clock import to_micros
-from towline.core.base.errors import Conflict, Forbidden
+from towline.core.base.errors import Conflict, Forbidden, Invalid
 from towline.core.base.models import Nothing
 from towline.core.conversation.inbox.delivery import notify
-from towline.core.leases import priority, queue
+from towline.core.leases import priority, queue, settled
 from towline.core.leases.conflicts import is_lease, is_live, is_waiter
 from towline.core.leases.ending import callers, deletion, ended, held
 from towline.core.leases.granting import decide, extend
@@ -29,7 +33,7 @@ from towline.core.leases.models import (
     SetPriority,
 )
 from towline.core.leases.nearby import Nearby, anchor_of
-from towline.core.leases.resources import Comparer, normalise
+from towline.core.leases.resources import Comparer, fold, normalise
 from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import held_by, lease_info, waiter_info, what
@@ -43,9 +47,7 @@ LIST_ALLOWANCES = 20
 _c = leases.c
 _this = _c.id == bindparam("lease_id")
 _LEASE = Query(select(leases).where(_this, _c.position == 0, *held), LeaseRow)
-_NAMING = Query(
-    select(leases).where(one_of(_c.anchor, "anchors"), _c.resource == bindparam("resource"), *held), LeaseRow
-)
+_NAMING = Query(select(leases).where(one_of(_c.anchor, "anchors"), *held), LeaseRow)
 _RELEASE = deletion(_this, callers, *held)
 _BREAK = deletion(_this, *held)
 
@@ -59,17 +61,10 @@ _LEASES = Query(
     .offset(bindparam("offset")),
     LeaseRow,
 )
-_rows = select(func.count()).select_from(leases)
-_COUNT = Query(_rows.where(is_lease, *_listed), int)
-# SQLite counts a whole table by its pages, without reading the rows. Those that do not count are few.
-_COUNT_ALL = Query(
-    select(
-        _rows.scalar_subquery()
-        - _rows.where(_c.expires_at <= bindparam("now")).scalar_subquery()
-        - _rows.where(is_waiter, is_live).scalar_subquery()
-    ),
-    int,
-)
+_COUNT = Query(select(func.count()).select_from(leases).where(is_lease, *_listed), int)
+# A glob's anchor is only its start.
+_has_part = [name.like(bindparam("pattern"), escape="!") for name in (_c.anchor, func.lower(_c.resource))]
+_CONTAINING = Query(select(leases).where(or_(*_has_part), *_listed), LeaseRow)
 _WAITERS = Query(select(leases).where(is_waiter, *_listed), LeaseRow)
 
 
@@ -130,7 +125,8 @@ def release(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
 def _release_resource(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
     resource = normalise(args.resource or "")
     anchors = [anchor_of(resource, files) for files in (False, True)]
-    naming = tx.all(_NAMING, anchors=anchors, resource=resource, now=tx.now)
+    near = tx.all(_NAMING, anchors=anchors, now=tx.now)
+    naming = [row for row in near if fold(row.resource) == fold(resource)]
     mine = [
         row.id for row in naming if row.holder == tx.caller.id and (args.any_owner or row.owner == args.owner)
     ]
@@ -168,13 +164,14 @@ def check(tx: Tx, args: CheckLease) -> LeaseValidity:
 def list_leases(tx: Tx, args: ListLeases) -> Leases:
     """List the leases in force and who is waiting, everywhere or where they overlap one resource."""
     chosen = {"now": tx.now, "holder": args.holder or ""}
-    if args.resource is None:
+    if args.resource is None and args.search is None:
         page = tx.all(_LEASES, limit=args.limit, offset=args.offset, **chosen)
-        total, waiters = tx.one(_COUNT if args.holder else _COUNT_ALL, **chosen), tx.all(_WAITERS, **chosen)
+        total = tx.one(_COUNT, **chosen) if args.holder else settled.count_in_force(tx)
+        waiters = tx.all(_WAITERS, **chosen)
     else:
-        resource, overlap = normalise(args.resource), Comparer(LIST_ALLOWANCES).overlap
-        rows = _LISTED_NEAR(tx, resource, False, most=2**62, **chosen)
-        rows = [row for row in rows if overlap(resource, False, row.resource, row.files)]
+        rows = (
+            _search(tx, args.search, chosen) if args.search else _overlapping(tx, args.resource or "", chosen)
+        )
         found = sorted((row for row in rows if not row.ticket), key=lambda row: (row.anchor, row.id))
         page, total = found[args.offset :][: args.limit], len(found)
         waiters = [row for row in rows if row.ticket]
@@ -185,6 +182,21 @@ def list_leases(tx: Tx, args: ListLeases) -> Leases:
         waiters=[waiter_info(row) for row in waiters[: args.limit]],
         total_waiters=len(waiters),
     )
+
+
+def _overlapping(tx: Tx, name: str, chosen: dict[str, object]) -> list[LeaseRow]:
+    resource, overlap = normalise(name), Comparer(LIST_ALLOWANCES).overlap
+    rows = _LISTED_NEAR(tx, resource, False, most=2**62, **chosen)
+    return [row for row in rows if overlap(resource, False, row.resource, row.files)]
+
+
+def _search(tx: Tx, text: str, chosen: dict[str, object]) -> list[LeaseRow]:
+    part = re.sub("[!%_]", r"!\g<0>", fold(unicodedata.normalize("NFC", text.strip())))
+    rows = tx.all(_CONTAINING, pattern=f"%{part}%", **chosen)
+    # Part of a name, such as `.`, need not be a name itself.
+    with suppress(Invalid):
+        rows += _overlapping(tx, text, chosen)
+    return list(dict.fromkeys(rows))
 
 
 @write("leases.set_priority", OPERATORS)

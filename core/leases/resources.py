@@ -27,7 +27,8 @@ _FILE_ENDING = re.compile(
     r"[^/]\.(bash|bat|c|cc|cfg|cjs|clj|conf|cpp|cs|csproj|css|csv|cxx|dart|docx|erl|ex|exs|gif|go|gradle"
     r"|graphql|gz|h|hpp|hs|htm|html|ico|ini|ipynb|jar|java|jl|jpeg|jpg|js|json|jsonl|jsx|kt|kts|less|lock|log"
     r"|lua|md|mdx|mjs|mod|pdf|php|png|properties|proto|ps1|py|pyi|rb|rs|rst|sass|scala|scss|sh|sql|sum|svelte"
-    r"|svg|swift|tex|tf|toml|ts|tsv|tsx|txt|vue|webp|xlsx|xml|yaml|yml|zig|zip)\Z"
+    r"|svg|swift|tex|tf|toml|ts|tsv|tsx|txt|vue|webp|xlsx|xml|yaml|yml|zig|zip)\Z",
+    re.IGNORECASE,
 )
 
 T = TypeVar("T")
@@ -61,6 +62,13 @@ def normalise(text: str, files: bool = False) -> str:
         resource += "/**"
     _check_size(resource, glob)
     return resource
+
+
+def fold(resource: str) -> str:
+    """What names are compared by, so that case never matters. A character stays one, as `?` needs."""
+    if resource.isascii():
+        return resource.lower()
+    return "".join(each.casefold() if len(each.casefold()) == 1 else each.lower()[0] for each in resource)
 
 
 def _spell_out(segment: str) -> list[str]:
@@ -128,6 +136,7 @@ class Comparer:
 
     def overlap(self, a: str, a_files: bool, b: str, b_files: bool) -> bool:
         """Whether some path is covered by both."""
+        a, b = fold(a), fold(b)
         return a == b or self._meet(_beside(a, a_files, b), _beside(b, b_files, a), self._segments)
 
     def _segments(self, a: Segment, b: Segment) -> bool:

@@ -25,6 +25,9 @@ class LeaseRow(NamedTuple):
     expires_at: int
     ticket: str | None
     turn: int | None
+    checkout: str | None
+    branch: str | None
+    ending: str | None
 
 
 class PriorityRow(NamedTuple):

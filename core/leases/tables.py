@@ -29,6 +29,12 @@ leases = Table(
     Column("ticket", Str),
     # A waiter's arrival less the head start that its priority gives it. Lower goes first.
     Column("turn", Int),
+    # Where a hook's lease on a file binds. With no checkout, a lease binds everywhere.
+    Column("checkout", Str),
+    Column("branch", Str),
+    # Null until the row is settled. See `settled.py`.
+    Column("ending", Str),
+    partial_index("ending", "anchor", where="ending IS NOT NULL"),
     Index(None, "anchor", "depth", "leaf"),
     partial_index("holder", "id", where="automatic"),
     partial_index("holder", "ticket", where="ticket IS NOT NULL"),

@@ -12,6 +12,7 @@ from towline.sdk.hook.approval import Approval
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.catch_up import CatchUp
 from towline.sdk.hook.dialects import Dialect
+from towline.sdk.hook.follow_up import FollowUp
 from towline.sdk.hook.link import Link, TooSlow
 from towline.sdk.shapes import Json
 
@@ -49,6 +50,7 @@ class Call:
         self._registration = registration_of(event)
         self._session = session.Session(dialect.name, event["session_id"], self._link.token)
         self._catch_up = CatchUp(dialect.name, self._link, event["session_id"])
+        self._follow_up = FollowUp(caller, dialect, event, moment, self._link, self._session)
         self._replaces: str | None = None
         self._warnings: list[str] = []
         self._notes: list[str] = []
@@ -58,6 +60,7 @@ class Call:
         if self._moment == "check" and self._session.state.get("old_server", True):
             self._caller.reply()
             return
+        self._follow_up.before_asking()
         with self._session:
             records, positions = self._prepare()
             state, answer = self._session.state, None
@@ -80,6 +83,8 @@ class Call:
             if positions is not None and self._catch_up.backlog.add(self._registration, records):
                 state |= {"transcripts": positions, "registration": self._registration}
             self._session.save()
+        if answer and not state["old_server"]:
+            self._follow_up.after_answer(self._registration, answer["identity"])
         if answer and answer.get("stopped") and self._moment != "usage":
             self._caller.in_background(self._book_the_last_response)
         if positions is not None and (answer or self._caller.is_gone()) and self._catch_up.is_needed():
@@ -214,6 +219,7 @@ class Call:
         """What a 0.1.0 server would refuse."""
         event = self._event
         fields: Json = {"resends_usage": True, "ends_turn": self._dialect.can_end_a_turn}
+        fields |= self._follow_up.fields()
         if self._is_a_prompt_for_permission:
             fields["can_deny"] = True
         # Claude Code begins a turn with this when work in the background ends, as a stopped subagent's does.

@@ -49,10 +49,11 @@ class Dialect:
         moment = dict(self.moments).get(event["hook_event_name"])
         if moment == "notification":
             return dict(self.notifications).get(event.get("notification_type", ""), "")
-        if moment == "before_tool":
-            tool = event.get("tool_name")
-            return "edit" if tool in self.edit_tools else "command" if tool in self.shell_tools else "tool"
-        return moment
+        return self.kind_of_tool(event) if moment == "before_tool" else moment
+
+    def kind_of_tool(self, event: Json) -> str:
+        tool = event.get("tool_name")
+        return "edit" if tool in self.edit_tools else "command" if tool in self.shell_tools else "tool"
 
     def subagent(self, event: Json) -> str | None:
         """Even an unnamed subagent must not stop as its agent, which would free that one's leases."""
@@ -125,12 +126,12 @@ class Codex(Dialect):
         ("SessionEnd", "end"),
     )
 
-    def moment(self, event: Json) -> str | None:
-        moment = super().moment(event)
+    def kind_of_tool(self, event: Json) -> str:
+        kind = super().kind_of_tool(event)
         # Codex also applies a patch that the model sends as a shell command.
-        if moment == "command" and re.search(_PATCH_COMMAND, event.get("tool_input", {}).get("command", "")):
+        if kind == "command" and re.search(_PATCH_COMMAND, event.get("tool_input", {}).get("command", "")):
             return "edit"
-        return moment
+        return kind
 
     def is_attended(self, environment: Mapping[str, str]) -> bool:
         return True

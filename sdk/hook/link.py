@@ -94,6 +94,8 @@ class Link:
         """Set where a worker lends the agent its own identity."""
         self.shares = shares
         """Its user has agreed to send what approvals need, and the branch and the names of tools."""
+        self.reports_changes = True
+        """Its user has not asked for privacy, so branches' names, paths and line numbers are sent."""
 
     @classmethod
     def saved(cls, cli: str) -> "Link | None":
@@ -101,7 +103,9 @@ class Link:
         path = credentials_file(cli)
         try:
             stored = json.loads(path.read_bytes())
-            return cls(stored["url"], stored["token"], shares=stored.get("share") is True)
+            link = cls(stored["url"], stored["token"], shares=stored.get("share") is True)
+            link.reports_changes = stored.get("share") is not False
+            return link
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (ValueError, KeyError, TypeError):
@@ -114,6 +118,7 @@ class Link:
         # The variable can take back what a stored connection shares, and cannot add to it.
         if said := environment.get("TOWLINE_SHARE"):
             link.shares = said == "1" and (link.shares or bool(environment.get("TOWLINE_TOKEN")))
+            link.reports_changes &= said == "1"
         return link
 
     @classmethod

@@ -1,5 +1,6 @@
 """Names for repositories and files that are the same in every clone and worktree. No git process runs."""
 
+import hashlib
 import os
 import re
 import socket
@@ -12,30 +13,55 @@ MAX_LOCAL_CLONES = 5
 """How far to follow clones whose remote is a folder on this machine."""
 
 
+def real_path(path: str, cwd: str) -> Path:
+    return Path(os.path.realpath(Path(cwd, os.path.expanduser(path))))  # noqa: PTH111
+
+
 def of_file(path: str, cwd: str) -> str:
-    file = Path(os.path.realpath(Path(cwd, os.path.expanduser(path))))  # noqa: PTH111
-    if root := _worktree(file.parent):
-        return _fit(f"repo:{_repository(root)}/{file.relative_to(root).as_posix()}")
-    return _fit(f"file:{socket.gethostname()}{file.as_posix()}")
+    file = real_path(path, cwd)
+    if root := worktree(file.parent):
+        return of_paths(root, [file.relative_to(root).as_posix()])[0]
+    return fit(f"file:{socket.gethostname()}{file.as_posix()}")
+
+
+def of_paths(root: Path, paths: list[str]) -> list[str]:
+    repository = _repository(root)
+    return [fit(f"repo:{repository}/{path}") for path in paths]
 
 
 def project(cwd: str) -> str | None:
-    root = _worktree(Path(os.path.realpath(cwd)))
-    return _fit(_repository(root)) if root else None
+    root = worktree(Path(os.path.realpath(cwd)))
+    return fit(_repository(root)) if root else None
 
 
 def branch(cwd: str) -> str | None:
     """None outside a repository, and where no branch is checked out."""
-    if not (root := _worktree(Path(os.path.realpath(cwd)))):
-        return None
+    root = worktree(Path(os.path.realpath(cwd)))
+    return branch_in(git_folder(root)) if root else None
+
+
+def branch_in(folder: Path) -> str | None:
+    """By the `HEAD` of a git folder."""
+    found = re.match(r"ref: refs/heads/(.+)", _text(folder / "HEAD"))
+    return fit(found[1]) if found else None
+
+
+def place_id(folder: Path) -> str:
+    """It tells a folder from every other on any machine, without naming it."""
+    return hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{folder}")).hexdigest()[:16]
+
+
+def checkout_fields(root: Path) -> dict[str, str | None]:
+    return {"checkout": place_id(root), "checkout_branch": branch_in(git_folder(root))}
+
+
+def git_folder(root: Path) -> Path:
+    """A worktree's own."""
     own = root / ".git"
-    if own.is_file():
-        own = root / _text(own).removeprefix("gitdir:").strip()
-    found = re.match(r"ref: refs/heads/(.+)", _text(own / "HEAD"))
-    return _fit(found[1]) if found else None
+    return root / _text(own).removeprefix("gitdir:").strip() if own.is_file() else own
 
 
-def _worktree(folder: Path) -> Path | None:
+def worktree(folder: Path) -> Path | None:
     while not os.path.exists(f"{folder}/.git"):  # noqa: PTH110
         if not folder.name:
             return None
@@ -44,28 +70,26 @@ def _worktree(folder: Path) -> Path | None:
 
 
 def _repository(root: Path, hops: int = MAX_LOCAL_CLONES) -> str:
-    store = _store(root)
-    remote = _remote(_text(store / "config")) if hops else None
+    shared = store(root)
+    remote = _remote(_text(shared / "config")) if hops else None
     if remote is None:
-        folder = store.parent if store.name == ".git" else store
+        folder = shared.parent if shared.name == ".git" else shared
         place = os.fsencode(f"{socket.gethostname()}:{folder}")
         return f"{folder.name.removesuffix('.git')}-{zlib.crc32(place):08x}"
     if remote.startswith("file://") or not re.match(r"[^/]+:", remote):
-        return _repository(Path(os.path.realpath(store.parent / remote.removeprefix("file://"))), hops - 1)
+        return _repository(Path(os.path.realpath(shared.parent / remote.removeprefix("file://"))), hops - 1)
     # The host is left out: SSH aliases, `insteadOf` and providers' SSH hosts give one server many names.
     path = re.sub(r"^(?:[\w+.-]+://(?:.*@)?[^/]*|(?:.*@)?[^/:]+:)|[?#].*", "", remote)
     path = re.sub(r"^(?:v3|scm)/|(?<=/)_git/", "", path.strip("/").removesuffix(".git"))
     return path.lower() or "unnamed"
 
 
-def _store(root: Path) -> Path:
+def store(root: Path) -> Path:
     """The git folder that all of a repository's worktrees share."""
-    store = root / ".git"
-    if store.is_file():
-        store = root / _text(store).removeprefix("gitdir:").strip()
-    elif not store.exists():
+    if not (root / ".git").exists():
         return root
-    return Path(os.path.realpath(store / _text(store / "commondir").strip()))
+    own = git_folder(root)
+    return Path(os.path.realpath(own / _text(own / "commondir").strip()))
 
 
 def _remote(config: str) -> str | None:
@@ -83,7 +107,7 @@ def _text(path: Path) -> str:
         return ""
 
 
-def _fit(name: str) -> str:
+def fit(name: str) -> str:
     """A name that the server takes as it is. A checksum keeps apart the names that this changes."""
     plain = name.isprintable() and "\\" not in name and name == name.strip()
     if plain and len(name) <= MAX_NAME_CHARS and name.count("/") < MAX_DEPTH:

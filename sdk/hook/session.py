@@ -82,6 +82,7 @@ class Session:
         """Another token starts afresh: on a new server, an old cursor would mark unseen messages as read."""
         self._path = folder("sessions", file_name(f"{cli}-{session_id}-{checksum(token)}"))
         self.state = load(self._path)
+        self.background_file = self._path.with_suffix(".background")
         self.leads = False
         self._lock = ExitStack()
 

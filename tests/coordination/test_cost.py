@@ -7,7 +7,7 @@ from tests.support.harness import eventually
 from towline.core.base.caller import Caller, Role
 from towline.core.conversation.inbox.delivery import acknowledge, unread
 from towline.core.conversation.threads.posting import publish
-from towline.core.leases import queue, resources
+from towline.core.leases import queue, resources, settled
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.leases.models import Acquire, ListLeases, ReleaseLease
 from towline.core.leases.operations import acquire, list_leases, release
@@ -60,7 +60,27 @@ def test_a_decision_costs_the_same_among_many_leases(towline):
     steps(towline, OTHER, fill(range(100)))
     few = steps(towline, OWNER, decide)
     steps(towline, OTHER, fill(range(100, 4_000)))
+    for _ in range(4):
+        towline.write(settled.settle)
     assert steps(towline, OWNER, decide) < 1.2 * few
+
+
+def test_a_glob_and_a_count_cost_the_same_among_many_files(towline):
+    def fill(numbers):
+        steps(towline, OTHER, lambda tx: [acquire(tx, Acquire(resource=f"src/{n}.py")) for n in numbers])
+        for _ in range(len(numbers) // 500 + 1):
+            towline.write(settled.settle)
+
+    def decide(tx):
+        release(tx, ReleaseLease(lease_id=acquire(tx, Acquire(resource="**/*.md")).lease_id))
+        totals.append(list_leases(tx, ListLeases(limit=20)).total)
+
+    totals = []
+    fill(range(300))
+    few = steps(towline, OWNER, decide)
+    fill(range(300, 2_298))
+    fill(range(2_298, 2_598))
+    assert steps(towline, OWNER, decide) < 1.2 * few and totals == [300, 2_598]
 
 
 def test_a_glob_is_not_compared_with_the_files_that_it_cannot_match(towline, monkeypatch):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from towline.core.base.errors import Invalid
+from towline.core.leases import settled
 from towline.core.leases.nearby import anchor_of
 from towline.core.leases.resources import Comparer, normalise
 
@@ -97,16 +98,20 @@ def test_what_is_said_to_be_a_file_has_nothing_under_it():
     assert not overlap("docs/README", "**/*.py", a_files=True)
 
 
-def test_the_index_finds_every_lease_that_overlaps(towline):
+def test_the_index_finds_every_lease_that_overlaps(towline, monkeypatch):
+    monkeypatch.setattr(settled, "FEWEST_AT_ONCE", 10)
     dice, agent = random.Random(3), towline.agent()
     plain, wild = ["a", "A", "a_", "%", "a.py", "a.md"], ["*", "**", "*.py", "a?", "a*"]
 
     def some(count, segments):
-        return {normalise("/".join(dice.choices(segments, k=dice.randint(1, 4)))) for _ in range(count)}
+        names = [normalise("/".join(dice.choices(segments, k=dice.randint(1, 4)))) for _ in range(count)]
+        return list({name.lower(): name for name in names}.values())
 
     held = [(name, False) for name in some(150, plain + wild)] + [(name, True) for name in some(50, plain)]
-    for files in (False, True):
-        agent("leases.acquire", resources=[name for name, kind in held if kind == files], files=files)
+    for half in (held[::2], held[1::2]):
+        towline.write(settled.settle)
+        for files in (False, True):
+            agent("leases.acquire", resources=[name for name, kind in half if kind == files], files=files)
     for asked in sorted(some(80, plain + wild)):
         found = [lease["resource"] for lease in agent("leases.list", resource=asked)["leases"]]
         assert sorted(found) == sorted(name for name, files in held if overlap(asked, name, False, files))

@@ -24,7 +24,9 @@ YEAR = 365 * DAY
 DATES = {
     "agents.step_at",
     "approvals.asked_at",
+    "branches.worked_at",
     "channels.known_since",
+    "conflicts.found_at",
     "ended_sessions.at",
     "events.at",
     "hook_sessions.touched_at",

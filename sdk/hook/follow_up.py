@@ -1,0 +1,92 @@
+"""What one event means beyond its own answer: changes to report, and work that goes on in the background."""
+
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from towline.sdk.hook import commands, resources, tool_use
+from towline.sdk.hook.background import Background
+from towline.sdk.hook.caller import Caller
+from towline.sdk.hook.changes.clone import Command, Visit
+from towline.sdk.hook.changes.watcher import Watcher, is_large, watcher_of
+from towline.sdk.hook.dialects import Dialect
+from towline.sdk.hook.link import Link
+from towline.sdk.hook.session import Session
+from towline.sdk.shapes import Json
+
+FINISH_SECONDS = 2
+"""How long a hook waits for the look at an earlier step, so that its warning is not a step late."""
+
+_TURN_ENDS = ("stop", "halt", "end")
+
+
+class FollowUp:
+    def __init__(
+        self, caller: Caller, dialect: Dialect, event: Json, moment: str, link: Link, session: Session
+    ) -> None:
+        self._caller, self._event, self._moment = caller, event, moment
+        self._link, self._session = link, session
+        self._background = Background(session.background_file)
+        self._command: Command | None = None
+        tool = dialect.kind_of_tool(event) if moment in ("edit", "command", "after_tool") else None
+        tool_input = event.get("tool_input", {})
+        names = dialect.files(tool_input) if tool == "edit" else []
+        self._files = [resources.real_path(name, event["cwd"]) for name in names]
+        self._line = str(tool_input.get("command", "")) if tool == "command" else None
+
+    def before_asking(self) -> None:
+        session_id = self._event["session_id"]
+        for file in self._files:
+            tool_use.note_edit(session_id, file)
+        if self._line is not None and self._moment == "command":
+            tool_use.note_command(session_id, self._line)
+        elif self._line is not None and (began := tool_use.began(session_id, self._line)):
+            self._command = Command(began, time.time_ns(), tool_use.edited_since(began))
+        with suppress(OSError):
+            self._note_background_work()
+        if self._moment in ("after_tool", "stop") and not self._session.state.get("warned"):
+            for root in self._roots():
+                if self._moment == "stop" or not is_large(root):
+                    self._watcher(root).finish(FINISH_SECONDS)
+
+    def fields(self) -> Json:
+        """For `hooks.event`."""
+        fields: Json = {"background": self._background.leases()}
+        roots = {resources.worktree(file.parent) for file in self._files}
+        if (
+            self._moment == "edit"
+            and self._link.reports_changes
+            and len(roots) == 1
+            and (root := roots.pop())
+        ):
+            fields |= resources.checkout_fields(root)
+        return fields
+
+    def after_answer(self, registration: Json, identity: str) -> None:
+        has_written = self._moment == "after_tool" and (bool(self._files) or self._line is not None)
+        if has_written or self._moment in ("prompt", "stop", "halt"):
+            for root in self._roots():
+                visit = Visit(self._link, identity, root, [self._command] if self._command else [])
+                self._caller.in_background(partial(self._watcher(root).look, visit))
+        if (self._command or self._moment in _TURN_ENDS) and self._background.leases() is not None:
+            self._caller.in_background(partial(self._background.follow, self._link, registration, identity))
+
+    def _note_background_work(self) -> None:
+        rules = self._session.state.get("commands", {})
+        if self._command and (needed := commands.leases_for(self._line or "", rules)):
+            self._background.note_command(needed, rules, (time.time_ns() - self._command.began) / 1e9)
+        if "background_tasks" in self._event or self._moment == "end":
+            self._background.note_listed(self._event.get("background_tasks", []), rules, self._caller.parent)
+        if self._moment in _TURN_ENDS:
+            self._background.forget_ended()
+
+    def _roots(self) -> set[Path]:
+        """An agent may edit files in another working copy than the one that it was started in."""
+        if not self._link.reports_changes:
+            return set()
+        folders = {file.parent for file in self._files} or {resources.real_path(".", self._event["cwd"])}
+        return {root for folder in folders if (root := resources.worktree(folder))}
+
+    def _watcher(self, root: Path) -> Watcher:
+        return watcher_of(resources.store(root), self._link.url)

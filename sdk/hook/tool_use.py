@@ -1,0 +1,42 @@
+"""When commands began and files were edited, for telling afterwards what a command did.
+
+It is kept only in memory. If the resident process ends during a command, nothing is put down to that one.
+"""
+
+import threading
+import time
+from pathlib import Path
+
+MAX_REMEMBERED = 2_000
+
+_lock = threading.Lock()
+_commands: dict[tuple[str, str], int] = {}
+_edits: dict[tuple[str, str], int] = {}
+
+
+def note_command(session_id: str, line: str) -> None:
+    _note(_commands, (session_id, str(hash(line))))
+
+
+def began(session_id: str, line: str) -> int | None:
+    """In nanoseconds of the machine's clock, as files' times are."""
+    with _lock:
+        return _commands.pop((session_id, str(hash(line))), None)
+
+
+def note_edit(session_id: str, file: Path) -> None:
+    """Both before and after the edit, so that any command that runs beside it knows of it."""
+    _note(_edits, (session_id, str(file)))
+
+
+def edited_since(moment: int) -> set[Path]:
+    with _lock:
+        return {Path(file) for (_, file), at in _edits.items() if at >= moment}
+
+
+def _note(times: dict[tuple[str, str], int], key: tuple[str, str]) -> None:
+    with _lock:
+        times.pop(key, None)
+        times[key] = time.time_ns()
+        if len(times) > MAX_REMEMBERED:
+            del times[next(iter(times))]
