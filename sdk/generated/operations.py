@@ -233,6 +233,44 @@ class Clock(Group[Driver]):
         return self.request("clock.status", {})
 
 
+class Conflicts(Group[Driver]):
+    @driven
+    def list(
+        self, *, project: str | None = None, limit: int | None = None, offset: int | None = None
+    ) -> Flow[t.Conflicts]:
+        """List the unmerged changes that will collide, and the files that branches share without
+        colliding."""
+        return self.request("conflicts.list", {"project": project, "limit": limit, "offset": offset})
+
+    @driven
+    def report(
+        self,
+        *,
+        project: str,
+        branch: str,
+        clone: str | None = None,
+        files: Sequence[t.FileChange],
+        is_mine: bool | None = None,
+    ) -> Flow[t.ReportedChanges]:
+        """Say which files and lines a branch has changed and not yet merged. The hook does this by
+        itself. If another branch's changes will collide with them, both agents get a notice
+        in their inbox, once."""
+        return self.request(
+            "conflicts.report",
+            {"project": project, "branch": branch, "clone": clone, "files": files, "is_mine": is_mine},
+        )
+
+    @driven
+    def report_writes(
+        self, *, resources: Sequence[str], checkout: str | None = None, checkout_branch: str | None = None
+    ) -> Flow[t.ReportedWrites]:
+        """Say which files a command of yours changed. If another holds one, both of you get a notice."""
+        return self.request(
+            "conflicts.report_writes",
+            {"resources": resources, "checkout": checkout, "checkout_branch": checkout_branch},
+        )
+
+
 class Dashboard(Group[Driver]):
     @driven
     def link(self) -> Flow[t.DashboardLink]:
@@ -336,11 +374,15 @@ class Hooks(Group[Driver]):
             "stop",
             "halt",
             "idle",
+            "background",
             "end",
             "usage",
         ],
         subagent: str | None = None,
         resources: Sequence[str] | None = None,
+        checkout: str | None = None,
+        checkout_branch: str | None = None,
+        background: Sequence[str] | None = None,
         reason: str | None = None,
         tool: str | None = None,
         tool_call: str | None = None,
@@ -371,6 +413,9 @@ class Hooks(Group[Driver]):
                 "moment": moment,
                 "subagent": subagent,
                 "resources": resources,
+                "checkout": checkout,
+                "checkout_branch": checkout_branch,
+                "background": background,
                 "reason": reason,
                 "tool": tool,
                 "tool_call": tool_call,
@@ -459,13 +504,15 @@ class Leases(Group[Driver]):
         self,
         *,
         resource: str | None = None,
+        search: str | None = None,
         holder: str | None = None,
         limit: int | None = None,
         offset: int | None = None,
     ) -> Flow[t.Leases]:
         """List the leases in force and who is waiting, everywhere or where they overlap one resource."""
         return self.request(
-            "leases.list", {"resource": resource, "holder": holder, "limit": limit, "offset": offset}
+            "leases.list",
+            {"resource": resource, "search": search, "holder": holder, "limit": limit, "offset": offset},
         )
 
     @driven
@@ -1186,6 +1233,10 @@ class Operations(Session[Driver]):
     @property
     def clock(self) -> Clock[Driver]:
         return Clock(self)
+
+    @property
+    def conflicts(self) -> Conflicts[Driver]:
+        return Conflicts(self)
 
     @property
     def dashboard(self) -> Dashboard[Driver]:

@@ -103,6 +103,15 @@ class BookTotals(TypedDict):
     truncated: bool
 
 
+class BranchConflict(TypedDict):
+    project: str
+    path: str
+    cause: Literal["same_lines", "deleted", "renamed", "both_added", "whole_file", "behind"]
+    sides: list[Side]
+    summary: str
+    since: str
+
+
 class Broken(TypedDict):
     status: Literal["broken"]
     holder: str
@@ -228,6 +237,13 @@ class Concern(TypedDict):
     text: str
 
 
+class Conflicts(TypedDict):
+    conflicts: list[BranchConflict]
+    total: int
+    shared: list[SharedFile]
+    total_shared: int
+
+
 class Contention(TypedDict):
     resource: str
     holders: list[LeaseInfo]
@@ -266,6 +282,18 @@ class Failure(TypedDict):
     code: str
     message: str
     retryable: bool
+
+
+class FileChange(TypedDict):
+    path: str
+    kind: NotRequired[Literal["edited", "added", "deleted", "renamed"]]
+    renamed_to: NotRequired[str | None]
+    hunks: NotRequired[list[Hunk]]
+    version: NotRequired[str | None]
+    base_version: NotRequired[str | None]
+    on_branch: NotRequired[list[Step]]
+    before_base: NotRequired[list[Step]]
+    in_trunk: NotRequired[TrunkChange | None]
 
 
 class FileContent(TypedDict):
@@ -314,6 +342,12 @@ class HookAnswer(TypedDict):
     cursor: str | None
     commands: dict[str, str]
     warnings: list[str]
+
+
+class Hunk(TypedDict):
+    line: int
+    removed: NotRequired[int]
+    added: NotRequired[int]
 
 
 class ImportMark(TypedDict):
@@ -775,6 +809,29 @@ class ReplayVerdict(TypedDict):
     explanation: str
 
 
+class ReportedChanges(TypedDict):
+    conflicts: int
+
+
+class ReportedWrites(TypedDict):
+    holders: list[str]
+
+
+class SharedFile(TypedDict):
+    project: str
+    path: str
+    branches: list[str]
+
+
+class Side(TypedDict):
+    identity: str | None
+    branch: str
+    task_id: int | None
+    kind: Literal["edited", "added", "deleted", "renamed"]
+    lines: str
+    does: str
+
+
 class SlackFinding(TypedDict):
     check: str
     status: Literal["ok", "note", "fault"]
@@ -906,6 +963,11 @@ class Stats(TypedDict):
     since: str
     until: str
     charts: list[Chart]
+
+
+class Step(TypedDict):
+    version: str
+    hunks: list[Hunk]
 
 
 class StopAnswer(TypedDict):
@@ -1073,6 +1135,12 @@ class TokenInfo(TypedDict):
 
 class Tokens(TypedDict):
     tokens: list[TokenInfo]
+
+
+class TrunkChange(TypedDict):
+    branch: str
+    kind: NotRequired[Literal["edited", "added", "deleted", "renamed"]]
+    hunks: NotRequired[list[Hunk]]
 
 
 class TypeOperations(TypedDict):

@@ -195,6 +195,18 @@ export interface BookTotals {
   truncated: boolean;
 }
 
+export interface BranchConflict {
+  project: string;
+  path: string;
+  /** `behind`: one branch has a newer base, in which the other's lines have changed. */
+  cause: "same_lines" | "deleted" | "renamed" | "both_added" | "whole_file" | "behind";
+  /** The two branches. */
+  sides: Array<Side>;
+  /** The cause in a few words. */
+  summary: string;
+  since: string;
+}
+
 export interface BreakLease {
   lease_id: number;
   /** Logged, and told to the holder. */
@@ -379,6 +391,15 @@ export interface Concern {
   text: string;
 }
 
+export interface Conflicts {
+  /** Newest first. */
+  conflicts: Array<BranchConflict>;
+  total: number;
+  /** Files that several branches change without colliding, by path. */
+  shared: Array<SharedFile>;
+  total_shared: number;
+}
+
 export interface Connect {
   /** Its usage is on a subscription. Members need `allow_flat_rate` under `[agents]` in the config. */
   flat_rate?: boolean;
@@ -480,6 +501,25 @@ export interface Failure {
 
 export interface FetchResult {
   result_id: string;
+}
+
+export interface FileChange {
+  /** From the repository's root. For a renamed file, its old path. */
+  path: string;
+  kind?: "edited" | "added" | "deleted" | "renamed";
+  renamed_to?: string | null;
+  /** Against the branch's base, in order. An edit with none, as of a binary file, changes all of it. */
+  hunks?: Array<Hunk>;
+  /** An id of the file as it is now, such as the start of git's blob id. */
+  version?: string | null;
+  /** The same at the branch's base. */
+  base_version?: string | null;
+  /** The versions that the branch has committed, newest first. */
+  on_branch?: Array<Step>;
+  /** The versions before the base, newest first. They line the file up with a branch that began earlier. */
+  before_base?: Array<Step>;
+  /** What the trunk has done to the file since the base. */
+  in_trunk?: TrunkChange | null;
 }
 
 export interface FileContent {
@@ -595,12 +635,18 @@ export interface HookEvent {
   session: string;
   /** The repository it works in, for budgets and reports. */
   project?: string | null;
-  /** A turn runs from `prompt` to `stop`, or to `halt` if it is cut short. `edit`, `command` or `tool` comes before each tool, and `after_tool` follows it. `check` only books and asks whether to stop. `idle` waits for a message. `usage` only books. */
-  moment: "start" | "prompt" | "edit" | "command" | "tool" | "permission" | "after_tool" | "check" | "stop" | "halt" | "idle" | "end" | "usage";
+  /** A turn runs from `prompt` to `stop`, or to `halt` if it is cut short. `edit`, `command` or `tool` comes before each tool, and `after_tool` follows it. `check` only books and asks whether to stop. `idle` waits for a message. `background` follows up on work that outlasts a turn. `usage` only books. */
+  moment: "start" | "prompt" | "edit" | "command" | "tool" | "permission" | "after_tool" | "check" | "stop" | "halt" | "idle" | "background" | "end" | "usage";
   /** Its id, if the event is a subagent's. It becomes the owner of its leases. */
   subagent?: string | null;
   /** The files of an `edit`, as `repo:owner/name/path`, or the leases that a `command` needs. */
   resources?: Array<string>;
+  /** For `edit`: an id of the working copy. The leases then bind only it and `checkout_branch`. */
+  checkout?: string | null;
+  /** With `checkout`: the branch that it has checked out. */
+  checkout_branch?: string | null;
+  /** Set while work runs in the background, to the leases that it needs. They outlast the turn. */
+  background?: Array<string> | null;
   /** For `permission`: what the agent is waiting for. */
   reason?: string | null;
   /** The name of the tool, which people then see as the agent's last step. */
@@ -630,6 +676,13 @@ export interface HookEvent {
   waker?: number;
   /** Where a worker runs the agent: the thread that it posts the output to, or 0. The agent is shown only that thread's messages, and the gate, the stop and going idle are left to the worker. */
   worker_thread?: number | null;
+}
+
+export interface Hunk {
+  /** The first line that is replaced. If none is removed, the line after which the new ones go. */
+  line: number;
+  removed?: number;
+  added?: number;
 }
 
 export interface ImportMark {
@@ -768,6 +821,13 @@ export interface ListAgents {
   offset?: number;
 }
 
+export interface ListConflicts {
+  project?: string | null;
+  limit?: number;
+  /** It applies to both lists, as `limit` does. */
+  offset?: number;
+}
+
 export interface ListEntries {
   /** An agent's name. */
   agent?: string | null;
@@ -797,6 +857,8 @@ export interface ListInbox {
 export interface ListLeases {
   /** Only what overlaps this name, path or glob. */
   resource?: string | null;
+  /** Like `resource`, but part of a name matches too. */
+  search?: string | null;
   /** Only this identity's or person's (`slack:` and a user id). */
   holder?: string | null;
   limit?: number;
@@ -1347,6 +1409,18 @@ export interface ReplayVerdict {
   explanation: string;
 }
 
+export interface ReportChanges {
+  /** The repository, as `owner/name`. */
+  project: string;
+  branch: string;
+  /** Tells apart copies of the repository that have a branch of the same name. */
+  clone?: string;
+  /** All that is changed and not merged. It replaces the last report, so an empty list withdraws that. */
+  files: Array<FileChange>;
+  /** False if you only look at the branch for the agents that worked on it. */
+  is_mine?: boolean;
+}
+
 export interface ReportSpend {
   /** An agent's name. */
   agent?: string | null;
@@ -1364,6 +1438,25 @@ export interface ReportSpend {
   /** Where days begin. By default, the config's. */
   time_zone?: string | null;
   limit?: number;
+}
+
+export interface ReportWrites {
+  /** The files that a command changed, as `repo:owner/name/path`. */
+  resources: Array<string>;
+  /** As in `hooks.event`. */
+  checkout?: string | null;
+  /** As in `hooks.event`. */
+  checkout_branch?: string | null;
+}
+
+export interface ReportedChanges {
+  /** How many this report has brought to light. Their agents have been told. */
+  conflicts: number;
+}
+
+export interface ReportedWrites {
+  /** Who held one of the files, and has been told. */
+  holders: Array<string>;
 }
 
 export interface Reprice {
@@ -1447,6 +1540,24 @@ export interface SetState {
   state: "working" | "blocked" | "idle";
   /** What it is blocked on, or working on. */
   reason?: string | null;
+}
+
+export interface SharedFile {
+  project: string;
+  path: string;
+  branches: Array<string>;
+}
+
+export interface Side {
+  /** The agent that last changed the file there. The trunk has none. */
+  identity: string | null;
+  branch: string;
+  task_id: number | null;
+  kind: "edited" | "added" | "deleted" | "renamed";
+  /** Those that collide, as its own copy numbers them: `3, 10-12`. Empty if it is the whole file. */
+  lines: string;
+  /** The same in words, such as `changes lines 3, 10-12`. */
+  does: string;
 }
 
 export interface SlackFinding {
@@ -1632,6 +1743,13 @@ export interface Stats {
   since: string;
   until: string;
   charts: Array<Chart>;
+}
+
+export interface Step {
+  /** The id of a version of the file. */
+  version: string;
+  /** What turned it into the next newer one. */
+  hunks: Array<Hunk>;
 }
 
 export interface Stop {
@@ -1877,6 +1995,13 @@ export interface TotalBook {
   limit?: number;
 }
 
+export interface TrunkChange {
+  /** The trunk's name, such as `origin/main`. */
+  branch: string;
+  kind?: "edited" | "added" | "deleted" | "renamed";
+  hunks?: Array<Hunk>;
+}
+
 export interface TypeOperations {
   aggregations: Array<string>;
   filters: Array<string>;
@@ -2002,6 +2127,12 @@ export interface Operations {
   "budgets.status": { input: WhichBudget; output: BudgetStatus };
   /** The server's time, and the jumps of its clock that still have an effect. */
   "clock.status": { input: Nothing; output: ClockStatus };
+  /** List the unmerged changes that will collide, and the files that branches share without colliding. */
+  "conflicts.list": { input: ListConflicts; output: Conflicts };
+  /** Say which files and lines a branch has changed and not yet merged. The hook does this by itself. If another branch's changes will collide with them, both agents get a notice in their inbox, once. */
+  "conflicts.report": { input: ReportChanges; output: ReportedChanges };
+  /** Say which files a command of yours changed. If another holds one, both of you get a notice. */
+  "conflicts.report_writes": { input: ReportWrites; output: ReportedWrites };
   /** Make a link that signs a browser in to the dashboard as you. It works once, for five minutes. */
   "dashboard.link": { input: Nothing; output: DashboardLink };
   /** Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one. */
