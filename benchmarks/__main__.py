@@ -36,6 +36,7 @@ CASES = {
     "in-process": queries.in_process,
     "heavy-query": queries.leases_beside_a_query,
     "hook": hook.measure,
+    "large-repository": hook.in_a_large_repository,
     "approval": steering.click_to_agent,
     "gateway": gateway.beside_peers,
     "open-streams": gateway.leases_beside_streams,

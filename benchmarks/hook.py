@@ -6,6 +6,7 @@ import subprocess
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -13,11 +14,14 @@ from uv import find_uv_bin
 from benchmarks import inputs, servers
 from benchmarks.measure import Figure, Row, blocking, in_turn, run
 from benchmarks.servers import BIN, Server
+from tests.hooks.conftest import git
 from tests.support.remote import Remote
 from towline.core.base.client import wheel_name
+from towline.sdk.hook.resources import project
 
 ROUND_TRIP_MS = 40
 TARGET = 1.25
+REPOSITORY_FILES = 100_000
 
 
 def install_client(agent: Server) -> tuple[Path, list[str]]:
@@ -48,6 +52,51 @@ def hook_call(command: list[str], environment: Mapping[str, str], megabytes: flo
     return call
 
 
+def large_repository(folder: Path) -> Path:
+    for number in range(REPOSITORY_FILES):
+        file = folder / f"part{number // 100}" / f"{number}.py"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"number = {number}\n")
+    git(folder, "init")
+    git(folder, "add", "--all")
+    git(folder, "-c", "gc.auto=0", "commit", "--message", "Begin")
+    return folder
+
+
+def edit_call(command: list[str], environment: Mapping[str, str], repository: Path) -> Callable[[], None]:
+    """The hook after an edit, each of which gives git something new to find."""
+    file = repository / "part0" / "0.py"
+    event = {"session_id": str(uuid.uuid4()), "cwd": str(repository), "hook_event_name": "PostToolUse"}
+    text = json.dumps(event | {"tool_name": "Edit", "tool_input": {"file_path": str(file)}}).encode()
+
+    def call() -> None:
+        file.write_text(f"number = {uuid.uuid4().int}\n")
+        output, _ = run(command, environment, text)
+        assert b"systemMessage" not in output, output
+
+    return call
+
+
+async def in_a_large_repository() -> list[Row]:
+    async with servers.towline() as towline:
+        (agent,) = await towline.agents(1)
+        python, command = install_client(agent)
+        repository = large_repository(agent.folder / "large")
+        contenders = {
+            "Towline": edit_call(command, agent.environment, repository),
+            "a bare interpreter": partial(_start_python, python, servers.bare_environment(towline.folder)),
+        }
+        results = await in_turn({name: blocking(work) for name, work in contenders.items()}, seconds=1)
+        rival = {"project": project(str(repository)), "branch": "rival", "files": [{"path": "part0/0.py"}]}
+        assert (await agent.call("conflicts.report", **rival))["conflicts"] == 1, "nothing was reported"
+    ours, floor = (result.median for result in results.values())
+    return [Row(f"The hook after an edit, {REPOSITORY_FILES:,} files in the repository", ours, floor, TARGET)]
+
+
+def _start_python(python: Path, environment: Mapping[str, str]) -> None:
+    run(["/bin/sh", "-c", shlex.join(["exec", str(python), "-c", "pass"])], environment)
+
+
 async def measure() -> list[Row]:
     async with servers.towline() as towline:
         (agent,) = await towline.agents(1)
@@ -63,9 +112,7 @@ async def measure() -> list[Row]:
                 "agent-switchboard's start-up": lambda: run(
                     [servers.PEER_BIN / "switchboard", "--help"], bare
                 ),
-                "a bare interpreter": lambda: run(
-                    ["/bin/sh", "-c", shlex.join(["exec", str(python), "-c", "pass"])], bare
-                ),
+                "a bare interpreter": partial(_start_python, python, bare),
             }
             results = await in_turn({name: blocking(work) for name, work in contenders.items()}, seconds=1)
             assert remote.handshakes == 1

@@ -39,9 +39,17 @@ async def _hand_over(place: Installation) -> float:
     return elapsed
 
 
+async def _lease_a_glob(place: Installation) -> None:
+    """It lies over all of the leased files, and matches none."""
+    lease = await place.first.call("leases.acquire", resource="repo:acme/api/**/*.md")
+    await place.first.call("leases.release", lease_id=lease["lease_id"])
+
+
 def _steps(place: Installation) -> dict[tuple[str, float], Step]:
     return {
         ("Acquire and release, 100,000 live leases", 2): partial(lease_once, place.first),
+        ("Acquire and release a glob, 100,000 live leases", 3): partial(_lease_a_glob, place),
+        ("List leases, 100,000 live leases", 3): partial(place.first.call, "leases.list", limit=100),
         ("The gate, 1,000,000 entries in the window", 1.5): partial(place.first.call, "gate.check"),
         ("A thread's context, 10,000 messages", 1.5): partial(
             place.first.call, "threads.context", thread=place.thread

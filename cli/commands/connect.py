@@ -13,11 +13,13 @@ NEXT_STEP = {
 SHARES = (
     "When the agent needs a permission or an answer, Towline sends that command, file or question to the "
     "server, with known secrets hidden. It is shown to the token's owner, or to the operators if it has "
-    "none, and deleted five minutes after the answer. The team sees the agent's branch and the names of its "
-    "tools. To share none of this, connect with --private."
+    "none, and deleted five minutes after the answer. The team sees the agent's branch, the names of its "
+    "tools, and the paths and line numbers of unmerged changes. To share none of this, "
+    "connect with --private."
 )
 KEEPS_PRIVATE = (
-    "No command, file's text, question or branch leaves this machine, so Slack cannot approve anything."
+    "No command, file's text, question, branch or line number leaves this machine, so Slack cannot approve "
+    "anything and the agent is not warned of conflicts."
 )
 
 

@@ -100,13 +100,13 @@ def check(**request: int) -> None:
 
 
 @command.command("list")
-@click.argument("resource", required=False)
+@click.argument("search", metavar="[RESOURCE]", required=False)
 @click.option("--holder", help="Only this identity's.")
 @limit_option
 @offset_option
 @json_option
 def list_leases(as_json: bool, **filters: Any) -> None:
-    """List the leases in force and who is waiting, or those that overlap RESOURCE."""
+    """List the leases in force and who is waiting, or those that overlap or contain RESOURCE."""
     answer = call("leases.list", **filters)
     if as_json:
         return print_json(answer)

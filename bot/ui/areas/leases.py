@@ -56,7 +56,7 @@ async def list_leases(interaction: Interaction, parser: Parser) -> Reply:
     resource = parser.word("which resource") if parser.left else None
     parser.end()
     found = await interaction.call(
-        leases.list_leases, ListLeases(resource=resource, limit=PAGE_ROWS, offset=page.offset)
+        leases.list_leases, ListLeases(search=resource, limit=PAGE_ROWS, offset=page.offset)
     )
     if not found.total:
         return Reply([section(f"Nobody holds {code(resource)}." if resource else "No lease is held.")])
