@@ -112,10 +112,20 @@ class Page:
         channels = [
             c for c in self._workspace.channels.values() if {user, BOT} <= c.members and c.kind != "im"
         ]
+        direct = people.direct(user)
         return {
+            "user": user,
+            "channel": channel,
+            "arrivals": {
+                each: [
+                    {"ts": message["ts"], "user": message.get("user")}
+                    for message in self._messages(user, each)[-MAX_MESSAGES_SHOWN:]
+                ]
+                for each in (direct, *(channel.id for channel in channels))
+            },
             "people": [person.info() for person in self._workspace.people.values()],
             "channels": [{"id": channel.id, "name": channel.name} for channel in channels],
-            "direct": people.direct(user),
+            "direct": direct,
             "messages": self._messages(user, channel)[-MAX_MESSAGES_SHOWN:],
             "home": people.home(user),
             "modal": people.modal(user),

@@ -26,7 +26,7 @@ from towline.bot.ui.areas import (
 )
 from towline.bot.ui.blocks import context, section, sections
 from towline.bot.ui.interaction import Interaction, Reply, said
-from towline.bot.ui.mrkdwn import code
+from towline.bot.ui.mrkdwn import clip, code
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Command, Group, Routes
 from towline.core.base.errors import did_you_mean, nearest
@@ -85,7 +85,14 @@ async def run(interaction: Interaction, text: str) -> Reply | None:
 async def help_(interaction: Interaction, parser: Parser) -> Reply:
     if not (name := parser.peek()):
         return _general_help()
-    return Reply(sections(_usage(routes.commands[name]))) if name in routes.commands else _unknown(name)
+    if name not in routes.commands:
+        return _unknown(name)
+    parser.word("a subcommand")
+    wanted = parser.left.lower().split()
+    usages = [line for line in _usage(routes.commands[name]) if all(word in line.lower() for word in wanted)]
+    if not usages:
+        raise Unclear(f"The help for `{name}` has nothing on “{clip(parser.left, 60)}”.")
+    return Reply(sections(usages))
 
 
 @routes.click("command")

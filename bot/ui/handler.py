@@ -3,8 +3,9 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,11 +20,11 @@ from towline.bot.text import storable, unescape
 from towline.bot.ui import commands
 from towline.bot.ui.areas.shortcut import open_task_form
 from towline.bot.ui.areas.stops import stop_thread
-from towline.bot.ui.blocks import modal
+from towline.bot.ui.blocks import modal, paragraphs, summary
 from towline.bot.ui.home import Homes
-from towline.bot.ui.interaction import Interaction, Reply, Responder, refusal, said
+from towline.bot.ui.interaction import Interaction, Reply, Responder, refusal, refusal_words, said
 from towline.bot.ui.responders import DirectResponder, EphemeralResponder, HeldReply, UrlResponder
-from towline.bot.ui.routes import BadField, Fields, Handler
+from towline.bot.ui.routes import Fields, Handler
 from towline.bot.ui.stored_requests import StoredRequests
 from towline.core.base.errors import Invalid, TowlineError, Unavailable
 from towline.core.conversation import slack_cache
@@ -171,22 +172,22 @@ class RequestHandler:
         work = self.start(self._stored.answer(request_id, self._submit(body, responder, problems)))
         await asyncio.wait([work], timeout=FORM_SECONDS)
         if not work.done():
-            self.start(self._answer_late(work, responder, body["user"]["id"]))
-        elif problems:
+            self.start(self._answer_late(work, responder, body))
+        elif responder.reply and responder.reply.failed:
+            # Any other answer would close the dialog, and lose what was typed.
+            words = unescape(summary(responder.reply.blocks[:1]))
+            problems = problems or {_fields(body["view"]).first: words}
             return {"response_action": "errors", "errors": problems}
         elif responder.reply:
             return {"response_action": "update", "view": _outcome(responder.reply)}
         return {}
 
     async def _late_form(self, body: Json) -> None:
-        await self._submit(body, DirectResponder(self.bot, body["user"]["id"]), {})
+        responder = HeldReply()
+        await self._answer_late(self._submit(body, responder, {}), responder, body)
 
     async def _submit(self, body: Json, responder: Responder, problems: dict[str, str]) -> None:
-        view = body["view"]
-        fields = Fields(
-            (name, storable(inputs.get(name, {}).get("value") or ""))
-            for name, inputs in view["state"]["values"].items()
-        )
+        view, fields = body["view"], _fields(body["view"])
 
         async def submit(interaction: Interaction) -> Reply | None:
             try:
@@ -196,8 +197,8 @@ class RequestHandler:
                     interaction,
                     fields,
                 )
-            except BadField as error:
-                problems[error.details["field"]] = error.message
+            except (TowlineError, ValidationError) as error:
+                problems[fields.at_fault(error)] = refusal_words(error)
                 raise
 
         # The key makes a second submission of the same dialog repeat the first one's answer.
@@ -278,10 +279,14 @@ class RequestHandler:
         elif reply:
             await DirectResponder(self.bot, body["user"]["id"]).send(reply)
 
-    async def _answer_late(self, work: asyncio.Task[Any], responder: HeldReply, user: str) -> None:
+    async def _answer_late(self, work: Awaitable[None], responder: HeldReply, body: Json) -> None:
+        """The dialog has closed by now, so a refusal hands back what was typed in it."""
         await work
-        if responder.reply:
-            await DirectResponder(self.bot, user).send(responder.reply)
+        if reply := responder.reply:
+            if reply.failed:
+                typed = "\n".join(filter(None, _fields(body["view"]).values()))
+                reply = replace(reply, blocks=[*reply.blocks, *paragraphs(f"You had typed:\n{typed}")])
+            await DirectResponder(self.bot, body["user"]["id"]).send(reply)
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
@@ -307,6 +312,13 @@ async def _apply(handler: Handler | None, value: str | None, *arguments: object)
     except (TypeError, ValueError):
         raise Invalid(_OLD_CONTROL) from None
     return await work
+
+
+def _fields(view: Json) -> Fields:
+    return Fields(
+        (name, storable(inputs.get(name, {}).get("value") or ""))
+        for name, inputs in view["state"]["values"].items()
+    )
 
 
 def _outcome(reply: Reply) -> Json:

@@ -41,9 +41,13 @@ def said(text: str | Sentence, *more: Block, failed: bool = False) -> Reply:
 
 
 def refusal(error: TowlineError | ValidationError) -> Reply:
+    return said(refusal_words(error) if isinstance(error, ValidationError) else error.sentence, failed=True)
+
+
+def refusal_words(error: TowlineError | ValidationError) -> str:
     if isinstance(error, ValidationError):
-        return said(f"Nothing was done. {_out_of_range(error) or describe(error)}.", failed=True)
-    return said(error.sentence, failed=True)
+        return f"Nothing was done. {_out_of_range(error) or describe(error)}."
+    return error.message
 
 
 def _out_of_range(error: ValidationError) -> str | None:

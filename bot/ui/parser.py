@@ -20,10 +20,24 @@ _OPTION = re.compile(r"(?:--|[–—])([A-Za-z-]+)(?:=|(?!\S))")
 _MENTION = re.compile(r"<@(?P<id>[A-Z0-9_]+)(?:\|(?P<name>[^<>]*))?>")
 _USER_ID = re.compile(r"[UW][A-Z0-9_]{2,30}")
 _NUMBER = re.compile(r"(?:#|(?P<minus>[-–−]))?(?P<digits>[0-9]{1,15})(?:,|[.:]?(?!\S))")
-_MISPLACED_TIME = re.compile(rf"^(?:until|till)\s|(?<!\S){DURATION_PART}$", re.IGNORECASE)
-_LEADING_TIME = re.compile(rf"(?:for\s+)?(?:{DURATION_PART}){{1,4}}(?!\S)|for\s", re.IGNORECASE)
-_SPELLED_TIME = re.compile(
-    r"^(?:for\s+)?(?:[a-z-]+\s+){1,3}(?:second|minute|min|hour|day|week)s?(?![^\s,:.])", re.IGNORECASE
+_SPELLED_LENGTH = (
+    r"(?:(?:an?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|fifteen|twenty|thirty|forty"
+    r"|fifty|sixty|ninety|half|quarter|couple|few|several|of|the|next|rest|whole|all)[\s-]+){1,5}"
+    r"(?:second|minute|min|hour|hr|day|week|month)s?\b"
+)
+_SPELLED_TIME = re.compile(rf"(?:^|\bfor\s+){_SPELLED_LENGTH}|\b{_SPELLED_LENGTH}\.?$", re.IGNORECASE)
+_MISPLACED_TIME = re.compile(
+    rf"\b(?:until|till|til)\s|(?<!\S){DURATION_PART}"
+    r"|(?:^|\bfor\s+)(?:the\s+)?(?:today|tonight|tomorrow|overnight|weekend|night|morning|afternoon)\b",
+    re.IGNORECASE,
+)
+_SECOND_TIME = re.compile(rf"(?:until|till|til|from|starting)\s|(?:for\s+)?{DURATION_PART}", re.IGNORECASE)
+_LEADING_TIME = re.compile(
+    rf"(?:for\s+)?(?:{DURATION_PART}){{1,4}}(?!\S)|for\s|{_SPELLED_LENGTH}(?!\S)", re.IGNORECASE
+)
+_CONTINUATION = re.compile(
+    r"(?:and|or|&|\+|plus|except|excluding|but|only|apart\s+from)\s|(?:task\s+)?#?[0-9][#0-9,\s]*$",
+    re.IGNORECASE,
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff")) | dict.fromkeys(map(ord, "\xa0\u2009\u202f"), " ")
 _DASHES = "-–—"
@@ -38,6 +52,12 @@ class Parser:
 
     def __init__(self, text: str) -> None:
         self.left = text.translate(_INVISIBLE).strip()
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether all that is left is in quotes, and so is plain text whatever it says."""
+        word = _WORD.fullmatch(self.left)
+        return word is not None and word.lastgroup != "bare"
 
     def peek(self) -> str:
         """The next word as a keyword, so `--By` is `by`."""
@@ -108,12 +128,18 @@ class Parser:
     def seconds_before_reason(self) -> int | None:
         """A time put elsewhere must not pass for part of the reason, with the default in its place."""
         seconds = self.seconds()
+        if self.is_quoted:
+            return seconds
         if seconds is None and _SPELLED_TIME.search(self.left):
             raise Unclear(
                 "Give the time in figures, such as 2h, before the reason. Or put the reason in quotes."
             )
         if seconds is None and _MISPLACED_TIME.search(self.left):
-            raise Unclear("Give the time as a length, such as 2h, and put it before the reason.")
+            raise Unclear(
+                "Give the time as a length, such as 2h, before the reason. Or put the reason in quotes."
+            )
+        if _SECOND_TIME.match(self.left):
+            raise Unclear("Give one length of time, which begins now. Or put the reason in quotes.")
         return seconds
 
     def name(self, what: str) -> str:
@@ -124,11 +150,22 @@ class Parser:
 
     def refuse_options(self) -> None:
         """Once the known options are used up, another must not pass for part of a reason."""
-        for word in _WORD.finditer(self.left):
-            if (option := _OPTION.match(word[0])) and option[1].lower() != "reason":
-                raise Unclear(
-                    f"{_quoted(option[0])} is not an option here. Put a reason that has one in quotes."
-                )
+        for name in self.options_left():
+            if name != "reason":
+                raise Unclear(f"“--{name}” is not an option here. Put a reason that has one in quotes.")
+
+    def options_left(self) -> list[str]:
+        """The names of all that look like options, outside quotes."""
+        found = (_OPTION.match(word[0]) for word in _WORD.finditer(self.left))
+        return [clip(option[1].lower(), 60) for option in found if option]
+
+    def refuse_continuation(self) -> None:
+        """In `stop claude and codex` or `cancel #1 #2`, what follows is more of the command, and no text."""
+        if _CONTINUATION.match(self.left):
+            raise Unclear(
+                f"I could not place {_quoted(self.left)}, so nothing was done. Name one at a time, "
+                "or put the text in quotes."
+            )
 
     def needed_seconds(self, what: str) -> int:
         seconds = self.seconds()
@@ -150,6 +187,12 @@ class Parser:
         return rest
 
     def reason(self) -> str:
+        """The text that ends a command, unless it begins like more of the command."""
+        self.refuse_continuation()
+        Parser(" ".join(self.left.split(maxsplit=1)[:1])).refuse_options()
+        return self.text()
+
+    def text(self) -> str:
         """Everything left, without a dash or quotes that only set it apart."""
         rest = re.sub(rf"^[{_DASHES}]+(?:reason[= ]|\s)\s*", "", self.rest())
         quoted = _WORD.fullmatch(rest)

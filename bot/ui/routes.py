@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TypeVar
 
+from pydantic import ValidationError
+
 from towline.bot.ui.interaction import Interaction, Reply
 from towline.bot.ui.parser import Parser, Unclear
-from towline.core.base.errors import Invalid
+from towline.core.base.errors import Invalid, TowlineError
 
 T = TypeVar("T")
 
@@ -76,6 +78,18 @@ class BadField(Invalid):
 
 class Fields(dict[str, str]):
     """What was entered in a dialog, by field. One left empty is the empty string."""
+
+    @property
+    def first(self) -> str:
+        return next(iter(self), "")
+
+    def at_fault(self, error: TowlineError | ValidationError) -> str:
+        """The field to show an error under. `limit_usd` of an operation is `limit` in its dialog."""
+        if isinstance(error, ValidationError):
+            named = "".join(map(str, error.errors()[0]["loc"][:1]))
+        else:
+            named = error.details["field"] if isinstance(error, BadField) else ""
+        return next((name for name in self if name in (named, named.partition("_")[0])), self.first)
 
     def read(self, name: str, reader: Callable[[Parser], T]) -> T | None:
         parser = Parser(self.get(name, ""))

@@ -41,7 +41,7 @@ def list_agents(as_json: bool, **filters: Any) -> None:
     rows = (
         [
             agent["identity"],
-            (agent["stop"] or agent["state"]) + " (quiet)" * agent["quiet"],
+            agent["status"] + (f" ({agent['stop']})" if agent["stop"] else ""),
             local_time(agent["since"]),
             local_time(agent["last_seen_at"]),
             " on ".join(filter(None, (agent["project"], agent["branch"]))),

@@ -92,7 +92,7 @@ def _show(budgets: list[dict[str, Any]]) -> None:
 
     rows = (
         (
-            budget["scope"],
+            f"{budget['scope']} ({budget['owner_name']})" if budget["owner_name"] else budget["scope"],
             budget["state"],
             dollars(budget["spent_usd"]),
             dollars(budget["held_usd"]),
@@ -102,7 +102,7 @@ def _show(budgets: list[dict[str, Any]]) -> None:
             else spell_duration(budget["window_seconds"] * SECOND),
             f"{dollars(budget['burn_usd_per_hour'])}/h",
             _OVERRIDDEN.get(budget.get("overridden_by", ""))
-            or (budget["resumes_at"] and local_time(budget["resumes_at"])),
+            or (budget["work_resumes_at"] and local_time(budget["work_resumes_at"])),
         )
         for budget in budgets
     )

@@ -10,6 +10,7 @@ from towline.cli.remote import call
 from towline.core.base.units import dollars
 
 BUDGET_STATES = {"none": "ok", "warn": "near the limit", "cap": "at the cap"}
+OVERRIDDEN = {"pause": "paused", "bypass": "bypassed"}
 
 
 @click.command()
@@ -30,7 +31,7 @@ def command(limit: int, as_json: bool) -> None:
 
     def agents(title: str, listed: list[dict[str, Any]], total: int) -> None:
         rows = [
-            (a["identity"], a["state"], apart(a["since"]), dollars(a["spent_usd"]), a["reason"])
+            (a["identity"], a["status"], apart(a["since"]), dollars(a["spent_usd"]), a["reason"])
             for a in listed
         ]
         _section((title, "State", "For", "Spent", "Reason"), rows, total)
@@ -48,12 +49,14 @@ def command(limit: int, as_json: bool) -> None:
         click.echo("`towline approval list` shows them in full.")
     budgets = [
         (
-            budget["scope"],
+            f"owner {budget['owner_name']}" if budget["owner_name"] else budget["scope"],
             BUDGET_STATES[budget["state"]],
             dollars(budget["spent_usd"]),
             dollars(budget["limit_usd"]) if budget["limit_usd"] else "none",
             f"{dollars(budget['burn_usd_per_hour'])} an hour",
-            budget["resumes_at"] and f"in {apart(budget['resumes_at'])}",
+            f"in {apart(budget['work_resumes_at'])}"
+            if budget["work_resumes_at"]
+            else OVERRIDDEN.get(budget["overridden_by"]),
         )
         for budget in (overview["budget"], *overview["other_budgets"])
     ]
@@ -72,10 +75,13 @@ def command(limit: int, as_json: bool) -> None:
     ]
     _section(("Contended", "Held by", "Waiting"), queues, overview["total_contended"])
     tasks = [
-        (task["task_id"], task["state"], task["taken_by_label"], task["title"]) for task in overview["tasks"]
+        (task["task_id"], task["state"], task["taken_by_label"], task["title"], task["why"])
+        for task in overview["tasks"]
     ]
     failed = sum(task["state"] == "failed" for task in overview["tasks"])
-    _section(("Task", "State", "Taken by", "Title"), tasks, failed + sum(overview["task_counts"].values()))
+    _section(
+        ("Task", "State", "Taken by", "Title", "Why"), tasks, failed + sum(overview["task_counts"].values())
+    )
     agents("Agent", overview["others"], counts["working"] + counts["idle"])
     return None
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from towline.core.base.clock import to_datetime, to_micros
+from towline.core.base.sentence import Sentence, SentenceField
 from towline.core.base.units import dollars
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.reports import ReportSpend, report
@@ -30,9 +31,12 @@ def post_digest(tx: Tx) -> None:
     if not by_agent.responses:
         return
     notional = f", of which {dollars(by_agent.notional_usd)} is notional" if by_agent.notional_usd else ""
-    lines = [f"Spend in the 24 hours to {due:%H:%M %Z}: {dollars(by_agent.total_usd)}{notional}."]
+    until = SentenceField("time", due.isoformat(), f"{due:%H:%M %Z}")
+    lines: list[str | Sentence] = [
+        Sentence("Spend in the 24 hours to ", until, f": {dollars(by_agent.total_usd)}{notional}.")
+    ]
     for part in (by_agent, by_model):
         if part.rows:
             lines.append(f"By {part.by}: {', '.join(f'{row.key} {dollars(row.usd)}' for row in part.rows)}.")
     lines.append(f"Open tasks promise {dollars(totals(tx, TotalBook()).total)} more.")
-    announce(tx, "budget.digest", "\n".join(lines), alone=True)
+    announce(tx, "budget.digest", Sentence.join("\n", lines), alone=True)

@@ -104,6 +104,9 @@ def report(tx: Tx, task: TaskRow, kind: str, text: str | None, **data: object) -
     tx.emit(kind, str(task.id), **data)
     if text and task.thread_id is not None:
         announce(tx, kind, text, data={"task_id": task.id}, thread_id=task.thread_id)
+    elif text and tx.caller.slack_user:
+        # An agent's task may have no thread, and the team should still know what a person did to it.
+        announce(tx, kind, f"{text}\nThe task: {task.title}", data={"task_id": task.id}, alone=True)
 
 
 def as_of_now(tx: Tx, task: TaskRow) -> TaskRow:

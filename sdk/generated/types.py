@@ -131,6 +131,7 @@ class BudgetRemoval(TypedDict):
 
 class BudgetStatus(TypedDict):
     scope: str
+    owner_name: str | None
     state: Literal["none", "warn", "cap"]
     spent_usd: str
     held_usd: str

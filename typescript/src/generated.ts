@@ -234,6 +234,8 @@ export interface BudgetRemoval {
 
 export interface BudgetStatus {
   scope: string;
+  /** For an owner's budget, that person's name, or their id if Slack has not said it. */
+  owner_name: string | null;
   state: "none" | "warn" | "cap";
   /** US dollars, as a decimal string */
   spent_usd: string;

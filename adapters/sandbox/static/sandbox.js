@@ -12,7 +12,14 @@ const SUGGESTIONS = [
 const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const byId = (id) => document.getElementById(id);
 
-const place = { user: "U0ADMIN", channel: "C0AGENTS", home: false, thread: null };
+// These last as long as the tab, so a reload changes nothing.
+const kept = JSON.parse(sessionStorage.getItem("sandbox") ?? "{}");
+const { place = { user: "U0ADMIN", channel: "C0AGENTS", home: false, thread: null } } = kept;
+// By person and conversation: what was typed and not sent, and the `ts` of the last message read.
+const { drafts = {}, read = {} } = kept;
+const keep = () => sessionStorage.setItem("sandbox", JSON.stringify({ place, drafts, read }));
+const keyOf = (conversation) => `${place.user} ${conversation}`;
+
 let seen = null;
 let drawn = "";
 let looks = 0;
@@ -45,9 +52,15 @@ async function look() {
   byId("banner").classList.toggle("stopped", !latest);
   const picture = JSON.stringify([latest, place]);
   if (!latest || picture === drawn) return;
+  const known = new Set(seen?.messages.map((message) => message.ts));
+  const isSamePlace = seen?.user === latest.user && seen.channel === latest.channel;
+  const answer = isSamePlace && latest.messages.findLast(({ ts, recipient }) => recipient && !known.has(ts));
+  // An answer in a thread would otherwise stay out of sight.
+  if (answer?.thread_ts) place.thread = answer.thread_ts;
   [seen, drawn] = [latest, picture];
   for (const { id, real_name, name } of [...seen.people, ...seen.channels]) names.set(id, real_name ?? name);
   draw();
+  if (answer) document.querySelector(`article[data-key="${answer.ts}"]`)?.scrollIntoView({ block: "start" });
 }
 
 function go(changes) {
@@ -58,6 +71,9 @@ function go(changes) {
 function draw() {
   const scrollers = () => [...document.querySelectorAll(".messages")];
   const reading = scrollers().filter((list) => list.scrollHeight - list.scrollTop - list.clientHeight > 40);
+  if (!place.home) read[keyOf(place.channel)] = seen.messages.at(-1)?.ts;
+  if (place.thread) read[keyOf(place.thread)] = seen.messages.at(-1)?.ts;
+  keep();
   patch(byId("sidebar"), sidebar());
   patch(byId("main"), place.home ? home() : conversation());
   byId("thread").hidden = !place.thread;
@@ -66,10 +82,18 @@ function draw() {
   drawModal();
 }
 
+/** A mark for a channel or a thread, if others have written there since this person last looked. */
+function unread(conversation, messages) {
+  const since = read[keyOf(conversation)] ?? "";
+  const count = messages.filter(({ ts, user }) => ts > since && user !== place.user).length;
+  return count > 0 && h("span.unread", `${count} new`);
+}
+
 function sidebar() {
   const item = (label, current, changes) =>
     h("button", { "aria-current": current && "page", onclick: () => go(changes) }, label);
-  const conversation = (label, channel) => item(label, !place.home && place.channel === channel, { channel });
+  const conversation = (label, channel) =>
+    item([label, unread(channel, seen.arrivals[channel])], !place.home && place.channel === channel, { channel });
   const role = (person) =>
     h("option", { value: person.id, selected: person.id === place.user }, person.real_name);
   const onchange = ({ target }) => go({ user: target.value, channel: "C0AGENTS" });
@@ -146,30 +170,40 @@ const thread = () => [
 ];
 
 function composer(label, thread_ts) {
+  const key = keyOf(thread_ts ?? place.channel);
+  const write = (box, text) => {
+    drafts[key] = text;
+    if (box.value !== text) box.value = text;
+    keep();
+  };
+  const oninput = ({ target }) => write(target, target.value);
+  const take = (box) => {
+    const text = box.value.trim();
+    write(box, "");
+    return text;
+  };
   const onsubmit = async (event) => {
     event.preventDefault();
     const box = event.target.elements.text;
-    const text = box.value.trim();
-    box.value = "";
-    if (text && (await perform("type", { text, thread_ts })).problem) box.value = text;
+    const text = take(box);
+    if (text && (await perform("type", { text, thread_ts })).problem) write(box, text);
   };
   return h(
     "form.composer",
-    { onsubmit, "data-key": "composer" },
-    h("input", { name: "text", placeholder: label, "aria-label": label, autocomplete: "off" }),
-    h("button", { type: "button", onclick: ({ target }) => attach(target.form, thread_ts) }, "Attach"),
+    { onsubmit, "data-key": key },
+    h("input", { name: "text", value: drafts[key], oninput, placeholder: label, "aria-label": label, autocomplete: "off" }),
+    h("button", { type: "button", onclick: ({ target }) => attach(() => take(target.form.elements.text), thread_ts) }, "Attach"),
     h("button.primary", "Send"),
   );
 }
 
 // The chosen file is sent at once, with whatever has been typed.
-function attach(form, thread_ts) {
+function attach(takeText, thread_ts) {
   const onchange = ({ target }) => {
     const [file] = target.files;
     const reader = new FileReader();
     reader.onload = () => {
-      const text = form.elements.text.value.trim();
-      form.elements.text.value = "";
+      const text = takeText();
       perform("type", { text, thread_ts, file_name: file.name, file: reader.result.split(",").pop() });
     };
     reader.readAsDataURL(file);
@@ -187,6 +221,7 @@ function drawMessage(message, inChannel) {
   const shortcut = ({ name, callback_id }) =>
     h("button", { onclick: () => perform("shortcut", { target: message.ts, text: callback_id }) }, name);
   const count = inChannel && message.reply_count;
+  const replies = () => seen.messages.filter(({ ts, thread_ts }) => thread_ts === message.ts && ts !== message.ts);
   return h(
     `article.${message.recipient ? "private" : ""}`,
     { "data-key": message.ts },
@@ -210,7 +245,7 @@ function drawMessage(message, inChannel) {
       message.files?.map(drawFile),
       message.reactions?.map(({ name, count }) => h("span.tag", { title: name }, `${emoji(name)} ${count}`)),
       count > 0 &&
-        h("button.replies", { onclick: openThread }, `${count} ${count === 1 ? "reply" : "replies"}`),
+        h("button.replies", { onclick: openThread }, `${count} ${count === 1 ? "reply" : "replies"}`, unread(message.ts, replies())),
     ),
     !message.recipient &&
       h(
@@ -254,6 +289,7 @@ function drawModal() {
   });
 }
 
+if (place.home) await perform("open_home");
 for (;;) {
   if (!document.hidden || !seen) await look();
   await sleep(0.4);

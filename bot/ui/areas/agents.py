@@ -1,5 +1,6 @@
 """Seeing agents and writing to them."""
 
+from towline.bot.ui.agent_names import refuse_another_agent
 from towline.bot.ui.areas.stops import stop_button_for
 from towline.bot.ui.blocks import Block, actions, button, field, modal, multiline, section
 from towline.bot.ui.interaction import Interaction, Reply, said
@@ -15,12 +16,20 @@ from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
 routes = Routes()
 
 _MARKS = {"blocked": ":red_circle:", "working": ":large_green_circle:", "idle": ":white_circle:"}
+_NOT_RUNNING = ":black_circle:"
 
 
 def agent_line(agent: AgentInfo, *notes: str) -> str:
-    line = f"{_MARKS[agent.state]} {code(agent.identity)} {agent.state} since {when(agent.since)}"
-    quiet = [f"quiet, last call {when(agent.last_seen_at)}"] if agent.quiet else []
-    aside = "; ".join([*filter(None, [agent.stop]), *notes, *quiet])
+    line = f"{_MARKS.get(agent.status, _NOT_RUNNING)} {code(agent.identity)} {agent.status}"
+    if agent.status == "revoked":
+        return line
+    line += f" since {when(agent.last_seen_at if agent.status == 'quiet' else agent.since)}"
+    asides = [*filter(None, [agent.stop]), *notes]
+    if agent.quiet:
+        asides.append(
+            f"was {agent.state}" if agent.status == "quiet" else f"last call {when(agent.last_seen_at)}"
+        )
+    aside = "; ".join(asides)
     return "\n".join(
         filter(None, [line + (f" ({aside})" if aside else "") + because(agent.reason), _doing(agent)])
     )
@@ -46,9 +55,9 @@ def message_button(identity: str) -> Block:
 @routes.command("Agents", {"agents [blocked|working|idle|quiet] [NAME]": "who is doing what"}, "agent")
 async def agents(interaction: Interaction, parser: Parser) -> Reply:
     page = Page.of("agents", parser)
+    parser.accept("list", "all")
     narrowed = bool(parser.left)
-    state = parser.accept("blocked", "working", "idle", "quiet")
-    chosen = {"quiet": True} if state == "quiet" else {"state": state}
+    chosen = {"status": parser.accept("blocked", "working", "idle", "quiet")}
     name = parser.agent() if parser.left else None
     parser.end()
     args = ListAgents.model_validate(chosen | {"agent": name, "limit": PAGE_ROWS, "offset": page.offset})
@@ -59,7 +68,9 @@ async def agents(interaction: Interaction, parser: Parser) -> Reply:
         )
     rows = []
     for agent in found.agents:
-        if stop := stop_button_for(interaction, agent):
+        if agent.status == "revoked":
+            rows.append(section(agent_line(agent)))
+        elif stop := stop_button_for(interaction, agent):
             rows += [section(agent_line(agent)), actions(message_button(agent.identity), stop)]
         else:
             rows.append(section(agent_line(agent), message_button(agent.identity)))
@@ -73,6 +84,8 @@ async def tell(interaction: Interaction, parser: Parser) -> Reply:
     to = parser.agent()
     if not parser.left:
         raise Unclear("Say what to tell it.")
+    if parser.peek() == "and":
+        await refuse_another_agent(interaction, parser)
     return await _tell(interaction, to, parser.rest())
 
 

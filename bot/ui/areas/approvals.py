@@ -89,7 +89,9 @@ async def approvals(interaction: Interaction, parser: Parser) -> Reply:
     found = await interaction.call(list_approvals, Nothing())
     if wanted is not None:
         chosen = [each for each in found.approvals if each.approval_id == wanted]
-        return Reply(approval_rows(chosen[0], None)) if chosen else said("That one does not wait for you.")
+        if not chosen:
+            return said(f"Approval {wanted} does not wait for you.")
+        return Reply(approval_rows(chosen[0], None))
     if not found.total:
         return said("No permission or question waits for you.")
     rows = [block for each in found.approvals[:MAX_LISTED] for block in approval_rows(each)]

@@ -9,6 +9,7 @@ from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import code, words
 from towline.bot.ui.parser import Parser
 from towline.bot.ui.routes import Routes
+from towline.core.base.errors import Conflict
 from towline.core.conversation import slack_cache
 from towline.core.conversation.inbox.unanswered import members_of
 from towline.core.store.transaction import Tx
@@ -56,7 +57,12 @@ async def confirm(interaction: Interaction, cache_key: str, project: str | None)
     interaction = replace(interaction, caller=caller, thread_ts=asked["thread_ts"], key=cache_key)
     options = asked["options"] | ({"project": project} if project else {})
     thread = await interaction.thread()
-    return replace(await tasks.submit(interaction, asked["text"], thread, options), replaces=True)
+    try:
+        return replace(await tasks.submit(interaction, asked["text"], thread, options), replaces=True)
+    except Conflict as error:
+        if error.code != "idempotency_key_reused":
+            raise
+        return said("You have already made this task, for another project.", failed=True)
 
 
 @routes.click("mention.query")
@@ -75,8 +81,11 @@ async def ask_the_data(interaction: Interaction, cache_key: str) -> Reply | None
     },
 )
 async def project(interaction: Interaction, parser: Parser) -> Reply:
-    if parser.left:
-        chosen = None if parser.accept("none") else parser.word("the project")
+    if parser.left.lower() not in ("", "show", "list", "status"):
+        parser.accept("set")
+        chosen = (
+            None if parser.accept("none", "remove", "clear", "unset", "reset") else parser.word("the project")
+        )
         parser.end()
         name = (await interaction.call(projects.set_project, SetProject(project=chosen))).project
     else:

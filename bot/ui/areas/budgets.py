@@ -49,7 +49,9 @@ def budget_text(budget: BudgetStatus) -> str:
     ]
     if budget.state == "cap":
         at = f"{when(budget.resumes_at)}, or " if budget.resumes_at else ""
-        lead = "There is room again" if budget.overridden_by else "Work resumes"
+        # Another budget may stay used up for longer than this one.
+        is_the_obstacle = not budget.overridden_by and budget.work_resumes_at == budget.resumes_at
+        lead = "Work resumes" if is_the_obstacle else "There is room again"
         lines.append(f"{lead} {at}when the limit is raised.")
         if budget.overridden_by:
             lines.append(_OVERRIDES[budget.overridden_by])
@@ -84,13 +86,13 @@ def budget_row(interaction: Interaction, budget: BudgetStatus) -> Block:
     "budgets",
 )
 async def budget(interaction: Interaction, parser: Parser) -> Reply:
-    page = Page.of("budget", parser)
     if parser.accept("set"):
         interaction.require(budgets.set_budget)
         return await _set(interaction, _read_budget(parser))
     if parser.accept("remove", "delete", "unset"):
         removal = await interaction.call(budgets.remove_budget, WhichBudget(**_read_which(parser)))
         return said(removal.message, failed=removal.status != "ok")
+    page = Page.of("budget", parser)
     parser.accept("status", "list", "show")
     scope = _read_scope(parser)
     parser.end()
@@ -98,7 +100,8 @@ async def budget(interaction: Interaction, parser: Parser) -> Reply:
     if scope:
         fullest = await interaction.call(budgets.status, WhichBudget(scope=scope))
         its_own = [each for each in found.budgets if each.scope == fullest.scope] or [fullest]
-        return Reply([budget_row(interaction, each) for each in its_own[:PAGE_ROWS]])
+        rows = [budget_row(interaction, each) for each in its_own[page.offset :][:PAGE_ROWS]]
+        return Reply(rows + page.footer(len(its_own)))
     blocks = [budget_row(interaction, each) for each in found.budgets[page.offset :][:PAGE_ROWS]]
     if interaction.may(budgets.set_budget) and any(each.state == "cap" for each in found.budgets):
         blocks.append(actions(bypass_button(FLEET)))

@@ -1,5 +1,6 @@
 """Holding, listing and breaking leases."""
 
+import re
 from collections.abc import Sequence
 
 from towline.bot.ui.blocks import Block, button, context, section, sections
@@ -33,15 +34,23 @@ MAX_WAIT_SECONDS = 25 * 60
 SHOWN_WAITERS = 3
 SHOWN_RESOURCES = 5
 SHOWN_PRIORITIES = 100
+MAX_CARRIED_CHARS = 300
+"""Of a reason, in a button."""
+
+_NOT_A_RESOURCE = re.compile(
+    r"(?:list|show|status|break|renew|extend|cancel|remove|delete)(?!\S)|release(?=\s+[^\s\d]+$)",
+    re.IGNORECASE,
+)
+_BARE_OPTION = re.compile(r"shared|exclusive|wait(?:\s+\d.*)?", re.IGNORECASE)
 
 
-def lease_row(interaction: Interaction, lease: LeaseInfo, more: str = "") -> Block:
+def lease_row(interaction: Interaction, lease: LeaseInfo, more: str = "", why_break: str = "") -> Block:
     mode = "shared" if lease.mode == "shared" else "held"
     line = (
         f"{code(lease.resource)} is {mode} by {who(lease.holder, lease.label)} "
         f"until {when(lease.expires_at)}{because(lease.reason)}"
     )
-    return section(f"{line}\n{more}" if more else line, _lease_button(interaction, lease))
+    return section(f"{line}\n{more}" if more else line, _lease_button(interaction, lease, why_break))
 
 
 def queue_line(waiters: Sequence[LeaseWaiter], total: int) -> str:
@@ -53,6 +62,8 @@ def queue_line(waiters: Sequence[LeaseWaiter], total: int) -> str:
 @routes.command("Leases", {"leases [RESOURCE]": "what is held, by whom, and who waits"})
 async def list_leases(interaction: Interaction, parser: Parser) -> Reply:
     page = Page.of("leases", parser)
+    if not parser.is_quoted:
+        parser.accept("list", "all")
     resource = parser.word("which resource") if parser.left else None
     parser.end()
     found = await interaction.call(
@@ -129,7 +140,8 @@ async def break_by_name(interaction: Interaction, parser: Parser) -> Reply:
     if not found:
         return Reply([section(f"Nobody holds {code(resource)}.")], failed=True)
     if [each.resource for each in found] != [normalise(resource)]:
-        return _choose(interaction, found, "Nothing was broken yet. Choose among the leases that overlap it:")
+        rows = (lease_row(interaction, each, why_break=reason) for each in found)
+        return said("Nothing was broken yet. Choose among the leases that overlap it:", *rows)
     return await break_by_id(interaction, found[0].lease_id, reason or None)
 
 
@@ -180,16 +192,24 @@ def _read_lease(parser: Parser) -> Acquire:
     if wait > MAX_WAIT_SECONDS:
         raise Unclear(f"From Slack you can wait for at most {span(MAX_WAIT_SECONDS)}.")
     parser.refuse_options()
+    if verb := _NOT_A_RESOURCE.match(parser.left):
+        raise Unclear(
+            f"That would take a lease called “{verb[0]}”. If you mean that, put it in quotes. "
+            "`/towline leases` lists leases, and `/towline release` and `/towline break` end them."
+        )
     resources = [parser.name("which resource")]
     while parser.accept("and"):
         resources.append(parser.name("which other resource"))
     if resources[-1].endswith(","):
         raise Unclear("Leave the comma out. Join several resources with `and`.")
+    ttl_seconds = parser.seconds_before_reason()
+    if _BARE_OPTION.fullmatch(parser.left):
+        raise Unclear("Write options as `--shared` and `--wait 10m`. Or put the reason in quotes.")
     return Acquire(
         resources=resources,
         mode="shared" if shared else "exclusive",
         wait_seconds=wait,
-        ttl_seconds=parser.seconds_before_reason(),
+        ttl_seconds=ttl_seconds,
         reason=parser.reason() or None,
     )
 
@@ -234,10 +254,13 @@ def _release_button(lease_id: int) -> Block:
     return button("Release", "lease.release", lease_id=lease_id)
 
 
-def _lease_button(interaction: Interaction, lease: LeaseInfo) -> Block | None:
+def _lease_button(interaction: Interaction, lease: LeaseInfo, why_break: str) -> Block | None:
     if lease.holder == interaction.caller.id:
         return _release_button(lease.lease_id)
     if not interaction.may(leases.break_lease):
         return None
     question = f"{lease.label} loses {clip(lease.resource, 120)} at once, even in the middle of its work."
-    return button("Break", "lease.break", style="danger", confirm=question, lease_id=lease.lease_id)
+    reason = clip(why_break, MAX_CARRIED_CHARS) or None
+    return button(
+        "Break", "lease.break", style="danger", confirm=question, lease_id=lease.lease_id, reason=reason
+    )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
+from towline.bot.ui.agent_names import refuse_another_agent
 from towline.bot.ui.blocks import Block, button, context, field, modal, section
 from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import because, code, when, words
@@ -13,7 +14,6 @@ from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import BadField, Fields, Routes
 from towline.core.base.errors import NotFound
 from towline.core.base.models import Nothing
-from towline.core.identity.agents import ListAgents, list_agents
 from towline.core.ledger.scopes import FLEET, split
 from towline.core.ledger.throttle import overrides
 from towline.core.ledger.throttle.budgets import list_budgets
@@ -30,9 +30,7 @@ routes = Routes()
 
 SHOWN_OVERRIDES = 8
 
-_LATE_TARGET = re.compile(
-    r"(?:for\s+)?(?:task[\s:]+#?[0-9]|agent[\s:]+@?(?P<agent>[\w.@:-]{1,80}))", re.IGNORECASE
-)
+_LATE_TASK = re.compile(r"(?:for\s+)?task[\s:]+#?[0-9]", re.IGNORECASE)
 
 
 def override_rows(interaction: Interaction, found: Sequence[Override], total: int) -> list[Block]:
@@ -71,9 +69,12 @@ async def bypass(interaction: Interaction, parser: Parser) -> Reply:
         parser.end()
         return _changed(await interaction.call(overrides.end_bypass, EndBypass(**target)))
     target = _read_target(parser)
-    seconds = parser.needed_seconds("how long the bypass lasts")
-    if not target and await _names_a_target(interaction, parser.left):
-        raise Unclear("To bypass for one agent or task, name it before the time. Otherwise quote the reason.")
+    if (seconds := parser.seconds_before_reason()) is None:
+        raise Unclear("Say how long the bypass lasts, such as 30m or 2h.")
+    # `bypass 30m agent claude` must not open the gate for everyone, with the name as its reason.
+    await refuse_another_agent(interaction, parser)
+    if not target and _LATE_TASK.match(parser.left):
+        raise Unclear("To bypass for one task, name it before the time. Otherwise quote the reason.")
     if not (reason := parser.reason()):
         raise Unclear("Give a reason. The team is told, and it is logged.")
     return _changed(
@@ -92,7 +93,10 @@ async def pause(interaction: Interaction, parser: Parser) -> Reply:
             "Name an agent to pause, or pause them all:", section("The whole fleet", pause_button(None))
         )
     agent = _read_agent(parser)
-    args = Pause(agent=agent, duration_seconds=parser.seconds_before_reason(), reason=parser.reason() or None)
+    parser.refuse_options()
+    seconds = parser.seconds_before_reason()
+    await refuse_another_agent(interaction, parser)
+    args = Pause(agent=agent, duration_seconds=seconds, reason=parser.reason() or None)
     return _changed(await interaction.call(overrides.pause, args))
 
 
@@ -247,11 +251,3 @@ def _read_target(parser: Parser, *, surely: bool = False) -> dict[str, Any]:
     if not parser.left or (not surely and parser.left[0] in "0123456789.-–"):
         return {}
     return {"agent": _read_agent(parser)}
-
-
-async def _names_a_target(interaction: Interaction, reason: str) -> bool:
-    """`bypass 30m agent claude` must not open the gate for everyone, with the name as its reason."""
-    late = _LATE_TARGET.match(reason)
-    if late and late["agent"]:
-        return (await interaction.call(list_agents, ListAgents(agent=late["agent"], limit=1))).total > 0
-    return late is not None

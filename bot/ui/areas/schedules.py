@@ -19,8 +19,9 @@ routes = Routes()
 
 LAST_DAY = 31
 
+_WEEKDAYS: dict[str, str] = {word: day for day in get_args(Every)[:7] for word in (day, f"{day}s", day[:3])}
 _EVERY: dict[str, str] = {
-    **{word: day for day in get_args(Every)[:7] for word in (day, f"{day}s", day[:3])},
+    **_WEEKDAYS,
     **dict.fromkeys(("day", "days", "daily"), "day"),
     **dict.fromkeys(("weekday", "weekdays"), "weekday"),
     **dict.fromkeys(("month", "monthly"), "month"),
@@ -28,6 +29,10 @@ _EVERY: dict[str, str] = {
 }
 _DAY = re.compile(r"([0-9]{1,2})(st|nd|rd|th)?,?(?!\S)(?!\s[ap]\.?m\b)", re.IGNORECASE)
 _TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-9]{2}))?\s?(?:([ap])\.?m\.?)?[:,]?(?!\S)", re.IGNORECASE)
+_MORE_OF_THE_TIME = re.compile(
+    rf"(?:(?i:and|or|except|noon|midnight|{'|'.join(_WEEKDAYS)})|[0-9]{{1,2}}:[0-9]{{2}}"
+    r"|(?i:utc|gmt)\S*|[PMCE][SD]?T|CES?T|BST|IST|JST),?(?!\S)"
+)
 
 
 @routes.command(
@@ -41,8 +46,9 @@ _TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-9]{2}))?\s?(?:([ap])\.?m\.?)?[:,]?(?
     "schedules",
 )
 async def schedule(interaction: Interaction, parser: Parser) -> Reply:
-    page = Page.of("schedule", parser)
-    if not parser.left or parser.accept("list"):
+    if parser.peek() in ("", "list", "page"):
+        page = Page.of("schedule", parser)
+        parser.accept("list")
         parser.end()
         found = (await interaction.call(schedules.list_schedules, Nothing())).schedules
         if not found:
@@ -88,7 +94,10 @@ def schedule_row(each: QuerySchedule) -> Block:
 def read_recurrence(parser: Parser) -> dict[str, Any]:
     every = _read_day(parser)
     day_of_month = _read_day_of_month(parser) if every == "month" else None
-    return {"every": every, "day_of_month": day_of_month, "at": _read_time(parser)}
+    at = _read_time(parser)
+    if _MORE_OF_THE_TIME.match(parser.left):
+        raise Unclear("Give one day and one time, in your own zone. For another, make a second schedule.")
+    return {"every": every, "day_of_month": day_of_month, "at": at}
 
 
 def _read_day(parser: Parser) -> str:
@@ -97,7 +106,7 @@ def _read_day(parser: Parser) -> str:
         raise Unclear("Say when: `daily`, `weekly`, `monthly`, or a day such as `monday`.")
     if word in ("week", "weekly"):
         parser.accept("on")
-        word = parser.accept(*_EVERY) or word
+        word = parser.accept(*_WEEKDAYS) or word
     return _EVERY[word]
 
 

@@ -43,6 +43,13 @@ _FILLER = (
     "of",
     "and",
 )
+_CHOICES = {
+    "since": "period",
+    "period_seconds": "period",
+    "by": "way to break it down",
+    "over": "least total",
+    "task_id": "task",
+}
 _UNITS = {"hour": 3_600, "day": 86_400, "week": 604_800, "month": 30 * 86_400}
 """After `past`. After `last`, as in a query, a day, week or month is the calendar's."""
 _CALENDAR_PERIOD = re.compile(
@@ -92,8 +99,7 @@ async def stats(interaction: Interaction, parser: Parser) -> None:
     while parser.accept(*_FILLER):
         pass
     _refuse_calendar_period(parser)
-    parser.accept("last", "past")
-    period = {"period_seconds": seconds} if (seconds := _read_period(parser)) is not None else {}
+    period = _read_any_period(parser, await _now(interaction)) if parser.left else {}
     parser.end()
     zone = await interaction.time_zone()
     found = await interaction.call(get_stats, GetStats.model_validate(period | {"time_zone": zone.key}))
@@ -249,23 +255,36 @@ def _read_selection(parser: Parser, now: datetime) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     groups = (*_GROUPS, "model", "day")
     while parser.left:
-        if period := _read_calendar_period(parser, now):
-            if chosen.keys() & {"since", "period_seconds"}:
-                raise Unclear("Name one period.")
-            chosen |= period
+        if period := _read_any_period(parser, now):
+            _choose(chosen, period)
         elif parser.accept("by", "per") or (
             parser.left.lower() in groups and not chosen.get("period_seconds")
         ):
-            chosen["by"] = _read_group(parser, groups)
-        elif parser.accept("last", "past") or parser.left[0].isdecimal():
-            if (seconds := _read_period(parser)) is None:
-                raise Unclear("Say how far back, such as 5h or 7d.")
-            chosen["period_seconds"] = seconds
+            _choose(chosen, {"by": _read_group(parser, groups)})
         elif kind := parser.accept(*_GROUPS, "model"):
-            chosen |= _read_filter(parser, kind)
+            _choose(chosen, _read_filter(parser, kind))
         elif not parser.accept(*_FILLER):
             parser.end()
     return chosen
+
+
+def _read_any_period(parser: Parser, now: datetime) -> dict[str, Any]:
+    if period := _read_calendar_period(parser, now):
+        return period
+    if not (parser.accept("last", "past") or parser.left[0].isdecimal()):
+        return {}
+    if (seconds := _read_period(parser)) is None:
+        raise Unclear("Say how far back, such as 5h or 7d.")
+    return {"period_seconds": seconds}
+
+
+def _choose(chosen: dict[str, Any], more: dict[str, Any]) -> None:
+    """A later choice must not silently take the place of an earlier one."""
+    for name in more:
+        what = _CHOICES.get(name, name)
+        if any(_CHOICES.get(earlier, earlier) == what for earlier in chosen):
+            raise Unclear(f"Name one {what}.")
+    chosen |= more
 
 
 def _read_filter(parser: Parser, kind: str) -> dict[str, Any]:
@@ -285,17 +304,13 @@ def _read_question(parser: Parser, now: datetime | None) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     parser.left = parser.left.rstrip("?. ")
     while parser.left:
-        if now and (period := _read_calendar_period(parser, now)):
-            chosen |= period
+        if now and (period := _read_any_period(parser, now)):
+            _choose(chosen, period)
         elif parser.accept("by", "per"):
-            chosen["by"] = _read_group(parser, _GROUPS)
+            _choose(chosen, {"by": _read_group(parser, _GROUPS)})
         elif parser.accept("over", "above", "more", ">"):
             parser.accept("than")
-            chosen["over"] = parser.dollars("the least total")
-        elif now and (parser.accept("last", "past") or parser.left[0].isdecimal()):
-            if (seconds := _read_period(parser)) is None:
-                raise Unclear("Say how far back, such as 5h or 7d.")
-            chosen["period_seconds"] = seconds
+            _choose(chosen, {"over": parser.dollars("the least total")})
         elif not parser.accept(*_FILLER):
             parser.end()
     return chosen

@@ -114,7 +114,9 @@ def _contended(interaction: Interaction, now: Overview) -> list[Block]:
 def _tasks(interaction: Interaction, now: Overview) -> list[Block]:
     if not now.tasks:
         return []
-    counts = ", ".join(f"{number:,} {state}" for state, number in now.task_counts.items() if number)
+    counts = ", ".join(
+        f"{number:,} {state.replace('_', ' ')}" for state, number in now.task_counts.items() if number
+    )
     shown = sum(task.state in now.task_counts for task in now.tasks)
     return [
         header(f"Tasks ({counts})" if counts else "Tasks"),

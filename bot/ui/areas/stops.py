@@ -1,19 +1,23 @@
 """Stopping agents and tasks."""
 
+import re
 from dataclasses import replace
 
+from towline.bot.ui.agent_names import refuse_another_agent
 from towline.bot.ui.blocks import Block, button, section
 from towline.bot.ui.interaction import Interaction, Reply, refusal, said
 from towline.bot.ui.mrkdwn import code
 from towline.bot.ui.parser import Parser, Unclear
 from towline.bot.ui.routes import Routes
 from towline.core.base.errors import TowlineError
-from towline.core.base.units import many
+from towline.core.base.units import DURATION_PART, many
 from towline.core.hooks.stops import MAX_NAMED, Stop, stop
 from towline.core.identity.agents import AgentInfo
 from towline.core.overview.task_cards import running_in_thread
 
 routes = Routes()
+
+_LENGTH_OF_TIME = re.compile(rf"(?:for\s+)?{DURATION_PART}|until\s", re.IGNORECASE)
 
 
 def stop_button(agent: str | None = None, *, task_id: int | None = None) -> Block:
@@ -44,8 +48,12 @@ async def stop_command(interaction: Interaction, parser: Parser) -> Reply:
     parser.accept("the")
     if parser.accept("task") or parser.left.startswith("#"):
         task_id = parser.number("which task")
-    elif not parser.accept("fleet", "all"):
+    elif not parser.accept("fleet", "all", "everyone"):
+        parser.accept("agent")
         agent = parser.agent()
+    await refuse_another_agent(interaction, parser)
+    if _LENGTH_OF_TIME.match(parser.left):
+        raise Unclear("A stop has no length. To keep work from starting for a time, use `/towline pause`.")
     return await _stop(interaction, Stop(agent=agent, task_id=task_id, reason=parser.reason() or None))
 
 

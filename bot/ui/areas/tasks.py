@@ -1,19 +1,19 @@
 """Making, listing and steering tasks."""
 
-import re
-from typing import Any, get_args
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from towline.bot.ui.areas.schedules import read_recurrence, schedule_row
+from towline.bot.ui.areas.schedules import schedule_row
 from towline.bot.ui.areas.stops import stop_button
 from towline.bot.ui.blocks import Block, actions, button, context, paragraphs, section
 from towline.bot.ui.interaction import Interaction, Reply, said
 from towline.bot.ui.mrkdwn import because, clip, code, when, who, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.parser import Parser
 from towline.bot.ui.routes import Routes
-from towline.core.base.errors import Invalid, NotFound
+from towline.bot.ui.task_typing import STATES, asks_for_a_list, read_ids, read_new_task, read_steering
+from towline.core.base.errors import Invalid
 from towline.core.base.models import MAX_LINE_CHARS
 from towline.core.base.units import dollars, many
 from towline.core.conversation import slack_cache
@@ -37,44 +37,20 @@ from towline.core.tasks.models import (
     WhichTask,
 )
 from towline.core.tasks.projects import default_project, projects_of, workers_for
-from towline.core.tasks.rows import WITH_AN_AGENT, TaskState
+from towline.core.tasks.rows import WITH_AN_AGENT
 
 routes = Routes()
 
 SHOWN_DETAIL_CHARS = 2_500
 MAX_PROJECT_BUTTONS = 20
 
-_STATES: tuple[str, ...] = get_args(TaskState)
-_VERBS = "show|cancel|retry|assign|unassign|after|take|done|fail|hand[ -]?back"
-_VERB = re.compile(
-    rf"(?:(?P<verb>{_VERBS})\s+(?:task\s+)?"
-    r"|(?=#?[0-9]+$))(?P<hash>#)?(?P<id>[0-9]{1,15})(?:\.?$|(?P<pause>[:,]|\s+[-–—]|\s+because)?\s+(?P<rest>.*))",
-    re.IGNORECASE | re.DOTALL,
-)
-_WHOLE_ARGUMENTS = {
-    "assign": r"(?i)(to\s+)?\S+",
-    "after": r"(?i)[#0-9,\s]+|none",
-    "retry": r"(?:--|[–—])max\b.*",
-    "take": r"(?i)(for\s+)?\d\S*",
-}
 _STATE_WORDS = {"needs_input": "needs an answer", "halted": "is kept for its agent"}
-_OPTIONS = ("for", "estimate", "after", "after-idle", "project", "key", "priority", "max", "every")
-_LATE_OPTION = re.compile(rf"\s(?:--|[–—])(?:{'|'.join(_OPTIONS)})[ =]\S*[^\s\"”'’`]$")
-_ANY_OPTION = re.compile(r"(?:--|[–—])[A-Za-z][A-Za-z-]*")
-_ID_LIST = re.compile(r"#?[0-9]{1,15}(?:(?:\s*,\s*|,?\s+and\s+)#?[0-9]{1,15})*,?(?!\S)")
-_ID_FIRST = re.compile(rf"(?is)(#?[0-9]{{1,15}})\s+({_VERBS})(?!\S)(.*)")
-_LIST = re.compile(rf"(?is)list(?:\s+(?:all|open|{'|'.join(_STATES)}))?(?:\s+for\s+\S+)?")
-_NOT_A_VERB = re.compile(
-    r"(?i)(?:delete|remove|close|kill|abort|stop|resume|restart|finish|complete|reopen|edit|rename|status)"
-    r"\s+(?:task\s+)?#?[0-9]+\.?"
-    r"|#?[0-9]+\s+[a-z]+"
-)
-_PLURAL = re.compile(r"(?i)(cancel|retry)(\s+#?[0-9]+)((?:,\s*|\s+and\s+|\s+)#?[0-9]+)+")
 
 
 def task_line(task: TaskSummary) -> str:
     facts = f"{_money(task)} · {_standing(task)}" + (f" · priority {task.priority}" if task.priority else "")
-    return f"*#{task.task_id}* {words(task.title, 150)}\n{facts}"
+    mark = ":warning: " if task.needs_person else ""
+    return f"{mark}*#{task.task_id}* {words(task.title, 150)}\n{facts}"
 
 
 def _money(task: TaskSummary) -> str:
@@ -88,12 +64,18 @@ def _standing(task: TaskSummary) -> str:
     if task.state == "waiting" and task.why:
         # Its reason names the state itself.
         return (f"assigned to {code(task.assignee)} · " if task.assignee else "") + words(task.why)
-    summary = task.state.replace("_", " ")
+    summary = (
+        "held"
+        if task.state == "ready" and task.waits_for in ("budget", "pause")
+        else task.state.replace("_", " ")
+    )
     if task.taken_by and task.state != "cancelled":
         summary += " by" if task.state in ("taken", "done", "failed") else " with"
         summary += f" {who(task.taken_by, task.taken_by_label or task.taken_by)}"
     elif task.assignee:
         summary += f" for {code(task.assignee)}"
+    if task.resumes_at:
+        summary += f" until {when(task.resumes_at)}"
     return summary + because(task.why)
 
 
@@ -169,8 +151,12 @@ async def submit(
     where = f"Its taking and its outcome will appear in {place}."
     if thread and not thread.team:
         where += " Only agents whose token has this channel can take it."
-    held = paragraphs(made.held) if made.held else []
-    return said(made.message, task_row(made.task), *held, context(where))
+    shown, held = made.task, []
+    if made.held:
+        held = paragraphs(made.held)
+        # That already says why, with what can be done about it.
+        shown = shown.model_copy(update={"why": None}) if shown.state == "ready" else shown
+    return said(made.message, task_row(shown), *held, context(where))
 
 
 @routes.command(
@@ -179,12 +165,14 @@ async def submit(
 )
 async def list_tasks(interaction: Interaction, parser: Parser) -> Reply:
     page = Page.of("tasks", parser)
-    state = parser.accept(*_STATES, "all", "open") or "open"
+    parser.accept("list")
+    state = parser.accept(*STATES, "all", "open") or "open"
+    parser.accept("tasks")
     parser.accept("for")
     chosen: dict[str, Any] = {"agent": parser.agent() if parser.left else None}
     parser.end()
     if state != "open":
-        chosen["states"] = list(_STATES) if state == "all" else [state]
+        chosen["states"] = list(STATES) if state == "all" else [state]
         chosen["newest_first"] = state in ("all", "done", "failed", "cancelled")
     found = await interaction.call(tasks.list_tasks, ListTasks(limit=PAGE_ROWS, offset=page.offset, **chosen))
     noun = "task" if state == "all" else f"{state} task"
@@ -213,26 +201,12 @@ async def list_tasks(interaction: Interaction, parser: Parser) -> Reply:
     },
 )
 async def task(interaction: Interaction, parser: Parser) -> Reply | None:
-    if _LIST.fullmatch(parser.left):
-        parser.accept("list")
+    if await asks_for_a_list(interaction, parser.left):
         return await list_tasks(interaction, parser)
-    if turned := _ID_FIRST.fullmatch(parser.left):
-        in_order = f"{turned[2]} {turned[1]}{turned[3]}"
-        if (steer := _VERB.fullmatch(in_order)) and await _steers(interaction, steer):
-            parser.left = in_order
-    if _NOT_A_VERB.fullmatch(parser.left):
-        raise Unclear("I do not know how to do that to a task. If it is a new task, put the text in quotes.")
-    if _PLURAL.fullmatch(parser.left):
-        raise Unclear("Name one task at a time.")
-    if (steer := _VERB.fullmatch(parser.left)) and await _steers(interaction, steer):
-        verb = re.sub("[ -]", "", (steer["verb"] or "show").lower())
-        return await _steer(interaction, verb, int(steer["id"]), Parser(steer["rest"] or ""))
-    options = _read_options(parser)
-    if parser.left.lower() in ("", "show", "cancel", "retry", "assign", "take", "done", "fail", "list"):
-        raise Unclear("Say what is to be done, or which task you mean.")
-    if _LATE_OPTION.search(parser.left):
-        raise Unclear("Put options before the text. If that is part of the task, put the text in quotes.")
-    return await create(interaction, parser.reason(), await interaction.thread(), **options)
+    if steering := await read_steering(interaction, parser.left):
+        return await _steer(interaction, *steering)
+    text, options = read_new_task(parser)
+    return await create(interaction, text, await interaction.thread(), **options)
 
 
 @routes.click("task.cancel")
@@ -243,21 +217,6 @@ async def cancel(interaction: Interaction, task_id: int) -> Reply:
 @routes.click("task.retry")
 async def retry(interaction: Interaction, task_id: int) -> Reply:
     return await _steer(interaction, "retry", task_id, Parser(""))
-
-
-async def _steers(interaction: Interaction, steer: re.Match[str]) -> bool:
-    """`retry 500 errors with backoff` is a title. Words after a bare number might be one, or a reason."""
-    verb, rest = (steer["verb"] or "").lower(), steer["rest"]
-    if not rest or steer["hash"] or steer["pause"] or re.fullmatch(_WHOLE_ARGUMENTS.get(verb, ""), rest):
-        return True
-    try:
-        await interaction.call(tasks.get, WhichTask(task_id=int(steer["id"])))
-    except NotFound:
-        return False
-    raise Unclear(
-        f"That could be about task {steer['id']} or be a new task, so nothing was done. "
-        f"Write #{steer['id']} for the first, or put the text in quotes for the second."
-    )
 
 
 async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Parser) -> Reply:
@@ -271,12 +230,14 @@ async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Pars
             parser.end()
             await interaction.call(tasks.retry, RetryTask(task_id=task_id, max_usd=limit))
         case "assign" | "unassign":
-            parser.accept("to")
-            assignee = parser.agent() if verb == "assign" else None
+            assignee = None
+            if verb == "assign":
+                parser.accept("to")
+                assignee = parser.agent()
             parser.end()
             await interaction.call(tasks.assign, AssignTask(task_id=task_id, assignee=assignee))
         case "after":
-            after = [] if parser.accept("none") else _read_ids(parser)
+            after = [] if parser.accept("none") else read_ids(parser)
             parser.end()
             await interaction.call(tasks.set_after, SetAfter(task_id=task_id, after=after))
         case "take":
@@ -305,51 +266,6 @@ async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Pars
         blocks += paragraphs(f"{name}:\n{clip(text, SHOWN_DETAIL_CHARS)}") if text else []
     buttons = _task_buttons(now)
     return Reply(blocks + ([actions(*buttons)] if buttons else []))
-
-
-def _read_options(parser: Parser) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    while option := parser.option(*_OPTIONS):
-        match option:
-            case "for":
-                options["assignee"] = parser.agent()
-            case "estimate":
-                options["estimate_usd"] = parser.dollars("the estimate")
-            case "max":
-                options["max_usd"] = parser.dollars("the most that it may cost")
-            case "priority":
-                options["priority"] = parser.number("the priority")
-            case "after":
-                options["after"] = _read_listed_ids(parser)
-            case "every":
-                options |= read_recurrence(parser)
-            case "after-idle":
-                options["after_idle"] = parser.agent()
-            case _:
-                options[option] = parser.word(f"the {option}")
-    if unknown := _ANY_OPTION.match(parser.left):
-        known = ", ".join(f"--{option}" for option in _OPTIONS)
-        raise Unclear(
-            f"There is no option {clip(unknown[0], 40)}. They are {known}. Or put the text in quotes."
-        )
-    return options
-
-
-def _read_listed_ids(parser: Parser) -> list[int]:
-    """`3,4`, `3, 4` or `3 and 4`. After a mere space, a number could also begin the title."""
-    if not (found := _ID_LIST.match(parser.left)):
-        return _read_ids(Parser(parser.word("which tasks, such as 3,4")))
-    parser.left = parser.left[found.end() :].lstrip()
-    if re.match(r"#?[0-9]+,?(?!\S)", parser.left):
-        raise Unclear("Put commas between the tasks. If the text begins with a number, put it in quotes.")
-    return [int(each) for each in re.findall("[0-9]+", found[0])]
-
-
-def _read_ids(parser: Parser) -> list[int]:
-    ids = [parser.number("which tasks")]
-    while parser.left:
-        ids.append(parser.number("which tasks"))
-    return ids
 
 
 def _task_buttons(task: TaskSummary) -> list[Block]:

@@ -29,7 +29,7 @@ from towline.core.ledger.throttle.balance import (
 from towline.core.ledger.throttle.fail_open import guarded
 from towline.core.ledger.throttle.overrides import over_scope
 from towline.core.ledger.throttle.windows import Window, window_start
-from towline.core.ledger.wording import moment_words, scope_words
+from towline.core.ledger.wording import budget_scope_words, moment_words, scope_words
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
@@ -125,7 +125,10 @@ def spent_words(balance: Balance) -> Sentence:
     budget = balance.budget
     spent, limit = nanos_as_dollars(balance.spent), nanos_as_dollars(budget.limit_nanos)
     held = f", and running tasks hold {nanos_as_dollars(balance.held)}" if balance.held else ""
-    return Sentence(scope_words(budget.scope), f" has spent {spent} of {limit} {balance.window.so_far}{held}")
+    return Sentence(
+        budget_scope_words(balance.tx, budget.scope),
+        f" has spent {spent} of {limit} {balance.window.so_far}{held}",
+    )
 
 
 def resume_words(tx: Tx, resumes_at: int | None, lead: str = "Work resumes") -> Sentence:
@@ -142,7 +145,7 @@ def still_in_the_way(tx: Tx, scope: str) -> list[str]:
             whose = (
                 f"per {window_of(budget).name}"
                 if budget.scope == scope
-                else f"for {scope_words(budget.scope)}"
+                else f"for {budget_scope_words(tx, budget.scope)}"
             )
             lines.append(f"The budget {whose} is still used up.")
     return [*dict.fromkeys(lines), *_overrides_over(tx, scope, "pause")]

@@ -15,6 +15,7 @@ from towline.core.base.sentence import Sentence
 from towline.core.base.units import format_usd, nanos_as_dollars, to_nanos, to_usd
 from towline.core.conversation.outbox.notices import announce
 from towline.core.identity.lookup import unknown_agent
+from towline.core.ledger.books.names import names_of
 from towline.core.ledger.books.sums import models_covered
 from towline.core.ledger.calendar import CalendarPeriod
 from towline.core.ledger.rows import BudgetRow, OverrideKind, OverrideRow, State
@@ -36,7 +37,7 @@ from towline.core.ledger.throttle.balance import (
 )
 from towline.core.ledger.throttle.overrides import Override, list_overrides, over_scope
 from towline.core.ledger.throttle.windows import MAX_WINDOW_SECONDS, PERIOD_SECONDS, Window
-from towline.core.ledger.wording import scope_words
+from towline.core.ledger.wording import budget_scope_words
 from towline.core.registry import read, write
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
@@ -87,6 +88,8 @@ class SetBudget(WhichBudget):
 
 class BudgetStatus(Output):
     scope: str
+    owner_name: str | None
+    """For an owner's budget, that person's name, or their id if Slack has not said it."""
     state: State
     spent_usd: Usd
     held_usd: Usd
@@ -147,7 +150,7 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
         tx.wake("budget")
         text = Sentence(
             f"{tx.caller.label} set the budget for ",
-            scope_words(scope),
+            budget_scope_words(tx, scope),
             f" to {nanos_as_dollars(limit)} per {window.name}.",
         )
         alerts.review(tx, Balance(tx, budget), text)
@@ -163,7 +166,9 @@ def _meant(tx: Tx, args: WhichBudget) -> BudgetRow | None:
     if args.window:
         return next((budget for budget in found if window_of(budget) == args.window), None)
     if len(found) > 1:
-        message = Sentence("There are several budgets for ", scope_words(scope), f": {_listed(found)}.")
+        message = Sentence(
+            "There are several budgets for ", budget_scope_words(tx, scope), f": {_listed(found)}."
+        )
         raise Invalid(Sentence(message, " Say which, by its window or period."), code="ambiguous_budget")
     return found[0] if found else None
 
@@ -198,7 +203,7 @@ def remove_budget(tx: Tx, args: WhichBudget) -> BudgetRemoval:
     alerts.forget_wrap_ups(tx, old)
     tx.emit("budget.removed", scope, window_seconds=old.window_seconds, period=window_of(old).period)
     tx.wake("budget")
-    message = Sentence(f"{tx.caller.label} removed the budget{per} for ", scope_words(scope), ".")
+    message = Sentence(f"{tx.caller.label} removed the budget{per} for ", budget_scope_words(tx, scope), ".")
     if old.state == "cap":
         message = Sentence.join(" ", [message, *(alerts.still_in_the_way(tx, scope) or ["Work resumes."])])
     announce(tx, "budget.removed", message, data={"scope": scope}, urgent=True)
@@ -207,11 +212,10 @@ def remove_budget(tx: Tx, args: WhichBudget) -> BudgetRemoval:
 
 def _no_such_budget(tx: Tx, args: WhichBudget) -> str:
     scope = args.scope or FLEET
+    whose = budget_scope_words(tx, scope)
     if args.window and (others := own_budgets(tx, scope)):
-        return (
-            f"There is no budget per {args.window.name} for {scope_words(scope)}. It has {_listed(others)}."
-        )
-    return f"There is no budget for {scope_words(scope)}."
+        return f"There is no budget per {args.window.name} for {whose}. It has {_listed(others)}."
+    return f"There is no budget for {whose}."
 
 
 @read("budgets.status", TEAM)
@@ -256,11 +260,13 @@ def _status(tx: Tx, scope: str, budget: BudgetRow | None) -> BudgetStatus:
     balance = Balance(tx, budget) if budget else None
     window = window_of(budget) if budget else Window()
     resumes_at = balance.resumes_at if balance else None
+    kind, key = split(scope)
     in_force = over_scope(tx, scope)
     overriding = {row.kind for row in in_force}
     work_resumes_at = _work_resumes_at(tx, balance, scope, in_force)
     return BudgetStatus(
         scope=scope,
+        owner_name=names_of(tx, kind, [key])[key] if kind == "owner" else None,
         state=balance.state if balance else "none",
         spent_usd=to_usd(balance.spent if balance else spent_in(tx, scope, window)),
         held_usd=to_usd(balance.held if balance else held_in(tx, scope)),
