@@ -50,7 +50,7 @@ _WHOLE_ARGUMENTS = {
     "take": r"(?i)(for\s+)?\d\S*",
 }
 _ID_LIST = re.compile(rf"{_ID}(?:(?:\s*,\s*|,?\s+and\s+){_ID})*,?(?!\S)")
-_PLURAL = re.compile(rf"(?i)(?:{_ANY_VERB})\s+(?:tasks\s+#?[0-9].*|{_ID}(?:,|-){_ID}.*)")
+_PLURAL = re.compile(rf"(?i)(?!after)(?:{_ANY_VERB})\s+(?:tasks\s+{_ID}.*|{_ID}[,\s-]+#?[0-9][#0-9,\s-]*)")
 _NO_TASK_NAMED = re.compile(r"(?i)([a-z]+)(?:\s+(?:all|everything|last|mine|it|this|that)(?:\s+tasks?)?)?")
 _LIST = re.compile(
     rf"(?is)list(?:\s+(?:all|open|{'|'.join(STATES)}))?(?:\s+tasks)?(?:\s+(?P<agent>\S+))??(?:\s+for\s+\S+)?(?:\s+page\s+[0-9]+)?"

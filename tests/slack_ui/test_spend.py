@@ -104,7 +104,7 @@ def test_the_alerts_buttons_work_for_operators_alone(slack, towline):
     assert slack.find("Budget reached")["blocks"] == alert["blocks"]
 
     view = dialog(slack, alert, "Raise the limit")
-    assert "Only operators" in submit(slack, {"limit": "900"}, MEMBER, view)
+    assert "Only operators" in submit(slack, {"limit": "900"}, MEMBER, view)["limit"]
     assert towline.events() == before
     assert list(submit(slack, {"limit": "1,5"})) == ["limit"]
     assert "$150.00" in submit(slack, {"limit": "$150"})
