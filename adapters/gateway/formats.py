@@ -48,6 +48,10 @@ def _google_error(status: int, message: str) -> dict[str, Any]:
     return {"error": {"code": status, "message": message, "status": word}}
 
 
+def starts_no_work(method: str, path: str) -> bool:
+    return method in ("GET", "HEAD", "DELETE") or path.endswith(("/cancel", ":cancel"))
+
+
 @dataclass(frozen=True)
 class Format:
     metered: dict[str, type[Meter]]

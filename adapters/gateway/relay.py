@@ -16,7 +16,7 @@ from aiohttp import web
 from towline.adapters.gateway.accounts import Accounts
 from towline.adapters.gateway.bodies import Body, Memory
 from towline.adapters.gateway.exchange import Exchange
-from towline.adapters.gateway.formats import FORMATS, OPENAI
+from towline.adapters.gateway.formats import FORMATS, OPENAI, starts_no_work
 from towline.adapters.gateway.upstreams import Credentials, Upstream, credentials_of
 from towline.adapters.http.connections import note_token
 from towline.adapters.http.responses import failure
@@ -108,6 +108,8 @@ class Gateway:
     ) -> web.StreamResponse:
         spoken, path = upstream.format, upstream.path_of(request)
         meter, is_free = spoken.meter_for(request.method, path), spoken.is_free(request.method, path)
+        # At the cap, a client must still be able to fetch the batch that it has paid for, or to cancel it.
+        is_free |= credentials.has_own_key and starts_no_work(request.method, path)
         if not (meter or is_free or credentials.has_own_key):
             raise NotFound("The gateway serves only the routes that it meters, and those that are free.")
         await body.receive(request, spoken.max_body_bytes)
@@ -123,7 +125,7 @@ class Gateway:
             try:
                 return await exchange.run()
             finally:
-                if request.method == "POST" and exchange.may_cost:
+                if exchange.may_cost:
                     tell = partial(announce_unmetered, provider=upstream.name, path=path)
                     self._dispatcher.store.write_soon(tell, caller)
 

@@ -88,7 +88,12 @@ def command(
     log.setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    is_named = context.meta["named"] and len(words) == 1 and words[0] in NAMES
+    is_named = context.meta["named"] and words[0] in NAMES
+    if is_named and len(words) > 1:
+        raise click.UsageError(
+            f"`towline work {words[0]}` takes no more words. To give it a task, use `towline task create`. "
+            "To run this as a plain command, put -- before it."
+        )
     program = _named_agent(words[0], mode) if is_named else _program(words, acp, mode)
     # The command is given the token, so the local admin's is never used here.
     url, token = usual_url(), os.environ.get("TOWLINE_TOKEN")

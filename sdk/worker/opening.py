@@ -11,7 +11,7 @@ from towline.sdk.worker.worktrees import Worktree
 
 FROM_HISTORY = "I do not have the earlier session, so I start from this thread's history."
 RESTORED = "My branch begins with the changes in the last diff here."
-NOT_RESTORED = "The changes in the last diff here could not be applied, so my branch does not have them."
+NOT_RESTORED = "I cannot apply the last diff here, so my branch has its changes only if they were merged."
 
 _ALTERED = re.compile(f"{re.escape(HIDDEN)}|\N{REPLACEMENT CHARACTER}")
 """The server hides secrets in a file, and gives it out as UTF-8. Neither may end up in the code."""
@@ -61,7 +61,7 @@ def say(claim: Claim, text: str) -> None:
 
 
 def restore_changes(claim: Claim, worktree: Worktree) -> str | None:
-    """Bring a new worktree up to the last diff in the thread. Returns what to say, if there is one."""
+    """Bring a new worktree up to the last diff in the thread. Returns what to say of that, if anything."""
     diffs = [
         file["file"]
         for message in claim.agent.threads.context(thread=claim.thread)["messages"]
@@ -72,7 +72,11 @@ def restore_changes(claim: Claim, worktree: Worktree) -> str | None:
     if not diffs:
         return None
     diff = _read(claim, diffs[-1])
-    return RESTORED if diff and not _ALTERED.search(diff) and worktree.apply(diff) else NOT_RESTORED
+    if not diff or _ALTERED.search(diff):
+        return NOT_RESTORED
+    if worktree.has_applied(diff):
+        return None
+    return RESTORED if worktree.apply(diff) else NOT_RESTORED
 
 
 def _read(claim: Claim, file: str) -> str | None:

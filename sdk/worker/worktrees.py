@@ -101,6 +101,9 @@ class Worktree:
         is_at_base: bool = _line(self._path, "rev-parse", "HEAD") == self._notes["base"]
         return is_at_base and not _line(self._path, "status", "--porcelain")
 
+    def has_applied(self, diff: str) -> bool:
+        return _git(self._path, "apply", "--reverse", "--check", check=False, given=diff.encode()) is not None
+
     def apply(self, diff: str) -> bool:
         """Apply all of it to an untouched worktree, or none. It may change only what an agent may unasked."""
         apply = ("apply", "--index", "--whitespace=nowarn")

@@ -253,7 +253,9 @@ def test_the_servers_key_reaches_only_routes_that_are_metered_or_free(towline, p
     own_key = {"Authorization": "Bearer own", "Towline-Token": agent.token}
     assert status("POST", "openai/v1/files", **own_key) == 200
     towline.admin("fleet.pause")
-    assert status("POST", "openai/v1/files", **own_key) == 429
+    assert status("POST", "openai/v1/batches", **own_key) == 429
+    assert status("GET", "openai/v1/batches/batch_1", **own_key) == 200
+    assert status("POST", "openai/v1/batches/batch_1/cancel", **own_key) == 200
 
 
 def test_the_channel_is_told_once_of_each_route_that_costs_money_unmetered(slack, serve, provider):

@@ -96,6 +96,20 @@ def test_a_reply_continues_the_session_after_a_restart(towline, work):
 
 
 @pytest.mark.slow
+def test_a_follow_up_to_a_branch_that_was_merged_and_deleted_begins_a_new_one(towline, work, checkout):
+    thread, branch = ask(towline, "do:write a.py"), "towline/task-1-do-write-a-py"
+    work()
+    reaches(towline, "done")
+    eventually(lambda: len(git(checkout, "worktree", "list").splitlines()) == 1)
+    git(checkout, "merge", branch)
+    git(checkout, "branch", "--delete", branch)
+    towline.person()("messages.tell", to="worker", text="do:write b.py", thread=thread)
+    branch = reaches(towline, "done", 2)["result"].split()[1].rstrip(",")
+    assert git(checkout, "diff", "--name-only", "main", branch) == "b.py"
+    assert said(towline, thread)[2] == "Wrote b.py."
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("obstacle", [None, "a conflict", "a hidden file", "a secret"])
 def test_another_machine_takes_over_from_the_history_and_the_last_diff_and_says_so(
     towline, work, tmp_path, checkout, obstacle
@@ -240,6 +254,11 @@ def test_a_mode_that_is_offered_as_an_option_can_be_chosen(towline, work):
     assert "no mode ship. It has: build, plan." in wrong.communicate(timeout=40)[1]
     assert work("--once", "--mode", "plan").wait(40) == 0
     assert said(towline, thread) == ["m is plan"]
+
+
+def test_words_after_an_agents_name_are_not_taken_for_a_plain_command(towline):
+    refusal = towline.cli("work", "claude", "fix", "the", "bug")
+    assert (refusal.returncode, "takes no more words" in refusal.stderr) == (2, True)
 
 
 def test_a_private_connection_sends_no_command(towline, work, tmp_path):
