@@ -8,6 +8,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
@@ -52,9 +53,9 @@ async def measure() -> list[Row]:
     async with servers.towline() as towline:
         await towline.call("budgets.set", limit_usd=1_000)
         (agent,) = await towline.agents(1)
-        with contextlib.closing(MockModel()) as model:
-            with_us = claude(model, agent, towline.folder / "connected", connected=True)
-            without = claude(model, agent, towline.folder / "alone", connected=False)
+        with contextlib.closing(MockModel()) as model, TemporaryDirectory() as folder:
+            with_us = claude(model, agent, Path(folder, "connected"), connected=True)
+            without = claude(model, agent, Path(folder, "alone"), connected=False)
             for turn in range(ROUNDS):
                 ours.values.append(await asyncio.to_thread(milliseconds_for_each_edit, with_us, turn))
                 alone.values.append(await asyncio.to_thread(milliseconds_for_each_edit, without, turn))

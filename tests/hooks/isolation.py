@@ -52,6 +52,8 @@ def _accept(listener):
 
 def _relay(inside):
     with suppress(OSError), inside, socket.create_connection(inside.getsockname()) as outside:
+        for end in (inside, outside):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while data := (source := select.select([inside, outside], [], [])[0][0]).recv(65536):
             (outside if source is inside else inside).sendall(data)
 
