@@ -1,6 +1,5 @@
 """Signing in, and calling operations as the person that a cookie stands for."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 from aiohttp import web
@@ -8,45 +7,36 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
+from towline.adapters.dashboard import questions
 from towline.adapters.dashboard.assets import HEADERS, PAGE_HEADER, STATIC, asset_routes
+from towline.adapters.dashboard.names import AskSlack, WhichNames, find_names
+from towline.adapters.dashboard.typed import Typed, read_typed
 from towline.adapters.http.responses import json_bytes
 from towline.core.app import registry
 from towline.core.base.caller import PEOPLE, Caller
 from towline.core.base.clock import SECOND
-from towline.core.base.errors import Forbidden, Invalid, TowlineError, Unauthenticated, describe
+from towline.core.base.errors import Conflict, Forbidden, Invalid, Unauthenticated, describe
 from towline.core.dispatch.dispatcher import Dispatcher
 from towline.core.identity import sessions
 from towline.core.identity.authenticate import digest_of
-from towline.core.query.language import text
-from towline.core.query.language.requests import clarified
-from towline.core.query.service.operations import run_query
+from towline.core.ledger.config import LedgerConfig
+from towline.core.query.language.export import csv_lines
+from towline.core.query.language.spec import ListSources
 
 COOKIE = "towline_session"
 PATH = "/dashboard/"
 OUTLASTS_A_SESSION = ("tokens.", "dashboard.")
 """A session may not make a secret that would outlive it."""
-
-AskSlack = Callable[[str], Awaitable[Caller | None]]
-"""Who a Slack user is now, or None on a server that has no Slack to ask."""
+SHOWN_HEADER = "Towline-Shown-As"
+"""Whose name the tab shows. A browser's tabs share one cookie, which a sign-in in any of them replaces."""
 
 
 class SignIn(BaseModel):
     code: str = Field(max_length=200)
 
 
-class WhichPerson(BaseModel):
-    user: str = Field(pattern=r"^[UW][A-Z0-9_]{1,30}$")
-
-
-class Clarification(BaseModel):
-    about: str
-    unclear: str | None
-    candidate: str
-
-
-class Question(BaseModel):
-    text: str
-    chosen: list[Clarification] = Field(default=[], max_length=20)
+class Rows(BaseModel):
+    rows: list[list[str | bool | int | float | None]]
 
 
 class Dashboard:
@@ -65,8 +55,11 @@ class Dashboard:
             "sign-in": self._sign_in,
             "sign-out": self._sign_out,
             "session": self._session,
-            "person": self._person,
+            "names": self._names,
+            "read": self._read,
+            "csv": self._csv,
             "ask": self._ask,
+            "sources": self._sources,
             "call/{operation}": self._call,
         }
         return [
@@ -82,6 +75,11 @@ class Dashboard:
         caller = (caller.slack_user and await self._ask_slack(caller.slack_user)) or caller
         if caller.role not in PEOPLE:
             raise Unauthenticated("You are no longer a full member of the workspace.")
+        if request.headers.get(SHOWN_HEADER, caller.id) != caller.id:
+            raise Conflict(
+                f"This browser is now signed in as {caller.name}. This tab did nothing in their name.",
+                code="someone_else",
+            )
         return caller
 
     async def _sign_in(self, request: web.Request) -> web.Response:
@@ -114,32 +112,41 @@ class Dashboard:
             caller = await self._caller(request)
         except Unauthenticated as error:
             return json_bytes(to_json({"signed_out": error.message}))
-        return json_bytes(to_json({"name": caller.name, "role": caller.role, "user": caller.slack_user}))
+        zone = await self._store.read(lambda tx: tx.config[LedgerConfig].spend.time_zone.key)
+        who = {"id": caller.id, "name": caller.name, "role": caller.role, "user": caller.slack_user}
+        return json_bytes(to_json(who | {"budget_zone": zone}))
 
-    async def _person(self, request: web.Request) -> web.Response:
+    async def _names(self, request: web.Request) -> web.Response:
+        caller = await self._caller(request)
+        asked = WhichNames.model_validate_json(await request.read())
+        return json_bytes(to_json(await find_names(self._store, self._ask_slack, caller, asked)))
+
+    async def _read(self, request: web.Request) -> web.Response:
         await self._caller(request)
-        user = WhichPerson.model_validate_json(await request.read()).user
-        person = await self._ask_slack(user)
-        return json_bytes(to_json({"name": person.name if person else user}))
+        return json_bytes(to_json({"value": read_typed(Typed.model_validate_json(await request.read()))}))
+
+    async def _csv(self, request: web.Request) -> web.Response:
+        """Some of a download's rows, written as every other CSV of Towline's is."""
+        await self._caller(request)
+        return json_bytes(to_json({"lines": csv_lines(Rows.model_validate_json(await request.read()).rows)}))
 
     async def _ask(self, request: web.Request) -> web.Response:
-        """The query box. A question that cannot be read is an ordinary answer."""
         caller = await self._caller(request)
-        question = Question.model_validate_json(await request.read())
-        try:
-            query = text.parse(question.text)
-        except TowlineError as error:
-            return json_bytes(to_json(error.body()))
-        for choice in question.chosen:
-            query = clarified(query, choice.about, choice.unclear, choice.candidate)
-        return json_bytes(await self._dispatcher.call_json(run_query, caller, to_json(query)))
+        question = questions.Question.model_validate_json(await request.read())
+        return json_bytes(to_json(await questions.answer(self._dispatcher, caller, question)))
+
+    async def _sources(self, request: web.Request) -> web.Response:
+        caller = await self._caller(request)
+        asked = ListSources.model_validate_json(await request.read())
+        return json_bytes(to_json(await questions.sources(self._dispatcher, caller, asked)))
 
     async def _call(self, request: web.Request) -> web.Response:
         caller = await self._caller(request)
         operation = registry.find(request.match_info["operation"])
         if operation.name.startswith(OUTLASTS_A_SESSION):
             raise Forbidden(f"{operation.name} is not available from the dashboard. Use Slack or a terminal.")
-        return json_bytes(await self._dispatcher.call_json(operation, caller, await request.read()))
+        key = request.headers.get("Idempotency-Key")
+        return json_bytes(await self._dispatcher.call_json(operation, caller, await request.read(), key))
 
 
 def _from_our_page(handler: Handler) -> Handler:

@@ -568,6 +568,9 @@ class Ledger(Group[Driver]):
         period_seconds: int | None = None,
         since: str | datetime | None = None,
         until: str | datetime | None = None,
+        first_day: str | None = None,
+        last_day: str | None = None,
+        time_zone: str | None = None,
         book: Literal["money", "promises", "labour"] | None = None,
         cursor: str | None = None,
         limit: int | None = None,
@@ -585,11 +588,19 @@ class Ledger(Group[Driver]):
                 "period_seconds": period_seconds,
                 "since": since,
                 "until": until,
+                "first_day": first_day,
+                "last_day": last_day,
+                "time_zone": time_zone,
                 "book": book,
                 "cursor": cursor,
                 "limit": limit,
             },
         )
+
+    @driven
+    def explain(self, *, entry_id: int) -> Flow[t.EntryExplanation]:
+        """Show how an entry of the money book comes to its amount: each kind of token times its rate."""
+        return self.request("ledger.explain", {"entry_id": entry_id})
 
     @driven
     def totals(
@@ -939,9 +950,12 @@ class Spend(Group[Driver]):
         period_seconds: int | None = None,
         since: str | datetime | None = None,
         until: str | datetime | None = None,
-        by: Literal["agent", "identity", "owner", "project", "model", "task", "day"] | None = None,
+        first_day: str | None = None,
+        last_day: str | None = None,
         time_zone: str | None = None,
+        by: Literal["agent", "identity", "owner", "project", "model", "task", "day"] | None = None,
         limit: int | None = None,
+        offset: int | None = None,
     ) -> Flow[t.SpendReport]:
         """Spend over a period by agent, model, task, project or day, optionally narrowed to some of
         them."""
@@ -957,9 +971,12 @@ class Spend(Group[Driver]):
                 "period_seconds": period_seconds,
                 "since": since,
                 "until": until,
-                "by": by,
+                "first_day": first_day,
+                "last_day": last_day,
                 "time_zone": time_zone,
+                "by": by,
                 "limit": limit,
+                "offset": offset,
             },
         )
 

@@ -160,6 +160,14 @@ class ChannelProject(TypedDict):
     project: str | None
 
 
+class ChargedUnit(TypedDict):
+    unit: str
+    count: int
+    rate_usd: str
+    per: int
+    usd: str
+
+
 class Chart(TypedDict):
     key: Literal["spend", "spenders", "states", "transitions", "churn", "bottlenecks"]
     title: str
@@ -262,6 +270,13 @@ class Corrected(TypedDict):
 class DashboardLink(TypedDict):
     path: str
     expires_at: str
+
+
+class EntryExplanation(TypedDict):
+    lines: list[ChargedUnit]
+    response_usd: str
+    adjustment_usd: str
+    amount_usd: str
 
 
 class Event(TypedDict):

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -38,19 +39,24 @@ def browser():
 @pytest.fixture
 def open_page(browser):
     """`open_page(url)` uses a new profile. The test fails on any console error or outside request."""
-    problems = []
+    problems, allowed = [], []
 
     def open_page(url, **options):
         context = browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options)
         context.on("console", lambda message: message.type == "error" and problems.append(message.text))
         context.on("weberror", lambda error: problems.append(str(error.error)))
         context.on(
-            "request", lambda sent: sent.url.startswith("http://127.0.0.1:") or problems.append(sent.url)
+            "request",
+            lambda sent: re.match(r"(blob:)?https?://127\.0\.0\.1:", sent.url) or problems.append(sent.url),
         )
         page = context.new_page()
         page.goto(url)
         return page
 
-    open_page.problems = problems
+    def allow_failed_requests():
+        """Chromium logs each refused or lost request as an error."""
+        allowed.append("Failed to load resource")
+
+    open_page.problems, open_page.allow_failed_requests = problems, allow_failed_requests
     yield open_page
-    assert not problems
+    assert not [problem for problem in problems if not problem.startswith(tuple(allowed))]

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.web.fleet import busy_fleet
+from tests.web.pages import card, confirm, link, visit
 
 pytestmark = pytest.mark.slow
 
@@ -16,24 +17,6 @@ HOSTILE = '<img src=x onerror="document.title=1"><b>bold</b>' + "W" * 120
 @pytest.fixture
 def database():
     return "sqlite"
-
-
-def link(towline, caller=None):
-    return towline.url + (caller or towline.admin)("dashboard.link")["path"]
-
-
-def visit(page, name):
-    page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
-    expect(page.locator(f".page[data-key={name.lower()}]")).to_be_visible()
-
-
-def card(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def confirm(page, label):
-    page.get_by_role("dialog").get_by_role("button", name=label, exact=True).click()
-    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def test_a_link_signs_in_once_and_leaves_no_code_behind(towline, open_page):
@@ -127,20 +110,6 @@ def test_a_total_drills_down_to_an_entry_by_keyboard(towline, open_page):
     expect(page.get_by_role("dialog")).to_contain_text("msg_1")
     page.keyboard.press("Escape")
     expect(page.locator(":focus")).to_have_text("$0.006")
-
-
-def test_the_query_box_asks_back_and_keeps_what_is_typed_through_a_redraw(serve, sales, open_page):
-    towline = serve(sales)
-    page = open_page(link(towline))
-    visit(page, "Query")
-    page.get_by_label("Question").fill("revenue by region")
-    page.evaluate("dispatchEvent(new Event('refresh'))")
-    expect(card(page, "Sources")).to_contain_text("region, revenue, units")
-    page.keyboard.type(" from sales\n")
-    card(page, "Answer").get_by_role("button", name="sum", exact=True).click()
-    expect(page.get_by_role("row", name="East")).to_contain_text("120.50")
-    page.get_by_role("button", name="Verify").click()
-    expect(page.get_by_role("status")).to_contain_text("the same result")
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (375, "dark")])

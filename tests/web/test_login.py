@@ -61,9 +61,11 @@ def test_only_a_callers_newest_links_are_kept(towline):
 def test_a_session_has_its_persons_rights_and_an_agent_gets_none(towline):
     member = sign_in(towline, code_of(towline.person()))
     assert post(towline, "session", cookie=member).json() == {
+        "id": "slack:U0MEMBER",
         "name": "Member",
         "role": "member",
         "user": "U0MEMBER",
+        "budget_zone": "UTC",
     }
     assert post(towline, "call/budgets.set", {"limit_usd": "5"}, member).status_code == 403
     assert towline.admin("budgets.status")["limit_usd"] is None
@@ -118,9 +120,11 @@ def test_a_person_who_loses_standing_in_slack_loses_it_here(slack, serve, monkey
     towline = slack.serve(serve)
     cookie = sign_in(towline, code_of(towline.person(ADMIN)))
     assert post(towline, "session", cookie=cookie).json() == {
+        "id": "slack:U0ADMIN",
         "name": "Operator",
         "role": "operator",
         "user": "U0ADMIN",
+        "budget_zone": "UTC",
     }
     slack.change_person(ADMIN, is_admin=False)
     assert post(towline, "call/budgets.set", {"limit_usd": "5"}, cookie).status_code == 403

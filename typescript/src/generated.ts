@@ -285,6 +285,19 @@ export interface ChannelProject {
   project: string | null;
 }
 
+export interface ChargedUnit {
+  /** In words, such as `cache read tokens`. */
+  unit: string;
+  /** Without those that another line charges for: cached tokens are not counted as input too. */
+  count: number;
+  /** US dollars, as a decimal string */
+  rate_usd: string;
+  /** How many the rate is for, such as a million. */
+  per: number;
+  /** US dollars, as a decimal string */
+  usd: string;
+}
+
 export interface Chart {
   key: "spend" | "spenders" | "states" | "transitions" | "churn" | "bottlenecks";
   title: string;
@@ -477,6 +490,17 @@ export interface EndBypass {
 export interface EndTask {
   task_id: number;
   reason?: string | null;
+}
+
+export interface EntryExplanation {
+  /** The whole response's. Empty where the reporter stated the cost. */
+  lines: Array<ChargedUnit>;
+  /** The sum of the lines to the nearest billionth of a dollar, or the stated cost. */
+  response_usd: string;
+  /** What makes that the entry's amount. A correction leaves out what other entries have booked. */
+  adjustment_usd: string;
+  /** US dollars, as a decimal string */
+  amount_usd: string;
 }
 
 export interface Event {
@@ -843,6 +867,12 @@ export interface ListEntries {
   since?: string | null;
   /** Up to but not including this time. */
   until?: string | null;
+  /** Nothing from before this day. */
+  first_day?: string | null;
+  /** Nothing from after this day. */
+  last_day?: string | null;
+  /** Where days begin. By default, the config's. */
+  time_zone?: string | null;
   book?: "money" | "promises" | "labour";
   /** The last page's, to go on from it. */
   cursor?: string | null;
@@ -1436,10 +1466,16 @@ export interface ReportSpend {
   since?: string | null;
   /** Up to but not including this time. */
   until?: string | null;
-  by?: "agent" | "identity" | "owner" | "project" | "model" | "task" | "day";
+  /** Nothing from before this day. */
+  first_day?: string | null;
+  /** Nothing from after this day. */
+  last_day?: string | null;
   /** Where days begin. By default, the config's. */
   time_zone?: string | null;
+  by?: "agent" | "identity" | "owner" | "project" | "model" | "task" | "day";
   limit?: number;
+  /** How many rows to pass over. */
+  offset?: number;
 }
 
 export interface ReportWrites {
@@ -1706,7 +1742,7 @@ export interface SpendReport {
   responses: number;
   /** The largest first, or by day the latest first. */
   rows: Array<SpendRow>;
-  /** What no row shows: groups past the limit, and spend that has no task, project, owner or model. */
+  /** What no row shows: the groups of other pages, and spend that has no task, project, owner or model. */
   other_usd: string;
   truncated: boolean;
 }
@@ -2074,6 +2110,10 @@ export interface WhichBudget {
   period?: "day" | "week" | "month" | null;
 }
 
+export interface WhichEntry {
+  entry_id: number;
+}
+
 export interface WhichTask {
   task_id: number;
 }
@@ -2177,6 +2217,8 @@ export interface Operations {
   "ledger.check": { input: Nothing; output: LedgerCheck };
   /** The entries of one book, latest first, with the tokens and rates behind each amount. */
   "ledger.entries": { input: ListEntries; output: LedgerEntries };
+  /** Show how an entry of the money book comes to its amount: each kind of token times its rate. */
+  "ledger.explain": { input: WhichEntry; output: EntryExplanation };
   /** Open promises or finished labour by agent, project or task, such as promises over $100 by agent. */
   "ledger.totals": { input: TotalBook; output: BookTotals };
   /** Post to Slack under your identity, as a new thread or as a reply. If the thread has messages that you have not been shown, you get `unseen_messages` with them and nothing is posted: read them, then post again if it still makes sense. */

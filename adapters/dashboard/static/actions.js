@@ -1,48 +1,56 @@
 // Buttons that change something. Hiding one is a courtesy: the server checks rights on every call.
 
-import { dialog, h, toast } from "./dom.js";
-import { call, isOperator, mayStop } from "./server.js";
+import { action, field } from "./acting.js";
+import { h } from "./dom.js";
+import { scopeName } from "./names.js";
+import { dollars, duration, exactDollars, moment } from "./parts.js";
+import { isOperator, mayStop } from "./server.js";
 
-const field = (label, name, options = {}, tag = "input") =>
-  h("label.field", label, h(tag, { name, required: true, autocomplete: "off", ...options }));
+const LINE_CHARS = 2000;
+const ANSWER_CHARS = 3000;
+const TEXT_CHARS = 100_000;
+
 const reasonField = (required) =>
-  field(required ? "Reason" : "Reason (optional)", "reason", { required, maxlength: 2000 });
-
-/** `form` is what to ask first, if anything; `args` turns its values into the operation's input. */
-function action(label, { about, operation, args, form, danger, done = "Done." }) {
-  const perform = async (values) => {
-    const answer = await call(operation, args(values));
-    toast(answer.message ?? done);
-    dispatchEvent(new Event("refresh"));
-  };
-  const submit = (filled) =>
-    perform(Object.fromEntries(new FormData(filled))).catch((error) => error.message);
-  const title = about ? `${label} ${about}` : label;
-  const onclick = () =>
-    form
-      ? dialog({ title, body: form(), yes: label, danger, submit })
-      : perform({}).catch((error) => toast(error.message));
-  return h(`button.${danger ? "danger" : ""}`, { onclick, "aria-label": title }, label);
-}
+  field(required ? "Reason" : "Reason (optional)", "reason", { required, most: LINE_CHARS });
+const textField = (label, name, options) => field(label, name, { tag: "textarea", rows: 4, ...options });
 
 const forOperators =
   (make) =>
   (...given) =>
     isOperator() && make(...given);
 
+export const per = (budget) => `per ${budget.period ?? duration(budget.window_seconds)}`;
+
 export const setLimit = forOperators((budget) =>
   action("Set limit", {
-    about: `for ${budget.scope}`,
+    about: `for ${scopeName(budget.scope)}, ${per(budget)}`,
     operation: "budgets.set",
-    form: () => field("Dollars", "limit", { type: "number", min: 0, step: "any", value: budget.limit_usd }),
+    form: () => [
+      h(
+        "p",
+        budget.limit_usd === null ? "There is no limit now." : `It is ${dollars(budget.limit_usd)} now.`,
+      ),
+      field("Dollars", "limit", { reads: "dollars", hint: "Such as 200, $1,000, 49.50 or 2k." }),
+    ],
     args: ({ limit }) => ({
       scope: budget.scope,
       limit_usd: limit,
       ...(budget.period ? { period: budget.period } : { window_seconds: budget.window_seconds }),
     }),
-    done: "The limit is set.",
+    done: (set) =>
+      `The limit for ${scopeName(set.scope)} is now ${exactDollars(set.limit_usd)} ${per(set)}. ${set.note ?? ""}`,
   }),
 );
+
+// The server's own sentence gives the time in the server's zone.
+const begun = (did) => (answer) =>
+  answer.status !== "ok"
+    ? answer.message
+    : [
+        `You ${did} ${scopeName(answer.override.target)}`,
+        answer.until && [" until ", moment(answer.until)],
+        ".",
+      ];
 
 export const bypass = forOperators(() =>
   action("Bypass", {
@@ -50,24 +58,38 @@ export const bypass = forOperators(() =>
     operation: "budgets.bypass",
     form: () => [
       h("p", "New work starts whatever the budgets say. Its spend is still booked."),
-      field("Minutes", "minutes", { type: "number", min: 1, value: 30 }),
+      field("For how long", "seconds", { reads: "bypass", value: "30m", hint: "Such as 30m, 2h or 1d." }),
       reasonField(true),
     ],
-    args: ({ minutes, reason }) => ({ duration_seconds: minutes * 60, reason }),
+    args: ({ seconds, reason }) => ({ duration_seconds: seconds, reason }),
+    done: begun("bypassed the budget for"),
   }),
 );
 
-export const pause = (agent) =>
+const pause = (agent) =>
   action(agent ? "Pause" : "Pause the fleet", {
     about: agent,
     operation: "fleet.pause",
     danger: !agent,
-    form: () => [h("p", "No new task or prompt starts. Running work goes on."), reasonField(false)],
-    args: ({ reason }) => ({ agent, reason: reason || null }),
+    form: () => [
+      h("p", "No new task or prompt starts. Running work goes on."),
+      field("For how long (optional)", "seconds", {
+        reads: "pause",
+        required: false,
+        hint: "Such as 30m, 2h or 1d. Without it, until someone resumes.",
+      }),
+      reasonField(false),
+    ],
+    args: ({ seconds, reason }) => ({ agent, duration_seconds: seconds, reason }),
+    done: begun("paused"),
   });
 
-export const resume = (agent) =>
-  action("Resume", { about: agent ?? "the fleet", operation: "fleet.resume", args: () => ({ agent }) });
+const resume = (agent, since) =>
+  action("Resume", {
+    about: agent ?? "the fleet",
+    operation: "fleet.resume",
+    args: () => ({ agent, since }),
+  });
 
 const stop = (about, target) =>
   action(about ? "Stop" : "Stop the fleet", {
@@ -75,8 +97,8 @@ const stop = (about, target) =>
     operation: "agents.stop",
     danger: true,
     form: () => [h("p", "Running work ends at its next step."), reasonField(false)],
-    args: ({ reason }) => ({ ...target, reason: reason || null }),
-    done: "It stops at its next step.",
+    args: ({ reason }) => ({ ...target, reason }),
+    done: (answer) => answer.message ?? "It stops at its next step.",
   });
 
 export const steerFleet = forOperators((isPaused) => [!isPaused && pause(null), stop(null, {})]);
@@ -93,25 +115,33 @@ export function answers({ approval_id, identity, kind, options, whole }) {
       about: `for ${identity}`,
       operation: "approvals.answer",
       args: (values) => ({ approval_id, ...args(values) }),
-      done: "The agent has your answer.",
+      done: () => "The agent has your answer.",
       ...more,
     });
   if (kind === "question") {
-    const form = () => field("Answer", "answer", { rows: 4 }, "textarea");
-    return [options.map((answer) => give(answer, () => ({ answer }))), give("Reply", (typed) => typed, { form })];
+    const form = () => textField("Answer", "answer", { most: ANSWER_CHARS });
+    return [
+      options.map((answer) => give(answer, () => ({ answer }))),
+      give("Reply", (typed) => typed, { form }),
+    ];
   }
-  const denial = ({ reason }) => ({ allow: false, answer: reason.trim() || null });
+  const denial = ({ reason }) => ({ allow: false, answer: reason });
   return [
     whole && give("Allow", () => ({ allow: true })),
     give("Deny", denial, { form: () => reasonField(false), danger: true }),
   ];
 }
 
-export const endOverride = forOperators(({ kind, target }) => {
+/** It ends the one that is shown, and not another that has replaced it since. */
+export const endOverride = forOperators(({ kind, target, since }) => {
   const [, of, key] = target.match(/^(\w+):?(.*)$/);
-  if (kind === "pause") return resume(key || null);
-  const args = () => ({ agent: { agent: key }, task: { task_id: Number(key) } })[of] ?? {};
-  return action("End", { about: `the bypass for ${target}`, operation: "budgets.end_bypass", args });
+  if (kind === "pause") return resume(key || null, since);
+  const args = () => ({ since, ...{ agent: { agent: key }, task: { task_id: Number(key) } }[of] });
+  return action("End", {
+    about: `the bypass for ${scopeName(target)}`,
+    operation: "budgets.end_bypass",
+    args,
+  });
 });
 
 export const breakLease = forOperators((lease) =>
@@ -123,8 +153,8 @@ export const breakLease = forOperators((lease) =>
       h("p", `${lease.label} loses it at once, and is told. It may be in the middle of something.`),
       reasonField(false),
     ],
-    args: ({ reason }) => ({ lease_id: lease.lease_id, reason: reason || null }),
-    done: "The lease is broken.",
+    args: ({ reason }) => ({ lease_id: lease.lease_id, reason }),
+    done: (answer) => answer.message ?? "The lease is broken.",
   }),
 );
 
@@ -133,9 +163,12 @@ export const message = (to) =>
     about: to,
     operation: "messages.tell",
     form: () =>
-      field("It goes to the agent's inbox, and shows in the team channel.", "text", { rows: 4 }, "textarea"),
+      textField("Message", "text", {
+        most: TEXT_CHARS,
+        hint: "It goes to the agent's inbox, and shows in the team channel.",
+      }),
     args: ({ text }) => ({ to, text }),
-    done: "It is in the agent's inbox.",
+    done: () => "It is in the agent's inbox.",
   });
 
 export const stopTask = ({ task_id, state }) =>
@@ -148,7 +181,7 @@ export const steerTask = forOperators(({ task_id, state, title }) => {
       about,
       operation: "tasks.retry",
       args: () => ({ task_id }),
-      done: state === "stopped" ? "It goes on." : "It is back in the queue.",
+      done: (answer) => answer.message ?? (state === "stopped" ? "It goes on." : "It is back in the queue."),
     });
   }
   return (
@@ -158,8 +191,8 @@ export const steerTask = forOperators(({ task_id, state, title }) => {
       operation: "tasks.cancel",
       danger: true,
       form: () => [h("p", title), reasonField(false)],
-      args: ({ reason }) => ({ task_id, reason: reason || null }),
-      done: "The task is cancelled.",
+      args: ({ reason }) => ({ task_id, reason }),
+      done: (answer) => answer.message ?? "The task is cancelled.",
     })
   );
 });

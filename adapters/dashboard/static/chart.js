@@ -9,13 +9,19 @@ const full = new Intl.NumberFormat("en", { maximumFractionDigits: 4 });
 const cents = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const percent = (share) => `${(share * 100).toFixed(2)}%`;
 
-export function drawChart(chart) {
+const plainTable = ({ headings, items, row }) => table(headings, items.map(row));
+
+/** `makeTable` lays out the chart's numbers. It is null where the page shows them already. */
+export function drawChart(chart, makeTable = plainTable) {
   if (!chart.series.length) return null;
   const names = chart.full_categories ?? chart.categories;
-  const numbers = table(
-    ["", ...chart.series.map((series) => right(series.name))],
-    names.map((name, at) => [name, ...chart.series.map((series) => right(full.format(series.values[at])))]),
-  );
+  const figure = (value) => right(h("data", { value }, full.format(value)));
+  const numbers = makeTable?.({
+    name: chart.title,
+    headings: [chart.over_time ? "When" : "Name", ...chart.series.map((series) => right(series.name))],
+    items: names,
+    row: (name, at) => [name, ...chart.series.map((series) => figure(series.values[at]))],
+  });
   return h(
     ".chart",
     chart.over_time ? overTime(chart) : ranking(chart, names),
@@ -24,7 +30,7 @@ export function drawChart(chart) {
       chart.series.length > 1 && legend(chart.series.map((series) => series.name)),
       h("span.quiet", chart.unit),
     ),
-    h("details", h("summary", "Numbers"), numbers),
+    numbers && h("details", h("summary", "Numbers"), numbers),
   );
 }
 
@@ -36,10 +42,16 @@ function roundUp(most) {
 }
 
 function overTime({ kind, stacked, series, categories, title }) {
-  const columns = categories.map((_, at) => series.map(({ values }) => Math.max(0, values[at])));
-  const top = roundUp(
-    Math.max(...columns.map((values) => (stacked ? values.reduce((a, b) => a + b) : Math.max(...values)))),
-  );
+  const columns = categories.map((_, at) => series.map(({ values }) => values[at]));
+  const heights = stacked ? columns.map((values) => values.reduce((a, b) => a + b)) : columns.flat();
+  const [least, most] = [Math.min(...heights), Math.max(...heights)];
+  const bottom = least < 0 ? -roundUp(-least) : 0;
+  const top = most > 0 || bottom === 0 ? roundUp(most) : 0;
+  const range = top - bottom;
+  const bar = (value) => ({
+    height: percent(Math.abs(value) / range),
+    bottom: percent((Math.min(0, value) - bottom) / range),
+  });
   const column = (values, at) =>
     h(
       `.column.${stacked ? "stacked" : ""}`,
@@ -48,14 +60,11 @@ function overTime({ kind, stacked, series, categories, title }) {
           "\n",
         ),
       },
-      kind === "bar" &&
-        values.map((value, n) =>
-          h(`i.${colour(series[n].name, n)}`, { style: { height: percent(value / top) } }),
-        ),
+      kind === "bar" && values.map((value, n) => h(`i.${colour(series[n].name, n)}`, { style: bar(value) })),
     );
   const line = ({ name }, n) =>
     h(`polyline.${colour(name, n)}`, {
-      points: columns.map((values, at) => `${at + 0.5},${100 - (100 * values[n]) / top}`).join(" "),
+      points: columns.map((values, at) => `${at + 0.5},${(100 * (top - values[n])) / range}`).join(" "),
     });
   const last = categories.length - 1;
   const middle = Math.floor(last / 2);
@@ -64,7 +73,7 @@ function overTime({ kind, stacked, series, categories, title }) {
     { role: "img", "aria-label": title },
     h(
       ".levels",
-      [top, top / 2, 0].map((level) => h("span", compact.format(level))),
+      [top, (top + bottom) / 2, bottom].map((level) => h("span", compact.format(level))),
     ),
     h(
       ".area",
@@ -84,11 +93,17 @@ function overTime({ kind, stacked, series, categories, title }) {
 
 function ranking({ series, unit }, names) {
   const figure = unit === "dollars" ? cents : full;
-  const top = Math.max(...series.flatMap(({ values }) => values)) || 1;
+  const every = series.flatMap(({ values }) => values);
+  const least = Math.min(0, ...every);
+  const range = Math.max(0, ...every) - least || 1;
+  const bar = (value) => ({
+    width: percent(Math.abs(value) / range),
+    marginLeft: percent((Math.min(0, value) - least) / range),
+  });
   const row = (name, at) =>
     series.map(({ name: hue, values }, n) => [
       h("span.name", { title: name }, n === 0 && name),
-      h("span", h(`i.${colour(hue, n)}`, { style: { width: percent(Math.max(0, values[at]) / top) } })),
+      h("span", h(`i.${colour(hue, n)}`, { style: bar(values[at]) })),
       h("span.right", figure.format(values[at])),
     ]);
   return h(".ranking", names.map(row));

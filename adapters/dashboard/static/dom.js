@@ -59,9 +59,9 @@ function update(old, next) {
   reconcile(old, [...next.childNodes]);
 }
 
-export function post(path, body) {
-  const headers = { "Content-Type": "application/json", "Towline-Page": "1" };
-  return fetch(path, { method: "POST", headers, body: JSON.stringify(body) });
+export function post(path, body, { headers, signal } = {}) {
+  headers = { "Content-Type": "application/json", "Towline-Page": "1", ...headers };
+  return fetch(path, { method: "POST", headers, signal, body: JSON.stringify(body) });
 }
 
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
@@ -123,5 +123,9 @@ export const table = (headings, rows) =>
 /** Marks a table cell as aligned to the right. */
 export const right = (...content) => ({ right: content });
 
-const cell = (tag, value, heading) =>
-  value?.right ? h(`${tag}.right`, { "data-label": heading?.right?.[0] }, value.right) : h(tag, [value]);
+// A phone shows no headings, and puts each cell's label beside it instead.
+function cell(tag, value, heading) {
+  const label = heading?.right?.[0] ?? heading;
+  const options = { "data-label": typeof label === "string" && label !== "" && label };
+  return h(value?.right ? `${tag}.right` : tag, options, value?.right ?? value);
+}

@@ -1,22 +1,13 @@
-import { dialog, h, right, table } from "./dom.js";
-import {
-  address,
-  card,
-  choices,
-  dollars,
-  exactDollars,
-  facts,
-  heading,
-  moment,
-  name,
-  nothing,
-  number,
-  periods,
-  pill,
-  timeZone,
-} from "./parts.js";
-import { call, personName } from "./server.js";
+import { dayName, periodName, periodPicker, stretchOf, zoneNote, zoneOf } from "./calendar.js";
+import { h, right } from "./dom.js";
+import { entriesCard, loadEntries } from "./entries.js";
+import { learnPeople, learnTasks, personName, taskName } from "./names.js";
+import { address, card, choices, counted, dollars, heading, money, number } from "./parts.js";
+import { call } from "./server.js";
+import { LARGEST_PAGE, dataTable, keyed } from "./tables.js";
 
+const GROUPS = 25;
+const ENTRIES = 25;
 // In the order in which a drill-down goes through them.
 const DIMENSIONS = {
   agent: "Agent",
@@ -27,10 +18,13 @@ const DIMENSIONS = {
   owner: "Owner",
   day: "Day",
 };
+const NAMES = { owner: personName, task: taskName, day: dayName };
+
+const nameOf = (dimension, key) => NAMES[dimension]?.(key) ?? key;
 
 export async function ledger(params) {
-  const [period, by] = [Number(params.period ?? 18000), params.by ?? "agent"];
-  const { agent, identity, model, project, owner, task, day } = params;
+  const [by, offset] = [params.by ?? "agent", Number(params.offset ?? 0)];
+  const { agent, identity, model, project, owner, task } = params;
   const selection = {
     agent,
     identity,
@@ -38,46 +32,30 @@ export async function ledger(params) {
     project,
     owner,
     task_id: task && Number(task),
-    ...(day ? wholeDay(day) : { period_seconds: period }),
+    ...stretchOf(params),
   };
   const [report, journal] = await Promise.all([
-    call("spend.report", { ...selection, by, time_zone: timeZone, limit: 15 }),
-    call("ledger.entries", { ...selection, cursor: params.cursor, limit: 25 }),
+    loadReport({ ...selection, by, offset, limit: GROUPS }),
+    loadEntries({ ...selection, cursor: params.cursor, limit: ENTRIES }),
+    learnPeople([owner]),
+    learnTasks([task]),
   ]);
-  const here = (changes) => address("ledger", { ...params, cursor: null, ...changes });
-  const dimensions = Object.keys(DIMENSIONS);
-  const next = dimensions.slice(dimensions.indexOf(by) + 1).find((each) => !params[each]) ?? by;
-  const largest = Math.max(...report.rows.map((row) => row.usd));
-  const group = async (row) => [
-    h(
-      "a.name",
-      { href: here({ [by]: row.key, by: next }) },
-      by === "owner" ? await personName(row.key) : (row.name ?? row.key),
-    ),
-    h(".meter.hue0", h("i", { style: { width: `${Math.max(0, (100 * row.usd) / largest || 0)}%` } })),
-    ...[row.responses, row.input_tokens, row.output_tokens].map((count) => right(number(count))),
-    right(dollars(row.usd)),
-  ];
-  const groups = await Promise.all(report.rows.map(group));
-  if (Number(report.other_usd)) {
-    groups.push([
-      h("span.quiet", report.truncated ? "All the rest" : `With no ${by}`),
-      "",
-      "",
-      "",
-      "",
-      right(dollars(report.other_usd)),
-    ]);
-  }
-  const filter = (each) =>
-    params[each] &&
+  const here = (changes) => address("ledger", { ...params, cursor: null, offset: null, ...changes });
+  const narrowed = Object.keys(DIMENSIONS).filter((each) => params[each]);
+  const chip = (each) =>
     h(
       "a.chip",
-      { href: here({ [each]: null, by: each }), "aria-label": `Remove ${each} ${params[each]}` },
-      `${each}: ${params[each]} ×`,
+      {
+        href: here({ [each]: null, by: each }),
+        "aria-label": `Remove ${each} ${nameOf(each, params[each])}`,
+      },
+      `${each}: ${nameOf(each, params[each])} ×`,
     );
+  // What is booked during a download is left out of it, so that its pages add up.
+  const download = { ...selection, period_seconds: null, since: report.since, until: report.until };
+  const title = [periodName(params), ...narrowed.map((each) => nameOf(each, params[each]))].join(" ");
   return [
-    heading("Ledger", !day && periods("ledger", params, period)),
+    heading("Ledger", periodPicker(params, here)),
     card(
       "Total",
       h(
@@ -85,71 +63,95 @@ export async function ledger(params) {
         h("b", dollars(report.total_usd)),
         h(
           "span.quiet",
-          `${number(report.responses)} response${report.responses === 1 ? "" : "s"}`,
+          `${periodName(params)} · ${number(report.responses)} response${report.responses === 1 ? "" : "s"}`,
           Number(report.notional_usd) > 0 && `, ${dollars(report.notional_usd)} on flat-rate plans`,
         ),
-        dimensions.map(filter),
+        narrowed.map(chip),
       ),
+      zoneNote(params, here),
       choices("Group by", DIMENSIONS, by, (each) => here({ by: each })),
-      groups.length > 0 &&
-        table(
-          [DIMENSIONS[by], "", right("Responses"), right("Tokens in"), right("Tokens out"), right("Spent")],
-          groups,
-        ),
+      groups(report, { params, here, download, title }),
     ),
-    card(
-      "Entries",
-      journal.entries.length
-        ? table(
-            ["When", "Agent", "Model", "Kind", right("Tokens in"), right("Tokens out"), right("Amount")],
-            journal.entries.map(entryRow),
-          )
-        : nothing("Nothing was spent in this period."),
-      h(
+    entriesCard(journal, { params, download, title, zone: zoneOf(params) }),
+  ];
+}
+
+async function loadReport(asked) {
+  const report = await call("spend.report", asked);
+  if (asked.by === "owner") await learnPeople(report.rows.map(({ key }) => key));
+  const named = (row) => ({ ...row, name: asked.by === "task" ? row.name : nameOf(asked.by, row.key) });
+  return { ...report, rows: report.rows.map(named) };
+}
+
+function groups(report, { params, here, download, title }) {
+  const [{ by }, offset] = [report, Number(params.offset ?? 0)];
+  const dimensions = Object.keys(DIMENSIONS);
+  const after = dimensions.indexOf(by) + 1;
+  const next = [...dimensions.slice(after), ...dimensions].find((each) => each !== by && !params[each]) ?? by;
+  const largest = Math.max(...report.rows.map((row) => row.usd));
+  const figures = (group) => [group.responses, group.input_tokens, group.output_tokens].map(counted);
+  const row = (group) =>
+    keyed(group.key, [
+      group.key
+        ? h("a.name", { href: here({ [by]: group.key, by: next }) }, group.name)
+        : h("span.quiet", group.name),
+      group.key &&
+        h(".meter.hue0", h("i", { style: { width: `${Math.max(0, (100 * group.usd) / largest || 0)}%` } })),
+      ...figures(group),
+      right(money(group.usd)),
+    ]);
+  const isPaged = report.truncated || offset > 0;
+  const rest = { name: isPaged ? "All that is not on this page" : `With no ${by}`, usd: report.other_usd };
+  const items = Number(report.other_usd) ? [...report.rows, rest] : report.rows;
+  const step = (label, to) => h("a", { href: here({ offset: to, cursor: params.cursor }) }, label);
+  const counts = [right("Responses"), right("Tokens in"), right("Tokens out")];
+  return (
+    items.length > 0 &&
+    dataTable({
+      name: `spend by ${by} ${title}`,
+      headings: [DIMENSIONS[by], "", ...counts, right("Spent")],
+      items,
+      row,
+      foot: h(
         ".pager",
-        params.cursor && h("a", { href: here({}) }, "Latest"),
-        journal.cursor && h("a", { href: here({ cursor: journal.cursor }) }, "Older"),
+        offset > 0 && step("Previous", Math.max(0, offset - GROUPS)),
+        report.truncated && step("Next", offset + GROUPS),
       ),
-    ),
-  ];
+      download: {
+        headings: [DIMENSIONS[by], ...counts, "Spent (USD)", "Of which on flat-rate plans (USD)"],
+        row: (group) => [
+          (by === "day" && group.key) || group.name,
+          ...figures(group),
+          group.usd,
+          group.notional_usd,
+        ],
+        pages: () => everyGroup({ ...download, by }),
+      },
+    })
+  );
 }
 
-function wholeDay(day) {
-  const since = new Date(`${day}T00:00`);
-  return { since, until: new Date(since.getFullYear(), since.getMonth(), since.getDate() + 1) };
-}
+// Sums of money are exact, in billionths of a dollar.
+const toNanos = (usd) => BigInt(usd.replace(/\.(\d+)$/, (_, fraction) => fraction.padEnd(9, "0")));
+const EXACT = new Intl.NumberFormat("en", {
+  useGrouping: false,
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 9,
+});
+const toUsd = (nanos) => EXACT.format(`${nanos}e-9`);
 
-function entryRow(entry) {
-  const row = [
-    moment(entry.at, true),
-    name(entry.identity ?? entry.agent),
-    [name(entry.model), entry.estimated && pill("warn", "estimated")],
-    entry.kind,
-    ...[entry.input_tokens, entry.output_tokens].map((count) => right(count != null && number(count))),
-    right(h("button.link", { onclick: () => showEntry(entry) }, exactDollars(entry.amount))),
-  ];
-  return Object.assign(row, { key: entry.entry_id });
-}
-
-function showEntry(entry) {
-  const listed = (values) =>
-    values && Object.entries(values).map(([unit, value]) => h("div", `${unit}: ${value}`));
-  const body = facts({
-    Amount: exactDollars(entry.amount),
-    When: moment(entry.at, true),
-    Debit: entry.debit,
-    Credit: entry.credit,
-    Agent: entry.identity ?? entry.agent,
-    Task: entry.task_id,
-    Project: entry.project,
-    Provider: entry.provider,
-    Model: entry.model,
-    Response: entry.response,
-    Corrects: entry.corrects,
-    Usage: listed(entry.usage),
-    Rates: entry.rates
-      ? [listed(entry.rates), h("span.quiet", "Dollars per million tokens, or per thousand requests")]
-      : "The reporter stated the cost.",
-  });
-  dialog({ title: `Entry ${entry.entry_id}`, body, no: "Close" });
+/** A last row has the spend that is in no group, so that the file adds up to the total. */
+async function* everyGroup(asked) {
+  const rows = [];
+  let page;
+  do {
+    page = await loadReport({ ...asked, offset: rows.length, limit: LARGEST_PAGE });
+    rows.push(...page.rows);
+  } while (page.truncated);
+  const left = (total, key, read = BigInt) => rows.reduce((rest, row) => rest - read(row[key]), read(total));
+  const rest = { name: `With no ${asked.by}` };
+  for (const key of ["responses", "input_tokens", "output_tokens"]) rest[key] = left(page[key], key);
+  rest.usd = toUsd(left(page.total_usd, "usd", toNanos));
+  rest.notional_usd = toUsd(left(page.notional_usd, "notional_usd", toNanos));
+  yield Number(rest.usd) || rest.responses ? [...rows, rest] : rows;
 }

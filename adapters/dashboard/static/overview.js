@@ -1,58 +1,62 @@
-import { answers, breakLease, bypass, endOverride, message, setLimit, steerAgent, steerFleet } from "./actions.js";
-import { h, right, table } from "./dom.js";
+import { breakLease } from "./actions.js";
+import { agentTable } from "./agents.js";
+import { approvalBox } from "./approvals.js";
+import { budgetCard, learnBudgets } from "./budgets.js";
+import { periodOf } from "./calendar.js";
+import { h } from "./dom.js";
+import { waiterFile } from "./leases.js";
 import {
   address,
   between,
+  capitalised,
   card,
   chartCard,
-  dollars,
-  duration,
   leftOut,
-  moment,
   name,
   number,
-  pill,
   prose,
   timeZone,
 } from "./parts.js";
 import { call } from "./server.js";
-import { taskTable } from "./tasks.js";
+import { dataTable, keyed } from "./tables.js";
+import { learnWhy, taskTable } from "./tasks.js";
 
-const BUDGET_STATES = {
-  none: ["working", "within budget"],
-  warn: ["warn", "nearly used up"],
-  cap: ["cap", "used up"],
-};
-
-const PERIODS = { day: "today", week: "this week", month: "this month" };
+const WHERE_TO_LOOK = { agents: address("agents", { status: "blocked" }) };
 
 export async function overview() {
   const [now, stats] = await Promise.all([
     call("overview.get", { limit: 8 }),
     call("stats.get", { charts: ["spend"], time_zone: timeZone }),
   ]);
+  await Promise.all([learnBudgets(now.other_budgets, now.overrides), learnWhy(now.tasks)]);
   const counts = now.agent_counts;
   const open = Object.values(now.task_counts).reduce((a, b) => a + b);
   const shownOpen = now.tasks.filter((task) => task.state !== "failed").length;
+  const isStuck = (task) => task.needs_person || task.state === "failed";
+  const [stuck, moving] = [now.tasks.filter(isStuck), now.tasks.filter((task) => !isStuck(task))];
+  const moreTasks = () => leftOut(shownOpen, open, "#tasks");
+  const agentsOf = (status) => address("agents", { status });
+  const agents = (listed, statuses, foot) =>
+    agentTable(listed, { at: now.at, period: periodOf(now.budget), statuses, foot });
   const tiles = [
-    tile(counts.blocked, "blocked", "timeline", counts.blocked > 0),
-    tile(counts.working, "working", "timeline"),
-    tile(counts.idle, "idle", "timeline"),
-    tile(counts.quiet, "quiet", "timeline"),
-    tile(now.total_leases, now.total_leases === 1 ? "lease" : "leases", "leases"),
-    tile(open, open === 1 ? "task" : "tasks", "tasks"),
+    ...["blocked", "working", "idle", "quiet"].map((status) =>
+      tile(counts[status], status, agentsOf(status), status === "blocked" && counts.blocked > 0),
+    ),
+    tile(now.total_leases, now.total_leases === 1 ? "lease" : "leases", "#leases"),
+    tile(open, open === 1 ? "task" : "tasks", "#tasks"),
   ];
+  const moneyCanWait = now.needs_attention && !now.concerns.some(({ kind }) => kind === "budgets");
   return [
-    h(`h1.headline.${now.needs_attention ? "urgent" : ""}`, now.headline),
+    h(`h1.headline.${now.needs_attention ? "urgent" : ""}`, headline(now)),
     now.is_empty && howToBegin(),
     now.approvals.length > 0 &&
       card(
         "Needs you",
         now.approvals.map((approval) => approvalBox(approval, now.at)),
-        leftOut(now.approvals.length, now.total_approvals),
+        leftOut(now.approvals.length, now.total_approvals, "#approvals"),
       ),
     h(
-      ".pair",
+      `.pair.${moneyCanWait ? "later" : ""}`,
       { "data-key": "money" },
       h(".stack", budgetCard(now), h(".tiles", tiles)),
       chartCard(stats.charts[0]),
@@ -60,19 +64,39 @@ export async function overview() {
     now.blocked.length > 0 &&
       card(
         "Blocked agents",
-        agentTable(now.blocked, now.at),
-        leftOut(now.blocked.length, counts.blocked, "#timeline"),
+        agents(now.blocked, ["blocked"], leftOut(now.blocked.length, counts.blocked, agentsOf("blocked"))),
       ),
-    now.contended.length > 0 &&
-      card("Contended leases", queues(now), leftOut(now.contended.length, now.total_contended, "#leases")),
-    now.tasks.length > 0 && card("Tasks", taskTable(now.tasks), leftOut(shownOpen, open, "#tasks")),
+    stuck.length > 0 &&
+      card("Tasks that need a person", taskTable(stuck, { foot: !moving.length && moreTasks() })),
+    now.contended.length > 0 && card("Contended leases", queues(now)),
+    moving.length > 0 && later(card("Tasks", taskTable(moving, { foot: moreTasks() }))),
     now.others.length > 0 &&
-      card(
-        "Everyone else",
-        agentTable(now.others, now.at),
-        leftOut(now.others.length, counts.working + counts.idle, "#timeline"),
+      later(
+        card(
+          "Everyone else",
+          agents(
+            now.others,
+            ["working", "idle"],
+            leftOut(now.others.length, counts.working + counts.idle, "#agents"),
+          ),
+        ),
       ),
   ];
+}
+
+/** On a phone, this comes after all that needs a person. */
+function later(section) {
+  section.classList.add("later");
+  return section;
+}
+
+/** Each of its clauses leads to the page that has the details. */
+function headline({ headline, concerns }) {
+  const link = ({ kind, text }, n) => [
+    n > 0 && (n === concerns.length - 1 ? " and " : ", "),
+    h("a", { href: WHERE_TO_LOOK[kind] ?? `#${kind}` }, n === 0 ? capitalised(text) : text),
+  ];
+  return concerns.length ? [concerns.map(link), "."] : headline;
 }
 
 const howToBegin = () =>
@@ -84,122 +108,14 @@ const howToBegin = () =>
     h("pre", "towline token create NAME"),
   );
 
-// The key keeps a button with its own request when the list changes under the pointer.
-const approvalBox = (approval, at) =>
-  h(
-    ".approval",
-    { "data-key": approval.approval_id },
-    h("p", name(approval.identity), ` asked ${between(approval.asked_at, at)} ago`, approval.tool && [": ", approval.tool]),
-    h("pre", approval.text),
-    !approval.whole && h("p.quiet", "This is not all of it, so it can be allowed only at the agent's keyboard."),
-    h(".buttons", answers(approval)),
-  );
+const tile = (count, label, href, urgent) =>
+  h(`a.tile.${urgent ? "urgent" : ""}`, { href }, h("b", number(count)), label);
 
-const tile = (count, label, page, urgent) =>
-  h(`a.tile.${urgent ? "urgent" : ""}`, { href: `#${page}` }, h("b", number(count)), label);
-
-function budgetCard({ budget, other_budgets, total_other_budgets, overrides, total_overrides, at }) {
-  const isPaused = overrides.some(({ kind, target }) => kind === "pause" && target === "fleet");
-  const share = (amount) => `${Math.max(0, Math.min(100, (100 * amount) / budget.limit_usd || 0))}%`;
-  const limited = budget.limit_usd !== null;
-  const [hue, words] = BUDGET_STATES[budget.state];
-  const override = (each) =>
-    h(
-      ".override",
-      h(
-        "span",
-        pill(each.kind === "pause" ? "cap" : "warn", each.kind),
-        ` ${each.target}, by ${each.operator}`,
-        each.until && [" until ", moment(each.until)],
-        each.reason && `: ${each.reason}`,
-      ),
-      endOverride(each),
-    );
-  const other = (each) => [
-    [name(each.scope), h("span.quiet", ` per ${each.period ?? duration(each.window_seconds)}`)],
-    pill(...BUDGET_STATES[each.state]),
-    right(`${dollars(each.spent_usd)} of ${dollars(each.limit_usd)}`),
-    right(setLimit(each)),
-  ];
-  return card(
-    "Budget",
-    h(
-      ".amount",
-      h("a", { href: address("ledger", { period: budget.window_seconds }) }, dollars(budget.spent_usd)),
-      h(
-        "span.quiet",
-        limited && `of ${dollars(budget.limit_usd)} `,
-        PERIODS[budget.period] ?? `in the last ${duration(budget.window_seconds)}`,
-      ),
-      limited ? pill(hue, words) : pill("idle", "no limit"),
-    ),
-    limited &&
-      h(
-        `.meter.${hue}`,
-        h("i", { style: { width: share(budget.spent_usd) } }),
-        h("i.held", { style: { width: share(budget.held_usd) } }),
-      ),
-    h(
-      "p.quiet",
-      `Burning ${dollars(budget.burn_usd_per_hour)} an hour. Running tasks hold ${dollars(budget.held_usd)}.`,
-    ),
-    budget.resumes_at &&
-      h(
-        "p",
-        budget.overridden_by ? "There is room again at " : "Work resumes at ",
-        h("b", moment(budget.resumes_at)),
-        `, in ${between(at, budget.resumes_at)}.`,
-      ),
-    overrides.map(override),
-    leftOut(overrides.length, total_overrides),
-    other_budgets.length > 0 &&
-      table(["Narrower budget", "State", right("Spent"), ""], other_budgets.map(other)),
-    leftOut(other_budgets.length, total_other_budgets),
-    h(".buttons.foot", setLimit(budget), limited && bypass(), steerFleet(isPaused)),
-  );
-}
-
-const doing = ({ project, branch, task_id, step, step_at, turn_usd }, at) =>
-  [
-    [project, branch].filter(Boolean).join(" on "),
-    task_id && `task #${task_id}`,
-    step && `${step}, ${between(step_at, at)} ago`,
-    Number(turn_usd) && `${dollars(turn_usd)} this turn`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
-
-function agentTable(agents, at) {
-  const row = (agent) =>
-    Object.assign(
-      [
-        h("a.name", { href: address("timeline", { search: agent.identity }) }, agent.identity),
-        [
-          pill(agent.state),
-          agent.stop && pill("warn", agent.stop),
-          agent.paused && pill("warn", "paused"),
-          agent.quiet && pill("idle", "quiet"),
-        ],
-        right(between(agent.since, at)),
-        [prose(agent.reason), h(".quiet", prose(doing(agent, at)))],
-        right(
-          h(
-            "a",
-            { href: address("ledger", { identity: agent.identity, by: "model" }) },
-            dollars(agent.spent_usd),
-          ),
-        ),
-        right(message(agent.identity), steerAgent(agent)),
-      ],
-      { key: agent.identity },
-    );
-  return table(["Agent", "State", right("For"), "Doing", right("Spent"), ""], agents.map(row));
-}
-
-function queues({ contended, at }) {
+function queues({ contended, total_contended, at }) {
   const holder = (lease) =>
     h(
       ".override",
+      { "data-key": lease.lease_id + lease.resource },
       h(
         "span",
         name(lease.label),
@@ -209,14 +125,20 @@ function queues({ contended, at }) {
       breakLease(lease),
     );
   const waiter = ({ label, since }) => h("div", name(label), h("span.quiet", ` ${between(since, at)}`));
-  const row = (queue) =>
-    Object.assign(
-      [
-        h("code", queue.resource),
-        [queue.waiters.map(waiter), leftOut(queue.waiters.length, queue.total_waiters)],
-        [queue.holders.map(holder), leftOut(queue.holders.length, queue.total_holders)],
-      ],
-      { key: queue.resource },
-    );
-  return table(["Resource", "Waiting, first in line first", "Held by"], contended.map(row));
+  const row = (queue) => {
+    const rest = address("leases", { search: queue.resource });
+    return keyed(queue.resource, [
+      h("code", queue.resource),
+      [queue.waiters.map(waiter), leftOut(queue.waiters.length, queue.total_waiters, rest)],
+      [queue.holders.map(holder), leftOut(queue.holders.length, queue.total_holders, rest)],
+    ]);
+  };
+  return dataTable({
+    name: "waiters",
+    headings: ["Resource", "In line", "Held by"],
+    items: contended,
+    row,
+    foot: leftOut(contended.length, total_contended, "#leases"),
+    download: waiterFile(),
+  });
 }

@@ -1,17 +1,18 @@
 // Pieces and wording that the pages share.
 
 import { drawChart } from "./chart.js";
-import { h } from "./dom.js";
+import { h, right } from "./dom.js";
+import { dataTable } from "./tables.js";
 
 const CENTS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
-const EXACT = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 9 });
+const EXACT = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 18 });
 const UNITS = [
   ["d", 86400],
   ["h", 3600],
   ["m", 60],
   ["s", 1],
 ];
-const PERIODS = {
+export const PERIODS = {
   900: "15 min",
   3600: "1 hour",
   18000: "5 hours",
@@ -22,8 +23,14 @@ const PERIODS = {
 
 // Amounts stay strings, which Intl formats without passing through a float.
 export const exactDollars = (amount) => EXACT.format(amount);
-export const dollars = (amount) => (Number(amount) !== 0 && Math.abs(amount) < 0.01 ? EXACT : CENTS).format(amount);
+export const dollars = (amount) =>
+  (Number(amount) !== 0 && Math.abs(amount) < 0.01 ? EXACT : CENTS).format(amount);
 export const number = (count) => count.toLocaleString("en");
+
+// Cells of a table. A download takes the exact value, and not what is shown.
+export const money = (amount) => h("data", { value: amount }, dollars(amount));
+export const counted = (count) => right(count != null && h("data", { value: count }, number(count)));
+
 export const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export function duration(seconds) {
@@ -37,16 +44,22 @@ export function duration(seconds) {
 
 export const between = (from, to) => duration((new Date(to) - new Date(from)) / 1000);
 
-export function moment(time, withSeconds = false) {
-  const date = new Date(time);
-  const day = date.toDateString() !== new Date().toDateString() && { month: "short", day: "numeric" };
+/** The day of a moment in a zone, such as `2027-01-31`, which is how Swedish writes dates. */
+export const dayOf = (time, zone = timeZone) =>
+  new Date(time).toLocaleDateString("sv-SE", { timeZone: zone });
+
+export function moment(time, withSeconds = false, zone = timeZone) {
+  const [then, today] = [dayOf(time, zone), dayOf(Date.now(), zone)];
+  const day = then !== today && { month: "short", day: "numeric" };
+  const year = then.slice(0, 4) !== today.slice(0, 4) && { year: "numeric" };
   const clock = {
     hour: "2-digit",
     minute: "2-digit",
     hourCycle: "h23",
     ...(withSeconds && { second: "2-digit" }),
   };
-  return h("time", { datetime: time }, date.toLocaleString([], { ...day, ...clock }));
+  const shown = new Date(time).toLocaleString([], { ...year, ...day, ...clock, timeZone: zone });
+  return h("time", { datetime: time, title: zone }, shown);
 }
 
 /** The address of a page. What is chosen on a page lives there, so Back and bookmarks work. */
@@ -76,6 +89,7 @@ export function searchBox(page, params, label) {
       ...params,
       search: event.target.elements.search.value.trim(),
       offset: null,
+      waiting: null,
     });
   };
   return h(
@@ -91,9 +105,10 @@ export function searchBox(page, params, label) {
   );
 }
 
-export function pager(page, params, size, total) {
-  const offset = Number(params.offset ?? 0);
-  const step = (label, to) => h("a", { href: address(page, { ...params, offset: to }) }, label);
+/** `key` names the offset in the address, for a page that has several lists. */
+export function pager(page, params, size, total, key = "offset") {
+  const offset = Number(params[key] ?? 0);
+  const step = (label, to) => h("a", { href: address(page, { ...params, [key]: to }) }, label);
   return (
     (total > size || offset > 0) &&
     h(
@@ -115,11 +130,10 @@ export const nothing = (text) => h("p.quiet", text);
 export const pill = (state, text = state) => h(`span.pill.${state}`, text);
 export const name = (text) => h("span.name", text);
 export const prose = (text) => (text ? h("span.prose", { title: text }, text) : null);
-export const chartCard = (chart) => card(chart.title, h("p", chart.finding), drawChart(chart));
+export const chartCard = (chart) => card(chart.title, h("p", chart.finding), drawChart(chart, dataTable));
 
 export const leftOut = (shown, total, href) =>
-  total > shown &&
-  h("p.more", href ? h("a", { href }, `${number(total - shown)} more`) : `${number(total - shown)} more`);
+  total > shown && h("a.more", { href }, `${number(total - shown)} more`);
 
 export const facts = (pairs) =>
   h(
@@ -128,6 +142,10 @@ export const facts = (pairs) =>
       ([term, value]) => value != null && value !== "" && [h("dt", term), h("dd", [value])],
     ),
   );
+
+/** A name from the API, such as `needs_input` or `lease.broken`, in words. */
+export const inWords = (key) => key.replaceAll(/[_.]/g, " ");
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
 /** Text from the server, in which commands stand between backticks. */
 export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", part) : part));

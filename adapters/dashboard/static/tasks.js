@@ -1,13 +1,16 @@
 import { steerTask, stopTask } from "./actions.js";
-import { dialog, h, right, table, toast } from "./dom.js";
+import { ALL_TIME } from "./calendar.js";
+import { dialog, h, right, toast } from "./dom.js";
+import { learnOwnersIn, learnTasks, taskName, withOwnersNamed } from "./names.js";
 import {
   address,
   card,
   dollars,
   facts,
   heading,
-  leftOut,
+  inWords,
   moment,
+  money,
   name,
   nothing,
   pager,
@@ -15,9 +18,11 @@ import {
   prose,
 } from "./parts.js";
 import { call } from "./server.js";
+import { byOffset, dataTable, keyed } from "./tables.js";
 
 const PAGE = 100;
-const ENDED = 20;
+const ENDED_PAGE = 20;
+const ENDED = { states: ["done", "failed", "cancelled"], newest_first: true };
 const HUES = {
   waiting: "idle",
   ready: "hue0",
@@ -34,58 +39,89 @@ const BOX = { width: 210, height: 58, across: 254, down: 70 };
 export async function tasks(params) {
   const [open, ended] = await Promise.all([
     call("tasks.list", { limit: PAGE, offset: Number(params.offset ?? 0) }),
-    call("tasks.list", { states: ["done", "failed", "cancelled"], newest_first: true, limit: ENDED }),
+    call("tasks.list", { ...ENDED, limit: ENDED_PAGE, offset: Number(params.ended ?? 0) }),
   ]);
+  const listed = [...ended.tasks, ...open.tasks];
+  const waiting = listed.filter((task) => task.after.length > 0);
+  await Promise.all([learnTasks(waiting.flatMap((task) => task.after)), learnWhy(listed)]);
+  const openPager = pager("tasks", params, PAGE, open.total);
+  const endedPager = pager("tasks", params, ENDED_PAGE, ended.total, "ended");
   return [
     heading("Tasks"),
-    card(
-      "What waits for what",
-      graph([...ended.tasks, ...open.tasks]) ?? nothing("No task waits for another."),
-    ),
+    waiting.length > 0 &&
+      card("What waits for what", graph(listed), h("details", h("summary", "As a table"), waits(waiting))),
     card(
       "Open",
-      open.tasks.length ? taskTable(open.tasks) : nothing("There are no open tasks."),
-      pager("tasks", params, PAGE, open.total),
+      open.tasks.length
+        ? taskTable(open.tasks, { foot: openPager })
+        : [nothing("There are no open tasks."), openPager],
     ),
-    ended.tasks.length > 0 && card("Ended", taskTable(ended.tasks), leftOut(ended.tasks.length, ended.total)),
+    ended.total > 0 && card("Ended", taskTable(ended.tasks, { foot: endedPager, ended: true })),
   ];
 }
 
-export function taskTable(listed) {
+const waits = (items) =>
+  dataTable({
+    name: "what waits for what",
+    headings: ["Task", "State", "Waits for"],
+    items,
+    row: (task) => [`#${task.task_id} ${task.title}`, statePill(task), task.after.map(taskName).join(", ")],
+  });
+
+// A task that the gate holds back is ready only in name.
+function statePill({ state, waits_for, needs_person }) {
+  if (state === "ready" && ["budget", "pause"].includes(waits_for)) return pill("warn", "held");
+  return needs_person && state === "waiting" ? pill("warn", "stuck") : pill(HUES[state], inWords(state));
+}
+
+export const learnWhy = (listed) => learnOwnersIn(listed.map((task) => task.why));
+
+const why = (task) => [
+  withOwnersNamed(task.why),
+  task.resumes_at && [" It can start at ", moment(task.resumes_at), "."],
+];
+
+/** The download has every open task, or every one that has `ended`. */
+export function taskTable(items, { foot, ended }) {
   const row = (task) =>
-    Object.assign(
-      [
-        h("button.link", { onclick: () => showTask(task.task_id) }, `#${task.task_id}`),
-        [prose(task.title), task.why && h(".quiet", prose(task.why))],
-        pill(HUES[task.state], task.state),
-        name(task.taken_by_label ?? task.assignee),
-        right(dollars(task.cost_usd)),
-        right(dollars(task.estimate_usd)),
-        right(stopTask(task), steerTask(task)),
-      ],
-      { key: task.task_id },
-    );
-  return table(["Task", "Title", "State", "Agent", right("Cost"), right("Estimate"), ""], listed.map(row));
+    keyed(task.task_id, [
+      h("button.link", { onclick: () => showTask(task.task_id) }, `#${task.task_id}`),
+      [prose(task.title), task.why && h(".quiet.why", why(task))],
+      statePill(task),
+      (task.taken_by_label ?? task.assignee) && name(task.taken_by_label ?? task.assignee),
+      right(money(task.cost_usd)),
+      ended ? right(moment(task.changed_at)) : right(money(task.estimate_usd)),
+      right(stopTask(task), steerTask(task)),
+    ]);
+  const load = async (offset, limit) =>
+    (await call("tasks.list", { ...(ended && ENDED), offset, limit })).tasks;
+  return dataTable({
+    name: ended ? "ended tasks" : "open tasks",
+    headings: ["Task", "Title", "State", "Agent", right("Cost"), right(ended ? "Ended" : "Estimate"), ""],
+    items,
+    row,
+    foot,
+    download: { pages: () => byOffset(load) },
+  });
 }
 
 async function showTask(task_id) {
-  const task = await call("tasks.get", { task_id }).catch((error) => toast(error.message));
+  const load = async () => {
+    const task = await call("tasks.get", { task_id });
+    await Promise.all([learnTasks(task.after), learnWhy([task])]);
+    return task;
+  };
+  const task = await load().catch((error) => toast(error.message));
   if (!task) return;
+  const href = address("ledger", { task: task_id, by: "model", period: ALL_TIME });
   const body = facts({
     Title: task.title,
-    State: [pill(HUES[task.state], task.state), " ", task.why],
+    State: [statePill(task), " ", why(task)],
     Agent: task.taken_by_label ?? task.assignee,
-    After: task.after.map((id) => `#${id}`).join(", "),
+    After: task.after.map(taskName).join("\n"),
     Made: [moment(task.created_at), ` by ${task.creator_label}`],
     Estimate: dollars(task.estimate_usd),
-    Spent: h(
-      "a",
-      {
-        href: address("ledger", { task: task_id, by: "model", period: 2592000 }),
-        onclick: () => box.close(),
-      },
-      "See the ledger",
-    ),
+    Spent: h("a", { href, onclick: () => box.close() }, dollars(task.cost_usd)),
     Details: task.details,
     Result: task.result,
   });
@@ -115,7 +151,6 @@ function graph(listed) {
   };
   for (const task of listed.toSorted((a, b) => a.task_id - b.task_id))
     if (task.after.length) place(task.task_id);
-  if (!nodes.size) return null;
   const edge = (from, to) => {
     const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.x - 2, to.y + BOX.height / 2];
     return h("path", {
@@ -130,8 +165,12 @@ function graph(listed) {
         onclick: () => showTask(task.task_id),
         style: { left: `${x}px`, top: `${y}px`, width: `${BOX.width}px`, height: `${BOX.height}px` },
       },
-      h("b", `#${task.task_id} `, task.title),
-      h("span.quiet", task.state ?? "not on this page", task.taken_by_label && ` · ${task.taken_by_label}`),
+      h("b", task.title ? `#${task.task_id} ${task.title}` : taskName(task.task_id)),
+      h(
+        "span.quiet",
+        task.state ? statePill(task).textContent : "not on this page",
+        task.taken_by_label && ` · ${task.taken_by_label}`,
+      ),
     );
   const all = [...nodes.values()];
   const size = {

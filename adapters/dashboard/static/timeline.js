@@ -1,5 +1,6 @@
+import { statusPill } from "./agents.js";
 import { legend } from "./chart.js";
-import { h } from "./dom.js";
+import { h, right } from "./dom.js";
 import {
   address,
   card,
@@ -10,13 +11,14 @@ import {
   nothing,
   pager,
   periods,
-  pill,
   searchBox,
   timeZone,
 } from "./parts.js";
 import { call } from "./server.js";
+import { byOffset, dataTable } from "./tables.js";
 
 const PAGE = 50;
+const STATES = ["working", "blocked", "idle"];
 
 export async function timeline(params) {
   const period_seconds = Number(params.period ?? 3600);
@@ -49,11 +51,14 @@ export async function timeline(params) {
       { "data-key": agent.identity },
       h(
         "a.name",
-        { href: address("ledger", { identity: agent.identity, by: "model" }), title: agent.identity },
+        {
+          href: address("ledger", { identity: agent.identity, by: "model", period: period_seconds }),
+          title: agent.identity,
+        },
         agent.identity,
       ),
       h(".track", { role: "img", "aria-label": totals }, agent.spans.map(span)),
-      h("span", { title: totals }, agent.quiet ? pill("idle", "quiet") : pill(agent.state)),
+      h("span", { title: totals }, statusPill(agent)),
     );
   };
   const tick = (n) => moment(new Date(start + ((end - start) * n) / 3).toISOString(), end - start < 600_000);
@@ -68,11 +73,31 @@ export async function timeline(params) {
       "Agents",
       found.agents.length
         ? [
-            h(".legend", legend(["working", "blocked", "idle"])),
+            h(".legend", legend(STATES)),
             h(".lanes", h(".lane", h("span"), h(".ticks", [0, 1, 2, 3].map(tick))), found.agents.map(lane)),
+            h(
+              "details",
+              h("summary", "Numbers"),
+              numbers(found.agents, { period_seconds, search: params.search }),
+            ),
           ]
         : nothing(params.search ? "No agent of this period matches." : "No agent was active in this period."),
       pager("timeline", params, PAGE, found.total),
     ),
   ];
+}
+
+function numbers(items, asked) {
+  const time = (seconds = 0) => right(h("data", { value: seconds }, duration(seconds)));
+  const load = async (offset, limit) => (await call("timeline.get", { ...asked, offset, limit })).agents;
+  return dataTable({
+    name: "time in each state",
+    headings: ["Agent", "Now", ...STATES.map((state) => right(`Time ${state}`))],
+    items,
+    row: (agent) => [agent.identity, statusPill(agent), ...STATES.map((state) => time(agent.seconds[state]))],
+    download: {
+      headings: ["Agent", "Now", ...STATES.map((state) => `Seconds ${state}`)],
+      pages: () => byOffset(load, PAGE),
+    },
+  });
 }

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from towline.bot.client import FAILURES
-from towline.bot.ui.answer_chart import chart_of
 from towline.bot.ui.answers import answer_table, verify_button
 from towline.bot.ui.blocks import MAX_TEXT_CHARS, Block, actions, button, context, paragraphs, section
 from towline.bot.ui.charts import chart_block, send_pictures
@@ -30,11 +29,12 @@ from towline.core.query.language.answers import (
     in_words,
 )
 from towline.core.query.language.export import as_table, to_csv
-from towline.core.query.language.limits import DEFAULT_ROWS, MAX_CANDIDATES, MAX_ROWS
-from towline.core.query.language.requests import clarified
+from towline.core.query.language.limits import MAX_CANDIDATES
+from towline.core.query.language.requests import clarified, for_more_rows
 from towline.core.query.language.spec import FetchResult, QueryRequest, ReplayQuery
 from towline.core.query.language.text import parse
 from towline.core.query.service import operations as queries
+from towline.core.query.service.answer_chart import chart_of
 from towline.core.query.service.attachments import QueryFile, run_on_file
 
 routes = Routes()
@@ -161,13 +161,7 @@ async def _answer(interaction: Interaction, request: Request) -> RunOutcome:
 
 async def _run(interaction: Interaction, request: Request) -> Reply:
     answer, is_kept = await _answer(interaction, request), "file" not in request
-    if (
-        isinstance(answer, QueryAnswer)
-        and answer.total_rows > DEFAULT_ROWS
-        and "limit" not in request["spec"]
-    ):
-        # The default limit protects a model's context. A person's CSV should hold all that it may.
-        fuller = request | {"spec": request["spec"] | {"limit": MAX_ROWS}}
+    if fuller := for_more_rows(request, answer):
         again = await _answer(interaction, fuller)
         answer = again if isinstance(again, QueryAnswer) else answer
     if isinstance(answer, Declined):

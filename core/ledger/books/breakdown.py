@@ -57,14 +57,17 @@ def _grouped(by: str, narrowed: tuple[str, ...]) -> Query[Group]:
         )
     amount, *others = sums.added_up(rows)
     grouped = select(rows.c.key, amount, *others).group_by(rows.c.key)
-    return Query(grouped.order_by(amount.desc(), rows.c.key).limit(bindparam("most")), Group)
+    page = grouped.order_by(amount.desc(), rows.c.key).limit(bindparam("most")).offset(bindparam("offset"))
+    return Query(page, Group)
 
 
-def breakdown(tx: Tx, by: str, since: int, until: int, filters: Filters, most: int) -> list[Group]:
+def breakdown(
+    tx: Tx, by: str, since: int, until: int, filters: Filters, most: int, offset: int = 0
+) -> list[Group]:
     """The largest groups. Spend with no such key is in none of them."""
     chosen = filters.chosen()
     spans = sums.cover(tx, sums.PARTY if chosen else by, since, until)
-    return tx.all(_grouped(by, tuple(chosen)), most=most, **chosen, **sums.bounds(spans))
+    return tx.all(_grouped(by, tuple(chosen)), most=most, offset=offset, **chosen, **sums.bounds(spans))
 
 
 def total_of(tx: Tx, since: int, until: int, filters: Filters) -> Measures:

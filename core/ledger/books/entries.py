@@ -1,8 +1,9 @@
-"""The journal, a page at a time, for drill-down and export."""
+"""The journal, a page at a time, for drill-down and export, and how an entry comes to its amount."""
 
 import json
 from collections.abc import Iterator
 from datetime import datetime
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from sqlalchemy import bindparam, or_, select
 
 from towline.core.base.caller import PEOPLE
 from towline.core.base.clock import DAY, HOUR, MINUTE, to_datetime
-from towline.core.base.models import MAX_LIST_ITEMS, Output, Usd
+from towline.core.base.errors import NotFound
+from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Output, Usd
 from towline.core.base.units import to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import matching
@@ -19,6 +21,7 @@ from towline.core.ledger.books.periods import Selection
 from towline.core.ledger.rows import Book
 from towline.core.ledger.scopes import split
 from towline.core.ledger.spend.charges import from_journal
+from towline.core.ledger.spend.tariffs import PriceBook, Tariff
 from towline.core.ledger.tables import entries, parties, tariffs
 from towline.core.registry import read
 from towline.core.store.sql import Query
@@ -145,6 +148,77 @@ def _busy(tx: Tx, series: str, since: int, until: int, size: int = DAY) -> Itera
             yield from _busy(tx, series, start, end, HOUR if size == DAY else MINUTE)
         else:
             yield start, end
+
+
+class WhichEntry(Input):
+    entry_id: Id
+
+
+class ChargedUnit(Output):
+    unit: str
+    """In words, such as `cache read tokens`."""
+    count: int
+    """Without those that another line charges for: cached tokens are not counted as input too."""
+    rate_usd: Usd
+    per: int
+    """How many the rate is for, such as a million."""
+    usd: Usd
+
+
+class EntryExplanation(Output):
+    lines: list[ChargedUnit]
+    """The whole response's. Empty where the reporter stated the cost."""
+    response_usd: Usd
+    """The sum of the lines to the nearest billionth of a dollar, or the stated cost."""
+    adjustment_usd: Usd
+    """What makes that the entry's amount. A correction leaves out what other entries have booked."""
+    amount_usd: Usd
+
+
+class _Priced(NamedTuple):
+    amount: int
+    claim: str
+    rates: str | None
+
+
+_PRICED = Query(
+    select(entries.c.amount, entries.c.claim, tariffs.c.rates)
+    .outerjoin_from(entries, tariffs, tariffs.c.id == entries.c.tariff_id)
+    .where(entries.c.id == bindparam("id"), entries.c.book == "money"),
+    _Priced,
+)
+
+
+@read("ledger.explain", PEOPLE, slow=True)
+def explain_entry(tx: Tx, args: WhichEntry) -> EntryExplanation:
+    """Show how an entry of the money book comes to its amount: each kind of token times its rate."""
+    entry = tx.first(_PRICED, id=args.entry_id)
+    if entry is None:
+        raise NotFound(f"The money book has no entry {args.entry_id}.")
+    cost, counts, _ = from_journal(entry.claim)
+    lines = []
+    if entry.rates:
+        registry = tx.services[PriceBook].catalog.units
+        rates = {key: Decimal(rate) for key, rate in json.loads(entry.rates).items()}
+        tariff = Tariff(rates, registry, estimated=False)
+        for key, count, attos_each in sorted(tariff.charged(counts)):
+            unit = registry.units[key]
+            lines.append(
+                ChargedUnit(
+                    unit=key.replace("_", " "),
+                    count=count,
+                    rate_usd=rates[unit.price_key],
+                    per=unit.per,
+                    usd=Decimal(count * attos_each).scaleb(-18),
+                )
+            )
+        cost = tariff.cost(counts)
+    return EntryExplanation(
+        lines=lines,
+        response_usd=to_usd(cost),
+        adjustment_usd=to_usd(entry.amount - cost),
+        amount_usd=to_usd(entry.amount),
+    )
 
 
 def _entry(row: _Entry) -> LedgerEntry:

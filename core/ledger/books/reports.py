@@ -4,21 +4,19 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice, pairwise
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import DAY, SECOND, to_datetime
-from towline.core.base.models import MAX_LIST_ITEMS, Input, Output, Usd
+from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Output, Usd
 from towline.core.base.units import to_usd
 from towline.core.ledger.books import sums
 from towline.core.ledger.books.breakdown import breakdown, total_of
 from towline.core.ledger.books.names import names_of
-from towline.core.ledger.books.periods import Selection, TimeZone
+from towline.core.ledger.books.periods import Selection
 from towline.core.ledger.books.sums import Group, Measures
 from towline.core.ledger.calendar import CalendarPeriod, day_start
-from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.scopes import FLEET, Scope
 from towline.core.ledger.throttle.balance import counted, tightest_budget, window_of
 from towline.core.ledger.throttle.windows import Window
@@ -32,9 +30,9 @@ class ReportSpend(Selection):
     """Without a period, the last 24 hours, or by day the last 30 days."""
 
     by: Literal["agent", "identity", "owner", "project", "model", "task", "day"] = "agent"
-    time_zone: TimeZone | None = None
-    """Where days begin. By default, the config's."""
     limit: int = Field(default=50, ge=1, le=MAX_LIST_ITEMS)
+    offset: Id = 0
+    """How many rows to pass over."""
 
 
 class SpendRow(Output):
@@ -62,7 +60,7 @@ class SpendReport(Output):
     rows: list[SpendRow]
     """The largest first, or by day the latest first."""
     other_usd: Usd
-    """What no row shows: groups past the limit, and spend that has no task, project, owner or model."""
+    """What no row shows: the groups of other pages, and spend that has no task, project, owner or model."""
     truncated: bool
 
 
@@ -95,9 +93,10 @@ def report(tx: Tx, args: ReportSpend) -> SpendReport:
     since, until = args.stretch(tx, 86_400 * (30 if args.by == "day" else 1))
     groups: Sequence[tuple[str, Measures | Group]]
     if args.by == "day":
-        groups = list(islice(_days(tx, args, since, until), args.limit + 1))
+        groups = list(islice(_days(tx, args, since, until), args.offset, args.offset + args.limit + 1))
     else:
-        groups = [(row.key, row) for row in breakdown(tx, args.by, since, until, args, args.limit + 1)]
+        page = breakdown(tx, args.by, since, until, args, args.limit + 1, args.offset)
+        groups = [(row.key, row) for row in page]
     shown, total = groups[: args.limit], total_of(tx, since, until, args)
     names = names_of(tx, args.by, [key for key, _ in shown])
     return SpendReport(
@@ -150,7 +149,7 @@ def _row(key: str, name: str, row: Measures | Group) -> SpendRow:
 
 def _days(tx: Tx, args: ReportSpend, since: int, until: int) -> Iterator[tuple[str, Measures]]:
     """Each day that has spend, latest first. Only days that touch a busy day of UTC are looked at."""
-    zone = ZoneInfo(args.time_zone) if args.time_zone else tx.config[LedgerConfig].spend.time_zone
+    zone = args.zone(tx)
     busy = sums.slots(tx, args.series(), sums.Span(DAY, since - since % DAY, until))
     days = {to_datetime(slot.start + end).astimezone(zone).date() for slot in busy for end in (0, DAY - 1)}
     for day in sorted(days, reverse=True):

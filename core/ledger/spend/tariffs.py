@@ -56,17 +56,25 @@ class Tariff:
             self._charges.append((unit.usage_key, attos_each, outer_units))
 
     def cost(self, counts: Counts) -> int:
-        """In nano-dollars. Each token is charged once, at the rate of the innermost unit it belongs to."""
+        """In nano-dollars."""
+        attos = sum(count * rate for _, count, rate in self.charged(counts))
+        return (attos + _ATTOS_PER_NANO // 2) // _ATTOS_PER_NANO
+
+    def charged(self, counts: Counts) -> list[tuple[str, int, int]]:
+        """Each unit that was used, with its count and its rate in atto-dollars.
+
+        A token is charged once, at the rate of the innermost unit that it belongs to.
+        """
         uncharged = {**counts, "requests": 1}
-        attos = 0
+        used = []
         for unit, rate, outer_units in self._charges:
             if own := uncharged.get(unit):
                 if own < 0:
                     raise Invalid(f"usage does not add up: the parts of {unit} are more than the whole.")
-                attos += own * rate
+                used.append((unit, own, rate))
                 for outer in outer_units:
                     uncharged[outer] = uncharged.get(outer, 0) - own
-        return (attos + _ATTOS_PER_NANO // 2) // _ATTOS_PER_NANO
+        return used
 
 
 class Schedule:

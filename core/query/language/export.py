@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from towline.core.query.language.answers import Executed, QueryAnswer, QueryTable
@@ -36,6 +37,11 @@ def inert(cell: Any) -> Any:
 
 def to_csv(answer: Executed) -> bytes:
     """With a byte order mark, without which Excel misreads UTF-8."""
-    table, text = as_table(answer), io.StringIO()
-    csv.writer(text).writerows([inert(cell) for cell in row] for row in (table.columns, *table.rows))
-    return text.getvalue().encode("utf-8-sig")
+    table = as_table(answer)
+    return csv_lines([table.columns, *table.rows]).encode("utf-8-sig")
+
+
+def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([inert(cell) for cell in row] for row in rows)
+    return text.getvalue()

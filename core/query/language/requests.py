@@ -1,4 +1,4 @@
-"""Answering a malformed request, and amending one after a clarification."""
+"""Answering a malformed request, and amending one after its answer."""
 
 from copy import deepcopy
 from typing import Any, get_args
@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from towline.core.base.errors import MAX_PROBLEMS_SHOWN, nearest
 from towline.core.base.models import Input
 from towline.core.query.language import spec
-from towline.core.query.language.answers import QueryRejected
-from towline.core.query.language.limits import MAX_VALUES
+from towline.core.query.language.answers import QueryAnswer, QueryRejected, RunOutcome
+from towline.core.query.language.limits import DEFAULT_ROWS, MAX_ROWS, MAX_VALUES
 
 _KEYS = sorted(
     {
@@ -44,6 +44,13 @@ def malformed(error: ValidationError) -> QueryRejected:
         explanation=f"The request is malformed. {'; '.join(dict.fromkeys(problems))}.",
         candidates=list(dict.fromkeys(candidates)),
     )
+
+
+def for_more_rows(request: dict[str, Any], answer: RunOutcome) -> dict[str, Any] | None:
+    """The default limit protects a model's context. A person should get all the rows that they may."""
+    if not isinstance(answer, QueryAnswer) or answer.total_rows <= DEFAULT_ROWS or "limit" in request["spec"]:
+        return None
+    return request | {"spec": request["spec"] | {"limit": MAX_ROWS}}
 
 
 def clarified(request: dict[str, Any], about: str, unclear: str | None, candidate: str) -> dict[str, Any]:

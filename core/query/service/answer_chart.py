@@ -40,7 +40,7 @@ def chart_of(answer: Executed) -> Chart | None:
     if len(points) < 2 or len(series) > MAX_SERIES or has_gaps or (cut_short and over_time):
         return None
 
-    title = f"{metric} by {columns[axis]['name']}"
+    title = f"{metric} by {columns[axis].get('grain') or columns[axis]['name']}"
     count = len(every) if split or not cut_short else answer.total_rows
     if len(points) < count:
         title = f"The {'last' if over_time else 'first'} {len(points)} of {count:,}: {title}"
