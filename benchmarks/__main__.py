@@ -20,6 +20,7 @@ from benchmarks import (
     report,
     scale,
     servers,
+    stalls,
     steering,
     tool_calls,
 )
@@ -30,6 +31,7 @@ GROUPS = ["peers", "scale", "latency"]
 CASES = {
     "tool-calls": tool_calls.beside_the_release,
     "fleet": busy_fleet.on_sqlite,
+    "stalls": stalls.measure,
     "leases": coordination.leases,
     "messages": coordination.messages,
     "queries": queries.over_http,

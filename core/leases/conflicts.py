@@ -101,9 +101,9 @@ def place_in_queue(row: LeaseRow) -> tuple[int, int]:
 class ConflictFinder:
     """One decision's view of the leases and the queue. It reads each neighbourhood once."""
 
-    def __init__(self, tx: Tx) -> None:
+    def __init__(self, tx: Tx, comparer: Comparer | None = None) -> None:
         self._tx = tx
-        self._comparer = Comparer()
+        self._comparer = comparer or Comparer()
         self._around: dict[Hashable, list[LeaseRow]] = {}
         self._held: dict[Hashable, list[LeaseRow]] = {}
         self._rows: dict[int, list[LeaseRow]] = {}

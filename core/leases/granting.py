@@ -23,6 +23,9 @@ from towline.core.store.transaction import Tx
 
 AUTOMATIC_TTL = 2 * MINUTE
 PERSON_TTL = 30 * MINUTE
+STEPS_PER_LEASE = 2_000
+STEPS_PER_CHAR = 20
+"""Deciding a resource by itself takes as long as this many steps of a comparison."""
 
 _c = leases.c
 _ADD = Sql(insert(leases))
@@ -49,7 +52,8 @@ def _distinct(resources: Sequence[str], files: bool) -> list[str]:
 
 def in_the_way(tx: Tx, args: Acquire, resources: Sequence[str], checkout: Checkout | None) -> list[LeaseInfo]:
     """Leases for which the request, or one like it for `resources`, would be refused. It only reads."""
-    holders = ConflictFinder(tx).holders(_request(tx, args, resources, checkout))
+    request = _request(tx, args, resources, checkout)
+    holders = ConflictFinder(tx, _one_allowance(request)).holders(request)
     return list(map(lease_info, dict.fromkeys(holders)))
 
 
@@ -69,13 +73,22 @@ def decide_each(
 ) -> Iterator[tuple[Acquire, Granted | LeaseHeld]]:
     """Ask for a lease like `args` on each resource, without waiting. For files it all takes one read."""
     resources = _distinct(resources, args.files)
-    request, finder = _request(tx, args, resources, checkout), None
+    request = _request(tx, args, resources, checkout)
+    comparer, finder = _one_allowance(request), None
     if args.files and len(request.resources) > 1:
-        finder = ConflictFinder(tx)
+        finder = ConflictFinder(tx, comparer)
         finder.expect_each_file(request)
     for resource in resources:
         one = args.model_copy(update={"resource": resource, "resources": None})
-        yield one, decide(tx, one, finder, checkout)
+        yield one, decide(tx, one, finder or ConflictFinder(tx, comparer), checkout)
+
+
+def _one_allowance(request: Request) -> Comparer:
+    """For all of a hook's resources, which may be more than a request for one lease can name."""
+    comparer = Comparer()
+    if not request.files:
+        comparer.spend(sum(STEPS_PER_LEASE + STEPS_PER_CHAR * len(each) for each in request.resources))
+    return comparer
 
 
 def decide(

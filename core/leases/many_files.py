@@ -12,6 +12,10 @@ from towline.core.leases.tables import leases
 from towline.core.store.sql import Query, one_of
 from towline.core.store.transaction import Tx
 
+STEPS_PER_ANCHOR = 20
+CHARS_PER_STEP = 6
+"""Looking an anchor up takes as long as this many steps of a comparison."""
+
 _AT = Query(
     select(leases).where(one_of(leases.c.anchor, "anchors"), leases.c.expires_at + 0 > bindparam("now")),
     LeaseRow,
@@ -24,10 +28,14 @@ class NearFiles:
     def __init__(self, tx: Tx, files: list[str], comparer: Comparer) -> None:
         self._comparer = comparer
         self._anchors: dict[str, set[str]] = {}
+        wanted: set[str] = set()
         for file in files:
             anchor = anchor_of(file, files=True)
             self._anchors[file] = {anchor, *anchors_above(tx, anchor)}
-        self.rows = tx.all(_AT, anchors=list(set[str]().union(*self._anchors.values())), now=tx.now)
+            new = self._anchors[file] - wanted
+            comparer.spend(STEPS_PER_ANCHOR * len(new) + sum(map(len, new)) // CHARS_PER_STEP)
+            wanted |= new
+        self.rows = tx.all(_AT, anchors=list(wanted), now=tx.now)
 
     def overlapping(self, rows: list[LeaseRow]) -> Iterator[tuple[str, Iterator[LeaseRow]]]:
         """Each file with those of the rows that overlap it, which are compared only as they are asked for."""

@@ -174,6 +174,24 @@ def test_a_large_edit_is_not_compared_with_every_glob(towline, monkeypatch):
     assert "smaller parts" in editor("hooks.event", **edit, resources=files[:-1])["context"]
 
 
+@pytest.mark.parametrize(
+    ("moment", "count", "shape", "decision"),
+    [
+        ("edit", 1_000, "repo:x/" + "a-package/" * 12 + "module{0}/TheClassOfNumber{0}.java", "proceed"),
+        ("edit", 1_000, "repo:x/" + "the-folder-{0}/" * 60 + "a.py", "block"),
+        ("command", 200, "cluster:{0}", "proceed"),
+        ("command", 1_000, "cluster:{0}", "block"),
+        ("command", 300, "repo:x/**/" + "*a" * 7 + "{0}*", "block"),
+    ],
+    ids=["a large edit", "paths with nothing in common", "a lease for each pattern", "more", "globs"],
+)
+def test_all_of_an_events_resources_share_one_bound_on_the_work(towline, moment, count, shape, decision):
+    wanted, agent = [shape.format(number) for number in range(count)], towline.agent()
+    answer = agent("hooks.event", host="ci", session="s", moment=moment, resources=wanted)
+    assert (answer["decision"], "smaller parts" in answer["context"]) == (decision, decision == "block")
+    assert bool(agent("leases.list", limit=1)["leases"]) == (decision == "proceed")
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_files_decided_together_are_decided_as_they_are_alone(towline, seed):
     random = Random(seed)
@@ -196,8 +214,8 @@ def test_files_decided_together_are_decided_as_they_are_alone(towline, seed):
     like = Acquire(resource="any", files=True, mode=random.choice(["shared", "exclusive"]))
 
     def both(tx):
-        alone = [bool(in_the_way(tx, like, [file])) for file in files]
-        return alone, [answer.status == "held" for _, answer in decide_each(tx, like, files)]
+        alone = [bool(in_the_way(tx, like, [file], None)) for file in files]
+        return alone, [answer.status == "held" for _, answer in decide_each(tx, like, files, None)]
 
     alone, together = as_editor(towline, both)
     assert together == alone
