@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from towline.core.app import registry
 from towline.core.store.store import Store
 
+GAP_SECONDS = 0.025
+"""Between tasks that fall due together. Across a network, their round trips would add up to a stall."""
+
 
 @contextmanager
 def running(store: Store) -> Iterator[None]:
@@ -17,6 +20,7 @@ def running(store: Store) -> Iterator[None]:
             for task in registry.periodic_tasks:
                 if task.every_seconds == seconds:
                     store.write_soon(task)
+                    await asyncio.sleep(GAP_SECONDS)
 
     intervals = {task.every_seconds for task in registry.periodic_tasks}
     timers = [asyncio.create_task(repeat(seconds)) for seconds in intervals]

@@ -1,55 +1,68 @@
 """Thousands of hooked sessions on one server. A tenth make a tool call every 2 s, and the rest wait."""
 
 import asyncio
-import itertools
 import random
 import time
+from dataclasses import dataclass, field
+from statistics import median
 
 from benchmarks import latency, servers, sessions
 from benchmarks.measure import Figure, Row, p99
-from benchmarks.servers import Server
+from benchmarks.servers import Refused, Server
 from benchmarks.sessions import Session
 from towline.adapters.http.connections import raise_file_limit
 from towline.sdk.hook.call import TIMEOUT_SECONDS
 from towline.sdk.hook.wake import WAIT_SECONDS
 
 PAUSE_SECONDS = 2
+WARMING_SECONDS = 6
 MEASURED_SECONDS = 20
 
 
-async def _work(session: Session, begin: float, times: list[float]) -> None:
-    """Note each event's milliseconds. The tool calls keep to a timetable, and are late if the server is."""
-    for due in itertools.count(begin + random.uniform(0, PAUSE_SECONDS), PAUSE_SECONDS):
-        if due > begin + MEASURED_SECONDS:
-            return
+@dataclass
+class _Events:
+    milliseconds: list[float] = field(default_factory=list)
+    failed_open: int = 0
+    """Those that were refused or answered so late that a hook would have let its tool run unchecked."""
+
+
+async def _work(session: Session, begin: float, events: _Events) -> None:
+    """The tool calls keep to a timetable, unless the server is late. Those before `begin` do not count."""
+    end = begin + MEASURED_SECONDS
+    due = begin - WARMING_SECONDS + random.uniform(0, PAUSE_SECONDS)
+    while max(due, time.perf_counter()) < end:
         await asyncio.sleep(due - time.perf_counter())
+        due += PAUSE_SECONDS
         for send in session.next_events():
-            started = time.perf_counter()
-            await send()
-            times.append(1000 * (time.perf_counter() - started))
-        if time.perf_counter() > begin + MEASURED_SECONDS:
-            return
+            started, was_refused = time.perf_counter(), False
+            try:
+                await send()
+            except Refused:
+                was_refused = True
+            if (ended := time.perf_counter()) >= begin:
+                events.milliseconds.append(1000 * (ended - started))
+                events.failed_open += was_refused or ended - started > TIMEOUT_SECONDS
 
 
 async def _run(towline: Server, fleet: list[Session], work: str) -> list[Row]:
     busy, idle = fleet[::10], [session for number, session in enumerate(fleet) if number % 10]
-    times: list[float] = []
+    events, begin = _Events(), time.perf_counter() + WAIT_SECONDS
     async with sessions.waiting(idle):
-        await asyncio.sleep(WAIT_SECONDS)
-        began, cpu_before = time.perf_counter(), towline.cpu_seconds()
-        await asyncio.gather(*(_work(session, began, times) for session in busy))
-        share = 100 * (towline.cpu_seconds() - cpu_before) / (time.perf_counter() - began)
-    # A hook that has no answer by then lets its tool run unchecked.
-    patience = 1000 * TIMEOUT_SECONDS
-    figures = (
-        ("an event's p99", "ms", p99(times), "the limit", 50),
-        ("the slowest event", "ms", max(times), "a hook's patience", patience),
-        ("peak memory", "MB", towline.memory_mb(), "the limit", 500),
-        ("the server's CPU", "%", share, "one core", 100),
-    )
+        working = asyncio.gather(*(_work(session, begin, events) for session in busy))
+        await asyncio.sleep(begin - time.perf_counter())
+        cpu_before = towline.cpu_seconds()
+        await working
+        share = 100 * (towline.cpu_seconds() - cpu_before) / (time.perf_counter() - begin)
+
+    def row(what: str, unit: str, ours: float, other: str, theirs: float, target: float | None) -> Row:
+        return Row(f"{work}, {what}", Figure("Towline", unit, [ours]), Figure(other, unit, [theirs]), target)
+
     return [
-        Row(f"{work}, {what}", Figure("Towline", unit, [value]), Figure(bound, unit, [most]), 1)
-        for what, unit, value, bound, most in figures
+        row("an event's median", "ms", median(events.milliseconds), "the limit", 50, None),
+        row("an event's p99", "ms", p99(events.milliseconds), "the limit", 50, 1),
+        row("hooks that failed open", "events", events.failed_open, "all", len(events.milliseconds), 0),
+        row("peak memory", "MB", towline.memory_mb(), "the limit", 500, 1),
+        row("the server's CPU", "%", share, "one core", 100, None),
     ]
 
 

@@ -74,6 +74,10 @@ def bare_environment(folder: Path) -> dict[str, str]:
     return {"PATH": os.environ["PATH"], "HOME": str(folder), "SWITCHBOARD_URL": "http://127.0.0.1:9"}
 
 
+class Refused(RuntimeError):
+    """A server answered with an error."""
+
+
 @dataclass(frozen=True)
 class Server:
     url: str
@@ -87,7 +91,7 @@ class Server:
         async with self.http.post(self.url + path, json=body, headers=self.headers) as response:
             answer = await response.read()
             if response.status != 200:
-                raise RuntimeError(f"{path} answered {response.status}: {answer[:500]!r}")
+                raise Refused(f"{path} answered {response.status}: {answer[:500]!r}")
             return json.loads(answer)
 
     async def call(self, operation: str, /, **body: Any) -> Any:

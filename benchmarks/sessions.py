@@ -1,6 +1,7 @@
 """An agent CLI's session, as the server sees it: the events that its hooks send."""
 
 import asyncio
+import gc
 import random
 import secrets
 from collections.abc import AsyncIterator, Sequence
@@ -80,12 +81,15 @@ async def waiting(sessions: Sequence[Session]) -> AsyncIterator[None]:
         asyncio.create_task(session.wait_for_messages(WAIT_SECONDS * number / len(sessions)))
         for number, session in enumerate(sessions)
     ]
+    # A scan of this process's thousands of calls would be counted as the server's delay.
+    gc.disable()
     try:
         yield
         for task in tasks:
             if task.done():
                 raise RuntimeError("A session stopped waiting") from task.exception()
     finally:
+        gc.enable()
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)

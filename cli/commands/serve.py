@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 def command(data_dir: Path | None, host: str | None, port: int | None, config_path: Path | None) -> None:
     """Run the server and, with Slack's settings, the bot."""
     import asyncio
-    import gc
     import os
     import signal
 
@@ -25,6 +24,7 @@ def command(data_dir: Path | None, host: str | None, port: int | None, config_pa
 
     from towline.adapters.http.connections import raise_file_limit
     from towline.cli import logs
+    from towline.cli.server.garbage import collect_in_small_steps
     from towline.cli.server.startup import running
 
     # Also for what libraries and the query engine write.
@@ -38,10 +38,7 @@ def command(data_dir: Path | None, host: str | None, port: int | None, config_pa
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with running(settings, config) as server:
-            # What exists by now lives as long as the process, and scanning it again would stall requests.
-            gc.freeze()
-            # A batch makes thousands of short-lived objects, which the default would scan again and again.
-            gc.set_threshold(50_000)
+            server.run_in_background(collect_in_small_steps())
             _introduce(server)
             await stop.wait()
 

@@ -375,4 +375,6 @@ def reached_at(tx: Tx, series: str, since: int, target: int, measure: Callable[[
 def forget_fine_slots(tx: Tx) -> None:
     for dimension, kept in KEPT_FOR.items():
         for size in kept:
-            tx.run(_FORGET, level=size // SECOND, dimension=dimension, before=kept_since(tx, dimension, size))
+            tx.send(
+                _FORGET, level=size // SECOND, dimension=dimension, before=kept_since(tx, dimension, size)
+            )
