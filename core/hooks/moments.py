@@ -172,8 +172,11 @@ class Turn:
         return "proceed"
 
     def _before_tool(self) -> Decision:
-        self._work()
-        if self._event.resources and (why := guard(self._tx, self._event)):
+        self._show_working()
+        why = guard(self._tx, self._event) if self._event.resources else None
+        # Any change to the leases before `guard` would make it read them again.
+        renew_automatic(self._tx, owner_of(self._event))
+        if why:
             return self._block(why)
         note_step(self._tx, _step_words(self._event, self._agent.project))
         return "proceed"
@@ -260,11 +263,14 @@ class Turn:
         return decision
 
     def _work(self) -> None:
+        self._show_working()
+        renew_automatic(self._tx, owner_of(self._event))
+
+    def _show_working(self) -> None:
         # A subagent in the background must not make a stopped agent look busy: no stop would follow.
         state = self._agent.state
         if state == "blocked" or (state == "idle" and self._event.subagent is None):
             set_state(self._tx, "working")
-        renew_automatic(self._tx, owner_of(self._event))
 
     def _block(self, reason: str) -> Decision:
         self.context.say(reason)

@@ -6,7 +6,7 @@ The topic `budget` is woken whenever a throttled taker might now fit.
 from decimal import Decimal
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import Select, bindparam, cast, select, update
 
 from towline.core.base.clock import DAY, SECOND
 from towline.core.base.models import MAX_USD
@@ -21,6 +21,7 @@ from towline.core.ledger.throttle import alerts
 from towline.core.ledger.throttle.fail_open import guarded
 from towline.core.ledger.throttle.gate import DEGRADED, Admission, decide
 from towline.core.ledger.throttle.overrides import list_overrides
+from towline.core.store.schema import Str
 from towline.core.store.sql import Query, Sql, one_of, total, upsert
 from towline.core.store.transaction import Tx
 
@@ -167,6 +168,14 @@ def hand_over_hold(tx: Tx, task_id: int) -> None:
 
 def extend_hold(tx: Tx, task_id: int | str, hold_until: int) -> None:
     tx.run(_EXTEND, which=str(task_id), until=hold_until)
+
+
+def extension_of_holds(tasks: Select[int, int]) -> Sql:
+    """A statement that does the same for each task's id and time that `tasks` selects."""
+    task_id, until = tasks.subquery().c
+    # Said this way, it cannot tempt a planner to walk all the holds.
+    is_held = _c.state.concat("") == "held"
+    return Sql(update(promises).where(_c.task == cast(task_id, Str), is_held).values(held_until=until))
 
 
 def release_hold(tx: Tx, task_id: int | str) -> None:

@@ -1,11 +1,11 @@
 """Moving a task from state to state, with all that follows: the books, the log, its thread, the waiters."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import bindparam, case, select, update
 
 from towline.core.conversation.outbox.notices import announce
-from towline.core.ledger.promises import close_promise, extend_hold, release_hold
+from towline.core.ledger.promises import close_promise, extension_of_holds, release_hold
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
@@ -17,13 +17,6 @@ from towline.core.tasks.tables import tasks
 MAX_RETURNED_AT_ONCE = 200
 ENDED = ("done", "failed", "cancelled")
 UNTAKEN = {"taken_by": None, "taken_by_label": None}
-
-
-class _Claim(NamedTuple):
-    id: int
-    state: TaskState
-    claim_ttl: int
-
 
 _c = tasks.c
 _CHANGING = (
@@ -55,12 +48,13 @@ _TASK_IN_HAND = Query(
     .limit(1),
     int,
 )
-_EXTEND = Query(
+_EXTEND = Sql(
     update(tasks)
     .where(*_claimed)
     .values(claim_expires_at=case((_c.claim_expires_at.is_not(None), bindparam("now") + _c.claim_ttl)))
-    .returning(_c.id, _c.state, _c.claim_ttl),
-    _Claim,
+)
+_EXTEND_HOLDS = extension_of_holds(
+    select(_c.id, (_c.claim_ttl + bindparam("now")).label("until")).where(*_claimed, _c.state != "halted")
 )
 
 
@@ -147,9 +141,8 @@ def settle_expired(tx: Tx) -> None:
 
 def extend_claims(tx: Tx) -> None:
     """The caller is alive, so its claims that have not yet expired run for their TTL again."""
-    for task in tx.all(_EXTEND, who=tx.caller.id, now=tx.now):
-        if task.state != "halted":
-            extend_hold(tx, task.id, tx.now + task.claim_ttl)
+    tx.send(_EXTEND_HOLDS, who=tx.caller.id, now=tx.now)
+    tx.send(_EXTEND, who=tx.caller.id, now=tx.now)
 
 
 def task_in_hand(tx: Tx, thread_id: int | None) -> int | None:

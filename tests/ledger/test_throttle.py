@@ -130,6 +130,19 @@ def test_a_hold_stops_counting_the_moment_its_claim_expires(towline):
     assert status(towline)["held_usd"] == "0.00"
 
 
+def test_an_agents_call_extends_its_own_hold_and_no_other(towline):
+    towline.clock.freeze()
+    alive, silent = towline.agent(), towline.agent()
+    for taker, estimate in ((alive, 1), (silent, 2)):
+        task(towline, estimate)
+        taker("tasks.take", ttl_seconds=60)
+    towline.advance(40)
+    alive("inbox.list")
+    for seconds, held in ((59, "1.00"), (1, "0.00")):
+        towline.advance(seconds)
+        assert status(towline)["held_usd"] == held
+
+
 def test_a_task_too_large_says_so_and_does_not_block_a_smaller_one(towline):
     agent = towline.agent()
     towline.admin("budgets.set", limit_usd="10")

@@ -70,7 +70,7 @@ def test_a_lease_takes_three_round_trips_even_with_an_idempotency_key(distant, r
     assert round_trips(relay, acquire) == 3
 
 
-def test_a_tool_calls_events_under_a_budget_take_few_round_trips(distant, relay):
+def test_a_tool_calls_events_under_a_budget_take_four_round_trips_each(distant, relay):
     distant.admin("budgets.set", limit_usd="100")
     hook = Api(distant, distant.token("claude"))
 
@@ -85,7 +85,7 @@ def test_a_tool_calls_events_under_a_budget_take_few_round_trips(distant, relay)
         event = {"host": "ci", "session": "s", "moment": "edit", "resources": [f"repo:x/{number}.py"]}
         assert hook("hooks.event", **event)["decision"] == "proceed"
 
-    assert (round_trips(relay, report), round_trips(relay, edit)) == (4, 5)
+    assert (round_trips(relay, report), round_trips(relay, edit)) == (4, 4)
 
 
 def test_expected_reads_share_a_round_trip_and_see_what_is_written_meanwhile(distant, relay):
