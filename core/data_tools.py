@@ -13,7 +13,6 @@ from pydantic_core import to_json
 from towline.core.base.clock import Clock, system_clock
 from towline.core.base.errors import CannotStart, describe, nearest
 from towline.core.base.models import Input
-from towline.core.config_file import read_config
 from towline.core.query.config import Policy, QueryConfig
 from towline.core.query.execution.engine import Engine
 from towline.core.query.execution.guards import TimeLimit
@@ -124,6 +123,10 @@ class DataTools:
         """Run an earlier answer again: `match`, `data_changed` or `mismatch`."""
         return _answer(ReplayQuery, {"hash": replay_hash}, self._replay)
 
+    def not_carried_over(self) -> list[str]:
+        """What the config's Ossie files define that Towline cannot use, and why."""
+        return self._config.not_carried_over()
+
     def close(self) -> None:
         self._engine.warehouse.close()
 
@@ -184,6 +187,8 @@ def _configure(
     policy: Mapping[str, Any] | None,
 ) -> tuple[QueryConfig, dict[str, Iterable[Mapping[str, Any]]]]:
     if isinstance(config, str | os.PathLike):
+        from towline.core.config_file import read_config
+
         document = dict(read_config(Path(config))[QueryConfig])
     else:
         document = dict(config or {})

@@ -1,3 +1,9 @@
+import atexit
+import gc
+import glob
+import json
+import os
+import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -43,9 +49,9 @@ class Place:
     def __init__(self, file: str | None, config: Path | None, settings: tuple[str, ...]) -> None:
         if settings and file is None:
             raise click.UsageError("--set goes with a FILE.")
-        if file is not None and not Path(file).exists():
+        if file is not None and not _names_files(file):
             raise click.UsageError(f"There is no file {plain(file)}. Put a question in quotes.")
-        self._sources = {Path(file).stem: {"path": file, **_settings(settings)}} if file else {}
+        self._sources = {source_name(file): {"path": file, **_settings(settings)}} if file else {}
         self._config = config
         self._tools: Any = None
 
@@ -70,6 +76,18 @@ class Place:
         return self._tools
 
 
+def _names_files(text: str) -> bool:
+    """Whether it is a file, a folder, a pattern that some file fits, or an address in a store."""
+    return text.startswith("s3://") or os.path.exists(text) or any(glob.iglob(text, recursive=True))  # noqa: PTH110, PTH207
+
+
+def source_name(location: str) -> str:
+    """`sales` for `sales.csv.gz`, `sales/` and `sales/*.csv`."""
+    path = Path(location).absolute()
+    names = [path.name] if path.exists() else [part for part in path.parts if not re.search(r"[*?\[]", part)]
+    return Path(names[-1].removesuffix(".gz")).stem or "data"
+
+
 def _settings(pairs: tuple[str, ...]) -> Json:
     settings: Json = {}
     for key, equals, value in (pair.partition("=") for pair in pairs):
@@ -91,12 +109,19 @@ def put_question(
     readings: tuple[str, ...],
 ) -> tuple[Place, Json]:
     """`words` is a question, perhaps after a file. A question may also be a spec or a request, in JSON."""
-    import json
+    # This process lives for one question. Looking for garbage among its imports would take a sixth of that.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
+    atexit.register(gc.freeze)
 
     from towline.core.query.language.text import parse
     from towline.core.query.language.tokenizer import Unreadable
 
-    has_file = len(words) == 2 or Path(words[0][:255]).is_file()
+    has_file = len(words) == 2 or Path(words[0][:255]).is_file() or words[0].startswith("s3://")
+    if has_file and len(words) > 2 and all(Path(word[:255]).is_file() for word in words[:-1]):
+        raise click.UsageError(
+            "To read several files as one table, put their pattern in quotes: 'sales/*.csv'."
+        )
     place, question = Place(words[0] if has_file else None, config, settings), " ".join(words[has_file:])
     try:
         request = json.loads(question) if question.lstrip().startswith("{") else parse(question)
@@ -155,6 +180,7 @@ def command(
 
     \b
     towline query sales.csv 'sum revenue by region'
+    towline query 'sales/*.parquet' 'sum revenue by region'
     towline query 'avg revenue by month from sales where units >= 10'
     """
     place, answer = put_question("query.run", words, config, settings, readings)

@@ -20,18 +20,22 @@ def command(data_dir: Path | None, host: str | None, port: int | None, config_pa
     import os
     import signal
 
+    import structlog
     import uvloop
 
     from towline.adapters.http.connections import raise_file_limit
     from towline.cli import logs
     from towline.cli.server.garbage import collect_in_small_steps
     from towline.cli.server.startup import running
+    from towline.core.query.config import QueryConfig
 
     # Also for what libraries and the query engine write.
     os.umask(0o077)
     raise_file_limit()
     settings, config = load_settings(data_dir, host=host, port=port), load_config(config_path)
     logs.configure(secrets=settings.secrets())
+    for line in config[QueryConfig].not_carried_over():
+        structlog.get_logger().warning("Not carried over from Ossie", what=line)
 
     async def serve() -> None:
         stop = asyncio.Event()

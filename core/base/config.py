@@ -23,7 +23,7 @@ ConfigPath = Annotated[Path, AfterValidator(_beside_the_config)]
 class Section(BaseModel):
     """A table of the config. A misspelt key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class ConfigPart(Section):

@@ -1,18 +1,21 @@
 """Sources, named metrics, joins, policies and the engine's settings."""
 
 import re
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from towline.core.base.config import ConfigPart, Section
+from towline.core.base.config import ConfigPart, ConfigPath, Section
 from towline.core.base.errors import did_you_mean, nearest
 from towline.core.query.language.formulas import read_formula
 from towline.core.query.language.periods import zone_named
 from towline.core.query.language.spec import Aggregation, Percent, QueryFilter
 from towline.core.query.sources.built_in import BUILT_IN
-from towline.core.query.sources.config import SourceConfig
+from towline.core.query.sources.config import OssieFile, SourceConfig
+
+if TYPE_CHECKING:
+    from towline.core.query.sources.definitions.ossie import Definitions
 
 _POLICY_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,31}|user:[UW][A-Z0-9]+|channel:[CGD][A-Z0-9]+")
 
@@ -116,9 +119,37 @@ class EngineSettings(Section):
     max_fetched_rows: int = Field(default=1_000_000, ge=1, le=100_000_000)
     """The most rows or groups that one statement may bring from a database."""
     cached_answers: int = Field(default=256, ge=0, le=100_000)
+    cache_folder: ConfigPath | None = None
+    """Where large tables are kept between runs. By default, `~/.cache/towline`."""
+    cache_mb: int = Field(default=10_240, ge=0, le=2**30)
+    """The most that they may take there. With 0, none is kept."""
     contract_hash: str | None = None
     """Refuse to start on any other contract."""
     model: ModelSettings | None = None
+
+
+class _OssieFiles(Section):
+    ossie: dict[str, OssieFile]
+
+
+def _translated(files: dict[str, OssieFile], sources: Any) -> "Iterator[Definitions]":
+    """`sources` is that table of the config, which may not have been checked yet."""
+    placed = [
+        name
+        for name, source in (sources.items() if isinstance(sources, dict) else ())
+        if not isinstance(source, dict) or source.keys() & {"path", "url", "url_env"}
+    ]
+    for file in files.values():
+        from towline.core.query.sources.definitions.ossie import translate
+
+        yield translate(file, placed)
+
+
+def _merged(under: Any, over: Any, depth: int = 3) -> Any:
+    """Down to a source's settings, its joins and its metrics, each of which is replaced whole."""
+    if not depth or not isinstance(under, dict) or not isinstance(over, dict):
+        return over
+    return under | {key: _merged(under.get(key), value, depth - 1) for key, value in over.items()}
 
 
 class QueryConfig(ConfigPart):
@@ -130,6 +161,26 @@ class QueryConfig(ConfigPart):
     policy: dict[str, Policy] = Field(default={})
     """By `default`, an agent's name, `user:<Slack id>` or `channel:<Slack id>`."""
     query: EngineSettings = EngineSettings()
+    ossie: dict[str, OssieFile] = Field(default={})
+    """Files that define more sources, joins and metrics."""
+
+    def not_carried_over(self) -> list[str]:
+        """What the Ossie files define that has no place here, and why."""
+        return [line for made in _translated(self.ossie, self.sources) for line in made.left_out]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_ossie_files(cls, given: Any, info: ValidationInfo) -> Any:
+        """What the config itself says of a source, a join or a metric comes first."""
+        if not isinstance(given, dict) or not given.get("ossie"):
+            return given
+        files = _OssieFiles.model_validate({"ossie": given["ossie"]}, context=info.context).ossie
+        added: dict[str, Any] = {"sources": {}, "joins": {}, "metrics": {}}
+        for made in _translated(files, given.get("sources", {})):
+            if twice := added["sources"].keys() & made.sources.keys():
+                raise ValueError(f"ossie: two datasets are called {min(twice)!r}")
+            added = _merged(added, {"sources": made.sources, "joins": made.joins, "metrics": made.metrics})
+        return _merged(added, given)
 
     @field_validator("policy")
     @classmethod

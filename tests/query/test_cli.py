@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.query.conftest import BY_REGION, query
+from tests.sources.conftest import save
 from tests.support.harness import ADMIN_TOKEN
 from towline.cli.main import main
 
@@ -15,7 +16,7 @@ def towline_(*arguments, **options):
 
 
 def test_a_file_is_queried_without_loading_the_server_or_the_numerical_libraries(sales, tools):
-    unwanted = ["sqlalchemy", "aiohttp", "scipy", "pandas", "httpx"]
+    unwanted = ["sqlalchemy", "aiohttp", "scipy", "pandas", "numpy", "httpx", "fsspec"]
     program = (
         "import sys; from towline.cli.main import main; main(standalone_mode=False); "
         f"sys.exit(sorted(set({unwanted}) & set(sys.modules)) or None)"
@@ -24,6 +25,13 @@ def test_a_file_is_queried_without_loading_the_server_or_the_numerical_libraries
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
     assert json.loads(done.stdout) == tools.query_data(query(**BY_REGION))
+
+
+def test_a_folder_or_a_pattern_is_one_table_named_after_the_folder(tmp_path):
+    parts = [save(tmp_path / "sales" / f"{number}.csv", f"v\n{number}\n") for number in (1, 2)]
+    for place in (tmp_path / "sales", tmp_path / "sales" / "*.csv"):
+        assert towline_("query", place, "sum v from sales").stdout.split()[:2] == ["v", "3"]
+    assert "put their pattern in quotes" in towline_("query", *parts, "sum v").stderr
 
 
 def test_a_person_gets_a_table_or_the_reason_for_none(sales):

@@ -1,7 +1,9 @@
 import os
 
+import duckdb
 import pytest
 
+from towline.core.query.sources import parquet
 from towline.core.query.sources.config import SourceConfig
 from towline.core.query.sources.warehouse import Warehouse
 
@@ -46,3 +48,28 @@ def source(tmp_path):
     yield source
     for loaded in opened:
         loaded.warehouse.close()
+
+
+def save(path, content):
+    """Write text, bytes, or with `.parquet` the rows of a SELECT, as a file that is plainly finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    elif path.suffix == ".parquet":
+        with duckdb.connect() as database:
+            database.execute(f"COPY ({content}) TO '{path}' (ROW_GROUP_SIZE 2048)")
+    else:
+        path.write_text(content)
+    os.utime(path, (1e9, 1e9))
+    return path
+
+
+def rows(answer):
+    assert answer["status"] == "ok", answer
+    return answer["data"]["rows"]
+
+
+@pytest.fixture
+def in_place(monkeypatch):
+    """Even a small Parquet table is read where it lies."""
+    monkeypatch.setattr(parquet, "IN_PLACE_FROM_ROWS", 0)

@@ -46,6 +46,7 @@ from towline.core.query.planning.plan import Invocation, Plan, plans_of
 from towline.core.query.planning.policy import Grant, Principal, denied
 from towline.core.query.planning.scope import Scope
 from towline.core.query.sources.built_in import BuiltIn
+from towline.core.query.sources.cache import Cache
 from towline.core.query.sources.warehouse import Warehouse
 
 T = TypeVar("T")
@@ -73,7 +74,10 @@ class Engine:
         self._memory = SharedMemory()
         settings = config.query
         self.warehouse = Warehouse(
-            config.sources, timeout_seconds=settings.timeout_seconds, memory_mb=settings.memory_mb
+            config.sources,
+            timeout_seconds=settings.timeout_seconds,
+            memory_mb=settings.memory_mb,
+            cache=Cache(settings.cache_folder, settings.cache_mb),
         )
         self.built_in: dict[str, BuiltIn] = {}
         self._cache: OrderedDict[tuple[Principal, str], _Cached] = OrderedDict()

@@ -71,13 +71,17 @@ def _old_readings(scope: Scope, sources: list[str]) -> Iterator[Scope]:
     tries = chain(
         [numbers], ([other] for other in others), ([*numbers, other] for other in others if numbers)
     )
-    yield scope
+    yield _hashed_by_values(scope, sources)
     for readings in islice(tries, MAX_TRIALS):
         with suppress(Decline):
-            other = scope.with_reading(*readings)
-            for source in sources:
-                other.table(source)
-            yield other
+            yield _hashed_by_values(scope.with_reading(*readings), sources)
+
+
+def _hashed_by_values(scope: Scope, sources: list[str]) -> Scope:
+    """0.1.0 copied every file, and so hashed the values even of one that is now read in place."""
+    for source in sources:
+        scope.tables[source] = scope.warehouse.hashed_by_values(scope.table(source))
+    return scope
 
 
 def _guesses(

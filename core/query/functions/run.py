@@ -8,9 +8,8 @@ from dataclasses import is_dataclass
 from decimal import Context, Decimal, localcontext
 from typing import Any
 
-import numpy as np
-
 from towline.core.query.functions.arguments import check
+from towline.core.query.functions.libraries import np
 from towline.core.query.functions.model import BadArgument, Function, Parameter, Undefined
 
 # With these, a library says that the number it returns is not an answer.

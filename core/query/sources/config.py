@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -10,7 +10,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from towline.core.base.config import ConfigPath, Section
 from towline.core.query.sources.model import FieldType
 
-Format = Literal["csv", "parquet", "json", "excel", "sqlite"]
+Format = Literal["csv", "parquet", "json", "excel", "sqlite", "duckdb"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
 
@@ -55,6 +55,10 @@ class Reading(Section):
     types: dict[str, FieldType] = Field(default_factory=dict)
     """Types by column name."""
 
+    def as_json(self) -> str:
+        """The settings that are set, and no others of the source's."""
+        return self.model_dump_json(include=set(Reading.model_fields) - {"format"}, exclude_defaults=True)
+
     def with_choice(self, choice: str) -> Self:
         """These settings and one choice of a doubt, such as `date_order=dmy` or `types.zip=text`."""
         key, _, value = choice.rpartition("=")
@@ -80,26 +84,57 @@ class Reading(Section):
             raise ValueError("not a known time zone; use a name such as Europe/Oslo") from None
 
 
-class SourceConfig(Reading):
-    """A file, or a table of a database."""
+class StoreSettings(Section):
+    """How to reach the store of an `s3://` URL."""
 
-    path: ConfigPath | None = None
-    """A CSV, TSV, Parquet, JSON, JSON Lines, Excel or SQLite file."""
+    endpoint: str | None = Field(default=None, pattern=r"^https?://[^\s@]+$")
+    """The address of a store other than Amazon's. By default, AWS_ENDPOINT_URL."""
+    region: str | None = Field(default=None, pattern=r"^[\w-]+$")
+    """By default, AWS_REGION or else us-east-1."""
+    access_key_env: str = "AWS_ACCESS_KEY_ID"
+    secret_key_env: str = "AWS_SECRET_ACCESS_KEY"
+    token_env: str | None = None
+    """The variable that holds the token of temporary keys. With the usual keys, AWS_SESSION_TOKEN."""
+
+
+class Addressed(Section):
     url: SecretStr | None = None
-    """A `postgresql://`, `mariadb://`, `mysql://`, `trino://` or `sqlite:///` URL."""
+    """A `postgresql://`, `mariadb://`, `mysql://`, `trino://`, `s3://`, `sqlite:///` or `duckdb:///` URL."""
     url_env: str | None = None
     """The environment variable that holds that URL."""
-    in_place: bool = True
-    """Whether a database runs the queries. If not, a PostgreSQL table is copied whole."""
-    description: str = ""
-    """What the source holds, for whoever writes queries."""
-    synonyms: dict[str, str] = Field(default_factory=dict)
-    """Other names of its fields, each with the field it means: `{ turnover = "revenue" }`."""
 
     @property
     def address(self) -> str | None:
         """Its URL, from the config or the environment."""
         return self.url.get_secret_value() if self.url else os.environ.get(self.url_env or "")
+
+
+class OssieFile(Addressed):
+    """An Apache Ossie model, and the URL of the database that has its tables."""
+
+    path: ConfigPath
+
+
+class SourceConfig(Reading, Addressed):
+    """A file, several files of one table, or a table of a database."""
+
+    path: ConfigPath | None = None
+    """A file, a folder, or a pattern such as `sales/*.csv`."""
+    s3: StoreSettings = StoreSettings()
+    in_place: bool = True
+    """Whether the data is queried where it is. If not, Parquet or a PostgreSQL table is copied whole."""
+    description: str = ""
+    """What the source holds, for whoever writes queries."""
+    synonyms: dict[str, str] = Field(default_factory=dict)
+    """Other names of its fields, each with the field it means: `{ turnover = "revenue" }`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _store_is_a_url(cls, given: Any) -> Any:
+        """People write an object's address where they would write a file's."""
+        if isinstance(given, dict) and str(given.get("path")).startswith("s3://") and "url" not in given:
+            return given | {"path": None, "url": given["path"]}
+        return given
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import duckdb
 
+from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection
-from towline.core.query.sources.files import FileReader
+from towline.core.query.sources.files import File
 from towline.core.query.sources.header import HEAD_ROWS, Line, find_header
 from towline.core.query.sources.model import Remark, SourceError, shown
 from towline.core.query.sources.stage import MAX_ROW_BYTES, RawColumn, Stage, check_width, stage_csv
+from towline.core.query.sources.text import text_of
 
 SEPARATORS = "\t;|,"
 """In order of preference, where two split a file equally well: commas also turn up inside cells."""
@@ -73,49 +75,46 @@ def _find_separator(text: str) -> str:
     return max(SEPARATORS, key=fit)
 
 
-class DelimitedReader(FileReader):
-    has_lines = True
+def stage(file: File, settings: Reading, connection: Connection, folder: Path) -> Stage:
+    text, notes, doubts = text_of(file, settings)
+    if text[:2000].count("\0") * 4 > len(text[:2000]):
+        raise SourceError("The file is not plain text. Set `encoding` (such as utf-16-le) or `format`.")
+    # Fixed-width exports pad with NUL, and DOS ended files with Ctrl-Z.
+    text = text.replace("\0", "").removesuffix("\x1a")
+    separator = settings.separator or _find_separator(text)
 
-    def stage(self, connection: Connection, folder: Path) -> Stage:
-        text, notes, doubts = self.text()
-        if text[:2000].count("\0") * 4 > len(text[:2000]):
-            raise SourceError("The file is not plain text. Set `encoding` (such as utf-16-le) or `format`.")
-        # Fixed-width exports pad with NUL, and DOS ended files with Ctrl-Z.
-        text = text.replace("\0", "").removesuffix("\x1a")
-        separator = self.settings.separator or _find_separator(text)
+    records = _Records(text, separator)
+    head, ends = [], {0: (0, 0)}
+    for number, cells in islice(records, HEAD_ROWS + (settings.header_row or 0)):
+        if number > 1 or not _DECLARED.match(text):
+            head.append(Line(number, [cell.strip() for cell in cells]))
+        ends[number] = records.offset, records.line
+    header = find_header(head, settings, "line")
+    width = len(header.names)
+    check_width(width)
+    start = ends[header.last_line]
 
-        records = _Records(text, separator)
-        head, ends = [], {0: (0, 0)}
-        for number, cells in islice(records, HEAD_ROWS + (self.settings.header_row or 0)):
-            if number > 1 or not _DECLARED.match(text):
-                head.append(Line(number, [cell.strip() for cell in cells]))
-            ends[number] = records.offset, records.line
-        header = find_header(head, self.settings, "line")
-        width = len(header.names)
-        check_width(width)
-        start = ends[header.last_line]
+    def body() -> Iterator[tuple[int, list[str]]]:
+        """The records that become rows of `raw`: DuckDB passes over empty lines, unless one is a row."""
+        return (record for record in _Records(text, separator, *start) if record[1] or width == 1)
 
-        def body() -> Iterator[tuple[int, list[str]]]:
-            """The records that become rows of `raw`: DuckDB passes over empty lines, unless one is a row."""
-            return (record for record in _Records(text, separator, *start) if record[1] or width == 1)
+    path = folder / "body.csv"
+    with path.open("w", encoding="utf-8", newline="") as copy:
+        for offset in range(start[0], len(text), 2**20):
+            copy.write(text[offset : offset + 2**20])
+    if not _stage_regular(connection, path, width, separator, text):
+        notes += _square(body(), path, width, ends_cleanly=text.endswith(("\n", "\r")))
+        stage_csv(connection, path, width, r"delim = ',', new_line = '\n'")
 
-        path = folder / "body.csv"
-        with path.open("w", encoding="utf-8", newline="") as file:
-            for offset in range(start[0], len(text), 2**20):
-                file.write(text[offset : offset + 2**20])
-        if not _stage_regular(connection, path, width, separator, text):
-            notes += _square(body(), path, width, ends_cleanly=text.endswith(("\n", "\r")))
-            stage_csv(connection, path, width, r"delim = ',', new_line = '\n'")
-
-        return Stage(
-            [RawColumn(name) for name in header.names],
-            number=lambda rowid: next(islice(body(), rowid, None))[0],
-            word="line",
-            typed_by_hand=True,
-            separator=separator,
-            notes=notes + header.notes,
-            doubts=doubts + header.doubts,
-        )
+    return Stage(
+        [RawColumn(name) for name in header.names],
+        number=lambda rowid: next(islice(body(), rowid, None))[0],
+        word="line",
+        typed_by_hand=True,
+        separator=separator,
+        notes=notes + header.notes,
+        doubts=doubts + header.doubts,
+    )
 
 
 def _stage_regular(connection: Connection, path: Path, width: int, separator: str, text: str) -> bool:

@@ -8,14 +8,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from towline.core.base.errors import TowlineError
+from towline.core.query.sources.files import File
+from towline.core.query.sources.model import SourceError
 from towline.core.query.sources.threads import Threads
 
+if TYPE_CHECKING:
+    from towline.core.query.sources.filesystem import HandedFiles
+
 Connection = duckdb.DuckDBPyConnection
+DAMAGE = (duckdb.Error, duckdb.InvalidInputException, duckdb.IOException, duckdb.NotImplementedException)
+"""The exact types of what DuckDB raises on a file that is not as its format says."""
 
 LOAD_TIMEOUT_SECONDS = 600
 MAX_SPILL_GB = 32
@@ -29,12 +36,16 @@ def literal(text: object) -> str:
 
 
 class Engine:
-    def __init__(self, timeout_seconds: float, memory_mb: int) -> None:
+    def __init__(self, timeout_seconds: float, memory_mb: int, paths: Sequence[Path] = ()) -> None:
+        """`paths` are files outside its own folder that it may open."""
         self._timeout_seconds = timeout_seconds
         self._memory_mb = memory_mb
         self._folder = Path(tempfile.mkdtemp(prefix="towline-data-")).resolve()
         self._remove = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         self._local = threading.local()
+        self._handed: HandedFiles | None = None
+        self._lock = threading.Lock()
+        self._unused: list[str] = []
         self._database = duckdb.connect(
             config={
                 "threads": 1,
@@ -48,12 +59,14 @@ class Engine:
                 "enable_external_file_cache": False,
             }
         )
-        # Sources are copied into the private folder to be read, so DuckDB can open no file of the user's.
+        # DuckDB can open no path of the user's. A source is copied into the private folder, or handed to it.
         self._database.execute(f"""
             SET GLOBAL TimeZone = 'UTC';
             SET GLOBAL Calendar = 'gregorian';
-            SET allowed_directories = [{literal(self._folder)}];
+            SET allowed_directories = [{literal(self._folder)}, 'towline://files/'];
+            SET allowed_paths = [{", ".join(map(literal, paths))}];
             SET allowed_configs = ['max_execution_time', 'enable_progress_bar', 'threads'];
+            SET GLOBAL parquet_metadata_cache = true;
             SET enable_external_access = false;
             SET lock_configuration = true;
         """)
@@ -69,16 +82,56 @@ class Engine:
         return connection
 
     @contextmanager
-    def loading(self) -> Iterator[tuple[Connection, Path]]:
+    def loading(self, *, parallel: bool = False) -> Iterator[tuple[Connection, Path]]:
         """A connection that may write, and an empty folder that it may read. Both end with the block."""
         # A cleaner of old temporary files may have been by.
         self._folder.mkdir(mode=0o700, exist_ok=True)
         with (
-            self._threads.turn(),
+            self._threads.turn(parallel=parallel),
             tempfile.TemporaryDirectory(dir=self._folder) as folder,
             self._connect(LOAD_TIMEOUT_SECONDS) as connection,
         ):
-            yield connection, Path(folder)
+            self._drop_unused(connection)
+            try:
+                yield connection, Path(folder)
+            except duckdb.Error as error:
+                self.raise_if_a_file_failed(error)
+                raise
+
+    def hand_over(self, owner: str, files: Sequence[File]) -> list[str]:
+        """The URLs at which DuckDB can read these files, until `owner` is discarded."""
+        from towline.core.query.sources.filesystem import HandedFiles
+
+        with self._lock:
+            if self._handed is None:
+                self._handed = HandedFiles()
+                with self._database.cursor() as connection:
+                    connection.register_filesystem(self._handed)
+            return self._handed.add(owner, files)
+
+    def raise_if_a_file_failed(self, error: duckdb.Error) -> None:
+        if self._handed and (failure := self._handed.failure_behind(error)):
+            raise failure from None
+
+    def discard(self, owner: str) -> None:
+        """The next load drops the table, schema or database of this name. Safe to call from a finalizer."""
+        self._unused.append(owner)
+
+    def _drop_unused(self, connection: Connection) -> None:
+        with self._lock:
+            while self._unused:
+                owner = self._unused.pop()
+                connection.execute(f"""
+                    DETACH DATABASE IF EXISTS {owner};
+                    DROP SCHEMA IF EXISTS {owner} CASCADE;
+                    DROP TABLE IF EXISTS {owner}
+                """)
+                if self._handed:
+                    self._handed.remove(owner)
+
+    def twin(self, paths: Sequence[Path] = ()) -> "Engine":
+        """Another engine with the same limits. It shares no table with this one, and no threads."""
+        return Engine(self._timeout_seconds, self._memory_mb, paths)
 
     def select(self, sql: str, parameters: Sequence[Any], parallel: bool = False) -> list[tuple[Any, ...]]:
         if not hasattr(self._local, "connection"):
@@ -105,6 +158,11 @@ class Engine:
             raise TowlineError(
                 "A value in this query is out of range for its type.", code="out_of_range"
             ) from error
+        except duckdb.Error as error:
+            self.raise_if_a_file_failed(error)
+            if type(error) in DAMAGE and self._handed and self._handed.are_read_by(sql):
+                raise SourceError("A file that this query reads is damaged. Write it again.") from error
+            raise
 
     def close(self) -> None:
         self._database.close()

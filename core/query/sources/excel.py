@@ -21,8 +21,9 @@ from python_calamine import (
 )
 
 from towline.core.query.sources.column import UNCALCULATED
+from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection
-from towline.core.query.sources.files import FileReader
+from towline.core.query.sources.files import File
 from towline.core.query.sources.header import HEAD_ROWS, Line, find_header
 from towline.core.query.sources.model import Remark, SourceError, shown
 from towline.core.query.sources.numbers import CURRENCY
@@ -148,77 +149,76 @@ def _check_size(path: Path) -> None:
                 )
 
 
-class ExcelReader(FileReader):
-    max_bytes = 256 * 1024**2
-
-    @property
-    def _has_merges(self) -> bool:
-        """Whether the library can tell which cells of this format are merged."""
-        return self.path.suffix.lower() != ".ods"
-
-    def stage(self, connection: Connection, folder: Path) -> Stage:
-        notes: list[Remark] = []
-        try:
-            _check_size(self.path)
-            with (
-                self.path.open("rb") as file,
-                CalamineWorkbook.from_filelike(file) as workbook,
-            ):
-                sheet = self._sheet(workbook, notes)
-                rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-                merged = sheet.merged_cell_ranges if self._has_merges else []
-            for number, index in _uncalculated(self.path, sheet.name):
-                if number < len(rows) and index < len(rows[number]):
-                    rows[number][index] = UNCALCULATED
-            _spell_mixed_currencies(self.path, sheet.name, rows)
-        except (CalamineError, *_DAMAGED):
-            raise SourceError(
-                "The file is not a workbook, or is damaged or has a password. Save it again, or set `format`."
-            ) from None
-        # A label merged down over several rows belongs to each. An amount does not: it would count twice.
-        for (top, left), (bottom, _) in merged:
-            if top < len(rows) and left < len(rows[top]) and not isinstance(rows[top][left], int | float):
-                for row in rows[top + 1 : bottom + 1]:
-                    row[left] = rows[top][left]
-        head = [
-            Line(number, [str(_cell(value)).strip() for value in row])
-            for number, row in enumerate(rows[: HEAD_ROWS + (self.settings.header_row or 0)], 1)
-        ]
-        header = find_header(head, self.settings, "row")
-        columns = [RawColumn(name) for name in header.names]
-        body = rows[header.last_line :]
-        stage_rows(connection, folder, columns, ([_cell(value) for value in row] for row in body))
-        if any(timedelta in map(type, row) for row in body):
-            notes.append(Remark.plain("Durations are read as numbers of hours."))
-        return Stage(
-            columns,
-            number=lambda rowid: header.last_line + rowid + 1,
-            typed_by_hand=True,
-            notes=notes + header.notes,
-            doubts=header.doubts,
-        )
-
-    def _sheet(self, workbook: CalamineWorkbook, notes: list[Remark]) -> CalamineSheet:
-        load = partial(workbook.get_sheet_by_name, load_merged_cells=self._has_merges)
-        if self.settings.sheet in workbook.sheet_names:
-            return load(self.settings.sheet)
-        sheets = [
-            load(about.name)
-            for about in workbook.sheets_metadata
-            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
-        ]
-        filled = [sheet for sheet in sheets if sheet.height]
-        if not filled:
-            raise SourceError("The workbook is empty.")
-        # A sheet of notes beside the table has a single row or column.
-        tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
-        if len(tables) == 1 and self.settings.sheet is None:
-            if len(filled) > 1:
-                notes.append(Remark.plain("Read the only sheet that has several rows and columns (`sheet`)."))
-            return tables[0]
-        start = "The workbook has " + ("no such sheet" if self.settings.sheet else "several sheets")
-        names = ", ".join(shown(sheet.name) for sheet in filled[:20])
+def stage(file: File, settings: Reading, connection: Connection, folder: Path) -> Stage:
+    notes: list[Remark] = []
+    path = folder / "workbook"
+    path.write_bytes(file.read(0, file.size))
+    # The library cannot tell which cells of that format are merged.
+    has_merges = not file.name.lower().endswith(".ods")
+    try:
+        _check_size(path)
+        with (
+            path.open("rb") as copy,
+            CalamineWorkbook.from_filelike(copy) as workbook,
+        ):
+            sheet = _sheet(workbook, settings, notes, has_merges=has_merges)
+            rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            merged = sheet.merged_cell_ranges if has_merges else []
+        for number, index in _uncalculated(path, sheet.name):
+            if number < len(rows) and index < len(rows[number]):
+                rows[number][index] = UNCALCULATED
+        _spell_mixed_currencies(path, sheet.name, rows)
+    except (CalamineError, *_DAMAGED):
         raise SourceError(
-            Remark(f"{start}. Set `sheet` to one of {names}.", f"{start}. Set `sheet`."),
-            code="source_ambiguous",
-        )
+            "The file is not a workbook, or is damaged or has a password. Save it again, or set `format`."
+        ) from None
+    # A label merged down over several rows belongs to each. An amount does not: it would count twice.
+    for (top, left), (bottom, _) in merged:
+        if top < len(rows) and left < len(rows[top]) and not isinstance(rows[top][left], int | float):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    head = [
+        Line(number, [str(_cell(value)).strip() for value in row])
+        for number, row in enumerate(rows[: HEAD_ROWS + (settings.header_row or 0)], 1)
+    ]
+    header = find_header(head, settings, "row")
+    columns = [RawColumn(name) for name in header.names]
+    body = rows[header.last_line :]
+    stage_rows(connection, folder, columns, ([_cell(value) for value in row] for row in body))
+    if any(timedelta in map(type, row) for row in body):
+        notes.append(Remark.plain("Durations are read as numbers of hours."))
+    return Stage(
+        columns,
+        number=lambda rowid: header.last_line + rowid + 1,
+        typed_by_hand=True,
+        notes=notes + header.notes,
+        doubts=header.doubts,
+    )
+
+
+def _sheet(
+    workbook: CalamineWorkbook, settings: Reading, notes: list[Remark], *, has_merges: bool
+) -> CalamineSheet:
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=has_merges)
+    if settings.sheet in workbook.sheet_names:
+        return load(settings.sheet)
+    sheets = [
+        load(about.name)
+        for about in workbook.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+    ]
+    filled = [sheet for sheet in sheets if sheet.height]
+    if not filled:
+        raise SourceError("The workbook is empty.")
+    # A sheet of notes beside the table has a single row or column.
+    tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
+    if len(tables) == 1 and settings.sheet is None:
+        if len(filled) > 1:
+            notes.append(Remark.plain("Read the only sheet that has several rows and columns (`sheet`)."))
+        return tables[0]
+    start = "The workbook has " + ("no such sheet" if settings.sheet else "several sheets")
+    names = ", ".join(shown(sheet.name) for sheet in filled[:20])
+    raise SourceError(
+        Remark(f"{start}. Set `sheet` to one of {names}.", f"{start}. Set `sheet`."),
+        code="source_ambiguous",
+    )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,8 +13,8 @@ from towline.core.query.sources.column import PADDING, Column, Typed
 from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection, literal
 from towline.core.query.sources.infer import infer
-from towline.core.query.sources.model import Field, Remark, SourceError, Table, shown
-from towline.core.query.sources.stage import Reader, Stage, check_width
+from towline.core.query.sources.model import Doubt, Field, Remark, SourceError, Table, shown
+from towline.core.query.sources.stage import Stage, check_width
 
 SAMPLE_ROWS = 100
 MAX_NAME_CHARS = 200
@@ -22,48 +22,50 @@ MAX_ENUM_VALUES = 20_000
 MIN_ENUM_ROWS = 2_000
 
 
-def load(name: str, sql: str, reader: Reader, connection: Connection, folder: Path) -> Table:
-    stage, settings = reader.stage(connection, folder), reader.settings
-    names = _names(stage, settings)
-    if stage.typed_by_hand:
-        extras.drop_extras(connection, stage, settings)
-    if stage.typed_by_hand and settings.footer_rows != 0:
-        readings = _read_without_totals(connection, stage, settings, names)
-    else:
-        readings = _read(connection, stage, settings, names, set())
+def load(name: str, sql: str, stage: Stage, settings: Reading, connection: Connection, folder: Path) -> Table:
+    names = names_of(stage)
+    check_types(names, settings)
+    readings = read_body(connection, stage, settings, names)
 
     # A separator at the end of each line, or a margin in a sheet, makes a column with no name or cells.
     kept = {
-        index: reading
+        names[index]: reading
         for index, reading in enumerate(readings)
         if stage.columns[index].name
         or connection.execute(f"FROM body WHERE ({reading.sql}) IS NOT NULL LIMIT 1").fetchall()
     }
     check_width(len(kept))
-    fields = tuple(
-        Field(
-            names[index],
-            r.type,
-            f"c{place}",
-            r.sql_type,
-            r.scale,
-            r.utc,
-            r.problem,
-            r.hint,
-            r.unordered,
-            r.grain,
-        )
-        for place, (index, r) in enumerate(kept.items())
-    )
+    fields = fields_of(kept)
     [(row_count,)] = connection.execute("SELECT count(*) FROM body").fetchall()
     values = ", ".join(
         f"{_stored(connection, reading, row_count)} AS c{place}"
         for place, reading in enumerate(kept.values())
     )
     connection.execute(f"CREATE TABLE {sql} AS SELECT {values} FROM body; DROP TABLE raw")
+    data_hash = hash_of_values(connection, folder, sql, fields)
+    return Table(name, sql, fields, row_count, data_hash, *remarks_on(stage, readings))
+
+
+def fields_of(readings: Mapping[str, Typed]) -> tuple[Field, ...]:
+    return tuple(
+        Field(name, r.type, f"c{place}", r.sql_type, r.scale, r.utc, r.problem, r.hint, r.unordered, r.grain)
+        for place, (name, r) in enumerate(readings.items())
+    )
+
+
+def remarks_on(stage: Stage, readings: Sequence[Typed]) -> tuple[tuple[Remark, ...], tuple[Doubt, ...]]:
     notes = (*stage.notes, *(note for reading in readings for note in reading.notes))
     doubts = (*stage.doubts, *(doubt for reading in readings for doubt in reading.doubts))
-    return Table(name, sql, fields, row_count, _hash(connection, folder, sql, fields), notes, doubts)
+    return notes, doubts
+
+
+def read_body(connection: Connection, stage: Stage, settings: Reading, names: list[str]) -> list[Typed]:
+    """Make the view `body` of the rows of `raw` that are data, and say how to read each of its columns."""
+    if stage.typed_by_hand and not stage.only_data:
+        extras.drop_extras(connection, stage, settings)
+        if settings.footer_rows != 0:
+            return _read_without_totals(connection, stage, settings, names)
+    return _read(connection, stage, settings, names, set())
 
 
 def _read_without_totals(
@@ -82,7 +84,7 @@ def _read_without_totals(
     return readings if left_out == set_aside else _read(connection, stage, settings, names, left_out)
 
 
-def _names(stage: Stage, settings: Reading) -> list[str]:
+def names_of(stage: Stage) -> list[str]:
     """A different name for each column."""
     given = [
         " ".join(
@@ -102,18 +104,21 @@ def _names(stage: Stage, settings: Reading) -> list[str]:
             note = f"Column {position} repeats the name {shown(wanted)}, so it is called {shown(name)}."
             stage.notes.append(Remark(note, f"Column {position} repeats a name, so it is numbered."))
         names[name] = None
+    return list(names)
+
+
+def check_types(names: list[str], settings: Reading) -> None:
     for name in settings.types:
         if name not in names:
             bare = "`types` names a column that the source does not have"
             raise SourceError(Remark(f"{bare}: {shown(name)}.", f"{bare}.", name))
-    return list(names)
 
 
 def _read(
     connection: Connection, stage: Stage, settings: Reading, names: list[str], without: set[int]
 ) -> list[Typed]:
     rest = f"WHERE NOT {totals.among(without)}" if without else ""
-    connection.execute(f"CREATE OR REPLACE TEMP VIEW body AS FROM raw {rest}")
+    connection.execute(f"CREATE OR REPLACE TEMP VIEW body AS SELECT *, rowid AS position FROM raw {rest}")
     sample = connection.execute(f"FROM body LIMIT {SAMPLE_ROWS}").fetchall()
     return infer(
         [
@@ -150,8 +155,9 @@ def _stored(connection: Connection, reading: Typed, row_count: int) -> str:
     return f"({reading.sql})::ENUM({', '.join(literal(value) for (value,) in sorted(values))})"
 
 
-def _hash(connection: Connection, folder: Path, sql: str, fields: Sequence[Field]) -> str:
+def hash_of_values(connection: Connection, folder: Path, sql: str, fields: Sequence[Field]) -> str:
     shape = json.dumps([[field.name, field.type, field.utc] for field in fields])
+    rows = f"SELECT {', '.join(field.sql for field in fields)} FROM {sql}"
     # Through a pipe the text is hashed while it is written, and never reaches the disk.
     path = folder / "typed.csv"
     os.mkfifo(path)
@@ -161,6 +167,6 @@ def _hash(connection: Connection, folder: Path, sql: str, fields: Sequence[Field
         with path.open("wb"):
             digest = pool.submit(hashlib.file_digest, pipe, lambda: hashlib.sha256(shape.encode()))
             connection.execute(
-                f"COPY {sql} TO {literal(path)} (FORMAT csv, HEADER false, USE_TMP_FILE false)"
+                f"COPY ({rows}) TO {literal(path)} (FORMAT csv, HEADER false, USE_TMP_FILE false)"
             )
         return digest.result().hexdigest()

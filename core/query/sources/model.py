@@ -101,7 +101,11 @@ class Table:
     fields: tuple[Field, ...]
     row_count: int
     data_hash: str
-    """SHA-256, in hex, of the names, types and values in order; not of how the file spells them."""
+    """SHA-256, in hex, of the names, types and values in order; not of how the file spells them.
+
+    For a table that is read in place, the versions of its files stand for the values.
+    """
     notes: tuple[Remark, ...] = ()
     """What was skipped or assumed."""
     doubts: tuple[Doubt, ...] = ()
+    in_place: bool = False

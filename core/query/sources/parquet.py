@@ -1,18 +1,33 @@
-"""Parquet, whose columns come typed."""
+"""Parquet, whose columns come typed. A small table is copied, and a large one is read where it lies."""
 
-import shutil
-from pathlib import Path
+import hashlib
+import json
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import accumulate
 
 import duckdb
 
-from towline.core.query.sources.engine import Connection, literal
-from towline.core.query.sources.files import FileReader
-from towline.core.query.sources.model import FieldType, SourceError
+from towline.core.query.sources import labels, many_files
+from towline.core.query.sources.column import Column, Typed
+from towline.core.query.sources.config import Reading
+from towline.core.query.sources.engine import DAMAGE, Connection, Engine, literal
+from towline.core.query.sources.file_reader import FileReader
+from towline.core.query.sources.files import File
+from towline.core.query.sources.infer import infer
+from towline.core.query.sources.load import SAMPLE_ROWS, check_types, fields_of, load, names_of, remarks_on
+from towline.core.query.sources.model import FieldType, Remark, SourceError, Table, shown
+from towline.core.query.sources.numbers import MACHINE_DIGITS, MAX_DIGITS
 from towline.core.query.sources.stage import RawColumn, Stage, check_width
 
+IN_PLACE_FROM_ROWS = 100_000
+IN_PLACE_FROM_BYTES = 64 * 1024**2
 
-def _read(sql_type: str, column: str) -> tuple[FieldType, str]:
-    """A column's type, and its cells as text that loses nothing."""
+
+def as_text(sql_type: str, column: str) -> tuple[FieldType, str]:
+    """The type of a column of DuckDB's, and its cells as text that loses nothing."""
     if sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP", "UNION")):
         return "text", f"to_json({column})::VARCHAR"
     if sql_type == "BLOB":
@@ -27,18 +42,199 @@ def _read(sql_type: str, column: str) -> tuple[FieldType, str]:
     return others.get(sql_type, "text"), f"{column}::VARCHAR"
 
 
-class ParquetReader(FileReader):
-    def stage(self, connection: Connection, folder: Path) -> Stage:
-        copy = shutil.copyfile(self.path, folder / "data.parquet")
-        scan = f"read_parquet({literal(copy)}, hive_partitioning = false)"
-        try:
-            described = connection.execute(f"DESCRIBE FROM {scan}").fetchall()
-            check_width(len(described))
-            read = [_read(row[1], f"#{position}") for position, row in enumerate(described, 1)]
-            cells = ", ".join(f"{sql} AS c{index}" for index, (_, sql) in enumerate(read))
-            connection.execute(f"CREATE TEMP TABLE raw AS SELECT {cells} FROM {scan}")
-        except (duckdb.InvalidInputException, duckdb.IOException, duckdb.NotImplementedException):
-            raise SourceError(
-                "The file is not Parquet, or is damaged. Write it again, or set `format`."
-            ) from None
-        return Stage([RawColumn(row[0], kind, ".") for row, (kind, _) in zip(described, read, strict=True)])
+@dataclass
+class _Scan:
+    """All of the files, as the loader's `raw`."""
+
+    sql: str
+    """Gives each column as text (`c0`) and as it is stored (`n0`), and `rowid`."""
+    stage: Stage
+    sql_types: list[str]
+    """Of the columns that the files hold. Those of their partitions come after them."""
+    row_count: int
+    partitions: str
+    """One row for each file, with its partitions' columns."""
+
+
+def load_files(name: str, owner: str, reader: FileReader, engine: Engine) -> Table:
+    files, settings = reader.files, reader.settings
+    with engine.loading() as (connection, folder), _damage(engine):
+        scan = _scan(connection, engine, files, engine.hand_over(owner, files))
+        size_bytes = sum(file.size for file in files)
+        if not reader.may_stay or (scan.row_count < IN_PLACE_FROM_ROWS and size_bytes < IN_PLACE_FROM_BYTES):
+            connection.execute(f"CREATE TEMP TABLE raw AS SELECT COLUMNS('^c') FROM ({scan.sql})")
+            return load(name, owner, scan.stage, settings, connection, folder)
+
+        names = names_of(scan.stage)
+        check_types(names, settings)
+        readings = _read(connection, scan, settings, names)
+        fields = fields_of(dict(zip(names, readings, strict=True)))
+        values = ", ".join(f"{reading.sql} AS c{index}" for index, reading in enumerate(readings))
+        connection.execute(
+            f"CREATE SCHEMA {owner}; CREATE VIEW {owner}.data AS SELECT {values}, rowid FROM ({scan.sql})"
+        )
+    covered = [
+        [[field.name, field.type, field.utc] for field in fields],
+        [[file.version, many_files.partitions(file)] for file in files],
+        settings.as_json(),
+    ]
+    data_hash = hashlib.sha256(json.dumps(covered).encode()).hexdigest()
+    notes, doubts = remarks_on(scan.stage, readings)
+    return Table(name, f"{owner}.data", fields, scan.row_count, data_hash, notes, doubts, in_place=True)
+
+
+@contextmanager
+def _damage(engine: Engine) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        engine.raise_if_a_file_failed(error)
+        if type(error) not in DAMAGE:
+            raise
+        raise SourceError(
+            "The file is not Parquet, or is damaged. Write it again, or set `format`."
+        ) from None
+
+
+def _read_parquet(urls: list[str]) -> str:
+    listed = ", ".join(map(literal, urls))
+    return f"read_parquet([{listed}], hive_partitioning = false, union_by_name = {len(urls) > 1})"
+
+
+def _columns(connection: Connection, urls: list[str]) -> dict[str, str]:
+    return {row[0]: row[1] for row in connection.execute(f"DESCRIBE FROM {_read_parquet(urls)}").fetchall()}
+
+
+def _scan(connection: Connection, engine: Engine, files: list[File], urls: list[str]) -> _Scan:
+    schemas, counts = [], list[int]()
+    for file, url in zip(files, urls, strict=True):
+        with many_files.naming(file) if len(files) > 1 else nullcontext(), _damage(engine):
+            schemas.append(_columns(connection, [url]))
+            counts += connection.execute(f"SELECT count(*) FROM {_read_parquet([url])}").fetchall()[0]
+    notes = many_files.check_columns(files, schemas)
+    _check_types_agree(files, schemas)
+    stored = _columns(connection, urls)
+    check_width(len(stored))
+    starts = list(accumulate(counts, initial=0))
+
+    columns, cells = [], []
+    for index, (name, sql_type) in enumerate(stored.items()):
+        kind, text = as_text(sql_type, f"n{index}")
+        columns.append(RawColumn(name, kind, "."))
+        cells.append(f"n{index}, {text} AS c{index}")
+    # Both the scan and the list of files have `file_index`, so one expression gives a partition in either.
+    found = [many_files.partitions(file) for file in files]
+    of_file = [f"{starts}[file_index::BIGINT + 1]::BIGINT AS position"]
+    for name in dict.fromkeys(name for each in found for name in each if name not in stored):
+        values = ", ".join("NULL" if each.get(name) is None else literal(each[name]) for each in found)
+        of_file.append(f"[{values}][file_index::BIGINT + 1]::VARCHAR AS c{len(columns)}")
+        columns.append(RawColumn(name))
+    cells += [*of_file[1:], f"{starts}[file_index::BIGINT + 1] + file_row_number AS rowid"]
+    aliases = ", ".join(f"n{index}" for index in range(len(stored)))
+
+    def file_at(rowid: int) -> int:
+        return min(bisect_right(starts, rowid), len(files)) - 1
+
+    stage = Stage(columns, number=lambda rowid: rowid - starts[file_at(rowid)] + 1, notes=notes)
+    if len(files) > 1:
+        stage.file_of = lambda rowid: many_files.base_name(files[file_at(rowid)])
+    filled = [index for index, count in enumerate(counts) if count]
+    return _Scan(
+        f"SELECT {', '.join(cells)} FROM {_read_parquet(urls)} files({aliases})",
+        stage,
+        list(stored.values()),
+        starts[-1],
+        f"SELECT {', '.join(of_file)} FROM unnest({filled}) files(file_index)",
+    )
+
+
+def _check_types_agree(files: list[File], schemas: list[dict[str, str]]) -> None:
+    """DuckDB would make floats of exact numbers, or text of anything, to fit a column's types together."""
+
+    def kind(sql_type: str) -> str:
+        if sql_type.startswith("TIMESTAMP"):
+            return "instant" if sql_type.endswith("ZONE") else "clock reading"
+        return as_text(sql_type, "")[0].replace("integer", "decimal")
+
+    first: dict[str, tuple[File, str]] = {}
+    for file, schema in zip(files, schemas, strict=True):
+        for name, sql_type in schema.items():
+            if sql_type == '"NULL"':
+                continue
+            other, its_type = first.setdefault(name, (file, sql_type))
+            if kind(sql_type) != kind(its_type):
+                fix = "Write the files with the same types."
+                raise SourceError(
+                    Remark(
+                        f"Column {shown(name)} is {shown(its_type)} in {shown(other.name)}, but "
+                        f"{shown(sql_type)} in {shown(file.name)}. {fix}",
+                        f"A column has different types in different files. {fix}",
+                    ),
+                    code="source_ambiguous",
+                )
+
+
+def _read(connection: Connection, scan: _Scan, settings: Reading, names: list[str]) -> list[Typed]:
+    """The readings that a copy would get. Only a column whose stored type does not decide is scanned."""
+    rows = f"(SELECT *, rowid AS position FROM ({scan.sql}))"
+    readings: dict[int, Typed] = {}
+    open_columns: dict[int, Column] = {}
+    for index, (name, raw) in enumerate(zip(names, scan.stage.columns, strict=True)):
+        is_stored = index < len(scan.sql_types)
+        body = rows if is_stored else f"({scan.partitions})"
+        declared = settings.types.get(name, raw.type)
+        as_stored = is_stored and declared == raw.type and settings.null_values is None
+        if as_stored and (typed := _as_stored(connection, scan, settings, index)):
+            readings[index] = typed
+            continue
+        first_cells = connection.execute(f"SELECT c{index} FROM {body} LIMIT {SAMPLE_ROWS}").fetchall()
+        column = Column(
+            connection,
+            scan.stage,
+            settings,
+            name,
+            f"c{index}",
+            body,
+            declared,
+            raw.decimal_mark,
+            raw.all_text,
+            [cell for (cell,) in first_cells],
+        )
+        if as_stored and declared == "text":
+            readings[index] = labels.checked_for_order(
+                column, Typed("text", "VARCHAR", f"nfc_normalize(c{index})")
+            )
+        else:
+            open_columns[index] = column
+    readings |= zip(open_columns, infer(list(open_columns.values())), strict=True)
+    return [readings[index] for index in range(len(names))]
+
+
+def _as_stored(connection: Connection, scan: _Scan, settings: Reading, index: int) -> Typed | None:
+    """None for text, and for a column with a value such as infinity, which no type of Towline's has."""
+    cell, stored = f"n{index}", scan.sql_types[index]
+
+    def any_row(condition: str) -> bool:
+        # The statistics in a file's footer usually answer this.
+        return bool(connection.execute(f"SELECT 1 FROM ({scan.sql}) WHERE {condition} LIMIT 1").fetchall())
+
+    match scan.stage.columns[index].type:
+        case "boolean":
+            return Typed("boolean", "BOOLEAN", cell)
+        case "integer":
+            sql_type = "HUGEINT" if any_row(f"{cell} <= -{10**18} OR {cell} >= {10**18}") else "BIGINT"
+            return Typed("integer", sql_type, f"{cell}::{sql_type}")
+        case "decimal":
+            digits, scale = map(int, stored.removeprefix("DECIMAL(").removesuffix(")").split(","))
+            sql_type = f"DECIMAL({MACHINE_DIGITS if digits <= MACHINE_DIGITS else MAX_DIGITS},{scale})"
+            return Typed("decimal", sql_type, f"{cell}::{sql_type}", scale) if scale < MAX_DIGITS else None
+        case "float" if not any_row(f"{cell} IN ('inf'::{stored}, '-inf'::{stored})"):
+            # By way of text, a short float's 0.1 stays 0.1.
+            value = cell if stored == "DOUBLE" else f"c{index}::DOUBLE"
+            return Typed("float", "DOUBLE", f"nullif({value}, 'NaN'::DOUBLE)")
+        case "date" if not any_row(f"{cell} NOT BETWEEN '0001-01-01' AND '9999-12-31'"):
+            return Typed("date", "DATE", cell)
+        case "timestamp" if stored.endswith("ZONE") or not settings.timezone:
+            if not any_row(f"{cell}::TIMESTAMP NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'"):
+                return Typed("timestamp", "TIMESTAMP", f"{cell}::TIMESTAMP", utc=stored.endswith("ZONE"))
+    return None

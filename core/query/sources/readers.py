@@ -2,27 +2,20 @@
 
 from pathlib import Path
 
-from towline.core.query.sources.config import Format, SourceConfig
+from towline.core.query.sources.cache import Cache
+from towline.core.query.sources.config import SourceConfig
 from towline.core.query.sources.databases.connect import UNKNOWN_SCHEME, engine_of
+from towline.core.query.sources.duckdb_file import DuckdbReader, is_duckdb
+from towline.core.query.sources.engine import Engine
+from towline.core.query.sources.file_reader import FileReader, format_by_name
 from towline.core.query.sources.model import SourceError
+from towline.core.query.sources.places import PATTERN, LocalPlace
 from towline.core.query.sources.stage import Reader
 
-_SUFFIXES: dict[Format, tuple[str, ...]] = {
-    "parquet": (".parquet", ".pq"),
-    "json": (".json", ".jsonl", ".ndjson"),
-    "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-    "sqlite": (".sqlite", ".sqlite3", ".db", ".db3"),
-}
-_PACKED = (".gz", ".zip", ".bz2", ".xz", ".zst")
 
-
-def reader_for(config: SourceConfig) -> Reader:
+def reader_for(config: SourceConfig, engine: Engine, cache: Cache) -> Reader:
     if config.path:
-        suffix = config.path.suffix.lower()
-        if suffix in _PACKED and not config.format:
-            raise SourceError("The file is compressed. Unpack it first.")
-        by_suffix: Format = next((name for name, ends in _SUFFIXES.items() if suffix in ends), "csv")
-        return _file_reader(config.format or by_suffix, config, config.path)
+        return _local_reader(config, config.path, engine, cache)
     if not (url := config.address):
         raise SourceError("The environment variable that `url_env` names is not set.")
     if engine_of(url) == "postgresql":
@@ -34,30 +27,28 @@ def reader_for(config: SourceConfig) -> Reader:
             "Only a PostgreSQL table can be copied, which `in_place = false`, `types`, `null_values` and a "
             "`timezone` other than UTC need. Leave those out, and convert the columns in a view."
         )
-    if url.startswith("sqlite:///"):
-        return _file_reader("sqlite", config, Path(url.removeprefix("sqlite:///")))
+    if url.startswith("s3://"):
+        from towline.core.query.sources.s3 import StorePlace
+
+        return FileReader(config, StorePlace(url, config.s3))
+    if url.startswith(("sqlite:///", "duckdb:///")):
+        kind, _, path = url.partition(":///")
+        return _local_reader(config.model_copy(update={"format": kind}), Path(path), engine, cache)
     raise SourceError(UNKNOWN_SCHEME)
 
 
-def _file_reader(file_format: Format, config: SourceConfig, path: Path) -> Reader:
-    match file_format:
-        case "csv":
-            from towline.core.query.sources.delimited import DelimitedReader
+def url_of_file(database: Path) -> str:
+    return f"{'duckdb' if is_duckdb(database) else 'sqlite'}:///{database}"
 
-            return DelimitedReader(config, path)
-        case "parquet":
-            from towline.core.query.sources.parquet import ParquetReader
 
-            return ParquetReader(config, path)
-        case "json":
-            from towline.core.query.sources.records import JsonReader
+def _local_reader(config: SourceConfig, path: Path, engine: Engine, cache: Cache) -> Reader:
+    kind = config.format or format_by_name(path.name)
+    is_several = path.is_dir() or (not path.exists() and PATTERN.search(str(path)))
+    if kind not in ("sqlite", "duckdb") or is_several:
+        return FileReader(config, LocalPlace(path, cache))
+    # Both programs' files are often called `.db`.
+    if kind == "duckdb" or (not config.format and is_duckdb(path)):
+        return DuckdbReader(config, path, engine)
+    from towline.core.query.sources.sqlite import SqliteReader
 
-            return JsonReader(config, path)
-        case "excel":
-            from towline.core.query.sources.excel import ExcelReader
-
-            return ExcelReader(config, path)
-        case "sqlite":
-            from towline.core.query.sources.sqlite import SqliteReader
-
-            return SqliteReader(config, path)
+    return SqliteReader(config, path)

@@ -8,11 +8,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection
-from towline.core.query.sources.files import FileReader
+from towline.core.query.sources.files import File
 from towline.core.query.sources.model import Remark, SourceError, shown
 from towline.core.query.sources.rows import stage_mappings
 from towline.core.query.sources.stage import Stage
+from towline.core.query.sources.text import text_of
 
 _CONTENT = re.compile(r"[^\s\x1e\ufeff]")
 _DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
@@ -48,41 +50,38 @@ def _checked(records: Iterable[Any]) -> Iterator[dict[str, Any]]:
         yield _flat(record)
 
 
-class JsonReader(FileReader):
-    has_lines = True
+def stage(file: File, settings: Reading, connection: Connection, folder: Path) -> Stage:
+    text, notes, doubts = text_of(file, settings)
+    documents = _documents(text)
+    has_lines = file.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    try:
+        first = list(islice(documents, 2))
+        one_line = has_lines and isinstance(first[0:1] and first[0], dict)
+        whole = len(first) == 1 and not one_line
+        records = _records(first[0], settings) if whole else chain(first, documents)
+        columns = stage_mappings(connection, folder, _checked(records))
+    except RecursionError:
+        raise SourceError("It is nested too deeply.") from None
+    return Stage(columns, word="record", notes=notes, doubts=doubts)
 
-    def stage(self, connection: Connection, folder: Path) -> Stage:
-        text, notes, doubts = self.text()
-        documents = _documents(text)
-        try:
-            first = list(islice(documents, 2))
-            one_line = self.path.suffix.lower() in (".jsonl", ".ndjson") and isinstance(
-                first[0:1] and first[0], dict
-            )
-            whole = len(first) == 1 and not one_line
-            records = self._records(first[0]) if whole else chain(first, documents)
-            columns = stage_mappings(connection, folder, _checked(records))
-        except RecursionError:
-            raise SourceError("It is nested too deeply.") from None
-        return Stage(columns, word="record", notes=notes, doubts=doubts)
 
-    def _records(self, document: Any) -> Iterable[Any]:
-        if not isinstance(document, dict):
-            return document if isinstance(document, list) else [document]
-        flat = _flat(document)
-        lists = {key: value for key, value in flat.items() if isinstance(value, list)}
-        tables = [key for key, value in lists.items() if value and isinstance(value[0], dict)]
-        if self.settings.table in lists:
-            return lists[self.settings.table]
-        if self.settings.table or len(tables) > 1:
-            start = "It has " + ("no such list" if self.settings.table else "several lists") + " of records"
-            keys = ", ".join(map(shown, tables[:20]))
-            raise SourceError(
-                Remark(f"{start}. Set `table` to one of {keys}.", f"{start}. Set `table`."),
-                code="source_ambiguous",
-            )
-        if tables:
-            return lists[tables[0]]
-        if len(lists) == len(flat) and len({len(values) for values in lists.values()}) == 1:
-            return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
-        return [document]
+def _records(document: Any, settings: Reading) -> Iterable[Any]:
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    flat = _flat(document)
+    lists = {key: value for key, value in flat.items() if isinstance(value, list)}
+    tables = [key for key, value in lists.items() if value and isinstance(value[0], dict)]
+    if settings.table in lists:
+        return lists[settings.table]
+    if settings.table or len(tables) > 1:
+        start = "It has " + ("no such list" if settings.table else "several lists") + " of records"
+        keys = ", ".join(map(shown, tables[:20]))
+        raise SourceError(
+            Remark(f"{start}. Set `table` to one of {keys}.", f"{start}. Set `table`."),
+            code="source_ambiguous",
+        )
+    if tables:
+        return lists[tables[0]]
+    if len(lists) == len(flat) and len({len(values) for values in lists.values()}) == 1:
+        return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
+    return [document]

@@ -8,11 +8,20 @@ from pathlib import Path
 from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection
 from towline.core.query.sources.files import file_status, stamp
-from towline.core.query.sources.model import Remark, SourceError, shown
+from towline.core.query.sources.model import SourceError
 from towline.core.query.sources.rows import stage_rows
-from towline.core.query.sources.stage import RawColumn, Reader, Stage
+from towline.core.query.sources.stage import Catalogue, RawColumn, Reader, Stage, only_table
 
 BUSY_SECONDS = 5
+
+_TABLES = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+# A key may spell the other table's columns in another case, or leave them out to mean its primary key.
+_FOREIGN_KEYS = """
+    SELECT k.id, k."table", k."from", c.name
+    FROM pragma_foreign_key_list(?) k, pragma_table_info(k."table") c
+    WHERE c.name = k."to" COLLATE NOCASE OR (k."to" IS NULL AND c.pk = k.seq + 1)
+    ORDER BY k.id DESC, k.seq
+"""
 
 
 class SqliteReader(Reader):
@@ -68,22 +77,18 @@ class SqliteReader(Reader):
         return Stage(columns)
 
     def _table(self, database: sqlite3.Connection) -> str:
-        listed = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-        names: list[str] = sorted(name for (name,) in database.execute(listed))
-        wanted = self.settings.table
-        matches = [name for name in names if wanted is None or name.lower() == wanted.lower()]
-        if len(matches) == 1:
-            return matches[0]
-        if not names:
-            raise SourceError("The database has no tables.")
-        start = "The database has " + ("no such table" if wanted else "several tables")
-        raise SourceError(
-            Remark(
-                f"{start}. Set `table` to one of {', '.join(map(shown, names[:20]))}.",
-                f"{start}. Set `table`.",
-            ),
-            code="source_ambiguous",
-        )
+        return only_table([name for (name,) in database.execute(_TABLES)], self.settings.table)
+
+    def catalogue(self) -> Catalogue:
+        with self._open() as database:
+            tables = {name.lower(): name for (name,) in database.execute(_TABLES)}
+            found: Catalogue = {}
+            for name in sorted(tables.values()):
+                keys: dict[int, tuple[str, dict[str, str]]] = {}
+                for number, target, own, other in database.execute(_FOREIGN_KEYS, [name]):
+                    keys.setdefault(number, (tables.get(target.lower(), target), {}))[1][own] = other
+                found[name] = list(keys.values())
+            return found
 
     def close(self) -> None:
         if self._database:

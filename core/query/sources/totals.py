@@ -74,7 +74,7 @@ def find_labelled(connection: Connection, stage: Stage) -> list[Row]:
         SELECT DISTINCT label
         FROM (SELECT unnest(flatten(words)) AS label FROM (SELECT [{words}] AS words))
         WHERE regexp_full_match(trim(label, {literal(PADDING)}), {literal(_SUMMARY.pattern)})
-        LIMIT {MAX_TOTALS}
+        ORDER BY label LIMIT {MAX_TOTALS}
     """).fetchall()
     if not found:
         return []

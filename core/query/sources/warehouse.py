@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,15 @@ from typing import Any
 import duckdb
 
 from towline.core.base.errors import NotFound
+from towline.core.query.sources import parquet
+from towline.core.query.sources.cache import Cache
 from towline.core.query.sources.config import Reading, SourceConfig
 from towline.core.query.sources.engine import LOAD_TIMEOUT_SECONDS, Connection, Engine
-from towline.core.query.sources.files import FileReader, being_written
+from towline.core.query.sources.file_reader import FileReader
+from towline.core.query.sources.files import being_written, unreadable
 from towline.core.query.sources.journal import Entries, Journal
-from towline.core.query.sources.load import load
+from towline.core.query.sources.large import LargeTables
+from towline.core.query.sources.load import hash_of_values, load
 from towline.core.query.sources.model import FieldType, Remark, SourceError, Table
 from towline.core.query.sources.readers import reader_for
 from towline.core.query.sources.rows import Row, RowsReader
@@ -44,7 +48,7 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SourceError(f"The file cannot be read: {error.strerror or 'unknown error'}.") from error
+        raise unreadable(error) from error
     except duckdb.OutOfMemoryException as error:
         raise SourceError(
             "Loading it needs more memory than the limit allows.", code="memory_limit"
@@ -67,14 +71,17 @@ class Warehouse:
         *,
         timeout_seconds: float = 30,
         memory_mb: int = 2048,
+        cache: Cache | None = None,
     ) -> None:
         self._engine = Engine(timeout_seconds, memory_mb)
+        cache = cache or Cache()
+        self._large = LargeTables(self._engine, cache)
         self._sources = {
-            name: _Source(partial(reader_for, config)) for name, config in (sources or {}).items()
+            name: _Source(partial(reader_for, config, self._engine, cache))
+            for name, config in (sources or {}).items()
         }
         self._journals: dict[str, Journal] = {}
         self._serials = itertools.count()
-        self._unused: list[str] = []
 
     @property
     def names(self) -> list[str]:
@@ -141,7 +148,14 @@ class Warehouse:
         """Whether a source that has been read is a file which nothing has touched since then."""
         reader = self._sources[name].reader if name in self._sources else None
         with _plain_errors():
-            return isinstance(reader, FileReader) and reader.path.stat().st_ctime_ns < micros * 1000
+            return reader is not None and reader.unchanged_since(micros)
+
+    def hashed_by_values(self, table: Table) -> Table:
+        """With the data hash that 0.1.0 gave it, which for a table read in place takes a whole scan."""
+        if not table.in_place:
+            return table
+        with _plain_errors(), self._engine.loading() as (connection, folder):
+            return replace(table, data_hash=hash_of_values(connection, folder, table.sql, table.fields))
 
     def reread(self, table: Table, choices: tuple[str, ...]) -> Table:
         """The version that `table()` gave, under choices that its doubts offer."""
@@ -180,16 +194,21 @@ class Warehouse:
 
     def _load(self, name: str, reader: Reader) -> Table:
         sql = f"t{next(self._serials)}"
-        with self._engine.loading() as (connection, folder):
-            while self._unused:
-                connection.execute(f"DROP TABLE IF EXISTS {self._unused.pop()}")
+        try:
             try:
-                try:
-                    table = load(name, sql, reader, connection, folder)
-                finally:
-                    reader.check_unchanged()
-            except BaseException:
-                self._unused.append(sql)
-                raise
-        weakref.finalize(table, self._unused.append, sql)
+                table = self._read(name, sql, reader)
+            finally:
+                reader.check_unchanged()
+        except BaseException:
+            self._engine.discard(sql)
+            raise
+        weakref.finalize(table, self._engine.discard, sql)
         return table
+
+    def _read(self, name: str, sql: str, reader: Reader) -> Table:
+        if isinstance(reader, FileReader) and reader.format == "parquet":
+            return parquet.load_files(name, sql, reader, self._engine)
+        if key := reader.cache_key():
+            return self._large.load(name, sql, reader, key)
+        with self._engine.loading() as (connection, folder):
+            return load(name, sql, reader.stage(connection, folder), reader.settings, connection, folder)

@@ -8,7 +8,9 @@ from towline.core.query.sources.model import SourceError
 if TYPE_CHECKING:
     from towline.core.query.sources.databases.database import Database
 
-UNKNOWN_SCHEME = "Its URL must start with postgresql://, mariadb://, mysql://, trino:// or sqlite:///."
+UNKNOWN_SCHEME = (
+    "Its URL must start with postgresql://, mariadb://, mysql://, trino://, s3://, sqlite:/// or duckdb:///."
+)
 
 _ENGINES = {
     "postgres": "postgresql",
