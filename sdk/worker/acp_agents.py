@@ -92,8 +92,18 @@ class _AcpSession:
             if not isinstance(opened.get("sessionId"), str):
                 raise Failed("The agent gave its session no id.")
             notes |= {"command": command, "session": opened["sessionId"], "usage": {}}
+            if Path(command[0]).name == CLIS["codex"].command[0]:
+                self._name_session()
         self._choose_mode(opened, mode)
         self._usage = SessionUsage(self._supervisor)
+
+    def _name_session(self) -> None:
+        """Or Codex's adapter has a model make up a title, in a request that no transcript or hook reports."""
+        rename = {"type": "text", "text": f"/rename Towline task {self._supervisor.claim.first_task_id}"}
+        with suppress(RequestError):
+            self._link.call(
+                "session/prompt", {"sessionId": self._notes["session"], "prompt": [rename]}, self._check
+            )
 
     def _resume(self, abilities: Json, params: Json) -> Json | None:
         if "resume" in (abilities.get("sessionCapabilities") or {}):
