@@ -20,6 +20,10 @@ features:
       type: message
       callback_id: make_task
       description: Queue this message as a task for an agent
+    - name: Mark as a decision
+      type: message
+      callback_id: make_decision
+      description: Tell every new agent what this message settles
 oauth_config:
   scopes:
     bot:

@@ -42,6 +42,7 @@ class Bot:
     bot_id: str | None = None
     team_id: str | None = None
     enterprise_id: str | None = None
+    workspace_url: str = "https://slack.com/"
     shared: dict[str, bool] = field(default_factory=dict)
     """Whether another organisation can read each channel, as far as Slack has said."""
     shared_until: dict[str, float] = field(default_factory=dict)
@@ -72,6 +73,7 @@ class Bot:
         answer = await self.client.auth_test()
         self.user_id, self.bot_id = answer["user_id"], answer.get("bot_id")
         self.team_id, self.enterprise_id = answer["team_id"], answer.get("enterprise_id")
+        self.workspace_url = answer.get("url") or self.workspace_url
         self.connection.workspace = answer.get("team")
         scopes = answer.headers.get("x-oauth-scopes")
         return None if scopes is None else scopes.replace(",", " ").split()

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
-from towline.core.approvals import answering, asking, parking, task_limits
+from towline.core.approvals import answering, asking, parking, task_limits, typed_answers
 from towline.core.approvals import lifecycle as approval_lifecycle
 from towline.core.base.clock import Clock
 from towline.core.base.config import Config
@@ -37,12 +37,14 @@ from towline.core.ledger.spend import corrections, plans, price_updates, record
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.throttle import alerts, budgets, fail_open, forecast, gate, overrides
 from towline.core.ledger.throttle.fail_open import GateMonitor
+from towline.core.memory import decisions, indexing, searching
 from towline.core.overview import audit, events, present, rollups, stats, task_cards, timeline
 from towline.core.query.service import attachments, recurring_tasks, schedules
 from towline.core.query.service import operations as query_operations
 from towline.core.query.service.interpreter import Interpreter
 from towline.core.query.service.process import EngineProcess
 from towline.core.registry import Registry
+from towline.core.search import index as search_index
 from towline.core.store.database import Database
 from towline.core.store.store import Store
 from towline.core.tasks import follow_ups, interruptions, lifecycle, projects, workers
@@ -54,6 +56,7 @@ from towline.core.tasks.views import titles
 AREAS = {
     "identity": (tokens, agents, sessions),
     "dispatch": (idempotency, upkeep),
+    "search": (search_index,),
     "conversation": (
         thread_operations,
         file_operations,
@@ -71,6 +74,7 @@ AREAS = {
     "tasks": (task_operations, lifecycle, interruptions, follow_ups, projects, workers),
     "approvals": (asking, answering, parking, approval_lifecycle),
     "conflicts": (conflict_operations, shell_writes),
+    "memory": (searching, indexing, decisions),
     "hooks": (hook_operations, hook_sessions, stops),
     "gateway": (settling,),
     "overview": (present, stats, timeline, audit, events, rollups, task_cards),
@@ -98,7 +102,11 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
             turn_facts=turn_facts,
             priority_of=priority_of,
         ),
-        ConversationCallbacks(task_in_hand=lifecycle.task_in_hand),
+        ConversationCallbacks(
+            task_in_hand=lifecycle.task_in_hand,
+            answer_by_reply=typed_answers.answer_by_reply,
+            channel_moved=decisions.move_to_channel,
+        ),
         LedgerCallbacks(task_titles=titles),
         TaskCallbacks(
             ask_to_go_on=task_limits.ask_maker,

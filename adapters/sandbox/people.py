@@ -144,9 +144,8 @@ class People:
 
     def thread_status(self, message: Json) -> str | None:
         """What the app last set for the message's thread."""
-        return self.workspace.thread_statuses.get(
-            (message["channel"], message.get("thread_ts", message["ts"]))
-        )
+        root = message.get("thread_ts") or message["ts"]
+        return self.workspace.thread_statuses.get((message["channel"], root))
 
     async def stop_session(self, message: Json, user: str = ADMIN) -> None:
         """Press Slack's own Stop button in the message's thread."""

@@ -18,6 +18,7 @@ from towline.bot.context import Bot, name_of
 from towline.bot.message_text import words_of
 from towline.bot.text import storable, unescape
 from towline.bot.ui import commands
+from towline.bot.ui.areas.memory import open_decision_form
 from towline.bot.ui.areas.shortcut import open_task_form
 from towline.bot.ui.areas.stops import stop_thread
 from towline.bot.ui.blocks import modal, paragraphs, summary
@@ -41,6 +42,7 @@ FINISH_SECONDS = 2
 MAX_NAMED_MENTIONS = 10
 
 _UNNAMED_MENTION = re.compile(r"<@([UW][A-Z0-9_]+)>")
+_SHORTCUTS = {"make_task": open_task_form, "make_decision": open_decision_form}
 _OLD_CONTROL = "This button is no longer in use, so nothing changed. `/towline help` lists the commands."
 
 
@@ -160,7 +162,7 @@ class RequestHandler:
 
         async def open_form(interaction: Interaction) -> None:
             names = await self._names(json.dumps(message))
-            await open_task_form(interaction, message, words_of(message, names)[1])
+            await _SHORTCUTS[body["callback_id"]](interaction, message, words_of(message, names)[1])
 
         responder = UrlResponder(self.bot, user, body["response_url"])
         trigger_id = body["trigger_id"]

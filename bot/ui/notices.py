@@ -8,6 +8,7 @@ from towline.bot.ui.answers import answer_table, verify_button
 from towline.bot.ui.areas.agents import message_button
 from towline.bot.ui.areas.approvals import notice_blocks
 from towline.bot.ui.areas.budgets import limit_button
+from towline.bot.ui.areas.memory import decision_blocks
 from towline.bot.ui.areas.overrides import bypass_button
 from towline.bot.ui.areas.stops import stop_button
 from towline.bot.ui.areas.tasks import retry_button
@@ -59,6 +60,8 @@ def _below(kind: str, data: Mapping[str, Any]) -> list[Block]:
             return [actions(message_button(identity), stop_button(identity))]
         case "approval", {"state": _}:
             return notice_blocks(data)
+        case "decision", {"state": _}:
+            return decision_blocks(data)
         case "task.card", {"state": _}:
             return card_blocks(data)
         case "task.failed", {"task_id": task_id}:

@@ -9,6 +9,7 @@ from towline.core.base.models import Id
 from towline.core.conversation.inbox.delivery import InboxItem, acknowledge, edited_since, render_items
 from towline.core.conversation.threads.history import Digest, channel_talk, thread_news
 from towline.core.conversation.threads.threads import existing_threads, mark_shown
+from towline.core.memory.briefing import decisions_for
 from towline.core.store.transaction import Tx
 
 MIN_DIGEST_BYTES = 700
@@ -73,6 +74,10 @@ class AgentContext:
     def thread_news(self) -> None:
         if self._room >= MIN_DIGEST_BYTES:
             self._add(thread_news(self._tx, self._room, self._messages))
+
+    def decisions(self, project: str | None) -> None:
+        """They get half of the room, which leaves the rest for the channel's talk."""
+        self.text += decisions_for(self._tx, project, self._room // 2)
 
     def channel_talk(self) -> None:
         self._add(channel_talk(self._tx, min(self._room, TALK_BYTES)))

@@ -29,7 +29,8 @@ BRIEFING = (
     "- Messages for you arrive by themselves. {answering}\n"
     "- The files you edit are leased for you{paths}. If an edit or a command is refused, someone else "
     "has it. Use acquireLease for anything else that is shared.\n"
-    "- For figures from the team's data, use listSources and queryData."
+    "- For figures from the team's data, use listSources and queryData.\n"
+    "- For what was said, done or decided before, use searchMessages."
 )
 ANSWER_BY_TOOL = "Answer in their thread with postMessage: people in Slack see only what you post."
 ANSWER_BY_OUTPUT = "Your last message is posted for you, so make it your whole answer and do not post it."
@@ -143,6 +144,7 @@ class Turn:
         self.context.say(BRIEFING.format(identity=self._me, paths=paths, answering=answering))
         if inherited:
             self.context.say(INHERITED.format(tasks=", ".join(f"task {each}" for each in inherited)))
+        self.context.decisions(project or self._agent.project)
         self.context.channel_talk()
         return "proceed"
 

@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from towline.core.base.errors import Conflict, Invalid, Unavailable
 from towline.core.store import migrate
 from towline.core.store.database import Database
+from towline.core.store.schema import is_full_text_index
 from towline.core.store.sqlite import Sqlite
 
 ROWS_AT_A_TIME = 1_000
@@ -65,7 +66,7 @@ def create_tables(writer: Connection, revision: str) -> list[Table]:
     not_ours = {*inspect(writer).get_table_names(), "alembic_version"}
     migrate.run_up_to(revision, writer)
     schema = MetaData()
-    schema.reflect(writer, only=lambda name, _: name not in not_ours)
+    schema.reflect(writer, only=lambda name, _: name not in not_ours and not is_full_text_index(name))
     return schema.sorted_tables
 
 

@@ -21,6 +21,14 @@ Int = BigInteger().with_variant(Integer(), "sqlite")
 # Byte order on both databases, so that ranges and sorts agree.
 Str = Text().with_variant(Text(collation="C"), "postgresql")
 
+FULL_TEXT_INDEX = "search_index"
+"""The name of each database's own index of `search_entries`. On SQLite, it begins the names of tables."""
+
+
+def is_full_text_index(name: str | None) -> bool:
+    """Only a migration declares it, and it is never copied: a database fills it as the entries come."""
+    return name is not None and name.startswith(FULL_TEXT_INDEX)
+
 
 def id_column() -> Column[int]:
     return Column("id", Int, primary_key=True, autoincrement=False)

@@ -15,6 +15,7 @@ from towline.core.identity.lookup import project_of
 from towline.core.identity.states import is_idle
 from towline.core.identity.trust import authority_of
 from towline.core.ledger.promises import assign_promise, open_promise
+from towline.core.search import index
 from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
 from towline.core.tasks import dependencies
@@ -23,6 +24,7 @@ from towline.core.tasks.models import CreateTask, TaskCreated
 from towline.core.tasks.projects import default_project, what_holds
 from towline.core.tasks.rights import known_agent, lane_of, visible
 from towline.core.tasks.rows import TaskRow, TaskState
+from towline.core.tasks.similar import similar_to, warning_of
 from towline.core.tasks.tables import tasks
 from towline.core.tasks.views import view
 
@@ -117,10 +119,12 @@ def create(tx: Tx, args: CreateTask) -> TaskCreated:
     # An agent may make tasks by the thousand, and learns of the gate when it takes one.
     for_a_person = caller.role is not Role.AGENT
     shown = view(tx, task, ask_the_gate=for_a_person)
+    similar = similar_to(tx, task)
     return TaskCreated(
         status="created",
         task_id=task_id,
-        message=f"Task {task_id} is {task.state}.",
+        message=f"Task {task_id} is {task.state}.{warning_of(similar)}",
+        similar=similar,
         task=shown,
         held=what_holds(tx, task, shown) if for_a_person else None,
     )
@@ -138,6 +142,7 @@ def add(tx: Tx, new: NewTask) -> TaskRow:
         "parked": False,
     }
     tx.run(_ADD, **dict.fromkeys(_c.keys()) | new._asdict() | derived)
+    index.mark_changed(tx, index.Kind.TASK, new.id)
     if new.assignee:
         assign_promise(tx, new.id, new.assignee)
     if new.state == "ready":

@@ -1,5 +1,6 @@
 """Moving a task from state to state, with all that follows: the books, the log, its thread, the waiters."""
 
+from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import bindparam, case, select, update
@@ -7,7 +8,8 @@ from sqlalchemy import bindparam, case, select, update
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.promises import close_promise, extension_of_holds, release_hold
 from towline.core.registry import periodic
-from towline.core.store.sql import Query, Sql
+from towline.core.search import index
+from towline.core.store.sql import Query, Sql, one_of
 from towline.core.store.transaction import Tx
 from towline.core.tasks.config import TasksConfig
 from towline.core.tasks.dependencies import is_held_back, queue_topic, task_topic
@@ -25,6 +27,7 @@ _CHANGING = (
     *("worker", "parked", "answer"),
 )
 _ONE = Query(select(tasks).where(_c.id == bindparam("task_id")), TaskRow)
+_SOME = Query(select(tasks).where(one_of(_c.id, "ids")), TaskRow)
 _SAVE = Sql(
     update(tasks).where(_c.id == bindparam("task_id")).values({name: bindparam(name) for name in _CHANGING})
 )
@@ -62,6 +65,10 @@ def find_task(tx: Tx, task_id: int) -> TaskRow | None:
     return tx.first(_ONE, task_id=task_id)
 
 
+def find_tasks(tx: Tx, task_ids: Collection[int]) -> list[TaskRow]:
+    return tx.all(_SOME, ids=list(task_ids))
+
+
 def stored(tx: Tx, task_id: int) -> TaskRow:
     """A task that is known to exist."""
     return tx.one(_ONE, task_id=task_id)
@@ -79,7 +86,9 @@ def _changed(task: TaskRow, at: int, **changes: Any) -> TaskRow:
 
 
 def save(tx: Tx, task: TaskRow, **changes: Any) -> TaskRow:
-    task = _changed(task, tx.now, **changes)
+    had_ended, task = task.ended_at is not None, _changed(task, tx.now, **changes)
+    if had_ended or task.ended_at is not None:
+        index.mark_changed(tx, index.Kind.TASK, task.id)
     tx.run(_SAVE, task_id=task.id, **{name: getattr(task, name) for name in _CHANGING})
     tx.wake(task_topic(task.id))
     if task.state == "ready":

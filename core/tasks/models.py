@@ -94,6 +94,12 @@ class Task(TaskSummary):
     result: str | None
 
 
+class SimilarTask(Output):
+    task_id: int
+    title: str
+    state: TaskState
+
+
 class TaskCreated(Output):
     status: Literal["created", "exists"]
     """`exists`: the same work is already open, and this is that task."""
@@ -102,6 +108,8 @@ class TaskCreated(Output):
     task: Task
     held: str | None = None
     """For a person: why it cannot start now, such as a budget, a pause or the lack of a worker."""
+    similar: list[SimilarTask] = []  # noqa: RUF012
+    """Other tasks with nearly the same title, which are open or were done in the past week."""
 
 
 class TakeTask(Waitable):

@@ -17,6 +17,7 @@ ALLOWED_TOOLS = (
     ),
     *("listLeases", "acquireLease", "renewLease", "releaseLease"),
     *("listTasks", "createTask", "takeTask", "finishTask", "failTask", "handBackTask"),
+    *("listDecisions", "proposeDecision"),
     *("listAgents", "checkBudget"),
 )
 """Each by name, so that no server can offer a tool that is allowed unseen. None touches this machine."""

@@ -278,6 +278,48 @@ class Dashboard(Group[Driver]):
         return self.request("dashboard.link", {})
 
 
+class Decisions(Group[Driver]):
+    @driven
+    def accept(self, *, decision_id: int) -> Flow[t.Decision]:
+        """Make the decision that an agent proposed."""
+        return self.request("decisions.accept", {"decision_id": decision_id})
+
+    @driven
+    def list(
+        self, *, project: str | None = None, limit: int | None = None, offset: int | None = None
+    ) -> Flow[t.Decisions]:
+        """List the decisions that are in force and those that are proposed, newest first."""
+        return self.request("decisions.list", {"project": project, "limit": limit, "offset": offset})
+
+    @driven
+    def make(
+        self,
+        *,
+        text: str | None = None,
+        message: int | str | None = None,
+        project: str | None = None,
+        thread: int | str | None = None,
+    ) -> Flow[t.Decision]:
+        """Record a decision, or mark a message as one. New agents are told of it until it is withdrawn."""
+        return self.request(
+            "decisions.make", {"text": text, "message": message, "project": project, "thread": thread}
+        )
+
+    @driven
+    def propose(
+        self, *, text: str, project: str | None = None, thread: int | str | None = None
+    ) -> Flow[t.Decision]:
+        """Ask in Slack that something be recorded as a decision. It counts only once a person accepts
+        it."""
+        return self.request("decisions.propose", {"text": text, "project": project, "thread": thread})
+
+    @driven
+    def withdraw(self, *, decision_id: int) -> Flow[t.Ok]:
+        """Delete a decision, which its maker and operators may, or decline a proposal, which any person
+        may."""
+        return self.request("decisions.withdraw", {"decision_id": decision_id})
+
+
 class Events(Group[Driver]):
     @driven
     def list(
@@ -647,6 +689,15 @@ class Messages(Group[Driver]):
         return self.request(
             "messages.post",
             {"wait_seconds": wait_seconds, "channel": channel, "text": text, "thread": thread, "to": to},
+        )
+
+    @driven
+    def search(
+        self, *, text: str, channel: str | None = None, limit: int | None = None, offset: int | None = None
+    ) -> Flow[t.SearchResults]:
+        """Search the Slack history, tasks' results and decisions, in the channels that you may read."""
+        return self.request(
+            "messages.search", {"text": text, "channel": channel, "limit": limit, "offset": offset}
         )
 
     @driven
@@ -1258,6 +1309,10 @@ class Operations(Session[Driver]):
     @property
     def dashboard(self) -> Dashboard[Driver]:
         return Dashboard(self)
+
+    @property
+    def decisions(self) -> Decisions[Driver]:
+        return Decisions(self)
 
     @property
     def events(self) -> Events[Driver]:

@@ -272,6 +272,23 @@ class DashboardLink(TypedDict):
     expires_at: str
 
 
+class Decision(TypedDict):
+    decision_id: int
+    state: Literal["proposed", "made"]
+    text: str
+    project: str | None
+    channel: str | None
+    thread: int | None
+    made_by: str | None
+    proposed_by: str | None
+    at: str
+
+
+class Decisions(TypedDict):
+    decisions: list[Decision]
+    total: int
+
+
 class EntryExplanation(TypedDict):
     lines: list[ChargedUnit]
     response_usd: str
@@ -319,6 +336,23 @@ class FileContent(TypedDict):
     text: str | None
     next_offset: int | None
     content_base64: str | None
+
+
+class Found(TypedDict):
+    text: str
+    truncated: bool
+    speaker: str
+    kind: Literal["person", "agent", "guest", "unverified", "towline"]
+    may_instruct: bool
+    at: str
+    message_id: int | None
+    task_id: int | None
+    decision_id: int | None
+    project: str | None
+    channel: str | None
+    thread: int | None
+    ts: str | None
+    thread_ts: str | None
 
 
 class FunctionListing(TypedDict):
@@ -833,6 +867,13 @@ class ReportedWrites(TypedDict):
     holders: list[str]
 
 
+class SearchResults(TypedDict):
+    messages: list[Found]
+    total: int
+    more: bool
+    complete: bool
+
+
 class SharedFile(TypedDict):
     project: str
     path: str
@@ -846,6 +887,14 @@ class Side(TypedDict):
     kind: Literal["edited", "added", "deleted", "renamed"]
     lines: str
     does: str
+
+
+class SimilarTask(TypedDict):
+    task_id: int
+    title: str
+    state: Literal[
+        "waiting", "ready", "taken", "needs_input", "halted", "stopped", "done", "failed", "cancelled"
+    ]
 
 
 class SlackFinding(TypedDict):
@@ -1051,6 +1100,7 @@ class TaskCreated(TypedDict):
     message: str
     task: Task
     held: str | None
+    similar: list[SimilarTask]
 
 
 class TaskDone(TypedDict):

@@ -103,6 +103,12 @@ class Scene:
     def question(self):
         return self.approval("question")
 
+    def decision(self):
+        return self.member("decisions.make", text=self.new())["decision_id"]
+
+    def proposal(self):
+        return self.towline.agent(self.new())("decisions.propose", text=self.new())["decision_id"]
+
     def bypassed(self):
         self.admin("budgets.bypass", agent="bystander", reason="An outage", duration_seconds=600)
         return "bystander"

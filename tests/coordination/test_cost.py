@@ -11,6 +11,7 @@ from towline.core.leases import queue, resources, settled
 from towline.core.leases.ending import release_automatic, renew_automatic
 from towline.core.leases.models import Acquire, ListLeases, ReleaseLease
 from towline.core.leases.operations import acquire, list_leases, release
+from towline.core.tasks import similar
 from towline.core.tasks.dependencies import agent_went_idle
 from towline.core.tasks.models import CreateTask, EndTask, FinishTask, TakeTask
 from towline.core.tasks.operations import cancel, create, done, take
@@ -92,7 +93,9 @@ def test_a_glob_is_not_compared_with_the_files_that_it_cannot_match(towline, mon
         assert agent("leases.acquire", resource=glob)["status"] == "granted"
 
 
-def test_taking_costs_the_same_behind_a_long_queue_and_history(towline):
+def test_taking_costs_the_same_behind_a_long_queue_and_history(towline, monkeypatch):
+    # Both queues are longer than the part of them that a new title is compared with.
+    monkeypatch.setattr(similar, "COMPARED_PER_STATE", 10)
     towline.admin("budgets.set", limit_usd="1000")
     towline.agent("codex")
 

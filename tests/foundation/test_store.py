@@ -9,7 +9,7 @@ from tests.support.harness import Towline
 from towline.core.base.errors import CannotStart, Invalid, Unavailable
 from towline.core.ledger.rows import VolumeRow
 from towline.core.ledger.tables import volumes
-from towline.core.store.schema import metadata
+from towline.core.store.schema import is_full_text_index, metadata
 from towline.core.store.sql import Query, Sql, one_of, total, upsert
 from towline.core.store.tables import kept_answers
 from towline.core.store.transaction import ROWS_PER_INSERT
@@ -109,7 +109,8 @@ def test_a_small_step_of_the_clock_never_takes_time_or_serials_back_even_across_
 
 def test_the_migrated_schema_equals_the_declared_one(towline):
     with towline.server.store.database.engine().begin() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        options = {"include_name": lambda name, *_: not is_full_text_index(name)}
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
 
 
 def test_a_newer_database_is_refused_untouched(towline):

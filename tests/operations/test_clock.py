@@ -27,6 +27,7 @@ DATES = {
     "branches.worked_at",
     "channels.known_since",
     "conflicts.found_at",
+    "decisions.at",
     "ended_sessions.at",
     "events.at",
     "hook_sessions.touched_at",

@@ -478,6 +478,25 @@ export interface DashboardLink {
   expires_at: string;
 }
 
+export interface Decision {
+  decision_id: number;
+  state: "proposed" | "made";
+  text: string;
+  project: string | null;
+  /** If it is set, only those who may read this channel learn of it. */
+  channel: string | null;
+  thread: number | null;
+  made_by: string | null;
+  proposed_by: string | null;
+  at: string;
+}
+
+export interface Decisions {
+  decisions: Array<Decision>;
+  /** How many match, shown or not. */
+  total: number;
+}
+
 export interface EndBypass {
   /** End it only if it began at this time, as `budgets.list` shows. One that has replaced it is left. */
   since?: string | null;
@@ -576,6 +595,25 @@ export interface Follow {
   /** Only kinds that begin with one of these, such as `agent.state` or `lease.`. */
   kinds?: Array<string>;
   limit?: number;
+}
+
+export interface Found {
+  /** Of a task: its title, its result and its details. */
+  text: string;
+  /** The text is only the part around the match. */
+  truncated: boolean;
+  speaker: string;
+  kind: "person" | "agent" | "guest" | "unverified" | "towline";
+  may_instruct: boolean;
+  at: string;
+  message_id: number | null;
+  task_id: number | null;
+  decision_id: number | null;
+  project: string | null;
+  channel: string | null;
+  thread: number | null;
+  ts: string | null;
+  thread_ts: string | null;
 }
 
 export interface FunctionListing {
@@ -854,6 +892,13 @@ export interface ListConflicts {
   offset?: number;
 }
 
+export interface ListDecisions {
+  /** Only the team's and this project's. */
+  project?: string | null;
+  limit?: number;
+  offset?: number;
+}
+
 export interface ListEntries {
   /** An agent's name. */
   agent?: string | null;
@@ -919,6 +964,17 @@ export interface ListTasks {
   newest_first?: boolean;
   limit?: number;
   offset?: number;
+}
+
+export interface MakeDecision {
+  /** What was decided. The default is the whole of `message`. */
+  text?: string | null;
+  /** The message to mark: its id, its Slack `ts` or its permalink. */
+  message?: number | string | null;
+  /** The repository, as `owner/name`. Without one, it is for the whole team. */
+  project?: string | null;
+  /** Where it was discussed, if no `message` shows that. Only that channel's readers learn of it. */
+  thread?: number | string | null;
 }
 
 export interface MarkImport {
@@ -1121,6 +1177,14 @@ export interface PriceListStatus {
 export interface Priorities {
   /** By agent name. Any other name, and every person, has 0. */
   priorities: Record<string, number>;
+}
+
+export interface ProposeDecision {
+  text: string;
+  /** The repository, as `owner/name`. Without one, it is for the whole team. */
+  project?: string | null;
+  /** Where it was discussed. Only those who may read that channel learn of it. */
+  thread?: number | string | null;
 }
 
 export interface QueryAnswer {
@@ -1534,6 +1598,26 @@ export interface ScheduleTask {
   priority?: number;
 }
 
+export interface Search {
+  /** Words that must all be there. `auth*` is a beginning, and `"some words"` a phrase. */
+  text: string;
+  /** Only this one, by id or name. The default is all that you may read. */
+  channel?: string | null;
+  limit?: number;
+  offset?: number;
+}
+
+export interface SearchResults {
+  /** Decisions first, and then the newest. */
+  messages: Array<Found>;
+  /** How many can be listed, which is 100 at most. */
+  total: number;
+  /** There may be older matches than those. Add a word to reach them. */
+  more: boolean;
+  /** False while older messages are still being indexed, as after an upgrade. */
+  complete: boolean;
+}
+
 export interface SeriesBatch {
   /** For a caller that has no project of its own. */
   project?: string | null;
@@ -1596,6 +1680,12 @@ export interface Side {
   lines: string;
   /** The same in words, such as `changes lines 3, 10-12`. */
   does: string;
+}
+
+export interface SimilarTask {
+  task_id: number;
+  title: string;
+  state: "waiting" | "ready" | "taken" | "needs_input" | "halted" | "stopped" | "done" | "failed" | "cancelled";
 }
 
 export interface SlackFinding {
@@ -1889,6 +1979,8 @@ export interface TaskCreated {
   task: Task;
   /** For a person: why it cannot start now, such as a budget, a pause or the lack of a worker. */
   held: string | null;
+  /** Other tasks with nearly the same title, which are open or were done in the past week. */
+  similar: Array<SimilarTask>;
 }
 
 export interface TaskDone {
@@ -2110,6 +2202,10 @@ export interface WhichBudget {
   period?: "day" | "week" | "month" | null;
 }
 
+export interface WhichDecision {
+  decision_id: number;
+}
+
 export interface WhichEntry {
   entry_id: number;
 }
@@ -2177,6 +2273,16 @@ export interface Operations {
   "conflicts.report_writes": { input: ReportWrites; output: ReportedWrites };
   /** Make a link that signs a browser in to the dashboard as you. It works once, for five minutes. */
   "dashboard.link": { input: Nothing; output: DashboardLink };
+  /** Make the decision that an agent proposed. */
+  "decisions.accept": { input: WhichDecision; output: Decision };
+  /** List the decisions that are in force and those that are proposed, newest first. */
+  "decisions.list": { input: ListDecisions; output: Decisions };
+  /** Record a decision, or mark a message as one. New agents are told of it until it is withdrawn. */
+  "decisions.make": { input: MakeDecision; output: Decision };
+  /** Ask in Slack that something be recorded as a decision. It counts only once a person accepts it. */
+  "decisions.propose": { input: ProposeDecision; output: Decision };
+  /** Delete a decision, which its maker and operators may, or decline a proposal, which any person may. */
+  "decisions.withdraw": { input: WhichDecision; output: Ok };
   /** Read the log of changes from a cursor, oldest first. With `wait_seconds`, wait for the next one. */
   "events.list": { input: Follow; output: Events };
   /** Post a file of up to 2.5 MB, such as a diff or a log, to Slack. Give its content in one form. */
@@ -2223,6 +2329,8 @@ export interface Operations {
   "ledger.totals": { input: TotalBook; output: BookTotals };
   /** Post to Slack under your identity, as a new thread or as a reply. If the thread has messages that you have not been shown, you get `unseen_messages` with them and nothing is posted: read them, then post again if it still makes sense. */
   "messages.post": { input: PostMessage; output: MessagePosted | UnseenMessages };
+  /** Search the Slack history, tasks' results and decisions, in the channels that you may read. */
+  "messages.search": { input: Search; output: SearchResults };
   /** Send an agent a message. It also appears in Slack, where the agent can reply and reading is marked. */
   "messages.tell": { input: TellAgent; output: MessagePosted };
   /** Show who is stuck, on what, and what it costs: budgets, blocked agents, queues, tasks and the rest. */

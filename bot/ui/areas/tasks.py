@@ -156,7 +156,8 @@ async def submit(
         held = paragraphs(made.held)
         # That already says why, with what can be done about it.
         shown = shown.model_copy(update={"why": None}) if shown.state == "ready" else shown
-    return said(made.message, task_row(shown), *held, context(where))
+    similar = [context(f"#{each.task_id}: {words(each.title, 150)}") for each in made.similar]
+    return said(made.message, task_row(shown), *similar, *held, context(where))
 
 
 @routes.command(

@@ -7,9 +7,11 @@ from sqlalchemy import bindparam, delete, or_, select, true, update
 
 from towline.core.base.caller import Caller, Role
 from towline.core.base.errors import Forbidden, NotFound
+from towline.core.conversation.callbacks import ConversationCallbacks
 from towline.core.conversation.outbox.tables import outbox
 from towline.core.conversation.rows import ChannelRow
 from towline.core.conversation.threads.tables import channels, messages, slack_messages, threads
+from towline.core.search import index
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
 
@@ -34,6 +36,7 @@ _DESCRIBE = Sql(
     .values(name=bindparam("called"), member=bindparam("inside"), known_since=bindparam("since"))
 )
 _RESIZE = Sql(update(channels).where(_this).values(size=_c.size + bindparam("by")))
+_MESSAGES = Query(select(messages.c.id).where(messages.c.channel == bindparam("channel")), int)
 _MOVE = [
     Sql(update(table).where(table.c.channel == bindparam("old")).values(channel=bindparam("new")))
     for table in (threads, messages, outbox)
@@ -170,6 +173,9 @@ def resolve_channel(tx: Tx, reference: str | None) -> ChannelRow:
 
 
 def _absorb(tx: Tx, old: ChannelRow, channel_id: str) -> None:
+    for message_id in tx.all(_MESSAGES, channel=old.id):
+        index.mark_changed(tx, index.Kind.MESSAGE, message_id)
+    tx.services[ConversationCallbacks].channel_moved(tx, old.id, channel_id)
     for statement in _MOVE:
         tx.run(statement, old=old.id, new=channel_id)
     resize(tx, channel_id, old.size)

@@ -12,6 +12,7 @@ from towline.core.conversation.rows import History, Kind, MessageRow
 from towline.core.conversation.threads.channels import resize
 from towline.core.conversation.threads.tables import messages, slack_messages, threads
 from towline.core.identity.trust import authority_of
+from towline.core.search import index
 from towline.core.store.sql import Query, Sql
 from towline.core.store.transaction import Tx
 
@@ -138,6 +139,7 @@ def add_message(
         failure=None,
     )
     resize(tx, channel, 1)
+    index.mark_changed(tx, index.Kind.MESSAGE, message_id)
     return message_id, thread_id
 
 
@@ -157,6 +159,7 @@ def extras_of(message: MessageRow) -> dict[str, Any]:
 
 def rewrite_message(tx: Tx, message_id: int, text: str, extras: dict[str, Any]) -> None:
     tx.run(_REWRITE, message_id=message_id, words=text, more=json.dumps(extras))
+    index.mark_changed(tx, index.Kind.MESSAGE, message_id)
 
 
 def remove_message(tx: Tx, message_id: int) -> None:
@@ -164,5 +167,6 @@ def remove_message(tx: Tx, message_id: int) -> None:
         return
     for statement in _REMOVE_WITH_IT:
         tx.run(statement, message_id=message_id)
+    index.remove(tx, index.Kind.MESSAGE, message_id)
     grow(tx, removed.thread_id, -1)
     resize(tx, removed.channel, -1)

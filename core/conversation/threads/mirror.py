@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
+from towline.core.conversation.callbacks import ConversationCallbacks
 from towline.core.conversation.inbox import receipts, routing
 from towline.core.conversation.inbox.delivery import reissue
 from towline.core.conversation.outbox.notices import announce
@@ -34,6 +35,7 @@ from towline.core.conversation.threads.threads import (
     want_thread,
 )
 from towline.core.identity.lookup import addressees_by_name
+from towline.core.search import index
 from towline.core.store.sql import Query, Sql, one_of, upsert
 from towline.core.store.transaction import Tx
 
@@ -232,6 +234,7 @@ def _revise(tx: Tx, new: Mirrored, known: SlackMessageRow) -> None:
         seq = tx.next_id("messages") if rewritten else old.seq
         more = json.dumps(extras) if (extras := _extras(new)) else None
         tx.run(_EDIT, message_id=old.id, words=new.text, more=more, newer=new.version, renewed=seq)
+        index.mark_changed(tx, index.Kind.MESSAGE, old.id)
         grow(tx, old.thread_id, 0, seq if rewritten else None)
     if rewritten:
         reissue(tx, old.id)
@@ -254,6 +257,8 @@ def _route(tx: Tx, new: Mirrored, message_id: int, thread_id: int, *, first: boo
     routing.deliver(tx, recipients, message_id, thread_id)
     if first:
         _report(tx, message, new, place, route)
+        if author.kind == "person":
+            tx.services[ConversationCallbacks].answer_by_reply(tx, message)
     elif recipients:
         receipts.mark(tx, message, Reaction.DELIVERED)
 

@@ -29,8 +29,8 @@ MAX_THREADS_WANTED = 200
 ThreadRef = Annotated[Id | Line, Field(description="A thread's id, a Slack `ts` or a permalink.")]
 
 TS = re.compile(r"[0-9]{1,11}\.[0-9]{1,6}")
-_ID = re.compile(r"[0-9]{1,15}")
-_PERMALINK = re.compile(r"/archives/(\w+)/p([0-9]{1,11})([0-9]{6})\b")
+ID = re.compile(r"[0-9]{1,15}")
+PERMALINK = re.compile(r"/archives/(\w+)/p([0-9]{1,11})([0-9]{6})\b")
 _PARENT = re.compile(rf"thread_ts=({TS.pattern})")
 
 _m = thread_members.c
@@ -153,9 +153,9 @@ def want_thread(tx: Tx, channel: str, ts: str) -> int:
 
 
 def _locate(tx: Tx, reference: str, channel: str | None) -> int | None:
-    if _ID.fullmatch(reference):
+    if ID.fullmatch(reference):
         return int(reference)
-    if link := _PERMALINK.search(reference):
+    if link := PERMALINK.search(reference):
         parent = _PARENT.search(reference)
         channel, ts = link[1], parent[1] if parent else f"{link[2]}.{link[3]}"
     elif TS.fullmatch(reference):

@@ -1,0 +1,1 @@
+"""What the team has settled: search over its history, and its decisions."""

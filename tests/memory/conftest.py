@@ -1,0 +1,3 @@
+from tests.conversation.conftest import connect, connected
+
+__all__ = ["connect", "connected"]
