@@ -60,4 +60,13 @@ def test_the_demo_plays_and_ignores_real_settings(transport, own_home):
     done = subprocess.run(command, env=os.environ | real, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert re.search(r"claude@greenmac:[0-9a-f]{6}", done.stdout)
+    for shown in (
+        "[Allow]",
+        "[Stop]",
+        "of an estimated",
+        "ends its turn",
+        "will conflict",
+        "claude-opus-4-5",
+    ):
+        assert shown in done.stdout
     assert not list(own_home.iterdir())

@@ -1,14 +1,17 @@
 """After the story the agents stay. They leave a visitor something to mend, and answer what is done."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from http import HTTPStatus
 from typing import Any
 
 import click
 
 from towline.cli.demo.stage import Stage
+from towline.cli.demo.usage import book
 from towline.core.base.models import MAX_WAIT_SECONDS
 from towline.sdk.agent import AsyncAgent
+from towline.sdk.errors import ApiError
 
 STAGING = "deploy:staging"
 DAY_SECONDS = 86_400
@@ -25,7 +28,26 @@ async def host(stage: Stage, claude: AsyncAgent, codex: AsyncAgent) -> None:
     click.secho(f"\nYour turn: open {stage.slack.url}", bold=True)
     click.echo("Reply to an agent, type /towline, or go on to the dashboard.")
     click.echo("A third agent is stuck behind a forgotten lease: break it from Home. Ctrl-C stops.")
-    await asyncio.gather(_keep_working(claude), _keep_working(codex), _get_unstuck(gemini))
+    await asyncio.gather(
+        _until_revoked(claude, _keep_working),
+        _until_revoked(codex, _keep_working),
+        _until_revoked(gemini, _get_unstuck),
+    )
+    click.echo("No agent is left. The server and the page go on until Ctrl-C.")
+    await asyncio.Event().wait()
+
+
+async def _until_revoked(agent: AsyncAgent, work: Callable[[AsyncAgent], Awaitable[None]]) -> None:
+    """A visitor may revoke its token, or take its task away while it works."""
+    while True:
+        try:
+            await work(agent)
+        except ApiError as error:
+            if error.http_status == HTTPStatus.UNAUTHORIZED:
+                return click.echo(f"The token of {agent.identity} was revoked, so that agent has left.")
+            if error.http_status != HTTPStatus.CONFLICT:
+                raise
+            work = _keep_working
 
 
 async def _get_unstuck(agent: AsyncAgent) -> None:
@@ -37,6 +59,7 @@ async def _get_unstuck(agent: AsyncAgent) -> None:
                 break
     finally:
         answering.cancel()
+        await asyncio.gather(answering, return_exceptions=True)
     await agent.agents.set_state(state="working")
     await agent.messages.post(text=f"I have `{STAGING}` now, and will deploy.")
     await agent.leases.release(lease_id=lease["lease_id"])
@@ -60,8 +83,8 @@ async def _keep_working(agent: AsyncAgent) -> None:
 
 
 async def _finish(agent: AsyncAgent, task_id: int) -> None:
-    await agent.spend.record(id=f"demo-task-{task_id}", usd="1.50", task_id=task_id)
-    result = "A script took this, and booked $1.50 for it."
+    await book(agent, f"task_{task_id}", responses=1)
+    result = "A script took this, and booked one response for it."
     while (done := await agent.tasks.done(task_id=task_id, result=result))["status"] == "unread_inbox":
         await _answer(agent, done["items"])
 

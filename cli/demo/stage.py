@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from towline.sdk.client import AsyncClient
 SPEED = 20
 """How much faster than Slack the sandbox lets the bot post."""
 PATIENCE_SECONDS = 30
+PROJECT = "acme/api"
 
 
 class _Isolated(Settings):
@@ -55,7 +57,7 @@ class Stage:
     async def agent(self, name: str, host: str) -> AsyncAgent:
         token = (await self.admin.tokens.create(name=name))["token"]
         agent = await self._closing.enter_async_context(
-            AsyncAgent(self.server.url, token, host=host, session="demo", project="acme/api")
+            AsyncAgent(self.server.url, token, host=host, session="demo", project=PROJECT)
         )
         await agent.agents.set_state(state="working")
         return agent
@@ -78,6 +80,16 @@ class Stage:
         self.print_channel()
         return message
 
+    async def sent_directly(self, text: str) -> Json:
+        """Wait for a direct message to the operator with these words, and print it."""
+        direct = self.slack.direct(ADMIN)
+        message: Json = await self.until(
+            f"a direct message saying {text!r}",
+            lambda: next((m for m in self.slack.messages(direct) if text in words(m)), None),
+        )
+        self._print("Towline, in a direct message", message)
+        return message
+
     async def command(self, line: str) -> str:
         """Type a command as the operator, and return its answer."""
         click.secho(f"  Operator types: {line}", fg="yellow")
@@ -86,6 +98,12 @@ class Stage:
         if answer["ts"] not in {message["ts"] for message in self.slack.messages()}:
             self._print("Towline, privately", answer)
         return words(answer)
+
+    async def click(self, message: Json, label: str) -> None:
+        """Click a button as the operator, and wait for the answer."""
+        click.secho(f"  Operator clicks: {label}", fg="yellow")
+        interaction = await self.slack.click(message, label, ADMIN)
+        await self.until(f"an answer to {label}", lambda: interaction.answers)
 
     def print_channel(self) -> None:
         for message in self.slack.messages():
@@ -105,16 +123,21 @@ class Stage:
 
     def _lines(self, block: Json) -> list[str]:
         if block["type"] == "table":
-            return [
-                "".join(f"{words({'blocks': [cell]}):<12}" for cell in row).rstrip() for row in block["rows"]
-            ]
+            rows = [[words({"blocks": [cell]}) for cell in row] for row in block["rows"]]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         if block["type"] == "actions":
             return [" ".join(f"[{label}]" for label in self.slack.labels({"blocks": [block]}))]
         return words({"blocks": [block]}).splitlines()
 
 
 def _readable(line: str) -> str:
-    """Slack's dates and links as their fallback text, without its emoji and marks of bold and code."""
+    """Dates in the local zone and links as their text, without Slack's emoji and marks of bold and code."""
+    line = re.sub(
+        r"<!date\^(\d+)[^>]*>",
+        lambda date: f"{datetime.fromtimestamp(int(date[1]), UTC).astimezone():%b %-d at %H:%M}",
+        line,
+    )
     line = re.sub(r"^:[a-z_]+: |`", "", re.sub(r"(\*\*?)(\S.*?)\1", r"\2", line))
     return html.unescape(re.sub(r"<[^<>|]*\|([^<>]*)>", r"\1", line))
 

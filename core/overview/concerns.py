@@ -17,7 +17,7 @@ _HELD_UP = {
 
 
 class Concern(Output):
-    kind: Literal["approvals", "budgets", "agents", "leases", "tasks"]
+    kind: Literal["approvals", "budgets", "agents", "leases", "conflicts", "tasks"]
     """Where to look."""
     text: str
     """A clause, such as `2 agents are blocked`."""

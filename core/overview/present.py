@@ -13,6 +13,8 @@ from towline.core.base.clock import DAY, to_datetime
 from towline.core.base.errors import Invalid
 from towline.core.base.models import MAX_LIST_ITEMS, Input, Nothing, Output, Usd
 from towline.core.base.units import many, to_usd
+from towline.core.conflicts.models import ListConflicts
+from towline.core.conflicts.operations import list_conflicts
 from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
 from towline.core.identity.lookup import NOT_REVOKED, quiet_before
 from towline.core.identity.rows import State
@@ -177,6 +179,9 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
         concerns.append(Concern(kind="agents", text=f"{many(counts.blocked, 'agent', 'is')} blocked"))
     if queues:
         concerns.append(Concern(kind="leases", text=f"{many(len(queues), 'resource', 'has')} a queue"))
+    if conflicts := list_conflicts(tx, ListConflicts(limit=1)).total:
+        text = f"{many(conflicts, 'conflict', 'is')} unresolved between branches"
+        concerns.append(Concern(kind="conflicts", text=text))
     concerns += about_tasks(budget, held, by_state["stopped"].total, len(failed))
     is_empty = counts == AgentCounts() and not (tasks or total_leases or budget.spent_usd)
     return Overview(

@@ -242,7 +242,7 @@ class ComputationSpec(TypedDict):
 
 
 class Concern(TypedDict):
-    kind: Literal["approvals", "budgets", "agents", "leases", "tasks"]
+    kind: Literal["approvals", "budgets", "agents", "leases", "conflicts", "tasks"]
     text: str
 
 

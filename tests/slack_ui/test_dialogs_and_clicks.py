@@ -87,6 +87,7 @@ def test_a_second_click_on_any_button_changes_nothing_more(slack, towline):
         (lambda: shown(slack, "leases db"), "Break"),
         (lambda: shown(slack, "pause"), "Pause the fleet"),
         (lambda: shown(slack, "pauses"), "Resume"),
+        (lambda: shown(slack, "query count from tasks"), "Send me the CSV"),
     ):
         message, before = place(), state()
         press(slack, message, button)

@@ -18,6 +18,7 @@ from towline.core.leases.models import Acquire
 from towline.core.leases.operations import acquire
 from towline.core.query.language.spec import ListSources
 
+COMMANDS = {command.name for command in commands.routes.commands.values()}
 LOOK_UPS = ("tasks.get", "leases.list", "budgets.list", "approvals.list", "tokens.list", "schedules.list")
 
 
@@ -148,18 +149,19 @@ KINDS = {
 FORMS = """
 agents AGENT | approvals ID | break WORD WORD | budget set USD, per TIME, for agent AGENT
 budget remove, per TIME, for project WORD | budget for model WORD | bypass agent AGENT, TIME, WORD
-bypass task ID, TIME, WORD | bypass end, agent AGENT | connect | dashboard | explain WORD | functions | help
+bypass task ID, TIME, WORD | bypass end, agent AGENT | conflicts WORD | explain WORD
 labour, by GROUP, over USD, PERIOD | lease WORD, and WORD, TIME, WORD, --wait TIME | leases WORD
-ledger check | pause AGENT, TIME, WORD | pauses | priority AGENT ID | project WORD
+ledger check | pause AGENT, TIME, WORD | priority AGENT ID | project WORD
 promises, over USD, by GROUP | schedule remove ID
 query WORD | release WORD | replay 0123456789ab | reprice WORD | resume AGENT | schedule DAY, CLOCK, WORD
-sources WORD | spend, by GROUP, for agent AGENT, TIME | spend, PERIOD, for task ID | stats TIME | status
+sources WORD | spend, by GROUP, for agent AGENT, TIME | spend, PERIOD, for task ID | stats TIME
 stop AGENT, WORD | stop task ID, WORD | task, --for AGENT, --max USD, --after ID, --project WORD, WORD
 task, --every DAY CLOCK, --estimate USD, WORD | task cancel #ID, WORD | task ID after ID
 task retry #ID, --max USD | task take ID, TIME | task unassign ID | task ID | tasks, STATE, AGENT
-task assign ID AGENT | tell AGENT WORD | tokens
+task assign ID AGENT | tell AGENT WORD
 """
 _FORMS = [form.strip().split(", ") for form in FORMS.strip().replace("\n", "|").split("|")]
+_FORMS += [[name] for name in sorted(COMMANDS - {form[0].split()[0] for form in _FORMS})]
 _CLAUSES = sorted({*KINDS, *(clause for form in _FORMS for clause in form[1:])})
 
 
@@ -193,4 +195,4 @@ def test_no_word_of_any_command_is_ignored(meaning):
 
     for form in _FORMS:
         check(form)
-    assert obeyed == {command.name for command in commands.routes.commands.values()}
+    assert obeyed == COMMANDS, "A command that needs arguments needs a line in FORMS."

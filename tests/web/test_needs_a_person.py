@@ -139,3 +139,10 @@ def test_ended_tasks_are_listed_by_when_they_ended(towline):
     agent("tasks.fail", task_id=oldest)
     ended = towline.admin("tasks.list", states=["done", "failed", "cancelled"], newest_first=True, limit=2)
     assert [task["task_id"] for task in ended["tasks"]] == [oldest, later[-1]]
+
+
+def test_a_conflict_between_branches_is_a_concern(towline):
+    for branch in ("login", "signup"):
+        changed = [{"path": "app.py", "hunks": [{"line": 3}]}]
+        towline.agent()("conflicts.report", project="acme/api", branch=branch, files=changed)
+    assert headline(towline) == "1 conflict is unresolved between branches."

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.harness import eventually
-from towline.adapters.sandbox.workspace import ADMIN
+from towline.adapters.sandbox.workspace import ADMIN, MEMBER, OTHER_CHANNEL
 
 
 @pytest.fixture
@@ -117,3 +117,52 @@ def test_a_file_is_attached_from_the_page(slack, serve, open_page):
     [item] = claude("inbox.list", wait_seconds=30)["items"]
     assert claude("files.read", file=item["files"][0]["file"])["text"] == "disk full"
     expect(message(page, "why?")).to_contain_text("📥")
+
+
+@pytest.mark.slow
+def test_the_page_keeps_its_person_and_drafts_and_marks_what_is_new(slack, serve, open_page):
+    claude = slack.serve(serve).agent("claude")
+    threads = {text: claude("messages.post", text=text)["thread"] for text in ("First post", "Second post")}
+    page = open_page(slack.url)
+    reply = page.get_by_label("Reply", exact=True)
+
+    def open_thread(text):
+        post = page.get_by_role("log", name="Messages").get_by_role("article").filter(has_text=text)
+        post.get_by_role("button", name="Reply in thread").click()
+        expect(page.get_by_role("log", name="Replies")).to_contain_text(text)
+
+    page.get_by_label("You are").select_option("Member")
+    open_thread("First post")
+    reply.fill("half a thought")
+    open_thread("Second post")
+    expect(reply).to_have_value("")
+    open_thread("First post")
+    page.reload()
+    expect(page.get_by_label("You are")).to_have_value(MEMBER)
+    expect(reply).to_have_value("half a thought")
+
+    claude("messages.post", text="One more thing", thread=threads["Second post"])
+    slack.say("Elsewhere", ADMIN, OTHER_CHANNEL)
+    expect(page.get_by_role("button", name="1 reply")).to_contain_text("1 new")
+    expect(page.get_by_role("button", name="# other")).to_contain_text("1 new")
+    open_thread("Second post")
+    expect(page.get_by_role("button", name="1 reply")).not_to_contain_text("new")
+    page.get_by_role("button", name="# other").click()
+    expect(page.get_by_role("button", name="# other")).not_to_contain_text("new")
+
+
+@pytest.mark.slow
+def test_a_new_private_answer_is_brought_into_view(slack, serve, open_page):
+    slack.serve(serve)
+    page = open_page(slack.url, viewport={"width": 1000, "height": 500})
+    type_in(page, "/towline lease deploy")
+    held = message(page, "You hold")
+    expect(held).to_be_visible()
+    for number in range(20):
+        slack.say(f"Chatter {number}")
+    expect(message(page, "Chatter 19")).to_be_attached()
+    held.get_by_role("button", name="Release").click()
+    expect(message(page, "You released")).to_be_in_viewport()
+    # An answer taller than the window is shown from its beginning.
+    type_in(page, "/towline help")
+    expect(message(page, "shows more of one").locator(".byline")).to_be_in_viewport()

@@ -401,7 +401,7 @@ export interface ComputationSpec {
 
 export interface Concern {
   /** Where to look. */
-  kind: "approvals" | "budgets" | "agents" | "leases" | "tasks";
+  kind: "approvals" | "budgets" | "agents" | "leases" | "conflicts" | "tasks";
   /** A clause, such as `2 agents are blocked`. */
   text: string;
 }

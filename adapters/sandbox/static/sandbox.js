@@ -93,7 +93,9 @@ function sidebar() {
   const item = (label, current, changes) =>
     h("button", { "aria-current": current && "page", onclick: () => go(changes) }, label);
   const conversation = (label, channel) =>
-    item([label, unread(channel, seen.arrivals[channel])], !place.home && place.channel === channel, { channel });
+    item([label, unread(channel, seen.arrivals[channel])], !place.home && place.channel === channel, {
+      channel,
+    });
   const role = (person) =>
     h("option", { value: person.id, selected: person.id === place.user }, person.real_name);
   const onchange = ({ target }) => go({ user: target.value, channel: "C0AGENTS" });
@@ -191,8 +193,19 @@ function composer(label, thread_ts) {
   return h(
     "form.composer",
     { onsubmit, "data-key": key },
-    h("input", { name: "text", value: drafts[key], oninput, placeholder: label, "aria-label": label, autocomplete: "off" }),
-    h("button", { type: "button", onclick: ({ target }) => attach(() => take(target.form.elements.text), thread_ts) }, "Attach"),
+    h("input", {
+      name: "text",
+      value: drafts[key],
+      oninput,
+      placeholder: label,
+      "aria-label": label,
+      autocomplete: "off",
+    }),
+    h(
+      "button",
+      { type: "button", onclick: ({ target }) => attach(() => take(target.form.elements.text), thread_ts) },
+      "Attach",
+    ),
     h("button.primary", "Send"),
   );
 }
@@ -221,7 +234,8 @@ function drawMessage(message, inChannel) {
   const shortcut = ({ name, callback_id }) =>
     h("button", { onclick: () => perform("shortcut", { target: message.ts, text: callback_id }) }, name);
   const count = inChannel && message.reply_count;
-  const replies = () => seen.messages.filter(({ ts, thread_ts }) => thread_ts === message.ts && ts !== message.ts);
+  const replies = () =>
+    seen.messages.filter(({ ts, thread_ts }) => thread_ts === message.ts && ts !== message.ts);
   return h(
     `article.${message.recipient ? "private" : ""}`,
     { "data-key": message.ts },
@@ -245,7 +259,12 @@ function drawMessage(message, inChannel) {
       message.files?.map(drawFile),
       message.reactions?.map(({ name, count }) => h("span.tag", { title: name }, `${emoji(name)} ${count}`)),
       count > 0 &&
-        h("button.replies", { onclick: openThread }, `${count} ${count === 1 ? "reply" : "replies"}`, unread(message.ts, replies())),
+        h(
+          "button.replies",
+          { onclick: openThread },
+          `${count} ${count === 1 ? "reply" : "replies"}`,
+          unread(message.ts, replies()),
+        ),
     ),
     !message.recipient &&
       h(

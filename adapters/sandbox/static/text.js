@@ -16,6 +16,7 @@ const EMOJI = {
   large_green_circle: "🟢",
   large_yellow_circle: "🟡",
   white_circle: "⚪",
+  black_circle: "⚫",
   inbox_tray: "📥",
   octagonal_sign: "🛑",
   double_vertical_bar: "⏸️",

@@ -41,6 +41,7 @@ routes = Routes()
 
 Request = dict[str, Any]
 
+_CSV_REFUSED = "Slack did not take the CSV. Ask for it again with the button."
 _VERDICTS = {
     "match": ":white_check_mark: *match*: running it again gives the same result from the same data.",
     "data_changed": ":warning: *data_changed*: the data is no longer what this answer was made from.",
@@ -111,7 +112,14 @@ async def choose(interaction: Interaction, cache_key: str, choice: int) -> Reply
 
 @routes.click("query.csv")
 async def send_csv(interaction: Interaction, result_id: str) -> Reply:
-    return said(await _send_csv(interaction, await _result(interaction, result_id)))
+    answer, store = await _result(interaction, result_id), interaction.bot.store
+    once = slack_cache.key_of("csv", interaction.user, interaction.clicked_ts, result_id)
+    if not await store.write(lambda tx: slack_cache.keep(tx, once)):
+        return said("You have this CSV already, in your direct messages from Towline.")
+    outcome = await _send_csv(interaction, answer)
+    if outcome == _CSV_REFUSED:
+        await store.write(lambda tx: slack_cache.drop(tx, once))
+    return said(outcome)
 
 
 @routes.click("query.share")
@@ -249,5 +257,5 @@ async def _send_csv(interaction: Interaction, answer: Executed) -> str:
         await _upload(interaction, answer, await direct_channel(interaction.bot, interaction.user))
     except FAILURES as error:
         interaction.bot.report(error)
-        return "Slack did not take the CSV. Ask for it again with the button."
+        return _CSV_REFUSED
     return f"{_extent(answer)}: see the CSV in your direct messages from Towline."
