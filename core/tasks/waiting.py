@@ -7,7 +7,9 @@ from towline.core.conversation.inbox.routing import may_read
 from towline.core.identity.lookup import ActiveAgent, active_agents
 from towline.core.identity.states import gone_quiet
 from towline.core.identity.trust import reaches
-from towline.core.ledger.scopes import Party
+from towline.core.ledger.books.last_models import last_model
+from towline.core.ledger.scopes import MODEL, Party, split
+from towline.core.ledger.throttle.balance import budgeted_scopes
 from towline.core.ledger.throttle.gate import Admission, foresee
 from towline.core.ledger.throttle.overrides import list_overrides
 from towline.core.store.transaction import Tx
@@ -85,7 +87,7 @@ class Waits:
         parties = self._running(_Takers(taker, task.authority, task.channel, task.project))
         absent = Party(agent=taker and taker.partition("@")[0], identity=taker, project=task.project)
         # Tasks differ at the gate only by their estimates, unless one has a bypass of its own.
-        which = str(task.id) if f"task:{task.id}" in self._overridden else "any"
+        which = str(task.id) if f"task:{task.id}" in self._singled_out else "any"
         refusals = []
         for party in parties or [absent]:
             if (party, estimate, which) not in self._admissions:
@@ -110,13 +112,23 @@ class Waits:
                     and may_read(agent.rights, place)
                     and (worker is None or works_on(worker, takers.project))
                 ):
-                    identity = agent.identity if f"agent:{agent.identity}" in self._overridden else None
-                    project = takers.project or agent.project
-                    found.append(
-                        Party(agent=agent.name, identity=identity, owner=agent.owner, project=project)
-                    )
+                    found.append(self._party_of(agent, takers.project or agent.project))
             self._parties[takers] = list(dict.fromkeys(found))
         return self._parties[takers]
+
+    def _party_of(self, agent: ActiveAgent, project: str | None) -> Party:
+        """Without what no budget or override names, so that most agents are alike."""
+
+        def if_named(kind: str, key: str | None) -> str | None:
+            return key if f"{kind}:{key}" in self._singled_out else None
+
+        return Party(
+            agent=if_named("agent", agent.name),
+            identity=if_named("agent", agent.identity),
+            owner=if_named("owner", agent.owner),
+            project=if_named("project", project),
+            model=last_model(self._tx, agent.identity) if self._has_model_budgets else None,
+        )
 
     @cached_property
     def _agents(self) -> list[ActiveAgent]:
@@ -127,8 +139,16 @@ class Waits:
         return {worker.identity: worker for worker in all_workers(self._tx)}
 
     @cached_property
-    def _overridden(self) -> set[str]:
-        return {override.target for override in list_overrides(self._tx)}
+    def _singled_out(self) -> set[str]:
+        """The scopes and targets that a budget, a pause or a bypass names."""
+        scopes = set(budgeted_scopes(self._tx))
+        for override in list_overrides(self._tx):
+            scopes |= {override.target, f"owner:{override.owner}"}
+        return scopes
+
+    @cached_property
+    def _has_model_budgets(self) -> bool:
+        return any(split(scope)[0] == MODEL for scope in self._singled_out)
 
 
 def _clipped(reason: str | None) -> str | None:

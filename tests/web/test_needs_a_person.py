@@ -65,6 +65,22 @@ def test_a_task_waits_for_a_pause_or_an_agent_only_if_nobody_else_can_take_it(to
     assert headline(towline) == "Tasks are waiting for an agent that is not running."
 
 
+def test_a_models_budget_holds_a_task_while_every_agent_uses_that_model(towline):
+    agent = towline.agent()
+    agent(
+        "spend.record",
+        id="r1",
+        provider="anthropic",
+        model="claude-opus-4-5",
+        usage={"input_tokens": 200_000},
+    )
+    towline.admin("budgets.set", scope="model:opus", limit_usd="0.50")
+    task_id = agent("tasks.create", title="Review", estimate_usd="0.10")["task_id"]
+    assert (wait_of(towline, task_id)[0], agent("tasks.take")["status"]) == ("budget", "throttled")
+    towline.agent("codex")
+    assert wait_of(towline, task_id) == (None, False, None)
+
+
 def test_work_is_said_to_resume_only_when_it_will(towline):
     towline.agent()("spend.record", id="r1", usd="156")
     room_at = towline.admin("budgets.set", limit_usd="100")["resumes_at"]

@@ -44,6 +44,7 @@ _BUDGETS = Query(
     select(budgets).where(one_of(_b.scope, "scopes")).order_by(_b.scope, _b.window_seconds, _b.period),
     BudgetRow,
 )
+_SCOPES = Query(select(_b.scope).distinct(), str)
 _FOR_MODELS = Query(select(budgets).where(_b.scope > f"{MODEL}:", _b.scope < f"{MODEL};"), BudgetRow)
 
 
@@ -73,6 +74,10 @@ def budgets_of(tx: Tx, scopes: list[str]) -> list[BudgetRow]:
 
 def budgets_for_models(tx: Tx) -> list[BudgetRow]:
     return tx.all_once(_FOR_MODELS, budgets)
+
+
+def budgeted_scopes(tx: Tx) -> list[str]:
+    return tx.all(_SCOPES)
 
 
 def tightest_budget(tx: Tx, scope: str) -> BudgetRow | None:
