@@ -1,5 +1,6 @@
 """A large Parquet table is read where it lies, and gives what a copy of it would."""
 
+import json
 import os
 from contextlib import closing
 from dataclasses import replace
@@ -59,6 +60,61 @@ def test_every_type_reads_as_in_a_copy(source, tmp_path, monkeypatch, settings):
     select = f"SELECT {', '.join(field.sql for field in copy.fields)}, rowid FROM "
     assert left.warehouse.execute(select + table.sql) == copied.warehouse.execute(select + copy.sql)
     assert left.warehouse.hashed_by_values(table).data_hash == copy.data_hash
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "median revenue by region, part from t",
+        "show id, revenue from t where part = 2 and revenue > 90 limit 5",
+        "sum revenue by places.name from t where id > 2500",
+        "sum places.size by part from t",
+        {
+            "metric": "id - previous(id, by=[region], order=[revenue])",
+            "aggregation": "max",
+            "group_by": "part",
+        },
+    ],
+    ids=str,
+)
+def test_queries_that_follow_the_order_of_rows_agree_with_a_copy(tmp_path, in_place, question):
+    for part in range(3):
+        save(tmp_path / "t" / f"part={part}" / "a.parquet", SALES.format(2500 + 100 * part))
+    save(
+        tmp_path / "places.parquet",
+        "SELECT 'r' || i AS region, 'p' || i AS name, i AS size FROM range(3) t(i)",
+    )
+    joins = {"t": {"places": {"to": "places", "on": {"region": "region"}}}}
+    answers = []
+    for stays in (True, False):
+        paths = {"t": tmp_path / "t", "places": tmp_path / "places.parquet"}
+        sources = {name: {"path": path, "in_place": stays} for name, path in paths.items()}
+        with DataTools(sources, config={"joins": joins}) as tools:
+            spec = isinstance(question, dict) and {"spec": question | {"source": "t"}}
+            answers.append(tools.query_data(spec) if spec else tools.ask(question))
+    assert rows(answers[0]) == rows(answers[1]) != []
+    assert answers[0]["data_hash"] != answers[1]["data_hash"]
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+def test_a_server_keeps_a_caller_to_their_rows_of_a_modelled_table(serve, tmp_path):
+    total = {"dialects": [{"expression": "SUM(sales.revenue)"}]}
+    model = {
+        "datasets": [{"name": "sales", "source": "x"}],
+        "metrics": [{"name": "total", "expression": total}],
+    }
+    towline = serve(
+        {
+            "ossie": {"shop": {"path": str(save(tmp_path / "shop.json", json.dumps(model)))}},
+            "sources": {"sales": {"path": str(save(tmp_path / "t.parquet", SALES.format(120_000)))}},
+            "policy": {
+                "claude": {"row_filters": {"sales": [{"column": "region", "op": "eq", "value": "r1"}]}}
+            },
+        }
+    )
+    answer = towline.agent("claude")("query.run", spec={"source": "sales", "metric": "total"})
+    assert rows(answer) == [["1980000.00"]]
+    assert towline.admin("query.replay", hash=answer["replay_hash"])["replay"] == "match"
 
 
 def test_a_query_reads_only_the_columns_that_it_uses(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 
 from tests.sources.conftest import rows, save
 from towline import DataTools
-from towline.core.query.sources import files, parquet, places
+from towline.core.query.sources import files, many_files, parquet, places
 from towline.core.query.sources.model import SourceError
 
 
@@ -123,11 +123,12 @@ def test_a_link_out_of_the_folder_is_not_followed(source, folder, tmp_path):
         source(path=path)["v"]
 
 
-def test_the_limits_count_every_file_and_the_unpacked_size(source, folder, monkeypatch):
+@pytest.mark.parametrize("lengths", [[1, 1, 1], [600], [300, 300]])
+def test_the_limits_count_every_file_and_the_unpacked_size(source, folder, monkeypatch, lengths):
     monkeypatch.setattr(places, "MAX_FILES", 2)
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
-    many = source(path=folder({f"{number}.csv": "v\n1\n" for number in range(3)}))
-    for loaded in (many, source(gzip.compress(b"v\n" + b"1\n" * 1000), "a.csv.gz")):
-        with pytest.raises(SourceError) as caught:
-            loaded["v"]
-        assert caught.value.code == "too_large"
+    for module in (files, many_files):
+        monkeypatch.setattr(module, "MAX_FILE_BYTES", 1000)
+    packed = {f"{number}.csv.gz": gzip.compress(b"v\n" + b"1\n" * n) for number, n in enumerate(lengths)}
+    with pytest.raises(SourceError) as caught:
+        source(path=folder(packed))["v"]
+    assert caught.value.code == "too_large"

@@ -89,7 +89,7 @@ def test_a_store_that_is_down_or_refuses_fails_only_its_own_queries(bucket, tmp_
                 "cannot be reached",
             ),
             "shut": ({"url": url, "s3": {"endpoint": f"http://127.0.0.1:{refusing.server_port}"}}, "refused"),
-            "empty": ({"url": url}, "There is no file"),
+            "empty": ({"url": url}, "no such object"),
             "absent": ({"url": "s3://no-such-bucket/t.csv"}, "no such bucket"),
         }
         sources = {name: source for name, (source, _) in cases.items()}

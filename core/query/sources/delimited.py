@@ -112,6 +112,7 @@ def stage(file: File, settings: Reading, connection: Connection, folder: Path) -
         word="line",
         typed_by_hand=True,
         separator=separator,
+        text_chars=len(text),
         notes=notes + header.notes,
         doubts=doubts + header.doubts,
     )

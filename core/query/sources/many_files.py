@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from towline.core.query.sources.config import Reading
 from towline.core.query.sources.engine import Connection, literal
-from towline.core.query.sources.files import File
+from towline.core.query.sources.files import MAX_FILE_BYTES, File, check_size
 from towline.core.query.sources.load import names_of, read_body
 from towline.core.query.sources.model import Doubt, Remark, SourceError, shown
 from towline.core.query.sources.stage import RawColumn, Stage, check_width
@@ -78,6 +78,7 @@ def stage(
     columns: dict[str, RawColumn] = {}
     stages: list[Stage] = []
     named: list[list[str]] = []
+    text_chars = 0
     connection.execute("CREATE TEMP TABLE joined (file INTEGER, position BIGINT)")
     for number, file in enumerate(files):
         with naming(file):
@@ -85,6 +86,8 @@ def stage(
             names = names_of(part)
             read_body(connection, part, settings, names)
         stages.append(part)
+        text_chars += part.text_chars
+        check_size(text_chars, MAX_FILE_BYTES, "Unpacked, its files are")
         named.append([name for name, column in zip(names, part.columns, strict=True) if column.name])
         cells = {
             name: (column, f"c{index}")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import accumulate
@@ -48,6 +48,8 @@ class _Scan:
 
     sql: str
     """Gives each column as text (`c0`) and as it is stored (`n0`), and `rowid`."""
+    files: str
+    """Only the columns as they are stored, for a statement about one of very many."""
     stage: Stage
     sql_types: list[str]
     """Of the columns that the files hold. Those of their partitions come after them."""
@@ -141,10 +143,11 @@ def _scan(connection: Connection, engine: Engine, files: list[File], urls: list[
     filled = [index for index, count in enumerate(counts) if count]
     return _Scan(
         f"SELECT {', '.join(cells)} FROM {_read_parquet(urls)} files({aliases})",
+        _read_parquet(urls),
         stage,
         list(stored.values()),
         starts[-1],
-        f"SELECT {', '.join(of_file)} FROM unnest({filled}) files(file_index)",
+        f"(SELECT {', '.join(of_file)} FROM unnest({filled}) files(file_index))",
     )
 
 
@@ -177,30 +180,38 @@ def _check_types_agree(files: list[File], schemas: list[dict[str, str]]) -> None
 def _read(connection: Connection, scan: _Scan, settings: Reading, names: list[str]) -> list[Typed]:
     """The readings that a copy would get. Only a column whose stored type does not decide is scanned."""
     rows = f"(SELECT *, rowid AS position FROM ({scan.sql}))"
-    readings: dict[int, Typed] = {}
+    stored_count = len(scan.sql_types)
+    declared = [
+        settings.types.get(name, raw.type) for name, raw in zip(names, scan.stage.columns, strict=True)
+    ]
+    as_stored = [
+        index < stored_count and declared[index] == raw.type and settings.null_values is None
+        for index, raw in enumerate(scan.stage.columns)
+    ]
+    readings = {
+        index: typed
+        for index in range(stored_count)
+        if as_stored[index] and (typed := _as_stored(connection, scan, settings, index))
+    }
+    first_cells = _first_cells(connection, rows, [n for n in range(stored_count) if n not in readings])
+    first_cells |= _first_cells(connection, scan.partitions, range(stored_count, len(names)))
+
     open_columns: dict[int, Column] = {}
-    for index, (name, raw) in enumerate(zip(names, scan.stage.columns, strict=True)):
-        is_stored = index < len(scan.sql_types)
-        body = rows if is_stored else f"({scan.partitions})"
-        declared = settings.types.get(name, raw.type)
-        as_stored = is_stored and declared == raw.type and settings.null_values is None
-        if as_stored and (typed := _as_stored(connection, scan, settings, index)):
-            readings[index] = typed
-            continue
-        first_cells = connection.execute(f"SELECT c{index} FROM {body} LIMIT {SAMPLE_ROWS}").fetchall()
+    for index, cells in first_cells.items():
+        raw = scan.stage.columns[index]
         column = Column(
             connection,
             scan.stage,
             settings,
-            name,
+            names[index],
             f"c{index}",
-            body,
-            declared,
+            rows if index < stored_count else scan.partitions,
+            declared[index],
             raw.decimal_mark,
             raw.all_text,
-            [cell for (cell,) in first_cells],
+            cells,
         )
-        if as_stored and declared == "text":
+        if as_stored[index] and raw.type == "text":
             readings[index] = labels.checked_for_order(
                 column, Typed("text", "VARCHAR", f"nfc_normalize(c{index})")
             )
@@ -210,13 +221,22 @@ def _read(connection: Connection, scan: _Scan, settings: Reading, names: list[st
     return [readings[index] for index in range(len(names))]
 
 
+def _first_cells(connection: Connection, rows: str, indexes: Sequence[int]) -> dict[int, list[str | None]]:
+    if not indexes:
+        return {}
+    cells = ", ".join(f"c{index}" for index in indexes)
+    sample = connection.execute(f"SELECT {cells} FROM {rows} LIMIT {SAMPLE_ROWS}").fetchall()
+    return {index: [row[place] for row in sample] for place, index in enumerate(indexes)}
+
+
 def _as_stored(connection: Connection, scan: _Scan, settings: Reading, index: int) -> Typed | None:
     """None for text, and for a column with a value such as infinity, which no type of Towline's has."""
     cell, stored = f"n{index}", scan.sql_types[index]
 
     def any_row(condition: str) -> bool:
         # The statistics in a file's footer usually answer this.
-        return bool(connection.execute(f"SELECT 1 FROM ({scan.sql}) WHERE {condition} LIMIT 1").fetchall())
+        column = f"SELECT #{index + 1} AS {cell} FROM {scan.files}"
+        return bool(connection.execute(f"FROM ({column}) WHERE {condition} LIMIT 1").fetchall())
 
     match scan.stage.columns[index].type:
         case "boolean":
@@ -235,6 +255,8 @@ def _as_stored(connection: Connection, scan: _Scan, settings: Reading, index: in
         case "date" if not any_row(f"{cell} NOT BETWEEN '0001-01-01' AND '9999-12-31'"):
             return Typed("date", "DATE", cell)
         case "timestamp" if stored.endswith("ZONE") or not settings.timezone:
-            if not any_row(f"{cell}::TIMESTAMP NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'"):
+            # Nanoseconds reach no further than this.
+            first, last = ("1678", "2261") if stored == "TIMESTAMP_NS" else ("0001", "9999")
+            if not any_row(f"{cell} NOT BETWEEN '{first}-01-01' AND '{last}-12-31 23:59:59.999999'"):
                 return Typed("timestamp", "TIMESTAMP", f"{cell}::TIMESTAMP", utc=stored.endswith("ZONE"))
     return None

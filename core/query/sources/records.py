@@ -62,7 +62,7 @@ def stage(file: File, settings: Reading, connection: Connection, folder: Path) -
         columns = stage_mappings(connection, folder, _checked(records))
     except RecursionError:
         raise SourceError("It is nested too deeply.") from None
-    return Stage(columns, word="record", notes=notes, doubts=doubts)
+    return Stage(columns, word="record", text_chars=len(text), notes=notes, doubts=doubts)
 
 
 def _records(document: Any, settings: Reading) -> Iterable[Any]:

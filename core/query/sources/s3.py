@@ -41,7 +41,8 @@ def _plain_errors() -> Iterator[None]:
         refusals = exceptions.PermissionDeniedError | exceptions.UnauthenticatedError
         if isinstance(error, refusals) or "403 Forbidden" in said or "401 Unauthorized" in said:
             raise SourceError(
-                "The store refused its keys. They must be allowed to list the bucket and to get its objects."
+                "The store refused its keys. They must be allowed to list the bucket and to get its objects.",
+                code="source_refused",
             ) from None
         if isinstance(error, FileNotFoundError | exceptions.NotFoundError) or "404 Not Found" in said:
             raise SourceError("The store has no such bucket or object.") from None
@@ -49,8 +50,10 @@ def _plain_errors() -> Iterator[None]:
             raise SourceError(
                 "The store did not accept the request. Check `url`, `s3.region` and the keys."
             ) from None
-        cause = "did not answer in time" if "timed out" in said.lower() else "cannot be reached, or failed"
-        raise SourceError(f"The store {cause}. Try again.", code="network_error") from None
+        raise SourceError(
+            f"The store cannot be reached, failed, or took more than {TIMEOUT_SECONDS} seconds. Try again.",
+            code="network_error",
+        ) from None
 
 
 def _changed() -> SourceError:
@@ -140,4 +143,6 @@ class StorePlace(Place):
                         below[name] = about
                 if len(below) > 2 * MAX_FILES:
                     raise too_many_files()
+        if not below:
+            raise SourceError("The bucket has no such object or folder, or nothing that fits the pattern.")
         return [_Object(name, self._store, below[name]) for name in data_files(below)]

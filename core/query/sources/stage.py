@@ -41,6 +41,8 @@ class Stage:
     only_data: bool = False
     """Whether the blank rows, footers and totals have been taken out already."""
     separator: str | None = None
+    text_chars: int = 0
+    """The length of the text that it was read from, once that was unpacked."""
     file_of: Callable[[int], str] | None = None
     """The name of the file that has the row with this `rowid`, where there are several."""
     notes: list[Remark] = field(default_factory=list)

@@ -1,6 +1,8 @@
 """Sources by name: loaded on first use, and again when they change."""
 
+import errno
 import itertools
+import os
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -57,6 +59,8 @@ def _plain_errors() -> Iterator[None]:
         message = f"Loading it took more than the limit of {LOAD_TIMEOUT_SECONDS} seconds."
         raise SourceError(message, code="timeout") from error
     except duckdb.Error as error:
+        if os.strerror(errno.ENOSPC) in str(error):
+            raise SourceError("The disk that holds temporary files is full.", code="too_large") from error
         raise SourceError(
             f"It is damaged, or has a row over the limit of {MAX_ROW_BYTES:,} bytes ({type(error).__name__})."
         ) from error
