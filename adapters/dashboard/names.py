@@ -9,19 +9,21 @@ from pydantic import BaseModel, Field
 
 from towline.core.base.caller import Caller
 from towline.core.base.errors import Unavailable
-from towline.core.base.models import MAX_LIST_ITEMS, Id, Name
+from towline.core.base.models import MAX_LIST_ITEMS, Id
 from towline.core.ledger.books.names import names_of
 from towline.core.store.store import Store
 
 SLACK_SECONDS = 3
 """How long a page waits for names that only Slack knows."""
 
+SlackUser = Annotated[str, Field(pattern=r"^[UW][A-Z0-9_]{1,30}$")]
+
 AskSlack = Callable[[str], Awaitable[Caller | None]]
 """Who a Slack user is now, or None on a server that has no Slack to ask."""
 
 
 class WhichNames(BaseModel):
-    people: Annotated[list[Name], Field(max_length=MAX_LIST_ITEMS)] = []
+    people: Annotated[list[SlackUser], Field(max_length=MAX_LIST_ITEMS)] = []
     tasks: Annotated[list[Id], Field(max_length=MAX_LIST_ITEMS)] = []
 
 

@@ -14,7 +14,7 @@ from towline.adapters.dashboard.typed import Typed, read_typed
 from towline.adapters.http.responses import json_bytes
 from towline.core.app import registry
 from towline.core.base.caller import PEOPLE, Caller
-from towline.core.base.clock import SECOND
+from towline.core.base.clock import SECOND, to_datetime
 from towline.core.base.errors import Conflict, Forbidden, Invalid, Unauthenticated, describe
 from towline.core.dispatch.dispatcher import Dispatcher
 from towline.core.identity import sessions
@@ -112,9 +112,9 @@ class Dashboard:
             caller = await self._caller(request)
         except Unauthenticated as error:
             return json_bytes(to_json({"signed_out": error.message}))
-        zone = await self._store.read(lambda tx: tx.config[LedgerConfig].spend.time_zone.key)
+        zone, now = await self._store.read(lambda tx: (tx.config[LedgerConfig].spend.time_zone.key, tx.now))
         who = {"id": caller.id, "name": caller.name, "role": caller.role, "user": caller.slack_user}
-        return json_bytes(to_json(who | {"budget_zone": zone}))
+        return json_bytes(to_json(who | {"budget_zone": zone, "now": to_datetime(now)}))
 
     async def _names(self, request: web.Request) -> web.Response:
         caller = await self._caller(request)

@@ -1,6 +1,7 @@
 """Links, sessions, and what a cookie may do."""
 
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import httpx
 import pytest
@@ -66,6 +67,7 @@ def test_a_session_has_its_persons_rights_and_an_agent_gets_none(towline):
         "role": "member",
         "user": "U0MEMBER",
         "budget_zone": "UTC",
+        "now": ANY,
     }
     assert post(towline, "call/budgets.set", {"limit_usd": "5"}, member).status_code == 403
     assert towline.admin("budgets.status")["limit_usd"] is None
@@ -125,6 +127,7 @@ def test_a_person_who_loses_standing_in_slack_loses_it_here(slack, serve, monkey
         "role": "operator",
         "user": "U0ADMIN",
         "budget_zone": "UTC",
+        "now": ANY,
     }
     slack.change_person(ADMIN, is_admin=False)
     assert post(towline, "call/budgets.set", {"limit_usd": "5"}, cookie).status_code == 403

@@ -1,5 +1,6 @@
 """In Chromium: the dashboard says what is true, on a desk and on a phone."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -99,9 +100,10 @@ def test_an_agent_has_one_state_on_every_page_and_an_open_wait_counts(towline, o
     queue_up(holder, [towline.agent("deployer")])
     towline.advance(10)
     page = open_page(link(towline))
-    expect(card(page, "Blocked agents").get_by_role("row").nth(1)).to_contain_text("blocked45m")
+    expect(card(page, "Blocked agents").get_by_role("row").nth(1)).to_contain_text(re.compile(r"blocked4\dm"))
     expect(page.get_by_role("button", name=f"Message {revoked.identity}")).to_have_count(0)
     go(page, "#agents")
+    expect(page.get_by_role("row").filter(has_text=blocked.identity)).to_contain_text(re.compile(r"4\dm"))
     expect(page.get_by_role("row").filter(has_text=blocked.identity).locator(".pill")).to_have_text("blocked")
     expect(page.locator("main")).not_to_contain_text(revoked.identity)
     go(page, "#timeline")
@@ -126,6 +128,8 @@ def test_a_hung_server_does_not_look_live_and_a_failed_sign_out_says_so(towline,
         redraw(page)
     page.clock.fast_forward(9_000)
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer. What is shown is from")
+    go(page, "#query")
+    expect(page.get_by_role("alert")).to_contain_text("The server does not answer.")
     for route in held:
         route.continue_()
     page.unroute_all()

@@ -13,7 +13,7 @@ import {
   pill,
   prose,
 } from "./parts.js";
-import { call } from "./server.js";
+import { call, me } from "./server.js";
 import { byOffset, dataTable, keyed } from "./tables.js";
 
 const PAGE = 50;
@@ -30,6 +30,9 @@ export async function agents(params) {
     ...agent,
     paused: pauses.has(`agent:${agent.identity}`) || pauses.has(`agent:${agent.name}`),
   }));
+  // The operation gives the latest heard from first, and rows must not move under the pointer.
+  const rank = (agent) => Object.keys(STATUSES).indexOf(agent.status);
+  listed.sort((a, b) => rank(a) - rank(b) || a.identity.localeCompare(b.identity));
   const foot = pager("agents", params, PAGE, found.total);
   return [
     heading(
@@ -38,9 +41,7 @@ export async function agents(params) {
     ),
     card(
       status ? `${STATUSES[status]} agents` : "All agents",
-      listed.length
-        ? agentTable(listed, { at: Date.now(), statuses: [status], foot })
-        : [nothing("None."), foot],
+      listed.length ? agentTable(listed, { at: me.now, statuses: [status], foot }) : [nothing("None."), foot],
     ),
   ];
 }

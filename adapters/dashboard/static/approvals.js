@@ -1,7 +1,7 @@
 import { answers } from "./actions.js";
 import { h } from "./dom.js";
 import { between, card, heading, name, nothing, number } from "./parts.js";
-import { call } from "./server.js";
+import { call, me } from "./server.js";
 
 export async function approvals() {
   const { approvals, total } = await call("approvals.list");
@@ -9,7 +9,7 @@ export async function approvals() {
     heading("Approvals"),
     card(
       "Waiting for you",
-      approvals.map((approval) => approvalBox(approval, Date.now())),
+      approvals.map((approval) => approvalBox(approval, me.now)),
       total === 0 && nothing("No agent is waiting for your answer."),
       total > approvals.length &&
         nothing(`These are the oldest of ${number(total)}. The next appear as you answer them.`),

@@ -87,7 +87,9 @@ async function loadEvents(asked) {
 function row(event) {
   const { id, at, actor, who, kind, subject, data } = event;
   const details = Object.entries(data)
-    .filter(([key, value]) => value !== null && !(key === "scope" && value === subject))
+    .filter(
+      ([key, value]) => value !== null && value !== subject && !(key === "window_seconds" && data.period),
+    )
     .map(([key, value]) => `${inWords(key.replace(/_(usd|seconds)$/, ""))}: ${detail(key, value)}`);
   return keyed(id, [
     moment(at, true),

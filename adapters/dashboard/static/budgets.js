@@ -15,7 +15,7 @@ import {
   name,
   pill,
 } from "./parts.js";
-import { call } from "./server.js";
+import { call, me } from "./server.js";
 import { dataTable } from "./tables.js";
 
 const STATES = {
@@ -28,7 +28,7 @@ const PERIODS = { day: "today", week: "this week", month: "this month" };
 export async function budgets() {
   const { budgets, overrides } = await listBudgets();
   const [budget, ...other_budgets] = budgets;
-  return [heading("Budgets"), budgetCard({ budget, other_budgets, overrides, at: Date.now() })];
+  return [heading("Budgets"), budgetCard({ budget, other_budgets, overrides, at: me.now })];
 }
 
 export const learnBudgets = (budgets, overrides) =>

@@ -7,7 +7,7 @@ import { me } from "./server.js";
 const DEFAULT_SECONDS = 18000;
 const MONTHS_OFFERED = 24;
 export const ALL_TIME = 100 * 366 * 86400;
-const LENGTHS = { ...PERIODS, [ALL_TIME]: "All time" };
+const LENGTHS = { ...Object.fromEntries(Object.entries(PERIODS).slice(1)), [ALL_TIME]: "All time" };
 
 // A day is text, such as 2027-01-31. Arithmetic on it is done in UTC, where no day is shorter than another.
 const written = (day, options) => new Date(day).toLocaleDateString([], { ...options, timeZone: "UTC" });

@@ -10,7 +10,7 @@ import { ledger } from "./ledger.js";
 import { overview } from "./overview.js";
 import { capitalised, moment, withCode } from "./parts.js";
 import { query } from "./query.js";
-import { call, me, request } from "./server.js";
+import { NO_ANSWER, call, me, request } from "./server.js";
 import { tasks } from "./tasks.js";
 import { timeline } from "./timeline.js";
 
@@ -27,6 +27,7 @@ const LATE_SECONDS = 8;
 const byId = (id) => document.getElementById(id);
 let draws = 0;
 let drawnAt = null;
+const lateAnswers = new Set();
 let mustStartAgain = false;
 // A browser's tabs share one cookie, so each tells the others when it signs in or out.
 const otherTabs = new BroadcastChannel("session");
@@ -49,14 +50,23 @@ function drawTop(current) {
 }
 
 function showTrouble(text) {
+  if (lateAnswers.size > 0) text ??= NO_ANSWER;
   byId("trouble").hidden = !text;
   patch(byId("trouble"), text, text && drawnAt && [" What is shown is from ", moment(drawnAt, true), "."]);
   byId("main").classList.toggle("stale", Boolean(text));
 }
 
 async function unlessLate(answer, seconds = LATE_SECONDS) {
-  const late = setTimeout(() => showTrouble("The server does not answer."), seconds * 1000);
-  return answer.finally(() => clearTimeout(late));
+  const timer = setTimeout(() => {
+    lateAnswers.add(answer);
+    showTrouble(NO_ANSWER);
+  }, seconds * 1000);
+  try {
+    return await answer;
+  } finally {
+    clearTimeout(timer);
+    if (lateAnswers.delete(answer)) showTrouble(null);
+  }
 }
 
 /** Nothing of one person's stays in the tab for the next: no page, dialog, answer or question. */

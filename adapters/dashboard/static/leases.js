@@ -30,7 +30,7 @@ export async function leases(params) {
   return [
     heading(
       "Leases",
-      searchBox("leases", params, "Part of a name, or a path"),
+      searchBox("leases", params, "Find a resource"),
       periods("leases", params, period_seconds),
     ),
     !params.search && h(".pair.later", { "data-key": "charts" }, stats.charts.map(chartCard)),

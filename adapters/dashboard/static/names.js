@@ -18,7 +18,9 @@ async function learn(kind, ids) {
   }
 }
 
-export const learnPeople = (users) => learn("people", users);
+const isPerson = (id) => typeof id === "string" && /^[UW][A-Z0-9_]{1,30}$/.test(id);
+
+export const learnPeople = (users) => learn("people", users.filter(isPerson));
 export const learnTasks = (ids) => learn("tasks", ids.map(Number));
 export const personName = (user) => user && (known.people.get(user)?.name ?? user);
 export const taskName = (id) => id && (known.tasks.get(String(id))?.name ?? `#${id}`);

@@ -56,10 +56,9 @@ export function query(params) {
       h("button.primary", "Run"),
     ),
     text && card("Answer", asked.answer ? outcome(asked) : nothing("Running…")),
-    hash && verifyCard(params),
+    verifyCard(params),
     sourcesCard(),
-    !hash && verifyCard(params),
-  ].filter(Boolean);
+  ];
 }
 
 async function ask(text, chosen) {
@@ -145,7 +144,7 @@ function verdict(hash, withPlan = false) {
   return h(
     `.verdict.${hue}`,
     h("p", h("b", word), ` ${meaning}`),
-    withPlan && h("p.quiet", found.explanation),
+    withPlan && h("p.quiet", h("code", found.replay_hash.slice(0, 12)), ` ${found.explanation}`),
   );
 }
 
@@ -161,7 +160,7 @@ function verifyCard(params) {
     "Verify an answer",
     h(
       "form.ask",
-      { onsubmit, "data-key": params.hash ?? "empty" },
+      { onsubmit },
       h("input", { ...input, "aria-label": "Replay hash", placeholder: "Paste a replay hash" }),
       h("button", "Verify"),
     ),

@@ -3,8 +3,10 @@
 import { post } from "./dom.js";
 
 const PATIENCE_SECONDS = 60;
+export const NO_ANSWER = "The server does not answer.";
 
-export const me = { id: null, name: null, role: null, user: null, budget_zone: null };
+// `now` is by the server's clock, as of the latest draw. The browser's own may be wrong.
+export const me = { id: null, name: null, role: null, user: null, budget_zone: null, now: null };
 export const isOperator = () => me.role === "operator";
 
 export const mayStop = (agent) => isOperator() || (agent.owner !== null && agent.owner === me.user);
@@ -25,7 +27,7 @@ export async function request(path, body = {}, { key, seconds = PATIENCE_SECONDS
   if (response?.ok && answer) return answer;
   if (["someone_else", "unauthenticated"].includes(answer?.code) && shown && shown === me.id)
     dispatchEvent(new CustomEvent("session-ended", { detail: answer }));
-  throw Object.assign(new Error(answer?.message ?? "The server does not answer."), { code: answer?.code });
+  throw Object.assign(new Error(answer?.message ?? NO_ANSWER), { code: answer?.code });
 }
 
 export const call = (operation, body, options) => request(`call/${operation}`, body, options);
