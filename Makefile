@@ -13,7 +13,7 @@ test: setup
 	$(BIN)/pytest -n auto
 
 test-slow: setup
-	$(BIN)/pytest -n auto -m slow
+	$(BIN)/pytest -n auto --dist loadgroup -m slow
 
 test-fresh-seeds: setup
 	$(BIN)/pytest -n auto -m "hypothesis and not slow" --hypothesis-profile=fresh

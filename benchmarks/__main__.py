@@ -11,6 +11,7 @@ import uvloop
 from benchmarks import (
     busy_fleet,
     coordination,
+    databases,
     gateway,
     hook,
     importing,
@@ -37,6 +38,8 @@ CASES = {
     "messages": coordination.messages,
     "queries": queries.over_http,
     "in-process": queries.in_process,
+    "in-postgresql": databases.in_postgresql,
+    "in-trino": databases.in_trino,
     "heavy-query": queries.leases_beside_a_query,
     "hook": hook.measure,
     "large-repository": hook.in_a_large_repository,

@@ -1,6 +1,7 @@
 """A throwaway MariaDB server and a Trino of one node, on loopback."""
 
 import getpass
+import json
 import os
 import shutil
 import subprocess
@@ -86,8 +87,19 @@ class MariaDb(_Server):
 
 class Trino(_Server):
     READY = "SELECT count(*) FROM tpch.tiny.region"
+    RIGHTS = (
+        {
+            "user": "clerk",
+            "table": "t.*",
+            "privileges": ["SELECT"],
+            "columns": [{"name": "pay", "allow": False}],
+        },
+        {"user": "clerk", "privileges": []},
+        {"privileges": ["SELECT", "INSERT", "OWNERSHIP", "GRANT_SELECT"]},
+    )
 
-    def __init__(self):
+    def __init__(self, java_options=("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")):
+        """By default Java is set for many short queries on few cores."""
         super().__init__()
         server = TRINO / "opt" / "trino-server"
         (self.folder / "plugin").mkdir()
@@ -100,7 +112,12 @@ class Trino(_Server):
         (self.folder / "etc" / "config.properties").write_text(
             f"coordinator=true\nnode-scheduler.include-coordinator=true\nhttp-server.http.port={self.port}\n"
             f"discovery.uri=http://127.0.0.1:{self.port}\nhttp-server.log.enabled=false\n"
+            "task.concurrency=1\nquery.max-history=500\n"
         )
+        (self.folder / "etc" / "access-control.properties").write_text(
+            "access-control.name=file\nsecurity.config-file=etc/rules.json\n"
+        )
+        (self.folder / "etc" / "rules.json").write_text(json.dumps({"tables": self.RIGHTS}))
         settings = {
             "config": "etc/config.properties",
             "node.environment": "test",
@@ -109,13 +126,10 @@ class Trino(_Server):
             "node.bind-ip": "127.0.0.1",
             "node.data-dir": "data",
         }
-        java = [TRINO / "bin" / "java", "-Xmx2G", *self.JAVA_OPTIONS, "-cp", f"{server / 'lib'}{os.sep}*"]
+        java = [TRINO / "bin" / "java", "-Xmx2G", *java_options, "-cp", f"{server / 'lib'}{os.sep}*"]
         self._start(
             [*java, *(f"-D{key}={value}" for key, value in settings.items()), "io.trino.server.TrinoServer"]
         )
-
-    JAVA_OPTIONS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
-    """For many short queries on few cores."""
 
     def url(self, user="towline"):
         return f"trino://{user}@127.0.0.1:{self.port}/memory/default"

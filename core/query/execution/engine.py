@@ -17,7 +17,7 @@ from towline.core.query.execution.doubts import Trial
 from towline.core.query.execution.execute import Restrictions, data_hash, execute, tables_of
 from towline.core.query.execution.guards import SharedMemory
 from towline.core.query.execution.notes import on_the_result, with_notes
-from towline.core.query.execution.replay import replay
+from towline.core.query.execution.replay import read_in_place, replay
 from towline.core.query.execution.statement import Statement
 from towline.core.query.execution.stored_result import Ran, StoredResult
 from towline.core.query.execution.truncation import short_enough, truncate
@@ -47,6 +47,7 @@ from towline.core.query.planning.policy import Grant, Principal, denied
 from towline.core.query.planning.scope import Scope
 from towline.core.query.sources.built_in import BuiltIn
 from towline.core.query.sources.cache import Cache
+from towline.core.query.sources.databases.tables import Databases
 from towline.core.query.sources.warehouse import Warehouse
 
 T = TypeVar("T")
@@ -79,6 +80,7 @@ class Engine:
             memory_mb=settings.memory_mb,
             cache=Cache(settings.cache_folder, settings.cache_mb),
         )
+        self.databases = Databases(config.sources, settings.timeout_seconds)
         self.built_in: dict[str, BuiltIn] = {}
         self._cache: OrderedDict[tuple[Principal, str], _Cached] = OrderedDict()
         self._cache_lock = threading.Lock()
@@ -119,8 +121,9 @@ class Engine:
                 if grant.row_filters(source) and any(each.startswith(f"{source}.") for each in readings):
                     # Another reading could move rows to the caller's side of a filter.
                     raise denied("reading")
-            scope = Scope(self.warehouse, self.built_in, self._config, grant, now, readings)
-            return self._memory.run(lambda: work(scope))
+            with self.databases.for_one_request() as transactions:
+                scope = Scope(self.warehouse, transactions, self.built_in, self._config, grant, now, readings)
+                return self._memory.run(lambda: work(scope))
         except Decline as declined:
             return declined.outcome
         except TowlineError as failure:
@@ -158,7 +161,8 @@ class Engine:
         restrictions = row_restrictions(scope, sources)
         full = self._answer(scope, principal, intent, restrictions)
         rules = scope.grant.row_rules(sources)
-        stored = StoredResult.of(full, rules, principal.channels, restrictions, scope.readings)
+        in_place = read_in_place(scope, intent)
+        stored = StoredResult.of(full, rules, principal.channels, restrictions, scope.readings, in_place)
         result: Any = full.computation_hash if isinstance(full, ComputationAnswer) else _spelt(full)
         return Trial(scope, intent, Ran(truncate(full, len(stored.answer.encode())), stored), result)
 
@@ -167,6 +171,7 @@ class Engine:
     ) -> tuple[Any, str, list[str]]:
         """What the result's hash covers, that hash, and notes on the bound rows."""
         notes: list[str] = []
+        scope.fetched.clear()
         outcome: dict[str, Any]
         if intent["kind"] == "query":
             rows, total = execute(scope, intent, restrictions)

@@ -1,7 +1,8 @@
 """Runs a plan on the tables that its scope holds."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import partial
@@ -14,8 +15,9 @@ from towline.core.query.execution.terms import Parameter, Term, fraction_of
 from towline.core.query.language.answers import fail, reject
 from towline.core.query.planning.filters import plain_number
 from towline.core.query.planning.hashes import EXACT_IN_JSON, digest, portable
-from towline.core.query.planning.plan import Column, Condition, Plan, plans_of
+from towline.core.query.planning.plan import Column, Condition, JoinStep, Plan, plans_of
 from towline.core.query.planning.scope import Scope
+from towline.core.query.sources.databases.tables import RemoteTable
 from towline.core.query.sources.model import Table
 
 Restrictions = Mapping[str, Condition]
@@ -31,42 +33,89 @@ class Rows(NamedTuple):
     total: int
 
 
+class _Selected(NamedTuple):
+    rows: Sequence[Sequence[Any]]
+    outputs: list[Term]
+    total: int
+    fetched: Sequence[str] = ()
+    """The hash of what each statement brought from a database."""
+
+
 def data_hash(scope: Scope, sources: list[str], restrictions: Restrictions) -> str:
-    """Covers the rows that the caller could see, without showing what restricted them."""
+    """Covers the rows that the caller could see, without showing what restricted them.
+
+    Of a table that stays in its database it covers what was fetched, so the plan must have been run.
+    """
     hashes = {source: scope.table(source).data_hash for source in sources}
+    hashes |= {source: digest(scope.fetched) for source in remote_sources(scope, sources)}
     for source, restriction in restrictions.items():
         hashes[source] = digest({"table": hashes[source], "rows": restriction})
     return digest(hashes)
+
+
+def remote_sources(scope: Scope, sources: Iterable[str]) -> list[str]:
+    return [source for source in sources if isinstance(scope.table(source), RemoteTable)]
+
+
+def _remembered(
+    table: Table, key: tuple[Parameter, ...], find: Callable[[], Sequence[Sequence[Any]]]
+) -> Sequence[Sequence[Any]]:
+    facts = _FACTS.setdefault(table, {})
+    if (rows := facts.get(key)) is None:
+        if len(facts) >= MAX_FACTS:
+            facts.clear()
+        rows = facts[key] = find()
+    return rows
 
 
 def look_up(
     scope: Scope, table: Table, sql: str, parameters: Sequence[Parameter] = ()
 ) -> Sequence[Sequence[Any]]:
     """The rows of a statement that reads only this table, and that many queries share."""
-    facts, key = _FACTS.setdefault(table, {}), (sql, *parameters)
-    if (rows := facts.get(key)) is None:
-        if len(facts) >= MAX_FACTS:
-            facts.clear()
-        rows = facts[key] = scope.warehouse.execute(sql, parameters)
-    return rows
+    return _remembered(table, (sql, *parameters), lambda: scope.warehouse.execute(sql, parameters))
+
+
+def look_up_plan(scope: Scope, plan: Plan, restrictions: Restrictions) -> Sequence[Sequence[Any]]:
+    """The same for a plan, whose table may be in a database."""
+    key = repr(plan), repr(restrictions.get(plan["source"]))
+    return _remembered(scope.table(plan["source"]), key, lambda: _select(scope, plan, restrictions).rows)
 
 
 def tables_of(scope: Scope, plan: Plan) -> dict[str, Table]:
     return {source: scope.table(source) for source in plan["reads"]}
 
 
+def _select(scope: Scope, plan: Plan, restrictions: Restrictions) -> _Selected:
+    def finish(statement: Statement, fetched: Sequence[str] = ()) -> _Selected:
+        rows = scope.warehouse.execute(statement.sql, statement.parameters, parallel=statement.parallel)
+        total = rows[0][-1] if rows and statement.counts else len(rows)
+        if statement.rows.extract and statement.rows.extract.total is not None:
+            total = statement.rows.extract.total
+        return _Selected(rows, statement.outputs, total, fetched)
+
+    if not remote_sources(scope, plan["reads"]):
+        return finish(Statement(plan, tables_of(scope, plan), restrictions, partial(look_up, scope)))
+    # A process that reads only files has no need to import SQLAlchemy.
+    from towline.core.query.execution.remote.fetching import Fetched
+
+    with closing(Fetched(scope, plan, restrictions)) as found:
+        found.fetch()
+        return finish(
+            Statement(plan, found.tables, restrictions, partial(look_up, scope), found.extracts), found.hashes
+        )
+
+
 def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bool = True) -> Rows:
     """Without `as_json`, numbers stay numbers, for a function to take."""
-    statement = Statement(plan, tables_of(scope, plan), restrictions, partial(look_up, scope))
     for part in plans_of(plan):
         if "joins" in part:
             _check_joins(scope, part, restrictions)
-    rows = scope.warehouse.execute(statement.sql, statement.parameters, parallel=statement.parallel)
+    rows, outputs, total, fetched = _select(scope, plan, restrictions)
+    scope.fetched += fetched
     writers = [
         _writer(column, term, plan["time_zone"]) if as_json or term.type not in ("exact", "float") else None
-        for column, term in zip(plan["columns"], statement.outputs, strict=True)
+        for column, term in zip(plan["columns"], outputs, strict=True)
     ]
-    total = rows[0][-1] if rows and statement.counts else len(rows)
     if not rows and "offset" in plan:
         first_page: Plan = {**plan, "limit": 1}
         del first_page["offset"]
@@ -86,12 +135,37 @@ def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bo
 def _check_joins(scope: Scope, plan: Plan, restrictions: Restrictions) -> None:
     rows = Statement(plan, tables_of(scope, plan), restrictions).rows
     for step in plan["joins"]:
-        if look_up(scope, scope.table(step["source"]), *rows.repeated_key(step)):
+        table, statement = scope.table(step["source"]), rows.repeated_key(step)
+        if (
+            _has_repeated_key(scope, table, step, restrictions)
+            if isinstance(table, RemoteTable)
+            else look_up(scope, table, *statement)
+        ):
             raise reject(
                 "join_would_multiply",
                 f"{step['source']} has several rows with one {' and '.join(step['on'].values())}, so the "
                 f"join {step['path'][-1]} would count rows twice. Declare it from the other side.",
             )
+
+
+def _has_repeated_key(scope: Scope, table: RemoteTable, step: JoinStep, restrictions: Restrictions) -> bool:
+    types, keys = {field.name: field.type for field in table.fields}, sorted(set(step["on"].values()))
+    primary = [name for name in types if table.column(name).key_rank]
+    # Two texts that differ in a database may be one once they are composed.
+    if primary and all(name in keys and types[name] != "text" for name in primary):
+        return False
+    groups = [Column(name=f"key {name}", type=types[name], field=[name]) for name in keys]
+    commonest: Plan = {
+        "kind": "query",
+        "source": table.name,
+        "reads": {table.name: keys},
+        "columns": [*groups, Column(name="rows", type="integer", measure={"aggregation": "count"})],
+        "filter": {"and": [{"column": [name], "op": "is_not_null"} for name in keys]},
+        "order": [{"column": ["rows"], "order": "desc"}],
+        "limit": 1,
+        "time_zone": "UTC",
+    }
+    return any(row[len(keys)] > 1 for row in look_up_plan(scope, commonest, restrictions))
 
 
 def _writer(column: Column, term: Term, zone: str) -> Callable[[Any], Any] | None:

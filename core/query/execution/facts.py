@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import date
-from functools import partial
 from typing import Any
 
-from towline.core.query.execution.execute import Restrictions, look_up
-from towline.core.query.execution.statement import Statement
+from towline.core.query.execution.execute import Restrictions, look_up_plan, remote_sources
 from towline.core.query.planning.plan import NO_LIMIT, Column, Plan
 from towline.core.query.planning.scope import Scope
 
@@ -29,7 +27,7 @@ def _ask(
     plan: Plan = {
         "kind": "query",
         "source": source,
-        "reads": {source: column.get("field", [])},
+        "reads": {source: column.get("field") or column["measure"].get("of", {}).get("field", [])},
         "columns": [column],
         "order": [],
         "limit": limit,
@@ -39,13 +37,11 @@ def _ask(
         plan["columns"].append(_COUNT)
         plan["filter"] = {"column": column["field"], "op": "is_not_null"}
         plan["order"].append({"column": [column["name"]], "order": "asc"})
-    table = scope.table(source)
-    statement = Statement(plan, {source: table}, restrictions, partial(look_up, scope))
-    return look_up(scope, table, statement.sql, statement.parameters)
+    return look_up_plan(scope, plan, restrictions)
 
 
 def row_count(scope: Scope, source: str, restrictions: Restrictions) -> int:
-    if source not in restrictions:
+    if source not in restrictions and not remote_sources(scope, [source]):
         return scope.table(source).row_count
     return int(_ask(scope, source, restrictions, _COUNT)[0][0])
 

@@ -121,7 +121,8 @@ def _source(scope: Scope, name: str, offset: int | None = None) -> SourceListing
             for field, kind in types.items()
             if scope.grant.allows_field(name, field)
         ]
-        if offset is not None or not own:
+        # Counts and values would take a scan of every table in a database.
+        if offset is not None or not (own or scope.transactions.runs_in_place(name)):
             _describe(scope, listing, offset or 0)
     except Decline as declined:
         return listing.model_copy(update={"error": clip(in_words(declined.outcome))})

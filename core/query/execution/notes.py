@@ -14,16 +14,16 @@ from towline.core.query.planning.explain import clip, explain
 from towline.core.query.planning.plan import (
     MADE,
     Condition,
-    Expression,
     Invocation,
     Plan,
-    Ref,
     conditions_of,
     is_grouped,
     measures_of,
+    operands_of,
     plans_of,
 )
 from towline.core.query.planning.scope import Scope
+from towline.core.query.sources.databases.tables import RemoteTable
 from towline.core.query.sources.model import NUMBERS
 
 MAX_NEAR_VALUES = 3
@@ -82,11 +82,13 @@ def _letters(value: str) -> str:
 
 def _empty_cells(scope: Scope, plan: Plan, restrictions: Restrictions) -> Iterator[str]:
     """How many of the chosen rows have no value for a field that is summed or averaged."""
-    measured = [ref for measure in measures_of(plan) for ref in _operands(measure.get("of", {}))]
+    measured = [ref for measure in measures_of(plan) for ref in operands_of(measure.get("of", {}))]
     table = scope.table(plan["source"])
     fields = {field.name: field for field in table.fields if field.type in NUMBERS}
 
     def has_gaps(name: str) -> bool:
+        if isinstance(table, RemoteTable):
+            return True
         return bool(look_up(scope, table, f"FROM {table.sql} WHERE {fields[name].sql} IS NULL LIMIT 1"))
 
     for ref in dict.fromkeys(map(tuple, measured)):
@@ -97,15 +99,10 @@ def _empty_cells(scope: Scope, plan: Plan, restrictions: Restrictions) -> Iterat
         counting: Any = {key: part for key, part in plan.items() if key not in ("having", "top", "offset")}
         counting["columns"] = [{"name": "rows", "type": "integer", "measure": {"aggregation": "count"}}]
         counting |= {"filter": {"and": tests}, "order": []}
-        if count := execute(scope, counting, restrictions).rows[0][0]:
+        if (count := scope.empty_cells.get((repr(plan), ref))) is None:
+            count = execute(scope, counting, restrictions).rows[0][0]
+        if count:
             yield f"{name} has no value in {many(count, 'row')}, which its figures leave out."
-
-
-def _operands(expression: Expression) -> list[Ref]:
-    """The fields that leave the expression with no value if they have none."""
-    if "left" in expression:
-        return _operands(expression["left"]) + _operands(expression["right"])
-    return [expression["field"]] if "field" in expression else []
 
 
 def _quoted(value: str) -> str:

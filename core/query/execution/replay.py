@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import chain, islice
 
 from towline.core.query.execution.doubts import MAX_TRIALS
-from towline.core.query.execution.execute import Restrictions, data_hash
-from towline.core.query.execution.stored_result import StoredResult
+from towline.core.query.execution.execute import Restrictions, data_hash, remote_sources
+from towline.core.query.execution.stored_result import InPlace, StoredResult
 from towline.core.query.functions import catalogue
-from towline.core.query.language.answers import Decline, ReplayVerdict
+from towline.core.query.language.answers import Decline, QueryError, ReplayVerdict
 from towline.core.query.planning import hashes
 from towline.core.query.planning.explain import explain
 from towline.core.query.planning.plan import (
@@ -26,6 +27,19 @@ Run = Callable[[Scope, Plan | Invocation, Restrictions], str]
 """Gives the hash of a plan's result."""
 
 
+def read_in_place(scope: Scope, intent: Plan | Invocation) -> InPlace | None:
+    reads = [read for plan in plans_of(intent) for read in plan["reads"].items()]
+    if not (remote := remote_sources(scope, sorted({source for source, _ in reads}))):
+        return None
+    types = [
+        [source, field.name, field.type, field.utc]
+        for source, names in reads
+        for field in scope.table(source).fields
+        if field.name in names
+    ]
+    return InPlace(remote, hashes.digest(sorted(types)))
+
+
 def replay(scope: Scope, stored: StoredResult, run: Run) -> ReplayVerdict:
     before, intent, restrictions = stored.open(scope.grant)
     sources = sorted({source for plan in plans_of(intent) for source in plan["reads"]})
@@ -35,14 +49,35 @@ def replay(scope: Scope, stored: StoredResult, run: Run) -> ReplayVerdict:
     if not set(sources) <= set(scope.sources()):
         return verdict
 
+    in_place = stored.in_place
+    for source in sources:
+        if not in_place or source not in in_place.sources:
+            scope.transactions.read_from_a_copy(source)
+
+    @cache
+    def result_of(each: Scope) -> str:
+        return run(each, intent, restrictions)
+
+    def has_the_same_data(each: Scope) -> bool:
+        if read_in_place(each, intent) != in_place:
+            return False
+        try:
+            if in_place:
+                result_of(each)
+        except Decline as declined:
+            if isinstance(declined.outcome, QueryError):
+                raise
+            return False
+        return data_hash(each, sources, restrictions) == before.data_hash
+
     def matches(each: Scope) -> bool:
-        result = run(each, intent, restrictions)
+        result = result_of(each)
         again = hashes.replay_hash(hashes.digest(intent), before.data_hash, result, before.contract_hash)
         return again == before.replay_hash
 
     readings = stored.readings
     scopes = _old_readings(scope, sources) if readings is None else [scope.with_reading(*readings)]
-    same = next((each for each in scopes if data_hash(each, sources, restrictions) == before.data_hash), None)
+    same = next(filter(has_the_same_data, scopes), None)
     if same is None:
         untouched = (scope.warehouse.unchanged_since(source, stored.asked_at) for source in sources)
         if readings is None and all(untouched):

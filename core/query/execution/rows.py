@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from towline.core.query.execution import formulas, terms
+from towline.core.query.execution.extract import Extract
 from towline.core.query.execution.terms import Parameter, Term
 from towline.core.query.language.answers import fail, reject
 from towline.core.query.language.formulas import WINDOWS
 from towline.core.query.planning.plan import MADE, Condition, Expression, JoinStep, Match, Plan, Ref
+from towline.core.query.sources.databases.tables import RemoteTable
 from towline.core.query.sources.model import Table
 
 MAX_TERM_CHARS = 500_000
@@ -22,6 +24,8 @@ class Data(NamedTuple):
 
     tables: Mapping[str, Table]
     restrictions: Mapping[str, Condition]
+    extracts: Mapping[int, Extract]
+    """What databases sent, by the `id` of the plan that it is for."""
     look_up: LookUp
     parameters: list[Parameter]
     select: Callable[[Plan], tuple[str, list[Term]]]
@@ -40,7 +44,9 @@ class SourceRows:
         self._made: dict[str, Term] = {}
         self._steps: list[str] = []
         self._windows: list[str] = []
-        self._table = self._inner(plan["inner"]) if "inner" in plan else data.tables[plan["source"]].sql
+        self.extract = data.extracts.get(id(plan))
+        table = self.extract.table if self.extract else data.tables[plan["source"]]
+        self._table = self._inner(plan["inner"]) if "inner" in plan else table.sql
 
     @property
     def with_clause(self) -> str:
@@ -64,6 +70,8 @@ class SourceRows:
         return f"{self._aliases[tuple(path)][0]}.rowid"
 
     def _stored(self, ref: Ref) -> Term:
+        if self.extract and tuple(ref) in self.extract.fields:
+            return terms.field_term("j0", self.extract.fields[tuple(ref)])
         alias, source = self._aliases[tuple(ref[:-1])]
         return terms.field_term(alias, next(f for f in self._data.tables[source].fields if f.name == ref[-1]))
 
@@ -106,13 +114,15 @@ class SourceRows:
         zone = self._plan["time_zone"]
         if not term.utc or zone == "UTC":
             return None
-        years: set[int] = set()
+        read = [(each.table, field) for each in self._data.extracts.values() for field in each.table.fields]
         for source, names in self._plan["reads"].items():
-            table = self._data.tables[source]
-            for field in table.fields:
-                if field.utc and field.name in names:
-                    found = self._data.look_up(table, f"SELECT DISTINCT year({field.sql}) FROM {table.sql}")
-                    years.update(year for (year,) in found if year is not None)
+            if not isinstance(table := self._data.tables[source], RemoteTable):
+                read += [(table, field) for field in table.fields if field.name in names]
+        years: set[int] = set()
+        for table, field in read:
+            if field.utc:
+                found = self._data.look_up(table, f"SELECT DISTINCT year({field.sql}) FROM {table.sql}")
+                years.update(year for (year,) in found if year is not None)
         return terms.zone_offset(term, zone, years)
 
     def _local(self, term: Term) -> Term:
@@ -166,6 +176,8 @@ class SourceRows:
     def _allowed(self, path: Ref, parameters: list[Parameter]) -> list[str]:
         """An inner query has already kept to the caller's rows."""
         restriction = self._data.restrictions.get(self._aliases[tuple(path)][1])
+        if self.extract and not path:
+            restriction = self.extract.restriction
         if not restriction or "inner" in self._plan:
             return []
         return [terms.test(restriction, lambda ref: self._stored([*path, *ref]), parameters)]
@@ -207,6 +219,8 @@ class SourceRows:
     def _where(self, tests: list[str]) -> str:
         sql, parameters = f"FROM {self._table} j0", self._data.parameters
         for number, step in enumerate(self._plan.get("joins", []), 1):
+            if self.extract and tuple(step["path"]) in self.extract.joined:
+                continue
             on = [f"{left} = {right}" for left, right in self._keys(step)]
             on += self._allowed(step["path"], parameters)
             sql += f" LEFT JOIN {self._data.tables[step['source']].sql} j{number} ON {' AND '.join(on)}"
@@ -215,5 +229,6 @@ class SourceRows:
         return f"{sql} WHERE {' AND '.join(tests)}" if tests else sql
 
     def sql(self) -> str:
-        tests = [self.test(self._plan["filter"])] if "filter" in self._plan else []
+        condition = self.extract.filter if self.extract else self._plan.get("filter")
+        tests = [self.test(condition)] if condition else []
         return self._where(tests + [self._match(match) for match in self._plan.get("matches", [])])

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping
 
 from towline.core.query.execution import terms
+from towline.core.query.execution.extract import Extract, merged, weighted
 from towline.core.query.execution.rows import Data, LookUp, SourceRows
 from towline.core.query.execution.terms import Parameter, Term
+from towline.core.query.planning.metrics import UNMOVED_BY_REPEATS
 from towline.core.query.planning.plan import (
     Column,
     Condition,
@@ -31,20 +33,24 @@ class Statement:
         tables: Mapping[str, Table],
         restrictions: Mapping[str, Condition],
         look_up: LookUp = lambda table, sql: (),
+        extracts: Mapping[int, Extract] | None = None,
         outer: "Statement | None" = None,
     ) -> None:
         """`look_up` runs a statement about a table. Without it, the plan is only checked."""
 
         def select(inner: Plan) -> tuple[str, list[Term]]:
-            statement = Statement(inner, tables, restrictions, look_up, self)
+            statement = Statement(inner, tables, restrictions, look_up, extracts, self)
             return statement.sql, statement.outputs
 
         self._plan = plan
         self._early: list[str] | None = None
         self.parameters: list[Parameter] = outer.parameters if outer else []
         self.outputs: list[Term] = []
-        self.rows = SourceRows(plan, Data(tables, restrictions, look_up, self.parameters, select))
-        grouped, row_count = is_grouped(plan), tables[plan["source"]].row_count
+        self.rows = SourceRows(
+            plan, Data(tables, restrictions, extracts or {}, look_up, self.parameters, select)
+        )
+        table = self.rows.extract.table if self.rows.extract else tables[plan["source"]]
+        grouped, row_count = is_grouped(plan), table.row_count
         one_row = not any("field" in column for column in plan["columns"])
         self.counts = not (outer or one_row) and (row_count > plan["limit"] or "offset" in plan)
         """Whether the limit could cut the result, so that a last column counts the rows before it."""
@@ -81,14 +87,14 @@ class Statement:
 
     def _grouped(self) -> str:
         plan, columns = self._plan, self._plan["columns"]
-        if any("once_per" in measure for measure in measures_of(plan)):
+        if self.rows.extract or any("once_per" in measure for measure in measures_of(plan)):
             self._early = []
         keys = [self._group(column) for column in columns if "field" in column]
         cells = [key.called(self._before_grouping(key.sql)) for key in keys]
         cells += [self._metric(column, keys) for column in columns if "measure" in column]
         rows = self.rows.sql()
         if self._early is not None:
-            rows = f"FROM (SELECT {_listed(self._early, 'e')} {rows})"
+            rows = f"FROM (SELECT {_listed(self._early or ['1'], 'e')} {rows})"
         if keys:
             rows += f" GROUP BY {', '.join(str(number + 1) for number in range(len(keys)))}"
         self.outputs = [cell.called(f"r{number}") for number, cell in enumerate(cells)]
@@ -111,7 +117,7 @@ class Statement:
         return f"SELECT {selected}{', count(*) OVER ()' * self.counts} {rows}{self._ending(order)}"
 
     def _before_grouping(self, sql: str) -> str:
-        """Marking a joined row's first appearance takes a window, and so a step of its own."""
+        """A joined row's first appearance and a weighted percentile take a window, and so a step before."""
         if self._early is None:
             return sql
         self._early.append(sql)
@@ -128,6 +134,10 @@ class Statement:
         )
 
     def _measure(self, measure: Measure, keys: list[Term]) -> Term:
+        extract = self.rows.extract
+        if extract and repr(measure) in extract.parts:
+            parts = (terms.field_term("j0", part) for part in extract.parts[repr(measure)])
+            return merged(measure, [part.called(self._before_grouping(part.sql)) for part in parts])
         tests = [self.rows.test(measure["filter"])] if "filter" in measure else []
         if "once_per" in measure:
             row = self.rows.row_id(measure["once_per"])
@@ -136,6 +146,10 @@ class Statement:
         term = self.rows.expression(measure["of"]) if "of" in measure else None
         if measure["aggregation"] not in _IN_ANY_ORDER or (term and term.type == "float"):
             self.parallel = False
+        counts_repeats = measure["aggregation"] not in UNMOVED_BY_REPEATS and "once_per" not in measure
+        if extract and extract.weight and counts_repeats:
+            groups = [key.sql for key in keys]
+            return weighted(measure, term, tests, f"j0.{extract.weight.sql}", groups, self._before_grouping)
         term = term and term.called(self._before_grouping(term.sql))
         return terms.aggregate(measure, term, [self._before_grouping(test) for test in tests])
 

@@ -9,6 +9,14 @@ from towline.core.query.planning.plan import Condition, Invocation, Plan
 from towline.core.query.planning.policy import Grant
 
 
+class InPlace(NamedTuple):
+    """What a replay must know of an answer that databases worked on, before it can run the plan again."""
+
+    sources: list[str]
+    types_hash: str
+    """Of the fields that the plan reads, in all of its sources."""
+
+
 class StoredResult(NamedTuple):
     answer: str
     """The full answer, as JSON."""
@@ -25,8 +33,15 @@ class StoredResult(NamedTuple):
         channels: Sequence[str] | None,
         restrictions: dict[str, Condition],
         readings: Sequence[str],
+        in_place: InPlace | None,
     ) -> "StoredResult":
-        return cls(full.model_dump_json(), json.dumps([rules, channels, restrictions, readings]))
+        return cls(full.model_dump_json(), json.dumps([rules, channels, restrictions, readings, in_place]))
+
+    @property
+    def in_place(self) -> InPlace | None:
+        """None if every source was read whole."""
+        _, _, _, *rest = json.loads(self.rows_seen)
+        return InPlace(*rest[1]) if rest[1:] and rest[1] else None
 
     @property
     def readings(self) -> list[str] | None:

@@ -124,12 +124,27 @@ def fraction_of(percent: str) -> Term:
 
 def _percentile(term: Term, values: str, count: str, percent: str) -> Term:
     """Linear interpolation between neighbours. DuckDB's own rounds a decimal to its column's places."""
-    position = arithmetic("*", Term(f"{count} - 1", "exact"), fraction_of(percent))
+    position = percentile_position(count, percent)
     low, high = (
         term.called(f"list_sort({values})[{end}({position.sql})::BIGINT + 1]") for end in ("floor", "ceil")
     )
+    return interpolated(low, high, position)
+
+
+def percentile_position(count: str, percent: str) -> Term:
+    """Its place among the sorted values, counted from 0."""
+    return arithmetic("*", Term(f"{count} - 1", "exact"), fraction_of(percent))
+
+
+def interpolated(low: Term, high: Term, position: Term) -> Term:
     weight = position.called(f"{position.sql} - floor({position.sql})")
     return arithmetic("+", low, arithmetic("*", arithmetic("-", high, low), weight))
+
+
+def zone_changes(zone: str, years: Iterable[int]) -> list[tuple[int, int]]:
+    """Each moment of these years from which a zone has another offset, with that offset. In seconds."""
+    every = (change for year in sorted(years) for change in offsets(zone, year))
+    return [next(alike) for _, alike in groupby(every, key=lambda change: change[1])] or [(0, 0)]
 
 
 def zone_offset(term: Term, zone: str, years: Iterable[int]) -> str:
@@ -137,8 +152,6 @@ def zone_offset(term: Term, zone: str, years: Iterable[int]) -> str:
 
     DuckDB has its own copy of the zones' rules, of another age than the one that filters are pinned with.
     """
-    every = (change for year in sorted(years) for change in offsets(zone, year))
-    changes = [next(alike) for _, alike in groupby(every, key=lambda change: change[1])] or [(0, 0)]
 
     def search(among: list[tuple[int, int]]) -> str:
         if not (middle := len(among) // 2):
@@ -146,7 +159,7 @@ def zone_offset(term: Term, zone: str, years: Iterable[int]) -> str:
         before = f"{term.sql} < make_timestamp({among[middle][0] * SECOND:d}::BIGINT)"
         return f"if({before}, {search(among[:middle])}, {search(among[middle:])})"
 
-    return search(changes)
+    return search(zone_changes(zone, years))
 
 
 def bucket(term: Term, grain: str, offset: str | None) -> Term:

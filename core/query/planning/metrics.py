@@ -26,7 +26,7 @@ from towline.core.query.sources.model import NUMBERS, FieldType
 
 PERCENTILE_PLACES = 9
 
-_UNMOVED_BY_REPEATS = ("min", "max", "count_distinct")
+UNMOVED_BY_REPEATS = ("min", "max", "count_distinct")
 
 
 class Measured(NamedTuple):
@@ -179,6 +179,6 @@ def _measure(
         measure["percentile"] = plain_number(round(Decimal(str(percentile).rstrip("%")), PERCENTILE_PLACES))
     if condition:
         measure["filter"] = condition
-    if aggregation not in _UNMOVED_BY_REPEATS and of and of.joins:
+    if aggregation not in UNMOVED_BY_REPEATS and of and of.joins:
         measure["once_per"] = of.joins
     return measure

@@ -144,6 +144,13 @@ def measures_of(plan: Plan) -> list[Measure]:
     return [side for side in sides if side]
 
 
+def operands_of(expression: Expression) -> list[Ref]:
+    """The fields that leave the expression with no value if they have none."""
+    if "left" in expression:
+        return operands_of(expression["left"]) + operands_of(expression["right"])
+    return [expression["field"]] if "field" in expression else []
+
+
 def is_grouped(plan: Plan) -> bool:
     return any("measure" in column for column in plan["columns"])
 

@@ -16,6 +16,7 @@ from towline.core.query.sources.built_in import BuiltIn
 from towline.core.query.sources.model import Field, Remark, SourceError, Table
 
 if TYPE_CHECKING:
+    from towline.core.query.sources.databases.tables import Transactions
     from towline.core.query.sources.warehouse import Warehouse
 
 
@@ -27,6 +28,7 @@ class Scope:
     def __init__(
         self,
         warehouse: "Warehouse",
+        transactions: "Transactions",
         built_in: Mapping[str, BuiltIn],
         config: QueryConfig,
         grant: Grant,
@@ -35,7 +37,7 @@ class Scope:
     ) -> None:
         """`readings` are choices for the sources' doubts, such as `sales.date_order=dmy`."""
         self.warehouse, self.config, self.grant = warehouse, config, grant
-        self.built_in = built_in
+        self.transactions, self.built_in = transactions, built_in
         self._now = now
         self.tables: dict[str, Table] = {}
         self.readings = tuple(readings)
@@ -46,13 +48,19 @@ class Scope:
         self.used: set[tuple[str, str]] = set()
         """Each source and field that a name led to, whether or not a plan came of it."""
         self._as_configured: dict[str, Table] = {}
+        self.fetched: list[str] = []
+        """The hash of what each statement for the result brought from a database."""
+        self.empty_cells: dict[tuple[str, tuple[str, ...]], int] = {}
+        """What those statements counted on the way, by the `repr` of a plan and a field that it measures."""
         self.read_the_clock = False
         self.met_a_bad_source = False
 
     def with_reading(self, *more: str) -> "Scope":
         """The same request and the same versions of the tables, under more choices."""
         readings = *self.readings, *more
-        other = Scope(self.warehouse, self.built_in, self.config, self.grant, self._now, readings)
+        other = Scope(
+            self.warehouse, self.transactions, self.built_in, self.config, self.grant, self._now, readings
+        )
         other._as_configured, other.ever_applied = self._as_configured, self.ever_applied
         return other
 
@@ -79,14 +87,18 @@ class Scope:
             try:
                 self.tables[source] = self._read(source)
             except SourceError as error:
-                self.met_a_bad_source = True
-                raise fail(error.code, f"Cannot read {source}. {self.quote(source, error.remark)}") from None
+                raise self.cannot_read(source, error) from None
         return self.tables[source]
+
+    def cannot_read(self, source: str, error: SourceError) -> Decline:
+        self.met_a_bad_source = True
+        return fail(error.code, f"Cannot read {source}. {self.quote(source, error.remark)}")
 
     def _read(self, source: str) -> Table:
         """A caller can choose only what a doubt offers. One choice may bring up another doubt."""
         if source not in self._as_configured:
-            self._as_configured[source] = self.warehouse.table(source)
+            home = self.transactions if self.transactions.runs_in_place(source) else self.warehouse
+            self._as_configured[source] = home.table(source)
         table, chosen = self._as_configured[source], tuple[str, ...]()
         while offered := [
             choice

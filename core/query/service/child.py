@@ -1,4 +1,7 @@
-"""The server's engine process. It ends when its standard input closes, however the server ended."""
+"""The server's engine process. It ends when its standard input closes, however the server ended.
+
+Each line on that input is the number of a request that nobody waits for any more.
+"""
 
 import os
 import pickle
@@ -54,6 +57,8 @@ def main() -> None:
     reading, writing = threading.Lock(), threading.Lock()
     # The number and the time of the request that each worker is running.
     current = threading.local()
+    # The thread of each running request, by its number.
+    workers: dict[int, int] = {}
 
     def send(reply: object) -> None:
         message = wire.frame((current.number, reply))
@@ -66,20 +71,37 @@ def main() -> None:
 
     def work() -> None:
         """The idle workers take turns to read a request, and each runs the one that it has read."""
+        current.replaced = False
         with suppress(EOFError, OSError):
-            while True:
+            while not current.replaced:
                 with reading:
                     current.number, method, (principal, current.now, argument) = wire.receive(incoming)
-                send(getattr(engine, method)(principal, current.now, argument))
+                workers[current.number] = threading.get_ident()
+                reply = getattr(engine, method)(principal, current.now, argument)
+                del workers[current.number]
+                send(reply)
+
+    def hand_over() -> None:
+        """A worker that waits for a database leaves its place to a new one, so that it holds up no other."""
+        if not current.replaced:
+            current.replaced = True
+            threading.Thread(target=work, daemon=True).start()
 
     setup: wire.Setup = wire.receive(incoming)
     tempfile.tempdir = setup.folder
     engine = Engine(setup.config[QueryConfig], compute)
     _add_built_in(engine, setup, lambda: current.now)
+    engine.databases.before_waiting = hand_over
     os.nice(NICENESS)
     for _ in range(WORKERS):
         threading.Thread(target=work, daemon=True).start()
-    sys.stdin.buffer.read()
+    for line in sys.stdin.buffer:
+        transactions = engine.databases.in_use.get(workers.get(int(line), 0))
+        # The worker may have gone on to another request meanwhile.
+        if transactions and int(line) in workers:
+            threading.Thread(target=transactions.give_up, daemon=True).start()
+    for transactions in list(engine.databases.in_use.values()):
+        transactions.give_up()
     shutil.rmtree(setup.folder, ignore_errors=True)
     # An ordinary exit would wait for the queries that are still running.
     os._exit(0)

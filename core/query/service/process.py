@@ -39,6 +39,8 @@ MAX_RUNNING_PER_NAME = 6
 GRACE_SECONDS = 20
 """Allowed beyond a query's time limit, for starting the process, loading a source or importing a library."""
 STUCK_SECONDS = 900
+STOPPING_SECONDS = 2
+"""How long a server that stops lets the engine cancel what it has sent to databases."""
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -57,6 +59,8 @@ class _Child:
                 # Out of the reach of Ctrl-C, so that it serves until the server has drained.
                 process_group=0,
             )
+        assert self.process.stdin
+        os.set_blocking(self.process.stdin.fileno(), False)
         self._folder = tempfile.mkdtemp(prefix="towline-engine-")
         self._numbers = itertools.count()
         self._pending: dict[int, tuple[asyncio.Future[Any], asyncio.TimerHandle]] = {}
@@ -75,6 +79,23 @@ class _Child:
         elif not self._writer.is_closing():
             self._writer.write(message)
         return reply
+
+    def give_up(self, reply: asyncio.Future[Any]) -> None:
+        """Cancels the request's statements in databases. Local work goes on: it may be loading a file."""
+        assert self.process.stdin
+        for number, (pending, _) in self._pending.items():
+            if pending is reply and not self.ended:
+                with suppress(OSError):
+                    os.write(self.process.stdin.fileno(), b"%d\n" % number)
+
+    async def stop(self) -> None:
+        assert self.process.stdin
+        if self._pending and not self.ended:
+            self.ended = True
+            self.process.stdin.close()
+            await asyncio.wait([self.serving], timeout=STOPPING_SECONDS)
+        self.kill()
+        await self.serving
 
     def kill(self) -> None:
         self.ended = True
@@ -145,11 +166,16 @@ class EngineProcess:
                         turn = self._turns.setdefault((whose, most), asyncio.Semaphore(most))
                         await turn.acquire()
                         turns.callback(turn.release)
-                    reply = self._child().send(method, (principal, self._clock(), argument))
+                    child = self._child()
+                    reply = child.send(method, (principal, self._clock(), argument))
                     # The turns end with the work, not with a caller who hangs up.
                     held = turns.pop_all()
                 reply.add_done_callback(lambda _: held.close())
-                return await asyncio.shield(reply)
+                try:
+                    return await asyncio.shield(reply)
+                finally:
+                    if not reply.done():
+                        child.give_up(reply)
         except TimeoutError:
             return error(
                 "timeout",
@@ -171,5 +197,4 @@ class EngineProcess:
 
     async def aclose(self) -> None:
         for child in self._children:
-            child.kill()
-            await child.serving
+            await child.stop()

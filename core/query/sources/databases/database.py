@@ -30,6 +30,7 @@ class Column(NamedTuple):
     utc: bool = False
     key_rank: int | None = None
     """Its place in the primary key."""
+    collation: str | None = None
 
 
 class Relation(NamedTuple):
@@ -103,7 +104,7 @@ class Database(ABC):
         self._url = url
         self._timeout_seconds = self._seconds_left = timeout_seconds
         self._begun = self._given_up = False
-        self._failure: SourceError | None = None
+        self.failure: SourceError | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -131,8 +132,8 @@ class Database(ABC):
     @contextmanager
     def working(self) -> Iterator[None]:
         """The block has the transaction and what is left of the time. After a failure, so does no other."""
-        if self._failure or self._given_up:
-            raise self._failure or too_slow()
+        if self.failure or self._given_up:
+            raise self.failure or too_slow()
         started, timer = monotonic(), threading.Timer(self._seconds_left, self.give_up)
         timer.daemon = True
         timer.start()
@@ -142,10 +143,10 @@ class Database(ABC):
                 self._begin()
             yield
         except self.driver_errors as error:
-            self._failure = too_slow() if self._given_up else self._explain(error)
-            raise self._failure from None
+            self.failure = too_slow() if self._given_up else self._explain(error)
+            raise self.failure from None
         except SourceError as error:
-            self._failure = error
+            self.failure = error
             raise
         except BaseException:
             self.give_up()
@@ -203,9 +204,17 @@ class Database(ABC):
         """The same text, ordered by code point."""
         return text
 
-    def widened(self, number: Sql, kind: FieldType) -> Sql:
+    def sorted(self, value: Sql, direction: str) -> list[Sql]:
+        """Keys for ORDER BY that put empty values last."""
+        return [(value.desc() if direction == "desc" else value.asc()).nulls_last()]
+
+    def summable(self, column: Column, value: Sql) -> Sql:
         """The same exact number, in a type whose sums cannot overflow."""
-        return number
+        return value
+
+    @abstractmethod
+    def offset_at(self, moment: Sql, edges: Sequence[int], offsets: Sequence[int]) -> Sql:
+        """The first offset between the first two edges, and so on. Null outside them. All in seconds."""
 
     @abstractmethod
     def has_other_than(self, text: Sql, characters: str) -> Sql:

@@ -34,7 +34,7 @@ _SETTINGS = f"""
         sort_buffer_size = greatest(@@sort_buffer_size, {1_024 * SORTED_BYTES})
 """
 _COLUMNS = """
-    SELECT table_schema, column_name, data_type, column_type, numeric_scale
+    SELECT table_schema, column_name, data_type, column_type, numeric_scale, collation_name
     FROM information_schema.columns
     WHERE table_schema = coalesce(?, database()) AND table_name = ? AND privileges LIKE '%select%'
     ORDER BY ordinal_position
@@ -59,7 +59,9 @@ _TYPES: dict[str, FieldType] = {
     "timestamp": "timestamp",
 }
 _STATEMENT_TIMEOUT, _UNKNOWN_VARIABLE, _OUT_OF_RANGE, _CONNECTION_KILLED = 1969, 1193, 1690, 1927
+_READ_ONLY = 1792
 _DRIVER_CODES = range(2_000, 3_000)
+_SECONDS_BEFORE_1970 = 62_167_219_200
 _ZERO: Sql = literal_column("0")
 
 
@@ -108,7 +110,7 @@ class MariaDb(Database):
     def _cancel(self) -> None:
         if self._connection:
             with self._connect(CONNECT_SECONDS) as other, other.cursor() as cursor:
-                cursor.execute(f"KILL {self._connection.thread_id():d}")
+                cursor.execute("KILL %s", [self._connection.thread_id()])  # type: ignore[no-untyped-call]
 
     def _end(self) -> None:
         if self._connection:
@@ -124,6 +126,8 @@ class MariaDb(Database):
             return database.out_of_range()
         if code == _UNKNOWN_VARIABLE:
             return SourceError("The server is not MariaDB. Reach MySQL through Trino.")
+        if code == _READ_ONLY:
+            return database.refused("the transaction is read-only")
         if code == ER.ACCESS_DENIED_ERROR:
             return database.refused("the user or the password is wrong")
         if code in _DRIVER_CODES or code in (0, ER.CON_COUNT_ERROR, ER.SERVER_SHUTDOWN, _CONNECTION_KILLED):
@@ -138,12 +142,12 @@ class MariaDb(Database):
         schema = found[0][0]
         key = [row[1] for row in self.rows(_KEYS, [schema, name]) if row[0] == "PRIMARY"]
         columns = []
-        for _, column, stored_as, spelt, scale in found:
+        for _, column, stored_as, spelt, scale, collation in found:
             # BOOLEAN is only another name for this type.
             kind = "boolean" if spelt in ("tinyint(1)", "bit(1)") else _TYPES.get(stored_as, "text")
             rank = key.index(column) + 1 if column in key else None
             places = scale if kind == "decimal" else 0
-            columns.append(Column(column, kind, stored_as, places, stored_as == "timestamp", rank))
+            columns.append(Column(column, kind, stored_as, places, stored_as == "timestamp", rank, collation))
         return Relation((schema, name), tuple(columns))
 
     def tables(self) -> list[str]:
@@ -175,7 +179,10 @@ class MariaDb(Database):
         return CastTo(stored, "CHAR CHARACTER SET utf8mb4").collate("utf8mb4_nopad_bin")
 
     def is_indexable(self, column: Column) -> bool:
-        return column.stored_as in ("date", "datetime", "timestamp", "char", "varchar")
+        return column.stored_as in ("date", "datetime", "timestamp", "char", "varchar", "text")
+
+    def sorted(self, value: Sql, direction: str) -> list[Sql]:
+        return [value.desc()] if direction == "desc" else [value.is_(None), value]
 
     def has_other_than(self, text: Sql, characters: str) -> Sql:
         too_long = func.length(text) > literal_column(f"{SORTED_BYTES // 4 - 1:d}")
@@ -183,6 +190,11 @@ class MariaDb(Database):
 
     def contains(self, text: Sql, lower_case: str) -> Sql:
         return func.instr(func.lower(text), literal(lower_case)) > _ZERO
+
+    def offset_at(self, moment: Sql, edges: Sequence[int], offsets: Sequence[int]) -> Sql:
+        bins = ", ".join(f"{_SECONDS_BEFORE_1970 + edge:d}" for edge in edges)
+        place = func.interval(func.to_seconds(moment), literal_column(bins))
+        return CastTo(func.elt(place, literal_column(", ".join(map(str, offsets)))), "SIGNED")
 
     def later(self, moment: Sql, seconds: Sql) -> Sql:
         return func.timestampadd(literal_column("SECOND"), seconds, moment)

@@ -4,11 +4,12 @@ import math
 import os
 import socket
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import psycopg
 from psycopg import errors, sql
-from sqlalchemy import Double, Numeric, Text, and_, cast, func, literal, literal_column
+from sqlalchemy import ARRAY, Double, Integer, Numeric, Text, and_, cast, func, literal, literal_column
 from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from towline.core.query.sources.databases import database
@@ -94,7 +95,7 @@ def _column(name: str, stored_as: str, modifier: int, deterministic: bool, key_r
 
 
 class Postgres(Database):
-    dialect = PGDialect(paramstyle="numeric_dollar")
+    dialect = PGDialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
     driver_errors = (psycopg.Error,)
 
     _connection: psycopg.Connection[Any] | None = None
@@ -203,6 +204,11 @@ class Postgres(Database):
 
     def contains(self, text: Sql, lower_case: str) -> Sql:
         return func.strpos(func.lower(self.in_order(text)), literal(lower_case)) > literal_column("0")
+
+    def offset_at(self, moment: Sql, edges: Sequence[int], offsets: Sequence[int]) -> Sql:
+        bins = ",".join(f"{datetime.fromtimestamp(edge, UTC):%Y-%m-%dT%H:%M:%S}" for edge in edges)
+        values: Sql = literal_column(f"(ARRAY{list(offsets)})", ARRAY(Integer))
+        return values[func.width_bucket(moment, literal_column(f"'{{{bins}}}'"))]
 
     def later(self, moment: Sql, seconds: Sql) -> Sql:
         return moment.op("+")(seconds.op("*")(literal_column("INTERVAL '1 second'")).self_group())

@@ -1,5 +1,6 @@
 """Trino, and through it the warehouses and lakes that it has connectors for."""
 
+import json
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,7 @@ _TYPES: dict[str, FieldType] = {
     "timestamp": "timestamp",
     "timestamp with time zone": "timestamp",
 }
+_BEGIN = "START TRANSACTION READ ONLY"
 _TABLES = """
     SELECT table_schema, table_name FROM information_schema.tables
     WHERE table_schema <> 'information_schema' {} ORDER BY 1, 2
@@ -70,7 +72,8 @@ class Trino(Database):
     dialect = DefaultDialect(paramstyle="qmark", supports_native_boolean=True)
     driver_errors = (exceptions.Error, exceptions.HttpError, requests.RequestException)
 
-    _cursor: trino.dbapi.Cursor | None = None
+    _cursor: Any = None
+    """The driver has no type annotations."""
 
     def _begin(self) -> None:
         address = address_of(self._url, ["ssl", "ssl_ca"])
@@ -79,7 +82,7 @@ class Trino(Database):
         catalog, self._schema = [*address.path, None, None][:2]
         self._http = _Transaction()
         self._http.verify = address.options.get("ssl_ca", True)
-        self._cursor = trino.dbapi.connect(
+        self._cursor = trino.dbapi.connect(  # type: ignore[no-untyped-call]
             host=f"[{address.host}]" if ":" in address.host else address.host,
             port=address.port,
             user=address.user,
@@ -96,10 +99,9 @@ class Trino(Database):
             legacy_prepared_statements=False,
             encoding=None,
         ).cursor()
-        list(self._rows("START TRANSACTION READ ONLY", ()))
+        list(self._rows(_BEGIN, ()))
 
     def _rows(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
-        assert self._cursor
         self._cursor.execute(sql, list(parameters))
         yield from iter(self._cursor.fetchone, None)
         if self._given_up:
@@ -113,8 +115,12 @@ class Trino(Database):
     def _end(self) -> None:
         if self._cursor:
             with self._http:
-                if self._http.id and not self._given_up:
-                    list(self._rows("ROLLBACK", ()))
+                self._roll_back()
+
+    def _roll_back(self) -> None:
+        if self._cursor and self._http.id:
+            self._cursor.execute("ROLLBACK").fetchall()
+            self._http.id = None
 
     def _explain(self, error: Exception) -> SourceError:
         if not isinstance(error, exceptions.TrinoQueryError):
@@ -138,8 +144,18 @@ class Trino(Database):
 
     def _describe(self, names: list[str]) -> Relation:
         quoted = ".".join(map(self.dialect.identifier_preparer.quote_identifier, names))
-        found = list(self.rows(f"SHOW COLUMNS FROM {quoted}"))
-        return Relation(tuple(names), tuple(_column(name, spelt) for name, spelt, *_ in found))
+        with self.working():
+            try:
+                list(self._rows(f"SELECT * FROM {quoted} LIMIT 0", ()))
+                found = [(column.name, str(column.type_code)) for column in self._cursor.description]
+            except exceptions.TrinoUserError as error:
+                if error.error_name != "PERMISSION_DENIED":
+                    raise
+                # The user may be allowed some of the columns. Listing those takes three times as long.
+                self._roll_back()
+                list(self._rows(_BEGIN, ()))
+                found = [(name, spelt) for name, spelt, *_ in self._rows(f"SHOW COLUMNS FROM {quoted}", ())]
+        return Relation(tuple(names), tuple(_column(*column) for column in found))
 
     def tables(self) -> list[str]:
         with self.working():
@@ -175,8 +191,16 @@ class Trino(Database):
     def is_indexable(self, column: Column) -> bool:
         return column.stored_as in ("double", "timestamp with time zone")
 
-    def widened(self, number: Sql, kind: FieldType) -> Sql:
-        return CastTo(number, "decimal(19, 0)") if kind == "integer" else number
+    def summable(self, column: Column, value: Sql) -> Sql:
+        return CastTo(value, "decimal(19, 0)") if column.stored_as == "bigint" else value
+
+    def offset_at(self, moment: Sql, edges: Sequence[int], offsets: Sequence[int]) -> Sql:
+        # Trino plans one JSON text far sooner than an array of many numbers.
+        bins = CastTo(literal_column(f"JSON '{json.dumps(edges)}'"), "array(double)")
+        values = CastTo(literal_column(f"JSON '{json.dumps([None, *offsets])}'"), "array(bigint)")
+        return func.element_at(
+            values, func.width_bucket(func.to_unixtime(moment), bins) + literal_column("1")
+        )
 
     def has_other_than(self, text: Sql, characters: str) -> Sql:
         return func.regexp_like(text, literal(f"[^{characters}]"))

@@ -1,0 +1,145 @@
+"""The sources whose database runs their queries, and the transactions that one request has on them."""
+
+import itertools
+import threading
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from towline.core.query.sources.config import SourceConfig
+from towline.core.query.sources.databases.connect import connect, engine_of
+from towline.core.query.sources.model import Field, SourceError, Table
+
+if TYPE_CHECKING:
+    from towline.core.query.sources.databases.database import Column, Database, Relation
+
+UNCOUNTED = 2**53
+"""Stands for the number of a table's rows, which it would take a scan to learn."""
+MAX_CONNECTIONS = 8
+"""To one database at a time. Further requests wait for their turn."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RemoteTable(Table):
+    """It has no rows in DuckDB. `sql` only tells one version from the next."""
+
+    url: str = field(repr=False)
+    relation: "Relation"
+
+    def column(self, name: str) -> "Column":
+        return self.relation.columns[[each.name for each in self.fields].index(name)]
+
+
+def _runs_in_place(config: SourceConfig) -> bool:
+    """A setting that gives cells another meaning needs all of them here."""
+    rereads = config.types or config.null_values or config.timezone not in (None, "UTC")
+    return config.in_place and not rereads and bool(engine_of(config.address or ""))
+
+
+def _fields(relation: "Relation", config: SourceConfig) -> tuple[Field, ...]:
+    tidied = [" ".join(unicodedata.normalize("NFC", column.name).split()) for column in relation.columns]
+    fields = []
+    for place, (name, column) in enumerate(zip(tidied, relation.columns, strict=True)):
+        utc = column.utc or (column.type == "timestamp" and config.timezone == "UTC")
+        name = name if name and tidied.count(name) == 1 else column.name
+        fields.append(Field(name, column.type, f"c{place}", "", column.scale or 0, utc))
+    return tuple(fields)
+
+
+class Databases:
+    """Safe to use from several threads."""
+
+    def __init__(self, sources: Mapping[str, SourceConfig], timeout_seconds: float) -> None:
+        self.sources = {name: config for name, config in sources.items() if config.path is None}
+        self.timeout_seconds = timeout_seconds
+        self.in_use: dict[int, Transactions] = {}
+        """By the thread that runs the request."""
+        self.before_waiting: Callable[[], None] = lambda: None
+        """Called by a request's thread before it connects, and so may have to wait for long."""
+        self._turns: dict[str, threading.Semaphore] = {}
+        self._latest: dict[str, RemoteTable] = {}
+        self._serials = itertools.count()
+
+    @contextmanager
+    def for_one_request(self) -> Iterator["Transactions"]:
+        transactions = self.in_use[threading.get_ident()] = Transactions(self)
+        try:
+            yield transactions
+        finally:
+            del self.in_use[threading.get_ident()]
+            transactions.close()
+
+    @contextmanager
+    def turn_on(self, url: str) -> Iterator[None]:
+        self.before_waiting()
+        turns = self._turns.setdefault(url, threading.Semaphore(MAX_CONNECTIONS))
+        if not turns.acquire(timeout=self.timeout_seconds):
+            raise SourceError("The database is busy with other queries. Try again.", code="timeout")
+        try:
+            yield
+        finally:
+            turns.release()
+
+    def table(self, name: str, url: str, relation: "Relation") -> RemoteTable:
+        """The same object for as long as the engine vouches that nothing has changed."""
+        latest = self._latest.get(name)
+        if latest is None or relation.version is None or (latest.url, latest.relation) != (url, relation):
+            fields, version = _fields(relation, self.sources[name]), f"remote{next(self._serials)}"
+            latest = RemoteTable(name, version, fields, UNCOUNTED, "", url=url, relation=relation)
+            self._latest[name] = latest
+        return latest
+
+
+class Transactions:
+    """One request has one on each database that it reads, so that its statements see the same data."""
+
+    def __init__(self, databases: Databases) -> None:
+        self._databases = databases
+        self._open: dict[str, Database] = {}
+        self._turns = ExitStack()
+        self._copied: set[str] = set()
+        self._given_up = False
+
+    def runs_in_place(self, source: str) -> bool:
+        config = self._databases.sources.get(source)
+        return config is not None and source not in self._copied and _runs_in_place(config)
+
+    def read_from_a_copy(self, source: str) -> None:
+        """For this request, if the source is one that can be copied."""
+        config = self._databases.sources.get(source)
+        if config and engine_of(config.address or "") == "postgresql":
+            self._copied.add(source)
+
+    def table(self, source: str) -> RemoteTable:
+        config = self._databases.sources[source]
+        if not config.table:
+            raise SourceError("Set `table` to the table or view to read.")
+        url = config.address or ""
+        return self._databases.table(source, url, self.on(url).describe(config.table))
+
+    def on(self, url: str) -> "Database":
+        database = self._open.get(url)
+        # What one table was refused ends the transaction, but should not fail the next table.
+        if database is None or (database.failure and not database.failure.retryable):
+            failed, database = database, connect(url, self._databases.timeout_seconds)
+            if failed:
+                failed.close()
+            else:
+                self._turns.enter_context(self._databases.turn_on(url))
+            self._open[url] = database
+            if self._given_up:
+                database.give_up()
+        return database
+
+    def give_up(self) -> None:
+        """Any thread may call it."""
+        self._given_up = True
+        for database in list(self._open.values()):
+            database.give_up()
+
+    def close(self) -> None:
+        with self._turns:
+            for database in self._open.values():
+                database.close()
