@@ -97,7 +97,7 @@ class Decisions(Output):
     """How many match, shown or not."""
 
 
-@write("decisions.make", PEOPLE)
+@write("decisions.make", PEOPLE, remember=False)
 def make(tx: Tx, args: MakeDecision) -> Decision:
     """Record a decision, or mark a message as one. New agents are told of it until it is withdrawn."""
     _require_a_person(tx)
@@ -115,7 +115,7 @@ def make(tx: Tx, args: MakeDecision) -> Decision:
     return _decide(tx, _draft(tx, args.text or message.text, args.project, get_thread(tx, message.thread_id)))
 
 
-@write("decisions.propose", TEAM, needs_identity=True, tool="proposeDecision")
+@write("decisions.propose", TEAM, needs_identity=True, remember=False, tool="proposeDecision")
 def propose(tx: Tx, args: ProposeDecision) -> Decision:
     """Ask in Slack that something be recorded as a decision. It counts only once a person accepts it."""
     row = _draft(tx, args.text, args.project, None if args.thread is None else find_thread(tx, args.thread))
@@ -127,7 +127,7 @@ def propose(tx: Tx, args: ProposeDecision) -> Decision:
     return _publish(tx, row, "proposed")
 
 
-@write("decisions.accept", PEOPLE)
+@write("decisions.accept", PEOPLE, remember=False)
 def accept(tx: Tx, args: WhichDecision) -> Decision:
     """Make the decision that an agent proposed."""
     _require_a_person(tx)

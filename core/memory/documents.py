@@ -42,9 +42,9 @@ def load(tx: Tx, source: index.Kind, ids: Collection[int]) -> list[Document]:
 
 
 def _is_searchable(message: MessageRow) -> bool:
-    """A notice of a task or a decision repeats what is found anyway, and one that is edited is a status."""
+    """A command or a task's notice repeats what is found anyway, and a notice that is edited is a status."""
     if message.kind != "towline":
-        return True
+        return not extras_of(message).get("command")
     is_of_a_task = extras_of(message).get("notice", "").startswith("task.")
     return not (is_of_a_task or message.replace_key or message.channel.startswith(PRIVATE))
 

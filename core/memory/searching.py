@@ -16,7 +16,7 @@ from towline.core.conversation.threads.lookup import readable_channels, thread_s
 from towline.core.identity.trust import reaches
 from towline.core.memory import documents
 from towline.core.memory.documents import Document
-from towline.core.memory.indexing import EVERYWHERE, index_changes
+from towline.core.memory.indexing import EVERYWHERE, catch_up
 from towline.core.registry import Job, job
 from towline.core.search import index
 from towline.core.search.words import Phrase, phrases_in, words_in
@@ -27,7 +27,6 @@ MAX_CHECKED = 1_000
 """The index knows which words a text has, but not their order. This many texts are read to find a phrase."""
 MAX_TERMS = 50
 EXCERPT_CHARS = 600
-CATCH_UP_STEPS = 3
 
 _PASSAGE = re.compile(rf"(?s).{{1,{EXCERPT_CHARS // 4}}}(?:\s|$)|.{{1,{EXCERPT_CHARS // 4}}}")
 
@@ -83,14 +82,11 @@ async def search(job: Job, args: Search) -> SearchResults:
         raise Invalid(
             f"Search for at most {MAX_TERMS} words, or as many characters of a script with no spaces."
         )
-    for _ in range(CATCH_UP_STEPS):
-        if not await job.read(partial(index.waiting, most=1)):
-            break
-        await job.write(index_changes)
-    return await job.read(partial(_search, args=args, phrases=phrases), slow=True)
+    complete = await catch_up(job)
+    return await job.read(partial(_search, args=args, phrases=phrases, complete=complete), slow=True)
 
 
-def _search(tx: Tx, args: Search, phrases: list[Phrase]) -> SearchResults:
+def _search(tx: Tx, args: Search, phrases: list[Phrase], complete: bool) -> SearchResults:
     channels = readable_channels(tx)
     team = next((channel for channel in channels.values() if channel.team), None)
     places = _places(tx, channels, args.channel)
@@ -106,7 +102,7 @@ def _search(tx: Tx, args: Search, phrases: list[Phrase]) -> SearchResults:
         messages=[_view(tx, each, phrases, team, stamps) for each in page],
         total=min(len(found), MAX_FOUND),
         more=more or len(found) > MAX_FOUND,
-        complete=not index.waiting(tx, 1),
+        complete=complete,
     )
 
 

@@ -6,13 +6,14 @@ import pytest
 from tests.access.scene import call_tool
 from tests.conversation.helpers import as_agent, mirrored, on_sqlite_only, texts
 from tests.fixtures import dumps
-from tests.slack_ui.support import press
+from tests.slack_ui.support import mention, press
 from tests.support.harness import TestClock, Towline, eventually
+from towline.adapters.sandbox.messages import words
 from towline.adapters.sandbox.workspace import MEMBER, OTHER_CHANNEL
 from towline.core.base.clock import DAY, SECOND
 from towline.core.conversation.threads.channels import change_channel_id
 from towline.core.conversation.threads.posting import publish
-from towline.core.memory import searching
+from towline.core.memory import indexing, searching
 from towline.core.search import index
 from towline.core.search.words import stems_in
 from towline.core.store import copy
@@ -137,6 +138,17 @@ def test_results_come_in_pages_and_say_when_there_may_be_more(towline, monkeypat
     assert (gave_up["total"], gave_up["more"]) == (0, True)
 
 
+@on_sqlite_only
+def test_a_search_says_while_a_long_history_is_still_being_indexed(towline, monkeypatch):
+    agent = towline.agent()
+    monkeypatch.setattr(indexing, "CHARS_AT_ONCE", 0)
+    post_all(towline, agent, ["old news"])
+    assert not agent("messages.search", text="news")["complete"]
+    monkeypatch.setattr(indexing, "CHARS_AT_ONCE", 1_000)
+    answer = agent("messages.search", text="news")
+    assert (texts(answer), answer["complete"]) == (["old news"], True)
+
+
 def test_the_longest_message_is_found_by_its_end_and_shown_around_the_match(towline):
     agent, dice = towline.agent(), random.Random(1)
     noise = "".join(chr(dice.randrange(0x4E00, 0x9FFF)) for _ in range(60_000))
@@ -247,6 +259,7 @@ def test_search_from_slack_mcp_and_a_terminal(slack, connected):
     assert f"<{slack.permalink(reply).partition('&')[0]}|Open>" in str(shown) and "<!channel>" not in str(
         shown
     )
+    assert "1 result" in words(mention(slack, "search kafka", MEMBER))
     assert "Nothing that you may read" in slack.ask("/towline search rabbit", MEMBER)
     tool = call_tool(connected, agent.headers, "searchMessages", {"text": "kafka"}).json()
     assert "We chose" in texts(tool["result"]["structuredContent"])[0]
