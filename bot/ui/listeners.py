@@ -24,7 +24,8 @@ def register(app: AsyncApp, handler: RequestHandler) -> None:
         await ack()
         await handler.take("click", body)
 
-    @app.message_shortcut(_ANY)
+    @app.message_shortcut("make_task")
+    @app.message_shortcut("make_decision")
     async def on_shortcut(ack: AsyncAck, body: dict[str, Any]) -> None:
         await ack()
         # It only opens a dialog, which Slack allows for three seconds, so it is not worth storing.

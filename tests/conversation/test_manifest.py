@@ -18,6 +18,7 @@ SOURCE = "\n".join(path.read_text() for path in (ROOT / "bot").rglob("*.py"))
 
 HISTORY = {"channels:history", "groups:history"}
 SCOPES_OF = {
+    "agents_sessions_setStatus": {"chat:write"},
     "apps_connections_open": set(),
     "auth_test": set(),
     "chat_delete": {"chat:write"},
@@ -68,6 +69,8 @@ def test_the_manifest_asks_for_exactly_what_the_code_uses():
     methods = {name for name in named - {"api_call"} if hasattr(WebClient, name)}
     events = found(r'app\.event\("(\w+)"') | found(r'event\.get\("type"\) == "(\w+)"')
     events = events - {"message"} | ({"message.channels", "message.groups"} if "message" in events else set())
+    # Only those who declare their app as an agent add this one.
+    events.remove("agent_session_stopped")
     commands = {"/towline"} if found(r"app\.command\(") else set()
     features = MANIFEST["features"]
     assert set(MANIFEST["settings"]["event_subscriptions"]["bot_events"]) == events
