@@ -18,7 +18,8 @@ def test_a_held_task_says_why_and_until_when_wherever_it_is_shown(slack, towline
     ask(slack, "budget set 100")
     made = ask(slack, "task --estimate 50 rebuild the index")
     slack.open_home(ADMIN)
-    for screen in (made, ask(slack, "tasks"), ask(slack, "task 1"), words(home(slack, "held by a budget"))):
+    answers = [ask(slack, line) for line in ("tasks", "task 1", "task take 1")]
+    for screen in (made, *answers, words(home(slack, "held by a budget"))):
         assert "held until <!date^" in screen and screen.count("too large for the $40.00 left") == 1
         assert "Nothing needs you" not in screen and "UTC" not in outside_dates(screen)
     printed = towline.cli("status").stdout

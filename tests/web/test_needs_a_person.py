@@ -82,7 +82,8 @@ def test_a_models_budget_holds_a_task_while_every_agent_uses_that_model(towline)
 
 
 def test_work_is_said_to_resume_only_when_it_will(towline):
-    towline.agent()("spend.record", id="r1", usd="156")
+    agent = towline.agent()
+    agent("spend.record", id="r1", usd="156")
     room_at = towline.admin("budgets.set", limit_usd="100")["resumes_at"]
 
     def resumes():
@@ -96,6 +97,10 @@ def test_work_is_said_to_resume_only_when_it_will(towline):
         assert resumes() == (until if is_the_last_obstacle else room_at)
     towline.admin("fleet.pause")
     assert resumes() is None
+    towline.admin("budgets.end_bypass")
+    halt = agent("hooks.event", host="greenmac", session="s", moment="tool")["context"]
+    towline.admin("fleet.pause", duration_seconds=60)
+    assert "halted" in halt and "Work resumes" not in halt + agent("gate.check")["reason"]
 
 
 def test_a_wait_that_is_still_going_on_is_charted(towline):

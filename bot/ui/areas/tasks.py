@@ -245,6 +245,10 @@ async def _steer(interaction: Interaction, verb: str, task_id: int, parser: Pars
             args = TakeTask(task_id=task_id, ttl_seconds=parser.seconds())
             parser.end()
             if not isinstance(taken := await interaction.call(tasks.take, args), TaskTaken):
+                now = await interaction.call(tasks.get, which)
+                # The row gives the time in the reader's zone, and the message in the server's.
+                if now.waits_for in ("budget", "pause"):
+                    return said(f"Task {task_id} cannot start.", task_row(now), failed=True)
                 return said(taken.message, failed=True)
         case "done":
             await interaction.call(tasks.done, FinishTask(task_id=task_id, result=parser.reason() or None))

@@ -90,7 +90,9 @@ def foresee(tx: Tx, party: Party, estimate: int, task: str | None = None) -> Adm
         tasks, scopes = ((task,), party.scopes) if task else running(tx, party)
         in_force = overrides.in_force(tx, party, tasks)
         balances = [Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
-        return _unless_paused(tx, in_force, _by_budgets(tx, balances, estimate, bypassed=bool(in_force)))
+        return _unless_paused(
+            tx, in_force, _by_budgets(tx, balances, estimate, bypassed=_has_bypass(in_force))
+        )
 
     return guarded(tx, by_the_books) or _by_pauses_alone(tx, party)
 
@@ -106,12 +108,16 @@ def decide_by_spend(tx: Tx, party: Party) -> tuple[Admission, list[str], list[Ba
         in_force = overrides.in_force(tx, party, tasks)
         balances = [Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
         capped = [balance for balance in balances if balance.state == "cap"]
-        admission = _unless_paused(tx, in_force, _by_budgets(tx, capped, 0, bypassed=bool(in_force)))
+        admission = _unless_paused(tx, in_force, _by_budgets(tx, capped, 0, bypassed=_has_bypass(in_force)))
         return admission, scopes, [] if in_force else balances
 
     decided = guarded(tx, by_the_books) or (_by_pauses_alone(tx, party), party.scopes, [])
     tx.services[GateMonitor].decisions[decided[0].outcome] += 1
     return decided
+
+
+def _has_bypass(in_force: list[OverrideRow]) -> bool:
+    return any(row.kind == "bypass" for row in in_force)
 
 
 def _by_pauses_alone(tx: Tx, party: Party) -> Admission:
@@ -152,9 +158,10 @@ def _unless_paused(tx: Tx, in_force: list[OverrideRow], admission: Admission) ->
         return admission
     why = f" ({pause.reason})" if pause.reason else ""
     end = f"{moment_words(tx, pause.until, 'at')}, or " if pause.until else ""
+    lead = "Work resumes" if admission.allowed else "The pause ends"
     who = "they or an operator use" if pause.owner else "an operator uses"
     cause = f"{pause.operator} paused {scope_words(pause.target)}{why}."
-    reason = f"{cause} Work resumes {end}when {who} `/towline resume`."
+    reason = f"{cause} {lead} {end}when {who} `/towline resume`."
     resumes_at = pause.until
     if not admission.allowed:
         reason = f"{reason} The budget also has no room: it must be raised, or spend must leave its window."

@@ -41,11 +41,13 @@ def _check(tx: Tx, subagent: str | None, may_warn: bool) -> StepVerdict:
     tasks, scopes = running(tx, party)
     balances = (Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes))
     capped = [balance for balance in balances if balance.state == "cap"]
-    if not capped or any(row.kind == "bypass" for row in overrides.in_force(tx, party, tasks)):
+    in_force = {row.kind for row in overrides.in_force(tx, party, tasks)} if capped else set()
+    if not capped or "bypass" in in_force:
         return GO_ON
 
     if past := [balance for balance in capped if balance.is_past_stop]:
-        resumes = resume_words(tx, last_to_resume(capped))
+        lead = "There is room again" if "pause" in in_force else "Work resumes"
+        resumes = resume_words(tx, last_to_resume(capped), lead)
         return StepVerdict(
             "halt",
             f"The budget is used up, so work is halted: {spent_words(past[0])}. {resumes}",
