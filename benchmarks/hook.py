@@ -56,7 +56,7 @@ def large_repository(folder: Path) -> Path:
     for number in range(REPOSITORY_FILES):
         file = folder / f"part{number // 100}" / f"{number}.py"
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f"number = {number}\n")
+        file.write_text(f"number = {number % 100}\n")
     git(folder, "init")
     git(folder, "add", "--all")
     git(folder, "-c", "gc.auto=0", "commit", "--message", "Begin")

@@ -21,7 +21,9 @@ _UP_TO = "leases_settled_up_to"
 _COUNT = "leases_settled"
 
 _c = leases.c
-is_unsettled = _c.id > bindparam("settled_up_to")
+# With both ends given, PostgreSQL expects few rows and takes the index, whatever its statistics say.
+is_unsettled = (_c.id > bindparam("settled_up_to")) & (_c.id < 2**62)
+_is_expired = (_c.expires_at > 0) & (_c.expires_at <= bindparam("now"))
 _UNSETTLED = Query(select(leases).where(is_unsettled).order_by(_c.id).limit(bindparam("most")), LeaseRow)
 _FILE = Sql(
     update(leases)
@@ -32,7 +34,7 @@ _leases = select(func.count()).select_from(leases).where(_c.ticket.is_(None))
 _UNSETTLED_LESS_EXPIRED = Query(
     select(
         _leases.where(is_unsettled).scalar_subquery()
-        - _leases.where(_c.expires_at <= bindparam("now")).scalar_subquery()
+        - _leases.where(_is_expired).scalar_subquery()
     ),
     int,
 )

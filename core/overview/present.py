@@ -19,7 +19,7 @@ from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
 from towline.core.identity.lookup import NOT_REVOKED, quiet_before
 from towline.core.identity.rows import State
 from towline.core.identity.tables import agents
-from towline.core.leases.conflicts import is_waiter
+from towline.core.leases.conflicts import is_live, is_waiter
 from towline.core.leases.models import LeaseInfo, Leases, LeaseWaiter, ListLeases
 from towline.core.leases.operations import list_leases
 from towline.core.leases.rows import LeaseRow
@@ -61,7 +61,7 @@ _AGENT_COUNTS = Query(
 )
 _QUEUES = Query(
     select(leases.c.resource)
-    .where(is_waiter, leases.c.expires_at > bindparam("now"))
+    .where(is_waiter, is_live)
     .group_by(leases.c.resource)
     .order_by(func.count().desc(), func.min(leases.c.since), leases.c.resource),
     str,
