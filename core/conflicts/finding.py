@@ -19,6 +19,8 @@ from towline.core.store.transaction import Tx
 
 MAX_COMPARISONS = 2_000
 """For one report, since every other write waits meanwhile. The most recently worked on come first."""
+MAX_CHARS_COMPARED = 2_000_000
+"""The same, by the size of what is stored of the files."""
 
 _c, _f = conflicts.c, changed_files.c
 _OF_BRANCH = Query(
@@ -128,7 +130,10 @@ def _pairs(tx: Tx, branch: BranchRow, changed: list[FileRow]) -> Iterator[tuple[
     near = {"project": branch.project, "branch_id": branch.id, "since": abandoned_before(tx, tx.now)}
     others = tx.all(_SAME_FILES, paths=list(ours), **near) if ours else []
     known = _branches(tx, {file.branch_id for file in others})
+    sizes, room = {file.path: len(file.change) for file in changed}, MAX_CHARS_COMPARED
     for file in others:
+        if (room := room - len(file.change) - sizes[file.path]) < 0:
+            break
         theirs = _work(file, known[file.branch_id].name)
         yield (theirs, ours[file.path]) if file.branch_id < branch.id else (ours[file.path], theirs)
 

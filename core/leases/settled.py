@@ -32,10 +32,7 @@ _FILE = Sql(
 )
 _leases = select(func.count()).select_from(leases).where(_c.ticket.is_(None))
 _UNSETTLED_LESS_EXPIRED = Query(
-    select(
-        _leases.where(is_unsettled).scalar_subquery()
-        - _leases.where(_is_expired).scalar_subquery()
-    ),
+    select(_leases.where(is_unsettled).scalar_subquery() - _leases.where(_is_expired).scalar_subquery()),
     int,
 )
 

@@ -12,18 +12,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from towline.sdk.errors import ClientError
+from towline.sdk.errors import ApiError, ClientError, Unreachable
 from towline.sdk.hook import commands, session
 from towline.sdk.hook.link import Link
 from towline.sdk.shapes import Json
 
 CHECK_SECONDS = 1
 RENEW_SECONDS = 20
+RETRY_SECONDS = 5
 TIMEOUT_SECONDS = 10
 
 
 class Process(NamedTuple):
     pid: int
+    is_zombie: bool
     age_seconds: int
     line: str
 
@@ -41,10 +43,12 @@ class Background:
             return None
         return sorted(set(state.get("listed", ())).union(*state.get("processes", {}).values()))
 
-    def note_command(self, needed: list[str], rules: dict[str, str], seconds_ago: float) -> None:
-        """After a command's tool has returned: whatever began since and needs its leases is still it."""
-        running = {}
-        for process in _processes():
+    def note_command(self, command_line: str, rules: dict[str, str], began: int) -> None:
+        """A process that is no older than a command, and needs one of its leases, is taken for part of it."""
+        needed, running = commands.leases_for(command_line, rules), {}
+        processes = _processes() if needed else []
+        seconds_ago = (time.time_ns() - began) / 1e9
+        for process in processes:
             if process.age_seconds <= seconds_ago + 1:
                 # Arguments come without their quotes, which may leave one open.
                 line = process.line.replace("'", " ").replace('"', " ")
@@ -68,29 +72,34 @@ class Background:
         if not self._file.exists():
             return
         with self._changing() as state:
-            state["processes"] = {
-                pid: leases for pid, leases in state.get("processes", {}).items() if _is_running(int(pid))
-            }
-            if "listed" in state and not _is_running(state["cli"]):
-                del state["listed"]
+            processes = state.get("processes", {})
+            ended = [processes.pop(pid) for pid in list(processes) if not _is_running(int(pid))]
+            if "listed" in state:
+                # The CLI lists its work again only at its next stop, and an interrupted turn has none.
+                state["listed"] = sorted(set(state["listed"]).difference(*ended))
+                if not _exists(state["cli"]):
+                    del state["listed"]
 
     def follow(self, link: Link, registration: Json, identity: str) -> None:
         """Renew the leases until the work ends, and then say that it has. One thread does so at a time."""
-        with (
-            suppress(OSError),
-            session.locked(self._file.with_suffix(".following"), CHECK_SECONDS) as is_ours,
-        ):
+        lock = session.locked(self._file.with_suffix(".following"), CHECK_SECONDS)
+        with suppress(OSError, ClientError), lock as is_ours:
             said: list[str] | None = self.leases() or []
             said_at = time.monotonic()
             while is_ours and said is not None and self._file.parent.exists():
                 time.sleep(CHECK_SECONDS)
                 self.forget_ended()
                 leases = self.leases()
-                if leases != said or time.monotonic() > said_at + RENEW_SECONDS:
+                if leases == said and time.monotonic() < said_at + RENEW_SECONDS:
+                    continue
+                event = registration | {"moment": "background", "background": leases}
+                try:
+                    link.event({"identity": identity}, event, TIMEOUT_SECONDS)
                     said, said_at = leases, time.monotonic()
-                    event = registration | {"moment": "background", "background": leases}
-                    with suppress(ClientError):
-                        link.event({"identity": identity}, event, TIMEOUT_SECONDS)
+                except (Unreachable, ApiError) as error:
+                    if not (error.retryable or error.is_outage):
+                        raise
+                    time.sleep(RETRY_SECONDS)
 
     @contextmanager
     def _changing(self) -> Iterator[Json]:
@@ -103,9 +112,17 @@ class Background:
                 session.store(self._file, state)
 
 
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
 def _is_running(pid: int) -> bool:
     """An orphan that has ended stays on as a zombie where nothing collects it, as in many containers."""
-    return bool(_processes("-p", str(pid)))
+    return _exists(pid) and not any(process.is_zombie for process in _processes("-p", str(pid)))
 
 
 def _processes(*choice: str) -> list[Process]:
@@ -117,8 +134,7 @@ def _processes(*choice: str) -> list[Process]:
     found = []
     for row in output.splitlines():
         pid, state, age, *line = os.fsdecode(row).split(None, 3)
-        if not state.startswith("Z"):
-            parts = reversed(age.replace("-", ":").split(":"))
-            seconds = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3_600, 86_400), strict=False))
-            found.append(Process(int(pid), seconds, "".join(line)))
+        parts = reversed(age.replace("-", ":").split(":"))
+        seconds = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3_600, 86_400), strict=False))
+        found.append(Process(int(pid), state.startswith("Z"), seconds, "".join(line)))
     return found

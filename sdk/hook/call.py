@@ -84,7 +84,7 @@ class Call:
                 state |= {"transcripts": positions, "registration": self._registration}
             self._session.save()
         if answer and not state["old_server"]:
-            self._follow_up.after_answer(self._registration, answer["identity"])
+            self._follow_up.after_answer(self._registration, answer)
         if answer and answer.get("stopped") and self._moment != "usage":
             self._caller.in_background(self._book_the_last_response)
         if positions is not None and (answer or self._caller.is_gone()) and self._catch_up.is_needed():

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from towline.sdk.hook import commands, resources, tool_use
+from towline.sdk.hook import resources, tool_use
 from towline.sdk.hook.background import Background
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.changes.clone import Command, Visit
@@ -28,6 +28,7 @@ class FollowUp:
         self._caller, self._event, self._moment = caller, event, moment
         self._link, self._session = link, session
         self._background = Background(session.background_file)
+        self._is_a_subagents = dialect.subagent(event) is not None
         self._command: Command | None = None
         tool = dialect.kind_of_tool(event) if moment in ("edit", "command", "after_tool") else None
         tool_input = event.get("tool_input", {})
@@ -41,7 +42,7 @@ class FollowUp:
             tool_use.note_edit(session_id, file)
         if self._line is not None and self._moment == "command":
             tool_use.note_command(session_id, self._line)
-        elif self._line is not None and (began := tool_use.began(session_id, self._line)):
+        elif self._line is not None and (began := tool_use.forget_command(session_id, self._line)):
             self._command = Command(began, time.time_ns(), tool_use.edited_since(began))
         with suppress(OSError):
             self._note_background_work()
@@ -63,7 +64,10 @@ class FollowUp:
             fields |= resources.checkout_fields(root)
         return fields
 
-    def after_answer(self, registration: Json, identity: str) -> None:
+    def after_answer(self, registration: Json, answer: Json) -> None:
+        identity = answer["identity"]
+        if self._line and answer["decision"] == "block":
+            tool_use.forget_command(self._event["session_id"], self._line)
         has_written = self._moment == "after_tool" and (bool(self._files) or self._line is not None)
         if has_written or self._moment in ("prompt", "stop", "halt"):
             for root in self._roots():
@@ -74,8 +78,12 @@ class FollowUp:
 
     def _note_background_work(self) -> None:
         rules = self._session.state.get("commands", {})
-        if self._command and (needed := commands.leases_for(self._line or "", rules)):
-            self._background.note_command(needed, rules, (time.time_ns() - self._command.began) / 1e9)
+        if self._line and self._command:
+            self._background.note_command(self._line, rules, self._command.began)
+        if self._moment in _TURN_ENDS and not self._is_a_subagents:
+            # A turn can end while a command's tool has yet to return.
+            for line, began in tool_use.unfinished(self._event["session_id"]).items():
+                self._background.note_command(line, rules, began)
         if "background_tasks" in self._event or self._moment == "end":
             self._background.note_listed(self._event.get("background_tasks", []), rules, self._caller.parent)
         if self._moment in _TURN_ENDS:

@@ -15,13 +15,19 @@ _edits: dict[tuple[str, str], int] = {}
 
 
 def note_command(session_id: str, line: str) -> None:
-    _note(_commands, (session_id, str(hash(line))))
+    _note(_commands, (session_id, line))
 
 
-def began(session_id: str, line: str) -> int | None:
-    """In nanoseconds of the machine's clock, as files' times are."""
+def forget_command(session_id: str, line: str) -> int | None:
+    """Returns when it began, in nanoseconds of the machine's clock, as files' times are."""
     with _lock:
-        return _commands.pop((session_id, str(hash(line))), None)
+        return _commands.pop((session_id, line), None)
+
+
+def unfinished(session_id: str) -> dict[str, int]:
+    """The commands that no hook has followed, and when each began. They are then forgotten."""
+    with _lock:
+        return {key[1]: _commands.pop(key) for key in list(_commands) if key[0] == session_id}
 
 
 def note_edit(session_id: str, file: Path) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -10,7 +11,7 @@ from tests.conflicts.conftest import Session, commit, replace_line
 from tests.hooks.conftest import git
 from tests.support.harness import eventually
 
-DEPLOY = {"hooks": {"commands": {"sleep 600": "deploy"}}}
+DEPLOY = {"hooks": {"commands": {"terraform apply": "deploy"}}}
 
 
 @pytest.fixture
@@ -87,6 +88,7 @@ def test_a_private_connection_reports_nothing_and_its_leases_bind_every_branch(t
         ("git mv app.py 'né w.py'", "renamed"),
     ],
 )
+@pytest.mark.slow
 def test_what_a_command_wrote_counts_and_so_does_what_is_committed(towline, ann, bob, line, cause):
     replace_line(ann.cwd / "app.py", 5, "by ann")
     commit(ann.cwd)
@@ -143,6 +145,7 @@ def abandon(trunk, ann):
 @pytest.mark.parametrize(
     "ending", [lambda trunk, _: git(trunk, "merge", "login"), squash, rebase, revert, abandon]
 )
+@pytest.mark.slow
 def test_a_change_lasts_until_it_is_merged_reverted_or_abandoned(towline, trunk, ann, bob, ending):
     ann.change(5, "by ann")
     commit(ann.cwd)
@@ -157,6 +160,7 @@ def test_a_change_lasts_until_it_is_merged_reverted_or_abandoned(towline, trunk,
 
 
 @pytest.mark.parametrize(("is_rival", "causes"), [(True, ["behind"]), (False, [])])
+@pytest.mark.slow
 def test_a_clone_that_has_not_fetched_is_compared_with_a_newer_base(
     towline, trunk, worktree, is_rival, causes
 ):
@@ -176,6 +180,7 @@ def test_a_clone_that_has_not_fetched_is_compared_with_a_newer_base(
     listed(towline, *causes)
 
 
+@pytest.mark.slow
 def test_a_branch_outlasts_its_worktree(towline, trunk, ann, bob):
     ann.change(5, "by ann")
     commit(ann.cwd)
@@ -223,22 +228,31 @@ def test_a_command_that_the_cli_runs_in_the_background_keeps_its_lease(serve, tr
     towline = serve(DEPLOY)
     ann, bob = Session(towline, "ann", trunk), Session(towline, "bob", trunk)
     ann.change(1, "by ann")
-    assert ann.run("sleep 600") is None
+    assert ann.run("terraform apply") is None
     is_waiting = waiting_task(towline)
-    ann("Stop", background_tasks=[{"id": "b1", "type": "shell", "status": "running", "command": "sleep 600"}])
+    ann(
+        "Stop",
+        background_tasks=[{"id": "b1", "type": "shell", "status": "running", "command": "terraform apply"}],
+    )
     ann("Notification", notification_type="idle_prompt")
-    assert is_denied(bob.run("sleep 600")) and is_waiting()
+    assert is_denied(bob.run("terraform apply")) and is_waiting()
     assert bob.edit("app.py") is None
     ann("UserPromptSubmit", prompt="<task-notification>")
     ann("Stop", background_tasks=[])
-    assert bob.run("sleep 600") is None and not is_waiting()
+    assert bob.run("terraform apply") is None and not is_waiting()
 
 
-def test_a_command_that_detaches_itself_keeps_its_lease_until_it_ends(serve, trunk):
+@pytest.mark.parametrize("tool_returns", [True, False])
+@pytest.mark.slow
+def test_a_command_that_is_left_running_keeps_its_lease_until_it_ends(serve, trunk, tool_returns):
     line = f"sleep 600.{os.getpid()}"
     towline = serve({"hooks": {"commands": {line: "deploy"}}})
     ann, bob = Session(towline, "ann", trunk, "codex"), Session(towline, "bob", trunk)
-    ann.shell(f"nohup {line} > /dev/null 2>&1 & echo $! > ../pid")
+    detached = f"nohup {line} > /dev/null 2>&1 & echo $! > ../pid"
+    assert ann.run(detached) is None
+    subprocess.run(detached, shell=True, cwd=trunk, check=True)
+    if tool_returns:
+        ann("PostToolUse", tool_name="Bash", tool_input={"command": detached})
     try:
         is_waiting = waiting_task(towline)
         ann("Stop")

@@ -2,7 +2,12 @@
 
 import pytest
 
+from tests.fixtures import dumps
+from tests.operations.conftest import new_site
+from tests.support.harness import TestClock
 from towline.core.leases import settled
+
+__all__ = ["new_site"]
 
 
 @pytest.mark.parametrize(
@@ -21,6 +26,17 @@ def test_case_does_not_make_another_name(towline, held, asked):
     assert other("leases.acquire", resources=[asked, "x.py"], files=True)["status"] == "held"
     assert holder("leases.acquire", resource=held.swapcase())["lease_id"] == lease["lease_id"]
     assert holder("leases.release", resource=held.swapcase())["resources"] == [held]
+
+
+def test_a_lease_in_force_across_the_upgrade_still_holds(new_site, database, tmp_path):
+    text = dumps.RELEASES[0].read_text().replace("repo:api", "repo:Acme/ÉCOLE")
+    (tmp_path / "old.jsonl").write_text(text)
+    site, clock = new_site(database), TestClock()
+    dumps.load(tmp_path / "old.jsonl", site.database)
+    clock.frozen_at = dumps.read(tmp_path / "old.jsonl")[1]["leases"][0]["since"]
+    with site.serving(clock=clock) as towline:
+        for name in ("repo:Acme/ÉCOLE", "repo:acme/école/a.py"):
+            assert len(towline.agent()("leases.acquire", resource=name)["holders"]) == 1
 
 
 def test_a_search_matches_part_of_a_name_and_what_overlaps(towline):

@@ -1,4 +1,5 @@
 import { breakLease } from "./actions.js";
+import { conflictCards } from "./conflicts.js";
 import { h, right } from "./dom.js";
 import {
   card,
@@ -23,9 +24,10 @@ const list = (search, paging) => call("leases.list", { search, ...paging });
 
 export async function leases(params) {
   const period_seconds = Number(params.period ?? 18000);
-  const [stats, found] = await Promise.all([
+  const [stats, found, conflicts] = await Promise.all([
     call("stats.get", { period_seconds, time_zone: timeZone, charts: ["churn", "bottlenecks"] }),
     list(params.search, { offset: Number(params.offset ?? 0), limit: PAGE }),
+    params.search ? [] : conflictCards(params),
   ]);
   return [
     heading(
@@ -33,6 +35,7 @@ export async function leases(params) {
       searchBox("leases", params, "Find a resource"),
       periods("leases", params, period_seconds),
     ),
+    ...conflicts,
     !params.search && h(".pair.later", { "data-key": "charts" }, stats.charts.map(chartCard)),
     found.total_waiters > 0 && card("Waiting", await waiting(found, params)),
     card("In force", inForce(found, params)),
