@@ -1,5 +1,6 @@
 """`agent.meter()` on the results of the real frameworks, which call a model on loopback."""
 
+import asyncio
 import json
 import secrets
 import threading
@@ -120,10 +121,12 @@ def test_pydantic_ai(towline, model, agent, api):
     import pydantic_ai
 
     assistant = pydantic_ai.Agent(f"{api}:{MODEL}", tools=[look])
-    first = assistant.run_sync("Look")
-    assert agent.meter(first) is first
-    agent.meter(first.response)
-    agent.meter(assistant.run_sync("Thanks", message_history=first.all_messages()))
+    # Without a current event loop, `run_sync` makes one and never closes it.
+    with asyncio.Runner():
+        first = assistant.run_sync("Look")
+        assert agent.meter(first) is first
+        agent.meter(first.response)
+        agent.meter(assistant.run_sync("Thanks", message_history=first.all_messages()))
     assert_booked(towline, model, 3)
 
 
