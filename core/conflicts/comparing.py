@@ -39,9 +39,8 @@ def collision(ours: FileChange, theirs: FileChange) -> Collision | None:
         return Collision("renamed", (_words(_spans(ours.hunks)), _words(_spans(theirs.hunks))))
     # One branch may have begun from a commit of the other, or from a trunk that has merged that commit.
     for step in [*ours.on_branch, *theirs.on_branch]:
-        our_spans, their_spans = _changed_since(step.version, ours), _changed_since(step.version, theirs)
-        if our_spans is not None and their_spans is not None:
-            return _same_lines(our_spans, their_spans)
+        if _has_had(step.version, ours) and _has_had(step.version, theirs):
+            return _same_lines(_changed_since(step.version, ours), _changed_since(step.version, theirs))
     if "added" in (ours.kind, theirs.kind):
         return Collision("both_added") if ours.kind == theirs.kind else None
     if ours.kind == theirs.kind == "edited" and not (ours.hunks and theirs.hunks):
@@ -66,12 +65,16 @@ def _collision_of_edits(ours: FileChange, theirs: FileChange) -> Collision | Non
     return None
 
 
-def _changed_since(version: str, change: FileChange) -> list[_Span] | None:
-    """None unless it is the branch's base or one of its commits."""
-    if version == change.base_version:
-        return _spans(change.hunks)
+def _has_had(version: str, change: FileChange) -> bool:
+    """Whether it is the branch's base or one of its commits."""
+    return version == change.base_version or _age(version, change.on_branch) is not None
+
+
+def _changed_since(version: str, change: FileChange) -> list[_Span]:
     age = _age(version, change.on_branch)
-    return None if age is None else _changed_in(change.on_branch[: age + 1])
+    if age is None or version == change.base_version:
+        return _spans(change.hunks)
+    return _changed_in(change.on_branch[: age + 1])
 
 
 def _includes(change: FileChange, other: FileChange) -> bool:
