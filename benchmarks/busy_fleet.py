@@ -10,9 +10,9 @@ from benchmarks import latency, servers, sessions
 from benchmarks.measure import Figure, Row, p99
 from benchmarks.servers import Refused, Server
 from benchmarks.sessions import Session
+from tests.faults.relay import Relay
 from towline.adapters.http.connections import raise_file_limit
 from towline.sdk.hook.call import TIMEOUT_SECONDS
-from towline.sdk.hook.wake import WAIT_SECONDS
 
 PAUSE_SECONDS = 2
 WARMING_SECONDS = 6
@@ -44,10 +44,13 @@ async def _work(session: Session, begin: float, events: _Events) -> None:
                 events.failed_open += was_refused or ended - started > TIMEOUT_SECONDS
 
 
-async def _run(towline: Server, fleet: list[Session], work: str) -> list[Row]:
+async def _run(towline: Server, count: int, database: str, relay: Relay | None = None) -> list[Row]:
+    fleet, events, work = await sessions.started(towline, count), _Events(), f"{count:,} sessions, {database}"
     busy, idle = fleet[::10], [session for number, session in enumerate(fleet) if number % 10]
-    events, begin = _Events(), time.perf_counter() + WAIT_SECONDS
     async with sessions.waiting(idle):
+        if relay:
+            relay.delay_seconds = 0.001
+        begin = time.perf_counter() + WARMING_SECONDS
         working = asyncio.gather(*(_work(session, begin, events) for session in busy))
         await asyncio.sleep(begin - time.perf_counter())
         cpu_before = towline.cpu_seconds()
@@ -70,13 +73,11 @@ async def on_sqlite(count: int = 10_000) -> list[Row]:
     raise_file_limit()
     async with servers.towline() as towline:
         await towline.call("budgets.set", limit_usd="1000000")
-        return await _run(towline, await sessions.started(towline, count), f"{count:,} sessions, SQLite")
+        return await _run(towline, count, "SQLite")
 
 
 async def on_postgres(count: int = 2_000) -> list[Row]:
     raise_file_limit()
     with latency.postgres() as cluster:
         async with latency.behind_a_relay(cluster) as (towline, relay):
-            fleet = await sessions.started(towline, count)
-            relay.delay_seconds = 0.001
-            return await _run(towline, fleet, f"{count:,} sessions, PostgreSQL at 1 ms")
+            return await _run(towline, count, "PostgreSQL at 1 ms", relay)

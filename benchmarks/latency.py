@@ -1,6 +1,5 @@
 """Towline with PostgreSQL a millisecond or two away."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
 from functools import partial
@@ -12,7 +11,6 @@ from benchmarks.servers import Server
 from tests.faults.relay import Relay
 from tests.support.postgres import Cluster
 from towline.adapters.http.connections import raise_file_limit
-from towline.sdk.hook.wake import WAIT_SECONDS
 
 IDLE_SESSIONS = 5_000
 
@@ -56,19 +54,17 @@ async def beside_the_release() -> list[Row]:
 
 
 async def beside_idle_sessions() -> list[Row]:
-    """By the time of the rounds every session waits, and they renew their waits one after another."""
     raise_file_limit()
     with postgres() as cluster:
         async with behind_a_relay(cluster) as (towline, relay):
             (agent,) = await towline.agents(1)
             idle = await sessions.started(towline, IDLE_SESSIONS)
-            relay.delay_seconds = 0.002
 
             async def acquire() -> None:
                 await agent.call("leases.acquire", resource=resource())
 
             async with sessions.waiting(idle):
-                await asyncio.sleep(WAIT_SECONDS)
+                relay.delay_seconds = 0.002
                 (ours,) = (await in_turn({"Towline": [acquire]})).values()
     work = f"A lease beside {IDLE_SESSIONS:,} idle sessions, 2 ms, p99"
     return [Row(work, ours.p99, Figure("the limit", "ms", [50]), 1)]

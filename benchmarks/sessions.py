@@ -17,6 +17,7 @@ from towline.sdk.hook.wake import WAIT_SECONDS
 CALLS_IN_A_TURN = 50
 FILES_IN_A_TURN = 20
 SESSIONS_OF_A_TOKEN = 50
+BEGIN_TO_WAIT_PER_SECOND = 400
 
 
 class Session:
@@ -58,6 +59,8 @@ class Session:
     async def wait_for_messages(self, after_seconds: float) -> None:
         """What an idle session's hook does, until it is cancelled."""
         await asyncio.sleep(after_seconds)
+        # As if it had begun at any time, so that the sessions renew their waits evenly from the start.
+        await self.event("idle", wait_seconds=random.uniform(0, WAIT_SECONDS))
         while True:
             await self.event("idle", wait_seconds=WAIT_SECONDS)
 
@@ -76,14 +79,15 @@ async def started(admin: Server, count: int) -> list[Session]:
 
 @asynccontextmanager
 async def waiting(sessions: Sequence[Session]) -> AsyncIterator[None]:
-    """The sessions begin to wait, spread evenly over the length of one wait, and go on to the block's end."""
+    """The block begins once all the sessions wait, and they go on to its end."""
     tasks = [
-        asyncio.create_task(session.wait_for_messages(WAIT_SECONDS * number / len(sessions)))
+        asyncio.create_task(session.wait_for_messages(number / BEGIN_TO_WAIT_PER_SECOND))
         for number, session in enumerate(sessions)
     ]
     # A scan of this process's thousands of calls would be counted as the server's delay.
     gc.disable()
     try:
+        await asyncio.sleep(len(sessions) / BEGIN_TO_WAIT_PER_SECOND + 2)
         yield
         for task in tasks:
             if task.done():

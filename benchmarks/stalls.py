@@ -5,6 +5,7 @@ import base64
 import random
 import secrets
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from benchmarks import servers
@@ -94,6 +95,24 @@ async def _attach(agent: Server) -> None:
         await agent.call("files.attach", name="a.txt", content_base64=base64.b64encode(content).decode())
 
 
+async def _branches(agent: Server, count: int, files: int, hunks: int, versions: int) -> None:
+    """Each changes the same lines of the same files, after a history of its own."""
+    project = f"acme/{secrets.token_hex(4)}"
+    lines = [{"line": 10 * number + 1} for number in range(hunks)]
+    for _ in range(count):
+        steps = [{"version": secrets.token_hex(4), "hunks": lines} for _ in range(versions)]
+        history = {"on_branch": steps, "before_base": [*steps[1:], {"version": "first", "hunks": lines}]}
+        changes = [{"path": f"{n}.py", "hunks": lines} | (history if steps else {}) for n in range(files)]
+        await agent.call("conflicts.report", project=project, branch=secrets.token_hex(4), files=changes)
+
+
+async def _many_budgets(admin: Server, agent: Server) -> None:
+    for number in range(999):
+        await admin.call("budgets.set", scope=f"model:claude-{number:03x}", limit_usd="1000")
+    await agent.call("spend.record_batch", records=_records(1_000))
+    await agent.call("gate.check")
+
+
 REQUESTS: dict[str, Request] = {
     "an edit of 1,000 long paths": _edit,
     "a command that needs 1,000 leases": _command,
@@ -113,6 +132,8 @@ REQUESTS: dict[str, Request] = {
         "approvals.relay", key="k", tool="Bash", text=_text("\u202e", "\x1b", "sk-", "a")
     ),
     "files of 2.5 MB": _attach,
+    "4 branches that collide in 1,000 files": partial(_branches, count=4, files=1_000, hunks=40, versions=0),
+    "4 branches with long histories": partial(_branches, count=4, files=10, hunks=100, versions=20),
 }
 
 
@@ -133,7 +154,8 @@ async def measure() -> list[Row]:
         await towline.call("budgets.set", limit_usd="1000000")
         (light,), (heavy,) = await towline.agents(1, "light"), await towline.agents(1, "heavy")
         await heavy.call("spend.record", **usage_record())
-        for work, request in REQUESTS.items():
+        last = {"a batch of 1,000 responses under 1,000 budgets": partial(_many_budgets, towline)}
+        for work, request in (REQUESTS | last).items():
             delay = Figure("Towline", "ms", [await _longest_delay(towline, light, request(heavy))])
             rows.append(
                 Row(f"A lease's delay behind {work}", delay, Figure("the limit", "ms", [LIMIT_MS]), 1)
