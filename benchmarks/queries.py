@@ -112,7 +112,7 @@ async def in_process() -> list[Row]:
         for _ in range(ROUNDS):
             path = inputs.sales(Path(folder), 1_000_000)
             started = time.perf_counter()
-            with DataTools({"sales": path}) as tools:
+            with DataTools({"sales": path}, config={"query": {"cache_folder": folder}}) as tools:
                 _answer(tools, same)
                 ours.values.append(1000 * (time.perf_counter() - started))
             started = time.perf_counter()

@@ -13,7 +13,6 @@ import click
 
 from towline.cli.options import json_option
 from towline.cli.output import plain, print_json, print_table
-from towline.cli.remote import call
 
 Json = dict[str, Any]
 
@@ -57,7 +56,7 @@ class Place:
 
     def ask(self, operation: str, request: Json) -> Json:
         if not self._sources and not self._config:
-            return call(operation, **request)
+            return _ask_the_server(operation, request)
         answer: Json = self.tools().call(_TOOLS[operation], request)
         return answer
 
@@ -65,7 +64,10 @@ class Place:
         if not answer.get("truncated"):
             return answer
         result_id = answer["result_id"]
-        return self._tools.result(result_id) if self._tools else call("query.result", result_id=result_id)
+        if not self._tools:
+            return _ask_the_server("query.result", {"result_id": result_id})
+        full: Json = self._tools.result(result_id)
+        return full
 
     def tools(self) -> Any:
         from towline.core.data_tools import DataTools
@@ -74,6 +76,12 @@ class Place:
             tools = DataTools(self._sources, config=self._config)
             self._tools = click.get_current_context().with_resource(tools)
         return self._tools
+
+
+def _ask_the_server(operation: str, request: Json) -> Json:
+    from towline.cli.remote import call
+
+    return call(operation, **request)
 
 
 def _names_files(text: str) -> bool:

@@ -5,11 +5,13 @@ import random
 from decimal import Decimal
 
 import duckdb
+import psycopg
 import pytest
 import yaml
 
 from tests.query.test_cli import towline_
 from tests.sources.conftest import rows, save
+from tests.support.outside import ROOT
 from towline import DataTools
 from towline.core.base.errors import CannotStart
 
@@ -58,7 +60,7 @@ def model(metrics, *more_datasets):
         defined("day", "day", datatype="Date"),
         defined("cents", "cents * 100"),
     ]
-    customers = [defined("customer", "id"), defined("country", "country")]
+    customers = [defined("customer", "id"), defined("country", "country"), defined("heads", "1")]
     datasets = [
         {"name": "orders", "source": '"shop"."main"."orders"', "description": "Orders", "fields": orders},
         {"name": "customers", "source": "shop.main.people", "primary_key": ["id"], "fields": customers},
@@ -137,10 +139,26 @@ def test_names_joins_and_the_configs_own_words_work_together(shop, tmp_path):
         assert rows(tools.ask("mine from orders")) == [[90]]
 
 
+def test_the_guides_example_runs_in_postgresql(cluster, monkeypatch):
+    url = cluster.url(cluster.create_database())
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute("""
+            CREATE TABLE accounts AS SELECT 1 AS id, 'NO' AS country;
+            CREATE TABLE invoices (account_id INT, status TEXT, amount NUMERIC(9, 2));
+            INSERT INTO invoices VALUES (1, 'paid', 1.25), (1, 'paid', 2), (1, 'open', 9)
+        """)
+    monkeypatch.setenv("SHOP_URL", url)
+    with DataTools(
+        config={"ossie": {"shop": {"path": ROOT / "examples/ossie.yaml", "url_env": "SHOP_URL"}}}
+    ) as tools:
+        assert rows(tools.ask("collected by accounts.country from invoices")) == [["NO", "3.25"]]
+
+
 def test_what_cannot_be_carried_over_is_named(shop, tmp_path):
     cases = {
         "SUM(orders.amount) - SUM(orders.discount)": "one aggregate, or one divided by another",
         "SUM(orders.amount) / COUNT(DISTINCT customers.id)": "figures of two datasets",
+        "SUM(orders.amount) / SUM(1)": "figures of two datasets",
         "SUM(SUM(orders.amount)) OVER (ORDER BY orders.day)": "a subquery or a window",
         "SUM(DISTINCT orders.amount)": "nothing that is exactly DISTINCT",
         "MAX(UPPER(orders.status))": "nothing that is exactly UPPER",
@@ -157,7 +175,13 @@ def test_what_cannot_be_carried_over_is_named(shop, tmp_path):
     recent = {"name": "recent", "source": "SELECT * FROM orders WHERE day > '2026-01-01'"}
     result = towline_("sources", "--config", configure(tmp_path, shop, model(metrics, recent)))
     named = dict(line.partition("Ossie. ")[2].split(": ", 1) for line in result.stderr.splitlines())
-    others = ["Metric cube", "Dataset recent", "Field orders.net", "Field orders.cents"]
+    others = [
+        "Metric cube",
+        "Dataset recent",
+        "Field orders.net",
+        "Field orders.cents",
+        "Field customers.heads",
+    ]
     assert sorted(named) == sorted([*others, *(f"Metric m{number}" for number in range(len(cases)))])
     for number, why in enumerate(cases.values()):
         assert why in named[f"Metric m{number}"]

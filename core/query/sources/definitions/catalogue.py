@@ -10,7 +10,7 @@ from typing import Any
 
 from towline.core.query.sources.built_in import BUILT_IN
 from towline.core.query.sources.config import Reading
-from towline.core.query.sources.databases.connect import connect
+from towline.core.query.sources.databases.connect import connect, engine_of
 from towline.core.query.sources.databases.database import ForeignKey
 from towline.core.query.sources.duckdb_file import DuckdbReader
 from towline.core.query.sources.engine import Engine
@@ -48,11 +48,15 @@ def draft(url: str, place: Json, patterns: Sequence[str] = ()) -> tuple[Json, li
 
 
 def _catalogue(url: str, is_wanted: Callable[[str], bool]) -> dict[str, list[ForeignKey]]:
-    if not url.startswith(("sqlite:///", "duckdb:///")):
+    if engine_of(url):
         with connect(url, TIMEOUT_SECONDS) as database:
             wanted = list(filter(is_wanted, database.tables()))
             return {table: database.foreign_keys(database.describe(table)) for table in wanted}
     kind, _, path = url.partition(":///")
+    if kind not in ("sqlite", "duckdb"):
+        raise SourceError(
+            "Give a SQLite or DuckDB file, or a URL that starts with postgresql://, mariadb:// or trino://."
+        )
     try:
         file_status(Path(path))
     except OSError as error:

@@ -185,6 +185,8 @@ class _Model:
         if tree.find(exp.Select, exp.Window):
             raise NotCarried("it has a subquery or a window")
         named = {column.table.lower() for column in tree.find_all(exp.Column) if column.table}
+        bare = [column.name for column in tree.find_all(exp.Column) if not column.table]
+        named = named or {key for key, columns in self._columns.items() if all(map(columns.has, bare))}
         tree = exp.paren(tree)
         for column in list(tree.find_all(exp.Column)):
             owner, name = (column.table, column.name) if column.table else self._owner(column.name, named)
@@ -195,7 +197,7 @@ class _Model:
         return tree
 
     def _owner(self, name: str, named: set[str]) -> tuple[str, str]:
-        """The dataset of a name that does not give it. `named` are those that the metric gives elsewhere."""
+        """The dataset of a name that does not give it. The rest of the metric suggests `named`."""
         owners = {key for key, columns in self._columns.items() if columns.has(name)}
         entity, _, rest = name.partition("__")
         if rest and not owners:
@@ -217,7 +219,7 @@ class _Model:
         ]
         if used and len(homes) != 1:
             raise NotCarried(f"there is not exactly one way to join {' and '.join(sorted(used))}")
-        home = homes[0] if homes else None
+        home = homes[0] if homes else self._counted(tree)
 
         def name_of(column: exp.Column) -> str:
             path = [] if home is None or column.table == home else routes[home][column.table][0]
@@ -227,6 +229,16 @@ class _Model:
         if len(definition.get("expression", "")) > MAX_CHARS:
             raise NotCarried(f"its formula would be longer than {MAX_CHARS} characters")
         return home, definition
+
+    def _counted(self, tree: Node) -> str | None:
+        """dbt counts a dataset's rows as `SUM(1)`, and gives that dataset a field which is 1."""
+        if not tree.find(exp.Sum):
+            return None
+        one = exp.convert(1)
+        owners = [each.dataset.name for each in self._columns.values() if one in each.fields.values()]
+        if len(owners) > 1:
+            raise NotCarried("it does not say which dataset it counts")
+        return owners[0] if owners else None
 
     def _routes(self, start: str) -> dict[str, list[list[str]]]:
         """For each source that joins lead to, the names of the joins on each of the shortest ways."""
