@@ -21,7 +21,7 @@ import { call } from "./server.js";
 import { dataTable, keyed } from "./tables.js";
 import { learnWhy, taskTable } from "./tasks.js";
 
-const WHERE_TO_LOOK = { agents: address("agents", { status: "blocked" }) };
+const WHERE_TO_LOOK = { agents: address("agents", { status: "blocked" }), conflicts: "#leases" };
 
 export async function overview() {
   const [now, stats] = await Promise.all([
