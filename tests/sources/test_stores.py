@@ -15,6 +15,8 @@ from towline import DataTools
 from towline.core.query.sources import s3
 from towline.core.query.sources.model import SourceError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def store():

@@ -4,7 +4,6 @@ import logging
 from contextlib import contextmanager
 
 import httpx
-from moto.server import ThreadedMotoServer
 
 KEYS = {"AWS_ACCESS_KEY_ID": "made-up-key", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
 _SIGNED = "AWS4-HMAC-SHA256 Credential=made-up-key/20260101/us-east-1/s3/aws4_request, Signature=0"
@@ -26,6 +25,8 @@ class Store:
 
 @contextmanager
 def running_store():
+    from moto.server import ThreadedMotoServer
+
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()

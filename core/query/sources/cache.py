@@ -42,9 +42,12 @@ def _rules() -> str:
 class Cache:
     def __init__(self, folder: Path | None = None, limit_mb: int = 0) -> None:
         """With a limit of 0, nothing is kept."""
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "towline")  # noqa: PTH111
-        self._folder = (folder or usual) / "tables"
+        self._folder = (folder or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "towline")) / "tables"
         self._limit_bytes = limit_mb * 1024**2
+        try:
+            self._folder = self._folder.expanduser()
+        except RuntimeError:
+            self._limit_bytes = 0  # A container's user may have no home folder.
 
     def digest_of(self, path: Path, stamp: Hashable) -> str | None:
         if (file := self._open(Key(f"digest of {path}", repr(stamp)))) is None:
