@@ -19,7 +19,7 @@ from towline.core.store.transaction import Tx
 
 MAX_COMPARISONS = 2_000
 """For one report, since every other write waits meanwhile. The most recently worked on come first."""
-MAX_CHARS_COMPARED = 2_000_000
+MAX_CHARS_COMPARED = 500_000
 """The same, by the size of what is stored of the files."""
 
 _c, _f = conflicts.c, changed_files.c
