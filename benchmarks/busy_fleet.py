@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks import latency, servers, sessions
 from benchmarks.measure import Figure, Row, p99
-from benchmarks.servers import Refused, Server
+from benchmarks.servers import Overloaded, Server
 from benchmarks.sessions import Session
 from tests.faults.relay import Relay
 from towline.adapters.http.connections import raise_file_limit
@@ -37,7 +37,7 @@ async def _work(session: Session, begin: float, events: _Events) -> None:
             started, was_refused = time.perf_counter(), False
             try:
                 await send()
-            except Refused:
+            except Overloaded:
                 was_refused = True
             if (ended := time.perf_counter()) >= begin:
                 events.milliseconds.append(1000 * (ended - started))

@@ -74,8 +74,8 @@ def bare_environment(folder: Path) -> dict[str, str]:
     return {"PATH": os.environ["PATH"], "HOME": str(folder), "SWITCHBOARD_URL": "http://127.0.0.1:9"}
 
 
-class Refused(RuntimeError):
-    """A server answered with an error."""
+class Overloaded(RuntimeError):
+    """A server answered that the call should be tried again later."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ class Server:
         async with self.http.post(self.url + path, json=body, headers=self.headers) as response:
             answer = await response.read()
             if response.status != 200:
-                raise Refused(f"{path} answered {response.status}: {answer[:500]!r}")
+                failure = Overloaded if response.status == 503 else RuntimeError
+                raise failure(f"{path} answered {response.status}: {answer[:500]!r}")
             return json.loads(answer)
 
     async def call(self, operation: str, /, **body: Any) -> Any:

@@ -11,13 +11,13 @@ from typing import Any
 
 from benchmarks.fleet import usage_record
 from benchmarks.measure import Step
-from benchmarks.servers import Server
-from towline.sdk.hook.wake import WAIT_SECONDS
+from benchmarks.servers import Overloaded, Server
+from towline.sdk.hook.wake import RETRY_SECONDS, WAIT_SECONDS
 
 CALLS_IN_A_TURN = 50
 FILES_IN_A_TURN = 20
 SESSIONS_OF_A_TOKEN = 50
-BEGIN_TO_WAIT_PER_SECOND = 400
+BEGIN_TO_WAIT_PER_SECOND = 300
 
 
 class Session:
@@ -60,9 +60,13 @@ class Session:
         """What an idle session's hook does, until it is cancelled."""
         await asyncio.sleep(after_seconds)
         # As if it had begun at any time, so that the sessions renew their waits evenly from the start.
-        await self.event("idle", wait_seconds=random.uniform(0, WAIT_SECONDS))
+        seconds = random.uniform(0, WAIT_SECONDS)
         while True:
-            await self.event("idle", wait_seconds=WAIT_SECONDS)
+            try:
+                await self.event("idle", wait_seconds=seconds)
+            except Overloaded:
+                await asyncio.sleep(RETRY_SECONDS)
+            seconds = WAIT_SECONDS
 
 
 async def started(admin: Server, count: int) -> list[Session]:
