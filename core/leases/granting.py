@@ -46,8 +46,10 @@ def _request(
 
 
 def _distinct(resources: Sequence[str], files: bool) -> list[str]:
+    if len(resources) == 1:
+        return [normalise(resources[0], files)]
     names = [normalise(name, files) for name in resources]
-    return names if len(names) == 1 else list({fold(name): name for name in names}.values())
+    return list({fold(name): name for name in names}.values())
 
 
 def in_the_way(tx: Tx, args: Acquire, resources: Sequence[str], checkout: Checkout | None) -> list[LeaseInfo]:
@@ -166,7 +168,7 @@ def _already_held(request: Request, rows: list[LeaseRow]) -> LeaseRow | None:
 
 def _grant(tx: Tx, args: Acquire, request: Request, place: LeaseRow | None) -> Granted:
     lease_id, ttl = tx.serial(), _ttl(tx, args)
-    _store(tx, args, request, lease_id, tx.now + ttl)
+    _store(tx, args, request, lease_id, ttl, tx.now + ttl)
     details: dict[str, object] = {"lease_id": lease_id, "mode": request.mode}
     if len(request.resources) > 1:
         details["resources"] = request.resources
@@ -189,7 +191,7 @@ def _join(tx: Tx, args: Acquire, request: Request, obstacle: LeaseRow) -> LeaseR
         key=lambda each: not overlap(each, request.files, obstacle.resource, obstacle.files),
     )
     waiter = replace(request, resources=tuple(resources))
-    _store(tx, args, waiter, waiter_id, tx.now + queue.PLACE_LASTS, tx.wait.ticket, turn)
+    _store(tx, args, waiter, waiter_id, _ttl(tx, args), tx.now + queue.PLACE_LASTS, tx.wait.ticket, turn)
     place = queue.place_of(tx, tx.wait.ticket)
     assert place is not None
     return place
@@ -200,6 +202,7 @@ def _store(
     args: Acquire,
     request: Request,
     row_id: int,
+    ttl: int,
     until: int,
     ticket: str | None = None,
     turn: int | None = None,
@@ -220,7 +223,7 @@ def _store(
             automatic=args.automatic,
             reason=args.reason,
             since=tx.now,
-            ttl=_ttl(tx, args),
+            ttl=ttl,
             expires_at=until,
             ticket=ticket,
             turn=turn,

@@ -95,9 +95,9 @@ def anchors_above(tx: Tx, anchor: str) -> list[str]:
 
 def _ancestors(anchor: str) -> list[str]:
     """The shorter anchors that end where a segment does: `""` and `a/` for `a/b/`."""
-    found, end = [""], 0
-    while end := anchor.find("/", end, -1) + 1:
-        found.append(anchor[:end])
+    found = [""]
+    for segment in anchor[:-1].split("/")[:-1]:
+        found.append(f"{found[-1]}{segment}/")
     return found
 
 

@@ -24,11 +24,10 @@ _START = re.compile(r"([A-Za-z][\w+.-]*:)?/?")
 _WILDCARD = re.compile(r"\*+|\?")
 # Endings that directories often have, such as `.d`, `.com` and `.app`, must stay out of this list.
 _FILE_ENDING = re.compile(
-    r"[^/]\.(bash|bat|c|cc|cfg|cjs|clj|conf|cpp|cs|csproj|css|csv|cxx|dart|docx|erl|ex|exs|gif|go|gradle"
+    r"(bash|bat|c|cc|cfg|cjs|clj|conf|cpp|cs|csproj|css|csv|cxx|dart|docx|erl|ex|exs|gif|go|gradle"
     r"|graphql|gz|h|hpp|hs|htm|html|ico|ini|ipynb|jar|java|jl|jpeg|jpg|js|json|jsonl|jsx|kt|kts|less|lock|log"
     r"|lua|md|mdx|mjs|mod|pdf|php|png|properties|proto|ps1|py|pyi|rb|rs|rst|sass|scala|scss|sh|sql|sum|svelte"
-    r"|svg|swift|tex|tf|toml|ts|tsv|tsx|txt|vue|webp|xlsx|xml|yaml|yml|zig|zip)\Z",
-    re.IGNORECASE,
+    r"|svg|swift|tex|tf|toml|ts|tsv|tsx|txt|vue|webp|xlsx|xml|yaml|yml|zig|zip)"
 )
 
 T = TypeVar("T")
@@ -108,7 +107,8 @@ def literal_pieces(glob: str) -> list[str]:
 
 
 def looks_like_file(path: str) -> bool:
-    return "." in path and _FILE_ENDING.search(path) is not None
+    name, _, ending = path.rpartition(".")
+    return name[-1:] not in ("", "/") and _FILE_ENDING.fullmatch(ending.lower()) is not None
 
 
 def is_file(resource: str, files: bool) -> bool:

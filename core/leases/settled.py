@@ -57,8 +57,9 @@ def count_in_force(tx: Tx) -> int:
 
 
 def note_ended(tx: Tx, rows: list[EndedLease]) -> None:
-    if count := sum(row.id <= settled_up_to(tx) for row in rows):
-        tx.set_counter(_COUNT, tx.counter(_COUNT) - count)
+    for row in rows:
+        if row.id <= settled_up_to(tx):
+            tx.set_counter(_COUNT, tx.counter(_COUNT) - 1)
 
 
 @periodic(every_seconds=2)
