@@ -82,7 +82,7 @@ async def in_a_large_repository() -> list[Row]:
         (agent,) = await towline.agents(1)
         python, command = install_client(agent)
         repository = large_repository(agent.folder / "large")
-        contenders = {
+        contenders: dict[str, Callable[[], object]] = {
             "Towline": edit_call(command, agent.environment, repository),
             "a bare interpreter": partial(_start_python, python, servers.bare_environment(towline.folder)),
         }
@@ -106,7 +106,7 @@ async def measure() -> list[Row]:
             Remote(int(towline.url.rpartition(":")[2]), agent.folder, ROUND_TRIP_MS / 1000)
         ) as remote:
             far = near | {"TOWLINE_URL": f"https://localhost:{remote.tls_port}"}
-            contenders = {
+            contenders: dict[str, Callable[[], object]] = {
                 "with a new transcript": hook_call(command, near, 0.01),
                 "with TLS": hook_call(command, far | {"SSL_CERT_FILE": remote.certificate}, 0.01),
                 "agent-switchboard's start-up": lambda: run(

@@ -26,7 +26,7 @@ _above = one_of(_c.anchor, "above")
 _under = (_c.anchor >= bindparam("anchor"), _c.anchor < bindparam("anchor_end"))
 _unindexed = _c.anchor.concat("")
 _under_without_index = (_unindexed >= bindparam("anchor"), _unindexed < bindparam("anchor_end"))
-_endings = (bindparam("ending"), settled.NOT_A_FILE)
+_endings = (_c.ending == bindparam("ending"), _c.ending == settled.NOT_A_FILE)
 # LIKE is looser than a glob, so this drops no row that overlaps, and drops the others far faster than Python.
 _fits_glob = (
     _c.depth <= bindparam("deepest"),
@@ -46,7 +46,7 @@ class Nearby:
             )
             for sieve in ((), _fits_glob)
         )
-        filed = [rows.where(_c.ending == ending, *_under, *_fits_glob) for ending in _endings]
+        filed = [rows.where(ending, *_under, *_fits_glob) for ending in _endings]
         unfiled = rows.where(settled.is_unsettled, *_under_without_index, *_fits_glob)
         self._for_ending = Query(
             union_all(rows.where(_above), *filed, unfiled).limit(bindparam("most")), LeaseRow

@@ -46,7 +46,7 @@ def _lines(conflict: BranchConflict) -> str:
 
 
 def _side(side: Side) -> str:
-    agent = f" ({words(side.identity)}{f', task {side.task_id}' if side.task_id else ''})"
+    agent = f" ({words(side.identity or '')}{f', task {side.task_id}' if side.task_id else ''})"
     return f"• {code(side.branch)}{agent if side.identity else ''} {side.does}"
 
 
