@@ -4,7 +4,8 @@ import asyncio
 import base64
 import random
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -106,13 +107,6 @@ async def _branches(agent: Server, count: int, files: int, hunks: int, versions:
         await agent.call("conflicts.report", project=project, branch=secrets.token_hex(4), files=changes)
 
 
-async def _many_budgets(admin: Server, agent: Server) -> None:
-    for number in range(999):
-        await admin.call("budgets.set", scope=f"model:claude-{number:03x}", limit_usd="1000")
-    await agent.call("spend.record_batch", records=_records(1_000))
-    await agent.call("gate.check")
-
-
 REQUESTS: dict[str, Request] = {
     "an edit of 1,000 long paths": _edit,
     "a command that needs 1,000 leases": _command,
@@ -148,16 +142,30 @@ async def _longest_delay(towline: Server, light: Server, heavy: Awaitable[object
     return longest
 
 
-async def measure() -> list[Row]:
-    rows = []
+def _row(work: str, milliseconds: float) -> Row:
+    delay, limit = Figure("Towline", "ms", [milliseconds]), Figure("the limit", "ms", [LIMIT_MS])
+    return Row(f"A lease's delay behind {work}", delay, limit, 1)
+
+
+@asynccontextmanager
+async def _server_and_agents() -> AsyncIterator[tuple[Server, Server, Server]]:
     async with servers.towline() as towline:
         await towline.call("budgets.set", limit_usd="1000000")
         (light,), (heavy,) = await towline.agents(1, "light"), await towline.agents(1, "heavy")
+        # The first booking loads the prices.
         await heavy.call("spend.record", **usage_record())
-        last = {"a batch of 1,000 responses under 1,000 budgets": partial(_many_budgets, towline)}
-        for work, request in (REQUESTS | last).items():
-            delay = Figure("Towline", "ms", [await _longest_delay(towline, light, request(heavy))])
-            rows.append(
-                Row(f"A lease's delay behind {work}", delay, Figure("the limit", "ms", [LIMIT_MS]), 1)
-            )
-    return rows
+        yield towline, light, heavy
+
+
+async def measure() -> list[Row]:
+    async with _server_and_agents() as (towline, light, heavy):
+        rows = [
+            _row(work, await _longest_delay(towline, light, send(heavy))) for work, send in REQUESTS.items()
+        ]
+    async with _server_and_agents() as (towline, light, heavy):
+        for number in range(999):
+            await towline.call("budgets.set", scope=f"model:claude-{number:03x}", limit_usd="1000")
+        delay = await _longest_delay(
+            towline, light, heavy.call("spend.record_batch", records=_records(1_000))
+        )
+    return [*rows, _row("responses of 1,000 models under 999 models' budgets", delay)]
