@@ -66,7 +66,8 @@ def on_the_table(sent):
 
 
 def slow_view(engine, name):
-    engine.execute(f"CREATE VIEW {name} AS {SLOW[engine.name]}")
+    rights = "SECURITY INVOKER" if engine.name == "trino" else ""
+    engine.execute(f"CREATE VIEW {name} {rights} AS {SLOW[engine.name]}")
     return {"url": engine.url, "table": name}
 
 
@@ -191,6 +192,13 @@ def test_each_engines_own_types(open_tools, engine):
     assert rows(tools.query_data(query(source="odd", metrics=metrics))) == [list(expected)]
 
 
+def test_a_numeric_nan_is_left_out_of_a_sum(open_tools, postgresql):
+    staff = postgresql.table(TYPES, STAFF[:3])
+    postgresql.execute(f"UPDATE {staff['table']} SET pay = 'NaN' WHERE id = 1")
+    answer = open_tools(staff=staff).ask("sum pay, avg pay from staff")
+    assert rows(answer) == [["5.00", 2.5]] and "no value in 1 row" in answer["explanation"]
+
+
 def test_sources_are_listed_without_a_scan_and_described_on_request(open_tools, engine, staff, sent):
     tools = open_tools(missing=staff | {"table": "missing"}, staff=staff)
     missing, listed = tools.list_sources()["sources"]
@@ -199,6 +207,13 @@ def test_sources_are_listed_without_a_scan_and_described_on_request(open_tools, 
     assert (described["rows"], described["fields"][1]["distinct"]) == (60, 3)
     answer = tools.query_data(query(source="staff", question="total pay in the north"))
     assert rows(answer) == [["630.00"]]
+
+
+def test_a_question_in_words_scans_no_table_that_it_has_no_word_of(open_tools, postgresql, sent):
+    tools = open_tools(staff=postgresql.table(TYPES, STAFF), boats=[{"port": "Oslo", "crew": 3}])
+    assert rows(tools.query_data(query(question="how much crew is there in Oslo?"))) == [[3]]
+    assert not on_the_table(sent)
+    assert rows(tools.query_data(query(question="what is the total pay in the north?"))) == [["630.00"]]
 
 
 def test_a_user_sees_only_the_columns_that_the_database_allows(open_tools, engine, staff):

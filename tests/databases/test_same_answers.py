@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import duckdb
 import pytest
@@ -57,11 +58,12 @@ def test_generated_specs(request, open_tools, tmp_path, name, count):
         both = (tools.query_data({"spec": spec}) for tools in pairs[agent])
         return [{key: part for key, part in answer.items() if key not in NOT_THE_SAME} for answer in both]
 
-    with ThreadPoolExecutor(3) as pool:
-        results = list(pool.map(answers, cases))
-    for case, (local, there) in zip(cases, results, strict=True):
-        assert there == local, case
-    assert sum(local["status"] == "ok" for local, _ in results) > 0.9 * count
+    answered = 0
+    with ThreadPoolExecutor(3) as pool, closing(pool.map(answers, cases)) as results:
+        for case, (local, there) in zip(cases, results, strict=True):
+            assert there == local, case
+            answered += local["status"] == "ok"
+    assert answered > 0.9 * count
 
 
 def test_the_characters_that_are_trusted_stay_as_they_are_beside_any_other():

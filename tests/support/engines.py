@@ -95,7 +95,7 @@ class Trino(_Server):
             "columns": [{"name": "pay", "allow": False}],
         },
         {"user": "clerk", "privileges": []},
-        {"privileges": ["SELECT", "INSERT", "OWNERSHIP", "GRANT_SELECT"]},
+        {"privileges": ["SELECT", "INSERT", "OWNERSHIP"]},
     )
 
     def __init__(self, java_options=("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")):

@@ -125,7 +125,10 @@ def _source(scope: Scope, name: str, offset: int | None = None) -> SourceListing
         if offset is not None or not (own or scope.transactions.runs_in_place(name)):
             _describe(scope, listing, offset or 0)
     except Decline as declined:
-        return listing.model_copy(update={"error": clip(in_words(declined.outcome))})
+        listing.error = clip(in_words(declined.outcome))
+        # A table that is too large to describe in time can still be asked about.
+        if not (listing.fields and scope.transactions.runs_in_place(name)):
+            return listing
     except TowlineError as error:
         return listing.model_copy(update={"error": error.message})
     metrics = (SourceMetric(name=key, description=m.description) for key, m in named_metrics(fields).items())

@@ -1,6 +1,7 @@
 """Reads a question by the typed grammar, or else as plain words about the one source that fits."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ from towline.core.query.planning.names import ask, is_slip
 from towline.core.query.planning.plan import Plan, conditions_of
 from towline.core.query.planning.planner import plan_query, zone_of
 from towline.core.query.planning.policy import is_denial
-from towline.core.query.planning.scope import Scope
+from towline.core.query.planning.scope import Fields, Scope
 from towline.core.query.sources.model import NUMBERS
 
 T = TypeVar("T")
@@ -191,12 +192,25 @@ def _read_plainly(scope: Scope, asked: QuerySpec) -> Json:
 
 
 def _sources_to_try(scope: Scope, question: str) -> list[str]:
-    """A built-in source may be a whole ledger, so it is read only if the question has a word of it."""
+    """A ledger or a database's table may be vast, so it is read only if the question has a word of it."""
     words = set(key_of(question)) - {word for phrase in (*LINKS, *KEYWORDS) for word in key_of(phrase)}
 
     def is_mentioned(source: str) -> bool:
-        names = [source, *scope.built_in[source].columns, *BUILT_IN_NAMES.get(source, {})]
-        return any(words.intersection(key_of(name)) for name in names)
+        return any(words.intersection(key_of(name)) for name in _names_in(scope, source))
 
     sources = sorted(scope.sources(), key=lambda name: name in scope.built_in)
-    return [name for name in sources if name not in scope.built_in or is_mentioned(name)]
+    in_place = [name for name in sources if scope.transactions.runs_in_place(name)]
+    chosen = [name for name in sources if name not in (*scope.built_in, *in_place) or is_mentioned(name)]
+    return chosen or (in_place if len(in_place) == 1 else [])
+
+
+def _names_in(scope: Scope, source: str) -> list[str]:
+    """Those that can be had without reading its rows."""
+    if source in scope.built_in:
+        return [source, *scope.built_in[source].columns, *BUILT_IN_NAMES.get(source, {})]
+    metrics = scope.config.metrics.get(source, {})
+    names = [source, *scope.synonyms(source), *metrics]
+    names += [synonym for metric in metrics.values() for synonym in metric.synonyms]
+    with suppress(Decline):
+        names += Fields(scope, source).labels()
+    return names

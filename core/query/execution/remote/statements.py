@@ -77,6 +77,8 @@ class Sending:
         self._columns: list[Field] = []
         self._needed: dict[Path, set[str | None]] = {}
         """The fields for the local engine, each with the grains that it needs. None is the value itself."""
+        self._summed: dict[Path, tuple[Sql, Sql]] = {}
+        """The fields that are summed as they are stored, each with its cell and the doubt about a group."""
         self.restriction = self._send(restriction)
         # A window looks at the rows that the filter leaves out, too.
         self.filter = plan.get("filter") if self._has_windows else self._send(plan.get("filter"))
@@ -225,7 +227,8 @@ class Sending:
             with suppress(OnlyLocal):
                 order, limit = self._order(fields, periods, parts), self._page()
 
-        hidden = [self._any_doubt().label("doubt")]
+        spoilt = (doubt for _, doubt in self._summed.values())
+        hidden = [_as_number([self._any_doubt() > number(0), *spoilt]).label("doubt")]
         hidden += [count.label(f"gaps{place}") for place, count in enumerate(gaps.values())]
         sorts = [
             key if isinstance(key, Field) else key.label(f"sort{n}") for n, (key, *_) in enumerate(order)
@@ -270,6 +273,12 @@ class Sending:
         if "of" not in measure:
             return [(func.count() if test is None else func.count(chosen(number(1))), _COUNT)]
         value = remote.expression(measure["of"])
+        may_trust = remote.trusting and test is None and name in ("sum", "avg")
+        if may_trust and value.column and value.stored is not None:
+            doubt = remote.database.spoilt_sum(value.column, value.stored)
+            if doubt is not None:
+                self._summed[tuple(measure["of"]["field"])] = value.stored, doubt
+                value = value._replace(sql=value.stored)
         count = func.count(chosen(value.sql)), _COUNT
         if name == "count":
             return [count]
@@ -291,7 +300,8 @@ class Sending:
             for ref in operands_of(measure.get("of", {})):
                 with suppress(OnlyLocal):
                     if (value := self._remote.field(ref)).type in ("exact", "float"):
-                        gaps[tuple(ref)] = func.count() - func.count(value.sql)
+                        cell, _ = self._summed.get(tuple(ref), (value.sql, None))
+                        gaps[tuple(ref)] = func.count() - func.count(cell)
         return gaps
 
     def _order(

@@ -141,6 +141,8 @@ class Database(ABC):
             if not self._begun:
                 self._begun = True
                 self._begin()
+                if self._given_up:
+                    raise too_slow()
             yield
         except self.driver_errors as error:
             self.failure = too_slow() if self._given_up else self._explain(error)
@@ -211,6 +213,10 @@ class Database(ABC):
     def summable(self, column: Column, value: Sql) -> Sql:
         """The same exact number, in a type whose sums cannot overflow."""
         return value
+
+    def spoilt_sum(self, column: Column, stored: Sql) -> Sql | None:
+        """True of a group in which some stored cell is not its value, if their sum can show that."""
+        return None
 
     @abstractmethod
     def offset_at(self, moment: Sql, edges: Sequence[int], offsets: Sequence[int]) -> Sql:

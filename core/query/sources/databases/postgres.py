@@ -190,6 +190,10 @@ class Postgres(Database):
     def is_indexable(self, column: Column) -> bool:
         return column.stored_as in ("numeric", "double precision")
 
+    def spoilt_sum(self, column: Column, stored: Sql) -> Sql | None:
+        # Testing each cell for NaN would add a quarter to the time.
+        return func.sum(stored) == _NAN if column.stored_as == "numeric" else None
+
     def in_order(self, text: Sql) -> Sql:
         return cast(text, Text).collate("C")
 

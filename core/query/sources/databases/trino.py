@@ -98,7 +98,7 @@ class Trino(Database):
             max_attempts=1,
             legacy_prepared_statements=False,
             encoding=None,
-        ).cursor()
+        ).cursor(stats_callback=self._stop_if_given_up)
         list(self._rows(_BEGIN, ()))
 
     def _rows(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
@@ -106,6 +106,12 @@ class Trino(Database):
         yield from iter(self._cursor.fetchone, None)
         if self._given_up:
             # The driver ends a cancelled query's rows as if they were whole.
+            raise database.too_slow()
+
+    def _stop_if_given_up(self, _: object) -> None:
+        """Trino can cancel a statement only once it has answered it, which may be after `_cancel`."""
+        if self._given_up:
+            self._cancel()
             raise database.too_slow()
 
     def _cancel(self) -> None:
@@ -119,7 +125,7 @@ class Trino(Database):
 
     def _roll_back(self) -> None:
         if self._cursor and self._http.id:
-            self._cursor.execute("ROLLBACK").fetchall()
+            self._cursor.connection.cursor().execute("ROLLBACK").fetchall()
             self._http.id = None
 
     def _explain(self, error: Exception) -> SourceError:
