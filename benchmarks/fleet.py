@@ -5,7 +5,7 @@ import random
 import secrets
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -125,13 +125,14 @@ async def _fill(admin: Server, size: Size) -> int:
 
 
 @asynccontextmanager
-async def installations() -> AsyncIterator[list[Installation]]:
+async def installations(sizes: Sequence[Size] = (SMALL, LARGE)) -> AsyncIterator[list[Installation]]:
+    """One of each size on SQLite, and then on PostgreSQL."""
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=servers.SCRATCH)))
         cluster = Cluster(durable=True)
         stack.callback(cluster.remove)
         made = []
-        for size in (SMALL, LARGE):
+        for size in sizes:
             print(f"Filling the {size.name} installation", file=sys.stderr)
             data, config = folder / size.name, config_for(inputs.sales(folder, size.rows))
             await _write_history(data, size)
@@ -154,4 +155,4 @@ async def installations() -> AsyncIterator[list[Installation]]:
                 await slack.connected()
                 (first,), (second,) = await admin.agents(1, "first"), await admin.agents(1, "second")
                 made.append(Installation(f"{database}, {size.name}", admin, first, second, thread, slack))
-        yield [made[0], made[2], made[1], made[3]]
+        yield made[::2] + made[1::2]

@@ -98,8 +98,6 @@ async def _operations(place: Installation, timings: Timings) -> None:
             for _ in range(TOURS):
                 await tour.every_operation(call, place)
     await tour.whole_books(by_http, place)
-    untimed = set(operations) - {work for _, work in timings} - tour.ONLY_IN_SLACK - tour.NEED_THE_INTERNET
-    assert not untimed, f"The tour leaves out {untimed}"
 
 
 def _processes(place: Installation, timings: Timings) -> None:

@@ -2,13 +2,13 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import vl_convert
 
 from benchmarks.measure import Figure, Row
 
-PEERS = ("agent-switchboard", "etcd", "boring-semantic-layer", "ccusage")
+PEERS = ("agent-switchboard", "etcd", "boring-semantic-layer", "ccusage", "LiteLLM", "Portkey")
 
 
 def number(value: float) -> str:
@@ -44,19 +44,20 @@ def table(rows: Sequence[Row]) -> str:
     return "\n".join(lines)
 
 
-def plot(rows: Sequence[Row]) -> str:
+def _beside_peers(page: str) -> Iterator[dict[str, object]]:
+    """The rows of a page's tables that compare Towline's usual speed with a peer's."""
+    for line in page.splitlines():
+        cells = line.strip("| ").split(" | ")
+        if len(cells) < 5 or not cells[2].startswith(PEERS):
+            continue
+        work, ours, peer, _, ratio = cells[:5]
+        if "MB" not in ours and not work.endswith(("p99", " cached")) and "CPU" not in work:
+            times = float(ratio) if "/s" in ours else 1 / float(ratio)
+            yield {"work": f"{work} · {peer}", "times": times, "level": 1}
+
+
+def plot(page: str) -> str:
     """An SVG of how many times faster Towline is than each peer that ran beside it."""
-    values = [
-        {
-            "work": f"{row.work} · {row.theirs.name}",
-            "times": row.ratio if row.more_is_better else 1 / row.ratio,
-            "level": 1,
-        }
-        for row in rows
-        if row.theirs.name.startswith(PEERS)
-        and row.ours.unit != "MB"
-        and not row.work.endswith(("p99", " cached", " again"))
-    ]
     along = {
         "field": "times",
         "type": "quantitative",
@@ -65,7 +66,7 @@ def plot(rows: Sequence[Row]) -> str:
     spec = {
         "width": 360,
         "background": "white",
-        "data": {"values": values},
+        "data": {"values": list(_beside_peers(page))},
         "encoding": {
             "y": {"field": "work", "sort": None, "title": None, "axis": {"labelLimit": 480}},
             "x": along | {"title": "Times the peer's speed"},

@@ -8,8 +8,9 @@ from benchmarks.coordination import resource
 from benchmarks.fleet import Installation, usage_record, usage_series
 from benchmarks.servers import Server
 
-ONLY_IN_SLACK = {"tokens.connect"}
-NEED_THE_INTERNET = {"spend.refresh_prices"}
+ONLY_IN_SLACK = {"tokens.connect", "decisions.make", "decisions.accept", "decisions.withdraw"}
+WAIT_FOR_OTHERS = {"spend.refresh_prices", "slack.check"}
+"""Their time is that of the price list's host, or of Slack."""
 
 
 class Call(Protocol):
@@ -17,7 +18,8 @@ class Call(Protocol):
 
 
 async def every_operation(call: Call, place: Installation) -> None:
-    for part in (_leases, _conflicts, _talk, _tasks, _spend, _queries, _views, _access):
+    coordination = (_leases, _conflicts, _talk, _files, _memory, _tasks, _steering)
+    for part in (*coordination, _spend, _queries, _views, _access):
         await part(call, place)
 
 
@@ -59,6 +61,39 @@ async def _talk(call: Call, place: Installation) -> None:
     )
 
 
+async def _files(call: Call, place: Installation) -> None:
+    agent, table = place.first, "item,amount\n" + "tea,3\n" * 100
+    posted = await call(agent, "files.attach", thread=place.thread, name="costs.csv", text=table)
+    file = f"{posted['message_id']}-1"
+    await call(agent, "files.read", file=file)
+    answer = await call(agent, "query.run_on_file", file=file, spec={"aggregation": "count"})
+    assert answer["status"] == "ok"
+
+
+async def _memory(call: Call, place: Installation) -> None:
+    await call(place.first, "messages.search", text="word")
+    await call(place.first, "decisions.propose", text=secrets.token_hex(20))
+    await call(place.first, "decisions.list")
+
+
+async def _steering(call: Call, place: Installation) -> None:
+    agent, admin = place.second, place.admin
+    task = {"task_id": (await agent.call("tasks.create", title=secrets.token_hex(20)))["task_id"]}
+    await agent.call("tasks.take", **task)
+    approval = {"approval_id": (await call(agent, "approvals.ask", text="Which?", **task))["approval_id"]}
+    await call(agent, "approvals.get", **approval)
+    await call(agent, "approvals.park", **task)
+    await call(admin, "approvals.list")
+    await call(admin, "approvals.answer", answer="The first", **approval)
+    await admin.call("tasks.cancel", **task)
+    key = secrets.token_hex(8)
+    await call(agent, "approvals.relay", key=key, text="make deploy")
+    await call(agent, "approvals.withdraw", key=key)
+    await call(admin, "agents.stop", agent="second")
+    await call(agent, "agents.await_stop")
+    await agent.call("agents.set_state", state="idle")
+
+
 async def _tasks(call: Call, place: Installation) -> None:
     agent, admin = place.first, place.admin
     task = {"task_id": (await call(agent, "tasks.create", title=secrets.token_hex(20)))["task_id"]}
@@ -71,6 +106,9 @@ async def _tasks(call: Call, place: Installation) -> None:
     await call(admin, "tasks.cancel", **task)
     await call(agent, "tasks.get", **task)
     await call(agent, "tasks.list")
+    await call(admin, "tasks.set_project")
+    recurring = await call(admin, "schedules.add_task", title="Tidy up")
+    await admin.call("schedules.remove", schedule_id=recurring["schedule_id"])
     task = {"task_id": (await agent.call("tasks.create", title=secrets.token_hex(20)))["task_id"]}
     await agent.call("tasks.take", **task)
     await agent.call("inbox.ack", ids=[item["id"] for item in (await agent.call("inbox.list"))["items"]])
@@ -82,6 +120,7 @@ async def _spend(call: Call, place: Installation) -> None:
     await call(agent, "spend.record_batch", records=[usage_record() for _ in range(100)])
     await call(agent, "spend.record_series", series=[usage_series(100)])
     await call(agent, "spend.record", **usage_record())
+    await call(agent, "spend.mark_import")
     await call(agent, "spend.plans")
     await call(agent, "spend.prices")
     await call(agent, "gate.check")
@@ -93,6 +132,7 @@ async def _spend(call: Call, place: Installation) -> None:
     for operation in ("budgets.status", "budgets.list", "spend.report", "spend.series", "ledger.totals"):
         await call(admin, operation)
     entry = (await call(admin, "ledger.entries", agent="first", limit=25))["entries"][0]
+    await call(admin, "ledger.explain", entry_id=entry["entry_id"])
     await call(admin, "spend.void", entry_id=entry["entry_id"], reason="a test")
 
 
@@ -122,6 +162,7 @@ async def _views(call: Call, place: Installation) -> None:
         "timeline.get",
         "audit.list",
         "slack.status",
+        "clock.status",
     ):
         await call(place.admin, operation)
     await call(place.admin, "events.list", cursor=0)
