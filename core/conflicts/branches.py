@@ -3,6 +3,7 @@
 from sqlalchemy import bindparam, delete, select
 
 from towline.core.base.clock import DAY
+from towline.core.base.errors import Invalid
 from towline.core.conflicts.config import ConflictsConfig
 from towline.core.conflicts.models import FileChange, ReportChanges
 from towline.core.conflicts.rows import BranchRow, FileRow
@@ -30,6 +31,11 @@ _REMOVE_FILES = Sql(delete(changed_files).where(_its, one_of(_f.path, "paths")))
 
 def abandoned_before(tx: Tx, now: int) -> int:
     return now - tx.config[ConflictsConfig].conflicts.abandoned_days * DAY
+
+
+def require_an_agent(tx: Tx) -> None:
+    if tx.caller.identity is None:
+        raise Invalid("Only an agent reports changes. Call agents.register first.", code="identity_required")
 
 
 def branch_of(tx: Tx, report: ReportChanges) -> BranchRow | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, exists, func, or_, select
 
 from towline.core.base.caller import TEAM, Role
-from towline.core.conflicts.branches import abandoned_before, branch_of, replace_files
+from towline.core.conflicts.branches import abandoned_before, branch_of, replace_files, require_an_agent
 from towline.core.conflicts.config import ConflictsConfig
 from towline.core.conflicts.finding import update_conflicts
 from towline.core.conflicts.models import Conflicts, ListConflicts, ReportChanges, ReportedChanges, SharedFile
@@ -70,6 +70,7 @@ def report(tx: Tx, args: ReportChanges) -> ReportedChanges:
 
     If another branch's changes will collide with them, both agents get a notice in their inbox, once.
     """
+    require_an_agent(tx)
     if not (branch := branch_of(tx, args)):
         return ReportedChanges(conflicts=0)
     settings = tx.config[ConflictsConfig].conflicts

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from towline.core.base.caller import TEAM, Role
+from towline.core.conflicts.branches import require_an_agent
 from towline.core.conflicts.models import ReportedWrites, ReportWrites
 from towline.core.conflicts.wording import MAX_FILES_NAMED
 from towline.core.conversation.inbox.delivery import notify
@@ -15,6 +16,7 @@ from towline.core.store.transaction import Tx
 @write("conflicts.report_writes", TEAM - {Role.MEMBER}, needs_identity=True)
 def report_writes(tx: Tx, args: ReportWrites) -> ReportedWrites:
     """Say which files a command of yours changed. If another holds one, both of you get a notice."""
+    require_an_agent(tx)
     checkout = Checkout(args.checkout, args.checkout_branch) if args.checkout else None
     written: dict[tuple[str, str], list[str]] = defaultdict(list)
     for file, lease in holders_of_files(tx, args.resources, checkout):

@@ -47,7 +47,8 @@ def _loop() -> asyncio.AbstractEventLoop:
 @cache
 def _connections(url: str) -> httpx.AsyncClient:
     limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_OPEN_SECONDS)
-    return httpx.AsyncClient(**http_options(url), limits=limits)
+    # Each request has its own deadline. The library's five seconds would cut every longer wait short.
+    return httpx.AsyncClient(**http_options(url), limits=limits, timeout=None)
 
 
 _parsed = cache(httpx.URL)
