@@ -177,7 +177,7 @@ class EntryExplanation(Output):
 
 class _Priced(NamedTuple):
     amount: int
-    claim: str
+    claim: str | None
     rates: str | None
 
 
@@ -193,7 +193,7 @@ _PRICED = Query(
 def explain_entry(tx: Tx, args: WhichEntry) -> EntryExplanation:
     """Show how an entry of the money book comes to its amount: each kind of token times its rate."""
     entry = tx.first(_PRICED, id=args.entry_id)
-    if entry is None:
+    if entry is None or entry.claim is None:
         raise NotFound(f"The money book has no entry {args.entry_id}.")
     cost, counts, _ = from_journal(entry.claim)
     lines = []
