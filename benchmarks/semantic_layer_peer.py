@@ -11,7 +11,9 @@ from boring_semantic_layer import to_semantic_table
 place, *names = sys.argv[1:]
 name, group, summed, chosen_by = names or ("sales", "region", "revenue", "units")
 if names:
-    table = ibis.connect(place).table(name)
+    # Ibis cannot ask Trino 434 for the session's schema, so it is told.
+    schema = tuple(place.split("/")[3:]) if place.startswith("trino") else None
+    table = ibis.connect(place).table(name, database=schema)
 else:
     database = ibis.duckdb.connect()
     table = database.create_table(name, database.read_csv(place))

@@ -34,7 +34,9 @@ def save_as_files(folder, tables, timezone):
     ("name", "count"),
     [
         ("postgresql", 40),
-        *(pytest.param(name, 300, marks=slow_on(name)) for name in ("postgresql", "mariadb", "trino")),
+        *(pytest.param(name, 300, marks=slow_on(name)) for name in ("postgresql", "mariadb")),
+        # Trino takes about a second to plan and compile each.
+        pytest.param("trino", 200, marks=slow_on("trino")),
     ],
 )
 @pytest.mark.timeout(1_200)

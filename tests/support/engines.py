@@ -98,7 +98,7 @@ class Trino(_Server):
         {"privileges": ["SELECT", "INSERT", "OWNERSHIP"]},
     )
 
-    def __init__(self, java_options=("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")):
+    def __init__(self, java_options=("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms2G")):
         """By default Java is set for many short queries on few cores."""
         super().__init__()
         server = TRINO / "opt" / "trino-server"

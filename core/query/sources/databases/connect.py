@@ -46,5 +46,5 @@ def connect(url: str, timeout_seconds: float = 30) -> "Database":
 
                 return Trino(url, timeout_seconds)
     except ModuleNotFoundError:
-        raise SourceError(f"Its driver is not installed. Install `towline[{engine}]`.") from None
+        raise SourceError(f"Its driver is missing. Install Towline with the extra `{engine}`.") from None
     raise SourceError(UNKNOWN_SCHEME)
