@@ -31,6 +31,7 @@ from towline.core.leases import operations as lease_operations
 from towline.core.leases.priority import priority_of
 from towline.core.ledger import digest
 from towline.core.ledger.books import check, entries, import_marks, reports, sums, totals
+from towline.core.ledger.books.names import name_of_person
 from towline.core.ledger.callbacks import LedgerCallbacks
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.spend import corrections, plans, price_updates, record
@@ -101,6 +102,7 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
             agent_stopped=stops.finish_stop,
             turn_facts=turn_facts,
             priority_of=priority_of,
+            name_of_person=name_of_person,
         ),
         ConversationCallbacks(
             task_in_hand=lifecycle.task_in_hand,

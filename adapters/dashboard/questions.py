@@ -18,6 +18,7 @@ from towline.core.query.plain.vocabulary import ADDS_UP
 from towline.core.query.planning.plan import TIMES
 from towline.core.query.service import operations as queries
 from towline.core.query.service.answer_chart import chart_of
+from towline.core.query.service.people import AskSlack, with_names
 from towline.core.query.sources.model import NUMBERS
 
 Json = dict[str, Any]
@@ -34,7 +35,7 @@ class Question(BaseModel):
     chosen: list[Clarification] = Field(default=[], max_length=20)
 
 
-async def answer(dispatcher: Dispatcher, caller: Caller, question: Question) -> Json:
+async def answer(dispatcher: Dispatcher, ask_slack: AskSlack, caller: Caller, question: Question) -> Json:
     """A question that cannot be read is an ordinary answer."""
     try:
         request = text.parse(question.text)
@@ -55,6 +56,7 @@ async def answer(dispatcher: Dispatcher, caller: Caller, question: Question) -> 
         outcome = await dispatcher.call(queries.result, caller, FetchResult(result_id=outcome.result_id))
     if isinstance(outcome, Declined):
         return dict(outcome)
+    outcome = await with_names(dispatcher.store, outcome, ask_slack)
     return dict(outcome) | {"data": as_table(outcome), "chart": chart_of(outcome)}
 
 

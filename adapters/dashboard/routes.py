@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from towline.adapters.dashboard import questions
 from towline.adapters.dashboard.assets import HEADERS, PAGE_HEADER, STATIC, asset_routes
-from towline.adapters.dashboard.names import AskSlack, WhichNames, find_names
+from towline.adapters.dashboard.names import WhichNames, find_names
 from towline.adapters.dashboard.typed import Typed, read_typed
 from towline.adapters.http.responses import json_bytes
 from towline.core.app import registry
@@ -22,6 +22,7 @@ from towline.core.identity.authenticate import digest_of
 from towline.core.ledger.config import LedgerConfig
 from towline.core.query.language.export import csv_lines
 from towline.core.query.language.spec import ListSources
+from towline.core.query.service.people import AskSlack
 
 COOKIE = "towline_session"
 PATH = "/dashboard/"
@@ -133,7 +134,9 @@ class Dashboard:
     async def _ask(self, request: web.Request) -> web.Response:
         caller = await self._caller(request)
         question = questions.Question.model_validate_json(await request.read())
-        return json_bytes(to_json(await questions.answer(self._dispatcher, caller, question)))
+        return json_bytes(
+            to_json(await questions.answer(self._dispatcher, self._ask_slack, caller, question))
+        )
 
     async def _sources(self, request: web.Request) -> web.Response:
         caller = await self._caller(request)

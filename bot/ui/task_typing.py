@@ -34,7 +34,6 @@ _OPTIONS = {
     "max": "max_usd",
     "every": "every",
 }
-_OTHER_OPTIONS = ("urgent", "assignee", "assign", "agent", "budget", "due")
 
 _ID = "#?[0-9]{1,15}"
 _ANY_VERB = "|".join([*_VERBS, "hand[ -]back"])
@@ -104,10 +103,8 @@ def read_new_task(parser: Parser) -> tuple[str, dict[str, Any]]:
     lone = _NO_TASK_NAMED.fullmatch(parser.left)
     if not parser.left or (lone and lone[1].lower() in (*_VERBS, *_OTHER_VERBS)):
         raise Unclear("Say what is to be done, or which task you mean. A title like that needs quotes.")
-    # Options of other programs, as in `git push --force`, are part of the title.
-    for late in [] if parser.is_quoted else Parser(parser.left.split("\n")[0]).options_left():
-        if get_close_matches(late, [*_OPTIONS, *_OTHER_OPTIONS], cutoff=0.8):
-            raise Unclear("Put options before the text. If that is part of the task, put the text in quotes.")
+    if not parser.is_quoted:
+        _refuse_late_options(parser.left.split("\n")[0])
     if options:
         parser.refuse_continuation()
     return parser.text(), options
@@ -119,6 +116,17 @@ def read_ids(parser: Parser) -> list[int]:
         parser.accept("and")
         ids.append(parser.number("which tasks"))
     return ids
+
+
+def _refuse_late_options(title: str) -> None:
+    """Nothing tells `fix it --urgent`, which is meant for Towline, from `git push --force`, which is not."""
+    if not (options := Parser(title).options_left()):
+        return
+    problem = "belongs before the text" if options[0] in _OPTIONS else "is not one of Towline's options"
+    raise Unclear(
+        f"“--{options[0]}” {problem}, so no task was made. If it is part of the task, put it in backticks, "
+        "or put the whole text in quotes: /towline task “add a --verbose flag”"
+    )
 
 
 def _is_like_a_verb(word: str) -> bool:

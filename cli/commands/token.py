@@ -1,5 +1,6 @@
 import click
 
+from towline.cli.acting import local_time
 from towline.cli.options import json_option
 from towline.cli.output import print_json, print_table
 from towline.cli.remote import call
@@ -30,8 +31,16 @@ def list_tokens(as_json: bool) -> None:
     answer = call("tokens.list")
     if as_json:
         return print_json(answer)
-    columns = ("token_id", "name", "role", "owner", "created_at")
-    rows = ([token[column] for column in columns] for token in answer["tokens"])
+    rows = (
+        [
+            token["token_id"],
+            token["name"],
+            token["role"],
+            token["owner_name"],
+            local_time(token["created_at"]),
+        ]
+        for token in answer["tokens"]
+    )
     return print_table(("Id", "Name", "Role", "Owner", "Created"), rows, "No tokens yet.")
 
 

@@ -25,3 +25,5 @@ class IdentityCallbacks:
     """What a running turn is for, and what it has cost."""
     priority_of: Callable[[Tx, str], int]
     """The lease priority that an agent's name carries."""
+    name_of_person: Callable[[Tx, str], str]
+    """What Slack calls a user, or their id if it has not said."""

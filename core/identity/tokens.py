@@ -72,6 +72,7 @@ class TokenInfo(Output):
     name: str
     role: TokenRole
     owner: str | None
+    owner_name: str | None
     channels: list[str]
     flat_rate: bool
     created_at: datetime
@@ -134,6 +135,7 @@ def list_tokens(tx: Tx, args: Nothing) -> Tokens:
                 name=row.name,
                 role=row.role,
                 owner=row.owner,
+                owner_name=row.owner and tx.services[IdentityCallbacks].name_of_person(tx, row.owner),
                 channels=json.loads(row.channels),
                 flat_rate=row.flat_rate,
                 created_at=to_datetime(row.created_at),

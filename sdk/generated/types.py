@@ -1194,6 +1194,7 @@ class TokenInfo(TypedDict):
     name: str
     role: Literal["agent", "operator"]
     owner: str | None
+    owner_name: str | None
     channels: list[str]
     flat_rate: bool
     created_at: str

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.slack_ui.support import ask, home, shown, spend
+from tests.slack_ui.support import ask, cells, home, press, public, shown, spend
 from tests.support.harness import eventually
 from towline.adapters.sandbox.messages import words
 from towline.adapters.sandbox.workspace import ADMIN, BOT, MEMBER, OTHER_CHANNEL, TEAMMATE
@@ -83,3 +83,24 @@ def test_an_owner_is_called_by_name(slack, towline):
     ]
     for screen in screens:
         assert re.search("owner (Mia|Member)", screen) and MEMBER not in screen.replace(f"<@{MEMBER}>", "")
+
+
+def test_tokens_and_answers_about_people_give_their_names(slack, towline):
+    ask(slack, "connect", MEMBER)
+    assert re.search(r"member-agent +agent +Member ", towline.cli("token", "list").stdout)
+
+    spend(towline.agent(owner=MEMBER), "3")
+    spend(towline.agent("codex", owner="U0GONE"), "2")
+    answer = shown(slack, "query sum usd by owner from spend")
+    assert cells(slack, answer)[1:] == [[f"Member ({MEMBER})", "3.00"], ["U0GONE", "2.00"]]
+    assert "*match*" in press(slack, answer, "Verify")
+    press(slack, answer, "Share")
+    assert f"Member ({MEMBER})" in public(slack)
+
+    ask(slack, f"task slack:{ADMIN}")
+    answer = shown(slack, "query count by creator, title from tasks")
+    assert cells(slack, answer)[1:] == [[f"Operator (slack:{ADMIN})", f"slack:{ADMIN}", "1"]]
+
+    ask(slack, "schedule daily 9:00 sum usd by owner from spend")
+    towline.advance(86_400)
+    assert cells(slack, slack.find("Schedule 1, set by"))[1] == [f"Member ({MEMBER})", "3.00"]

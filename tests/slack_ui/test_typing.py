@@ -75,7 +75,11 @@ UNDERSTOOD = {
     "task --after 8, 9 send it": ("tasks.create", {"title": "send it", "after": [8, 9]}),
     "task list all endpoints": ("tasks.create", {"title": "list all endpoints"}),
     "task fix #8": ("tasks.create", {"title": "fix #8"}),
-    "task add a --verbose flag": ("tasks.create", {"title": "add a --verbose flag"}),
+    "task “add a --verbose flag”": ("tasks.create", {"title": "add a --verbose flag"}),
+    "task run `git push --force`, then wait": (
+        "tasks.create",
+        {"title": "run `git push --force`, then wait"},
+    ),
     "task “delete 8”": ("tasks.create", {"title": "delete 8"}),
     "pause fleet for 2 hours": ("fleet.pause", {"duration_seconds": 7200}),
     "pause fleet “for two hours”": ("fleet.pause", {"reason": "for two hours"}),
@@ -94,7 +98,7 @@ REFUSED = """
 task delete 8 | task 8 delete | task delete #8 not needed | task cancle 8 | task 8 is done | task 8 --max 5
 task cancel all | task cancel #7 #8 | task cancel #7 and #8 | task done 7, 8 | task cancel tasks 7 8
 task cancel 7-8 | task status | task --urgent fix it | task -p 5 fix it | task fix it --urgent
-task fix it --after 8, 9 | task fix it --estimat 5 | task report --every weekday 9:00
+task git push --force | task fix it --after 8, 9 | task fix it --estimat 5 | task report --every weekday 9:00
 task --for claude --for codex fix it | task --after 7 --after 8 fix it | task --for claude and codex fix it
 task --key --max 5 fix it | task --every monday and friday report | task --every day 9:00 UTC report
 lease deploy for two hours | lease 2h deploy | lease two hours deploy | lease deploy overnight
@@ -124,6 +128,7 @@ def test_a_refusal_shows_the_right_form_and_changes_nothing(slack, towline, flee
     before = towline.events()
     for line, form in (
         ("task delete 8", "/towline task cancel"),
+        ("task git push --force", "whole text in quotes: /towline task “"),
         ("lease 2h deploy", "/towline lease RESOURCE [30m]"),
         ("pause claude codex", "/towline pause fleet|AGENT"),
     ):

@@ -1,9 +1,12 @@
 """In Chromium: asking, checking and downloading an answer."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.web.pages import card, download, link, redraw, visit
+from towline.adapters.sandbox.workspace import ADMIN, MEMBER
 
 pytestmark = pytest.mark.slow
 
@@ -70,3 +73,29 @@ def test_the_next_person_in_a_tab_sees_nothing_of_the_last_ones_question(serve, 
     visit(page, "Query")
     expect(page.get_by_label("Question")).to_have_value("")
     expect(card(page, "Answer")).to_have_count(0)
+
+
+def test_a_wide_source_leads_to_all_its_fields(serve, tmp_path, open_page):
+    names = [f"reading_{number}" for number in range(400)]
+    (tmp_path / "wide.csv").write_text(f"{','.join(names)}\n{','.join('1' for _ in names)}\n")
+    page = open_page(link(serve({"sources": {"wide": {"path": "wide.csv"}}})))
+    visit(page, "Query")
+    wide = card(page, "Sources").locator("[data-key=wide]")
+    more = wide.get_by_role("button", name=re.compile(r"^\d+ more fields$"))
+    left_out = int(more.text_content().split()[0])
+    expect(wide.locator("p.quiet")).to_have_text(f"{', '.join(names[:-left_out])} and {left_out} more fields")
+    more.click()
+    expect(wide.locator("p.quiet")).to_have_text(", ".join(names))
+
+
+def test_an_answer_about_people_gives_their_names(slack, serve, open_page):
+    towline = slack.serve(serve)
+    for owner, name in ((MEMBER, "claude"), (ADMIN, "codex")):
+        towline.agent(name, owner=owner)("spend.record", id=name, usd="3")
+    page = open_page(link(towline))
+    visit(page, "Query")
+    page.get_by_label("Question").fill("sum usd by owner from spend")
+    page.keyboard.press("Enter")
+    answer = card(page, "Answer")
+    expect(answer.locator(".ranking")).to_contain_text("Operator")
+    assert download(page, answer)[1:] == [[f"Operator ({ADMIN})", "3.00"], [f"Member ({MEMBER})", "3.00"]]

@@ -251,3 +251,28 @@ def test_every_chart_has_its_table_and_every_table_its_csv(towline, open_page, q
             header, *rows = download(page, section)
             assert all(header) and {len(row) for row in rows} == {len(header)}
     assert charts == 7
+
+
+def test_each_concern_in_the_headline_leads_to_where_it_can_be_settled(towline, open_page):
+    claude, codex = towline.agent("claude"), towline.agent("codex")
+    for agent, branch in ((claude, "login"), (codex, "signup")):
+        changed = [{"path": "app.py", "hunks": [{"line": 3}]}]
+        agent("conflicts.report", project="acme/api", branch=branch, files=changed)
+    task_id = claude("tasks.create", title="Rewrite it all")["task_id"]
+    claude("tasks.take", task_id=task_id)
+    towline.admin("agents.stop", task_id=task_id)
+    claude("agents.set_state", state="idle")
+    page = open_page(link(towline), viewport=PHONE)
+    headline = page.get_by_role("heading", level=1)
+
+    headline.get_by_role("link", name="1 conflict").click()
+    conflicts = card(page, "Conflicts between branches")
+    expect(conflicts).to_be_in_viewport()
+    expect(conflicts).to_contain_text(re.compile("app.py.*login.*signup"))
+
+    page.go_back()
+    headline.get_by_role("link", name="1 task is stopped").click()
+    expect(card(page, "Open").get_by_role("button", name="Go on with task 1")).to_be_visible()
+    page.get_by_role("button", name="Cancel task 1").click()
+    confirm(page, "Cancel")
+    assert towline.admin("tasks.get", task_id=task_id)["state"] == "cancelled"

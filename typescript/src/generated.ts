@@ -2103,6 +2103,7 @@ export interface TokenInfo {
   name: string;
   role: "agent" | "operator";
   owner: string | null;
+  owner_name: string | null;
   channels: Array<string>;
   flat_rate: boolean;
   created_at: string;

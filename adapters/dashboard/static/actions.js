@@ -174,25 +174,26 @@ export const message = (to) =>
 export const stopTask = ({ task_id, state }) =>
   ["taken", "needs_input", "halted"].includes(state) && stop(`task ${task_id}`, { task_id });
 
-export const steerTask = forOperators(({ task_id, state, title }) => {
-  const about = `task ${task_id}`;
-  if (["failed", "cancelled", "stopped"].includes(state)) {
-    return action("Retry", {
-      about,
+export const retryTask = forOperators(
+  ({ task_id, state }) =>
+    ["failed", "cancelled", "stopped"].includes(state) &&
+    action(state === "stopped" ? "Go on" : "Retry", {
+      about: `${state === "stopped" ? "with " : ""}task ${task_id}`,
       operation: "tasks.retry",
       args: () => ({ task_id }),
       done: (answer) => answer.message ?? (state === "stopped" ? "It goes on." : "It is back in the queue."),
-    });
-  }
-  return (
-    state !== "done" &&
+    }),
+);
+
+export const cancelTask = forOperators(
+  ({ task_id, state, title }) =>
+    !["done", "failed", "cancelled"].includes(state) &&
     action("Cancel", {
-      about,
+      about: `task ${task_id}`,
       operation: "tasks.cancel",
       danger: true,
       form: () => [h("p", title), reasonField(false)],
       args: ({ reason }) => ({ task_id, reason }),
       done: (answer) => answer.message ?? "The task is cancelled.",
-    })
-  );
-});
+    }),
+);

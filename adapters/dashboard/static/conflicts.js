@@ -30,7 +30,7 @@ export async function conflictCards(params) {
           row: (each) => [
             h("code", { title: each.summary }, each.path),
             each.project,
-            ...each.sides.map((one) => h("div", side(one))),
+            ...each.sides.map((one) => h(".side", side(one))),
             right(moment(each.since)),
           ],
           foot: pager("leases", params, PAGE, found.total, "conflicts"),

@@ -55,6 +55,7 @@ function source(listed) {
     }
     redraw();
   };
+  const more = `${number(more_fields)} more ${more_fields === 1 ? "field" : "fields"}`;
   const example = (q) => h("a.chip", { href: address("query", { q }), onclick: () => scrollTo(0, 0) }, q);
   return h(
     ".source",
@@ -65,7 +66,7 @@ function source(listed) {
     h(
       "p.quiet",
       [...fields, ...metrics].map((field) => field.name).join(", "),
-      more_fields > 0 && [" and ", h("button.link", { onclick: showAll }, `${number(more_fields)} more`)],
+      more_fields > 0 && [" and ", h("button.link", { onclick: showAll }, more)],
     ),
     h(".buttons", examples.map(example)),
   );

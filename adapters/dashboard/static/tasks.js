@@ -1,4 +1,4 @@
-import { steerTask, stopTask } from "./actions.js";
+import { cancelTask, retryTask, stopTask } from "./actions.js";
 import { ALL_TIME } from "./calendar.js";
 import { dialog, h, right, toast } from "./dom.js";
 import { learnOwnersIn, learnTasks, taskName, withOwnersNamed } from "./names.js";
@@ -91,7 +91,7 @@ export function taskTable(items, { foot, ended }) {
       (task.taken_by_label ?? task.assignee) && name(task.taken_by_label ?? task.assignee),
       right(money(task.cost_usd)),
       ended ? right(moment(task.changed_at)) : right(money(task.estimate_usd)),
-      right(stopTask(task), steerTask(task)),
+      right(stopTask(task), retryTask(task), cancelTask(task)),
     ]);
   const load = async (offset, limit) =>
     (await call("tasks.list", { ...(ended && ENDED), offset, limit })).tasks;

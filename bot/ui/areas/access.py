@@ -14,6 +14,7 @@ from towline.core.base.models import Nothing
 from towline.core.base.units import many
 from towline.core.identity import tokens as tokens
 from towline.core.identity.sessions import link
+from towline.core.ledger.books.names import remember_name
 
 routes = Routes()
 
@@ -32,6 +33,7 @@ async def connect(interaction: Interaction, parser: Parser) -> Reply:
     flat_rate = parser.accept("flat-rate", "subscription") is not None
     parser.end()
     made = await interaction.call(tokens.connect, tokens.Connect(flat_rate=flat_rate))
+    await interaction.bot.store.write(lambda tx: remember_name(tx, interaction.user, interaction.caller.name))
     url = interaction.bot.public_url
     wheel = f"{url}/client/{wheel_name()}"
     lines = [

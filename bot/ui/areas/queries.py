@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from towline.bot.client import FAILURES
@@ -36,6 +37,7 @@ from towline.core.query.language.text import parse
 from towline.core.query.service import operations as queries
 from towline.core.query.service.answer_chart import chart_of
 from towline.core.query.service.attachments import QueryFile, run_on_file
+from towline.core.query.service.people import with_names
 
 routes = Routes()
 
@@ -176,6 +178,8 @@ async def _run(interaction: Interaction, request: Request) -> Reply:
         return await _ask_back(interaction, request, answer, run=True)
     if answer.truncated and is_kept:
         answer = await _result(interaction, answer.result_id)
+    elif is_kept:
+        answer = await _with_names(interaction, answer)
     blocks, whole = _shown(answer, is_kept=is_kept)
     if not whole:
         blocks.append(context(await _send_csv(interaction, answer)))
@@ -220,7 +224,12 @@ async def _result(interaction: Interaction, result_id: str) -> Executed:
     answer = await interaction.call(queries.result, FetchResult(result_id=result_id))
     if isinstance(answer, Declined):
         raise Invalid(in_words(answer))
-    return answer
+    return await _with_names(interaction, answer)
+
+
+async def _with_names(interaction: Interaction, answer: Executed) -> Executed:
+    bot = interaction.bot
+    return await with_names(bot.store, answer, partial(bot.caller_for, fresh=False))
 
 
 def _shown(answer: Executed, *, is_kept: bool = True) -> tuple[list[Block], bool]:

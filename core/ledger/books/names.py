@@ -12,10 +12,15 @@ def remember_name(tx: Tx, slack_user: str, name: str) -> None:
     slack_cache.put(tx, f"name:{slack_user}", name)
 
 
+def name_of_person(tx: Tx, slack_user: str) -> str:
+    """A person whom Slack has not named keeps their id."""
+    return slack_cache.recall(tx, f"name:{slack_user}") or slack_user
+
+
 def names_of(tx: Tx, by: str, keys: Iterable[str]) -> dict[str, str]:
-    """A name for each key of a report's groups. A person whom Slack has not named keeps their id."""
+    """A name for each key of a report's groups."""
     if by == "owner":
-        return {key: slack_cache.recall(tx, f"name:{key}") or key for key in keys}
+        return {key: name_of_person(tx, key) for key in keys}
     if by != "task":
         return {key: key for key in keys}
     task_ids = [int(key) for key in keys]

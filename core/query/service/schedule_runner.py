@@ -20,6 +20,7 @@ from towline.core.query.language.export import as_table
 from towline.core.query.language.limits import MAX_SHOWN_ROWS
 from towline.core.query.language.spec import QueryRequest
 from towline.core.query.service.operations import run_query
+from towline.core.query.service.people import with_names
 from towline.core.query.service.recurring_tasks import make_task
 from towline.core.query.service.rows import ScheduleRow
 from towline.core.query.service.schedules import REMOVE, TOPIC, next_time, posting_to
@@ -100,6 +101,8 @@ async def _run(dispatcher: Dispatcher, schedule: ScheduleRow) -> None:
             outcome = await dispatcher.call(run_query, posting_to(creator, channel_id), request)
         except TowlineError as failure:
             outcome = error(failure.code, failure.message)
+    if isinstance(outcome, Executed):
+        outcome = await with_names(store, outcome)
     await store.write(lambda tx: _post(tx, schedule, outcome))
 
 
