@@ -45,6 +45,12 @@ def test_a_change_to_the_file_or_its_settings_is_never_answered_from_the_cache(t
     assert rows(ask({"path": path, "footer_rows": 1})) == [[2]]
 
 
+def test_a_file_is_parsed_again_once_its_format_is_set(tmp_path, parses):
+    path = save(tmp_path / "t.log", '{"v": 1}\n{"v": 2}\n')
+    ask(path, "count")
+    assert rows(ask({"path": path, "format": "json"})) == [[3]]
+
+
 @pytest.mark.parametrize("damage", [lambda content: b"", lambda content: content[: len(content) // 2]])
 def test_a_damaged_entry_is_made_again(tmp_path, parses, damage):
     path = save(tmp_path / "t.csv", REPORT)

@@ -103,6 +103,9 @@ def test_partitions_become_columns_and_a_new_column_is_empty_in_old_files(source
         ({"a.parquet": "SELECT 1.5 v", "b.parquet": "SELECT 1e0 v"}, "`DOUBLE` in `b.parquet`"),
         ({"a.parquet": "SELECT 1 v", "b.parquet": b"PAR1"}, "In `b.parquet`: The file is not Parquet"),
         ({"a.parquet": "SELECT 1 v", "_delta_log/0.json": "{}"}, "Delta Lake"),
+        ({"a.csv": "v\n1\n", "a.csv.gz": gzip.compress(b"v\n1\n")}, "would count twice"),
+        ({"a.parquet": "SELECT 1::DECIMAL(38, 2) v", "b.parquet": "SELECT 1.125 v"}, "`DECIMAL(4,3)` in `b."),
+        ({"a.parquet": "SELECT 'x' v", "b.parquet": "SELECT 'x'::BLOB v"}, "`BLOB` in `b.parquet`"),
         ({"a.csv.gz": gzip.compress(b"v\n" + b"1\n" * 99)[:-6]}, "cut short"),
         ({"a.zip": "x"}, "Unpack it first"),
         ({"a.db": "x"}, "must be one file"),
@@ -114,6 +117,32 @@ def test_files_that_are_not_one_table_are_refused_with_the_cause(source, folder,
         source(path=folder(contents))["v"]
     assert says in caught.value.remark.text
     assert not any(name in caught.value.remark.bare for name in contents)
+
+
+@pytest.mark.parametrize(
+    "log", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/1.metadata.json"]
+)
+@pytest.mark.parametrize("named", ["", "**/*.parquet", "lake/data", "lake/data/y=1", "lake/*/y=1/*.parquet"])
+def test_a_table_with_a_log_is_refused_however_its_files_are_named(source, folder, log, named):
+    path = folder({"lake/data/y=1/a.parquet": "SELECT 1 v", f"lake/{log}": "{}"})
+    with pytest.raises(SourceError, match="rows that were deleted"):
+        source(path=path / named)["v"]
+
+
+def test_data_is_not_passed_over_for_its_name(source, folder):
+    contents = {"license.csv": "v\n1\n", "_from=web/a.csv": "v\n2\n", "metadata/a.csv": "v\n3\n"}
+    assert sorted(source(path=folder(contents | {"LICENSE": "x", "readme.txt": "x"}))["v"]) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("kind", "full", "empty"), [("csv", "v\n1\n", "v\n"), ("parquet", "SELECT 1 v", "SELECT 1 v LIMIT 0")]
+)
+def test_an_answer_says_that_a_file_is_there_twice(folder, kind, full, empty):
+    path = folder({f"{name}.{kind}": full if name == "a" else empty for name in "abc"})
+    with DataTools({"t": path}) as tools:
+        assert "byte for byte" not in tools.ask("sum v")["explanation"]
+        folder({f"a (1).{kind}": full})
+        assert f"`a (1).{kind}` and `a.{kind}` are the same" in tools.ask("sum v")["explanation"]
 
 
 def test_a_link_out_of_the_folder_is_not_followed(source, folder, tmp_path):

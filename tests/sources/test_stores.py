@@ -46,6 +46,18 @@ def test_an_object_a_folder_and_a_pattern(store, bucket, source):
     assert source(url=f"s3://{bucket}/**/*.gz")["k"] == ["y"]
 
 
+@pytest.mark.parametrize(
+    "log", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/1.metadata.json"]
+)
+def test_a_table_with_a_log_is_refused_however_its_files_are_named(store, bucket, source, log):
+    store.put(f"{bucket}/lake/data/y=1/a.csv", b"v\n1\n")
+    assert source(url=f"s3://{bucket}/lake/data/y=1/")["v"] == [1]
+    store.put(f"{bucket}/lake/{log}", b"{}")
+    for named in ("lake", "**/*.csv", "lake/data", "lake/data/y=1/*.csv"):
+        with pytest.raises(SourceError, match="rows that were deleted"):
+            source(url=f"s3://{bucket}/{named}")["v"]
+
+
 def test_parquet_is_read_in_parts_and_a_new_version_is_seen(store, bucket, tmp_path, monkeypatch):
     table = "SELECT i % {} AS v, hash(i) / 7 AS noise FROM range(120000) t(i)"
     content = save(tmp_path / "t.parquet", table.format(2)).read_bytes()

@@ -14,8 +14,14 @@ from towline.core.query.sources.files import being_written, file_status, is_sett
 from towline.core.query.sources.model import SourceError
 from towline.core.query.sources.parquet import as_text
 from towline.core.query.sources.stage import Catalogue, RawColumn, Reader, Stage, check_width, only_table
+from towline.core.query.sources.views import reads_the_clock
 
 _RESERVED = ("memory", "main", "system", "temp")
+_DEFINITIONS = """
+    SELECT view_name, sql FROM duckdb_views() WHERE NOT internal
+    UNION ALL SELECT function_name, macro_definition FROM duckdb_functions()
+    WHERE NOT internal AND macro_definition IS NOT NULL
+"""
 
 
 def is_duckdb(path: Path) -> bool:
@@ -31,13 +37,13 @@ def _spelt(schema: str, table: str) -> str:
     return table if schema == "main" else f"{schema}.{table}"
 
 
-def _tables(theirs: Connection) -> dict[str, str]:
-    """Each table and view, as a config spells it and as SQL does."""
+def _tables(theirs: Connection) -> dict[str, tuple[str, str, str]]:
+    """The schema, name and kind of each table and view, by the name that a config gives it."""
     listed = theirs.execute("""
-        SELECT table_schema, table_name FROM information_schema.tables
+        SELECT table_schema, table_name, table_type FROM information_schema.tables
         WHERE table_catalog = current_database() ORDER BY ALL
     """).fetchall()
-    return {_spelt(schema, name): f"{_quoted(schema)}.{_quoted(name)}" for schema, name in listed}
+    return {_spelt(schema, name): (schema, name, kind) for schema, name, kind in listed}
 
 
 class DuckdbReader(Reader):
@@ -46,6 +52,7 @@ class DuckdbReader(Reader):
         self._path, self._engine = path, engine
         self._seen: Hashable = None
         self._settled = False
+        self._reads_the_clock = False
 
     def _files(self) -> list[Path]:
         """The database, and the log that holds its latest commits."""
@@ -59,7 +66,7 @@ class DuckdbReader(Reader):
 
     def version(self) -> Hashable:
         self._seen, self._settled = self._stamps()
-        return self._seen if self._settled else time.time_ns()
+        return self._seen if self._settled and not self._reads_the_clock else time.time_ns()
 
     def can_read_again(self, version: Hashable) -> bool:
         return self._stamps()[0] == self._seen
@@ -69,7 +76,7 @@ class DuckdbReader(Reader):
             raise being_written()
 
     def cache_key(self) -> Key | None:
-        if not self._settled or self._path.stat().st_size < LARGE_BYTES:
+        if not self._settled or self._reads_the_clock or self._path.stat().st_size < LARGE_BYTES:
             return None
         return Key(f"{self._path} {self.settings.as_json()}", repr(self._seen))
 
@@ -119,7 +126,10 @@ class DuckdbReader(Reader):
     def _copy(self, theirs: Connection, copy: Path) -> list[RawColumn]:
         tables = _tables(theirs)
         wanted = self.settings.table and self.settings.table.removeprefix("main.")
-        table = tables[only_table(tables, wanted)]
+        schema, name, kind = tables[only_table(tables, wanted)]
+        definitions = theirs.execute(_DEFINITIONS).fetchall() if kind == "VIEW" else []
+        self._reads_the_clock = reads_the_clock(name, definitions)
+        table = f"{_quoted(schema)}.{_quoted(name)}"
         described = theirs.execute(f"DESCRIBE FROM {table}").fetchall()
         check_width(len(described))
         read = [as_text(row[1], f"#{position}") for position, row in enumerate(described, 1)]

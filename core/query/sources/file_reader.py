@@ -96,7 +96,7 @@ class FileReader(Reader):
         if self._is_growing or (size < LARGE_BYTES and len(self.files) < MANY_FILES):
             return None
         versions = json.dumps([(file.name, file.version) for file in self.files])
-        return Key(f"{self._place.address} {self.settings.as_json()}", versions)
+        return Key(f"{self._place.address} {self.format} {self.settings.as_json()}", versions)
 
     def can_read_again(self, version: Hashable) -> bool:
         return self._is_growing or super().can_read_again(version)

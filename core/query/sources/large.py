@@ -38,7 +38,9 @@ class LargeTables:
             about = TypeAdapter(Table).dump_json(table).decode()
             connection.execute(f"CREATE TABLE made.about AS SELECT {literal(about)}; DETACH made")
             reader.check_unchanged()
-            self._cache.keep_table(key, path)
+            # Only now may a reader know that its rows depend on the clock.
+            if reader.cache_key() == key:
+                self._cache.keep_table(key, path)
             return OpenFile(path.open("rb"))
 
     def _attach(self, name: str, owner: str, file: OpenFile) -> Table:

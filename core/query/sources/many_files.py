@@ -71,6 +71,17 @@ def check_columns(files: Sequence[File], columns: Sequence[Collection[str]]) -> 
     return notes
 
 
+def notes_on_copies(files: Sequence[File]) -> list[Remark]:
+    """A second download, such as `sales (1).csv`, is easily left in a folder. `files` are those with rows."""
+    first: dict[tuple[str, PurePosixPath], File] = {}
+    for file in files:
+        other = first.setdefault((file.version, PurePosixPath(file.name).parent), file)
+        if other is not file:
+            said = "are the same, byte for byte, and both are counted."
+            return [Remark(f"{shown(other.name)} and {shown(file.name)} {said}", f"Two of its files {said}")]
+    return []
+
+
 def stage(
     files: list[File], stage_one: StageOne, settings: Reading, connection: Connection, folder: Path
 ) -> Stage:
@@ -78,6 +89,7 @@ def stage(
     columns: dict[str, RawColumn] = {}
     stages: list[Stage] = []
     named: list[list[str]] = []
+    filled: list[File] = []
     text_chars = 0
     connection.execute("CREATE TEMP TABLE joined (file INTEGER, position BIGINT)")
     for number, file in enumerate(files):
@@ -101,9 +113,11 @@ def stage(
             columns[name] = _alike(columns.get(name, column), column)
         check_width(len(columns))
         values = ", ".join(cells[name][1] if name in cells else "NULL" for name in columns)
-        connection.execute(
-            f"INSERT INTO joined SELECT {number}, position, {values} FROM body; DROP TABLE raw"
-        )
+        insert = f"INSERT INTO joined SELECT {number}, position, {values} FROM body"
+        [(row_count,)] = connection.execute(insert).fetchall()
+        connection.execute("DROP TABLE raw")
+        if row_count:
+            filled.append(file)
     listed = ", ".join(f"c{index}" for index in range(len(columns)))
     connection.execute(f"CREATE TEMP TABLE raw AS SELECT {listed} FROM joined")
 
@@ -124,7 +138,7 @@ def stage(
         typed_by_hand=first.typed_by_hand,
         only_data=True,
         separator=_separator(files, stages),
-        notes=notes + _notes(files, stages),
+        notes=notes + notes_on_copies(filled) + _notes(files, stages),
         doubts=_doubts(files, stages),
     )
 

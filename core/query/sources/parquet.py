@@ -116,6 +116,7 @@ def _scan(connection: Connection, engine: Engine, files: list[File], urls: list[
     notes = many_files.check_columns(files, schemas)
     _check_types_agree(files, schemas)
     stored = _columns(connection, urls)
+    _check_no_place_is_lost(files, schemas, stored)
     check_width(len(stored))
     starts = list(accumulate(counts, initial=0))
 
@@ -141,6 +142,7 @@ def _scan(connection: Connection, engine: Engine, files: list[File], urls: list[
     if len(files) > 1:
         stage.file_of = lambda rowid: many_files.base_name(files[file_at(rowid)])
     filled = [index for index, count in enumerate(counts) if count]
+    stage.notes += many_files.notes_on_copies([files[index] for index in filled])
     return _Scan(
         f"SELECT {', '.join(cells)} FROM {_read_parquet(urls)} files({aliases})",
         _read_parquet(urls),
@@ -157,6 +159,8 @@ def _check_types_agree(files: list[File], schemas: list[dict[str, str]]) -> None
     def kind(sql_type: str) -> str:
         if sql_type.startswith("TIMESTAMP"):
             return "instant" if sql_type.endswith("ZONE") else "clock reading"
+        if sql_type == "BLOB":
+            return "binary"
         return as_text(sql_type, "")[0].replace("integer", "decimal")
 
     first: dict[str, tuple[File, str]] = {}
@@ -166,15 +170,35 @@ def _check_types_agree(files: list[File], schemas: list[dict[str, str]]) -> None
                 continue
             other, its_type = first.setdefault(name, (file, sql_type))
             if kind(sql_type) != kind(its_type):
-                fix = "Write the files with the same types."
-                raise SourceError(
-                    Remark(
-                        f"Column {shown(name)} is {shown(its_type)} in {shown(other.name)}, but "
-                        f"{shown(sql_type)} in {shown(file.name)}. {fix}",
-                        f"A column has different types in different files. {fix}",
-                    ),
-                    code="source_ambiguous",
-                )
+                raise _different_types(name, f"{shown(its_type)} in {shown(other.name)}", sql_type, file)
+
+
+def _check_no_place_is_lost(files: list[File], schemas: list[dict[str, str]], stored: dict[str, str]) -> None:
+    """Where two decimals together need more than 38 digits, DuckDB would round the finer one."""
+
+    def places(sql_type: str) -> int:
+        return _digits_and_places(sql_type)[1] if as_text(sql_type, "")[0] == "decimal" else 0
+
+    for file, schema in zip(files, schemas, strict=True):
+        for name, sql_type in schema.items():
+            if places(sql_type) > places(stored[name]):
+                raise _different_types(name, f"{shown(stored[name])} in the other files", sql_type, file)
+
+
+def _digits_and_places(decimal_type: str) -> tuple[int, int]:
+    digits, places = decimal_type.removeprefix("DECIMAL(").removesuffix(")").split(",")
+    return int(digits), int(places)
+
+
+def _different_types(name: str, elsewhere: str, sql_type: str, file: File) -> SourceError:
+    fix = "Write the files with the same types."
+    return SourceError(
+        Remark(
+            f"Column {shown(name)} is {elsewhere}, but {shown(sql_type)} in {shown(file.name)}. {fix}",
+            f"A column has different types in different files. {fix}",
+        ),
+        code="source_ambiguous",
+    )
 
 
 def _read(connection: Connection, scan: _Scan, settings: Reading, names: list[str]) -> list[Typed]:
@@ -245,7 +269,7 @@ def _as_stored(connection: Connection, scan: _Scan, settings: Reading, index: in
             sql_type = "HUGEINT" if any_row(f"{cell} <= -{10**18} OR {cell} >= {10**18}") else "BIGINT"
             return Typed("integer", sql_type, f"{cell}::{sql_type}")
         case "decimal":
-            digits, scale = map(int, stored.removeprefix("DECIMAL(").removesuffix(")").split(","))
+            digits, scale = _digits_and_places(stored)
             sql_type = f"DECIMAL({MACHINE_DIGITS if digits <= MACHINE_DIGITS else MAX_DIGITS},{scale})"
             return Typed("decimal", sql_type, f"{cell}::{sql_type}", scale) if scale < MAX_DIGITS else None
         case "float" if not any_row(f"{cell} IN ('inf'::{stored}, '-inf'::{stored})"):

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 from towline.core.query.sources.cache import Cache
 from towline.core.query.sources.files import (
@@ -18,32 +18,53 @@ from towline.core.query.sources.model import Remark, SourceError, shown
 
 MAX_FILES = 10_000
 PATTERN = re.compile(r"[*?\[]")
+TABLE_LOGS = {"_delta_log": "", ".hoodie": "", "metadata": ".metadata.json"}
+"""The folders in which Delta Lake, Hudi and Iceberg keep a table's log, and how its files' names end."""
 
-_HIDDEN = (".", "_", "~$")
-_NOT_DATA = re.compile(r"readme(\..*)?|licen[cs]e(\..*)?|thumbs\.db|desktop\.ini|.*\.md", re.IGNORECASE)
-_TABLE_LOG = re.compile(r"(^|/)(_delta_log|\.hoodie)(/|$)|\.metadata\.json$")
+# A folder such as `_source=web` is a partition.
+_HIDDEN = re.compile(r"\.|_[^=]*$|~\$")
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e)(\.(txt|rst|html|pdf))?|thumbs\.db|desktop\.ini|.*\.md", re.IGNORECASE
+)
 
 
 def too_many_files() -> SourceError:
     return SourceError(f"It has more than the limit of {MAX_FILES:,} files.", code="too_large")
 
 
+def has_deleted_rows() -> SourceError:
+    return SourceError(
+        "It is a Delta Lake, Iceberg or Hudi table, whose files also hold rows that were deleted. "
+        "Query it through Trino."
+    )
+
+
+def table_roots(files: Iterable[PurePath]) -> set[PurePath]:
+    """Where a table of these files would have its log: beside them, or above their partitions and `data`."""
+    roots = set()
+    for folder in {file.parent for file in files}:
+        roots.add(folder)
+        while "=" in folder.name or folder.name == "data":
+            roots.add(folder := folder.parent)
+    return roots
+
+
 def data_files(names: Iterable[str]) -> list[str]:
     """Of the paths below a folder, those that hold its rows, in their order."""
     found = []
     for name in names:
-        if _TABLE_LOG.search(name):
-            raise SourceError(
-                "It is a Delta Lake, Iceberg or Hudi table, whose files also hold rows that were deleted. "
-                "Query it through Trino."
-            )
         path = PurePosixPath(name)
-        if not any(part.startswith(_HIDDEN) for part in path.parts) and not _NOT_DATA.fullmatch(path.name):
+        if not any(_HIDDEN.match(part) for part in path.parts) and not _NOT_DATA.fullmatch(path.name):
             found.append(name)
         if len(found) > MAX_FILES:
             raise too_many_files()
     if not found:
         raise SourceError("There is no file in its folder, or none that fits its pattern.")
+    if twice := set(found) & {f"{name}.gz" for name in found}:
+        fix = "is also there unpacked, so its rows would count twice. Remove one, or use a pattern."
+        raise SourceError(
+            Remark(f"{shown(min(twice))} {fix}", f"One of its files {fix}"), code="source_ambiguous"
+        )
     return sorted(found)
 
 
@@ -109,6 +130,8 @@ class LocalPlace(Place):
             matches = _matches(root, self._path)
         below = {str(path.relative_to(root)): path for match in matches for path in _walk(match, root)}
         paths = {below[name]: name for name in data_files(below)}
+        if any(_has_a_table_log(Path(folder)) for folder in {root, *table_roots(paths)}):
+            raise has_deleted_rows()
         inside = root.resolve()
         for path, name in paths.items():
             if not path.resolve().is_relative_to(inside):
@@ -117,8 +140,11 @@ class LocalPlace(Place):
         return paths
 
 
+def _has_a_table_log(folder: Path) -> bool:
+    return any(any((folder / log).glob(f"*{ending}")) for log, ending in TABLE_LOGS.items())
+
+
 def _matches(root: Path, pattern: Path) -> Iterator[Path]:
-    yield from root.glob("_delta_log")
     try:
         yield from root.glob(str(pattern.relative_to(root)))
     except ValueError:
@@ -127,7 +153,7 @@ def _matches(root: Path, pattern: Path) -> Iterator[Path]:
 
 def _walk(path: Path, root: Path) -> Iterator[Path]:
     """The files in or below a path. A hidden folder is listed but not entered."""
-    if path != root and (path.is_symlink() or path.name.startswith(_HIDDEN) or not path.is_dir()):
+    if path != root and (path.is_symlink() or _HIDDEN.match(path.name) or not path.is_dir()):
         yield path
         return
     for inner in path.iterdir():

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import takewhile
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 from typing import TYPE_CHECKING
 
 from fsspec.utils import glob_translate
@@ -16,7 +16,16 @@ from obstore.store import S3Store
 from towline.core.query.sources.config import StoreSettings
 from towline.core.query.sources.files import File
 from towline.core.query.sources.model import SourceError
-from towline.core.query.sources.places import MAX_FILES, PATTERN, Place, data_files, too_many_files
+from towline.core.query.sources.places import (
+    MAX_FILES,
+    PATTERN,
+    TABLE_LOGS,
+    Place,
+    data_files,
+    has_deleted_rows,
+    table_roots,
+    too_many_files,
+)
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
@@ -133,16 +142,46 @@ class StorePlace(Place):
                 with suppress(FileNotFoundError, exceptions.NotFoundError):
                     return [_Object(parts[-1], self._store, self._store.head(self._key))]
             below: dict[str, ObjectMeta] = {}
+            logged: set[PurePath] = set()
             fits = re.compile(glob_translate(pattern or "**")).match
             for page in self._store.list(folder or None, chunk_size=1000):
                 for about in page:
                     name = about["path"].removeprefix(folder).lstrip("/")
+                    logged.update(_logged_tables([about]))
                     # An empty object is how a console shows a folder.
                     inside = [str(path) for path in PurePosixPath(name).parents if path.name]
-                    if about["size"] and (any(map(fits, [name, *inside])) or "_delta_log" in inside):
+                    if about["size"] and any(map(fits, [name, *inside])):
                         below[name] = about
                 if len(below) > 2 * MAX_FILES:
                     raise too_many_files()
         if not below:
             raise SourceError("The bucket has no such object or folder, or nothing that fits the pattern.")
-        return [_Object(name, self._store, below[name]) for name in data_files(below)]
+        names = data_files(below)
+        roots = {PurePosixPath(folder), *table_roots(PurePosixPath(folder, name) for name in names)}
+        above = roots.intersection(PurePosixPath(folder).parents)
+        if roots & logged or any(map(self._has_a_table_log, above)):
+            raise has_deleted_rows()
+        return [_Object(name, self._store, below[name]) for name in names]
+
+    def _has_a_table_log(self, root: PurePath) -> bool:
+        try:
+            with _plain_errors():
+                pages = [
+                    next(iter(self._store.list(str(root / log), chunk_size=1000)), []) for log in TABLE_LOGS
+                ]
+        except SourceError as error:
+            # The keys may reach no further than the folder that the source names.
+            if error.code != "source_refused":
+                raise
+            return False
+        return any(_logged_tables(page) for page in pages)
+
+
+def _logged_tables(objects: "Sequence[ObjectMeta]") -> set[PurePath]:
+    """The folders of the tables whose logs these objects are part of."""
+    paths = [PurePosixPath(about["path"]) for about in objects]
+    return {
+        path.parent.parent
+        for path in paths
+        if path.parent.name in TABLE_LOGS and path.name.endswith(TABLE_LOGS[path.parent.name])
+    }

@@ -1,6 +1,7 @@
 """A table or view of a SQLite file, opened read-only."""
 
 import sqlite3
+import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,12 @@ from towline.core.query.sources.files import file_status, stamp
 from towline.core.query.sources.model import SourceError
 from towline.core.query.sources.rows import stage_rows
 from towline.core.query.sources.stage import Catalogue, RawColumn, Reader, Stage, only_table
+from towline.core.query.sources.views import reads_the_clock
 
 BUSY_SECONDS = 5
 
 _TABLES = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+_VIEWS = "SELECT name, sql FROM sqlite_schema WHERE type = 'view'"
 # A key may spell the other table's columns in another case, or leave them out to mean its primary key.
 _FOREIGN_KEYS = """
     SELECT k.id, k."table", k."from", c.name
@@ -30,6 +33,8 @@ class SqliteReader(Reader):
         self._path = path
         self._database: sqlite3.Connection | None = None
         self._stamp: Hashable = None
+        self._seen: Hashable = None
+        self._reads_the_clock = False
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -50,6 +55,13 @@ class SqliteReader(Reader):
             raise SourceError(f"The file cannot be read as a SQLite database ({reason}).") from None
 
     def version(self) -> Hashable:
+        self._seen = self._commits()
+        return time.time_ns() if self._reads_the_clock else self._seen
+
+    def can_read_again(self, version: Hashable) -> bool:
+        return self._commits() == self._seen
+
+    def _commits(self) -> Hashable:
         # SQLite counts commits, even those still in the write-ahead log, but cannot see its file replaced.
         current = stamp(file_status(self._path))
         if current != self._stamp:
@@ -60,14 +72,14 @@ class SqliteReader(Reader):
 
     def stage(self, connection: Connection, folder: Path) -> Stage:
         with self._open() as database:
-            name = self._table(database).replace('"', '""')
+            table = self._table(database)
+            self._reads_the_clock = reads_the_clock(table, database.execute(_VIEWS).fetchall())
+            name = table.replace('"', '""')
             # A covering index would otherwise decide the order of the rows.
             cursor = database.execute(f'SELECT * FROM "{name}" NOT INDEXED')
             try:
                 columns = [RawColumn(about[0]) for about in cursor.description]
-                declared = dict(
-                    database.execute("SELECT name, type FROM pragma_table_info(?)", [self._table(database)])
-                )
+                declared = dict(database.execute("SELECT name, type FROM pragma_table_info(?)", [table]))
                 for column in columns:
                     if declared.get(column.name, "").upper().startswith("BOOL"):
                         column.type = "boolean"
