@@ -48,7 +48,8 @@ from towline.core.registry import Registry
 from towline.core.search import index as search_index
 from towline.core.store.database import Database
 from towline.core.store.store import Store
-from towline.core.tasks import follow_ups, interruptions, lifecycle, projects, workers
+from towline.core.store.transaction import Tx
+from towline.core.tasks import follow_ups, interruptions, lifecycle, moving, projects, workers
 from towline.core.tasks import operations as task_operations
 from towline.core.tasks.callbacks import TaskCallbacks
 from towline.core.tasks.dependencies import agent_went_idle
@@ -86,6 +87,11 @@ AREAS = {
 registry = Registry(module for modules in AREAS.values() for module in modules)
 
 
+def _move_to_channel(tx: Tx, old: str, new: str) -> None:
+    moving.move_to_channel(tx, old, new)
+    decisions.move_to_channel(tx, old, new)
+
+
 @asynccontextmanager
 async def open_store(database: Database, config: Config, clock: Clock | None = None) -> AsyncIterator[Store]:
     """Open the database, with everything that operations expect to find in `services`."""
@@ -107,7 +113,7 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
         ConversationCallbacks(
             task_in_hand=lifecycle.task_in_hand,
             answer_by_reply=typed_answers.answer_by_reply,
-            channel_moved=decisions.move_to_channel,
+            channel_moved=_move_to_channel,
         ),
         LedgerCallbacks(task_titles=titles),
         TaskCallbacks(

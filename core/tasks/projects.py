@@ -52,6 +52,12 @@ def default_project(tx: Tx, channel: str | None) -> str | None:
     return tx.first(_DEFAULT, channel=channel) if channel else None
 
 
+def move_default_project(tx: Tx, old: str, new: str) -> None:
+    if project := default_project(tx, old):
+        tx.run(_CLEAR, channel=old)
+        tx.run(_SET, channel=new, project=project)
+
+
 def workers_for(tx: Tx, channel: str | None, assignee: str | None) -> list[Worker]:
     """The running workers that the caller may give a task to, whatever their projects."""
     author, place = author_of(tx.caller), place_of(tx, channel)

@@ -178,14 +178,18 @@ def test_a_caller_finds_only_what_is_in_its_channels(slack, connected):
     assert len(search(connected.admin, "acquisition")) == 1, "a private notice that quotes it is not found"
 
 
-@on_sqlite_only
-def test_a_channel_that_gets_a_new_id_is_still_searched(towline):
+def test_a_channel_that_gets_a_new_id_keeps_its_messages_decisions_and_tasks(towline):
     agent = towline.agent(channels=["C0OLD", "C0NEW"])
     thread = agent("messages.post", text="Shared soon", channel="C0OLD")["thread"]
     towline.admin("decisions.make", message=thread)
-    assert len(search(agent, "shared")) == 2
+    towline.admin("tasks.set_project", channel="C0OLD", project="acme/api")
+    task_id = agent("tasks.create", title="Get it shared", thread=thread)["task_id"]
+    assert len(search(agent, "shared")) == 3
     towline.write(lambda tx: change_channel_id(tx, "C0OLD", "C0NEW"))
-    assert len(search(agent, "shared", channel="C0NEW")) == 2
+    assert len(search(agent, "shared", channel="C0NEW")) == 3
+    assert towline.agent("outsider")("tasks.take")["task"] is None
+    assert towline.agent("newcomer", channels=["C0NEW"])("tasks.take")["task"]["task_id"] == task_id
+    assert towline.admin("tasks.create", title="Next", thread=thread)["task"]["project"] == "acme/api"
 
 
 def test_edited_deleted_and_expired_words_are_not_found(slack, connected):
