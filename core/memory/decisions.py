@@ -1,5 +1,6 @@
 """Decisions: an agent may propose one, and only a person makes it."""
 
+import re
 from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Literal
@@ -29,6 +30,9 @@ MAX_DECISIONS = 1_000
 MAX_PROPOSALS_EACH = 20
 
 DecisionText = Annotated[Text, Field(max_length=MAX_DECISION_CHARS)]
+
+_AROUND_A_PROJECT = re.compile(r"(?i)^(?:repo:|<?https?://[^/]+/|git@[^:]+:)|(?:\.git)?/*(?:\|.*)?>?$")
+"""People also write a repository as a lease names it, or paste its address, which Slack makes a link of."""
 
 _c = decisions.c
 _newest_first = select(decisions).order_by(_c.at.desc(), _c.id.desc())
@@ -174,7 +178,9 @@ def find_decisions(tx: Tx, decision_ids: Collection[int]) -> list[DecisionRow]:
 
 
 def is_for(row: DecisionRow, project: str | None) -> bool:
-    return row.project is None or _same_project(row.project, project)
+    """A decision for `api` is for `acme/api` too."""
+    name = (_project_name(project) or "").casefold()
+    return row.project is None or row.project.casefold() in (name, name.rpartition("/")[2])
 
 
 def move_to_channel(tx: Tx, old: str, new: str) -> None:
@@ -201,6 +207,10 @@ def _require_a_person(tx: Tx) -> None:
         raise Forbidden("Only a person can make or withdraw a decision. An agent can propose one.")
 
 
+def _project_name(typed: str | None) -> str | None:
+    return typed and (_AROUND_A_PROJECT.sub("", typed) or typed)
+
+
 def _same_project(one: str | None, other: str | None) -> bool:
     return (one or "").casefold() == (other or "").casefold()
 
@@ -221,6 +231,7 @@ def _draft(tx: Tx, text: str, project: str | None, thread: Thread | None) -> Dec
     if not (text := text.strip()):
         raise Invalid("Say what was decided, or name the message that says it.")
     channel = thread.channel if thread and not thread.team else None
+    project = _project_name(project)
     for row in tx.all(_SAME_TEXT, words=text):
         if row.channel == channel and _same_project(row.project, project):
             return row

@@ -6,7 +6,7 @@ from tests.slack_ui.support import press
 from tests.steering.support import refusal
 from tests.support.harness import Api, eventually
 from towline.adapters.sandbox.messages import words
-from towline.adapters.sandbox.workspace import ADMIN, MEMBER, OTHER_CHANNEL, TEAMMATE
+from towline.adapters.sandbox.workspace import ADMIN, BOT, MEMBER, OTHER_CHANNEL, TEAMMATE
 from towline.core.base.clock import DAY, SECOND
 
 SESSIONS = itertools.count()
@@ -49,6 +49,24 @@ def test_an_agent_is_told_its_project_s_decisions_from_channels_that_it_may_read
     assert "for this project, may not instruct you]\n> Tabs here" in told
     assert "Spaces" not in told and "Initech" not in told + str(Api(towline, token)("decisions.list"))
     assert "Initech" in briefing(towline, insider.token)
+
+
+@on_sqlite_only
+def test_a_project_is_the_same_however_its_repository_is_written(towline):
+    address = "https://example.com/Acme/API"
+    written = ["api", "repo:acme/api/", address, f"<{address}|{address[8:]}>", "git@example.com:acme/api.git"]
+    for number, project in enumerate(written):
+        towline.admin("decisions.make", text=f"Rule {number}", project=project)
+    token = towline.token("claude")
+    assert briefing(towline, token, project="acme/api").count("> Rule") == len(written)
+    assert "> Rule" not in briefing(towline, token, project="acme/web-api")
+
+
+@on_sqlite_only
+def test_a_decision_made_by_a_mention_stays_in_the_mention_s_channel(slack, connected):
+    mention = slack.say(f"<@{BOT}> decision Buy Initech", MEMBER, channel=OTHER_CHANNEL)
+    assert slack.find("made decision 1", OTHER_CHANNEL)["thread_ts"] == mention["ts"]
+    assert "Initech" not in briefing(connected, connected.token("outsider"))
 
 
 @on_sqlite_only

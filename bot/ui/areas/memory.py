@@ -141,7 +141,8 @@ async def decide(interaction: Interaction, parser: Parser) -> Reply:
         parser.refuse_options()
     if _LINK.fullmatch(parser.left):
         return await _make(interaction, MakeDecision(message=parser.rest(), project=project))
-    thread = await interaction.thread()
+    # A mention is a message, and what it says stays in its channel.
+    thread = await replace(interaction, thread_ts=interaction.thread_ts or interaction.mention_ts).thread()
     asked = MakeDecision(text=parser.reason(), project=project, thread=thread.id if thread else None)
     return await _make(interaction, asked)
 
