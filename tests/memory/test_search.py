@@ -187,7 +187,7 @@ def test_a_channel_that_gets_a_new_id_keeps_its_messages_decisions_and_tasks(tow
     assert len(search(agent, "shared")) == 3
     towline.write(lambda tx: change_channel_id(tx, "C0OLD", "C0NEW"))
     assert len(search(agent, "shared", channel="C0NEW")) == 3
-    assert towline.agent("outsider")("tasks.take")["task"] is None
+    assert "task" not in towline.agent("outsider")("tasks.take")
     assert towline.agent("newcomer", channels=["C0NEW"])("tasks.take")["task"]["task_id"] == task_id
     assert towline.admin("tasks.create", title="Next", thread=thread)["task"]["project"] == "acme/api"
 
