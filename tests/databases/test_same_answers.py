@@ -55,6 +55,10 @@ def test_generated_specs(request, open_tools, tmp_path, name, count):
     questions = shop.Questions(SEED)
     cases = [(AGENTS[number % len(AGENTS)], questions.spec()) for number in range(count)]
 
+    # Counting each joined row once takes a window, which must not change the order in which floats are added.
+    spread = {"source": "orders", "metric": "customer.credit", "aggregation": "stddev", "group_by": "city"}
+    cases.append(("accents", spread))
+
     def answers(case):
         agent, spec = case
         both = (tools.query_data({"spec": spec}) for tools in pairs[agent])

@@ -94,7 +94,8 @@ def _select(scope: Scope, plan: Plan, restrictions: Restrictions) -> _Selected:
         return _Selected(rows, statement.outputs, total, fetched)
 
     if not remote_sources(scope, plan["reads"]):
-        return finish(Statement(plan, tables_of(scope, plan), restrictions, partial(look_up, scope)))
+        tables = tables_of(scope, plan)
+        return finish(Statement(plan, tables, restrictions, partial(look_up, scope), as_0_1_0=scope.as_0_1_0))
     # A process that reads only files has no need to import SQLAlchemy.
     from towline.core.query.execution.remote.fetching import Fetched
 

@@ -76,6 +76,7 @@ def replay(scope: Scope, stored: StoredResult, run: Run) -> ReplayVerdict:
         return again == before.replay_hash
 
     readings = stored.readings
+    scope.as_0_1_0 = readings is None
     scopes = _old_readings(scope, sources) if readings is None else [scope.with_reading(*readings)]
     same = next(filter(has_the_same_data, scopes), None)
     if same is None:

@@ -35,14 +35,17 @@ class Statement:
         look_up: LookUp = lambda table, sql: (),
         extracts: Mapping[int, Extract] | None = None,
         outer: "Statement | None" = None,
+        *,
+        as_0_1_0: bool = False,
     ) -> None:
         """`look_up` runs a statement about a table. Without it, the plan is only checked."""
 
         def select(inner: Plan) -> tuple[str, list[Term]]:
-            statement = Statement(inner, tables, restrictions, look_up, extracts, self)
+            statement = Statement(inner, tables, restrictions, look_up, extracts, self, as_0_1_0=as_0_1_0)
             return statement.sql, statement.outputs
 
-        self._plan = plan
+        self._plan, self._as_0_1_0 = plan, as_0_1_0
+        self._depends_on_order = False
         self._early: list[str] | None = None
         self.parameters: list[Parameter] = outer.parameters if outer else []
         self.outputs: list[Term] = []
@@ -94,6 +97,9 @@ class Statement:
         cells += [self._metric(column, keys) for column in columns if "measure" in column]
         rows = self.rows.sql()
         if self._early is not None:
+            # A window shuffles the rows. 0.1.0 left them so, and its stored floats have the digits of that.
+            if self._depends_on_order and not self._as_0_1_0:
+                rows += " ORDER BY j0.rowid"
             rows = f"FROM (SELECT {_listed(self._early or ['1'], 'e')} {rows})"
         if keys:
             rows += f" GROUP BY {', '.join(str(number + 1) for number in range(len(keys)))}"
@@ -146,6 +152,8 @@ class Statement:
         term = self.rows.expression(measure["of"]) if "of" in measure else None
         if measure["aggregation"] not in _IN_ANY_ORDER or (term and term.type == "float"):
             self.parallel = False
+        if term and terms.depends_on_order(measure, term):
+            self._depends_on_order = True
         counts_repeats = measure["aggregation"] not in UNMOVED_BY_REPEATS and "once_per" not in measure
         if extract and extract.weight and counts_repeats:
             groups = [key.sql for key in keys]

@@ -118,6 +118,12 @@ def aggregate(measure: Measure, term: Term | None, tests: list[str]) -> Term:
     return Term(f"list_aggregate({shifted}, '{'stddev_samp' if name == 'stddev' else name}')", "float")
 
 
+def depends_on_order(measure: Measure, term: Term) -> bool:
+    """Floats are rounded at each step, so their last digits follow the order of the rows."""
+    name = measure["aggregation"]
+    return name in ("stddev", "stddev_pop") or (name in ("sum", "avg") and term.type == "float")
+
+
 def fraction_of(percent: str) -> Term:
     return number_term(f"{Decimal(percent).scaleb(-2).normalize():f}")
 

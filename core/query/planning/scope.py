@@ -52,6 +52,8 @@ class Scope:
         """The hash of what each statement for the result brought from a database."""
         self.empty_cells: dict[tuple[str, tuple[str, ...]], int] = {}
         """What those statements counted on the way, by the `repr` of a plan and a field that it measures."""
+        self.as_0_1_0 = False
+        """Whether an answer of that version is being replayed."""
         self.read_the_clock = False
         self.met_a_bad_source = False
 
@@ -62,6 +64,7 @@ class Scope:
             self.warehouse, self.transactions, self.built_in, self.config, self.grant, self._now, readings
         )
         other._as_configured, other.ever_applied = self._as_configured, self.ever_applied
+        other.as_0_1_0 = self.as_0_1_0
         return other
 
     @property

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Select, and_, case, func, or_, select
 
+from towline.core.query.execution import terms
 from towline.core.query.execution.extract import Path
 from towline.core.query.execution.remote.expressions import OnlyLocal, RemoteRows, number
 from towline.core.query.execution.rows import SourceRows
@@ -160,10 +161,7 @@ class Sending:
         return self._rows()
 
     def _depends_on_order(self, measure: Measure) -> bool:
-        """Floats are rounded at each step, so their last digits follow the order of the steps."""
-        name = measure["aggregation"]
-        adds_floats = name in ("sum", "avg") and self._local.expression(measure["of"]).type == "float"
-        return adds_floats or name in ("stddev", "stddev_pop")
+        return "of" in measure and terms.depends_on_order(measure, self._local.expression(measure["of"]))
 
     def _rows(self) -> Sent:
         remote, database = self._remote, self._remote.database
