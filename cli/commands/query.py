@@ -49,6 +49,12 @@ class Place:
         if settings and file is None:
             raise click.UsageError("--set goes with a FILE.")
         if file is not None and not _names_files(file):
+            if "://" in file:
+                # It may hold a password, so it is not repeated.
+                raise click.UsageError(
+                    "A database needs a config. Draft one with `towline sources add URL > towline.toml`, "
+                    "and then give `--config towline.toml`."
+                )
             raise click.UsageError(f"There is no file {plain(file)}. Put a question in quotes.")
         self._sources = {source_name(file): {"path": file, **_settings(settings)}} if file else {}
         self._config = config

@@ -24,6 +24,10 @@ def _filter_table(value: Any) -> Any:
     return {"conditions": value} if isinstance(value, list) else value
 
 
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 def _known_zone(name: str) -> str:
     if (zone := zone_named(name)) is None:
         raise ValueError("not a known time zone; use a name such as Europe/Oslo")
@@ -37,6 +41,7 @@ def _check_sources(where: str, names: Iterable[str], known: list[str]) -> None:
 
 
 Filter = Annotated[QueryFilter, BeforeValidator(_filter_table)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
 ZoneName = Annotated[str, Field(max_length=100), AfterValidator(_known_zone)]
 
 
@@ -70,10 +75,18 @@ class NamedMetric(Section):
     """A formula of a row's fields, such as `price * (1 - discount)`."""
     percentile: Percent | None = None
     filter: Filter | None = None
+    plus: Names = ()
+    minus: Names = ()
+    """Other named metrics of the source, which are added to this one or taken from it."""
     divide_by: str | None = None
-    """Another named metric of the source, which makes this one a ratio."""
+    """Another named metric of the source, which makes this one a ratio. It divides last."""
     description: str = Field(default="", max_length=500)
     synonyms: tuple[str, ...] = ()
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The other named metrics that it is made of."""
+        return (*self.plus, *self.minus, *([self.divide_by] if self.divide_by else []))
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -203,9 +216,9 @@ class QueryConfig(ConfigPart):
             _check_sources(f"joins.{source}", [source, *(join.to for join in joins.values())], known)
         for source, metrics in self.metrics.items():
             for name, metric in metrics.items():
-                divisor = metrics.get(metric.divide_by or name)
-                if metric.divide_by and (divisor is None or divisor.divide_by):
+                if any(part not in metrics or metrics[part].parts for part in metric.parts):
                     raise ValueError(
-                        f"metrics.{source}.{name}: divide_by must name another metric, not a ratio"
+                        f"metrics.{source}.{name}: plus, minus and divide_by must name other metrics of "
+                        f"{source}, which have none of those keys themselves"
                     )
         return self

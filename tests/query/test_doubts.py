@@ -153,6 +153,12 @@ def test_codes_of_one_length_can_be_ordered(opened):
     assert rows(opened("v / 00420 / 10001").ask("max v")) == [["10001"]]
 
 
+def test_codes_of_one_length_are_compared_only_with_one_of_that_length(opened):
+    tools = opened("m,v / 01,1 / 06,2 / 10,4")
+    assert rows(tools.ask("sum v where m > 05")) == [[6]]
+    assert '"05"' in tools.ask("sum v where m > 5")["explanation"]
+
+
 def test_versions_are_not_ordered_as_numbers_unasked(opened):
     assert opened(RELEASES).ask("max release")["about"] == "reading"
 

@@ -135,6 +135,7 @@ def test_a_row_filter_holds_through_a_join(open_tools):
         ({"aggregation": "sum", "expression": "__import__('os')"}, "made of fields"),
         ({"aggregation": "sum"}, "one of field and expression"),
         ({"aggregation": "count", "divide_by": "nothing"}, "divide_by"),
+        ({"aggregation": "count", "minus": "wrong"}, "must name other metrics"),
     ],
 )
 def test_a_wrong_metric_stops_the_start(open_tools, metric, said):

@@ -28,6 +28,9 @@ METRICS = [
     "(SUM(orders.amount)) / (SUM(CASE WHEN orders.units IS NOT NULL THEN 1 ELSE 0 END))",
     "100.0 * SUM(orders.units) / NULLIF(COUNT(*), 0)",
     "CAST(SUM(orders.units) AS DOUBLE) / COUNT(orders.amount) * 100",
+    "(SUM(orders.amount)) - (SUM(orders.discount))",
+    "MAX(orders.units) - (AVG(orders.amount) - COUNT(*)) + 2 * SUM(orders.units)",
+    "100 * (SUM(orders.amount) - SUM(orders.discount)) / NULLIF(SUM(orders.amount), 0)",
     "AVG(orders.amount / NULLIF(orders.units, 0))",
     "SUM(orders.amount) FILTER (WHERE status <> 'won')",
     "COUNT(*) FILTER (WHERE NOT (orders.status = 'it''s' OR units > 2))",
@@ -130,13 +133,15 @@ def test_names_joins_and_the_configs_own_words_work_together(shop, tmp_path):
     metrics = [
         defined("norway", "COUNT(CASE WHEN customer__country = 'NO' THEN orders.amount END)"),
         defined("mine", "SUM(orders.units)"),
+        defined("price_divisor", "COUNT(orders.shelf)"),
+        defined("price", "SUM(orders.amount) / SUM(orders.units)"),
     ]
     save(tmp_path / "people.csv", "id,country\n1,NO\n2,NO\n3,NO\n")
     more = '[sources.customers]\npath = "people.csv"\n[metrics.orders.mine]\naggregation = "count"\n'
     with DataTools(config=configure(tmp_path, shop, model(metrics), more)) as tools:
         counted = rows(tools.ask("count turnover from orders where customers.country = NO"))
         assert rows(tools.ask("norway from orders")) == counted != [[0]]
-        assert rows(tools.ask("mine from orders")) == [[90]]
+        assert rows(tools.ask("mine from orders")) == rows(tools.ask("price_divisor from orders")) == [[90]]
 
 
 def test_the_guides_example_runs_in_postgresql(cluster, monkeypatch):
@@ -156,7 +161,9 @@ def test_the_guides_example_runs_in_postgresql(cluster, monkeypatch):
 
 def test_what_cannot_be_carried_over_is_named(shop, tmp_path):
     cases = {
-        "SUM(orders.amount) - SUM(orders.discount)": "one aggregate, or one divided by another",
+        "SUM(orders.amount) * SUM(orders.discount)": "can only be added, subtracted",
+        "SUM(orders.amount) / (SUM(orders.units) - COUNT(*))": "at the end divided by one",
+        "SUM(orders.amount) - COUNT(customers.id)": "figures of two datasets",
         "SUM(orders.amount) / COUNT(DISTINCT customers.id)": "figures of two datasets",
         "SUM(orders.amount) / SUM(1)": "figures of two datasets",
         "SUM(SUM(orders.amount)) OVER (ORDER BY orders.day)": "a subquery or a window",

@@ -151,7 +151,7 @@ def _check_joins(scope: Scope, plan: Plan, restrictions: Restrictions) -> None:
 
 def _has_repeated_key(scope: Scope, table: RemoteTable, step: JoinStep, restrictions: Restrictions) -> bool:
     types, keys = {field.name: field.type for field in table.fields}, sorted(set(step["on"].values()))
-    primary = [name for name in types if table.column(name).key_rank]
+    primary = [name for name in types if table.column(name).key_rank and not table.relation.has_heirs]
     # Two texts that differ in a database may be one once they are composed.
     if primary and all(name in keys and types[name] != "text" for name in primary):
         return False

@@ -135,6 +135,8 @@ class Statement:
 
     def _metric(self, column: Column, keys: list[Term]) -> Term:
         term = self._measure(column["measure"], keys)
+        for addend in column.get("addends", []):
+            term = terms.arithmetic(addend["op"], term, self._measure(addend["measure"], keys))
         return (
             terms.quotient(term, self._measure(column["divide_by"], keys)) if "divide_by" in column else term
         )

@@ -160,6 +160,10 @@ def _order(plan: Plan) -> str:
 
 def _metric(column: Column, plan: Plan) -> str:
     what = _measure(column["measure"])
+    for addend in column.get("addends", []):
+        what += f" {'plus' if addend['op'] == '+' else 'minus'} {_measure(addend['measure'])}"
+    if "addends" in column and ("divide_by" in column or "transform" in column):
+        what = f"({what})"
     if "divide_by" in column:
         what += f" divided by {_measure(column['divide_by'])}"
     if "transform" not in column:

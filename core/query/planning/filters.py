@@ -18,7 +18,7 @@ from towline.core.query.planning.names import ask
 from towline.core.query.planning.plan import TIMES, Condition, Ref, label_of
 from towline.core.query.planning.policy import Grant, Principal, denied
 from towline.core.query.planning.scope import Fields, Found, Scope, Unordered
-from towline.core.query.sources.model import NUMBERS, month_of
+from towline.core.query.sources.model import NUMBERS, leading_digits, month_of
 
 MAX_DIGITS = 38
 
@@ -43,6 +43,7 @@ class Target(NamedTuple):
     hint: str = ""
     unordered: bool = False
     grain: str | None = None
+    digits: int | None = None
 
 
 def joined(logic: str, terms: list[Condition]) -> Condition:
@@ -69,7 +70,13 @@ class Filters:
     def target(self, found: Found) -> Target:
         field = found.field
         return Target(
-            found.ref, field.type, field.utc, self._fields.hint(found), field.unordered, field.grain
+            found.ref,
+            field.type,
+            field.utc,
+            self._fields.hint(found),
+            field.unordered,
+            field.grain,
+            field.digits,
         )
 
     def resolve(
@@ -161,6 +168,12 @@ class Filters:
         """As text, 9 is more than 10."""
         if target.unordered or not all(isinstance(value, str) for value in given):
             raise unordered(label_of(target.ref), target.hint)
+        if target.digits and any(leading_digits(value) != target.digits for value in given):
+            raise reject(
+                "invalid_value",
+                f"{label_of(target.ref)} holds codes of {target.digits} digits, which are text. Compare it "
+                f'with one of that length, such as "{"5".zfill(target.digits)}".',
+            )
 
     def _value(self, target: Target, value: Any) -> Any:
         text = str(value).strip()

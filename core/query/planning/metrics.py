@@ -1,7 +1,7 @@
 """Resolves what is measured: a field with an aggregation, or a metric named in the config."""
 
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from towline.core.query.config import NamedMetric
 from towline.core.query.language.answers import (
@@ -19,7 +19,7 @@ from towline.core.query.planning.expressions import Resolved, resolve
 from towline.core.query.planning.fields import QueryFields
 from towline.core.query.planning.filters import joined, plain_number, unordered
 from towline.core.query.planning.names import ask, matches
-from towline.core.query.planning.plan import Condition, Measure
+from towline.core.query.planning.plan import Addend, Condition, Measure
 from towline.core.query.planning.policy import denied, is_denial, unknown
 from towline.core.query.planning.scope import Fields
 from towline.core.query.sources.model import NUMBERS, FieldType
@@ -38,6 +38,7 @@ class Measured(NamedTuple):
     """What tells it from other metrics on the same field."""
     utc: bool = False
     divisor: Measure | None = None
+    addends: tuple[Addend, ...] = ()
 
 
 def _trials(fields: Fields) -> dict[str, Decline | None]:
@@ -104,6 +105,10 @@ class Metrics:
         metric = self._named[name]
         try:
             measured = self._define(metric, condition)._replace(label=name, long_label=name)
+            for other in metric.plus:
+                measured = _combined(measured, "+", self._define(self._named[other], condition))
+            for other in metric.minus:
+                measured = _combined(measured, "-", self._define(self._named[other], condition))
             if metric.divide_by:
                 divisor = self._define(self._named[metric.divide_by], condition)
                 measured = ratio(measured, divisor)._replace(label=name, long_label=name)
@@ -117,7 +122,7 @@ class Metrics:
             raise fail(
                 "invalid_metric", f"That metric's definition is wrong. {in_words(declined.outcome)}"
             ) from None
-        if aggregation and (metric.divide_by or aggregation != metric.aggregation):
+        if aggregation and (metric.parts or aggregation != metric.aggregation):
             raise reject(
                 "invalid_spec", f"{name} is a named metric with its own aggregation. Leave that out."
             )
@@ -162,11 +167,23 @@ class Metrics:
         )
 
 
+def _combined(left: Measured, op: Literal["+", "-"], right: Measured) -> Measured:
+    types = {left.type, right.type}
+    if not types <= NUMBERS:
+        raise reject("type_mismatch", "Only numbers can be added or subtracted.")
+    kind: FieldType = "float" if "float" in types else "decimal" if "decimal" in types else "integer"
+    return left._replace(type=kind, addends=(*left.addends, Addend(op=op, measure=right.measure)))
+
+
 def ratio(top: Measured, bottom: Measured) -> Measured:
     if top.divisor or bottom.divisor or not {top.type, bottom.type} <= NUMBERS:
         raise reject("type_mismatch", "A ratio is one number divided by another, and neither may be a ratio.")
+    if bottom.addends:
+        raise reject(
+            "type_mismatch", f"{bottom.label} is made of several metrics, so it cannot be a divisor."
+        )
     labels = f"{top.label}_per_{bottom.label}", f"{top.long_label}_per_{bottom.long_label}"
-    return Measured(top.measure, "float", *labels, divisor=bottom.measure)
+    return Measured(top.measure, "float", *labels, divisor=bottom.measure, addends=top.addends)
 
 
 def _measure(

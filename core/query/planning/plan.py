@@ -35,6 +35,11 @@ class Measure(TypedDict):
     """The join whose rows count once each, however many rows lead to them."""
 
 
+class Addend(TypedDict):
+    op: Literal["+", "-"]
+    measure: Measure
+
+
 class Column(TypedDict):
     """A column of the result: a field, or a metric."""
 
@@ -43,6 +48,8 @@ class Column(TypedDict):
     field: NotRequired[Ref]
     grain: NotRequired[str]
     measure: NotRequired[Measure]
+    addends: NotRequired[list[Addend]]
+    """Added to `measure` or taken from it, before any division."""
     divide_by: NotRequired[Measure]
     transform: NotRequired[str]
     periods: NotRequired[int]
@@ -140,8 +147,12 @@ def label_of(ref: Ref) -> str:
 
 
 def measures_of(plan: Plan) -> list[Measure]:
-    sides = (side for column in plan["columns"] for side in (column.get("measure"), column.get("divide_by")))
-    return [side for side in sides if side]
+    return [measure for column in plan["columns"] for measure in measures_in(column)]
+
+
+def measures_in(column: Column) -> list[Measure]:
+    addends = [addend["measure"] for addend in column.get("addends", [])]
+    return [measure for measure in (column.get("measure"), *addends, column.get("divide_by")) if measure]
 
 
 def operands_of(expression: Expression) -> list[Ref]:
@@ -156,5 +167,6 @@ def is_grouped(plan: Plan) -> bool:
 
 
 def adds_up(column: Column) -> bool:
-    """Whether a metric is a sum or a count, which is 0 over no rows."""
-    return column["measure"]["aggregation"] in ("sum", "count") and "divide_by" not in column
+    """Whether a metric is made of sums and counts, and so is 0 over no rows."""
+    aggregations = {measure["aggregation"] for measure in measures_in(column)}
+    return aggregations <= {"sum", "count"} and "divide_by" not in column

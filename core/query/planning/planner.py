@@ -12,7 +12,18 @@ from towline.core.query.planning.fields import QueryFields, made_field
 from towline.core.query.planning.filters import Target
 from towline.core.query.planning.metrics import Measured, Metrics, ratio
 from towline.core.query.planning.names import ask, matches, similar
-from towline.core.query.planning.plan import NO_LIMIT, TIMES, Column, Match, Plan, Ref, Sort, Top, adds_up
+from towline.core.query.planning.plan import (
+    NO_LIMIT,
+    TIMES,
+    Column,
+    Match,
+    Plan,
+    Ref,
+    Sort,
+    Top,
+    adds_up,
+    measures_in,
+)
 from towline.core.query.planning.policy import is_denial, unknown
 from towline.core.query.planning.scope import Found, Scope
 from towline.core.query.sources.model import NUMBERS, Field
@@ -290,6 +301,8 @@ def _with_transform(label: str, asked: QueryMetric) -> str:
 
 def _metric(name: str, asked: QueryMetric, found: Measured, groups: list[Column]) -> Column:
     column: Column = {"name": name, "type": found.type, "measure": found.measure}
+    if found.addends:
+        column["addends"] = list(found.addends)
     if found.divisor:
         column["divide_by"] = found.divisor
     transform = asked.transform
@@ -300,7 +313,7 @@ def _metric(name: str, asked: QueryMetric, found: Measured, groups: list[Column]
     if found.type not in NUMBERS or (transform in ("share", "running_total") and not adds_up(column)):
         needs = "a sum or a count" if found.type in NUMBERS else "a number"
         raise reject("type_mismatch", f"{transform} needs {needs}, which {found.long_label} is not.")
-    if transform in ("share", "running_total") and "once_per" in found.measure:
+    if transform in ("share", "running_total") and any("once_per" in each for each in measures_in(column)):
         raise reject(
             "join_would_multiply",
             f"A row behind {found.label} may belong to several groups, so the groups cannot be added up. "

@@ -38,6 +38,7 @@ class Typed:
     hint: Remark | None = None
     unordered: bool = False
     grain: Literal["day", "month"] | None = None
+    digits: int | None = None
     notes: list[Remark] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     complete: bool = False

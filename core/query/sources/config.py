@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -130,9 +131,9 @@ class SourceConfig(Reading, Addressed):
 
     @model_validator(mode="before")
     @classmethod
-    def _store_is_a_url(cls, given: Any) -> Any:
-        """People write an object's address where they would write a file's."""
-        if isinstance(given, dict) and str(given.get("path")).startswith("s3://") and "url" not in given:
+    def _path_may_be_a_url(cls, given: Any) -> Any:
+        """People write a URL where they would write a file's path."""
+        if isinstance(given, dict) and re.match(r"\w\w+://", str(given.get("path"))) and "url" not in given:
             return given | {"path": None, "url": given["path"]}
         return given
 

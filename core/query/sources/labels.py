@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from towline.core.query.sources.column import Column, Typed
 from towline.core.query.sources.dates import looks_like_date
-from towline.core.query.sources.model import FieldType, month_of
+from towline.core.query.sources.model import FieldType, leading_digits, month_of
 from towline.core.query.sources.numbers import looks_numeric
 
 _SEQUENCE = re.compile(
@@ -43,7 +43,7 @@ def numbers_as_text(column: Column, text: Typed, kind: FieldType) -> Typed:
     doubt = column.type_doubt("may be a label or a number", "text", kind)
     (places,) = column.ask(f"count(DISTINCT strlen(regexp_extract({column.present}, '[.,]\\d{{1,2}}$')))")
     doubts = [replace(doubt, one_order=places <= 1)]
-    return replace(text, hint=doubt.remark, unordered=not _sorts(column), doubts=doubts)
+    return replace(_with_its_order(column, text), hint=doubt.remark, doubts=doubts)
 
 
 def checked_for_order(column: Column, text: Typed) -> Typed:
@@ -51,7 +51,7 @@ def checked_for_order(column: Column, text: Typed) -> Typed:
     alike = sum(bool(looks_numeric(c) or looks_like_date(c) or _SEQUENCE.fullmatch(c)) for c in sample)
     if not text.hint and (not sample or alike * 2 < len(sample)):
         return text
-    text = replace(text, unordered=not _sorts(column))
+    text = _with_its_order(column, text)
     if text.unordered and not text.hint:
         fix = "If it is a number or a date, set its type with `types`."
         text.hint = column.remark(column.first_filled, "the alphabet would put in the wrong order", fix)
@@ -67,6 +67,13 @@ def _are_months(sample: list[str]) -> bool:
         return False
     spelt_out = all(re.search(r"\d{4}", cell) for cell in sample)
     return spelt_out or len({month.year for month in months}) < len({month.month for month in months})
+
+
+def _with_its_order(column: Column, text: Typed) -> Typed:
+    if not _sorts(column):
+        return replace(text, unordered=True)
+    first = column.sample[0] if column.sample else ""
+    return replace(text, digits=leading_digits(first) if _SORTS_IF_ALIGNED.fullmatch(first) else None)
 
 
 def _sorts(column: Column) -> bool:

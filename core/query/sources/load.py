@@ -48,7 +48,19 @@ def load(name: str, sql: str, stage: Stage, settings: Reading, connection: Conne
 
 def fields_of(readings: Mapping[str, Typed]) -> tuple[Field, ...]:
     return tuple(
-        Field(name, r.type, f"c{place}", r.sql_type, r.scale, r.utc, r.problem, r.hint, r.unordered, r.grain)
+        Field(
+            name,
+            r.type,
+            f"c{place}",
+            r.sql_type,
+            r.scale,
+            r.utc,
+            r.problem,
+            r.hint,
+            r.unordered,
+            r.grain,
+            r.digits,
+        )
         for place, (name, r) in enumerate(readings.items())
     )
 

@@ -18,6 +18,10 @@ def shown(text: str) -> str:
     return f"`{text[:60]}…`" if len(text) > 60 else f"`{text}`"
 
 
+def leading_digits(text: str) -> int:
+    return len(text) - len(text.lstrip("0123456789"))
+
+
 def month_of(text: str) -> date | None:
     """The first day of a month written as `2026-03`, `Mar-26` or `March 2026`."""
     for spelling in MONTH_FORMATS:
@@ -89,6 +93,8 @@ class Field:
     """Whether it is text that the alphabet would put in the wrong order, as it puts 10 before 9."""
     grain: Literal["day", "month"] | None = None
     """The period that each of its dates stands for, where their spelling shows that."""
+    digits: int | None = None
+    """For codes of one length, such as months from `01` to `12`, how many digits each starts with."""
 
 
 @dataclass(frozen=True, eq=False)

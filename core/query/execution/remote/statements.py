@@ -318,6 +318,8 @@ class Sending:
                 # A quotient is rounded, so two that differ there might tie here.
                 if "divide_by" in column or column["measure"]["aggregation"] == "avg":
                     raise OnlyLocal
+                if "addends" in column:
+                    raise OnlyLocal
                 key = parts[repr(column["measure"])][0]
             elif "grain" not in column:
                 key = fields[tuple(column["field"])]

@@ -42,6 +42,8 @@ class Relation(NamedTuple):
     """Those that the user may read."""
     version: Hashable = None
     """Different whenever the rows may be. None if the engine cannot tell without reading them."""
+    has_heirs: bool = False
+    """Whether it includes the rows of tables that inherit from it, which its primary key does not cover."""
 
 
 class ForeignKey(NamedTuple):

@@ -46,7 +46,8 @@ _KEYS = """
     ORDER BY constraint_name, ordinal_position
 """
 _TABLES = """
-    SELECT table_name FROM information_schema.tables
+    SELECT if(locate('.', table_name), concat(table_schema, '.', table_name), table_name)
+    FROM information_schema.tables
     WHERE table_schema = database() AND table_type <> 'SEQUENCE' ORDER BY 1
 """
 _TYPES: dict[str, FieldType] = {

@@ -32,7 +32,7 @@ _BEGIN = f"""
 """
 # A view or a row security rule may read the clock, and a foreign table changes with no commit here.
 _RELATION = """
-    SELECT n.nspname, c.relname, c.oid,
+    SELECT n.nspname, c.relname, c.oid, c.relkind = 'r' AND c.relhassubclass,
         CASE WHEN c.relkind IN ('r', 'p', 'm') AND NOT c.relrowsecurity AND NOT EXISTS (
             SELECT FROM pg_inherits JOIN pg_class child ON child.oid = inhrelid WHERE child.relkind = 'f'
         ) THEN pg_postmaster_start_time() || ' ' || pg_current_snapshot()::text END
@@ -161,10 +161,9 @@ class Postgres(Database):
     def _describe(self, names: list[str]) -> Relation:
         names = [names[0], ".".join(names[1:])] if names[1:] else names
         spellings = [sql.Identifier(*each).as_string() for each in (names, map(str.lower, names))]
-        for schema, name, oid, version in list(self.rows(_RELATION, spellings)):
-            return Relation(
-                (schema, name), tuple(_column(*row) for row in self.rows(_COLUMNS, [oid])), version
-            )
+        for schema, name, oid, has_heirs, version in list(self.rows(_RELATION, spellings)):
+            columns = tuple(_column(*row) for row in self.rows(_COLUMNS, [oid]))
+            return Relation((schema, name), columns, version, has_heirs)
         raise database.no_such_table()
 
     def tables(self) -> list[str]:

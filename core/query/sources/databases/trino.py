@@ -36,10 +36,11 @@ _TYPES: dict[str, FieldType] = {
     "timestamp": "timestamp",
     "timestamp with time zone": "timestamp",
 }
+_OPTIONS = ("ssl", "ssl_ca")
 _BEGIN = "START TRANSACTION READ ONLY"
 _TABLES = """
-    SELECT table_schema, table_name FROM information_schema.tables
-    WHERE table_schema <> 'information_schema' {} ORDER BY 1, 2
+    SELECT table_cat, table_schem, table_name FROM system.jdbc.tables
+    WHERE table_cat <> 'system' AND table_schem <> 'information_schema' {} ORDER BY 1, 2, 3
 """
 _NOT_FOUND = ("TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND")
 _NOT_NAMED = ("MISSING_SCHEMA_NAME", "MISSING_CATALOG_NAME")
@@ -76,10 +77,10 @@ class Trino(Database):
     """The driver has no type annotations."""
 
     def _begin(self) -> None:
-        address = address_of(self._url, ["ssl", "ssl_ca"])
+        address = address_of(self._url, _OPTIONS)
         asked = address.options.get("ssl", "false").lower() != "false" or "ssl_ca" in address.options
         secure = asked or bool(address.password) or address.port == constants.DEFAULT_TLS_PORT
-        catalog, self._schema = [*address.path, None, None][:2]
+        catalog, schema = [*address.path, None, None][:2]
         self._http = _Transaction()
         self._http.verify = address.options.get("ssl_ca", True)
         self._cursor = trino.dbapi.connect(  # type: ignore[no-untyped-call]
@@ -90,7 +91,7 @@ class Trino(Database):
             http_scheme=constants.HTTPS if secure else constants.HTTP,
             http_session=self._http,
             catalog=catalog,
-            schema=self._schema,
+            schema=schema,
             source="towline",
             timezone="UTC",
             session_properties={"query_max_run_time": f"{math.ceil(self._timeout_seconds)}s"},
@@ -164,11 +165,10 @@ class Trino(Database):
         return Relation(tuple(names), tuple(_column(*column) for column in found))
 
     def tables(self) -> list[str]:
-        with self.working():
-            schema = self._schema
-        if schema:
-            return [name for _, name in self.rows(_TABLES.format("AND table_schema = ?"), [schema])]
-        return [".".join(names) for names in self.rows(_TABLES.format(""))]
+        """Those of the URL's schema, or else of its catalog, or else of every catalog."""
+        named = [name.lower() for name in address_of(self._url, _OPTIONS).path[:2]]
+        only = " ".join(["AND table_cat = ?", "AND table_schem = ?"][: len(named)])
+        return [".".join(names[len(named) :]) for names in self.rows(_TABLES.format(only), named)]
 
     def foreign_keys(self, relation: Relation) -> list[ForeignKey]:
         """Trino knows of none."""

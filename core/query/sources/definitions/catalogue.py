@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from towline.core.query.sources.sqlite import SqliteReader
 TIMEOUT_SECONDS = 300
 
 Json = dict[str, Any]
+Tables = dict[str, list[ForeignKey]]
 
 
 def draft(url: str, place: Json, patterns: Sequence[str] = ()) -> tuple[Json, list[str]]:
@@ -30,13 +31,15 @@ def draft(url: str, place: Json, patterns: Sequence[str] = ()) -> tuple[Json, li
         spellings = table.lower(), table.rpartition(".")[2].lower()
         return any(fnmatch(name, pattern.lower()) for pattern in patterns or ["*"] for name in spellings)
 
-    tables = _catalogue(url, is_wanted)
+    left_out: list[str] = []
+    tables = _of_a_server(url, is_wanted, left_out) if engine_of(url) else _of_a_file(url, is_wanted)
     if not tables:
-        raise SourceError("The database has no such table." if patterns else "The database has no tables.")
+        raise SourceError(
+            f"The database has no {'such table' if patterns else 'tables'} that its user may read."
+        )
     names = _source_names(list(tables))
     sources = {names[table]: place | {"table": table} for table in tables}
     joins: dict[str, Json] = {}
-    left_out = []
     for table, keys in tables.items():
         for key in keys:
             if key.to in names:
@@ -47,11 +50,25 @@ def draft(url: str, place: Json, patterns: Sequence[str] = ()) -> tuple[Json, li
     return {"sources": sources, "joins": joins}, left_out
 
 
-def _catalogue(url: str, is_wanted: Callable[[str], bool]) -> dict[str, list[ForeignKey]]:
-    if engine_of(url):
-        with connect(url, TIMEOUT_SECONDS) as database:
-            wanted = list(filter(is_wanted, database.tables()))
-            return {table: database.foreign_keys(database.describe(table)) for table in wanted}
+def _of_a_server(url: str, is_wanted: Callable[[str], bool], left_out: list[str]) -> Tables:
+    """A table that cannot be read, such as a broken view, is named in `left_out`."""
+    found = {}
+    with ExitStack() as connections:
+        database = connections.enter_context(connect(url, TIMEOUT_SECONDS))
+        for table in filter(is_wanted, database.tables()):
+            try:
+                found[table] = database.foreign_keys(database.describe(table))
+            except SourceError as error:
+                if error.retryable:
+                    raise
+                left_out.append(f"{table} is left out, because it cannot be read.")
+                # The failure has ended the transaction.
+                connections.close()
+                database = connections.enter_context(connect(url, TIMEOUT_SECONDS))
+    return found
+
+
+def _of_a_file(url: str, is_wanted: Callable[[str], bool]) -> Tables:
     kind, _, path = url.partition(":///")
     if kind not in ("sqlite", "duckdb"):
         raise SourceError(
@@ -86,7 +103,8 @@ def _source_names(tables: list[str]) -> dict[str, str]:
     uses = Counter([*short.values(), *BUILT_IN])
     names, taken = {}, set(BUILT_IN)
     for table in tables:
-        names[table] = _unused(short[table] if uses[short[table]] == 1 else _word(table), taken)
+        is_clear = uses[short[table]] == 1 and not short[table].isdecimal()
+        names[table] = _unused(short[table] if is_clear else _word(table), taken)
         taken.add(names[table])
     return names
 

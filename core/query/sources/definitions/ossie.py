@@ -162,23 +162,37 @@ class _Model:
 
     def _add_metric(self, metric: Defined) -> None:
         tree = sql.parse(metric.spellings)
-        sides = [self._aggregate(side) for side in sql.split_ratio(self._in_columns(tree))]
-        homes = {home for home, _ in sides if home}
-        if len(sides) == 2 and len(homes) == 2:
-            raise NotCarried("it divides figures of two datasets, and a ratio is of one source's rows")
-        if not homes and len(self._columns) > 1:
-            raise NotCarried("it does not say which dataset it counts")
-        home = self._carried(min(homes or self._columns)).dataset.name
+        top, *divisor = sql.split_ratio(self._in_columns(tree))
+        (_, first), *rest = sql.split_sum(top)
+        home, (definition, *others) = self._of_one_dataset([first, *(node for _, node in rest), *divisor])
         metrics = self._made.metrics.setdefault(home, {})
         if metric.name in metrics:
             raise NotCarried(f"{home} has a metric of that name already")
-        (_, definition), *divisor = sides
-        for _, side in divisor:
-            name = f"{metric.name}_divisor"
-            metrics[name] = side | {"description": f"What {metric.name} is divided by."[:MAX_CHARS]}
-            definition["divide_by"] = name
+
+        def add_part(ending: str, part: Json, description: str) -> str:
+            name = f"{metric.name}_{ending}"
+            while name in metrics or any(_same(name, each.name) for each in self._model.metrics or ()):
+                name += "_2"
+            metrics[name] = part | {"description": description[:MAX_CHARS]}
+            return name
+
+        if divisor:
+            definition["divide_by"] = add_part("divisor", others.pop(), f"What {metric.name} is divided by.")
+        for number, ((sign, _), part) in enumerate(zip(rest, others, strict=True), 2):
+            name = add_part(f"part_{number}", part, f"A part of {metric.name}.")
+            definition.setdefault("plus" if sign > 0 else "minus", []).append(name)
         about = {"description": (metric.description or "")[:MAX_CHARS], "synonyms": metric.synonyms}
         metrics[metric.name] = definition | about
+
+    def _of_one_dataset(self, aggregates: list[Node]) -> tuple[str, list[Json]]:
+        """The dataset whose rows they all aggregate, and each as the keys of a named metric."""
+        found = [self._aggregate(each) for each in aggregates]
+        homes = {home for home, _ in found if home}
+        if len(homes) > 1:
+            raise NotCarried("it combines figures of two datasets, and a metric is of one source's rows")
+        if not homes and len(self._columns) > 1:
+            raise NotCarried("it does not say which dataset it counts")
+        return self._carried(min(homes or self._columns)).dataset.name, [keys for _, keys in found]
 
     def _in_columns(self, tree: Node) -> Node:
         """With each name replaced by the stored columns that it stands for, each under its dataset's name."""

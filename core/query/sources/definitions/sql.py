@@ -66,7 +66,7 @@ def _has_only(node: Node, *arguments: str) -> bool:
 
 
 def split_ratio(node: Node) -> list[Node]:
-    """The one aggregate that a metric is, or the two that it divides."""
+    """All of a metric, or the two sides of its division."""
     node = node.unnest()
     if isinstance(node, exp.Mul):
         number, rest = (node.left, node.right) if node.left.is_number else (node.right, node.left)
@@ -83,6 +83,20 @@ def split_ratio(node: Node) -> list[Node]:
         side.this.unnest() if isinstance(side, exp.Cast) and side.is_type("double", "float") else side
         for side in (node.this.unnest(), bottom)
     ]
+
+
+def split_sum(node: Node, sign: int = 1) -> list[tuple[int, Node]]:
+    """The aggregates that are added, with 1, and those that are subtracted, with -1."""
+    node = node.unnest()
+    if isinstance(node, exp.Add | exp.Sub):
+        return split_sum(node.left, sign) + split_sum(
+            node.right, -sign if isinstance(node, exp.Sub) else sign
+        )
+    if isinstance(node, exp.Mul):
+        number, rest = (node.left, node.right) if node.left.is_number else (node.right, node.left)
+        if number.is_number and len(parts := split_sum(rest, sign)) > 1:
+            return [(each, exp.Mul(this=part.copy(), expression=number.copy())) for each, part in parts]
+    return [(sign, node)]
 
 
 class Translator:
@@ -119,7 +133,7 @@ class Translator:
                 return {"aggregation": "percentile", "percentile": percent}, ordered.this.unnest()
         if type(node) not in _AGGREGATIONS or node.args.get("expressions"):
             if isinstance(node, exp.Binary):
-                raise NotCarried("a metric is one aggregate, or one divided by another")
+                raise NotCarried("aggregates can only be added, subtracted, and at the end divided by one")
             raise _unknown(node)
         aggregation, of = _AGGREGATIONS[type(node)], node.this.unnest()
         if aggregation == "count" and isinstance(of, exp.Distinct) and len(of.expressions) == 1:
