@@ -55,6 +55,7 @@ routes = Routes(
 """Everything that the bot answers."""
 
 _EVERYDAY = ("status", "agents", "stop", "tell", "budget", "spend", "query", "sources", "connect")
+_TASK_VERBS = ("cancel", "retry", "assign", "unassign")
 _PASTED = re.compile(r"(`{1,3})([^`]+)\1")
 
 
@@ -128,6 +129,8 @@ def _general_help() -> Reply:
 
 
 def _guesses(name: str) -> str:
+    if name in _TASK_VERBS:
+        return did_you_mean([f"`/towline task {name}`"])
     matches = nearest(name, routes.commands)
     guesses = list(dict.fromkeys(f"`/towline {routes.commands[match].name}`" for match in matches))[:2]
     return did_you_mean(guesses)

@@ -113,6 +113,21 @@ class Parser:
             raise Unclear(f"{_quoted(word)} is not a person. Pick them from the list that @ brings up.")
         return word
 
+    def skip_listing_word(self) -> None:
+        """A lone `list` or `all` asks for what the command shows anyway. In quotes it is a name."""
+        if self.left.lower() in ("list", "all", "list all", "show"):
+            self.left = ""
+
+    def project_filter(self) -> str | None:
+        """What narrows a list: `acme/api`, `in acme/api` or `--project acme/api`. `all` narrows nothing."""
+        self.accept("list")
+        is_named = self.option("project") or self.accept("for", "in")
+        if not is_named and (not self.left or self.accept("all")):
+            return None
+        if self.left.startswith(tuple(_DASHES)):
+            self.end()
+        return self.word("which repository")
+
     def number(self, what: str) -> int:
         found = _NUMBER.match(self.left)
         if found is None:

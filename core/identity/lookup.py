@@ -29,6 +29,7 @@ class Addressee(NamedTuple):
 class ActiveAgent(NamedTuple):
     identity: str
     name: str
+    state: str
     project: str | None
     role: TokenRole | None
     owner: str | None
@@ -71,7 +72,7 @@ _BY_IDENTITY = Query(
     Addressee,
 )
 _ACTIVE = Query(
-    select(agents.c.identity, agents.c.name, agents.c.project, *_rights)
+    select(agents.c.identity, agents.c.name, agents.c.state, agents.c.project, *_rights)
     .outerjoin(tokens, tokens.c.id == agents.c.token_id)
     .where(agents.c.last_seen_at >= bindparam("since"), _live),
     ActiveAgent,

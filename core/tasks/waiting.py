@@ -53,7 +53,10 @@ class Waits:
             case "waiting":
                 return self._behind_others(task, earlier)
             case "ready":
-                return self.at_the_gate(task, task.estimate_nanos)
+                wait = self.at_the_gate(task, task.estimate_nanos)
+                # The blocked agent is a concern of its own, so its task is not a second one.
+                is_behind_its_agent = not wait.why and task.assignee and task.assignee in self._blocked
+                return Wait(f"{task.assignee} is blocked.", "agent") if is_behind_its_agent else wait
             case "halted":
                 wait = self.at_the_gate(task, max(0, task.estimate_nanos - cost))
                 goes_on = task.outcome or f"{task.taken_by_label} goes on with it as soon as it is free."
@@ -133,6 +136,13 @@ class Waits:
     @cached_property
     def _agents(self) -> list[ActiveAgent]:
         return active_agents(self._tx)
+
+    @cached_property
+    def _blocked(self) -> set[str]:
+        """The identities that are blocked, and the names whose running agents all are."""
+        blocked = [agent for agent in self._agents if agent.state == "blocked"]
+        free_names = {agent.name for agent in self._agents if agent.state != "blocked"}
+        return {agent.identity for agent in blocked} | ({agent.name for agent in blocked} - free_names)
 
     @cached_property
     def _workers(self) -> dict[str, Worker]:

@@ -119,6 +119,11 @@ def test_each_line_is_understood_whole(meaning):
     assert meaning("task list all")[0] == "tasks.list"
 
 
+def test_a_list_is_the_same_with_the_word_list_or_all(meaning):
+    for command in ("approvals", "priority", "sources", "tokens"):
+        assert meaning(f"{command} list") == meaning(f"{command} all") == meaning(command) is not None
+
+
 def test_each_near_miss_is_refused(meaning):
     lines = [line.strip() for line in REFUSED.strip().replace("\n", "|").split("|")]
     assert {line: meant for line in lines if (meant := meaning(line))} == {}
@@ -129,6 +134,7 @@ def test_a_refusal_shows_the_right_form_and_changes_nothing(slack, towline, flee
     for line, form in (
         ("task delete 8", "/towline task cancel"),
         ("task git push --force", "whole text in quotes: /towline task “"),
+        ("retry 8", "/towline task retry"),
         ("lease 2h deploy", "/towline lease RESOURCE [30m]"),
         ("pause claude codex", "/towline pause fleet|AGENT"),
     ):

@@ -65,6 +65,16 @@ def test_a_task_waits_for_a_pause_or_an_agent_only_if_nobody_else_can_take_it(to
     assert headline(towline) == "Tasks are waiting for an agent that is not running."
 
 
+def test_a_task_says_so_while_every_agent_that_it_is_for_is_blocked(towline):
+    claude = towline.agent("claude")
+    task_id = claude("tasks.create", title="Deploy", assignee="claude")["task_id"]
+    claude("agents.set_state", state="blocked", reason="waiting for staging")
+    assert wait_of(towline, task_id) == ("agent", False, "claude is blocked.")
+    assert headline(towline) == "1 agent is blocked."
+    towline.agent("claude", "ci")("agents.set_state", state="idle")
+    assert wait_of(towline, task_id) == (None, False, None)
+
+
 def test_a_models_budget_holds_a_task_while_every_agent_uses_that_model(towline):
     agent = towline.agent()
     agent(

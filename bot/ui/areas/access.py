@@ -62,6 +62,7 @@ async def connect(interaction: Interaction, parser: Parser) -> Reply:
 @routes.command("You", {"tokens": "your tokens, each with a button to revoke it"})
 async def list_tokens(interaction: Interaction, parser: Parser) -> Reply:
     page = Page.of("tokens", parser)
+    parser.skip_listing_word()
     parser.end()
     found = (await interaction.call(tokens.list_tokens, Nothing())).tokens
     if not found:

@@ -84,6 +84,7 @@ def _controls(approval: Approval) -> list[Block]:
 
 @routes.command("Agents", {"approvals [ID]": "the permissions and questions that wait for you"})
 async def approvals(interaction: Interaction, parser: Parser) -> Reply:
+    parser.skip_listing_word()
     wanted = int(word) if (word := parser.peek()).isdecimal() and parser.accept(word) else None
     parser.end()
     found = await interaction.call(list_approvals, Nothing())

@@ -154,6 +154,7 @@ async def break_by_name(interaction: Interaction, parser: Parser) -> Reply:
     "priorities",
 )
 async def priority(interaction: Interaction, parser: Parser) -> Reply:
+    parser.skip_listing_word()
     if parser.left:
         parser.accept("set")
         name = parser.agent()

@@ -23,6 +23,7 @@ SHOWN_FUNCTIONS = 20
 )
 async def sources(interaction: Interaction, parser: Parser) -> Reply:
     offset = _read_offset(parser)
+    parser.skip_listing_word()
     name = parser.text() or None
     found = await interaction.call(list_sources, ListSources(source=name, offset=offset))
     if isinstance(found, Declined):
