@@ -67,7 +67,7 @@ def test_a_misplaced_time_or_option_is_refused_and_not_taken_for_words(slack, to
         ("lease deploy, db 2h", "comma"),
         ("lease deploy --wait 2h", "at most 25 minutes"),
         ("pause fleet maintenance for 2 hours", "before the reason"),
-        ("task fix it --for claude", "options before the text"),
+        ("task fix it --for claude", "belongs before the text"),
     ):
         assert advice in ask(slack, line), line
     assert towline.events() == []
