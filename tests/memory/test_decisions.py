@@ -126,7 +126,7 @@ def test_a_person_decides_from_a_message_s_menu_a_link_or_a_command(slack, conne
     assert slack.find("made decision 1 for acme/api", OTHER_CHANNEL)["thread_ts"] == message["ts"]
     assert "No Friday deploys" in slack.ask(f"/towline decision {slack.permalink(linked)}", MEMBER)
     assert "on acme/web" in slack.ask("/towline decision Use pnpm --project acme/web", MEMBER)
-    for slip in ("", "3", "list", "3 withdraw", "--projct acme/web Use yarn"):
+    for slip in ("", "3", "list", "3 revoke", "--projct acme/web Use yarn"):
         slack.ask(f"/towline decision {slip}", MEMBER)
     made = [(each["text"], each["channel"]) for each in agent("decisions.list")["decisions"]]
     assert made == [("Use pnpm", None), ("No Friday deploys", None), ("We stay on Postgres", OTHER_CHANNEL)]

@@ -91,6 +91,7 @@ def test_tokens_and_answers_about_people_give_their_names(slack, towline):
 
     spend(towline.agent(owner=MEMBER), "3")
     spend(towline.agent("codex", owner="U0GONE"), "2")
+    assert re.search(f"^{MEMBER} +3.00", towline.cli("query", "sum usd by owner from spend").stdout, re.M)
     answer = shown(slack, "query sum usd by owner from spend")
     assert cells(slack, answer)[1:] == [[f"Member ({MEMBER})", "3.00"], ["U0GONE", "2.00"]]
     assert "*match*" in press(slack, answer, "Verify")
@@ -104,3 +105,12 @@ def test_tokens_and_answers_about_people_give_their_names(slack, towline):
     ask(slack, "schedule daily 9:00 sum usd by owner from spend")
     towline.advance(86_400)
     assert cells(slack, slack.find("Schedule 1, set by"))[1] == [f"Member ({MEMBER})", "3.00"]
+
+
+def test_a_list_for_a_mistyped_repository_does_not_pass_for_the_right_ones(slack, towline):
+    for branch in ("login", "signup"):
+        changed = [{"path": "app.py", "hunks": [{"line": 3}]}]
+        towline.agent()("conflicts.report", project="acme/api", branch=branch, files=changed)
+    assert "lists 1 in other repositories" in ask(slack, "conflicts api")
+    ask(slack, "decision --project acme/api use tabs")
+    assert "Nothing has been decided for `api` or the whole team" in ask(slack, "decisions api")

@@ -90,6 +90,18 @@ UNDERSTOOD = {
         {"agent": "claude", "reason": "it ran rm --force"},
     ),
     "lease release 2h": ("leases.acquire", {"resources": ["release"], "ttl_seconds": 7200}),
+    "decision only squash merges": ("decisions.make", {"text": "only squash merges"}),
+    "decision 2 reviewers for each PR": ("decisions.make", {"text": "2 reviewers for each PR"}),
+    "decision drop Python 3.9": ("decisions.make", {"text": "drop Python 3.9"}),
+    "decision “withdraw 3”": ("decisions.make", {"text": "withdraw 3"}),
+    "decision use tabs --project acme/api": ("decisions.make", {"text": "use tabs", "project": "acme/api"}),
+    "decision 3 withdraw": ("decisions.withdraw", {"decision_id": 3}),
+    "decisions accept #3": ("decisions.accept", {"decision_id": 3}),
+    "decisions all": ("decisions.list", {"limit": 20}),
+    "decisions list for acme/api": ("decisions.list", {"project": "acme/api", "limit": 20}),
+    "conflicts list": ("conflicts.list", {"limit": 20}),
+    "conflicts in acme/api": ("conflicts.list", {"project": "acme/api", "limit": 20}),
+    "search for blue-green “rm -rf”": ("messages.search", {"text": "blue-green “rm -rf”"}),
     "project clear": ("tasks.set_project", {}),
     "budget set 2k": ("budgets.set", {"limit_usd": "2000"}),
 }
@@ -111,6 +123,13 @@ stop claude codex | stop fleet except claude | stop task 7 8 | stop claude for 2
 tell claude and codex go | bypass 30m for claude hotfix | bypass 30m claude | bypass 30m task 8 hotfix
 bypass 1h 2 | budget set 150,50 | budget set 5 page 2 | budget set 99999999999 | help budget zebra
 spend by agent by model | spend today 7d | spend for agent claude and agent codex | promises over 5 over 6
+decision withdraw 3 no longer true | decision withdraw 3 and 4 | decision withdraw all | decision withdrw 3
+decision revoke 3 | decision edit 3 use tabs | decision delete | decision list acme/api | decision #3 is wrong
+decision for acme/api use tabs | decision use tabs --projct acme/api | decision pass --project to gcloud
+decision --project acme/api use tabs --project acme/web | decision --project acme/api and acme/web use tabs
+decision https://acme.slack.com/archives/C1/p1700000000000100 too | decisions 3 | decisions withdraw
+decisions --project | decisions --mine | decisions acme/api acme/web | conflicts --mine | conflicts all api
+search deploy -staging | search deploy OR release | search deploy from:claude | search --project acme/api tabs
 """
 
 
@@ -169,7 +188,8 @@ sources WORD | spend, by GROUP, for agent AGENT, TIME | spend, PERIOD, for task 
 stop AGENT, WORD | stop task ID, WORD | task, --for AGENT, --max USD, --after ID, --project WORD, WORD
 task, --every DAY CLOCK, --estimate USD, WORD | task cancel #ID, WORD | task ID after ID
 task retry #ID, --max USD | task take ID, TIME | task unassign ID | task ID | tasks, STATE, AGENT
-task assign ID AGENT | tell AGENT WORD
+task assign ID AGENT | tell AGENT WORD | search WORD, WORD | decisions, for WORD
+decision, --project WORD, WORD, WORD | decision withdraw ID
 """
 _FORMS = [form.strip().split(", ") for form in FORMS.strip().replace("\n", "|").split("|")]
 _FORMS += [[name] for name in sorted(COMMANDS - {form[0].split()[0] for form in _FORMS})]

@@ -90,3 +90,6 @@ def test_an_entrys_tokens_times_its_rates_give_its_amount(towline, open_page):
     page.keyboard.press("Escape")
     page.get_by_role("button", name="$0.003").click()
     expect(rows).to_contain_text(["1,000× $15.00", "other entries had booked-$0.0306", "This entry$0.003"])
+    page.go_back()
+    expect(card(page, "Budget")).to_be_visible()
+    expect(page.get_by_role("dialog")).to_have_count(0)

@@ -69,13 +69,17 @@ async function unlessLate(answer, seconds = LATE_SECONDS) {
   }
 }
 
+function closeDialogs() {
+  for (const box of document.querySelectorAll("dialog")) box.close();
+}
+
 /** Nothing of one person's stays in the tab for the next: no page, dialog, answer or question. */
 function become(person) {
   if (person.id !== me.id) {
     if (me.id) history.replaceState(null, "", location.pathname);
     draws++;
     drawnAt = null;
-    for (const box of document.querySelectorAll("dialog")) box.close();
+    closeDialogs();
     for (const id of ["main", "toasts"]) byId(id).replaceChildren();
     dispatchEvent(new Event("person-changed"));
   }
@@ -170,6 +174,8 @@ addEventListener("session-ended", ({ detail }) => {
 });
 addEventListener("hashchange", async ({ oldURL }) => {
   if (location.hash.startsWith("#code=")) return start();
+  // On a phone, people leave a dialog with Back.
+  closeDialogs();
   await draw();
   if (new URL(oldURL).hash.split("?")[0] !== location.hash.split("?")[0]) {
     byId("main").focus({ preventScroll: true });

@@ -20,15 +20,23 @@ SHOWN_BRANCHES = 5
 @routes.command("Leases", {"conflicts [REPOSITORY]": "the unmerged changes that will collide"})
 async def conflicts(interaction: Interaction, parser: Parser) -> Reply:
     page = Page.of("conflicts", parser)
-    project = parser.word("which repository") if parser.left else None
+    project = parser.project_filter()
     parser.end()
     found = await interaction.call(
         list_conflicts, ListConflicts(project=project, limit=PAGE_ROWS, offset=page.offset)
     )
     where = f" in {code(project)}" if project else ""
     lead = f"*{many(found.total, 'conflict')}*{where}" if found.total else f"No conflict is known{where}."
+    if project and not found.total:
+        lead += await _elsewhere(interaction)
     rows = [section(_lines(each)) for each in found.conflicts]
     return Reply([section(lead), *rows, *page.footer(found.total), *_shared(found)])
+
+
+async def _elsewhere(interaction: Interaction) -> str:
+    """A mistyped repository has no conflicts either, which must not pass for good news."""
+    total = (await interaction.call(list_conflicts, ListConflicts(limit=1))).total
+    return f" `/towline conflicts` lists {total:,} in other repositories." if total else ""
 
 
 async def home_blocks(interaction: Interaction) -> list[Block]:

@@ -1,6 +1,5 @@
 """Searching the team's history, and its decisions."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -19,9 +18,10 @@ from towline.bot.ui.blocks import (
     section,
 )
 from towline.bot.ui.interaction import Interaction, Reply, said
+from towline.bot.ui.memory_typing import read_new_decision, read_search, read_steering
 from towline.bot.ui.mrkdwn import code, when, words
 from towline.bot.ui.paging import PAGE_ROWS, Page
-from towline.bot.ui.parser import Parser, Unclear
+from towline.bot.ui.parser import Parser
 from towline.bot.ui.routes import Fields, Routes
 from towline.core.base.units import many
 from towline.core.conversation.threads.channels import find_channel
@@ -32,12 +32,6 @@ from towline.core.memory.searching import EXCERPT_CHARS, Found, Search, search
 routes = Routes()
 
 LISTED_CHARS = 500
-
-_LINK = re.compile(r"<?https://\S+/archives/\S+")
-_STEER = re.compile(
-    r"(?i)(withdraw|decline|remove|delete|cancel|accept)\s+(?:decision\s+)?#?([0-9]{1,15})\.?"
-)
-_NOT_A_DECISION = re.compile(r"(?i)(?:show\s+)?#?[0-9]+(?:\s+[a-z]+)?|list|show|withdraw|decline|accept")
 
 
 @routes.command(
@@ -50,9 +44,8 @@ _NOT_A_DECISION = re.compile(r"(?i)(?:show\s+)?#?[0-9]+(?:\s+[a-z]+)?|list|show|
 )
 async def search_history(interaction: Interaction, parser: Parser) -> Reply:
     page = Page.of("search", parser)
-    if not parser.left:
-        raise Unclear("Say what to search for.")
-    found = await interaction.call(search, Search(text=parser.rest(), limit=PAGE_ROWS, offset=page.offset))
+    text = read_search(parser)
+    found = await interaction.call(search, Search(text=text, limit=PAGE_ROWS, offset=page.offset))
     notes = [] if found.complete else [context("Older messages are still being indexed. Try again shortly.")]
     if not found.total:
         return said(
@@ -62,7 +55,8 @@ async def search_history(interaction: Interaction, parser: Parser) -> Reply:
     if found.more:
         notes.append(context("There may be older ones. Add a word to reach them."))
     rows = [_found_row(interaction.bot, each) for each in found.messages]
-    return Reply([section(f"*{many(found.total, 'result')}*"), *rows, *page.footer(found.total), *notes])
+    lead = section(f"*{many(found.total, 'result')}* for {code(text)}")
+    return Reply([lead, *rows, *page.footer(found.total), *notes])
 
 
 def _found_row(bot: Bot, found: Found) -> Block:
@@ -80,17 +74,18 @@ def _found_row(bot: Bot, found: Found) -> Block:
 @routes.command("Agents", {"decisions [PROJECT]": "what has been decided, and what agents propose"})
 async def list_decisions(interaction: Interaction, parser: Parser) -> Reply | None:
     page = Page.of("decisions", parser)
-    if _STEER.fullmatch(parser.left):
-        return await decide(interaction, parser)
-    parser.option("project") or parser.accept("for", "list")
-    project = parser.word("which project") if parser.left else None
+    typed = parser.left
+    project = parser.project_filter()
+    if project and read_steering(typed):
+        return await decide(interaction, Parser(typed))
     parser.end()
     asked = ListDecisions(project=project, limit=PAGE_ROWS, offset=page.offset)
     found = await interaction.call(decisions.list_decisions, asked)
+    whom = f" for {code(project)} or the whole team" if project else ""
     if not found.total:
-        return Reply([section("Nothing has been decided. `/towline decision TEXT` records a decision.")])
+        return Reply([section(f"Nothing has been decided{whom}. `/towline decision TEXT` records one.")])
     rows = map(_decision_row, found.decisions)
-    return Reply([section(f"*{many(found.total, 'decision')}*"), *rows, *page.footer(found.total)])
+    return Reply([section(f"*{many(found.total, 'decision')}*{whom}"), *rows, *page.footer(found.total)])
 
 
 def _decision_row(decision: Decision) -> Block:
@@ -132,18 +127,14 @@ def decision_blocks(data: Mapping[str, Any]) -> list[Block]:
     },
 )
 async def decide(interaction: Interaction, parser: Parser) -> Reply:
-    if steer := _STEER.fullmatch(parser.left):
-        return await (accept if steer[1].lower() == "accept" else withdraw)(interaction, int(steer[2]))
-    project = parser.option_anywhere("project", lambda after: after.word("which project"))
-    if not parser.left or _NOT_A_DECISION.fullmatch(parser.left):
-        raise Unclear("Say what was decided. `/towline decisions` lists what has been.")
-    if parser.left.startswith(("--", "–", "—")):
-        parser.refuse_options()
-    if _LINK.fullmatch(parser.left):
-        return await _make(interaction, MakeDecision(message=parser.rest(), project=project))
+    if steering := read_steering(parser.left):
+        return await (accept if steering.accepts else withdraw)(interaction, steering.decision_id)
+    new = read_new_decision(parser)
+    if new.link:
+        return await _make(interaction, MakeDecision(message=new.link, project=new.project))
     # A mention is a message, and what it says stays in its channel.
     thread = await replace(interaction, thread_ts=interaction.thread_ts or interaction.mention_ts).thread()
-    asked = MakeDecision(text=parser.reason(), project=project, thread=thread.id if thread else None)
+    asked = MakeDecision(text=new.text, project=new.project, thread=thread.id if thread else None)
     return await _make(interaction, asked)
 
 
