@@ -31,17 +31,19 @@ class _Span(NamedTuple):
 
 
 def collision(ours: FileChange, theirs: FileChange) -> Collision | None:
-    if ours.kind == theirs.kind == "deleted" or _includes(ours, theirs) or _includes(theirs, ours):
+    kinds = {ours.kind, theirs.kind}
+    # One that adds the file began without it, so the other's deletion takes nothing from it.
+    if kinds in ({"deleted"}, {"deleted", "added"}) or _includes(ours, theirs) or _includes(theirs, ours):
         return None
-    if "deleted" in (ours.kind, theirs.kind):
+    if "deleted" in kinds:
         return Collision("deleted", (_words(_spans(ours.hunks)), _words(_spans(theirs.hunks))))
-    if ours.renamed_to != theirs.renamed_to:
+    if ours.renamed_to != theirs.renamed_to or ("renamed" in kinds and len(kinds) > 1):
         return Collision("renamed", (_words(_spans(ours.hunks)), _words(_spans(theirs.hunks))))
     # One branch may have begun from a commit of the other, or from a trunk that has merged that commit.
     for step in [*ours.on_branch, *theirs.on_branch]:
         if _has_had(step.version, ours) and _has_had(step.version, theirs):
             return _same_lines(_changed_since(step.version, ours), _changed_since(step.version, theirs))
-    if "added" in (ours.kind, theirs.kind):
+    if "added" in kinds:
         return Collision("both_added") if ours.kind == theirs.kind else None
     if ours.kind == theirs.kind == "edited" and not (ours.hunks and theirs.hunks):
         return Collision("whole_file")

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 
 @dataclass
@@ -15,6 +16,8 @@ class Caller(ABC):
     cwd: str
     parent: int
     """The process id of the agent CLI."""
+    is_resident: ClassVar[bool] = False
+    """The resident process answers it, and can go on working afterwards."""
 
     @abstractmethod
     def reply(self, output: str = "", errors: str = "", code: int = 0) -> bool:

@@ -1,5 +1,6 @@
 """What one event means beyond its own answer: changes to report, and work that goes on in the background."""
 
+import re
 import time
 from contextlib import suppress
 from functools import partial
@@ -55,12 +56,7 @@ class FollowUp:
         """For `hooks.event`."""
         fields: Json = {"background": self._background.leases()}
         roots = {resources.worktree(file.parent) for file in self._files}
-        if (
-            self._moment == "edit"
-            and self._link.reports_changes
-            and len(roots) == 1
-            and (root := roots.pop())
-        ):
+        if self._moment == "edit" and len(roots) == 1 and (root := roots.pop()) and self._is_watched(root):
             fields |= resources.checkout_fields(root)
         return fields
 
@@ -71,6 +67,7 @@ class FollowUp:
         has_written = self._moment == "after_tool" and (bool(self._files) or self._line is not None)
         if has_written or self._moment in ("prompt", "stop", "halt"):
             for root in self._roots():
+                tool_use.note_root(self._event["session_id"], root)
                 visit = Visit(self._link, identity, root, [self._command] if self._command else [])
                 self._caller.in_background(partial(self._watcher(root).look, visit))
         if (self._command or self._moment in _TURN_ENDS) and self._background.leases() is not None:
@@ -89,11 +86,18 @@ class FollowUp:
         if self._moment in _TURN_ENDS:
             self._background.forget_ended()
 
+    def _is_watched(self, root: Path) -> bool:
+        """If not, no warning could follow an edit, so its lease has to bind every branch."""
+        return self._link.reports_changes and self._caller.is_resident and not self._watcher(root).git_fails
+
     def _roots(self) -> set[Path]:
-        """An agent may edit files in another working copy than the one that it was started in."""
+        """An agent may edit files in another working copy than its own, and then run `cd there && ...`."""
         if not self._link.reports_changes:
             return set()
         folders = {file.parent for file in self._files} or {resources.real_path(".", self._event["cwd"])}
+        if line := self._line:
+            words = set(re.split(r"""[\s/'";&|()]""", line))
+            folders |= {root for root in tool_use.roots_of(self._event["session_id"]) if root.name in words}
         return {root for folder in folders if (root := resources.worktree(folder))}
 
     def _watcher(self, root: Path) -> Watcher:

@@ -31,6 +31,7 @@ class Stub(Caller):
     connection: socket.socket
     resident: "Resident"
     has_replied: bool = False
+    is_resident = True
 
     def reply(self, output: str = "", errors: str = "", code: int = 0) -> bool:
         if self.has_replied:

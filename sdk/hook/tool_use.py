@@ -12,6 +12,7 @@ MAX_REMEMBERED = 2_000
 _lock = threading.Lock()
 _commands: dict[tuple[str, str], int] = {}
 _edits: dict[tuple[str, str], int] = {}
+_roots: dict[tuple[str, str], int] = {}
 
 
 def note_command(session_id: str, line: str) -> None:
@@ -38,6 +39,16 @@ def note_edit(session_id: str, file: Path) -> None:
 def edited_since(moment: int) -> set[Path]:
     with _lock:
         return {Path(file) for (_, file), at in _edits.items() if at >= moment}
+
+
+def note_root(session_id: str, root: Path) -> None:
+    _note(_roots, (session_id, str(root)))
+
+
+def roots_of(session_id: str) -> list[Path]:
+    """The working copies that a session has worked in."""
+    with _lock:
+        return [Path(root) for session, root in _roots if session == session_id]
 
 
 def _note(times: dict[tuple[str, str], int], key: tuple[str, str]) -> None:

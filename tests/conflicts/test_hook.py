@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -80,6 +81,26 @@ def test_a_private_connection_reports_nothing_and_its_leases_bind_every_branch(t
     assert towline.admin("conflicts.list")["total"] == towline.admin("conflicts.list")["total_shared"] == 0
 
 
+def test_where_git_fails_a_lease_binds_every_branch(towline, ann, bob, trunk):
+    with (trunk / ".git" / "config").open("a") as config:
+        config.write("[unfinished")
+    ann("UserPromptSubmit")
+
+    def is_kept_out():
+        assert ann("Stop") is bob("Stop") is ann.edit("app.py") is None
+        return is_denied(bob.edit("app.py"))
+
+    eventually(is_kept_out)
+
+
+def test_with_no_resident_process_a_lease_binds_every_branch(towline, ann, bob, tmp_path):
+    (tmp_path / "home" / "hooks").mkdir(parents=True)
+    (tmp_path / "home" / "hooks" / "run").write_text("A file, where the socket's folder belongs.")
+    edit = {"tool_name": "Edit", "tool_input": {"file_path": str(ann.cwd / "app.py")}}
+    assert ann.finish(ann.start("PreToolUse", "--home", str(tmp_path / "home"), **edit)) is None
+    assert is_denied(bob.edit("app.py"))
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -95,6 +116,107 @@ def test_what_a_command_wrote_counts_and_so_does_what_is_committed(towline, ann,
     ann("UserPromptSubmit")
     bob.shell(line)
     listed(towline, cause)
+
+
+@pytest.mark.slow
+def test_odd_file_names_are_compared_on_detached_heads_with_no_remote(towline, trunk, tmp_path):
+    names = [
+        "HEAD",
+        "main",
+        'a "b".py',
+        "né\tw\n",
+        "-rf",
+        "[id].tsx",
+        ":(top)x",
+        os.fsdecode(b"\xe9"),
+        "x" * 230,
+    ]
+    for name in names:
+        (trunk / name).write_text("one\n")
+    commit(trunk)
+    git(trunk, "remote", "remove", "origin")
+    for agent in ("ann", "bob"):
+        git(trunk, "worktree", "add", "--detach", tmp_path / agent)
+        for name in names:
+            replace_line(tmp_path / agent / name, 1, agent)
+        Session(towline, agent, tmp_path / agent)("UserPromptSubmit")
+    listed(towline, *["same_lines"] * len(names))
+
+
+@pytest.mark.slow
+def test_work_that_is_carried_to_a_new_branch_no_longer_counts_for_the_old_one(towline, ann, bob):
+    ann.change(5, "by ann")
+    bob.change(5, "by bob")
+    listed(towline, "same_lines")
+    ann.shell("git switch --create better-name")
+    eventually(lambda: "better-name" in str(conflicts(towline)))
+    assert "login" not in str(conflicts(towline))
+
+
+@pytest.mark.slow
+def test_commits_count_in_a_shallow_clone_of_one_branch(towline, trunk, tmp_path):
+    git(trunk, "branch", "stable")
+    for agent in ("ann", "bob"):
+        git(tmp_path, "clone", "--depth=1", "--branch=stable", trunk.as_uri(), agent)
+        git(tmp_path / agent, "switch", "--create", f"by-{agent}")
+        replace_line(tmp_path / agent / "app.py", 5, agent)
+        commit(tmp_path / agent)
+        Session(towline, agent, tmp_path / agent)("UserPromptSubmit")
+    listed(towline, "same_lines")
+
+
+@pytest.mark.slow
+def test_a_change_is_not_merged_because_the_trunk_has_the_same_text_elsewhere(towline, trunk, ann, bob):
+    subprocess.run(["sed", "-i", "30a import os", trunk / "app.py"], check=True)
+    commit(trunk)
+    ann.shell("sed -i '5a import os' app.py")
+    bob.change(5, "by bob")
+    listed(towline, "same_lines")
+
+
+@pytest.mark.slow
+def test_commits_that_were_merged_by_a_rebase_stay_merged_when_the_trunk_moves_on(towline, trunk, ann):
+    for number in (5, 6):
+        replace_line(ann.cwd / "app.py", number, "by ann")
+        commit(ann.cwd)
+    replace_line(trunk / "app.py", 40, "on the trunk")
+    commit(trunk)
+    git(trunk, "cherry-pick", "main..login")
+    replace_line(trunk / "app.py", 5, "rewritten since")
+    for folder in (trunk, ann.cwd):
+        replace_line(folder / "README.md", 1, folder.name)
+    commit(trunk)
+    ann("UserPromptSubmit")
+    assert [each["path"] for each in eventually(lambda: conflicts(towline))] == ["README.md"]
+
+
+@pytest.mark.slow
+def test_a_file_that_the_trunk_has_renamed_is_not_said_to_be_deleted(towline, trunk, ann):
+    git(trunk, "mv", "app.py", "server.py")
+    commit(trunk)
+    ann.change(5, "by ann")
+    listed(towline, "renamed")
+    assert "`main` renames it" in ann.next_step()
+
+
+@pytest.mark.slow
+def test_a_command_counts_in_another_worktree_that_the_agent_has_edited(towline, trunk, worktree, ann):
+    ann.change(5, "by ann")
+    bob = Session(towline, "bob", trunk)
+    bob.change(30, "by bob", worktree("signup") / "app.py")
+    eventually(lambda: shared(towline))
+    bob.shell("cd ../signup && sed -i 5d app.py")
+    listed(towline, "same_lines")
+
+
+@pytest.mark.slow
+def test_a_file_may_be_added_again_after_its_deletion_was_squashed(towline, trunk, worktree):
+    git(trunk.parent, "clone", trunk, "clone")
+    Session(towline, "far", trunk.parent / "clone").shell("rm README.md")
+    git(trunk, "rm", "README.md")
+    commit(trunk)
+    Session(towline, "bob", worktree("signup")).shell("echo again > README.md")
+    eventually(lambda: shared(towline) == [["main", "signup"]])
 
 
 def test_lines_are_compared_across_bases(towline, trunk, worktree, ann):
@@ -203,6 +325,21 @@ def test_looking_changes_nothing_in_the_repository_and_sends_no_text(towline, tr
     assert git_files() == before
     stored = towline.read(lambda tx: tx._batch.cursor.execute("SELECT * FROM changed_files").fetchall())
     assert len(stored) == 3 and "private" not in json.dumps(stored)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
+@pytest.mark.slow
+def test_looking_stores_no_copy_of_a_large_file(towline, trunk, worktree):
+    git(trunk, "lfs", "install", "--local")
+    git(trunk, "lfs", "track", "*.bin")
+    (trunk / "model.bin").write_text("first")
+    commit(trunk)
+    sessions = [Session(towline, name, worktree(name)) for name in ("ann", "bob")]
+    before = set((trunk / ".git").rglob("*"))
+    for each in sessions:
+        each.shell("pwd | tee model.bin > new.bin")
+    eventually(lambda: len(conflicts(towline)) == 2)
+    assert set((trunk / ".git").rglob("*")) == before
 
 
 def test_a_commands_write_into_a_held_file_is_told_to_both(towline, ann):

@@ -122,15 +122,16 @@ def _checked_out(root: Path) -> tuple[str, str] | None:
         tip, ref = git.words(root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
     except git.GitFailed:
         return None
-    return f"detached:{resources.place_id(root)[:6]}" if ref == "HEAD" else ref.removeprefix(
-        "refs/heads/"
-    ), tip
+    if ref == "HEAD":
+        return f"detached:{resources.place_id(root)[:6]}", tip
+    return ref.removeprefix("refs/heads/"), tip
 
 
 def _signs(refs: Refs, branch: str, root: Path, paths: list[str]) -> str:
-    """This changes when a branch's work is merged, undone or deleted, and costs no git process."""
+    """This changes when a branch's work is merged, undone, deleted or carried to another. It runs no git."""
     commits = [refs.commits.get(f"refs/heads/{branch}"), *refs.trunk_tips(branch)]
-    return session.checksum(repr([commits, root.exists(), [_changed_at(root / path) for path in paths]]))
+    working_copy = [root.exists(), resources.branch_in(resources.git_folder(root))]
+    return session.checksum(repr([commits, working_copy, [_changed_at(root / path) for path in paths]]))
 
 
 def _changed_at(path: Path) -> int | None:

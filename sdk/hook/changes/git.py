@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 import subprocess
+import tempfile
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,8 @@ _PATCH = (
     *("--find-renames", "--full-index", "--no-prefix", "--no-color", "--no-ext-diff", "--no-textconv"),
     *("--submodule=short", "--ignore-submodules=dirty"),
 )
+_FOR_ONE_REPOSITORY = re.compile(r"GIT_(?!CONFIG_)")
+"""Git's variables, apart from the user's settings: a container gives `safe.directory` that way."""
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@.*\n?", re.MULTILINE)
 
 
@@ -44,18 +47,20 @@ class FileDiff(NamedTuple):
 
 def run(folder: Path, *arguments: str) -> bytes:
     # Variables such as `GIT_DIR` are those of whichever hook started the resident process.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment = {name: value for name, value in os.environ.items() if not _FOR_ONE_REPOSITORY.match(name)}
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     try:
-        return subprocess.run(
-            ["git", "-C", str(folder), *settings, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=environment,
-            timeout=GIT_SECONDS,
-            check=True,
-        ).stdout
+        # Git LFS stores a copy of each file that git reads through it, by default in the repository.
+        with tempfile.TemporaryDirectory(prefix="towline-") as scratch:
+            return subprocess.run(
+                ["git", "-C", str(folder), *settings, "-c", f"lfs.storage={scratch}", *arguments],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=environment,
+                timeout=GIT_SECONDS,
+                check=True,
+            ).stdout
     except (OSError, subprocess.SubprocessError) as error:
         raise GitFailed(str(error)) from None
 
@@ -72,6 +77,13 @@ def working_diff(root: Path, commit: str, paths: tuple[str, ...] = ()) -> list[F
 @lru_cache(maxsize=32)
 def commit_diff(folder: Path, old: str, new: str, paths: tuple[str, ...] = ()) -> list[FileDiff]:
     return _parse(run(folder, "diff-tree", "-r", *_PATCH, old, new, "--", *paths))
+
+
+@lru_cache(maxsize=32)
+def renamed(folder: Path, old: str, new: str) -> set[str]:
+    """By their old paths. A diff that is kept to some paths shows these files as deleted."""
+    options = ("-r", "--find-renames", "--diff-filter=R", "--name-status", "-z")
+    return set(map(os.fsdecode, run(folder, "diff-tree", *options, old, new).split(b"\0")[1::3]))
 
 
 @lru_cache(maxsize=32)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from towline.sdk.hook import resources
 from towline.sdk.hook.changes import git
-from towline.sdk.hook.changes.git import FileDiff, GitFailed
+from towline.sdk.hook.changes.git import FileDiff, GitFailed, Hunk
 from towline.sdk.shapes import Json
 
 TRUNK_NAMES = ("main", "master", "trunk", "develop")
@@ -18,6 +18,8 @@ MAX_VERSIONS = 20
 MAX_COMMITS = 500
 """How far back from its base a branch can be lined up with one that began earlier."""
 MAX_HASHED_BYTES = 4_000_000
+MAX_DRIFT_LINES = 3
+"""Among lines that repeat, two diffs may put the same change this far apart."""
 
 
 class Refs(NamedTuple):
@@ -29,10 +31,12 @@ class Refs(NamedTuple):
     @classmethod
     def read(cls, store: Path) -> "Refs":
         remote = [f"refs/remotes/*/{name}" for name in ("HEAD", *TRUNK_NAMES)]
-        found = git.words(store, "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", *remote)
-        commits = dict(zip(found[::2], found[1::2], strict=True))
+        commits = _commits_of(store, "refs/heads", *remote)
         local = [f"refs/heads/{name}" for name in TRUNK_NAMES]
         trunks = [ref for ref in commits if ref in local or ref.startswith("refs/remotes/")]
+        # A clone of a single branch, as a sandbox makes, has that one for its trunk.
+        if not trunks and len(fetched := _commits_of(store, "--count=2", "refs/remotes")) == 1:
+            return cls(commits | fetched, list(fetched))
         return cls(commits, trunks or [f"refs/heads/{resources.branch_in(store)}"])
 
     def trunk_tips(self, branch: str) -> dict[str, str]:
@@ -43,6 +47,11 @@ class Refs(NamedTuple):
                 if ref.endswith(name) and ref != f"refs/heads/{branch}" and ref in self.commits:
                     tips.setdefault(self.commits[ref], ref.split("/", 2)[2])
         return tips
+
+
+def _commits_of(store: Path, *choice: str) -> dict[str, str]:
+    found = git.words(store, "for-each-ref", "--format=%(refname) %(objectname)", *choice)
+    return dict(zip(found[::2], found[1::2], strict=True))
 
 
 class Unmerged(NamedTuple):
@@ -60,14 +69,14 @@ def unmerged(store: Path, root: Path | None, tip: str, trunk_tips: dict[str, str
             [base] = git.words(store, "merge-base", tip, *trunk_tips)
     diffs = (_working_changes(root, base) if root else git.commit_diff(store, base, tip))[:MAX_FILES]
     paths = tuple(sorted({path for diff in diffs for path in (diff.old_path, diff.new_path)}))
-    for trunk in trunk_tips:
-        if diffs and trunk != base:
-            diffs = _not_in_trunk(store, diffs, base, trunk, paths)
-
     own: list[FileDiff] = []
     if diffs and tip != base:
         own += git.working_diff(root, tip, paths) if root else []
         own += git.log(store, ("--no-merges", f"--max-count={MAX_COMMITS}", f"{base}..{tip}"), paths)
+    for trunk in trunk_tips:
+        if diffs and trunk != base:
+            diffs = _not_in_trunk(store, diffs, _by_path(own), base, trunk, paths)
+
     edited = tuple(diff.old_path for diff in diffs if diff.old_version and diff.new_version)
     earlier = git.log(store, _recent_commits(store, base), edited) if edited else []
     in_trunk = _trunks_changes(store, base, trunk_tips, paths) if diffs else {}
@@ -89,21 +98,49 @@ def _is_small_file(path: Path) -> bool:
 
 
 def _not_in_trunk(
-    store: Path, diffs: list[FileDiff], base: str, trunk: str, paths: tuple[str, ...]
+    store: Path,
+    diffs: list[FileDiff],
+    own: dict[str, list[FileDiff]],
+    base: str,
+    trunk: str,
+    paths: tuple[str, ...],
 ) -> list[FileDiff]:
     """A squash or a rebase gives work new commits, so it is recognised by what it does to each file."""
-    commits = git.log(store, ("--first-parent", f"{base}..{trunk}"), paths)
-    theirs = _by_path([*commits, *git.commit_diff(store, base, trunk, paths)] if commits else [])
+    by_commit = _by_path(git.log(store, ("--first-parent", f"{base}..{trunk}"), paths))
+    in_all = _by_path(git.commit_diff(store, base, trunk, paths) if by_commit else [])
     left = []
     for diff in diffs:
-        same_file = theirs[diff.new_path]
-        if any(each.new_version == diff.new_version for each in same_file):
+        commits, overall = by_commit[diff.new_path], in_all[diff.new_path]
+        if any(each.new_version == diff.new_version for each in (*commits, *overall)):
             continue
-        merged = {hunk.text_hash for each in same_file for hunk in each.hunks}
-        hunks = tuple(hunk for hunk in diff.hunks if hunk.text_hash not in merged)
-        if hunks or not diff.hunks or (diff.old_path != diff.new_path and not same_file):
+        if _were_replayed(own[diff.new_path], commits):
+            continue
+        hunks = _not_made_by(_not_made_by(diff.hunks, commits), overall)
+        if hunks or not diff.hunks or (diff.old_path != diff.new_path and not commits):
             left.append(diff._replace(hunks=hunks))
     return left
+
+
+def _were_replayed(own: list[FileDiff], commits: list[FileDiff]) -> bool:
+    """After a rebase, the trunk has each of the branch's commits, but may never have had their sum."""
+    made = {tuple(hunk.text_hash for hunk in commit.hunks) for commit in commits if commit.hunks}
+    return len(own) > 1 and all(tuple(hunk.text_hash for hunk in commit.hunks) in made for commit in own)
+
+
+def _not_made_by(hunks: tuple[Hunk, ...], commits: list[FileDiff]) -> tuple[Hunk, ...]:
+    texts = {hunk.text_hash for commit in commits for hunk in commit.hunks}
+    return tuple(hunk for hunk in hunks if hunk.text_hash not in texts or not _is_made_by(hunk, commits))
+
+
+def _is_made_by(hunk: Hunk, commits: list[FileDiff]) -> bool:
+    """The same text in another place, such as a blank line or an import, is another change."""
+    line = hunk.line
+    for commit in reversed(commits):
+        for each in commit.hunks:
+            if each.text_hash == hunk.text_hash and abs(each.line - line) <= MAX_DRIFT_LINES:
+                return True
+        line += sum(each.added - each.removed for each in commit.hunks if each.line < line)
+    return False
 
 
 def _trunks_changes(
@@ -114,10 +151,11 @@ def _trunks_changes(
         diffs = git.commit_diff(store, base, trunk, paths) if trunk != base else []
         if diffs and git.words(store, "merge-base", base, trunk) == [base]:
             most = min(MAX_HUNKS // len(paths), MAX_HUNKS_OF_A_FILE)
+            moved = git.renamed(store, base, trunk) if "deleted" in map(_kind, diffs) else set()
             return {
                 diff.old_path: {
                     "branch": resources.fit(name),
-                    "kind": _kind(diff),
+                    "kind": "renamed" if diff.old_path in moved else _kind(diff),
                     "hunks": _hunks(diff, most),
                 }
                 for diff in diffs

@@ -21,6 +21,8 @@ FOLLOW_UP_SECONDS = 30
 
 class Watcher:
     def __init__(self, store: Path, url: str) -> None:
+        self.git_fails = False
+        """As it did at the last look: it may be missing, or refuse a repository that another user owns."""
         self._clone = Clone(store, url)
         self._waiting: dict[tuple[Path, str], Visit] = {}
         self._looking = threading.Lock()
@@ -58,8 +60,13 @@ class Watcher:
         try:
             for visit in visits:
                 # What a failure leaves unreported, the next look finds again.
-                with suppress(ClientError, GitFailed, OSError):
+                try:
                     self._clone.report(visit)
+                    self.git_fails = False
+                except GitFailed:
+                    self.git_fails = True
+                except (ClientError, OSError):
+                    pass
         finally:
             with self._state:
                 self._answered = asked
