@@ -129,6 +129,36 @@ def test_each_metric_gives_what_its_sql_does(shop, tmp_path, monkeypatch):
             assert found == pytest.approx(dict(expected.fetchall())), sql
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "COUNT(orders.*) FILTER (WHERE customers.country = 'NO')",
+        "SUM(CASE WHEN customers.country = 'NO' THEN orders.one END)",
+        "SUM(CASE WHEN customer__country = 'NO' THEN 1 END)",
+    ],
+)
+def test_orders_are_counted_by_a_field_of_their_customer(shop, tmp_path, sql):
+    document = model([defined("norwegian", sql)])
+    orders, customers = document["datasets"]
+    orders["fields"].append(defined("one", "1"))
+    if "__" in sql:
+        # dbt leaves it open which dataset's 1 is summed.
+        with DataTools(config=configure(tmp_path, shop, document)) as tools:
+            assert "Metric norwegian: it does not say which dataset it counts." in tools.not_carried_over()
+        customers["fields"].remove(defined("heads", "1"))
+    with DataTools(config=configure(tmp_path, shop, document)) as tools:
+        assert rows(tools.ask("norwegian from orders")) == rows(
+            tools.ask("count from orders where customer_id = 1")
+        )
+
+
+def test_datasets_of_two_databases_are_not_read_from_one(shop, tmp_path):
+    archive = {"name": "old_orders", "source": "archive.main.orders"}
+    with DataTools(config=configure(tmp_path, shop, model([], archive))) as tools:
+        assert any(line.startswith("Dataset old_orders") for line in tools.not_carried_over())
+        assert rows(tools.ask("count from orders")) == [[90]]
+
+
 def test_names_joins_and_the_configs_own_words_work_together(shop, tmp_path):
     metrics = [
         defined("norway", "COUNT(CASE WHEN customer__country = 'NO' THEN orders.amount END)"),

@@ -73,6 +73,8 @@ class _Columns:
                 f"{name} is both a column of {self.dataset.name} and a field that differs from it"
             )
         tree = exp.paren(tree)
+        # A field such as `1` has no column to say whose it is.
+        tree.meta["dataset"] = self.dataset.name
         for column in tree.find_all(exp.Column):
             if column.table and not _same(column.table, self.dataset.name):
                 raise NotCarried(f"the field {name} uses another table")
@@ -92,6 +94,14 @@ class _Columns:
 
 def _same(name: str, other: str) -> bool:
     return name.lower() == other.lower()
+
+
+def _is_a_namesake(dataset: Dataset, names: tuple[str, ...], kept: int) -> bool:
+    """Whether its table's name differs from `names`, but only before their last `kept` parts."""
+    with suppress(NotCarried):
+        its, other = ([part.lower() for part in each] for each in (sql.table_names(dataset.source), names))
+        return len(its) == len(other) and its != other and its[-kept:] == other[-kept:]
+    return False
 
 
 class _Model:
@@ -149,6 +159,12 @@ class _Model:
         names, url = sql.table_names(dataset.source), self._file.address or ""
         # Only Trino reaches several databases by one URL, and SQLite has no schemas.
         kept = 3 if engine_of(url) == "trino" else 1 if url.startswith("sqlite:") else 2
+        for earlier in self._model.datasets[: self._model.datasets.index(dataset)]:
+            if _is_a_namesake(earlier, names, kept):
+                raise NotCarried(
+                    f"through one URL it would be the table of {earlier.name}. "
+                    f"Give it a URL and a table in [sources.{dataset.name}]"
+                )
         return {"url": self._file.url, "url_env": self._file.url_env, "table": ".".join(names[-kept:])}
 
     def _add_join(self, relationship: Relationship, *, is_only: bool) -> None:
@@ -205,9 +221,11 @@ class _Model:
         for column in list(tree.find_all(exp.Column)):
             owner, name = (column.table, column.name) if column.table else self._owner(column.name, named)
             columns = self._carried(owner)
-            column.replace(
+            meaning = (
                 exp.column(exp.Star(), columns.dataset.name) if column.is_star else columns.meaning(name)
             )
+            meaning.meta["in_a_dbt_filter"] = name != column.name
+            column.replace(meaning)
         return tree
 
     def _owner(self, name: str, named: set[str]) -> tuple[str, str]:
@@ -227,32 +245,44 @@ class _Model:
     def _aggregate(self, tree: Node) -> tuple[str | None, Json]:
         """The dataset whose rows are aggregated, which is the one that is joined to all the others used."""
         used = {column.table for column in tree.find_all(exp.Column)}
+        used |= {node.meta["dataset"] for node in tree.walk() if "dataset" in node.meta}
+        used |= self._counted(tree, used)
         routes = {name: self._routes(name) for name in sorted(used)}
         homes = [
             name for name in routes if all(len(routes[name].get(other, [])) == 1 for other in used - {name})
         ]
         if used and len(homes) != 1:
             raise NotCarried(f"there is not exactly one way to join {' and '.join(sorted(used))}")
-        home = homes[0] if homes else self._counted(tree)
+        home = homes[0] if homes else None
 
         def name_of(column: exp.Column) -> str:
             path = [] if home is None or column.table == home else routes[home][column.table][0]
             return ".".join([*path, column.name])
 
         definition = sql.Translator(name_of).metric(tree)
+        stored = {column.table for column in tree.find_all(exp.Column) if not column.is_star}
+        if home and stored and home not in stored:
+            # A formula of joined fields alone would count each joined row once, so it also names a key.
+            key = min(self._made.joins[home][routes[home][min(stored)][0][0]]["on"])
+            definition = sql.for_each_row(definition, key)
         if len(definition.get("expression", "")) > MAX_CHARS:
             raise NotCarried(f"its formula would be longer than {MAX_CHARS} characters")
         return home, definition
 
-    def _counted(self, tree: Node) -> str | None:
-        """dbt counts a dataset's rows as `SUM(1)`, and gives that dataset a field which is 1."""
-        if not tree.find(exp.Sum):
-            return None
+    def _counted(self, tree: Node, used: set[str]) -> set[str]:
+        """dbt counts a dataset's rows as `SUM(1)`, and gives that dataset a field which is 1.
+
+        Its filters may name the fields of any dataset that the counted one is joined to.
+        """
+        names = [node for node in tree.walk() if "in_a_dbt_filter" in node.meta]
+        if not tree.find(exp.Sum) or not all(name.meta["in_a_dbt_filter"] for name in names):
+            return set()
         one = exp.convert(1)
-        owners = [each.dataset.name for each in self._columns.values() if one in each.fields.values()]
+        owners = {each.dataset.name for each in self._columns.values() if one in each.fields.values()}
+        owners = {name for name in owners if used <= self._routes(name).keys()}
         if len(owners) > 1:
             raise NotCarried("it does not say which dataset it counts")
-        return owners[0] if owners else None
+        return owners
 
     def _routes(self, start: str) -> dict[str, list[list[str]]]:
         """For each source that joins lead to, the names of the joins on each of the shortest ways."""

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import sqlglot
@@ -45,7 +46,8 @@ def parse(spellings: Mapping[str, str]) -> Node:
         raise NotCarried("its SQL cannot be read") from None
 
 
-def table_names(source: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def table_names(source: str) -> tuple[str, ...]:
     """The parts of `database.schema.table`, without their quotes."""
     for dialect in ("", "databricks"):
         try:
@@ -53,7 +55,7 @@ def table_names(source: str) -> list[str]:
         except sqlglot.errors.SqlglotError:
             continue
         if isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier) and not table.alias:
-            return [part.name for part in table.parts]
+            return tuple(part.name for part in table.parts)
     raise NotCarried("its source is not the name of a table")
 
 
@@ -97,6 +99,14 @@ def split_sum(node: Node, sign: int = 1) -> list[tuple[int, Node]]:
         if number.is_number and len(parts := split_sum(rest, sign)) > 1:
             return [(each, exp.Mul(this=part.copy(), expression=number.copy())) for each, part in parts]
     return [(sign, node)]
+
+
+def for_each_row(metric: dict[str, Any], field: str) -> dict[str, Any]:
+    """The same metric, with a formula that also names `field` but does not depend on its value."""
+    keys = dict(metric)
+    formula = keys.get("expression") or json.dumps(keys.pop("field"), ensure_ascii=False)
+    test = f"is_null({json.dumps(field, ensure_ascii=False)})"
+    return keys | {"expression": f"case({test} or not {test}, {formula})"}
 
 
 class Translator:
