@@ -1,15 +1,19 @@
 """Towline's folder on this machine, `~/.towline` unless `TOWLINE_HOME` says otherwise."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 ADMIN_TOKEN_FILE = "admin-token"
 LOCAL_SERVER_FILE = "local-server.json"
 DEFAULT_URL = "http://127.0.0.1:7420"
 
+# The hook asks for the folder several times at each call, and parsing a path is slow.
+_as_path = lru_cache(Path)
+
 
 def home() -> Path:
-    return Path(os.environ.get("TOWLINE_HOME") or Path.home() / ".towline")
+    return _as_path(os.environ.get("TOWLINE_HOME") or os.path.expanduser("~/.towline"))  # noqa: PTH111
 
 
 def default_data_dir() -> Path:

@@ -22,24 +22,21 @@ SCRATCH = Path(os.environ.get("AGENT_CLIS_DIR") or ROOT / "build" / "agent-clis"
 MODULES = SCRATCH / "node_modules"
 
 
-def install():
+def install_packages(folder, packages):
     npm = require(shutil.which("npm"), "npm")
-    manifests = {MODULES / name / "package.json": version for name, version in PACKAGES.items()}
-    SCRATCH.mkdir(parents=True, exist_ok=True)
+    manifests = {folder / "node_modules" / name / "package.json": v for name, v in packages.items()}
+    folder.mkdir(parents=True, exist_ok=True)
     # Another test process may be halfway through installing them.
-    with FileLock(SCRATCH / "install.lock"):
+    with FileLock(folder / "install.lock"):
         if not all(
             path.exists() and json.loads(path.read_text())["version"] == v for path, v in manifests.items()
         ):
-            options = [
-                "--ignore-scripts",
-                "--no-audit",
-                "--no-fund",
-                "--no-package-lock",
-                "--prefix",
-                SCRATCH,
-            ]
-            subprocess.run([npm, "install", *options, *(f"{n}@{v}" for n, v in PACKAGES.items())], check=True)
+            options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--prefix", folder]
+            subprocess.run([npm, "install", *options, *(f"{n}@{v}" for n, v in packages.items())], check=True)
+
+
+def install():
+    install_packages(SCRATCH, PACKAGES)
 
 
 class RealCli:

@@ -20,7 +20,7 @@ from tests.worker.support import QUICK, approval, git, reaches, repository, said
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
-ADAPTERS = ("@agentclientprotocol/claude-agent-acp@0.117.1", "@agentclientprotocol/codex-acp@2.14.1")
+ADAPTERS = {"@agentclientprotocol/claude-agent-acp": "0.117.1", "@agentclientprotocol/codex-acp": "2.14.1"}
 SCRATCH = ROOT / "build" / "acp-adapters"
 FINISHED = "\nSTATUS: finished"
 
@@ -34,8 +34,8 @@ def database():
 def programs():
     """The folders that hold the adapters, and the Node 22 that they need."""
     real_clis.install()
-    SCRATCH.mkdir(parents=True, exist_ok=True)
-    node, stamp = Path(shutil.which("node")), SCRATCH / "installed"
+    real_clis.install_packages(SCRATCH, ADAPTERS)
+    node = Path(shutil.which("node"))
     with FileLock(SCRATCH / "install.lock"):
         if int(re.search(r"\d+", subprocess.check_output([node, "--version"], text=True))[0]) < 22:
             node = SCRATCH / "node/bin/node"
@@ -45,17 +45,6 @@ def programs():
                 [micromamba, "create", "-y", "-p", SCRATCH / "node", "-c", "conda-forge", "nodejs=22"],
                 check=True,
             )
-        if not stamp.exists() or stamp.read_text() != str(ADAPTERS):
-            options = [
-                "--ignore-scripts",
-                "--no-audit",
-                "--no-fund",
-                "--no-package-lock",
-                "--prefix",
-                SCRATCH,
-            ]
-            subprocess.run(["npm", "install", *options, *ADAPTERS], check=True)
-            stamp.write_text(str(ADAPTERS))
     return f"{node.parent}:{SCRATCH / 'node_modules/.bin'}:{real_clis.MODULES / '.bin'}"
 
 
