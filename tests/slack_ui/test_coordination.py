@@ -141,7 +141,7 @@ def test_tell_reaches_an_inbox_as_typed_or_names_the_nearest(slack, towline):
         "retry 500 errors with backoff",
         "add dark mode",
         "show 3 charts",
-        "git push --force",
+        "run `git push --force`",
     ],
 )
 def test_a_title_that_begins_like_a_verb_makes_a_task(slack, towline, title):
