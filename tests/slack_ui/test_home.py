@@ -42,7 +42,11 @@ def crowd(towline, size):
         return agent.identity
 
     async def everyone():
-        return await asyncio.gather(*map(join, range(size)))
+        # A few at a time, since the server refuses a write that has queued for too long.
+        joined = []
+        for first in range(0, size, 50):
+            joined += await asyncio.gather(*map(join, range(size)[first : first + 50]))
+        return joined
 
     identities = towline.run(everyone())
     for number, identity in enumerate(identities[-12:]):
