@@ -208,8 +208,15 @@ def test_slack_asks_the_owner_privately_after_a_delay_and_forgets_the_text(slack
     in_slack.advance(301)
     in_slack.tick()
     eventually(lambda: "deploy" not in json.dumps(slack.private(MEMBER)))
-    stored = in_slack.read(lambda tx: "".join(tx._batch.cursor.connection.iterdump()))
-    assert "make deploy" not in stored
+
+    def every_row(tx):
+        # The search index cannot be scanned, but the ordinary tables that hold its data can.
+        run = tx._batch.cursor.connection.execute
+        tables = run("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%'").fetchall()
+        return str([run(f'SELECT * FROM "{name}"').fetchall() for (name,) in tables])
+
+    stored = in_slack.read(every_row)
+    assert MEMBER in stored and "make deploy" not in stored
 
 
 @on_sqlite
