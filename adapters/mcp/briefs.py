@@ -10,7 +10,7 @@ BRIEFS = {
         "`unseen_messages` nothing was posted: read them, then post again."
     ),
     "searchMessages": "Search Slack history, task results and decisions for words. `auth*` is a prefix.",
-    "listDecisions": "List the team's decisions.",
+    "listDecisions": "List what the team has decided, and who decided it.",
     "proposeDecision": "Ask people to record a decision for future agents. It counts only once accepted.",
     "readFile": "Read a file that a Slack message lists. Long text continues from `offset`.",
     "attachFile": "Post a diff, log or image of up to 2.5 MB to Slack, in `thread` or a new one.",
