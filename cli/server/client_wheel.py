@@ -38,6 +38,18 @@ FILES = {
     "core": ("__init__.py", "base/*.py", "query/__init__.py", "query/language/*.py"),
 }
 """With `core/query/language`, `towline query` can read a question and print the server's answer."""
+ONLY_FOR_THE_SERVER = (
+    "cli/doctor/stopped.py",
+    "cli/logs.py",
+    "core/base/caller.py",
+    "core/base/client.py",
+    "core/base/config.py",
+    "core/base/services.py",
+    "core/base/settings.py",
+    "core/query/language/definitions.py",
+    "core/query/language/formulas.py",
+    "core/query/language/periods.py",
+)
 
 
 def add_to(app: web.Application) -> None:
@@ -82,7 +94,9 @@ def _sources() -> Iterator[tuple[str, bytes]]:
     for package, patterns in FILES.items():
         folder = Path(str(resources.files(f"towline.{package}")))
         for path in sorted(path for pattern in patterns for path in folder.glob(pattern)):
-            yield f"towline/{package}/{path.relative_to(folder).as_posix()}", path.read_bytes()
+            name = f"{package}/{path.relative_to(folder).as_posix()}"
+            if name not in ONLY_FOR_THE_SERVER:
+                yield f"towline/{name}", path.read_bytes()
 
 
 def _description() -> dict[str, str]:

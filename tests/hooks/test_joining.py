@@ -100,8 +100,12 @@ def test_an_agent_answers_in_slack_respects_a_lease_queries_and_is_metered(slack
 def test_the_client_is_small_and_the_documented_worker_changes_a_file(slack, join):
     cli = join(real_clis.Claude, False)
     [libraries] = cli.home.glob(".local/share/uv/tools/towline-client/lib/*/site-packages")
-    subprocess.run([sys.executable, "-m", "compileall", "-q", libraries], check=True)
-    assert sum(path.stat().st_size for path in libraries.rglob("*") if path.is_file()) < 20_000_000
+    # pipx adds bytecode, in which each file has its path. A test's home folder has a far longer one.
+    as_at_home = ["-f", "-s", cli.home, "-p", "/home/teammate"]
+    subprocess.run([sys.executable, "-m", "compileall", "-q", *as_at_home, libraries], check=True)
+    size = sum(path.stat().st_size for path in libraries.rglob("*") if path.is_file())
+    print(f"The client takes {size:,} bytes")
+    assert size < 20_000_000
     (cli.home / "bin/claude").symlink_to(cli.interactive()[0])
     cli.environment["PATH"] += f":{cli.home}/.local/bin"
     assert json.loads(cli.output_of(["/bin/sh", "-c", "towline doctor --json"]))["healthy"]
