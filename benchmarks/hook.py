@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import ssl
 import subprocess
 import uuid
 from collections.abc import Callable, Mapping
@@ -9,6 +10,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import httpx
 from uv import find_uv_bin
 
 from benchmarks import inputs, servers
@@ -97,6 +99,14 @@ def _start_python(python: Path, environment: Mapping[str, str]) -> None:
     run(["/bin/sh", "-c", shlex.join(["exec", str(python), "-c", "pass"])], environment)
 
 
+async def _round_trip_ms(far_url: str, certificate: str, near_url: str) -> float:
+    """What the relay really adds to a request on an open connection: its delay, and its own work."""
+    with httpx.Client(verify=ssl.create_default_context(cafile=certificate), trust_env=False) as http:
+        checks = {url: blocking(partial(http.get, f"{url}/healthz")) for url in (far_url, near_url)}
+        far, near = (result.median.median for result in (await in_turn(checks, seconds=0.3)).values())
+    return far - near
+
+
 async def measure() -> list[Row]:
     async with servers.towline() as towline:
         (agent,) = await towline.agents(1)
@@ -116,6 +126,7 @@ async def measure() -> list[Row]:
             }
             results = await in_turn({name: blocking(work) for name, work in contenders.items()}, seconds=1)
             assert remote.handshakes == 1
+            trip_ms = await _round_trip_ms(far["TOWLINE_URL"], remote.certificate, towline.url)
         # Apart from the others, because the resident process books the 100 MB meanwhile.
         sizes = {"with a new transcript": 0.01, "with 100 MB": 100}
         calls = {name: blocking(hook_call(command, near, megabytes)) for name, megabytes in sizes.items()}
@@ -123,7 +134,7 @@ async def measure() -> list[Row]:
         booked = await towline.call("spend.report", period_seconds=40 * 86400)
         assert float(booked["total_usd"]) > 0
     new, distant, peer, floor = (result.median for result in results.values())
-    less_the_trip = Figure("Towline", "ms", [value - ROUND_TRIP_MS for value in distant.values])
+    less_the_trip = Figure("Towline", "ms", [value - trip_ms for value in distant.values])
     return [
         Row("The whole hook process", new, peer, 0.5),
         Row("The whole hook process", new, floor, TARGET),
