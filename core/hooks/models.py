@@ -83,6 +83,8 @@ class HookAnswer(Output):
     """`block` refuses the prompt, the tool or the stop. `wake` (start a turn) and `wait` answer `idle`."""
     stopped: bool
     """The turn must end now, and `context` says why."""
+    near_cap: bool = False
+    """Within a turn: a budget has reached its warning, so report each response before the next is made."""
     recorded: bool = True
     """False if the database could only be read. The refusal holds, but nothing was stored."""
     context: str

@@ -53,7 +53,7 @@ class Turn:
         self._tx, self._event, self._me = tx, event, tx.caller.id
         self.context = AgentContext(tx, event.context_bytes)
         self.warnings: list[str] = []
-        self.stopped = False
+        self.stopped = self.near_cap = False
         # What a subagent is shown never reaches the agent that the message was for.
         self._delivers = event.deliver and event.subagent is None
         self._has_worker = event.worker_thread is not None
@@ -117,6 +117,7 @@ class Turn:
             return reason
         # Only after a tool does every CLI pass words on to its model.
         verdict = check_step(self._tx, self._event.subagent, may_warn=self._event.moment == "after_tool")
+        self.near_cap = verdict.near_cap
         if verdict.action == "wrap_up":
             self.context.say(f"Towline: {verdict.reason}")
         return verdict.reason if verdict.action == "halt" else None

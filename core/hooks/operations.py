@@ -86,6 +86,7 @@ def _answer_of(tx: Tx, turn: Turn, decision: Decision, cursor: str | None) -> Ho
         identity=tx.caller.identity or "",
         decision=decision,
         stopped=turn.stopped,
+        near_cap=turn.near_cap,
         context=turn.context.text.rstrip(),
         cursor=turn.context.cursor or cursor,
         commands=tx.config[HooksConfig].hooks.commands,

@@ -387,6 +387,7 @@ class HookAnswer(TypedDict):
     identity: str
     decision: Literal["proceed", "block", "wake", "wait"]
     stopped: bool
+    near_cap: bool
     recorded: bool
     context: str
     cursor: str | None

@@ -61,6 +61,8 @@ class Call:
             self._caller.reply()
             return
         self._follow_up.before_asking()
+        if self._moment == "after_tool" and self._session.state.get("near_cap"):
+            self._wait_for_the_response()
         with self._session:
             records, positions = self._prepare()
             state, answer = self._session.state, None
@@ -75,6 +77,7 @@ class Call:
             if self._reply(output, self._warnings + (answer["warnings"] if answer else [])) and answer:
                 # Saved only now that the CLI has the text: the next call returns the cursor as proof of that.
                 news = {key: answer[key] for key in ("identity", "cursor", "commands")}
+                news["near_cap"] = answer.get("near_cap", False)
                 if self._moment in _WITHIN_A_TURN and news.items() <= state.items() and not records:
                     # Only the place in the transcript is left to save, and no usage is lost without it.
                     self._caller.let_go()
@@ -90,6 +93,12 @@ class Call:
         if positions is not None and (answer or self._caller.is_gone()) and self._catch_up.is_needed():
             self._catch_up.book_some(CHORE_SECONDS, self._patience())
             self._caller.in_background(self._catch_up.book_all)
+
+    def _wait_for_the_response(self) -> None:
+        """Otherwise the response that called this tool might be booked only after the next was made."""
+        transcript, call_id = self._event.get("transcript_path"), self._event.get("tool_use_id")
+        if self._dialect.writes_transcript_late and transcript and call_id:
+            usage.wait_until_written(transcript, self._event.get("agent_id"), call_id, TRANSCRIPT_SECONDS)
 
     def _book_the_last_response(self) -> None:
         """A turn that is ended from here has no later hook to do it."""

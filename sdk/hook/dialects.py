@@ -21,6 +21,8 @@ class Dialect:
     shell_tools: tuple[str, ...] = ("Bash", "Monitor", "PowerShell")
     briefs_at_start = True
     can_end_a_turn = True
+    writes_transcript_late = True
+    """A quick tool may end before the response that called it has been written down."""
     prompts_while_waiting = True
     """Its own permission prompt shows while the hook waits for another answer."""
     moments: tuple[tuple[str, str], ...] = (
@@ -113,6 +115,7 @@ class Codex(Dialect):
     edit_tools = ("apply_patch",)
     shell_tools = ("Bash",)
     can_end_a_turn = False
+    writes_transcript_late = False
     prompts_while_waiting = False
     moments = (
         ("SessionStart", "start"),
@@ -153,6 +156,7 @@ class Codex(Dialect):
 
 class Gemini(Dialect):
     name = "gemini"
+    writes_transcript_late = False
     title = "Gemini CLI"
     edit_tools = ("replace", "write_file")
     shell_tools = ("run_shell_command",)

@@ -14,6 +14,8 @@ BATCH = 200
 """The most records that `hooks.event` takes."""
 MAX_BYTES_PER_CALL = 8 * 1024 * 1024
 MAX_HEAD_BYTES = 256 * 1024
+TAIL_BYTES = 4 * 1024 * 1024
+POLL_SECONDS = 0.01
 MAX_WAITING_FILES = 20_000
 ABANDONED_NANOS = 24 * 3600 * 10**9
 
@@ -45,6 +47,20 @@ def read_new(transcripts: list[str], positions: Json) -> tuple[list[Json], Json,
             records += reading.records
             positions[path], room = reading.position, room - unread
     return records, positions, passed_over
+
+
+def wait_until_written(transcript: str, subagent: str | None, call_id: str, seconds: float) -> None:
+    """Wait for a tool call's id to be near the end of its agent's transcript, if there is one."""
+    path = Path(transcript)
+    if subagent:
+        path = path.with_suffix("") / "subagents" / f"agent-{subagent}.jsonl"
+    deadline = time.monotonic() + seconds
+    with suppress(OSError), path.open("rb") as file:
+        while time.monotonic() < deadline:
+            file.seek(max(0, path.stat().st_size - TAIL_BYTES))
+            if f'"id":"{call_id}"'.encode() in file.read():
+                return
+            time.sleep(POLL_SECONDS)
 
 
 class _Queue:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -139,3 +140,21 @@ def test_only_a_connection_that_agreed_shares(towline, hook, setup):
     [agent] = towline.admin("agents.list")["agents"]
     assert agent["state"] == "blocked"
     assert bool(towline.events("approval.asked")) == bool(agent["branch"]) == (setup == "connected")
+
+
+@pytest.mark.parametrize("subagent", [None, "a1"])
+def test_near_the_cap_a_response_that_is_written_down_late_still_halts_its_own_step(towline, hook, subagent):
+    towline.admin("budgets.set", limit_usd="0.02")
+    fields = {"tool_name": "Read", "tool_use_id": "toolu_late", "agent_id": subagent}
+    transcript = hook.transcript
+    if subagent:
+        transcript = hook.transcript.with_suffix("") / "subagents" / f"agent-{subagent}.jsonl"
+    respond(transcript, 4)
+    hook("UserPromptSubmit")
+    assert hook("PreToolUse", **fields) is None
+    after_the_tool = hook.start("PostToolUse", **fields)
+    time.sleep(0.3)
+    respond(transcript)
+    with transcript.open("a") as file:
+        print('{"type":"progress","id":"toolu_late"}', file=file)
+    assert hook.finish(after_the_tool)["continue"] is False

@@ -679,6 +679,8 @@ export interface HookAnswer {
   decision: "proceed" | "block" | "wake" | "wait";
   /** The turn must end now, and `context` says why. */
   stopped: boolean;
+  /** Within a turn: a budget has reached its warning, so report each response before the next is made. */
+  near_cap: boolean;
   /** False if the database could only be read. The refusal holds, but nothing was stored. */
   recorded: boolean;
   /** Text for the model, or the reason for a block. It may be empty. */

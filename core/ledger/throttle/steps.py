@@ -24,6 +24,8 @@ class StepVerdict(NamedTuple):
     action: Literal["go_on", "wrap_up", "halt"]
     reason: str = ""
     """For the model at `wrap_up`. For the model and its person at `halt`."""
+    near_cap: bool = False
+    """A budget has reached its warning, so the next response may be the one that matters."""
 
 
 GO_ON = StepVerdict("go_on")
@@ -39,10 +41,10 @@ def _check(tx: Tx, subagent: str | None, may_warn: bool) -> StepVerdict:
     if budgets_for_models(tx):
         party = party._replace(model=last_model(tx, party.identity))
     tasks, scopes = running(tx, party)
-    balances = (Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes))
+    balances = [Balance(tx, budget, tasks) for budget in budgets_of(tx, scopes)]
     capped = [balance for balance in balances if balance.state == "cap"]
     in_force = {row.kind for row in overrides.in_force(tx, party, tasks)} if capped else set()
-    if not capped or "bypass" in in_force:
+    if "bypass" in in_force:
         return GO_ON
 
     if past := [balance for balance in capped if balance.is_past_stop]:
@@ -57,8 +59,8 @@ def _check(tx: Tx, subagent: str | None, may_warn: bool) -> StepVerdict:
         key = f"{wrap_up_key(balance.budget)}{tx.caller.id} {subagent or ''}"
         if not tx.first(_WAS_TOLD, key=key):
             tx.run(_TELL, key=key)
-            return StepVerdict("wrap_up", _wrap_up_words(balance))
-    return GO_ON
+            return StepVerdict("wrap_up", _wrap_up_words(balance), near_cap=True)
+    return StepVerdict("go_on", near_cap=any(balance.state != "none" for balance in balances))
 
 
 def _wrap_up_words(balance: Balance) -> str:
