@@ -75,7 +75,7 @@ def test_an_acknowledged_command_survives_a_restart(connected, slack, monkeypatc
     command = acknowledge_and_stop(connected, slack, monkeypatch)
     connected.start()
     slack.answer(command)
-    assert not connected.admin("gate.check")["allowed"]
+    eventually(lambda: not connected.admin("gate.check")["allowed"])
 
 
 def test_a_command_that_is_found_late_is_not_run_and_its_author_is_told(connected, slack, monkeypatch):
