@@ -75,7 +75,7 @@ async def over_http() -> list[Row]:
                 ours, theirs, floor, cached = (await in_turn(contenders, seconds=1)).values()
     work = "Filtered sum by group, 1,000,000 rows, over HTTP"
     return [
-        Row(f"{work}, uncached", ours.median, theirs.median, 0.5),
+        Row(f"{work}, uncached", ours.median, theirs.median, 1 / 3),
         Row(f"{work}, uncached", ours.median, floor.median),
         Row(f"{work}, uncached, p99", ours.p99, theirs.p99),
         Row(f"{work}, cached", cached.median, theirs.median),
