@@ -61,7 +61,7 @@ def plot(page: str) -> str:
     along = {
         "field": "times",
         "type": "quantitative",
-        "scale": {"type": "log", "domain": [0.25, 32], "base": 2},
+        "scale": {"type": "log", "domain": [0.125, 32], "base": 2},
     }
     spec = {
         "width": 360,
