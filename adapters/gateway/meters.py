@@ -1,5 +1,6 @@
 """Finds the usage in a provider's answer, streamed or whole, as it passes. It keeps none of the text."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ BYTES_PER_TOKEN = 4
 Json = dict[str, Any]
 
 
-class Meter:
+class Meter(ABC):
     """Sees each event of a stream in turn, or a whole answer as one event."""
 
     def __init__(self) -> None:
@@ -24,10 +25,11 @@ class Meter:
         """The usage covers the whole answer."""
         self.output_chars = 0
 
+    @abstractmethod
     def see(self, event: Json) -> None:
-        raise NotImplementedError
+        """Take note of the id, the model and the usage in one event."""
 
-    def end(self) -> None:
+    def end(self) -> None:  # noqa: B027
         """The provider has closed its answer in good order."""
 
     def estimate(self, request_bytes: int) -> Json:

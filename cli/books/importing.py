@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from towline.cli.books.batch import Batch
-from towline.cli.books.imported_files import ImportedFiles, Stamp, stamp_of
+from towline.cli.books.imported_files import TIMEOUT_SECONDS, ImportedFiles, Stamp, stamp_of
 from towline.core.base.units import dollars, many
 from towline.sdk.errors import ClientError
 from towline.sdk.hook.link import Link, Request
@@ -22,7 +22,6 @@ from towline.sdk.transcripts import bulk
 SMALLEST_BATCH = 1_000
 BATCHES_AT_ONCE = 3
 """The server prices one while it syncs another to disk, and the third is there before it runs out of work."""
-TIMEOUT_SECONDS = 60
 RETRY_SECONDS = (0.2, 1)
 MAX_NAMED = 50
 """Problems past this many are only counted."""
