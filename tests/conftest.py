@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.constants_ast import Constants
 
 from tests.support.harness import TestClock, Towline
 from tests.support.outside import require
@@ -20,6 +21,15 @@ settings.register_profile(
 )
 settings.register_profile("fresh", settings.get_profile("towline"), derandomize=False, print_blob=True)
 settings.load_profile("towline")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def same_examples_in_any_order():
+    """Hypothesis also draws the constants of whichever modules are imported, so earlier tests would count."""
+    with pytest.MonkeyPatch.context() as patch:
+        if settings().derandomize:
+            patch.setattr("hypothesis.internal.conjecture.providers._get_local_constants", Constants)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,10 @@ from itertools import product
 
 import pytest
 import schemathesis
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
+from hypothesis import strategies as st
 from schemathesis.checks import CHECKS, load_all_checks
+from schemathesis.errors import InvalidSchema
 
 from tests.access.rights import AGENT, OPERATORS_TOKEN, RIGHTS
 from tests.access.scene import Scene
@@ -44,7 +46,7 @@ def test_no_request_gets_a_500_a_hang_or_an_answer_outside_the_schema(serve, con
     for name in registry.operations:
 
         @settings(max_examples=EXAMPLES)
-        @given(case=schema[f"/v1/{name}"]["POST"].as_strategy(generation_mode=mode))
+        @given(case=_requests(schema[f"/v1/{name}"]["POST"].as_strategy(generation_mode=mode)))
         def attempt(case):
             if isinstance(case.body, dict):
                 _keep_the_run_going(case)
@@ -55,6 +57,15 @@ def test_no_request_gets_a_500_a_hang_or_an_answer_outside_the_schema(serve, con
         with subtests.test(name):
             attempt()
     assert statuses[200 if mode.is_positive else 400] > statuses.total() / 3 and not statuses[401], statuses
+
+
+@st.composite
+def _requests(draw, cases):
+    """Schemathesis makes wrong requests by altering the schema, and cannot meet every schema that results."""
+    try:
+        return draw(cases)
+    except InvalidSchema:
+        reject()
 
 
 def _keep_the_run_going(case):
