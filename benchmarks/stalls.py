@@ -126,8 +126,8 @@ REQUESTS: dict[str, Request] = {
         "approvals.relay", key="k", tool="Bash", text=_text("\u202e", "\x1b", "sk-", "a")
     ),
     "files of 2.5 MB": _attach,
-    "4 branches that collide in 1,000 files": partial(_branches, count=4, files=1_000, hunks=40, versions=0),
-    "4 branches with long histories": partial(_branches, count=4, files=10, hunks=100, versions=20),
+    "4 branches that collide in 1,000 files": partial(_branches, count=4, files=1_000, hunks=10, versions=0),
+    "4 branches with long histories": partial(_branches, count=4, files=3, hunks=80, versions=20),
 }
 
 

@@ -108,6 +108,8 @@ def _age(version: str | None, steps: Sequence[Step]) -> int | None:
 
 def _among(hunks: list[Hunk], steps: Sequence[Step]) -> bool:
     """Whether one of the steps has exactly these hunks, once they are numbered as before all the steps."""
+    if not steps:
+        return False
     wanted = [(span[:2], hunk.added) for span, hunk in zip(_spans(hunks), hunks, strict=True)]
     for age, step in enumerate(steps):
         spans = _before(_spans(step.hunks), steps[age + 1 :])

@@ -1,4 +1,6 @@
-from fnmatch import fnmatchcase
+import fnmatch
+import re
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -17,7 +19,11 @@ class ConflictSettings(Section):
     """A branch that nobody has worked on for this long is forgotten."""
 
     def ignores(self, path: str) -> bool:
-        return any(fnmatchcase(f"/{path}/", f"*/{_bare(pattern)}/*") for pattern in self.ignore)
+        return bool(self.ignore and self._ignored.match(f"/{path}/"))
+
+    @cached_property
+    def _ignored(self) -> re.Pattern[str]:
+        return re.compile("|".join(fnmatch.translate(f"*/{_bare(pattern)}/*") for pattern in self.ignore))
 
 
 def _bare(pattern: str) -> str:

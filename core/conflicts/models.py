@@ -3,12 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field, computed_field
+from pydantic import Field, computed_field, field_validator
 
 from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Name, Output, Storable
 from towline.core.leases.models import Resource
 
 MAX_HUNKS = 100
+MAX_HUNKS_IN_ALL = 10_000
+"""The hook reports up to half as many for the branch, and as many again for the trunk."""
 MAX_VERSIONS = 20
 
 ChangeKind = Literal["edited", "added", "deleted", "renamed"]
@@ -71,6 +73,19 @@ class ReportChanges(Input):
     """All that is changed and not merged. It replaces the last report, so an empty list withdraws that."""
     is_mine: bool = True
     """False if you only look at the branch for the agents that worked on it."""
+
+    @field_validator("files")
+    @classmethod
+    def _few_enough_hunks(cls, files: list[FileChange]) -> list[FileChange]:
+        count = 0
+        for file in files:
+            count += len(file.hunks) + (len(file.in_trunk.hunks) if file.in_trunk else 0)
+            count += sum(len(step.hunks) for step in (*file.on_branch, *file.before_base))
+        if count > MAX_HUNKS_IN_ALL:
+            raise ValueError(
+                f"a report may hold {MAX_HUNKS_IN_ALL:,} hunks, not {count:,}; join hunks that are near"
+            )
+        return files
 
 
 class ReportedChanges(Output):

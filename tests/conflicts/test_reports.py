@@ -102,3 +102,14 @@ def test_lock_files_and_generated_files_can_be_left_out(serve, config, compared)
     for branch in ("login", "signup"):
         report(agent, branch, *(edit(1, path=path) for path in paths))
     assert {each["path"] for each in agent("conflicts.list")["conflicts"]} == set(compared)
+
+
+def test_a_report_past_the_limit_is_refused_and_one_at_the_limit_is_compared_whole(ann, bob):
+    files = [edit(*range(1, 100, 10), path=f"{number}.py") for number in range(1_000)]
+    report(ann, "login", *files)
+    assert report(bob, "signup", *files) == 1_000
+
+    files[0]["before_base"] = [{"version": "older", "hunks": [{"line": 1}]}]
+    refusal = bob.fails("conflicts.report", project="acme/api", branch="signup", files=files)
+    assert "10,000 hunks, not 10,001" in refusal["message"]
+    assert bob("conflicts.list")["total"] == 1_000
