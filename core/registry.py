@@ -82,6 +82,8 @@ class Operation(Generic[In, Out]):
     """For a write, picks by the input a read to try first. If that gives an output, nothing is written."""
     when_unwritable: Callable[[Tx, Any], Any] | None = None
     """A read for when the write fails or is late. If it gives an output, that is the answer."""
+    first_read: Callable[[Tx, Any], object] | None = None
+    """Makes only the read that a write begins with. Writes that commit together share a trip for these."""
 
     @cached_property
     def input(self) -> type[In]:
@@ -113,6 +115,7 @@ class Options(TypedDict, total=False):
     on_invalid: Callable[[ValidationError], Any]
     look_first: Callable[[Any], Callable[[Tx, Any], Any] | None]
     when_unwritable: Callable[[Tx, Any], Any]
+    first_read: Callable[[Tx, Any], object]
 
 
 @dataclass(frozen=True)

@@ -113,9 +113,11 @@ class Dispatcher:
         work = partial(_work, function, args, wait)
         if operation.kind == "read":
             return store.read(work, caller, slow=operation.slow, admitted=admitted)
+        # What one waiter reads of its queue, the waiter before it has usually just changed.
+        first_read = partial(operation.first_read, args=args) if operation.first_read and not wait else None
+        write = partial(store.write, work, caller, admitted=admitted, early=lookup, first_read=first_read)
         if operation.look_first is None and operation.when_unwritable is None:
-            return store.write(work, caller, admitted=admitted, early=lookup)
-        write = partial(store.write, work, caller, admitted=admitted, early=lookup)
+            return write()
         return self._write_unless_read(operation, caller, args, wait, write)
 
     async def _write_unless_read(

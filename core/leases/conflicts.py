@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, or_, select
 from towline.core.leases.many_files import NearFiles
 from towline.core.leases.nearby import Nearby
 from towline.core.leases.resources import Comparer, fold
-from towline.core.leases.rows import LeaseRow
+from towline.core.leases.rows import LeaseRow, Mode
 from towline.core.leases.tables import leases
 from towline.core.store.sql import Query
 from towline.core.store.transaction import Tx
@@ -66,7 +66,7 @@ class Request:
     requester: Holder
     resources: tuple[str, ...]
     files: bool
-    mode: str
+    mode: Mode
     automatic: bool
     place: tuple[int, int] = NO_PLACE
     """Its turn, then its id. Only set when there is someone to compare it with."""

@@ -10,7 +10,7 @@ from towline.core.base.clock import MINUTE
 from towline.core.conversation.inbox.delivery import notify
 from towline.core.leases import queue, settled
 from towline.core.leases.conflicts import is_lease, is_live, is_waiter
-from towline.core.leases.rows import EndedLease, LeaseRow
+from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import what
 from towline.core.registry import periodic
@@ -27,9 +27,8 @@ held = (is_lease, is_live)
 callers = _c.holder == bindparam("holder")
 
 
-def deletion(*conditions: ColumnElement[bool]) -> Query[EndedLease]:
-    columns = [_c[name] for name in EndedLease._fields]
-    return Query(delete(leases).where(*conditions).returning(*columns), EndedLease)
+def deletion(*conditions: ColumnElement[bool]) -> Query[LeaseRow]:
+    return Query(delete(leases).where(*conditions).returning(leases), LeaseRow)
 
 
 _automatic = (
@@ -61,7 +60,7 @@ _DUE = Query(
 _REMOVE = deletion(_c.id == bindparam("lease_id"))
 
 
-def ended(tx: Tx, kind: str, rows: list[EndedLease], **details: object) -> list[str]:
+def ended(tx: Tx, kind: str, rows: list[LeaseRow], **details: object) -> list[str]:
     """Log the end of each lease among deleted rows, wake who watched it, and return their resources."""
     rows.sort()
     settled.note_ended(tx, rows)

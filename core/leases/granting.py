@@ -12,9 +12,9 @@ from towline.core.leases import queue
 from towline.core.leases.config import LeasesConfig
 from towline.core.leases.conflicts import Checkout, ConflictFinder, Holder, Request, is_lease, place_in_queue
 from towline.core.leases.models import Acquire, Granted, LeaseHeld, LeaseInfo
-from towline.core.leases.nearby import index_columns
+from towline.core.leases.nearby import anchor_to_store
 from towline.core.leases.priority import turn_of_newcomer
-from towline.core.leases.resources import Comparer, fold, normalise
+from towline.core.leases.resources import Comparer, fold, is_file, normalise
 from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import lease_info, refusal
@@ -50,6 +50,12 @@ def _distinct(resources: Sequence[str], files: bool) -> list[str]:
         return [normalise(resources[0], files)]
     names = [normalise(name, files) for name in resources]
     return list({fold(name): name for name in names}.values())
+
+
+def look_around(tx: Tx, args: Acquire) -> None:
+    """The read that `decide` begins with, for a request of one resource."""
+    if args.resource:
+        ConflictFinder(tx).around(_request(tx, args))
 
 
 def in_the_way(tx: Tx, args: Acquire, resources: Sequence[str], checkout: Checkout | None) -> list[LeaseInfo]:
@@ -142,7 +148,8 @@ def decide(
 
 def extend(tx: Tx, lease: LeaseRow, ttl_seconds: float | None, reason: str | None = None) -> Granted:
     ttl = round(ttl_seconds * SECOND) if ttl_seconds else lease.ttl
-    tx.send(_EXTEND, lease_id=lease.id, ttl=ttl, until=tx.now + ttl, reason=reason or lease.reason)
+    changed = [lease] if lease.size == 1 else None
+    tx.send(_EXTEND, changed, lease_id=lease.id, ttl=ttl, until=tx.now + ttl, reason=reason or lease.reason)
     resources = tx.all(_RESOURCES, lease_id=lease.id) if lease.size > 1 else [lease.resource]
     if tx.now + ttl < lease.expires_at:
         tx.wake(queue.topic(lease.id))
@@ -209,12 +216,15 @@ def _store(
 ) -> None:
     checkout, branch = request.checkout or (None, None)
     for position, resource in enumerate(request.resources):
-        tx.run(
-            _ADD,
+        anchor = anchor_to_store(tx, resource, request.files)
+        row = LeaseRow(
             id=row_id,
             position=position,
             size=len(request.resources),
             resource=resource,
+            anchor=anchor,
+            depth=anchor.count("/"),
+            leaf=is_file(resource, request.files),
             files=request.files,
             mode=request.mode,
             holder=tx.caller.id,
@@ -230,8 +240,8 @@ def _store(
             checkout=checkout,
             branch=branch,
             ending=None,
-            **index_columns(tx, resource, request.files),
         )
+        tx.send(_ADD, [row], **row._asdict())
 
 
 def _ttl(tx: Tx, args: Acquire) -> int:

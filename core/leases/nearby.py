@@ -1,13 +1,14 @@
 """Finding, by index, the few rows that might overlap a resource."""
 
-from sqlalchemy import ColumnElement, bindparam, or_, select, union_all
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, or_, select, union_all
 
 from towline.core.leases import settled
 from towline.core.leases.resources import (
     LAST_CHARACTER,
     MAX_DEPTH,
     fold,
-    is_file,
     is_glob,
     literal_start,
     looks_like_file,
@@ -35,22 +36,26 @@ _fits_glob = (
 )
 
 
+def _is_near(parameters: dict[str, Any], row: LeaseRow) -> bool:
+    anchor: str = parameters["anchor"]
+    return anchor.startswith(row.anchor) or row.anchor.startswith(anchor)
+
+
+def _any_of(*parts: Select[Any]) -> Query[LeaseRow]:
+    return Query(union_all(*parts).limit(bindparam("most")), LeaseRow, depends_on=_is_near)
+
+
 class Nearby:
     """The rows that meet some conditions and whose anchor starts with a resource's, or is the start of it."""
 
     def __init__(self, *conditions: ColumnElement[bool]) -> None:
         rows = select(leases).where(*conditions)
         self._for_path, self._for_glob = (
-            Query(
-                union_all(rows.where(_above), rows.where(*_under, *sieve)).limit(bindparam("most")), LeaseRow
-            )
-            for sieve in ((), _fits_glob)
+            _any_of(rows.where(_above), rows.where(*_under, *sieve)) for sieve in ((), _fits_glob)
         )
         filed = [rows.where(ending, *_under, *_fits_glob) for ending in _endings]
         unfiled = rows.where(settled.is_unsettled, *_under_without_index, *_fits_glob)
-        self._for_ending = Query(
-            union_all(rows.where(_above), *filed, unfiled).limit(bindparam("most")), LeaseRow
-        )
+        self._for_ending = _any_of(rows.where(_above), *filed, unfiled)
 
     def __call__(self, tx: Tx, resource: str, files: bool, /, **parameters: object) -> list[LeaseRow]:
         """With the conditions' parameters, and `most`, the number of rows to stop at."""
@@ -76,12 +81,12 @@ def anchor_of(resource: str, files: bool) -> str:
     return literal_start(resource)[:MAX_GLOB_ANCHOR_CHARS] if is_glob(resource, files) else resource + "/"
 
 
-def index_columns(tx: Tx, resource: str, files: bool) -> dict[str, object]:
-    """What a row about to be stored needs, to be found."""
+def anchor_to_store(tx: Tx, resource: str, files: bool) -> str:
+    """The anchor of a new row, which `anchors_above` will look for from now on."""
     anchor = anchor_of(resource, files)
     if not anchor.endswith("/") and len(anchor) > tx.counter(_LONGEST_STEM):
         tx.set_counter(_LONGEST_STEM, len(anchor))
-    return {"anchor": anchor, "depth": anchor.count("/"), "leaf": is_file(resource, files)}
+    return anchor
 
 
 def anchors_above(tx: Tx, anchor: str) -> list[str]:

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from contextlib import suppress
+from typing import Any
 
-from sqlalchemy import bindparam, func, or_, select
+from sqlalchemy import bindparam, delete, func, or_, select
 
 from towline.core.base.caller import OPERATORS, TEAM
 from towline.core.base.clock import to_micros
@@ -14,7 +15,7 @@ from towline.core.conversation.inbox.delivery import notify
 from towline.core.leases import priority, queue, settled
 from towline.core.leases.conflicts import is_lease, is_live, is_waiter
 from towline.core.leases.ending import callers, deletion, ended, held
-from towline.core.leases.granting import decide, extend
+from towline.core.leases.granting import decide, extend, look_around
 from towline.core.leases.models import (
     Acquire,
     BreakLease,
@@ -38,18 +39,24 @@ from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.leases.wording import held_by, lease_info, waiter_info, what
 from towline.core.registry import read, write
-from towline.core.store.sql import Query, one_of
+from towline.core.store.sql import Query, Sql, one_of
 from towline.core.store.transaction import Tx
 
 LIST_ALLOWANCES = 20
 """A list holds up no other call, so it may compare this many times as much as a decision."""
 
+
+def _is_this(parameters: dict[str, Any], row: LeaseRow) -> bool:
+    return bool(row.id == parameters["lease_id"])
+
+
 _c = leases.c
 _this = _c.id == bindparam("lease_id")
-_LEASE = Query(select(leases).where(_this, _c.position == 0, *held), LeaseRow)
+_LEASE = Query(select(leases).where(_this, _c.position == 0, *held), LeaseRow, depends_on=_is_this)
+_ROWS = Query(select(leases).where(_this, *held).order_by(_c.position), LeaseRow, depends_on=_is_this)
 _NAMING = Query(select(leases).where(one_of(_c.anchor, "anchors"), *held), LeaseRow)
-_RELEASE = deletion(_this, callers, *held)
-_BREAK = deletion(_this, *held)
+_REMOVE = Sql(delete(leases).where(_this, *held))
+_TAKE_AWAY = deletion(_this, *held)
 
 _listed = (is_live, or_(bindparam("holder") == "", callers))
 _LISTED_NEAR = Nearby(*_listed)
@@ -68,8 +75,16 @@ _CONTAINING = Query(select(leases).where(or_(*_has_part), *_listed), LeaseRow)
 _WAITERS = Query(select(leases).where(is_waiter, *_listed), LeaseRow)
 
 
+def _lease(tx: Tx, args: Granted | RenewLease | CheckLease) -> LeaseRow | None:
+    return tx.first(_LEASE, lease_id=args.lease_id, now=tx.now)
+
+
+def _rows_to_release(tx: Tx, args: ReleaseLease) -> list[LeaseRow]:
+    return [] if args.lease_id is None else tx.all(_ROWS, lease_id=args.lease_id, now=tx.now)
+
+
 def _still_granted(tx: Tx, answer: Granted) -> bool:
-    lease = tx.first(_LEASE, lease_id=answer.lease_id, now=tx.now)
+    lease = _lease(tx, answer)
     return lease is not None and lease.expires_at >= to_micros(answer.expires_at)
 
 
@@ -90,6 +105,7 @@ def _anothers(tx: Tx, lease: LeaseRow) -> Forbidden:
     tool="acquireLease",
     recheck=_still_granted,
     abandon=queue.abandon,
+    first_read=look_around,
 )
 def acquire(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
     """Reserve a name, path or glob so that nobody else uses it meanwhile, or learn who has it and until when.
@@ -99,10 +115,12 @@ def acquire(tx: Tx, args: Acquire) -> Granted | LeaseHeld:
     return decide(tx, args)
 
 
-@write("leases.renew", TEAM, needs_identity=True, tool="renewLease", recheck=_still_granted)
+@write(
+    "leases.renew", TEAM, needs_identity=True, tool="renewLease", recheck=_still_granted, first_read=_lease
+)
 def renew(tx: Tx, args: RenewLease) -> Granted:
     """Extend a lease of yours. If it has ended, this fails with `lease_lost`: stop using the resource."""
-    lease = tx.first(_LEASE, lease_id=args.lease_id, now=tx.now)
+    lease = _lease(tx, args)
     if lease is None:
         raise Conflict(f"{_gone(args.lease_id)} Acquire it again.", code="lease_lost")
     if lease.holder != tx.caller.id:
@@ -110,16 +128,17 @@ def renew(tx: Tx, args: RenewLease) -> Granted:
     return extend(tx, lease, args.ttl_seconds)
 
 
-@write("leases.release", TEAM, needs_identity=True, tool="releaseLease")
+@write("leases.release", TEAM, needs_identity=True, tool="releaseLease", first_read=_rows_to_release)
 def release(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
     """Give up a lease of yours, by its id or by its resource. Releasing it twice is harmless."""
     if args.lease_id is None:
         return _release_resource(tx, args)
-    if rows := tx.all(_RELEASE, lease_id=args.lease_id, holder=tx.caller.id, now=tx.now):
-        return Released(resources=ended(tx, "lease.released", rows))
-    if lease := tx.first(_LEASE, lease_id=args.lease_id, now=tx.now):
-        raise _anothers(tx, lease)
-    return NotHeld(message=_gone(args.lease_id))
+    if not (rows := _rows_to_release(tx, args)):
+        return NotHeld(message=_gone(args.lease_id))
+    if rows[0].holder != tx.caller.id:
+        raise _anothers(tx, rows[0])
+    tx.send(_REMOVE, rows, lease_id=args.lease_id, now=tx.now)
+    return Released(resources=ended(tx, "lease.released", rows))
 
 
 def _release_resource(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
@@ -132,7 +151,7 @@ def _release_resource(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
     ]
     if naming and not mine:
         raise _anothers(tx, naming[0])
-    rows = [row for each in mine for row in tx.all(_RELEASE, lease_id=each, holder=tx.caller.id, now=tx.now)]
+    rows = [row for each in mine for row in tx.all(_TAKE_AWAY, lease_id=each, now=tx.now)]
     if not rows:
         return NotHeld(message=f"You hold no lease that names `{resource}`.")
     return Released(resources=ended(tx, "lease.released", rows))
@@ -141,7 +160,7 @@ def _release_resource(tx: Tx, args: ReleaseLease) -> Released | NotHeld:
 @write("leases.break", OPERATORS)
 def break_lease(tx: Tx, args: BreakLease) -> Broken | NotHeld:
     """Take a lease away. It is logged, and its holder is told. A lease granted since has another id."""
-    rows = tx.all(_BREAK, lease_id=args.lease_id, now=tx.now)
+    rows = tx.all(_TAKE_AWAY, lease_id=args.lease_id, now=tx.now)
     if not rows:
         return NotHeld(message=_gone(args.lease_id))
     lease = rows[0]
@@ -156,7 +175,7 @@ def break_lease(tx: Tx, args: BreakLease) -> Broken | NotHeld:
 @read("leases.check", TEAM)
 def check(tx: Tx, args: CheckLease) -> LeaseValidity:
     """Whether a lease is in force under this fencing token. A resource's guard asks before it acts."""
-    lease = tx.first(_LEASE, lease_id=args.lease_id, now=tx.now)
+    lease = _lease(tx, args)
     return LeaseValidity(valid=lease is not None and lease.id == args.fencing_token)
 
 

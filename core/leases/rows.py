@@ -33,16 +33,3 @@ class LeaseRow(NamedTuple):
 class PriorityRow(NamedTuple):
     name: str
     priority: int
-
-
-class EndedLease(NamedTuple):
-    """What is returned of a lease's row as it is deleted."""
-
-    id: int
-    position: int
-    resource: str
-    holder: str
-    label: str
-    automatic: bool
-    since: int
-    expires_at: int

@@ -6,7 +6,7 @@ up to some id are settled and the rest are few, so a reader needs only to go thr
 
 from sqlalchemy import bindparam, func, select, update
 
-from towline.core.leases.rows import EndedLease, LeaseRow
+from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.registry import periodic
 from towline.core.store.sql import Query, Sql
@@ -56,7 +56,7 @@ def count_in_force(tx: Tx) -> int:
     return tx.counter(_COUNT) + tx.one(_UNSETTLED_LESS_EXPIRED, settled_up_to=settled_up_to(tx), now=tx.now)
 
 
-def note_ended(tx: Tx, rows: list[EndedLease]) -> None:
+def note_ended(tx: Tx, rows: list[LeaseRow]) -> None:
     for row in rows:
         if row.id <= settled_up_to(tx):
             tx.set_counter(_COUNT, tx.counter(_COUNT) - 1)

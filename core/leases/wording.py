@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from towline.core.base.clock import to_datetime
 from towline.core.base.units import spell_duration
 from towline.core.leases.models import LeaseHeld, LeaseInfo, LeaseWaiter
-from towline.core.leases.rows import EndedLease, LeaseRow
+from towline.core.leases.rows import LeaseRow
 from towline.core.store.transaction import Tx
 
 MAX_SHOWN = 20
@@ -31,7 +31,7 @@ def who(row: LeaseRow) -> str:
     return f"{row.label} ({row.owner})" if row.owner else row.label
 
 
-def what(rows: Sequence[EndedLease]) -> str:
+def what(rows: Sequence[LeaseRow]) -> str:
     return f"`{rows[0].resource}`" + (f" and {len(rows) - 1} more" if len(rows) > 1 else "")
 
 

@@ -56,6 +56,7 @@ class Pending:
     since: float
     place: QuotaKey | None
     early: EarlyRead | None = None
+    first_read: Callable[[Tx], object] | None = None
     result: Any = None
     error: BaseException | None = None
 
@@ -75,7 +76,13 @@ class Backlog:
         return len(self._heap)
 
     def add(
-        self, work: Callable[[Tx], Any], caller: Caller, *, admitted: bool, early: EarlyRead | None = None
+        self,
+        work: Callable[[Tx], Any],
+        caller: Caller,
+        *,
+        admitted: bool,
+        early: EarlyRead | None = None,
+        first_read: Callable[[Tx], object] | None = None,
     ) -> asyncio.Future[Any]:
         key = quota_key(caller)
         if not admitted:
@@ -87,7 +94,8 @@ class Backlog:
             self._places.take(key)
         its_round = self._last_round[key] = max(self._round, self._last_round.get(key, 0)) + 1
         answer, turn = asyncio.get_running_loop().create_future(), (its_round, next(self._arrivals))
-        pending = Pending(work, caller, answer, turn, time.monotonic(), None if admitted else key, early)
+        place = None if admitted else key
+        pending = Pending(work, caller, answer, turn, time.monotonic(), place, early, first_read)
         heapq.heappush(self._heap, (turn, pending))
         return answer
 

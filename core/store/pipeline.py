@@ -3,21 +3,22 @@
 Statements whose answers nobody needs are held back, and travel with the next one whose answer is needed.
 So do reads that an operation says it will soon make.
 The writer's reads are remembered until it changes a table that they name, or another replica writes.
+An expected read that knows which rows it depends on outlasts a change to other rows.
 """
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import psycopg
 
-from towline.core.base.errors import TowlineError
 from towline.core.store.database import RELEASE, SAVEPOINT, UNDO, UnknownCulprit
 from towline.core.store.schema import metadata
+from towline.core.store.sql import DependsOn
 
 REMEMBERED_SECONDS = 5
 """So that a change made by hand is soon seen."""
@@ -58,6 +59,8 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         self._expected: dict[tuple[str, str], Any] = {}
         """The parameters of each read that will soon be made, by its text and by how they are written."""
         self._is_noting = False
+        self._depends_on: dict[tuple[str, str], Callable[[Any], bool]] = {}
+        """For this transaction's expected reads, whether a change to a row could change the answer."""
         self._culprit: UnknownCulprit | None = None
         self._answers: dict[str, dict[str, _Answer]] | None = None
         """By a read's text, and then by its parameters."""
@@ -67,7 +70,7 @@ class PipelinedCursor(psycopg.Cursor[Any]):
     def start_remembering(self, *, others_wrote: bool) -> None:
         """For a transaction that holds the write lock, so that only it can change an answer."""
         now = time.monotonic()
-        self._expected = {}
+        self._expected, self._depends_on = {}, {}
         if others_wrote or now > self._forget_at or self._rows_remembered > MAX_REMEMBERED_ROWS:
             self._answers, self._rows_remembered, self._forget_at = {}, 0, now + REMEMBERED_SECONDS
 
@@ -78,14 +81,14 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         self._is_noting = True
         try:
             for read in reads:
-                # A refusal is raised again when the read is really made.
-                with suppress(_NotKnownYet, TowlineError):
+                # A failure is raised again when the read is really made.
+                with suppress(_NotKnownYet, Exception):
                     read()
         finally:
             self._is_noting = False
 
-    def send(self, text: str, parameters: Any = None) -> None:
-        self._forget_what_changes(text)
+    def send(self, text: str, parameters: Any = None, changed: Sequence[Any] | None = None) -> None:
+        self._forget_what_changes(text, changed)
         if text in (UNDO, RELEASE) and (start := self._unsent_savepoint()) is not None:
             # The database need never hear of this savepoint, nor of what is undone.
             if text == UNDO:
@@ -103,7 +106,9 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         for parameters in rows:
             self.send(text, parameters)
 
-    def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
+    def execute(
+        self, query: Any, params: Any = None, *, depends_on: DependsOn | None = None, **options: Any
+    ) -> Any:
         if self._answers is None or params is None or not query.startswith("SELECT"):
             self._forget_what_changes(query)
             return self._execute(query, params, **options)
@@ -111,6 +116,8 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         if key not in self._answers.get(query, ()):
             self._expected[query, key] = params
             if self._is_noting:
+                if depends_on:
+                    self._depends_on[query, key] = partial(depends_on, params)
                 raise _NotKnownYet
             self._fetch_expected(self._answers)
         return self._answers[query][key]
@@ -168,12 +175,23 @@ class PipelinedCursor(psycopg.Cursor[Any]):
             self.execute_all([])
         self._execute(UNDO, None)
 
-    def _forget_what_changes(self, text: str) -> None:
+    def _forget_what_changes(self, text: str, rows: Sequence[Any] | None = None) -> None:
+        """`rows` are all that the statement changes, if they are known."""
         if self._answers and text not in (SAVEPOINT, RELEASE, "COMMIT") and not text.startswith("SELECT"):
             # A statement that names no table, such as a rollback, may change any.
             changed = _tables_in(text) or metadata.tables
             for read in [read for read in self._answers if not _tables_in(read).isdisjoint(changed)]:
-                del self._answers[read]
+                answers = self._answers.pop(read)
+                if rows is not None and (kept := self._unchanged(read, answers, rows)):
+                    self._answers[read] = kept
+
+    def _unchanged(self, read: str, answers: dict[str, _Answer], rows: Sequence[Any]) -> dict[str, _Answer]:
+        kept = {}
+        for key, answer in answers.items():
+            depends_on = self._depends_on.get((read, key))
+            if depends_on and not any(map(depends_on, rows)):
+                kept[key] = answer
+        return kept
 
     def _unsent_savepoint(self) -> int | None:
         """Where the innermost open savepoint is, if it is still held back."""

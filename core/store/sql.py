@@ -31,6 +31,9 @@ DialectName = Literal["sqlite", "postgresql"]
 Changes = Callable[[Any], dict[str, Any]]
 """From the row that an upsert was given, to the new values of the row that was there."""
 
+DependsOn = Callable[[dict[str, Any], Any], bool]
+"""From a query's parameters and a row of its table, to whether changing the row could change the answer."""
+
 R = TypeVar("R")
 
 _INSERTS: dict[DialectName, Callable[[Table], Any]] = {
@@ -78,6 +81,8 @@ class Sql:
     Where the two databases differ, pass a function from the database's name to the statement.
     """
 
+    depends_on: DependsOn | None = None
+
     def __init__(self, clause: ClauseElement | Callable[[DialectName], ClauseElement]) -> None:
         self._clause = clause
         self.compiled = cache(self._compile)
@@ -104,11 +109,20 @@ class Query(Sql, Generic[R]):
     """A statement that returns rows, with their type: a `NamedTuple`, or for one column that column's type.
 
     `tests/foundation/test_rows.py` holds each declared type against its statement's columns.
+
+    A query of one table may say which rows it `depends_on`, by columns that never change. Once it is
+    expected, a write that names other rows then does not make PostgreSQL read it again.
     """
 
-    def __init__(self, clause: ClauseElement | Callable[[DialectName], ClauseElement], row: type[R]) -> None:
+    def __init__(
+        self,
+        clause: ClauseElement | Callable[[DialectName], ClauseElement],
+        row: type[R],
+        depends_on: DependsOn | None = None,
+    ) -> None:
         super().__init__(clause)
         self.row = row
+        self.depends_on = depends_on
 
     @cached_property
     def read(self) -> Callable[[Sequence[Any]], R]:

@@ -71,6 +71,13 @@ def _early_reads(writes: list[Pending]) -> list[EarlyRead]:
     return list(firsts.values())
 
 
+def _expect_first_reads(batch: Batch, writes: list[Pending]) -> None:
+    for write in writes:
+        if write.first_read:
+            tx = Tx(batch, write.caller)
+            tx.expect(partial(write.first_read, tx))
+
+
 class Store:
     def __init__(
         self, database: Database, config: Config, services: Services, clock: Clock | None = None
@@ -117,14 +124,16 @@ class Store:
         *,
         admitted: bool = False,
         early: EarlyRead | None = None,
+        first_read: Callable[[Tx], object] | None = None,
     ) -> asyncio.Future[T]:
         """Queue `work`, and answer once it is committed. If it raises, only its own changes are undone.
 
         Work that another limit has `admitted` is not refused by a full queue. If a statement of its batch
-        fails, work may be undone and run a second time.
+        fails, work may be undone and run a second time. The `first_read` of each write in a batch is
+        expected before any of them runs, so that they share a round trip.
         """
         self._refuse_if_closed()
-        answer = self._writes.add(work, caller, admitted=admitted, early=early)
+        answer = self._writes.add(work, caller, admitted=admitted, early=early, first_read=first_read)
         if self._draining is None:
             self._draining = asyncio.create_task(self._drain())
         return answer
@@ -268,6 +277,8 @@ class Store:
         try:
             if batch.jump:
                 timekeeping.follow(Tx(batch, SYSTEM), batch.jump)
+            if len(writes) > 1 and not self.database.in_process:
+                _expect_first_reads(batch, writes)
             for write in writes:
                 if count and time.monotonic() >= until:
                     break

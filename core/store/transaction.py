@@ -110,10 +110,14 @@ class Tx:
         self._batch.wrote = wrote or changed != 0
         return changed
 
-    def send(self, sql: Sql, /, **parameters: Any) -> None:
-        """`run` without the count. On PostgreSQL this costs no round trip."""
+    def send(self, sql: Sql, changed: Sequence[Any] | None = None, /, **parameters: Any) -> None:
+        """`run` without the count. On PostgreSQL this costs no round trip.
+
+        If `changed` has every row that it changes, reads that depend only on other rows need not be repeated.
+        """
         if self.dialect == "postgresql":
-            self.run_many(sql, [parameters])
+            self._before_writing(compiled := sql.compiled(self.dialect))
+            self._batch.cursor.send(compiled.text, parameters, changed)
         else:
             self.run(sql, **parameters)
 
@@ -316,4 +320,6 @@ class Tx:
             self._before_writing(compiled)
         for name in compiled.json_lists:
             parameters[name] = to_json(parameters[name]).decode()
+        if sql.depends_on and self.dialect == "postgresql":
+            return self._batch.cursor.execute(compiled.text, parameters, depends_on=sql.depends_on)
         return self._batch.cursor.execute(compiled.text, parameters)

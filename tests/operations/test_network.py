@@ -20,6 +20,8 @@ from tests.support.postgres import Cluster, find_pgbouncer, pooled
 from towline.core.app import registry
 from towline.core.base.errors import CannotStart, Invalid
 from towline.core.dispatch import dispatcher
+from towline.core.leases.models import Acquire, ReleaseLease, RenewLease
+from towline.core.leases.operations import acquire, release, renew
 from towline.core.overview import rollups
 from towline.core.query.sources.config import SourceConfig
 from towline.core.query.sources.warehouse import Warehouse
@@ -71,6 +73,28 @@ def test_a_lease_takes_three_round_trips_even_with_an_idempotency_key(distant, r
         assert answer.json()["status"] == "granted"
 
     assert 0 < round_trips(relay, acquire) <= 3
+
+
+def test_leases_that_commit_together_share_their_round_trips(distant, relay):
+    dispatcher, agent = distant.server.dispatcher, distant.agent()
+    caller = distant.run(dispatcher.authenticate(agent.token, agent.identity))
+
+    async def together(calls):
+        return await asyncio.gather(*(dispatcher.call(operation, caller, args) for operation, args in calls))
+
+    def new(name):
+        return [(acquire, Acquire(resource=f"{name}/{n}.py")) for n in range(4)]
+
+    held = [distant.run(together(new(f"old{number}"))) for number in range(5)]
+
+    def one_group(number):
+        ids = [lease.lease_id for lease in held[number]]
+        calls = new(f"new{number}") + [(renew, RenewLease(lease_id=each)) for each in ids[:2]]
+        calls += [(release, ReleaseLease(lease_id=each)) for each in ids[2:]]
+        statuses = [answer.status for answer in distant.run(together(calls))]
+        assert statuses == ["granted"] * 6 + ["released"] * 2
+
+    assert 0 < round_trips(relay, one_group) <= 3
 
 
 def test_a_tool_calls_events_under_a_budget_take_four_round_trips_each(distant, relay):

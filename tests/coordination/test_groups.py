@@ -1,0 +1,78 @@
+"""Calls that commit together read ahead of each other's writes, yet answer as if they ran one by one."""
+
+import asyncio
+import random
+from collections import Counter
+
+import pytest
+
+from tests.coordination.test_model import FILES, Ask
+from towline.core.app import registry
+from towline.core.base.errors import TowlineError
+
+GROUPS, CALLS_IN_A_GROUP = 40, 12
+
+
+def random_call(dice, held, last_id):
+    if dice.random() < 0.4:
+        names = dice.sample(list(FILES), dice.choice([1, 1, 1, 2]))
+        what = {"resource": names[0]} if len(names) == 1 else {"resources": names}
+        return "leases.acquire", what | {"mode": dice.choice(["exclusive", "exclusive", "shared"])}
+    # Some ids are of leases that the same group may grant.
+    lease_id = dice.choice([*held, last_id + dice.randrange(1, 6)])
+    return dice.choice(["leases.release", "leases.release", "leases.renew"]), {"lease_id": lease_id}
+
+
+def check(held, who, name, body, answer):
+    """Hold one answer against the leases in force, and bring those up to date."""
+    if name == "leases.acquire":
+        ask = Ask(who, None, body.get("resources") or [body["resource"]], body["mode"], 0)
+        in_the_way = {lease_id for lease_id, lease in held.items() if ask.clashes(lease)}
+        assert {each["lease_id"] for each in answer.get("holders", [])} <= in_the_way
+        assert answer["status"] == ("held" if in_the_way else "granted")
+        if not in_the_way:
+            mine = [lease for lease in held.values() if (lease.who, lease.mode) == (who, ask.mode)]
+            assert answer["renewed"] == any(set(ask.resources) <= set(lease.resources) for lease in mine)
+            held.setdefault(answer["lease_id"], ask)
+    elif body["lease_id"] not in held:
+        assert answer["status"] == ("not_held" if name == "leases.release" else "lease_lost")
+    elif held[body["lease_id"]].who != who:
+        assert answer["status"] == "not_holder"
+    elif name == "leases.release":
+        assert answer["resources"] == sorted(held.pop(body["lease_id"]).resources)
+    else:
+        assert answer["status"] == "granted"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_contended_names_globs_and_shared_leases_in_one_commit_match_a_model(towline, seed):
+    towline.clock.freeze()
+    dice, dispatcher = random.Random(seed), towline.server.dispatcher
+    # The identities of one token are served in the order of their calls.
+    agents = [towline.agent() for _ in range(3)]
+    callers = {
+        each.identity: towline.run(dispatcher.authenticate(each.token, each.identity)) for each in agents
+    }
+    held, seen = {}, Counter()
+
+    async def call(who, name, body):
+        operation = registry.find(name)
+        try:
+            return (await dispatcher.call(operation, callers[who], operation.input(**body))).model_dump()
+        except TowlineError as error:
+            return {"status": error.code}
+
+    async def together(calls):
+        return await asyncio.gather(*(call(*each) for each in calls))
+
+    for _ in range(GROUPS):
+        last_id = towline.write(lambda tx: tx.serial())
+        calls = [
+            (dice.choice(list(callers)), *random_call(dice, held, last_id)) for _ in range(CALLS_IN_A_GROUP)
+        ]
+        for each, answer in zip(calls, towline.run(together(calls)), strict=True):
+            check(held, *each, answer)
+            seen[answer["status"]] += 1
+        listed = towline.admin("leases.list", limit=200)["leases"]
+        assert {lease["lease_id"] for lease in listed} == set(held)
+    assert set(seen) == {"granted", "held", "released", "not_held", "lease_lost", "not_holder"}
