@@ -34,15 +34,15 @@ def install_client(agent: Server) -> tuple[Path, list[str]]:
     subprocess.run([uv, "pip", "install", "-q", "--python", programs / "python", wheel], check=True)
     run([programs / "towline", "connect", "claude"], agent.environment)
     hooks = json.loads((agent.folder / ".claude" / "settings.json").read_text())["hooks"]
-    return programs / "python", ["/bin/sh", "-c", hooks["PostToolUse"][0]["hooks"][0]["command"]]
+    return programs / "python", ["/bin/sh", "-c", hooks["PostToolBatch"][0]["hooks"][0]["command"]]
 
 
 def hook_call(command: list[str], environment: Mapping[str, str], megabytes: float) -> Callable[[], None]:
     """The hook after a tool, with one new response to book, in a session whose transcript has this size."""
     folder = Path(environment["HOME"])
     path = inputs.transcript(folder / f"{uuid.uuid4()}.jsonl", megabytes)
-    event = {"session_id": path.stem, "transcript_path": str(path), "cwd": str(folder)}
-    event |= {"hook_event_name": "PostToolUse", "tool_name": "Read"}
+    event: dict[str, object] = {"session_id": path.stem, "transcript_path": str(path), "cwd": str(folder)}
+    event |= {"hook_event_name": "PostToolBatch", "tool_calls": [{"tool_name": "Read"}]}
     responses = inputs.transcript(folder / "more.jsonl", 20).read_text().splitlines(keepends=True)
 
     def call() -> None:
@@ -66,7 +66,10 @@ def large_repository(folder: Path) -> Path:
 
 
 def edit_call(command: list[str], environment: Mapping[str, str], repository: Path) -> Callable[[], None]:
-    """The hook after an edit, each of which gives git something new to find."""
+    """The hook after an edit, each of which gives git something new to find.
+
+    This is the event that names its own file, as Codex's does, so no hook has to come before it.
+    """
     file = repository / "part0" / "0.py"
     event = {"session_id": str(uuid.uuid4()), "cwd": str(repository), "hook_event_name": "PostToolUse"}
     text = json.dumps(event | {"tool_name": "Edit", "tool_input": {"file_path": str(file)}}).encode()

@@ -29,7 +29,7 @@ SLASH_COMMANDS = (
     *("status", "agents", "leases", "lease freeze 5m", "release freeze", "tasks", "task look into it"),
     *("tell second hello", "budget", "spend", "stats", "sources", "connect"),
 )
-HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
+HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop")
 HOME_PAUSE_SECONDS = 1
 """The bot paces its calls to Slack, which is not the work being timed."""
 

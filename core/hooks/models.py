@@ -51,6 +51,8 @@ class HookEvent(Register, Waitable):
     """The name of the tool, which people then see as the agent's last step."""
     tool_call: Name | None = None
     """For `after_tool`: what this call's `approvals.relay` names it."""
+    after_all_tools: bool = False
+    """For `after_tool`: every tool of the model's response has ended, so none still waits for permission."""
     branch: Name | None = None
     ends_turn: bool = False
     """The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`."""

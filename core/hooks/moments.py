@@ -100,7 +100,7 @@ class Turn:
     def _close_prompts(self) -> None:
         """No hook reports a key that answers a prompt. What the agent does next shows it."""
         tx, event = self._tx, self._event
-        is_over = event.moment in ("prompt", "stop", "halt", "end")
+        is_over = event.moment in ("prompt", "stop", "halt", "end") or event.after_all_tools
         if not (is_over or (event.moment == "after_tool" and event.tool_call)):
             return
         for row in approvals.open_of(tx, self._me):

@@ -11,7 +11,7 @@ from towline.sdk.hook import commands, prompts, resources, session, usage
 from towline.sdk.hook.approval import Approval
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.catch_up import CatchUp
-from towline.sdk.hook.dialects import Dialect
+from towline.sdk.hook.dialects import BATCH_EVENT, Dialect
 from towline.sdk.hook.follow_up import FollowUp
 from towline.sdk.hook.link import Link, TooSlow
 from towline.sdk.shapes import Json
@@ -96,7 +96,8 @@ class Call:
 
     def _wait_for_the_response(self) -> None:
         """Otherwise the response that called this tool might be booked only after the next was made."""
-        transcript, call_id = self._event.get("transcript_path"), self._event.get("tool_use_id")
+        last_call = (self._event.get("tool_calls") or [self._event])[-1]
+        transcript, call_id = self._event.get("transcript_path"), last_call.get("tool_use_id")
         if self._dialect.writes_transcript_late and transcript and call_id:
             usage.wait_until_written(transcript, self._event.get("agent_id"), call_id, TRANSCRIPT_SECONDS)
 
@@ -238,10 +239,13 @@ class Call:
             fields["replaces"] = self._replaces
         if not self._link.shares:
             return fields
+        if event["hook_event_name"] == BATCH_EVENT:
+            fields["after_all_tools"] = True
+        elif self._moment == "after_tool":
+            fields["tool_call"] = prompts.call_name(event)
         return fields | {
             "branch": resources.branch(event["cwd"]),
             "tool": str(event.get("tool_name", ""))[:MAX_REASON_CHARS] or None,
-            "tool_call": prompts.call_name(event) if self._moment == "after_tool" else None,
         }
 
     def _resources(self, rules: dict[str, str]) -> list[str]:

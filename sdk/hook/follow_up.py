@@ -11,14 +11,16 @@ from towline.sdk.hook.background import Background
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.changes.clone import Command, Visit
 from towline.sdk.hook.changes.watcher import Watcher, is_large, watcher_of
-from towline.sdk.hook.dialects import Dialect
+from towline.sdk.hook.dialects import BATCH_EVENT, Dialect
 from towline.sdk.hook.link import Link
 from towline.sdk.hook.session import Session
+from towline.sdk.hook.tool_use import Tool
 from towline.sdk.shapes import Json
 
 FINISH_SECONDS = 2
 """How long a hook waits for the look at an earlier step, so that its warning is not a step late."""
 
+_BEFORE_A_TOOL = ("edit", "command", "tool")
 _TURN_ENDS = ("stop", "halt", "end")
 
 
@@ -29,22 +31,14 @@ class FollowUp:
         self._caller, self._event, self._moment = caller, event, moment
         self._link, self._session = link, session
         self._background = Background(session.background_file)
-        self._is_a_subagents = dialect.subagent(event) is not None
+        self._dialect, self._subagent = dialect, dialect.subagent(event)
+        self._next = self._named_tool() if moment in _BEFORE_A_TOOL else Tool()
+        self._ended = self._named_tool() if moment == "after_tool" else Tool()
         self._command: Command | None = None
-        tool = dialect.kind_of_tool(event) if moment in ("edit", "command", "after_tool") else None
-        tool_input = event.get("tool_input", {})
-        names = dialect.files(tool_input) if tool == "edit" else []
-        self._files = [resources.real_path(name, event["cwd"]) for name in names]
-        self._line = str(tool_input.get("command", "")) if tool == "command" else None
+        """When the tool that has ended ran, if it was a command."""
 
     def before_asking(self) -> None:
-        session_id = self._event["session_id"]
-        for file in self._files:
-            tool_use.note_edit(session_id, file)
-        if self._line is not None and self._moment == "command":
-            tool_use.note_command(session_id, self._line)
-        elif self._line is not None and (began := tool_use.forget_command(session_id, self._line)):
-            self._command = Command(began, time.time_ns(), tool_use.edited_since(began))
+        self._note_tools()
         with suppress(OSError):
             self._note_background_work()
         if self._moment in ("after_tool", "stop") and not self._session.state.get("warned"):
@@ -55,17 +49,16 @@ class FollowUp:
     def fields(self) -> Json:
         """For `hooks.event`."""
         fields: Json = {"background": self._background.leases()}
-        roots = {resources.worktree(file.parent) for file in self._files}
+        roots = {resources.worktree(file.parent) for file in self._next.files}
         if self._moment == "edit" and len(roots) == 1 and (root := roots.pop()) and self._is_watched(root):
             fields |= resources.checkout_fields(root)
         return fields
 
     def after_answer(self, registration: Json, answer: Json) -> None:
         identity = answer["identity"]
-        if self._line and answer["decision"] == "block":
-            tool_use.forget_command(self._event["session_id"], self._line)
-        has_written = self._moment == "after_tool" and (bool(self._files) or self._line is not None)
-        if has_written or self._moment in ("prompt", "stop", "halt"):
+        if self._next.line and answer["decision"] == "block":
+            tool_use.forget_command(self._event["session_id"], self._next.line)
+        if self._ended.may_write or self._moment in ("prompt", "stop", "halt"):
             for root in self._roots():
                 tool_use.note_root(self._event["session_id"], root)
                 visit = Visit(self._link, identity, root, [self._command] if self._command else [])
@@ -73,11 +66,32 @@ class FollowUp:
         if (self._command or self._moment in _TURN_ENDS) and self._background.leases() is not None:
             self._caller.in_background(partial(self._background.follow, self._link, registration, identity))
 
+    def _named_tool(self) -> Tool:
+        kind, given = self._dialect.kind_of_tool(self._event), self._event.get("tool_input", {})
+        if kind == "command":
+            return Tool(line=str(given.get("command", "")))
+        names = self._dialect.files(given) if kind == "edit" else []
+        return Tool(files=tuple(resources.real_path(name, self._event["cwd"]) for name in names))
+
+    def _note_tools(self) -> None:
+        session_id = self._event["session_id"]
+        if self._dialect.has_batches and self._moment in (*_BEFORE_A_TOOL, "after_tool", "prompt", "end"):
+            earlier = tool_use.replace_running(session_id, self._subagent, self._next)
+            # A tool that is still noted at a prompt was interrupted, and nothing says when.
+            if self._moment in _BEFORE_A_TOOL or self._event["hook_event_name"] == BATCH_EVENT:
+                self._ended = earlier
+        if self._ended.line is not None and (began := tool_use.forget_command(session_id, self._ended.line)):
+            self._command = Command(began, time.time_ns(), tool_use.edited_since(began))
+        for file in (*self._ended.files, *self._next.files):
+            tool_use.note_edit(session_id, file)
+        if self._next.line is not None:
+            tool_use.note_command(session_id, self._next.line)
+
     def _note_background_work(self) -> None:
         rules = self._session.state.get("commands", {})
-        if self._line and self._command:
-            self._background.note_command(self._line, rules, self._command.began)
-        if self._moment in _TURN_ENDS and not self._is_a_subagents:
+        if self._ended.line and self._command:
+            self._background.note_command(self._ended.line, rules, self._command.began)
+        if self._moment in _TURN_ENDS and self._subagent is None:
             # A turn can end while a command's tool has yet to return.
             for line, began in tool_use.unfinished(self._event["session_id"]).items():
                 self._background.note_command(line, rules, began)
@@ -94,8 +108,9 @@ class FollowUp:
         """An agent may edit files in another working copy than its own, and then run `cd there && ...`."""
         if not self._link.reports_changes:
             return set()
-        folders = {file.parent for file in self._files} or {resources.real_path(".", self._event["cwd"])}
-        if line := self._line:
+        files, line = self._ended
+        folders = {file.parent for file in files} or {resources.real_path(".", self._event["cwd"])}
+        if line:
             words = set(re.split(r"""[\s/'";&|()]""", line))
             folders |= {root for root in tool_use.roots_of(self._event["session_id"]) if root.name in words}
         return {root for folder in folders if (root := resources.worktree(folder))}

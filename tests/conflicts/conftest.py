@@ -29,7 +29,11 @@ class Session(Hook):
     def _use(self, tool, tool_input, work):
         assert self("PreToolUse", tool_name=tool, tool_input=tool_input) is None
         work()
-        self.heard += self.context("PostToolUse", tool_name=tool, tool_input=tool_input)
+        call = {"tool_name": tool, "tool_input": tool_input}
+        if self.cli == "claude":
+            self.heard += self.context("PostToolBatch", tool_calls=[call])
+        else:
+            self.heard += self.context("PostToolUse", **call)
 
     def change(self, number, text, path="app.py"):
         file = self.cwd / path

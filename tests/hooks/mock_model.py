@@ -19,19 +19,24 @@ class Call:
 
 
 def anthropic(step, model, key):
+    """A step may also be a list of calls, which make one batch."""
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
     message = {"id": f"msg_{key}", "type": "message", "role": "assistant", "model": model, "content": []}
-    if isinstance(step, Call):
-        block = {"type": "tool_use", "id": f"toolu_{key}", "name": step.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
-    else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step}
-    stop = {"stop_reason": "tool_use" if isinstance(step, Call) else "end_turn"}
+    events = [{"type": "message_start", "message": message | {"usage": usage}}]
+    for index, part in enumerate(step if isinstance(step, list) else [step]):
+        if isinstance(part, Call):
+            block = {"type": "tool_use", "id": f"toolu_{key}{index}", "name": part.tool, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(part.arguments)}
+        else:
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": part}
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": block},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    stop = {"stop_reason": "end_turn" if isinstance(step, str) else "tool_use"}
     return [
-        {"type": "message_start", "message": message | {"usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
+        *events,
         {"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT_TOKENS}},
         {"type": "message_stop"},
     ]

@@ -14,7 +14,7 @@ from functools import partial
 import pytest
 
 from tests.hooks import real_clis
-from tests.hooks.conftest import repository
+from tests.hooks.conftest import git, repository
 from tests.hooks.mock_model import Call, MockModel
 from tests.support.harness import ADMIN_TOKEN, eventually
 from towline.adapters.sandbox.workspace import MEMBER
@@ -215,11 +215,23 @@ def test_a_worker_answers_each_thread_through_the_cli_and_books_the_task(slack, 
 
 
 @ONLY_CLAUDE
+def test_a_commands_write_is_noticed_among_several_tools_of_one_response(towline, cli):
+    git(cli.cwd, "commit", "--allow-empty", "--message", "Begin")
+    towline.agent("reviewer")("leases.acquire", resource="repo:acme/api/taken.txt")
+    cli.permissions = cli.may_run_commands
+    batch = [cli.write("a.txt"), cli.shell("sleep 1; echo mine > taken.txt"), cli.write("b.txt")]
+    cli.run(batch, lambda: eventually(lambda: towline.events("lease.overwritten")) and cli.write("c.txt"))
+    assert "Your command changed `repo:acme/api/taken.txt`" in cli.model.requests[-1]
+    assert responses_booked(cli) == 3
+
+
+@ONLY_CLAUDE
 def test_a_permission_request_shows_as_blocked(towline, cli):
     cli.environment["TOWLINE_SHARE"] = "0"
     cli.run(cli.shell("python3 -c pass"))
     changes = [(event["data"]["state"], event["data"]["reason"]) for event in towline.events("agent.state")]
-    assert changes == [("working", None), ("blocked", "Waiting for permission to use Bash"), ("idle", None)]
+    blocked = ("blocked", "Waiting for permission to use Bash")
+    assert changes == [("working", None), blocked, ("working", None), ("idle", None)]
 
 
 @ONLY_CLAUDE

@@ -143,7 +143,10 @@ def test_only_a_connection_that_agreed_shares(towline, hook, setup):
 
 
 @pytest.mark.parametrize("subagent", [None, "a1"])
-def test_near_the_cap_a_response_that_is_written_down_late_still_halts_its_own_step(towline, hook, subagent):
+@pytest.mark.parametrize("event", ["PostToolBatch", "PostToolUse"])
+def test_near_the_cap_a_response_that_is_written_down_late_still_halts_its_own_step(
+    towline, hook, event, subagent
+):
     towline.admin("budgets.set", limit_usd="0.02")
     fields = {"tool_name": "Read", "tool_use_id": "toolu_late", "agent_id": subagent}
     transcript = hook.transcript
@@ -152,7 +155,8 @@ def test_near_the_cap_a_response_that_is_written_down_late_still_halts_its_own_s
     respond(transcript, 4)
     hook("UserPromptSubmit")
     assert hook("PreToolUse", **fields) is None
-    after_the_tool = hook.start("PostToolUse", **fields)
+    in_a_batch = {"tool_calls": [fields], "agent_id": subagent}
+    after_the_tool = hook.start(event, **(in_a_batch if event == "PostToolBatch" else fields))
     time.sleep(0.3)
     respond(transcript)
     with transcript.open("a") as file:

@@ -124,6 +124,8 @@ def test_secrets_are_hidden_and_unseen_characters_are_shown(agent, owner):
     [
         ({"moment": "after_tool", "tool_call": "this"}, "at_keyboard"),
         ({"moment": "after_tool", "tool_call": "another"}, "open"),
+        ({"moment": "after_tool", "after_all_tools": True}, "at_keyboard"),
+        ({"moment": "after_tool", "after_all_tools": True, "subagent": "helper"}, "open"),
         ({"moment": "stop", "subagent": "helper"}, "open"),
         ({"moment": "prompt"}, "at_keyboard"),
         ({"moment": "end"}, "withdrawn"),

@@ -719,6 +719,8 @@ export interface HookEvent {
   tool?: string | null;
   /** For `after_tool`: what this call's `approvals.relay` names it. */
   tool_call?: string | null;
+  /** For `after_tool`: every tool of the model's response has ended, so none still waits for permission. */
+  after_all_tools?: boolean;
   branch?: string | null;
   /** The caller ends the turn if the answer says `stopped`. Otherwise it runs until `stop`. */
   ends_turn?: boolean;
