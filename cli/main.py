@@ -1,5 +1,7 @@
 """The `towline` command."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -68,6 +70,15 @@ class Commands(click.Group):
             return None
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
         return command
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The process begins here. Most commands are over in less time than their imports take."""
+        # Imports make many objects that are no garbage. Python would search them often, and again at exit.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+        # httpx would load a command line of its own, and with it rich and pygments where they are installed.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+        return super().__call__(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
