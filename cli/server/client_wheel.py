@@ -29,7 +29,6 @@ REQUIREMENTS = (
     "pydantic>=2.11,<3",
     # Without it, httpx searches the import path for it several times in every request.
     "sniffio",
-    "tabulate>=0.10",
     "tomlkit>=0.13",
 )
 FILES = {
