@@ -142,7 +142,8 @@ def _covers(balance: Balance, scopes: list[str]) -> bool:
     kind, key = split(balance.budget.scope)
     if kind != MODEL:
         return balance.budget.scope in scopes
-    return any(of == MODEL and sums.covers(balance.tx, key, model) for of, model in map(split, scopes))
+    models = [model for of, model in map(split, scopes) if of == MODEL]
+    return bool(sums.model_names(balance.tx, models).covered_by(key))
 
 
 def _worst_case(tx: Tx, request: Settlement, bounds: Bounds) -> int:

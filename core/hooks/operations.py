@@ -103,7 +103,7 @@ def _book(tx: Tx, usage: list[dict[str, Any]]) -> list[str]:
         except ValidationError as error:
             problems.append(describe(error))
     if records:
-        problems += [refused.message for refused in record_many(tx, records).refused]
+        problems += record_many(tx, records)
     return (
         [f"Towline could not book {len(problems)} of the model's responses: {problems[0]}"]
         if problems

@@ -56,7 +56,12 @@ class Party(NamedTuple):
 
     @property
     def scopes(self) -> list[str]:
-        return [FLEET, *(f"{kind}:{key}" for kind in (*SCOPE_KINDS, MODEL) if (key := getattr(self, kind)))]
+        return list(_scopes_of(self))
+
+
+@lru_cache(maxsize=4_096)
+def _scopes_of(party: Party) -> tuple[str, ...]:
+    return FLEET, *(f"{kind}:{key}" for kind in (*SCOPE_KINDS, MODEL) if (key := getattr(party, kind)))
 
 
 party_id = lru_cache(maxsize=4_096)(digest)

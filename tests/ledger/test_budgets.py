@@ -212,3 +212,28 @@ def test_spend_booked_while_the_clock_was_ahead_counts_for_one_window(towline):
     towline.admin("budgets.set", scope="model:opus", limit_usd="0")
     assert step(towline, agent).action == "go_on"
     assert_balanced(towline)
+
+
+def test_each_of_many_models_counts_toward_the_budgets_that_cover_it(towline):
+    agent = towline.agent()
+    for text in ("own-1", "own-22", "n-3", "9own"):
+        towline.admin("budgets.set", scope=f"model:{text}", limit_usd="3")
+    records = [{"id": f"r{n}", "usd": "1", "model": f"Own.{n}"} for n in range(1, 31)]
+    agent("spend.record_batch", records=records)
+    found = {each["scope"]: each["spent_usd"] for each in towline.admin("budgets.list")["budgets"]}
+    assert found == {
+        "fleet": "30.00",
+        "model:own-1": "11.00",
+        "model:own-22": "1.00",
+        "model:n-3": "2.00",
+        "model:9own": "0.00",
+    }
+    assert [event["subject"] for event in towline.events("budget.state")] == ["model:own-1"]
+
+
+def test_a_scope_has_at_most_ten_budgets(towline):
+    for hours in range(1, 11):
+        towline.admin("budgets.set", limit_usd="1", window_seconds=hours * HOURS)
+    refused = towline.admin.fails("budgets.set", limit_usd="1", period="day")
+    assert "10 budgets for one scope" in refused["message"]
+    assert towline.admin("budgets.set", limit_usd="2", window_seconds=HOURS)["limit_usd"] == "2.00"

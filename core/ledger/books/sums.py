@@ -28,6 +28,7 @@ from sqlalchemy import (
 
 from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND
 from towline.core.ledger.scopes import FLEET, MODEL, SCOPE_KINDS, Party, party_id, split
+from towline.core.ledger.spend.catalog import ModelNames
 from towline.core.ledger.spend.tariffs import PriceBook
 from towline.core.ledger.tables import entries, parties, sums
 from towline.core.registry import periodic
@@ -139,21 +140,22 @@ def sizes(dimension: str) -> tuple[int, ...]:
 
 def add(tx: Tx, by_party: Mapping[Party, list["Posting"]]) -> None:
     """Add new entries to every slot that they fall in."""
+    this_hour = tx.highest_trusted_now // HOUR * HOUR
     changes: dict[tuple[str, str, int, int], list[Sequence[int]]] = defaultdict(list)
     for party, postings in by_party.items():
         slots = [(posting.at, _measures_of(posting)) for posting in postings]
         latest = max(posting.at for posting in postings)
         keys = _keys_of(party)
         for size in LEVELS:
-            kept = _kept_at_size(size, tx.highest_trusted_now // HOUR * HOUR)
+            level, kept = size // SECOND, _kept_at_size(size, this_hour)
             if latest < kept[FLEET]:
                 continue
             # Each level is made from the one before it, which is far shorter than the entries.
             slots = _merge_into_slots(slots, size)
-            for dimension, since in kept.items():
-                for start, measures in slots:
+            for start, measures in slots:
+                for dimension, since in kept.items():
                     if dimension in keys and start >= since:
-                        changes[dimension, keys[dimension], size // SECOND, start].append(measures)
+                        changes[dimension, keys[dimension], level, start].append(measures)
     known = _totals_after(tx.memo(sums), by_party)
     tx.run_in_bulk(_ADD, [(*slot, *_added(parts)) for slot, parts in changes.items()])
     tx.memo(sums).update(known)
@@ -195,7 +197,7 @@ def _merge_into_slots(finer: list[tuple[int, Sequence[int]]], size: int) -> list
 def _added(parts: list[Sequence[int]]) -> Sequence[int]:
     if len(parts) == 1:
         return parts[0]
-    return [sum(column) for column in zip(*parts, strict=True)]
+    return list(map(sum, zip(*parts, strict=True)))
 
 
 @lru_cache(maxsize=4_096)
@@ -250,15 +252,17 @@ def _dimension_of(kind: str) -> str:
     return MODEL if kind == MODELS else kind
 
 
-def covers(tx: Tx, text: str, model: str) -> bool:
-    """Whether the scope `model:TEXT` covers the model."""
-    return tx.services[PriceBook].catalog.covers(text, model)
+def model_names(tx: Tx, models: list[str]) -> ModelNames:
+    return ModelNames(tx.services[PriceBook].catalog, models)
 
 
 def models_covered(tx: Tx, text: str, since: int) -> list[str]:
-    """Of those used from that day on."""
-    used = tx.all(_MODELS_USED, since=max(since, 0) // DAY * DAY)
-    return sorted(model for model in used if covers(tx, text, model))
+    """Those that the scope `model:TEXT` covers, of the models used from that day on."""
+    known, day = tx.memo(sums), max(since, 0) // DAY * DAY
+    if (MODELS, day) not in known:
+        known[MODELS, day] = model_names(tx, tx.all(_MODELS_USED, since=day))
+    used: ModelNames = known[MODELS, day]
+    return sorted(used.covered_by(text))
 
 
 def choice(tx: Tx, series: str, since: int) -> dict[str, object]:

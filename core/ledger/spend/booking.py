@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
@@ -56,15 +56,16 @@ def book(tx: Tx, charges: list[Charge], payer: Party) -> Booking:
         return Booking([], [], [], [], [])
     matcher = Matcher(tx, payer.token_id, _attribute(tx, payer, charges))
     # Spend may have left the window since anyone looked, and that is a change of its own.
-    reviewed = _scopes(party for party, _ in matcher.new)
-    alerts.review_scopes(tx, sorted(reviewed), only_alerted=True)
+    scopes = _scopes(party for party, _ in matcher.new)
+    alerts.review_scopes(tx, sorted(scopes), only_alerted=True)
     entered = responses.enter(tx, matcher.new)
     matcher.name_new(entered)
 
-    known = matcher.take_repeats()
-    shares = [share for response in known for share in response.shares.values()]
-    alerts.review_scopes(tx, sorted(_scopes(share.party for share in shares) - reviewed), only_alerted=True)
-    corrections = responses.settle(tx, matcher.merged, "merge") + responses.settle(tx, known)
+    corrections = []
+    if known := matcher.take_repeats():
+        theirs = _scopes(share.party for response in known for share in response.shares.values())
+        alerts.review_scopes(tx, sorted(theirs - scopes), only_alerted=True)
+        corrections = responses.settle(tx, matcher.merged, "merge") + responses.settle(tx, known)
 
     guessed = {
         (party.provider, party.model, charge.terms)
@@ -108,7 +109,6 @@ def _scopes(parties: Iterable[Party]) -> set[str]:
 def _attribute(tx: Tx, payer: Party, charges: list[Charge]) -> list[tuple[Party, Charge]]:
     """Add each charge's model and task to the payer. Only the token that holds a task spends on it."""
 
-    @cache
     def party_for(task: str | None, provider: str | None, model: str | None) -> Party:
         party = payer._replace(provider=provider, model=model)
         promise = promises.find(tx, task) if task else None
@@ -118,11 +118,15 @@ def _attribute(tx: Tx, payer: Party, charges: list[Charge]) -> list[tuple[Party,
         return party
 
     task_at = _tasks_held(tx, payer.identity, charges) if payer.identity else {}
+    parties: dict[tuple[str | None, str | None, str | None], Party] = {}
     attributed = []
     for charge in charges:
         call = charge.call
         task = task_at.get(call.at) if call.task_id is None else str(call.task_id)
-        attributed.append((party_for(task, call.provider, call.model), charge))
+        purpose = task, call.provider, call.model
+        if purpose not in parties:
+            parties[purpose] = party_for(*purpose)
+        attributed.append((parties[purpose], charge))
     return attributed
 
 

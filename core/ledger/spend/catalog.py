@@ -2,7 +2,10 @@
 
 import asyncio
 import re
-from functools import cache, lru_cache
+from bisect import bisect
+from collections import defaultdict
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -30,7 +33,8 @@ class Catalog:
     def __init__(self, providers: "list[Provider]", units: "UnitRegistry") -> None:
         self.providers, self.units = providers, units
         self.find = lru_cache(maxsize=4_096)(self._find)
-        self.listed_name = lru_cache(maxsize=4_096)(self._find_listed_name)
+        self.listed_name = lru_cache(maxsize=65_536)(self._find_listed_name)
+        self._from_maker = lru_cache(maxsize=4_096)(self._find_at_maker)
 
     def provider(self, name: str) -> "Provider | None":
         from genai_prices.data_snapshot import find_provider_by_id
@@ -66,19 +70,10 @@ class Catalog:
         listing = self._from_maker(_bare(model))
         return listing.model.id if listing else None
 
-    def covers(self, text: str, model: str) -> bool:
-        """A family's name covers its models. A model's own does not cover the others that it is part of."""
-        named, listed = self.listed_name(text), self.listed_name(model)
-        if named and listed and named != listed:
-            return False
-        if named and listed and _dashed(_bare(text)) == _dashed(named):
-            return True
-        return _dashed(_bare(text) if named else text) in _dashed(model)
-
     def _makers(self, name: str) -> "list[Provider]":
         return [one for one in self.providers if one.model_match and one.model_match.is_match(name)]
 
-    def _from_maker(self, name: str) -> Listing | None:
+    def _find_at_maker(self, name: str) -> Listing | None:
         for maker in self._makers(name):
             if found := maker.find_model(name, all_providers=self.providers):
                 return Listing(maker, found, estimated=True)
@@ -100,11 +95,50 @@ class Catalog:
         return None
 
 
+class ModelNames:
+    """Many models' names. A budget finds its own among them in one search, without trying each."""
+
+    def __init__(self, catalog: Catalog, models: list[str]) -> None:
+        self._catalog, self._models = catalog, models
+        spellings = [_dashed(model) for model in models]
+        self._joined = "\0".join(spellings)
+        self._starts = list(accumulate((len(spelling) + 1 for spelling in spellings), initial=0))
+
+    def covered_by(self, text: str) -> list[str]:
+        """A family's name covers its models. A model's own does not cover the others that it is part of."""
+        listed_name = self._catalog.listed_name
+        named = listed_name(text)
+        if named is None:
+            return self._containing(_dashed(text))
+        part = _dashed(_bare(text))
+        found = [model for model in self._containing(part) if listed_name(model) in (None, named)]
+        if part == _dashed(named):
+            found += self._by_listed_name.get(named, ())
+        return list(dict.fromkeys(found))
+
+    def _containing(self, part: str) -> list[str]:
+        found = []
+        position = self._joined.find(part)
+        while position >= 0:
+            index = bisect(self._starts, position) - 1
+            found.append(self._models[index])
+            position = self._joined.find(part, self._starts[index + 1])
+        return found
+
+    @cached_property
+    def _by_listed_name(self) -> dict[str | None, list[str]]:
+        models = defaultdict(list)
+        for model in self._models:
+            models[self._catalog.listed_name(model)].append(model)
+        return models
+
+
 def _dashed(model: str) -> str:
     """Sellers write a version as 4.5 or as 4-5."""
     return model.lower().replace(".", "-")
 
 
+@lru_cache(maxsize=4_096)
 def _bare(model: str) -> str:
     """The name without a seller's prefix, region or suffix."""
     name = _SELLER.sub("", _SUFFIX.sub("", model.lower().rpartition("/")[2]))

@@ -55,6 +55,8 @@ class Matcher:
 
     def take_repeats(self) -> list[Response]:
         """Merge the repeats into their responses, and return those. Call it after `name_new`."""
+        if not self._repeats:
+            return []
         keys = [key for _, charge in self._repeats for key in charge.keys]
         stored_entry = {key: self._entry_of[key] for key in keys if key in self._entry_of}
         loaded = self._load(set(stored_entry.values()))
@@ -92,6 +94,8 @@ class Matcher:
         return stored
 
     def _current(self, response: Response) -> Response:
+        if response not in self._successors:
+            return response
         passed = []
         while response in self._successors:
             passed.append(response)

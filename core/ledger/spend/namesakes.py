@@ -7,6 +7,7 @@ same name, so it is still booked once.
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -246,6 +247,7 @@ class Namesakes:
         return names[0]
 
 
+@lru_cache(maxsize=64)
 def _prompt(text: str) -> int:
     return from_journal(text)[1].get("input_tokens", 0)
 

@@ -53,12 +53,15 @@ class Pricing:
 
     async def run_in_turns(self) -> Self:
         """Lets other requests in between, since a large batch can take seconds."""
-        turn_ends = time.monotonic() + TURN_SECONDS
+        turn_ends, listed_name = time.monotonic() + TURN_SECONDS, self._prices.catalog.listed_name
         for call in self._calls:
             if time.monotonic() >= turn_ends:
                 await asyncio.sleep(0)
                 turn_ends = time.monotonic() + TURN_SECONDS
             self._add(call)
+            if call.model:
+                # A model's budget will ask for this while it holds the writer, and the first time is slow.
+                listed_name(call.model)
         return self
 
     def _add(self, call: Call) -> None:

@@ -144,12 +144,13 @@ async def record_series(job: Job, args: SeriesBatch) -> SpendBatchRecorded:
     return _summary(priced, bookings)
 
 
-def record_many(tx: Tx, records: Sequence[SpendRecord]) -> SpendBatchRecorded:
-    """`spend.record_batch`, for use inside another write."""
+def record_many(tx: Tx, records: Sequence[SpendRecord]) -> list[str]:
+    """`spend.record_batch`, for use inside another write. It gives the reason for each record refused."""
     priced = Pricing(tx.services[PriceBook], calls.of_records(records, tx.now), tx.now, MAX_CHARGES).run()
     expect_booking(tx, priced.charges)
     note_plan(tx, records)
-    return _summary(priced, [book(tx, _not_seen_otherwise(tx, priced.charges), calling_party(tx))])
+    book(tx, _not_seen_otherwise(tx, priced.charges), calling_party(tx))
+    return [problem.message for problem in priced.problems]
 
 
 async def _price(job: Job, args: _Batch, gather: Callable[[int], list[Call]], most: int) -> Pricing:

@@ -8,6 +8,7 @@ behalf of the first.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import select, union_all
@@ -63,6 +64,7 @@ _HISTORY = Query(
     ),
     _Entry,
 )
+_PARTY_OF = attrgetter(*Party._fields)
 _ADD_TARIFF = upsert(tariffs_table)
 
 Amounts = tuple[int, int, int]
@@ -161,7 +163,7 @@ def load(tx: Tx, entry_ids: list[int]) -> dict[int, Response]:
         earlier = response.shares.get(row.token_id)
         nanos, inputs, outputs = earlier.booked if earlier else NOTHING
         booked = nanos + row.amount, inputs + row.input_tokens, outputs + row.output_tokens
-        party = Party(*(getattr(row, name) for name in Party._fields))
+        party = Party(*_PARTY_OF(row))
         amount, counts, terms = charge = from_journal(row.claim)
         response.shares[row.token_id] = Share(
             party, counts, terms, amount, row.tariff_id, bool(row.estimated), booked, charge

@@ -10,7 +10,7 @@ from towline.core.base.sentence import Sentence
 from towline.core.base.units import format_usd, nanos_as_dollars, spell_window, to_usd
 from towline.core.conversation.outbox.notices import announce
 from towline.core.ledger.books.breakdown import Filters, breakdown
-from towline.core.ledger.books.sums import FOREVER, covers
+from towline.core.ledger.books.sums import FOREVER, models_covered
 from towline.core.ledger.rows import BudgetRow
 from towline.core.ledger.scopes import FLEET, MODEL, digest, split
 from towline.core.ledger.tables import announced, budgets
@@ -63,10 +63,8 @@ def forget_wrap_ups(tx: Tx, budget: BudgetRow) -> None:
 
 def review_scopes(tx: Tx, scopes: list[str], *, only_alerted: bool = False) -> None:
     """Review the budgets over some spend. A failure here never loses the spend."""
-    if not scopes:
-        return
-    wanted = ("warn", "cap") if only_alerted else SEVERITY
-    guarded(tx, lambda: _review_each(tx, (row for row in budgets_of(tx, scopes) if row.alerted in wanted)))
+    if scopes:
+        guarded(tx, lambda: _review_each(tx, budgets_of(tx, scopes, only_alerted=only_alerted)))
 
 
 @periodic(every_seconds=1)
@@ -82,6 +80,8 @@ def _review_each(tx: Tx, found: Iterable[BudgetRow]) -> None:
 def review(tx: Tx, balance: Balance, change: Sentence | None = None) -> None:
     """Log and announce a change of state. An operator's `change` is always news, and heads the notice."""
     budget, state, by_operator = balance.budget, balance.state, change is not None
+    if not by_operator and state == budget.state == budget.alerted == "none":
+        return
     nearly = state if by_operator else balance.state_at(balance.spent * 100 // REARM_PERCENT)
     alerted = min(budget.alerted, nearly, key=SEVERITY.__getitem__)
     key = None if by_operator else budget.resumed_key
@@ -162,7 +162,8 @@ def top_spenders(tx: Tx, budget: BudgetRow) -> list[tuple[str, int]]:
     since = window_of(budget).start(tx, tx.now)
     if split(budget.scope)[0] == MODEL:
         rows = breakdown(tx, MODEL, since, FOREVER, Filters(), MAX_LIST_ITEMS)
-        rows = [row for row in rows if covers(tx, split(budget.scope)[1], row.key)][:TOP_SPENDERS]
+        covered = set(models_covered(tx, split(budget.scope)[1], since))
+        rows = [row for row in rows if row.key in covered][:TOP_SPENDERS]
     else:
         rows = breakdown(tx, by, since, FOREVER, Filters.of_scope(budget.scope), TOP_SPENDERS)
     return [(row.key, counted(tx, row)) for row in rows if counted(tx, row)]

@@ -45,7 +45,8 @@ _BUDGETS = Query(
     BudgetRow,
 )
 _SCOPES = Query(select(_b.scope).distinct(), str)
-_FOR_MODELS = Query(select(budgets).where(_b.scope > f"{MODEL}:", _b.scope < f"{MODEL};"), BudgetRow)
+_OF_MODEL = f"{MODEL}:"
+_FOR_MODELS = Query(select(budgets).where(_b.scope > _OF_MODEL, _b.scope < f"{MODEL};"), BudgetRow)
 
 
 def which_budget(budget: BudgetRow) -> dict[str, object]:
@@ -61,15 +62,19 @@ def own_budgets(tx: Tx, scope: str) -> list[BudgetRow]:
     return tx.all(_BUDGETS, scopes=[scope])
 
 
-def budgets_of(tx: Tx, scopes: list[str]) -> list[BudgetRow]:
+def budgets_of(tx: Tx, scopes: list[str], *, only_alerted: bool = False) -> list[BudgetRow]:
     """Those that cover any of the scopes."""
-    models = [key for kind, key in map(split, scopes) if kind == MODEL]
-    others = sorted(scope for scope in scopes if split(scope)[0] != MODEL)
-    found = [*tx.all_once(_BUDGETS, budgets, scopes=others)]
-    for budget in budgets_for_models(tx) if models else ():
-        if any(sums.covers(tx, split(budget.scope)[1], model) for model in models):
-            found.append(budget)
-    return found
+    models = [scope.removeprefix(_OF_MODEL) for scope in scopes if scope.startswith(_OF_MODEL)]
+    others = sorted(scope for scope in scopes if not scope.startswith(_OF_MODEL))
+    found = tx.all_once(_BUDGETS, budgets, scopes=others)
+    for_models = budgets_for_models(tx) if models else []
+    if only_alerted:
+        found = [budget for budget in found if budget.alerted != "none"]
+        for_models = [budget for budget in for_models if budget.alerted != "none"]
+    if not for_models:
+        return list(found)
+    names = sums.model_names(tx, models)
+    return found + [budget for budget in for_models if names.covered_by(budget.scope.removeprefix(_OF_MODEL))]
 
 
 def budgets_for_models(tx: Tx) -> list[BudgetRow]:

@@ -43,6 +43,8 @@ from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
 
 MAX_BUDGETS = 1_000
+MAX_BUDGETS_OF_A_SCOPE = 10
+"""Each is added up by itself after every booking, over all the models that it covers."""
 MAX_MODELS_NAMED = 10
 
 _SET = upsert(
@@ -131,6 +133,8 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
     old = _meant(tx, args)
     if not old and tx.one(_COUNT) >= MAX_BUDGETS:
         raise TooLarge(f"The limit is {MAX_BUDGETS} budgets. Remove one first.")
+    if not old and len(own_budgets(tx, scope)) >= MAX_BUDGETS_OF_A_SCOPE:
+        raise TooLarge(f"The limit is {MAX_BUDGETS_OF_A_SCOPE} budgets for one scope. Remove one first.")
     window = window_of(old) if old else args.window or Window()
     budget = old or BudgetRow(
         scope, limit, window.seconds, "none", "none", None, 0, window.period or "rolling", 0
