@@ -91,6 +91,9 @@ async def measure() -> tuple[list[Row], str]:
         slowest = max(views, key=lambda figure: figure.median)
         work = f"The slowest view ({slowest.name}), 1,000,000 events, {place.name.partition(',')[0]}"
         rows.append(Row(work, slowest, Figure("the limit", "ms", [200]), 1))
+        checked = Figure("Towline", "ms", timings[place.name]["HTTP", "ledger.check"])
+        work = f"`ledger.check`, 1,000,000 entries, {place.name.partition(',')[0]}"
+        rows.append(Row(work, checked, Figure("the limit", "ms", [5_000]), 1))
     lines = [f"| Interface | Work | {' | '.join(timings)} |", "|---|---|--:|--:|--:|--:|"]
     for key in sorted(timings[places[0].name]):
         medians = (number(statistics.median(each[key])) for each in timings.values())

@@ -4,13 +4,16 @@ import re
 import subprocess
 import sys
 from decimal import Decimal
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 
 from tests.ledger.support import HOURS, ago, sonnet, spend, tamper, task
 from tests.support.harness import Api
+from towline.core.base.clock import SECOND
 from towline.core.ledger.books import sums
+from towline.core.ledger.books.checksums import sums_agree
 
 
 def rows(answer, value="usd"):
@@ -90,6 +93,8 @@ def test_promises_over_100_by_agent_and_labour(towline):
     [
         ("UPDATE ledger_sums SET amount = 1 WHERE dimension = 'fleet'", "the gate counts"),
         ("DELETE FROM ledger_sums WHERE dimension = 'agent' AND level = 86400", "sum for agent claude"),
+        ("UPDATE ledger_entries SET amount = -1 WHERE kind = 'spend'", "take off more than was booked"),
+        ("UPDATE ledger_entries SET kind = 'labour' WHERE kind = 'spend'", "in the wrong book"),
         ("UPDATE ledger_promises SET held = 1", "hold of task"),
         ("UPDATE ledger_entries SET credit = 'held' WHERE kind = 'spend'", "out of balance"),
     ],
@@ -115,6 +120,46 @@ def test_the_check_finds_damage_to_each_measure_in_every_kind_of_slot(towline):
         problems = "\n".join(towline.admin("ledger.check")["problems"])
         assert sorted(re.findall(r"sum for (\w+) .*over the (\S+) seconds", problems)) == sorted(kinds)
         tamper(towline, f"UPDATE ledger_sums SET {measure} = {measure} - 1")
+
+
+def test_the_check_finds_damage_to_any_one_sum(towline):
+    agent = towline.agent(project="api", owner="U0OWNER")
+    agent("tasks.take", task_id=task(towline, 5))
+    spend(agent, 2, model="m")
+    assert towline.read(sums_agree)
+    for dimension in sums.DIMENSIONS:
+        for size, measure in zip(sums.sizes(dimension), cycle(sums.MEASURES)):
+            where = f"WHERE dimension = '{dimension}' AND level = {size // SECOND}"
+            tamper(towline, f"UPDATE ledger_sums SET {measure} = {measure} + 1 {where}")
+            assert not towline.read(sums_agree), where
+            tamper(towline, f"UPDATE ledger_sums SET {measure} = {measure} - 1 {where}")
+
+
+OF_CLAUDE = "dimension = 'agent' AND key = 'claude' AND level = 1"
+PLACE = f"(start - (SELECT min(start) FROM ledger_sums WHERE {OF_CLAUDE})) / 10000000"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        f"UPDATE ledger_sums SET start = start + 1 WHERE {OF_CLAUDE}",
+        f"UPDATE ledger_sums SET key = 'codex' WHERE {OF_CLAUDE}",
+        f"UPDATE ledger_sums SET amount = amount + 1, notional = notional - 1 WHERE {OF_CLAUDE}",
+        f"UPDATE ledger_sums SET amount = amount + CASE {PLACE} WHEN 1 THEN -2 ELSE 1 END WHERE {OF_CLAUDE}",
+        "UPDATE ledger_entries SET at = at + 1",
+        "UPDATE ledger_entries SET input_tokens = NULL, output_tokens = 1",
+        "UPDATE ledger_parties SET project = 'other'",
+        "DELETE FROM ledger_parties",
+    ],
+)
+def test_the_check_finds_damage_that_leaves_the_totals_as_they_were(towline, damage):
+    towline.clock.freeze()
+    agent = towline.agent("claude")
+    for seconds in (10, 20, 30, 3 * 24 * HOURS, 40 * 24 * HOURS):
+        spend(agent, 2, at=ago(towline, seconds))
+    assert towline.read(sums_agree)
+    tamper(towline, damage)
+    assert "The sum for" in " ".join(towline.admin("ledger.check")["problems"])
 
 
 class TestCommands:

@@ -24,6 +24,7 @@ from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
 from towline.core.base.models import Nothing, Output, Usd
 from towline.core.base.units import format_usd, to_usd
 from towline.core.ledger.books import sums
+from towline.core.ledger.books.checksums import sums_agree
 from towline.core.ledger.books.journal import HELD, MOVES, WAITING, wide_total, widen
 from towline.core.ledger.rows import Book, BudgetRow
 from towline.core.ledger.scopes import FLEET, split
@@ -45,8 +46,8 @@ _PASSES = (sums.MOMENT, SECOND), (MINUTE, HOUR, DAY)
 
 
 class _Moved(NamedTuple):
-    book: Book
     kind: str
+    book: Book
     debit: str
     credit: str
     high: int
@@ -62,13 +63,15 @@ class _WrongSlot(NamedTuple):
 
 
 _e = entries.c
-_move = _e.book, _e.kind, _e.debit, _e.credit
+# With `book` first, SQLite would read the entries by time, and so out of their order.
+_move = _e.kind, _e.book, _e.debit, _e.credit
 _MOVED = Query(select(*_move, *wide_total(_e.amount), func.count().label("entries")).group_by(*_move), _Moved)
 _BUDGETS = Query(select(budgets), BudgetRow)
 _first = func.coalesce(_e.corrects, _e.id)
+_REDUCED = select(_first).where(_e.amount < 0).correlate(None)
 _OVERDRAWN = Query(
     select(_first.label("id"))
-    .where(_e.book == "money")
+    .where(_first.in_(_REDUCED), _e.book.concat("") == "money")
     .group_by(_first)
     .having(func.sum(_e.amount) < 0)
     .limit(SHOWN),
@@ -101,7 +104,7 @@ def _in_slots(rows: FromClause, size: int) -> CTE:
 
 
 def _differences(by_party: CTE, dimension: str, size: int) -> Select[Any]:
-    since, key, kept = bindparam(f"{dimension}_{size}", type_=Int), sums.key_of(dimension), sums_table.c
+    since, key, kept = sums.kept_parameter(dimension, size), sums.key_of(dimension), sums_table.c
     both = union_all(
         select(key.label("key"), by_party.c.start, *(by_party.c[name] for name in sums.MEASURES))
         .join_from(by_party, parties, parties.c.id == by_party.c.key)
@@ -117,7 +120,10 @@ def _differences(by_party: CTE, dimension: str, size: int) -> Select[Any]:
 
 @cache
 def _wrong_slots(sizes: tuple[int, ...]) -> Query[_WrongSlot]:
-    """One pass over the journal adds it up by party. Coarser slots and each dimension follow from that."""
+    """This is slow, and so is left until the checksums differ.
+
+    One pass over the journal adds it up by party. Coarser slots and each dimension follow from that.
+    """
     rows: FromClause = sums.in_journal(_e.party_id).where(_e.at >= bindparam("since", type_=Int)).subquery()
     checks: list[Select[Any]] = []
     for size in sizes:
@@ -128,7 +134,12 @@ def _wrong_slots(sizes: tuple[int, ...]) -> Query[_WrongSlot]:
 
 @cache
 def _plain_sum(dimension: str) -> Query[sums.Measures]:
-    return Query(select(*sums.added_up(sums.piece(dimension, 0, 0, one_key=True).subquery())), sums.Measures)
+    """A window may hold most of the journal, so it is read in the order of its ids."""
+    # The `+ 0` keeps a planner from searching for it among all the ids.
+    first = select(func.min(_e.id + 0)).where(_e.book == "money", _e.at >= bindparam("since0", type_=Int))
+    rows = sums.piece(dimension, 0, 0, one_key=True, by_time=False)
+    rows = rows.where(_e.id >= first.correlate(None).scalar_subquery())
+    return Query(select(*sums.added_up(rows.subquery())), sums.Measures)
 
 
 class AccountBalance(Output):
@@ -147,7 +158,7 @@ class LedgerCheck(Output):
 
 @read("ledger.check", OPERATORS, slow=True)
 def check(tx: Tx, args: Nothing) -> LedgerCheck:
-    """Prove that the books balance and that the gate's totals equal the journal's. It reads every entry."""
+    """Check that the books balance and that the gate's totals equal the journal's. It reads every entry."""
     home: dict[str, Book] = {account: book for book, *accounts in MOVES.values() for account in accounts}
     balances = Counter(dict.fromkeys(home, 0))
     moved, problems = tx.all(_MOVED), []
@@ -178,13 +189,9 @@ def _disagreements(tx: Tx) -> Iterator[str]:
         yield f"The corrections of entry {entry_id} take off more than was booked."
     for task in tx.all(_WRONG_PROMISES):
         yield f"The promise or hold of task {task} differs from the journal."
-    for sizes in _PASSES:
-        complete = {
-            f"{dimension}_{size}": sums.kept_since(tx, dimension, size)
-            for dimension in sums.DIMENSIONS
-            for size in sizes
-        }
-        for row in tx.all(_wrong_slots(sizes), since=sums.kept_since(tx, FLEET, sizes[-1]), **complete):
+    for sizes in () if sums_agree(tx) else _PASSES:
+        since = sums.kept_since(tx, FLEET, sizes[-1])
+        for row in tx.all(_wrong_slots(sizes), since=since, **sums.all_kept_since(tx)):
             whose = f"{row.dimension} {row.key}".strip()
             slot = f"{row.size / SECOND:g} seconds from {to_datetime(row.start)}"
             yield f"The sum for {whose} over the {slot} differs from the journal."

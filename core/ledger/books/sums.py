@@ -124,9 +124,18 @@ def kept_since(tx: Tx, dimension: str, size: int) -> int:
     return _kept_at_size(size, tx.highest_trusted_now // HOUR * HOUR).get(dimension, 0)
 
 
+def kept_parameter(dimension: str, size: int) -> ColumnElement[int]:
+    """The same in a statement, which is run with `all_kept_since`."""
+    return bindparam(f"{dimension}_{size}", type_=Int)
+
+
+def all_kept_since(tx: Tx) -> dict[str, int]:
+    return {f"{name}_{size}": kept_since(tx, name, size) for name in DIMENSIONS for size in sizes(name)}
+
+
 @lru_cache(maxsize=32)
 def _kept_at_size(size: int, this_hour: int) -> dict[str, int]:
-    """The same for each dimension that has slots of the size."""
+    """`kept_since` for each dimension that has slots of the size."""
     return {
         dimension: this_hour - KEPT_FOR[dimension][size] if size in KEPT_FOR[dimension] else 0
         for dimension in DIMENSIONS
@@ -271,7 +280,7 @@ def choice(tx: Tx, series: str, since: int) -> dict[str, object]:
     return {"keys": models_covered(tx, key, since)} if kind == MODELS else {"key": key}
 
 
-def piece(kind: str, size: int, index: int, *, one_key: bool) -> Select[Any]:
+def piece(kind: str, size: int, index: int, *, one_key: bool, by_time: bool = True) -> Select[Any]:
     """The rows of a span, as `key`, `start` and the measures."""
     dimension = _dimension_of(kind)
 
@@ -286,12 +295,13 @@ def piece(kind: str, size: int, index: int, *, one_key: bool) -> Select[Any]:
         slots = slots.where(sums.c.start >= since, sums.c.start < until)
         return slots.where(is_chosen(sums.c.key)) if one_key else slots
     key = key_of(dimension)
-    raw = in_journal(key).where(entries.c.at >= since, entries.c.at < until)
+    raw = in_journal(key, by_time=by_time).where(entries.c.at >= since, entries.c.at < until)
     return raw.where(is_chosen(key) if one_key else key.is_not(None))
 
 
-def in_journal(key: Any) -> Select[Any]:
-    """The money book, shaped like the sums."""
+def in_journal(key: Any, *, by_time: bool = True) -> Select[Any]:
+    """The money book, shaped like the sums. To read most of it, going `by_time` is the slow way."""
+    book = entries.c.book if by_time else entries.c.book.concat("")
     return (
         select(
             key.label("key"),
@@ -303,7 +313,7 @@ def in_journal(key: Any) -> Select[Any]:
             case(RESPONSES, value=entries.c.kind, else_=0).label("responses"),
         )
         .join_from(entries, parties, parties.c.id == entries.c.party_id)
-        .where(entries.c.book == "money")
+        .where(book == "money")
     )
 
 
