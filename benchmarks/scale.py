@@ -50,6 +50,7 @@ def _steps(place: Installation) -> dict[tuple[str, float], Step]:
         ("Acquire and release, 100,000 live leases", 2): partial(lease_once, place.first),
         ("Acquire and release a glob, 100,000 live leases", 3): partial(_lease_a_glob, place),
         ("List leases, 100,000 live leases", 3): partial(place.first.call, "leases.list", limit=100),
+        ("The overview, 100,000 live leases and 1,000 agents", 3): partial(place.admin.call, "overview.get"),
         ("The gate, 1,000,000 entries in the window", 1.5): partial(place.first.call, "gate.check"),
         ("A thread's context, 10,000 messages", 1.5): partial(
             place.first.call, "threads.context", thread=place.thread

@@ -11,7 +11,7 @@ from towline.core.base.clock import to_datetime
 from towline.core.base.models import MAX_LIST_ITEMS, Id, Input, Line, Name, Ok, Output, Usd
 from towline.core.base.units import to_usd
 from towline.core.identity import states
-from towline.core.identity.callbacks import IdentityCallbacks
+from towline.core.identity.callbacks import IdentityCallbacks, TurnFacts
 from towline.core.identity.lookup import NOT_REVOKED, addressees_by_identity, quiet_before, status_of
 from towline.core.identity.registration import Register, Registered, identify
 from towline.core.identity.rows import AgentRow, State, Status
@@ -129,14 +129,18 @@ def list_agents(tx: Tx, args: ListAgents) -> Agents:
         "seen_before": quiet if args.quiet else 2**62,
     }
     rows = tx.all(_LIST, limit=args.limit, offset=args.offset, **chosen)
-    found = [_describe(tx, row) for row in rows]
+    found = describe_agents(tx, rows)
     if found and found[0].identity == agent and not addressees_by_identity(tx, [agent]):
         found[0].status = "revoked"
     return Agents(agents=found, total=tx.one(_COUNT, **chosen))
 
 
-def _describe(tx: Tx, row: AgentRow) -> AgentInfo:
-    turn = None if row.state == "idle" else tx.services[IdentityCallbacks].turn_facts(tx, row)
+def describe_agents(tx: Tx, rows: list[AgentRow]) -> list[AgentInfo]:
+    turns = tx.services[IdentityCallbacks].turn_facts(tx, [row for row in rows if row.state != "idle"])
+    return [_describe(tx, row, turns.get(row.identity)) for row in rows]
+
+
+def _describe(tx: Tx, row: AgentRow, turn: TurnFacts | None) -> AgentInfo:
     stop: Stop | None = None
     if row.stop_reason is not None and row.stop_id is not None:
         stop = "stopping" if is_stopping(row) else "stopped"

@@ -21,8 +21,8 @@ class IdentityCallbacks:
     """Tasks that waited for this identity may start."""
     agent_stopped: Callable[[Tx, AgentRow], None]
     """A turn that was to stop has ended. The row is from before that."""
-    turn_facts: Callable[[Tx, AgentRow], TurnFacts]
-    """What a running turn is for, and what it has cost."""
+    turn_facts: Callable[[Tx, list[AgentRow]], dict[str, TurnFacts]]
+    """By identity, what each running turn is for, and what it has cost."""
     priority_of: Callable[[Tx, str], int]
     """The lease priority that an agent's name carries."""
     name_of_person: Callable[[Tx, str], str]

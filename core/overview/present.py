@@ -1,6 +1,7 @@
 """How things stand now, most urgent first. Every list is bounded and comes with its total."""
 
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import Field
@@ -11,13 +12,13 @@ from towline.core.approvals.models import Approval
 from towline.core.base.caller import TEAM
 from towline.core.base.clock import DAY, to_datetime
 from towline.core.base.errors import Invalid
-from towline.core.base.models import MAX_LIST_ITEMS, Input, Nothing, Output, Usd
+from towline.core.base.models import Input, Nothing, Output, Usd
 from towline.core.base.units import many, to_usd
 from towline.core.conflicts.models import ListConflicts
 from towline.core.conflicts.operations import list_conflicts
-from towline.core.identity.agents import AgentInfo, ListAgents, list_agents
+from towline.core.identity.agents import AgentInfo, describe_agents
 from towline.core.identity.lookup import NOT_REVOKED, quiet_before
-from towline.core.identity.rows import State
+from towline.core.identity.rows import AgentRow, State
 from towline.core.identity.tables import agents
 from towline.core.leases.conflicts import is_live, is_waiter
 from towline.core.leases.models import LeaseInfo, Leases, LeaseWaiter, ListLeases
@@ -58,6 +59,20 @@ _AGENT_COUNTS = Query(
     .where(NOT_REVOKED)
     .group_by(agents.c.state, _is_quiet),
     _AgentCount,
+)
+_a = agents.c
+_some_agents = select(agents).where(NOT_REVOKED).limit(bindparam("most"))
+_BLOCKED = Query(
+    _some_agents.where(_a.state == "blocked").order_by(
+        _a.last_seen_at < bindparam("yesterday"), _a.state_since, _a.identity
+    ),
+    AgentRow,
+)
+_OTHERS = Query(
+    _some_agents.where(_a.state != "blocked", _a.last_seen_at >= bindparam("quiet_before")).order_by(
+        _a.state == "idle", _a.identity
+    ),
+    AgentRow,
 )
 _QUEUES = Query(
     select(leases.c.resource)
@@ -148,21 +163,20 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
     overrides = sorted(budgets.overrides, key=lambda override: override.target != "fleet")
     paused = {override.target for override in overrides if override.kind == "pause"}
 
+    window_start = Window(budget.window_seconds, budget.period).start(tx, tx.now)
+
     def with_cost(agent: AgentInfo) -> OverviewAgent:
-        spent = sums.totals(
-            tx, f"identity:{agent.identity}", Window(budget.window_seconds, budget.period).start(tx, tx.now)
-        )
+        spent = sums.totals(tx, f"identity:{agent.identity}", window_start)
         is_paused = bool(paused & {f"agent:{agent.identity}", f"agent:{agent.name}"})
         return OverviewAgent(**dict(agent), spent_usd=to_usd(spent.amount), paused=is_paused)
 
-    yesterday = to_datetime(tx.now - DAY)
-    blocked = list_agents(tx, ListAgents(state="blocked", limit=MAX_LIST_ITEMS)).agents
-    blocked.sort(key=lambda agent: (agent.last_seen_at < yesterday, agent.since, agent.identity))
-    live = list_agents(tx, ListAgents(quiet=False, limit=MAX_LIST_ITEMS)).agents
-    others = sorted((a for a in live if a.state != "blocked"), key=lambda a: (a.state == "idle", a.identity))
+    yesterday = tx.now - DAY
+    blocked = describe_agents(tx, tx.all(_BLOCKED, yesterday=yesterday, most=most))
+    others = describe_agents(tx, tx.all(_OTHERS, quiet_before=quiet_before(tx), most=most))
+    tx.expect(*(partial(with_cost, agent) for agent in (*blocked, *others)))
     queues = tx.all(_QUEUES, now=tx.now)
     failures = list_tasks(tx, ListTasks(states=["failed"], newest_first=True, limit=MAX_FAILED)).tasks
-    failed = [task for task in failures if task.changed_at >= yesterday]
+    failed = [task for task in failures if task.changed_at >= to_datetime(yesterday)]
     by_state = {state: list_tasks(tx, ListTasks(states=[state], limit=most)) for state in OPEN_STATES}
     held = held_up(tx)
     open_tasks = {task.task_id: task for listed in by_state.values() for task in listed.tasks}
@@ -198,12 +212,12 @@ def get_overview(tx: Tx, args: GetOverview) -> Overview:
         overrides=overrides[:most],
         total_overrides=len(overrides),
         agent_counts=counts,
-        blocked=[with_cost(agent) for agent in blocked[:most]],
+        blocked=[with_cost(agent) for agent in blocked],
         contended=[_contention(tx, resource) for resource in queues[:most]],
         total_contended=len(queues),
         tasks=tasks[:most],
         task_counts={state: listed.total for state, listed in by_state.items()},
-        others=[with_cost(agent) for agent in others[:most]],
+        others=[with_cost(agent) for agent in others],
         total_leases=total_leases,
     )
 

@@ -74,10 +74,16 @@ class PipelinedCursor(psycopg.Cursor[Any]):
         if others_wrote or now > self._forget_at or self._rows_remembered > MAX_REMEMBERED_ROWS:
             self._answers, self._rows_remembered, self._forget_at = {}, 0, now + REMEMBERED_SECONDS
 
+    def stop_remembering(self) -> None:
+        """For a new snapshot, which remembers nothing until it expects something."""
+        self._answers, self._expected, self._depends_on = None, {}, {}
+
     def expect(self, reads: Iterable[Callable[[], object]]) -> None:
-        """Note each function's first query that has no remembered answer. Only the writer remembers."""
-        if self._answers is None or not self.holds_back:
+        """Note each function's first query that has no remembered answer."""
+        if not self.holds_back:
             return
+        if self._answers is None:
+            self._answers = {}
         self._is_noting = True
         try:
             for read in reads:

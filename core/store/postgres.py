@@ -144,6 +144,8 @@ class Postgres:
         now = counters.pop("")
         if writable:
             cursor.start_remembering(others_wrote=counters != known)
+        else:
+            cursor.stop_remembering()
         return now, counters
 
     def commit(self, cursor: Any, topics: Collection[str]) -> None:

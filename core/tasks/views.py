@@ -114,6 +114,8 @@ def listing(tx: Tx, args: ListTasks) -> Tasks:
             channels += [row.channel] if row.channel else []
         else:
             total += row.mine
+    if not total:
+        return Tasks(tasks=[], total=0)
     order = _OLDEST_FIRST
     if args.newest_first:
         order = _LAST_ENDED_FIRST if set(args.states) <= set(ENDED) else _NEWEST_FIRST

@@ -65,6 +65,20 @@ def round_trips(relay, call):
     return min(counts)
 
 
+@pytest.mark.parametrize(("operation", "most"), [("agents.list", 5), ("overview.get", 35)])
+def test_showing_many_agents_takes_few_round_trips_and_is_never_stale(distant, relay, operation, most):
+    agents = [distant.agent() for _ in range(60)]
+    for agent in agents:
+        agent("agents.set_state", state="working")
+    assert 0 < round_trips(relay, lambda _: distant.admin(operation)) <= most
+
+    for agent in agents:
+        agent("tasks.take", task_id=agent("tasks.create", title=f"Work for {agent.identity}")["task_id"])
+    answer = distant.admin(operation)
+    shown = answer.get("agents") or answer["others"]
+    assert len(shown) >= 10 and all(agent["task_id"] for agent in shown)
+
+
 def test_a_lease_takes_three_round_trips_even_with_an_idempotency_key(distant, relay):
     agent = distant.agent()
 
