@@ -24,7 +24,7 @@ class Extract(NamedTuple):
     filter: Condition | None
     """The same for the plan's filter."""
     weight: Field | None
-    """How many rows each row stands for, if the database grouped them."""
+    """How many rows each row stands for, if the database grouped them. Just 1 if no measure needs to know."""
     parts: Mapping[str, list[Field]]
     """Partial results, by the `repr` of their measure: a sum and a count for a mean, and else one figure."""
     total: int | None

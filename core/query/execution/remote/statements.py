@@ -216,7 +216,9 @@ class Sending:
             cell = remote.field(ref).sql
             keys += [cell] * (None in grains)
             fields[ref] = self._add(cell if None in grains else func.min(cell), self._stored(ref))
-        weight = self._add(func.count(), _COUNT)
+        # Counting a group's rows slows the scan, and only a measure that is finished locally needs it.
+        is_counted = not keys or len(partials) < len(measures)
+        weight = self._add(func.count() if is_counted else number(1), _COUNT)
         parts = {name: [self._add(*part) for part in each] for name, each in partials.items()}
         gaps = self._gaps()
         order: list[tuple[Sql | Field, Column, str]] = []
@@ -299,7 +301,7 @@ class Sending:
                 with suppress(OnlyLocal):
                     if (value := self._remote.field(ref)).type in ("exact", "float"):
                         cell, _ = self._summed.get(tuple(ref), (value.sql, None))
-                        gaps[tuple(ref)] = func.count() - func.count(cell)
+                        gaps[tuple(ref)] = self._remote.database.count_empty(cell)
         return gaps
 
     def _order(

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any, ClassVar, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Dialect, Select
+from sqlalchemy import ColumnElement, Dialect, Select, func
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -215,6 +215,10 @@ class Database(ABC):
     def summable(self, column: Column, value: Sql) -> Sql:
         """The same exact number, in a type whose sums cannot overflow."""
         return value
+
+    def count_empty(self, value: Sql) -> Sql:
+        """How many of a group's rows have no value."""
+        return func.count() - func.count(value)
 
     def spoilt_sum(self, column: Column, stored: Sql) -> Sql | None:
         """True of a group in which some stored cell is not its value, if their sum can show that."""

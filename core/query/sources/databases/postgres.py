@@ -25,10 +25,14 @@ from towline.core.query.sources.databases.database import (
 from towline.core.query.sources.model import FieldType, SourceError
 
 # Behind a pool the session goes to other programs next, so nothing may outlast the transaction.
+# A new connection must load the JIT compiler, which repays that only where it also optimizes a statement.
 _BEGIN = f"""
     BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = {{}};
     SET LOCAL lock_timeout = '{CONNECT_SECONDS}s'; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';
-    SET LOCAL extra_float_digits = 1
+    SET LOCAL extra_float_digits = 1;
+    SELECT set_config('jit_above_cost', current_setting('jit_optimize_above_cost'), true)
+    WHERE current_setting('jit_above_cost')::float8
+        BETWEEN 0 AND current_setting('jit_optimize_above_cost')::float8
 """
 # A view or a row security rule may read the clock, and a foreign table changes with no commit here.
 _RELATION = """
@@ -188,6 +192,9 @@ class Postgres(Database):
 
     def is_indexable(self, column: Column) -> bool:
         return column.stored_as in ("numeric", "double precision")
+
+    def count_empty(self, value: Sql) -> Sql:
+        return func.count().filter(value.is_(None))
 
     def spoilt_sum(self, column: Column, stored: Sql) -> Sql | None:
         # Testing each cell for NaN would add a quarter to the time.
