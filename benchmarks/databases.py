@@ -26,14 +26,16 @@ SALES = """
     FROM generate_series(1, 10000000) id
 """
 PEAK_MEMORY = """
-import resource, sys
+import re, sys
+from pathlib import Path
 from towline import DataTools
 
 source = {"url": sys.argv[1], "table": "lineitem"}
 with DataTools({"lineitem": source}, config={"query": {"timeout_seconds": 3600}}) as tools:
     for question in sys.argv[2:]:
         assert (answer := tools.ask(question))["status"] == "ok", answer
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+# The peak that getrusage gives may be that of the process which started this one.
+print(int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024)
 """
 TPCH_QUESTIONS = (
     "sum extendedprice, avg discount, count by returnflag, linestatus from lineitem",

@@ -1,7 +1,10 @@
 """What is sent to a database, what comes back, and what happens when it cannot answer."""
 
 import json
+import math
+import random
 import socket
+import statistics
 from contextlib import ExitStack, closing
 from datetime import date
 from decimal import Decimal
@@ -98,11 +101,48 @@ def test_only_the_page_that_was_asked_for_is_fetched(open_tools, staff, sent):
     assert max(len(got) for _, _, got in on_the_table(sent)) == 5
 
 
-@pytest.mark.parametrize("question", ["median pay", "sum weight", "stddev pay"])
+@pytest.mark.parametrize("question", ["median pay", "sum rate", "stddev weight"])
 def test_what_would_need_too_many_rows_is_refused_before_they_are_fetched(open_tools, staff, sent, question):
-    refusal = open_tools(TEN_ROWS, staff=staff).ask(f"{question} from staff")
+    aggregation, metric = question.split()
+    asked = query(source="staff", fields={"rate": "pay / id"}, metric=metric, aggregation=aggregation)
+    refusal = open_tools(TEN_ROWS, staff=staff).query_data(asked)
     assert refusal["rejection_reason"] == "too_large" and "limit of 10 " in refusal["explanation"]
     assert sum(len(got) for _, _, got in on_the_table(sent)) == 1
+
+
+def test_floats_past_the_limit_of_rows_are_summed_exactly_in_the_database(open_tools, engine, sent):
+    rng = random.Random(1)
+    groups = {
+        "cancels": [1e15, 0.1, -1e15, 0.2, -0.3, 1e-18],
+        "large": [4e18, 4e18, 4e18, -0.5, 2.5],
+        "negative": [-rng.uniform(0, 1e-6) for _ in range(20)],
+        "tie": [2.0**53, 1.0, 2.0**-100],
+        "वि": [rng.uniform(-1, 1) * 10 ** rng.randint(-9, 12) for _ in range(200)],
+    }
+    cells = [[name, value] for name, values in groups.items() for value in [*values, None]]
+    tools = open_tools(TEN_ROWS, t=engine.table({"kind": "text", "x": "double"}, cells))
+    answer = tools.ask("sum x, avg x by kind from t")
+    assert {name: (float(total), float(mean)) for name, total, mean in rows(answer)} == {
+        name: (math.fsum(values), math.fsum(values) / len(values)) for name, values in groups.items()
+    }
+    assert "x has no value in 5 rows" in answer["explanation"]
+    assert rows(tools.ask("top 1 kind by sum x from t"))[0][0] == "large"
+    assert max(len(got) for _, _, got in on_the_table(sent)) == 5
+    assert tools.replay(answer["replay_hash"])["replay"] == "match"
+
+
+@pytest.mark.parametrize("extreme", [1e19, -1e300, 1e-30])
+def test_a_float_that_the_database_cannot_sum_exactly_is_refused(open_tools, engine, extreme):
+    tools = open_tools(TEN_ROWS, t=engine.table({"x": "double"}, [[extreme], *[[0.5]] * 20]))
+    assert tools.ask("sum x from t")["rejection_reason"] == "too_large"
+
+
+def test_a_standard_deviation_past_the_limit_of_rows_comes_from_exact_totals(open_tools, engine):
+    cells = [["many", 10**12 + n * n, Decimal(n * n) / 4] for n in range(40)]
+    source = engine.table({"kind": "text", "n": "big", "pay": "money"}, [*cells, ["one", 1, Decimal(1)]])
+    answer = open_tools(TEN_ROWS, t=source).ask("stddev n, stddev_pop pay by kind from t")
+    spread = statistics.stdev(row[1] for row in cells), float(statistics.pstdev(row[2] for row in cells))
+    assert rows(answer) == [["many", *(pytest.approx(each, rel=1e-15) for each in spread)], ["one", None, 0]]
 
 
 def test_a_join_to_another_engine_groups_one_side_and_copies_the_other(open_tools, staff, postgresql, sent):

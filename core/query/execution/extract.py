@@ -11,6 +11,9 @@ from towline.core.query.sources.model import Field, Table
 Path = tuple[str, ...]
 """A `Ref` that can be a key."""
 
+FLOAT_STEP = 2**56
+"""A database sums floats as three whole numbers, each in units this many times finer than the last."""
+
 
 class Extract(NamedTuple):
     """It stands for a plan's source, and for the joins that the database made."""
@@ -26,7 +29,7 @@ class Extract(NamedTuple):
     weight: Field | None
     """How many rows each row stands for, if the database grouped them. Just 1 if no measure needs to know."""
     parts: Mapping[str, list[Field]]
-    """Partial results, by the `repr` of their measure: a sum and a count for a mean, and else one figure."""
+    """Partial results, by the `repr` of their measure. `merged` shows what they are."""
     total: int | None
     """How many rows the result has, if the database applied the plan's limit."""
 
@@ -37,10 +40,31 @@ def merged(measure: Measure, parts: list[Term]) -> Term:
         case "min" | "max":
             return parts[0].called(f"{name}({parts[0].sql})")
         case "sum":
-            return terms.total(parts[0], "")
+            return _sum(parts)
         case "avg":
-            return terms.quotient(terms.total(parts[0], ""), terms.total(parts[1], ""))
+            return terms.quotient(_sum(parts[:-1]), terms.total(parts[-1], ""))
+        case "stddev" | "stddev_pop":
+            total, squares, count = (terms.total(part, "") for part in parts)
+            spread = terms.arithmetic(
+                "-", terms.arithmetic("*", count, squares), terms.arithmetic("*", total, total)
+            )
+            pairs = f"{count.sql} * ({count.sql} - {1 if name == 'stddev' else 0})"
+            return Term(f"sqrt({spread.sql}::DOUBLE / nullif({pairs}, 0)::DOUBLE)", "float")
     return Term(f"coalesce(sum({parts[0].sql}), 0)", "exact")
+
+
+def _sum(parts: list[Term]) -> Term:
+    """Of exact numbers, which come as one part, or of floats, whose exact sum is rounded once."""
+    if len(parts) == 1:
+        return terms.total(parts[0], "")
+    ones, fine, finest = (terms.total(part, "").sql for part in parts)
+    rest = f"(({finest} % {FLOAT_STEP} + {FLOAT_STEP}) % {FLOAT_STEP})"
+    steps = f"({ones} * {FLOAT_STEP} + {fine} + ({finest} - {rest}) // {FLOAT_STEP})"
+    # DuckDB rounds a long integer twice on its way to a float, but text only once.
+    small = f"({steps} * {FLOAT_STEP} + {rest})::VARCHAR::DOUBLE / {FLOAT_STEP} / {FLOAT_STEP}"
+    # A large sum has no room for the rest, which can then only break a tie.
+    large = f"({steps} * 2 + sign({rest}))::VARCHAR::DOUBLE / 2 / {FLOAT_STEP}"
+    return Term(f"if(abs({steps}) < {2**64}, {small}, {large})", "float")
 
 
 def weighted(

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy import and_, case, func, literal, literal_column, or_, quoted_name
 
 from towline.core.query.execution import terms
-from towline.core.query.execution.extract import Path
+from towline.core.query.execution.extract import FLOAT_STEP, Path
 from towline.core.query.planning.filters import MAX_DIGITS
 from towline.core.query.planning.plan import MADE, Condition, Expression, JoinStep, Plan, Ref
 from towline.core.query.sources.databases.database import CastTo, Column, Database, Sql
@@ -242,6 +242,23 @@ class RemoteRows:
             case "coalesce" | "abs":
                 return Value(getattr(func, name)(*_exact(parts)), "exact")
         raise OnlyLocal
+
+    def square(self, value: Value) -> Sql:
+        [cell] = _exact([value])
+        return cell * cell
+
+    def whole_numbers(self, cell: Sql) -> list[Sql]:
+        """A float as three integers, whose sums do not depend on the order of the rows.
+
+        No step rounds anything. A float that is too large or too small for the three is a doubt.
+        """
+        step: Sql = literal_column(f"{FLOAT_STEP}e0")
+        fits = func.abs(cell) < literal_column(f"{2**62}e0")
+        ones = case((fits, cell))
+        fine = (ones - func.round(ones)) * step
+        finest = (fine - func.round(fine)) * step
+        self.doubts += [~fits, finest != func.round(finest)]
+        return [self.database.as_summable_integer(func.round(part)) for part in (ones, fine, finest)]
 
     def periods(self, ref: Path, grain: str) -> list[Sql]:
         """Keys that group rows by a field's period in the plan's zone. Several may split a period."""

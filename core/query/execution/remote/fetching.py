@@ -156,10 +156,14 @@ class Fetched:
         with self._reading(plan["source"]):
             extract = self._attempt(plan, in_any_order, trusting=True)
             extract = extract or self._attempt(plan, in_any_order, trusting=False)
-        assert extract
+        if extract is None:
+            # The one doubt that is left is a float which the database cannot sum exactly.
+            raise self._too_many(plan["source"], grouped=False)
         return extract
 
-    def _attempt(self, plan: Plan, in_any_order: bool, *, trusting: bool) -> Extract | None:
+    def _attempt(
+        self, plan: Plan, in_any_order: bool, *, trusting: bool, from_totals: bool = False
+    ) -> Extract | None:
         """None if the database met a doubtful row."""
         table = self.tables[plan["source"]]
         assert isinstance(table, RemoteTable)
@@ -170,7 +174,7 @@ class Fetched:
         sending = Sending(
             plan, remote, local, self.tables, self._restrictions.get(table.name), self._max_rows
         )
-        sent = sending.statement(in_any_order=in_any_order)
+        sent = sending.statement(in_any_order=in_any_order, from_totals=from_totals)
         width = len(sent.columns)
         with closing(remote.database.select(sent.rows)) as rows:
             if sent.figures is not None:
@@ -186,7 +190,9 @@ class Fetched:
                     list(rows)
                 if is_doubtful:
                     return None
-                raise self._too_many(table.name, sent)
+                if not from_totals and sending.can_use_totals():
+                    return self._attempt(plan, in_any_order, trusting=trusting, from_totals=True)
+                raise self._too_many(table.name, grouped=sent.weight is not None)
             # Waiting for the first row is the slow part, and the local engine is not held meanwhile.
             first = first or list(itertools.islice(rows, 1))
             held = self._hold(table.name, sent, itertools.chain(first, rows))
@@ -197,13 +203,13 @@ class Fetched:
         rests = sending.restriction, sending.filter
         return Extract(held, sent.fields, remote.joined, *rests, sent.weight, sent.parts, cut_from)
 
-    def _too_many(self, source: str, sent: Sent) -> Decline:
+    def _too_many(self, source: str, *, grouped: bool) -> Decline:
         need = (
             "groups or different values. Narrow it with a filter, or group by less."
-            if sent.weight
+            if grouped
             else "rows. Narrow it with a filter. Rows are fetched for a join to another database or a file, "
-            "for a formula that looks at other rows, for stddev, and for a sum or a mean of floats, which a "
-            "view can cast to decimals."
+            "for a formula that looks at other rows, for the stddev of floats, and for a sum or a mean of "
+            "float formulas or of floats beyond 1e-18 to 4e18. A view can cast floats to decimals."
         )
         return reject(
             "too_large",
@@ -225,7 +231,7 @@ class Fetched:
                     if any(row[place] is not None and math.isinf(row[place]) for place in floats):
                         raise out_of_range()
                     if count > self._max_rows:
-                        raise self._too_many(source, sent)
+                        raise self._too_many(source, grouped=sent.weight is not None)
                     if size > MAX_FETCHED_BYTES:
                         raise reject("too_large", f"This needs more than 1 GB from {source}. Narrow it.")
             lines = (

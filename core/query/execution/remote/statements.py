@@ -16,7 +16,7 @@ from towline.core.query.execution.extract import Path
 from towline.core.query.execution.remote.expressions import OnlyLocal, RemoteRows, number
 from towline.core.query.execution.rows import SourceRows
 from towline.core.query.language.formulas import DATE_PARTS, WINDOWS
-from towline.core.query.planning.filters import joined
+from towline.core.query.planning.filters import MAX_DIGITS, joined
 from towline.core.query.planning.plan import (
     MADE,
     Column,
@@ -144,13 +144,17 @@ class Sending:
             raise OnlyLocal
         return number(rows)
 
-    def statement(self, *, in_any_order: bool) -> Sent:
-        """With `in_any_order`, neither the order of plain rows nor their repeats matter."""
+    def statement(self, *, in_any_order: bool, from_totals: bool) -> Sent:
+        """With `in_any_order`, neither the order of plain rows nor their repeats matter.
+
+        A sum of floats or a standard deviation takes the rows, so that its last digits are those that a file
+        would give. `from_totals` has it worked out from exact totals instead.
+        """
         grouped = is_grouped(self._plan)
         for column in self._plan["columns"]:
             if "field" in column:
                 self._need({"field": column["field"]}, column.get("grain"))
-        needs_every_row = self._has_windows or any(map(self._depends_on_order, measures_of(self._plan)))
+        needs_every_row = self._has_windows or (self._ordered_measures() and not from_totals)
         if (grouped or in_any_order) and not needs_every_row:
             return self._groups()
         for measure in measures_of(self._plan):
@@ -160,8 +164,20 @@ class Sending:
                 self._need({"field": sort["column"]})
         return self._rows()
 
-    def _depends_on_order(self, measure: Measure) -> bool:
-        return "of" in measure and terms.depends_on_order(measure, self._local.expression(measure["of"]))
+    def can_use_totals(self) -> bool:
+        """Whether `from_totals` would spare fetching the rows."""
+        try:
+            partials = [self._partial(measure) for measure in self._ordered_measures()]
+        except OnlyLocal:
+            return False
+        return bool(partials) and not self._has_windows
+
+    def _ordered_measures(self) -> list[Measure]:
+        return [
+            measure
+            for measure in measures_of(self._plan)
+            if "of" in measure and terms.depends_on_order(measure, self._local.expression(measure["of"]))
+        ]
 
     def _rows(self) -> Sent:
         remote, database = self._remote, self._remote.database
@@ -291,7 +307,17 @@ class Sending:
         if name in ("min", "max"):
             return [(getattr(func, name)(chosen(remote.compared(value))), like)]
         cell = remote.database.summable(value.column, value.sql) if value.column else value.sql
-        return [(func.sum(chosen(cell)), like), *([count] if name == "avg" else [])]
+        sums: list[tuple[Sql, Field]]
+        if name in ("stddev", "stddev_pop"):
+            if 2 * scale >= MAX_DIGITS:
+                raise OnlyLocal
+            squares = func.sum(chosen(remote.square(value))), Field("", "decimal", "", "", 2 * scale)
+            sums = [(func.sum(chosen(cell)), like), squares]
+        elif value.type == "float":
+            sums = [(func.sum(part), _COUNT) for part in remote.whole_numbers(chosen(value.sql))]
+        else:
+            sums = [(func.sum(chosen(cell)), like)]
+        return sums if name == "sum" else [*sums, count]
 
     def _gaps(self) -> dict[Path, Sql]:
         """An answer says how many cells its figures leave out. Counting them here saves a second scan."""
@@ -320,7 +346,7 @@ class Sending:
                 # A quotient is rounded, so two that differ there might tie here.
                 if "divide_by" in column or column["measure"]["aggregation"] == "avg":
                     raise OnlyLocal
-                if "addends" in column:
+                if "addends" in column or column["measure"] in self._ordered_measures():
                     raise OnlyLocal
                 key = parts[repr(column["measure"])][0]
             elif "grain" not in column:

@@ -216,6 +216,10 @@ class Database(ABC):
         """The same exact number, in a type whose sums cannot overflow."""
         return value
 
+    def as_summable_integer(self, whole_float: Sql) -> Sql:
+        """Of up to 63 bits. A cast straight to a decimal would keep only the digits that are printed."""
+        return CastTo(whole_float, "BIGINT")
+
     def count_empty(self, value: Sql) -> Sql:
         """How many of a group's rows have no value."""
         return func.count() - func.count(value)

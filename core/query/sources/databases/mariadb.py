@@ -185,6 +185,9 @@ class MariaDb(Database):
     def sorted(self, value: Sql, direction: str) -> list[Sql]:
         return [value.desc()] if direction == "desc" else [value.is_(None), value]
 
+    def as_summable_integer(self, whole_float: Sql) -> Sql:
+        return CastTo(whole_float, "SIGNED")
+
     def has_other_than(self, text: Sql, characters: str) -> Sql:
         too_long = func.length(text) > literal_column(f"{SORTED_BYTES // 4 - 1:d}")
         return or_(too_long, text.op("REGEXP", is_comparison=True)(literal(f"[^{characters}]")))

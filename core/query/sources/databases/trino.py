@@ -200,6 +200,9 @@ class Trino(Database):
     def summable(self, column: Column, value: Sql) -> Sql:
         return CastTo(value, "decimal(19, 0)") if column.stored_as == "bigint" else value
 
+    def as_summable_integer(self, whole_float: Sql) -> Sql:
+        return CastTo(CastTo(whole_float, "bigint"), "decimal(19, 0)")
+
     def offset_at(self, moment: Sql, edges: Sequence[int], offsets: Sequence[int]) -> Sql:
         # Trino plans one JSON text far sooner than an array of many numbers.
         bins = CastTo(literal_column(f"JSON '{json.dumps(edges)}'"), "array(double)")
