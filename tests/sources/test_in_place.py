@@ -127,6 +127,21 @@ def test_a_query_reads_only_the_columns_that_it_uses(tmp_path, monkeypatch):
         assert rows(tools.ask("show id where revenue = 99 limit 2")) == [[99], [199]]
 
 
+@pytest.mark.parametrize("condition", ["year = 2025", "day >= 2026-03-02", "shop = south"])
+def test_a_filter_on_a_partition_skips_the_other_files(tmp_path, monkeypatch, in_place, condition):
+    wanted = "year=2025/day=2026-03-02/shop=south"
+    for number, folder in enumerate(["year=2024/day=2026-03-01/shop=north", wanted, "year=NULL"]):
+        (tmp_path / folder).mkdir(parents=True)
+        save(tmp_path / folder / "t.parquet", f"SELECT {10 * number} + i AS id FROM range(2) t(i)")
+    names, read = set(), files.LocalFile.read
+    with DataTools({"t": tmp_path}) as tools:
+        assert rows(tools.ask("count by year")) == [[2024, 2], [2025, 2], [None, 2]]
+        monkeypatch.setattr(files.LocalFile, "read", lambda *given: names.add(given[0].name) or read(*given))
+        found = rows(tools.ask(f"show id, year, day, shop where {condition}"))
+    assert found == [[number, 2025, "2026-03-02", "south"] for number in (10, 11)]
+    assert names == {f"{wanted}/t.parquet"}
+
+
 def test_replay_tells_a_touched_file_from_a_changed_one(tmp_path, in_place):
     path = save(tmp_path / "t.parquet", "SELECT unnest([1, 2, 3]) AS v")
     with DataTools({"t": path}) as tools:

@@ -47,7 +47,7 @@ class _Scan:
     """All of the files, as the loader's `raw`."""
 
     sql: str
-    """Gives each column as text (`c0`) and as it is stored (`n0`), and `rowid`."""
+    """Gives each column as text (`c0`) and as it is stored (`n0`), and `file_number` and `rowid`."""
     files: str
     """Only the columns as they are stored, for a statement about one of very many."""
     stage: Stage
@@ -71,7 +71,10 @@ def load_files(name: str, owner: str, reader: FileReader, engine: Engine) -> Tab
         check_types(names, settings)
         readings = _read(connection, scan, settings, names)
         fields = fields_of(dict(zip(names, readings, strict=True)))
-        values = ", ".join(f"{reading.sql} AS c{index}" for index, reading in enumerate(readings))
+        cells = [reading.sql for reading in readings]
+        stored_count = len(scan.sql_types)
+        cells[stored_count:] = [_by_file(connection, scan, each) for each in readings[stored_count:]]
+        values = ", ".join(f"{cell} AS c{index}" for index, cell in enumerate(cells))
         connection.execute(
             f"CREATE SCHEMA {owner}; CREATE VIEW {owner}.data AS SELECT {values}, rowid FROM ({scan.sql})"
         )
@@ -83,6 +86,15 @@ def load_files(name: str, owner: str, reader: FileReader, engine: Engine) -> Tab
     data_hash = hashlib.sha256(json.dumps(covered).encode()).hexdigest()
     notes, doubts = remarks_on(scan.stage, readings)
     return Table(name, f"{owner}.data", fields, scan.row_count, data_hash, notes, doubts, in_place=True)
+
+
+def _by_file(connection: Connection, scan: _Scan, partition: Typed) -> str:
+    """A partition's typed value, from a list. DuckDB then skips the files that a filter on it leaves out."""
+    typed = f"SELECT file_number, ({partition.sql})::VARCHAR FROM {scan.partitions}"
+    values = dict(connection.execute(typed).fetchall())
+    in_order = (values.get(number) for number in range(1, max(values, default=1) + 1))
+    listed = ", ".join("NULL" if value is None else literal(value) for value in in_order)
+    return f"([{listed}]::{partition.sql_type}[])[file_number]"
 
 
 @contextmanager
@@ -127,7 +139,10 @@ def _scan(connection: Connection, engine: Engine, files: list[File], urls: list[
         cells.append(f"n{index}, {text} AS c{index}")
     # Both the scan and the list of files have `file_index`, so one expression gives a partition in either.
     found = [many_files.partitions(file) for file in files]
-    of_file = [f"{starts}[file_index::BIGINT + 1]::BIGINT AS position"]
+    of_file = [
+        f"{starts}[file_index::BIGINT + 1]::BIGINT AS position",
+        "file_index::BIGINT + 1 AS file_number",
+    ]
     for name in dict.fromkeys(name for each in found for name in each if name not in stored):
         values = ", ".join("NULL" if each.get(name) is None else literal(each[name]) for each in found)
         of_file.append(f"[{values}][file_index::BIGINT + 1]::VARCHAR AS c{len(columns)}")
