@@ -7,7 +7,6 @@ from towline.bot.ui import commands
 from towline.cli.main import COMMANDS
 from towline.core.app import AREAS
 from towline.core.config_file import PARTS
-from towline.core.query.functions.catalogue import MODULES
 
 
 def files_with(folder, pattern):
@@ -32,9 +31,6 @@ def test_every_part_of_the_config_is_read():
 def test_every_subcommand_and_module_of_functions_is_listed():
     assert {name.replace("-", "_") for name in COMMANDS} == {
         path.stem for path in (ROOT / "cli/commands").glob("[a-z]*.py")
-    }
-    assert {module.name for module in MODULES} == {
-        path.stem for path in files_with("core/query/functions", "^module = ")
     }
 
 

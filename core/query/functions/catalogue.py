@@ -4,41 +4,13 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
+from towline.core.query.functions.declaring import Module
 from towline.core.query.functions.model import Function
-from towline.core.query.functions.modules import (
-    accounting,
-    bootstrap,
-    clusters,
-    dates,
-    distributions,
-    finance,
-    math,
-    regression,
-    risk,
-    series,
-    stats,
-    survival,
-    tests,
-)
 
-MODULES = (
-    accounting.module,
-    bootstrap.module,
-    clusters.module,
-    dates.module,
-    distributions.module,
-    finance.module,
-    math.module,
-    regression.module,
-    risk.module,
-    series.module,
-    stats.module,
-    survival.module,
-    tests.module,
-)
-
+_FOLDER = Path(__file__).parent
 _FILLERS = frozenset(
     re.findall(
         r"\w+", "a an and are by calculate compute do for how i in is much my of on s the to what will with"
@@ -46,22 +18,30 @@ _FILLERS = frozenset(
 )
 
 
+def _module_files() -> list[Path]:
+    return sorted((_FOLDER / "modules").glob("[a-z]*.py"))
+
+
+def _modules() -> list[Module]:
+    """Imported on first use, since most queries call no function."""
+    return [import_module(f"{__package__}.modules.{path.stem}").module for path in _module_files()]
+
+
 @cache
 def functions() -> Mapping[str, Function]:
     """Every function by `module.name`, in order of that."""
-    by_name = {function.qualified: function for module in MODULES for function in module.functions}
+    by_name = {function.qualified: function for module in _modules() for function in module.functions}
     return dict(sorted(by_name.items()))
 
 
 def modules() -> Mapping[str, str]:
     """Every module's description by name."""
-    return {module.name: module.description for module in MODULES}
+    return {module.name: module.description for module in _modules()}
 
 
 def source_hash() -> str:
-    """Changes whenever the code of a function does."""
-    folder = Path(__file__).parent
-    paths = [folder / "helpers.py", *(folder / "modules" / f"{module.name}.py" for module in MODULES)]
+    """Changes whenever the code or the signature of a function does."""
+    paths = [_FOLDER / "declaring.py", _FOLDER / "helpers.py", *_module_files()]
     return hashlib.sha256("".join(path.read_text(encoding="utf-8") for path in paths).encode()).hexdigest()
 
 

@@ -224,6 +224,10 @@ class QuerySpec(Input):
     """Such as Europe/Paris. It applies to filters and grains alike."""
 
 
+# Built before the models that hold it, which then use its schema and do not each make it again.
+QuerySpec.model_rebuild()
+
+
 class ComputationBinding(Input):
     """Passes a column as an argument. Bindings on the same rows stay aligned."""
 

@@ -37,15 +37,13 @@ OPERATIONS = {kind: _operations(kind) for kind in get_args(FieldType)}
 
 @cache
 def contract_hash() -> str:
-    functions = "\n".join(entry.signature for entry in catalogue.functions().values())
     return digest(
         {
             "version": VERSION,
             "operations": OPERATIONS,
             "transforms": get_args(spec.Transform),
             "limits": {name: value for name, value in vars(limits).items() if name.isupper()},
-            "functions": functions,
-            "code": catalogue.source_hash(),
+            "functions": catalogue.source_hash(),
         }
     )
 

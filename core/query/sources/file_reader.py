@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 
@@ -40,7 +41,9 @@ def format_by_name(name: str) -> Format:
     return next((kind for kind, endings in _ENDINGS.items() if _ending(name) in endings), "csv")
 
 
-def _format_of(names: list[str]) -> Format:
+@lru_cache(maxsize=64)
+def _format_of(names: tuple[str, ...]) -> Format:
+    """Every query asks, to learn whether its source has changed."""
     first = names[0]
     kind = format_by_name(first)
     for name in names:
@@ -66,7 +69,7 @@ class FileReader(Reader):
 
     def version(self) -> Hashable:
         sizes = self._place.look()
-        self.format = self.settings.format or _format_of(list(sizes))
+        self.format = self.settings.format or _format_of(tuple(sizes))
         if self.format in ("sqlite", "duckdb"):
             raise SourceError(
                 "A SQLite or DuckDB database must be one file on this machine, named by `path`."
