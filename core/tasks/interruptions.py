@@ -6,6 +6,7 @@
 from sqlalchemy import bindparam, select
 
 from towline.core.base.units import nanos_as_dollars
+from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.promises import cost_of, extend_hold, release_hold
 from towline.core.ledger.throttle.steps import StepVerdict, check_budgets
 from towline.core.registry import periodic
@@ -47,7 +48,12 @@ def check_step(tx: Tx, subagent: str | None = None, *, may_warn: bool = True) ->
     verdict = check_budgets(tx, subagent, may_warn=may_warn)
     if verdict.action == "halt":
         halt_tasks(tx)
-    return verdict
+    return verdict._replace(near_cap=verdict.near_cap or any(_is_near_its_max(tx, task) for task in running))
+
+
+def _is_near_its_max(tx: Tx, task: TaskRow) -> bool:
+    warn_percent = tx.config[LedgerConfig].spend.warn_percent
+    return task.max_nanos is not None and cost_of(tx, task.booked_to) * 100 >= task.max_nanos * warn_percent
 
 
 def halt_tasks(tx: Tx) -> None:

@@ -117,8 +117,10 @@ def test_running_work_goes_on_when_the_budgets_cannot_be_checked(towline):
 def test_a_task_at_its_own_limit_waits_for_a_person_and_then_goes_on(towline):
     agent, task_id = started(towline, max_usd="3")
     later = task(towline, 1, after=[task_id])
-    spend(agent, "2.99")
-    assert step(towline, agent).action == "go_on"
+    spend(agent, "2.39")
+    assert step(towline, agent) == ("go_on", "", False)
+    spend(agent, "0.60")
+    assert step(towline, agent) == ("go_on", "", True)
     spend(agent, "0.51")
     assert "has cost $3.50, and its limit is $3.00" in step(towline, agent).reason
     towline.advance(24 * HOURS)
