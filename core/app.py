@@ -90,6 +90,7 @@ registry = Registry(module for modules in AREAS.values() for module in modules)
 def _move_to_channel(tx: Tx, old: str, new: str) -> None:
     moving.move_to_channel(tx, old, new)
     decisions.move_to_channel(tx, old, new)
+    schedules.move_to_channel(tx, old, new)
 
 
 @asynccontextmanager

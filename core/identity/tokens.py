@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated
 
@@ -41,6 +42,7 @@ _OWNED_BY = Query(select(tokens).where(_live, tokens.c.owner == bindparam("user"
 _LIVE_OWNERS = Query(select(tokens.c.owner).where(_live, tokens.c.owner.is_not(None)).distinct(), str)
 _REVOKE = Sql(update(tokens).where(_this).values(revoked_at=bindparam("now")))
 _ROTATE = Sql(update(tokens).where(_this).values(digest=bindparam("digest")))
+_REGRANT = Sql(update(tokens).where(_this).values(channels=bindparam("granted")))
 
 
 class CreateToken(Input):
@@ -172,6 +174,16 @@ def revoke_owned_by(tx: Tx, slack_user: str) -> int:
     for row in owned:
         revoke(tx, WhichToken(token_id=row.id))
     return len(owned)
+
+
+def regrant(tx: Tx, change: Callable[[str], str]) -> None:
+    """Replace each channel that a token in force may use."""
+    for row in tx.all(_LIVE):
+        before = json.loads(row.channels)
+        if (after := [change(channel) for channel in before]) != before:
+            tx.run(_REGRANT, token_id=row.id, granted=json.dumps(after))
+            # Every replica then looks its cached callers up again.
+            tx.next_id("access")
 
 
 def _withdraw(tx: Tx, token_id: int, event: str) -> TokenRow:

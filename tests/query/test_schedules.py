@@ -9,7 +9,7 @@ from tests.support.harness import Api, TestClock, eventually
 from towline.core.base.clock import to_datetime, to_micros
 from towline.core.base.errors import NotFound
 from towline.core.conversation.rows import MessageRow
-from towline.core.conversation.threads.channels import ensure_channel
+from towline.core.conversation.threads.channels import change_channel_id, ensure_channel
 from towline.core.conversation.threads.tables import messages
 from towline.core.query.service.schedules import next_time
 from towline.core.store.sql import Query
@@ -70,6 +70,23 @@ def test_a_schedule_posts_once_under_its_creators_and_its_channels_policy(start,
         "query.scheduled",
         [["north", 42]],
     )
+
+
+def test_a_channel_that_gets_new_ids_keeps_its_policy_its_schedules_and_its_tokens(start):
+    towline = start(policy={"channel:G0FIRST": {"row_filters": {"sales": where("region", "eq", "south")}}})
+    towline.write(lambda tx: ensure_channel(tx, "G0FIRST"))
+    towline.person(channel="G0FIRST")("schedules.add", question=QUESTION)
+    agent = towline.agent(channels=["G0FIRST"])
+    agent("messages.post", text="Before", channel="G0FIRST")
+
+    towline.write(lambda tx: change_channel_id(tx, "G0FIRST", "C0SECOND"))
+    towline.write(lambda tx: change_channel_id(tx, "C0SECOND", "C0THIRD"))
+    assert agent("messages.post", text="After", channel="C0THIRD")["status"] == "ok"
+    answer = towline.person(channel="C0THIRD")("query.run", spec={"question": QUESTION})
+    assert [row[0] for row in answer["data"]["rows"]] == ["south"]
+    towline.advance(2 * DAY)
+    [(channel, post)] = eventually(lambda: posts(towline), 60)
+    assert channel == "C0THIRD" and "south" in str(post) and "north" not in str(post)
 
 
 @pytest.mark.parametrize("database", ["sqlite"])

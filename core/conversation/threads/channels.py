@@ -10,7 +10,14 @@ from towline.core.base.errors import Forbidden, NotFound
 from towline.core.conversation.callbacks import ConversationCallbacks
 from towline.core.conversation.outbox.tables import outbox
 from towline.core.conversation.rows import ChannelRow
-from towline.core.conversation.threads.tables import channels, messages, slack_messages, threads
+from towline.core.conversation.threads.tables import (
+    channels,
+    former_channel_ids,
+    messages,
+    slack_messages,
+    threads,
+)
+from towline.core.identity.tokens import regrant
 from towline.core.search import index
 from towline.core.store.sql import Query, Sql, upsert
 from towline.core.store.transaction import Tx
@@ -36,6 +43,10 @@ _DESCRIBE = Sql(
     .values(name=bindparam("called"), member=bindparam("inside"), known_since=bindparam("since"))
 )
 _RESIZE = Sql(update(channels).where(_this).values(size=_c.size + bindparam("by")))
+_FORMER_IDS = Query(
+    select(former_channel_ids.c.former_id).where(former_channel_ids.c.channel == bindparam("channel")), str
+)
+_ADD_FORMER_ID = upsert(former_channel_ids)
 _MESSAGES = Query(select(messages.c.id).where(messages.c.channel == bindparam("channel")), int)
 _MOVE = [
     Sql(update(table).where(table.c.channel == bindparam("old")).values(channel=bindparam("new")))
@@ -125,7 +136,12 @@ def learn_channels(tx: Tx, names: Mapping[str, str | None], joined_after: int) -
 
 def change_channel_id(tx: Tx, old_id: str, new_id: str) -> None:
     """Slack gives a private channel a new id when it is shared."""
-    if (old := find_channel(tx, old_id)) is None or old_id == new_id:
+    if old_id == new_id:
+        return
+    for former_id in (old_id, *former_ids(tx, old_id)):
+        tx.run(_ADD_FORMER_ID, channel=new_id, former_id=former_id)
+    regrant(tx, lambda grant: new_id if key_of(grant) == old_id else grant)
+    if (old := find_channel(tx, old_id)) is None:
         return
     ensure_channel(tx, new_id)
     tx.run(_DESCRIBE, channel=new_id, called=old.name, inside=old.member, since=old.known_since)
@@ -134,6 +150,10 @@ def change_channel_id(tx: Tx, old_id: str, new_id: str) -> None:
     tx.run(_FORGET_COPIES, old=old_id, new=new_id)
     tx.run(_MOVE_SLACKS_IDS, old=old_id, new=new_id)
     _absorb(tx, old, new_id)
+
+
+def former_ids(tx: Tx, channel_id: str) -> list[str]:
+    return tx.all(_FORMER_IDS, channel=channel_id)
 
 
 def resize(tx: Tx, channel_id: str, by: int) -> None:

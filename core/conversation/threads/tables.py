@@ -16,6 +16,15 @@ channels = Table(
     sqlite_with_rowid=False,
 )
 
+# The config may still name a channel by one of these.
+former_channel_ids = Table(
+    "former_channel_ids",
+    metadata,
+    Column("channel", Str, primary_key=True),
+    Column("former_id", Str, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
 # A thread's id is its root message's. `history` says how much of it has been fetched from Slack, and
 # `fingerprint` what Slack said of its replies at the time.
 threads = Table(

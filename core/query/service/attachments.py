@@ -8,7 +8,7 @@ from towline.core.query.execution.stored_result import Ran
 from towline.core.query.language.answers import Declined, RunOutcome, error
 from towline.core.query.language.requests import malformed
 from towline.core.query.language.spec import QueryRequest
-from towline.core.query.service.principals import principal_for
+from towline.core.query.service.principals import principal_of
 from towline.core.query.service.process import EngineProcess
 from towline.core.registry import Job, job
 
@@ -29,5 +29,5 @@ async def run_on_file(job: Job, args: QueryFile) -> RunOutcome:
         return error("source_unreadable", f"Only these kinds of file can be queried: {', '.join(SUFFIXES)}.")
     request = QueryRequest(spec=args.spec, readings=args.readings)
     query = FileQuery(file.name, content, request)
-    ran: Ran | Declined = await job.services[EngineProcess].ask("run", principal_for(job.caller), query)
+    ran: Ran | Declined = await job.services[EngineProcess].ask("run", await principal_of(job), query)
     return type(ran.shown).model_validate_json(ran.stored.answer) if isinstance(ran, Ran) else ran

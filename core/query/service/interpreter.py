@@ -37,8 +37,9 @@ from towline.core.query.language.periods import zone_named
 from towline.core.query.language.requests import malformed
 from towline.core.query.language.spec import ComputationSpec, ListSources, QueryRequest, QuerySpec
 from towline.core.query.language.tokenizer import Unreadable
+from towline.core.query.planning.policy import Principal
 from towline.core.query.service.model_client import Conversation, Json, ToolCall
-from towline.core.query.service.principals import principal_for
+from towline.core.query.service.principals import principal_of
 from towline.core.query.service.process import EngineProcess
 from towline.core.registry import Job
 from towline.core.store.transaction import Tx
@@ -62,7 +63,7 @@ class Interpreter:
 
     async def answer(self, job: Job, method: Method, request: QueryRequest) -> Any:
         """What that method of the engine returns."""
-        principal, config = principal_for(job.caller), job.config[QueryConfig].query
+        principal, config = await principal_of(job), job.config[QueryConfig].query
         outcome, asked = await job.services[EngineProcess].ask(method, principal, request), request.spec
         is_unreadable = isinstance(outcome, QueryRejected) and outcome.rejection_reason == Unreadable.code
         if not (config.model and is_unreadable and isinstance(asked, QuerySpec)):
@@ -70,7 +71,7 @@ class Interpreter:
         zone = zone_named(asked.time_zone or "") or config.time_zone
         today = to_datetime(await job.read(lambda tx: tx.now)).astimezone(ZoneInfo(zone)).date()
         key = principal, asked.question, asked.source, today
-        attempt = _Attempt(job, config.model, method, request)
+        attempt = _Attempt(job, principal, config.model, method, request)
         try:
             if not (key in self._specs and await attempt.settles(self._specs[key])):
                 source = f" Use the source {json.dumps(asked.source)}." if asked.source else ""
@@ -99,11 +100,13 @@ def _credited(outcome: Any, model: str) -> Any:
 
 
 class _Attempt:
-    def __init__(self, job: Job, settings: ModelSettings, method: Method, request: QueryRequest) -> None:
+    def __init__(
+        self, job: Job, principal: Principal, settings: ModelSettings, method: Method, request: QueryRequest
+    ) -> None:
         assert isinstance(request.spec, QuerySpec)
         self._job, self._settings, self._method = job, settings, method
         self._asked, self._readings = request.spec, request.readings
-        self._engine, self._principal = job.services[EngineProcess], principal_for(job.caller)
+        self._engine, self._principal = job.services[EngineProcess], principal
         self.spec: QuerySpec | ComputationSpec | None = None
         """The one whose `outcome` goes to the caller."""
         self.outcome: Any = None

@@ -21,7 +21,7 @@ from towline.core.query.language.requests import malformed
 from towline.core.query.language.spec import FetchResult, ListSources, QueryRequest, ReplayQuery
 from towline.core.query.planning.policy import Grant
 from towline.core.query.service.interpreter import Interpreter
-from towline.core.query.service.principals import principal_for
+from towline.core.query.service.principals import principal_in, principal_of
 from towline.core.query.service.process import EngineProcess
 from towline.core.query.service.tables import query_results as results
 from towline.core.registry import Job, job, periodic, read
@@ -72,7 +72,7 @@ def _keep(tx: Tx, ran: Ran) -> None:
 @job("sources.list", TEAM, tool="listSources", doc=TOOLS["listSources"][1], on_invalid=malformed)
 async def list_sources(job: Job, args: ListSources) -> ListOutcome:
     outcome: ListOutcome = await job.services[EngineProcess].ask(
-        "list_sources", principal_for(job.caller), args
+        "list_sources", await principal_of(job), args
     )
     return outcome
 
@@ -106,7 +106,7 @@ async def replay(job: Job, args: ReplayQuery) -> ReplayOutcome:
     )
     if row is None:
         return not_stored("answer with that hash")
-    outcome: ReplayOutcome = await job.services[EngineProcess].ask("replay", principal_for(job.caller), row)
+    outcome: ReplayOutcome = await job.services[EngineProcess].ask("replay", await principal_of(job), row)
     return outcome
 
 
@@ -117,7 +117,7 @@ def result(tx: Tx, args: FetchResult) -> RunOutcome:
     if row is None:
         return not_stored("such result of yours")
     try:
-        return row.open(Grant(tx.config[QueryConfig], principal_for(tx.caller)))[0]
+        return row.open(Grant(tx.config[QueryConfig], principal_in(tx, tx.caller)))[0]
     except Decline as declined:
         return declined.outcome
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from towline.core.base.caller import PEOPLE, Caller, Role
 from towline.core.base.clock import to_datetime, to_micros
@@ -19,7 +19,7 @@ from towline.core.query.config import QueryConfig, ZoneName
 from towline.core.query.language.answers import Declined, ExplainOutcome, QueryPreview
 from towline.core.query.language.spec import QueryRequest, QuerySpec
 from towline.core.query.language.text import parse
-from towline.core.query.service.principals import principal_for
+from towline.core.query.service.principals import principal_in
 from towline.core.query.service.process import EngineProcess
 from towline.core.query.service.rows import ScheduleRow
 from towline.core.query.service.tables import query_schedules as schedules
@@ -39,6 +39,7 @@ _ALL = Query(select(schedules).order_by(schedules.c.id), ScheduleRow)
 _ONE = Query(select(schedules).where(schedules.c.id == bindparam("schedule_id")), ScheduleRow)
 _ADD = Sql(insert(schedules))
 REMOVE = Sql(delete(schedules).where(schedules.c.id == bindparam("schedule_id")))
+_MOVE = Sql(update(schedules).where(schedules.c.channel == bindparam("old")).values(channel=bindparam("new")))
 
 
 class Recurrence(Input):
@@ -108,6 +109,10 @@ def _falls_on(day: date, every: str, day_of_month: int | None) -> bool:
     return every in ("day", get_args(Every)[day.weekday()])
 
 
+def move_to_channel(tx: Tx, old: str, new: str) -> None:
+    tx.run(_MOVE, old=old, new=new)
+
+
 def posting_to(creator: Caller, channel_id: str) -> Caller:
     """A whole channel reads the answer, so its policy applies, and an operator sees no more than a member."""
     return replace(creator, role=Role.MEMBER, slack_channel=channel_id, channels=())
@@ -135,7 +140,7 @@ async def add_schedule(job: Job, args: AddSchedule) -> QuerySchedule | Declined:
     if isinstance(request.spec, QuerySpec) and request.spec.time_zone is None:
         request.spec.time_zone = zone
     channel = await job.write(lambda tx: resolve_channel(tx, args.channel or caller.slack_channel))
-    principal = principal_for(posting_to(caller, channel.id))
+    principal = await job.read(lambda tx: principal_in(tx, posting_to(caller, channel.id)))
     preview: ExplainOutcome = await job.services[EngineProcess].ask("explain", principal, request)
     if not isinstance(preview, QueryPreview):
         return preview
