@@ -130,11 +130,12 @@ class Sender:
 
 def run(files: list[Path], link: Link, whose: Json) -> Summary:
     imported = ImportedFiles(link)
-    changed = [path for path in files if not imported.is_unchanged(path)]
+    # A fork must be booked after what it replays, or the responses would get the time of the replay.
+    forked_at = {path: bulk.forked_at(path) for path in files if not imported.is_unchanged(path)}
+    changed = sorted(forked_at, key=forked_at.__getitem__)
     summary, batch = Summary(len(files), len(files) - len(changed)), Batch()
     whole: dict[Path, Stamp] = {}
-    # A fork must be booked after what it replays, or the responses would get the time of the replay.
-    sender = Sender(link, whose, summary, 1 if bulk.forked_at(files[-1]) else BATCHES_AT_ONCE)
+    sender = Sender(link, whose, summary, 1 if any(forked_at.values()) else BATCHES_AT_ONCE)
     with _progress(changed) as advance:
         for path, records in _records(changed, summary, whole, advance):
             batch.add(path, records)

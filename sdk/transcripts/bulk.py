@@ -62,14 +62,13 @@ decode = msgspec.json.Decoder(_Row).decode
 
 class Found(NamedTuple):
     transcripts: list[Path]
-    """Forks come after what they replay."""
     passed_over: list[tuple[Path, str]]
     """Every other file, and each folder that was not searched, with the reason."""
 
 
 def find(paths: Iterable[Path]) -> Found:
     """The files named, and the transcripts in the folders named."""
-    files: dict[Path, Path] = {}
+    files: dict[str, Path] = {}
     others: dict[Path, str] = {}
 
     def cannot_list(error: OSError) -> None:
@@ -77,26 +76,26 @@ def find(paths: Iterable[Path]) -> Found:
 
     for path in paths:
         if not path.is_dir():
-            files[path.resolve()] = path
+            files[os.path.realpath(path)] = path
             continue
         for folder, inner_folders, names in os.walk(path, onerror=cannot_list):
             for inner in (Path(folder, name) for name in inner_folders):
                 if inner.is_symlink():
                     others[inner] = "it is a link to a folder, which is searched only if you name it"
-            for file in (Path(folder, name) for name in names):
+            # Resolving each file's whole path would take much of the time of a second import.
+            parent, real_parent = Path(folder), os.path.realpath(folder)
+            for file in (parent / name for name in names):
                 if not file.is_file():
                     others[file] = "it is not a regular file"
                 elif file.suffix.lower() == ".jsonl" or _is_gemini_document(file):
-                    files[file.resolve()] = file
+                    is_link = file.is_symlink()
+                    files[os.path.realpath(file) if is_link else f"{real_parent}{os.sep}{file.name}"] = file
                 elif file.suffix.lower() in _COMPRESSED:
                     others[file] = "it is compressed; unpack it if it holds transcripts"
                 else:
                     others[file] = "it is not named like a transcript"
     named = set(files.values())
-    return Found(
-        sorted(named, key=lambda file: (forked_at(file), file)),
-        sorted(pair for pair in others.items() if pair[0] not in named),
-    )
+    return Found(sorted(files.values()), sorted(pair for pair in others.items() if pair[0] not in named))
 
 
 def _is_gemini_document(path: Path) -> bool:

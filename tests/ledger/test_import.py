@@ -111,6 +111,14 @@ def test_what_a_codex_fork_replays_is_booked_once_at_its_first_time(towline, tmp
     assert [row["input_tokens"] for row in days] == [100, 400, 300, 300]
 
 
+def test_a_file_with_several_names_is_found_once(tmp_path):
+    file = write_rows(tmp_path / "real" / "one.jsonl", [claude_row("a")])
+    (tmp_path / "real" / "again.jsonl").symlink_to(file)
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    found = bulk.find([tmp_path / "real", tmp_path / "link", file])
+    assert [path.resolve() for path in found.transcripts] == [file.resolve()]
+
+
 def test_a_batch_whose_answer_is_lost_is_sent_again_and_booked_once(towline, tmp_path):
     lost = []
 

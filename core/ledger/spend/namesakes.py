@@ -6,6 +6,7 @@ same name, so it is still booked once.
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -104,7 +105,9 @@ class Namesakes:
             return batch
         batch = self._without_copies(batch)
         self._recall([key for _, charge in batch for key in charge.keys])
-        unsettled = list(range(len(batch)))
+        # A report whose ids nothing else has is settled already.
+        shared = {key for key, uses in Counter(keys).items() if uses > 1} | self.entry_of.keys()
+        unsettled = [place for place, (_, charge) in enumerate(batch) if not shared.isdisjoint(charge.keys)]
         while unsettled:
             choices = {
                 place: self._other_names(*batch[place], taken)

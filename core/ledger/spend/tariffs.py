@@ -57,7 +57,9 @@ class Tariff:
 
     def cost(self, counts: Counts) -> int:
         """In nano-dollars."""
-        attos = sum(count * rate for _, count, rate in self.charged(counts))
+        attos = 0
+        for _, count, rate in self.charged(counts):
+            attos += count * rate
         return (attos + _ATTOS_PER_NANO // 2) // _ATTOS_PER_NANO
 
     def charged(self, counts: Counts) -> list[tuple[str, int, int]]:
