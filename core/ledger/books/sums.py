@@ -292,7 +292,8 @@ def piece(kind: str, size: int, index: int, *, one_key: bool, by_time: bool = Tr
         slots = select(sums.c.key, sums.c.start, *(sums.c[name] for name in MEASURES)).where(
             sums.c.dimension == dimension, sums.c.level == size // SECOND
         )
-        slots = slots.where(sums.c.start >= since, sums.c.start < until)
+        # Many spans are empty, and the first condition spares looking up each key in them.
+        slots = slots.where(since < until, sums.c.start >= since, sums.c.start < until)
         return slots.where(is_chosen(sums.c.key)) if one_key else slots
     key = key_of(dimension)
     raw = in_journal(key, by_time=by_time).where(entries.c.at >= since, entries.c.at < until)
