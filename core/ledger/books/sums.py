@@ -197,6 +197,9 @@ def _measures_of(posting: "Posting") -> Sequence[int]:
 
 
 def _merge_into_slots(finer: list[tuple[int, Sequence[int]]], size: int) -> list[tuple[int, Sequence[int]]]:
+    if len(finer) == 1:
+        [(at, measures)] = finer
+        return [(at - at % size, measures)]
     by_start = defaultdict(list)
     for at, measures in finer:
         by_start[at - at % size].append(measures)
