@@ -1,6 +1,8 @@
-"""How the hook, the MCP bridge and `towline connect` find their server and token, and call it."""
+"""How the hook, the MCP bridge and `towline connect` find their server and token, and call it.
 
-import asyncio
+asyncio is imported where it is used, because a command comes here only to read a stored token.
+"""
+
 import json
 import os
 import threading
@@ -8,6 +10,7 @@ from collections.abc import Callable, Mapping
 from concurrent import futures
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import httpx
 
@@ -16,6 +19,9 @@ from towline.sdk.errors import ApiError, ClientError, Unreachable
 from towline.sdk.home import DEFAULT_URL, home
 from towline.sdk.shapes import Json
 from towline.sdk.wire import checked_token, checked_url, read_answer, unreachable
+
+if TYPE_CHECKING:
+    import asyncio
 
 KEEP_OPEN_SECONDS = 230
 """Under the four minutes after which some networks forget a quiet connection without saying so."""
@@ -38,7 +44,9 @@ def credentials_file(cli: str) -> Path:
 
 
 @cache
-def _loop() -> asyncio.AbstractEventLoop:
+def _loop() -> "asyncio.AbstractEventLoop":
+    import asyncio
+
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="towline-http", daemon=True).start()
     return loop
@@ -58,11 +66,15 @@ class Request:
     """It runs on an event loop, so that it can be cut off during a name lookup or a trickling answer too."""
 
     def __init__(self, url: str, path: str, body: bytes, seconds: float, headers: dict[str, str]) -> None:
+        import asyncio
+
         self._url, self._seconds = url, seconds
         request = httpx.Request("POST", _parsed(url + path), content=body, headers=headers)
         self._response = asyncio.run_coroutine_threadsafe(self._send(request), _loop())
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
+        import asyncio
+
         connections = _connections(self._url)
         async with asyncio.timeout(self._seconds):
             return await connections.send(request)

@@ -86,6 +86,15 @@ def test_the_commands_that_call_a_server_work(python):
         assert code == 0 and shown in output, (line, output)
 
 
+def test_a_command_with_a_stored_token_loads_only_what_it_uses(python):
+    assert python("-m", "towline.cli", "connect", "claude")[0] == 0
+    script = "import os; del os.environ['TOWLINE_TOKEN']; from towline.cli.main import main; main()"
+    code, output = python("-X", "importtime", "-c", script, "status")
+    loaded = set(re.findall(r"\| +(\S+)$", output, re.MULTILINE))
+    assert code == 0 and "towline.sdk.hook.link" in loaded
+    assert not loaded & {"asyncio", "pydantic", "msgspec", "tomlkit", "importlib.metadata"}
+
+
 def test_what_needs_the_server_says_what_to_install(python):
     for line in (["serve"], ["demo"], ["manifest"], ["backup", "x"], ["query", "sales.csv", "sum revenue"]):
         code, output = python("-m", "towline.cli", *line)
