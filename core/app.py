@@ -104,7 +104,7 @@ async def open_store(database: Database, config: Config, clock: Clock | None = N
     engine = EngineProcess(database, config, now)
     services = Services(
         IdentityCallbacks(
-            agent_was_seen=lifecycle.extend_claims,
+            agents_were_seen=lifecycle.extend_claims,
             agent_went_idle=agent_went_idle,
             agent_stopped=stops.finish_stop,
             turn_facts=turn_facts,

@@ -15,8 +15,8 @@ class TurnFacts(NamedTuple):
 
 @dataclass(frozen=True)
 class IdentityCallbacks:
-    agent_was_seen: Callable[[Tx], None]
-    """The caller is alive, so its tasks stay its own."""
+    agents_were_seen: Callable[[Tx, list[str]], None]
+    """These identities are alive, so their tasks stay their own."""
     agent_went_idle: Callable[[Tx, str], None]
     """Tasks that waited for this identity may start."""
     agent_stopped: Callable[[Tx, AgentRow], None]

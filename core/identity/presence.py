@@ -1,16 +1,19 @@
 """When each agent last called. Agents send no heartbeats; any call counts."""
 
+from collections import deque
+from functools import partial
+
 from sqlalchemy import bindparam, update
 
 from towline.core.base.caller import Caller
 from towline.core.base.clock import SECOND
 from towline.core.identity.callbacks import IdentityCallbacks
 from towline.core.identity.tables import agents
-from towline.core.store.sql import Sql
+from towline.core.store.sql import Sql, one_of
 from towline.core.store.store import Store
 from towline.core.store.transaction import Tx
 
-_SEEN = Sql(update(agents).where(agents.c.identity == bindparam("who")).values(last_seen_at=bindparam("now")))
+_SEEN = Sql(update(agents).where(one_of(agents.c.identity, "seen")).values(last_seen_at=bindparam("now")))
 
 
 class Presence:
@@ -20,6 +23,7 @@ class Presence:
         self._store = store
         self._second = 0
         self._noted: set[str] = set()
+        self._unwritten: deque[str] = deque()
 
     def note(self, caller: Caller) -> None:
         if caller.identity is None:
@@ -28,9 +32,13 @@ class Presence:
             self._second, self._noted = second, set()
         if caller.identity not in self._noted:
             self._noted.add(caller.identity)
-            self._store.write_soon(_mark_seen, caller)
+            self._unwritten.append(caller.identity)
+            self._store.write_soon(partial(self._mark_seen, []), caller)
 
-
-def _mark_seen(tx: Tx) -> None:
-    tx.send(_SEEN, who=tx.caller.identity, now=tx.now)
-    tx.services[IdentityCallbacks].agent_was_seen(tx)
+    def _mark_seen(self, seen: list[str], tx: Tx) -> None:
+        """A batch's first such write does the work of the others. It keeps `seen` in case it runs again."""
+        while self._unwritten:
+            seen.append(self._unwritten.popleft())
+        if seen:
+            tx.send(_SEEN, seen=seen, now=tx.now)
+            tx.services[IdentityCallbacks].agents_were_seen(tx, seen)

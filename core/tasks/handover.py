@@ -17,5 +17,5 @@ def hand_over_tasks(tx: Tx, earlier: str) -> list[int]:
         hand_over_hold(tx, task.id)
         report(tx, task, "task.handed_over", None, agent=successor, earlier=earlier)
     if held:
-        extend_claims(tx)
+        extend_claims(tx, [successor])
     return [task.id for task in held]

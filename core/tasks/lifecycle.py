@@ -39,7 +39,7 @@ _EXPIRED = Query(
     TaskRow,
 )
 _claimed = (
-    _c.taken_by == bindparam("who"),
+    one_of(_c.taken_by, "takers"),
     _c.ended_at.is_(None),
     ~_c.parked,
     (_c.claim_expires_at > bindparam("now")) | (_c.state.concat("") == "needs_input"),
@@ -148,12 +148,12 @@ def settle_expired(tx: Tx) -> None:
         settle(tx, task)
 
 
-def extend_claims(tx: Tx) -> None:
-    """The caller is alive, so its claims that have not yet expired run for their TTL again."""
-    tx.send(_EXTEND_HOLDS, who=tx.caller.id, now=tx.now)
-    tx.send(_EXTEND, who=tx.caller.id, now=tx.now)
+def extend_claims(tx: Tx, identities: list[str]) -> None:
+    """They are alive, so their claims that have not yet expired run for their TTL again."""
+    tx.send(_EXTEND_HOLDS, takers=identities, now=tx.now)
+    tx.send(_EXTEND, takers=identities, now=tx.now)
 
 
 def task_in_hand(tx: Tx, thread_id: int | None) -> int | None:
     """The caller's task in this thread, or else the one that it took last."""
-    return tx.first(_TASK_IN_HAND, who=tx.caller.id, now=tx.now, thread_id=thread_id or 0)
+    return tx.first(_TASK_IN_HAND, takers=[tx.caller.id], now=tx.now, thread_id=thread_id or 0)

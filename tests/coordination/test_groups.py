@@ -8,7 +8,12 @@ import pytest
 
 from tests.coordination.test_model import FILES, Ask
 from towline.core.app import registry
+from towline.core.base.clock import SECOND
 from towline.core.base.errors import TowlineError
+from towline.core.identity.lookup import find_agent
+from towline.core.leases.models import Acquire
+from towline.core.leases.operations import acquire
+from towline.core.tasks.interruptions import tasks_of
 
 GROUPS, CALLS_IN_A_GROUP = 40, 12
 
@@ -76,3 +81,29 @@ def test_contended_names_globs_and_shared_leases_in_one_commit_match_a_model(tow
         listed = towline.admin("leases.list", limit=200)["leases"]
         assert {lease["lease_id"] for lease in listed} == set(held)
     assert set(seen) == {"granted", "held", "released", "not_held", "lease_lost", "not_holder"}
+
+
+def test_agents_that_call_together_are_all_seen_and_keep_their_tasks(towline):
+    towline.clock.freeze()
+    dispatcher, agents = towline.server.dispatcher, [towline.agent() for _ in range(4)]
+    for agent, title in zip(agents, ["Fix the build", "Write docs", "Rotate keys", "Plan it"], strict=True):
+        agent("tasks.create", title=title)
+        assert agent("tasks.take")["status"] == "taken"
+    callers = [towline.run(dispatcher.authenticate(each.token, each.identity)) for each in agents[:3]]
+
+    def times(tx):
+        identities = [agent.identity for agent in agents]
+        return [
+            (find_agent(tx, each).last_seen_at, tasks_of(tx, each)[0].claim_expires_at) for each in identities
+        ]
+
+    async def together():
+        await asyncio.gather(
+            *(dispatcher.call(acquire, each, Acquire(resource="deploy")) for each in callers)
+        )
+
+    before = towline.read(times)
+    towline.clock.frozen_at += 5 * SECOND
+    towline.run(together())
+    later = [(seen + 5 * SECOND, expires + 5 * SECOND) for seen, expires in before[:3]]
+    assert towline.read(times) == [*later, before[3]]
