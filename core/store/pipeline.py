@@ -155,7 +155,8 @@ class PipelinedCursor(psycopg.Cursor[Any]):
                 return [psycopg.Cursor(self.connection).execute(*each) for each in statements]
         except Exception as error:
             is_own = not for_others and all(each.text in (SAVEPOINT, RELEASE) for each in held)
-            if self.connection.closed or is_own:
+            was_spoilt = isinstance(error, psycopg.errors.InFailedSqlTransaction)
+            if self.connection.closed or (is_own and not was_spoilt):
                 raise
             # It is raised again at every later statement, so that no `except` can let a commit follow.
             self._culprit = Spoilt(str(error))

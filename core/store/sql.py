@@ -225,17 +225,22 @@ def upsert(table: Table, changes: Changes | None = None) -> Sql:
 
 
 def bulk_upsert(table: Table, changes: Changes) -> Sql:
-    """The same for `Tx.run_in_bulk`. PostgreSQL gets all the rows in one statement, as a JSON list."""
+    """The same for `Tx.run_in_bulk`."""
+    return Sql(lambda name: _on_conflict(_in_bulk(table, name), changes))
 
-    def build(name: DialectName) -> ClauseElement:
-        statement = _INSERTS[name](table)
-        if name == "postgresql":
-            row = func.json_array_elements(cast(bindparam("rows"), postgresql.JSON)).column_valued()
-            values = (cast(row.op("->>")(place), column.type) for place, column in enumerate(table.c))
-            statement = statement.from_select(table.c, select(*values))
-        return _on_conflict(statement, changes)
 
-    return Sql(build)
+def bulk_insert(table: Table) -> Sql:
+    return Sql(lambda name: _in_bulk(table, name))
+
+
+def _in_bulk(table: Table, name: DialectName) -> Any:
+    """PostgreSQL gets all the rows in one statement, as a JSON list."""
+    statement = _INSERTS[name](table)
+    if name == "sqlite":
+        return statement
+    row = func.json_array_elements(cast(bindparam("rows"), postgresql.JSON)).column_valued()
+    values = (cast(row.op("->>")(place), column.type) for place, column in enumerate(table.c))
+    return statement.from_select(table.c, select(*values))
 
 
 def _on_conflict(statement: sqlite.Insert | postgresql.Insert, changes: Changes | None) -> ClauseElement:

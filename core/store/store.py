@@ -8,7 +8,6 @@ from functools import partial
 from typing import TypeVar
 
 import structlog
-from sqlalchemy import insert
 
 from towline.core.base.caller import SYSTEM, Caller
 from towline.core.base.clock import Clock, system_clock
@@ -21,7 +20,7 @@ from towline.core.store.connections import Connections
 from towline.core.store.database import Busy, Counters, Database, UnknownCulprit
 from towline.core.store.hub import EVERYTHING, Hub
 from towline.core.store.readers import Readers
-from towline.core.store.sql import EarlyRead, Sql, upsert
+from towline.core.store.sql import EarlyRead, bulk_insert, bulk_upsert
 from towline.core.store.tables import counters, events
 from towline.core.store.transaction import Batch, Tx
 from towline.core.store.writer_thread import WriterThread
@@ -46,8 +45,8 @@ BUSY_SECONDS = 0.02
 WATCH_SECONDS = 1
 COMPLAIN_SECONDS = 10
 
-_LOG_EVENT = Sql(insert(events))
-_SAVE_COUNTER = upsert(counters, lambda new: {"value": new.value})
+_LOG_EVENTS = bulk_insert(events)
+_SAVE_COUNTERS = bulk_upsert(counters, lambda new: {"value": new.value})
 
 
 def _passable(error: BaseException) -> Exception:
@@ -289,10 +288,10 @@ class Store:
                 if not self.database.in_process:
                     # A replica that finds the counters as it left them then knows that no other has written.
                     batch.counters["commits"] = stored.get("commits", 0) + 1
-                changed = batch.counters.items() - stored.items()
                 tx = Tx(batch, SYSTEM)
-                tx.run_many(_LOG_EVENT, batch.events)
-                tx.run_many(_SAVE_COUNTER, [{"name": name, "value": value} for name, value in changed])
+                if batch.events:
+                    tx.run_in_bulk(_LOG_EVENTS, batch.events)
+                tx.run_in_bulk(_SAVE_COUNTERS, list(batch.counters.items() - stored.items()))
         except Exception:
             self._abandon(batch)
             raise

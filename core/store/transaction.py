@@ -30,6 +30,10 @@ AHEAD = "clock_ahead"
 LEFT_AT = "clock_left_at"
 
 
+class TransactionLost(BaseException):
+    """SQLite has dropped the transaction, as it may on a full disk. No work may catch this and carry on."""
+
+
 @dataclass(slots=True)
 class Batch:
     """One database transaction, shared by the operations that commit together."""
@@ -45,7 +49,8 @@ class Batch:
     wrote: bool = False
     jump: int = 0
     """How far the clock has jumped since the last write."""
-    events: list[dict[str, Any]] = field(default_factory=list)
+    events: list[tuple[int, int, str, str, str, str]] = field(default_factory=list)
+    """Rows for the table of events."""
     topics: set[str] = field(default_factory=set)
     earlier_counters: list[tuple[str, int]] = field(default_factory=list)
     """Each counter's value before each change to it, so that the change can be undone."""
@@ -147,7 +152,7 @@ class Tx:
         self._batch.cursor.send_many(compiled.text, rows)
 
     def run_in_bulk(self, sql: Sql, rows: Sequence[Sequence[Any]]) -> None:
-        """`run_tuples` for a `bulk_upsert`. No two of the rows may have the same key."""
+        """`run_tuples` for a `bulk_insert` or a `bulk_upsert`. No two of the rows may have the same key."""
         self.run_tuples(sql, [[to_json(rows).decode()]] if self.dialect == "postgresql" else rows)
 
     def insert(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -239,16 +244,8 @@ class Tx:
 
     def emit(self, kind: str, subject: str, /, **data: Any) -> None:
         """Log an event such as `lease.granted`, and wake the topics `events` and `lease.granted`."""
-        self._batch.events.append(
-            {
-                "id": self.serial(),
-                "at": self.now,
-                "kind": kind,
-                "actor": self.caller.id,
-                "subject": subject,
-                "data": to_json(data).decode(),
-            }
-        )
+        row = (self.serial(), self.now, kind, self.caller.id, subject, to_json(data).decode())
+        self._batch.events.append(row)
         self._batch.topics.update(("events", kind))
 
     def wake(self, topic: str) -> None:
@@ -271,14 +268,15 @@ class Tx:
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undo the block's changes to tables and counters, and its events, if it raises."""
-        mark = self.enter()
+        mark, batch = self.enter(), self._batch
         try:
-            if self.dialect == "postgresql" or self._batch.writable:
-                # A failed read spoils PostgreSQL's transaction too. On a full disk one can end SQLite's, and
-                # then the failure to return here is what keeps the batch from going on without it.
+            # Even a read that fails spoils PostgreSQL's transaction. Only a batch of writes then runs again.
+            if self.dialect == "postgresql" and not (batch.writable and batch.cursor.holds_back):
                 self.open_savepoints()
             yield
-        except Exception:
+        except Exception as error:
+            if self.dialect == "sqlite" and batch.writable and not batch.cursor.connection.in_transaction:
+                raise TransactionLost from error
             self.leave(undo_to=mark)
             raise
         self.leave()

@@ -239,6 +239,24 @@ def test_a_statement_that_fails_refuses_only_its_own_write(distant, fault):
     ]
 
 
+@pytest.mark.parametrize("next_step", ["nothing", "a read", "a read in a savepoint"])
+def test_work_carries_on_from_a_read_that_failed_in_a_savepoint(distant, next_step):
+    divide = Query(select(literal_column("1") // bindparam("by", type_=Integer)), int)
+
+    def work(tx):
+        with pytest.raises(psycopg.DataError), tx.savepoint():
+            tx.one(divide, by=0)
+        if next_step == "a read":
+            assert tx.one(divide, by=1) == 1
+        elif next_step == "a read in a savepoint":
+            tx.open_savepoints()
+            assert tx.one(divide, by=1) == 1
+        tx.emit("test.carried_on", "")
+
+    distant.write(work)
+    assert len(distant.events("test.")) == 1
+
+
 def test_a_replica_sees_what_another_wrote_since_it_made_the_same_read(serve):
     first, second = serve(), serve()
     first.clock.freeze()
