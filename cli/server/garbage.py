@@ -4,6 +4,7 @@ import asyncio
 import gc
 from itertools import count
 
+STEPS_PER_SECOND = 5
 FULL_EVERY_SECONDS = 3_600
 
 
@@ -13,7 +14,7 @@ async def collect_in_small_steps() -> None:
     gc.freeze()
     # A batch makes thousands of short-lived objects, which the default would scan again and again.
     gc.set_threshold(50_000)
-    for second in count(1):
-        await asyncio.sleep(1)
+    for step in count(1):
+        await asyncio.sleep(1 / STEPS_PER_SECOND)
         # Waiting calls come and go without adding to that count, and would pile up for one long scan.
-        gc.collect(1 if second % FULL_EVERY_SECONDS else 2)
+        gc.collect(1 if step % (FULL_EVERY_SECONDS * STEPS_PER_SECOND) else 2)

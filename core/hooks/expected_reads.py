@@ -13,7 +13,7 @@ from towline.core.tasks.interruptions import tasks_of
 
 
 def expect_reads(tx: Tx, event: HookEvent) -> None:
-    if event.moment not in ("edit", "command", "tool", "after_tool", "check"):
+    if tx.dialect == "sqlite" or event.moment not in ("edit", "command", "tool", "after_tool", "check"):
         return
     me = tx.caller.id
     tx.expect(

@@ -74,7 +74,8 @@ def event(tx: Tx, args: HookEvent) -> HookAnswer:
 @contextmanager
 def _as_agent(tx: Tx, identity: str | None) -> Iterator[None]:
     original = tx.caller
-    tx.caller = replace(original, role=Role.AGENT, id=identity or original.id, identity=identity)
+    if (original.role, original.identity) != (Role.AGENT, identity):
+        tx.caller = replace(original, role=Role.AGENT, id=identity or original.id, identity=identity)
     try:
         yield
     finally:

@@ -1,5 +1,6 @@
 """How other areas read tokens and agents."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, bindparam, exists, or_, select
@@ -85,7 +86,10 @@ def active_agents(tx: Tx) -> list[ActiveAgent]:
 
 
 def find_agent(tx: Tx, identity: str) -> AgentRow | None:
-    return next(iter(tx.all_once(_AGENT, agents, identity=identity)), None)
+    known: dict[Hashable, AgentRow | None] = tx.memo(agents)
+    if identity not in known:
+        known[identity] = tx.first(_AGENT, identity=identity)
+    return known[identity]
 
 
 def find_token(tx: Tx, token_id: int) -> TokenRow | None:

@@ -80,6 +80,9 @@ def decide_each(
     tx: Tx, args: Acquire, resources: Sequence[str], checkout: Checkout | None
 ) -> Iterator[tuple[Acquire, Granted | LeaseHeld]]:
     """Ask for a lease like `args` on each resource, without waiting. For files it all takes one read."""
+    if list(resources) == [args.resource]:
+        yield args, decide(tx, args, checkout=checkout)
+        return
     resources = _distinct(resources, args.files)
     request = _request(tx, args, resources, checkout)
     comparer, finder = _one_allowance(request), None

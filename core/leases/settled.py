@@ -4,12 +4,14 @@ Now and then the rows that are still there are settled: counted, and filed under
 up to some id are settled and the rest are few, so a reader needs only to go through the rest.
 """
 
+from collections import defaultdict
+
 from sqlalchemy import bindparam, func, select, update
 
 from towline.core.leases.rows import LeaseRow
 from towline.core.leases.tables import leases
 from towline.core.registry import periodic
-from towline.core.store.sql import Query, Sql
+from towline.core.store.sql import Query, Sql, one_of
 from towline.core.store.transaction import Tx
 
 FEWEST_AT_ONCE = 200
@@ -27,7 +29,7 @@ _is_expired = (_c.expires_at > 0) & (_c.expires_at <= bindparam("now"))
 _UNSETTLED = Query(select(leases).where(is_unsettled).order_by(_c.id).limit(bindparam("most")), LeaseRow)
 _FILE = Sql(
     update(leases)
-    .where(_c.id == bindparam("row_id"), _c.position == bindparam("row_position"))
+    .where(one_of(_c.id, "ids"), _c.position == bindparam("row_position"))
     .values(ending=bindparam("file_ending"))
 )
 _leases = select(func.count()).select_from(leases).where(_c.ticket.is_(None))
@@ -70,13 +72,11 @@ def settle(tx: Tx) -> None:
     if len(rows) == MOST_AT_ONCE:
         # The limit may have cut the last lease in two.
         rows, tx.unfinished = [row for row in rows if row.id != rows[-1].id], True
-    endings = [ending_of(row.anchor.removesuffix("/")) if row.leaf else NOT_A_FILE for row in rows]
-    tx.run_many(
-        _FILE,
-        [
-            {"row_id": row.id, "row_position": row.position, "file_ending": ending}
-            for row, ending in zip(rows, endings, strict=True)
-        ],
-    )
+    alike = defaultdict(list)
+    for row in rows:
+        ending = ending_of(row.anchor.removesuffix("/")) if row.leaf else NOT_A_FILE
+        alike[row.position, ending].append(row.id)
+    for (position, ending), ids in alike.items():
+        tx.send(_FILE, ids=ids, row_position=position, file_ending=ending)
     tx.set_counter(_UP_TO, rows[-1].id)
     tx.set_counter(_COUNT, tx.counter(_COUNT) + sum(row.ticket is None for row in rows))
