@@ -114,7 +114,8 @@ class Dispatcher:
         if operation.kind == "read":
             return store.read(work, caller, slow=operation.slow, admitted=admitted)
         # What one waiter reads of its queue, the waiter before it has usually just changed.
-        first_read = partial(operation.first_read, args=args) if operation.first_read and not wait else None
+        read = operation.first_read if wait is None else None
+        first_read = partial(_work, read, args, None) if read else None
         write = partial(store.write, work, caller, admitted=admitted, early=lookup, first_read=first_read)
         if operation.look_first is None and operation.when_unwritable is None:
             return write()

@@ -1,8 +1,10 @@
-"""The reads that an event around a tool will make. Naming them saves round trips, and changes no answer."""
+"""The reads that an event will make. Naming them saves round trips, and changes no answer."""
 
 from functools import partial
 
+from towline.core.approvals.lifecycle import open_of
 from towline.core.conversation.inbox.delivery import peek
+from towline.core.hooks import sessions
 from towline.core.hooks.automatic_leases import refusal
 from towline.core.hooks.models import HookEvent
 from towline.core.identity.lookup import find_agent
@@ -13,13 +15,17 @@ from towline.core.tasks.interruptions import tasks_of
 
 
 def expect_reads(tx: Tx, event: HookEvent) -> None:
-    if tx.dialect == "sqlite" or event.moment not in ("edit", "command", "tool", "after_tool", "check"):
+    if tx.dialect == "sqlite":
         return
-    me = tx.caller.id
-    tx.expect(
-        partial(find_agent, tx, me), partial(tasks_of, tx, me), partial(running, tx, Party(identity=me))
-    )
-    if event.moment == "after_tool":
+    me, moment = tx.caller.id, event.moment
+    tx.expect(partial(find_agent, tx, me))
+    if moment in ("prompt", "edit", "command", "tool", "after_tool", "check"):
+        tx.expect(partial(tasks_of, tx, me), partial(running, tx, Party(identity=me)))
+    if moment in ("prompt", "stop"):
+        tx.expect(partial(sessions.recall, tx))
+    if moment in ("prompt", "stop") or event.tool_call:
+        tx.expect(partial(open_of, tx, me))
+    if moment in ("after_tool", "stop"):
         tx.expect(partial(peek, tx, me))
-    elif len(event.resources) == 1:
+    if moment in ("edit", "command") and len(event.resources) == 1:
         tx.expect(partial(refusal, tx, event))

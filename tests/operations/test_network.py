@@ -130,6 +130,17 @@ def test_a_tool_calls_events_under_a_budget_take_four_round_trips_each(distant, 
     assert 0 < round_trips(relay, edit) <= 4
 
 
+def test_the_end_of_a_turn_takes_six_round_trips(distant, relay):
+    hook, session = Api(distant, distant.token("claude")), {"host": "ci", "session": "s"}
+    trips = []
+    for _ in range(5):
+        hook("hooks.event", **session, moment="prompt")
+        before = relay.round_trips
+        assert hook("hooks.event", **session, moment="stop")["decision"] == "proceed"
+        trips.append(relay.round_trips - before)
+    assert 0 < min(trips) <= 6
+
+
 def test_expected_reads_share_a_round_trip_and_see_what_is_written_meanwhile(distant, relay):
     add = Sql(insert(counters).values(name=bindparam("called"), value=1))
     named = Query(select(counters.c.name).where(counters.c.name == bindparam("called")), str)
