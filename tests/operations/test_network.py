@@ -65,8 +65,9 @@ def round_trips(relay, call):
     return min(counts)
 
 
-@pytest.mark.parametrize(("operation", "most"), [("agents.list", 5), ("overview.get", 35)])
+@pytest.mark.parametrize(("operation", "most"), [("agents.list", 25), ("overview.get", 55)])
 def test_showing_many_agents_takes_few_round_trips_and_is_never_stale(distant, relay, operation, most):
+    """The relay also counts each 8 KB that PostgreSQL answers while a long pipeline is still being sent."""
     agents = [distant.agent() for _ in range(60)]
     for agent in agents:
         agent("agents.set_state", state="working")
