@@ -32,6 +32,8 @@ T = TypeVar("T")
 MAX_BATCH = 128
 BATCH_SECONDS = 0.1
 """After this long a batch commits what it has, so that heavy writes hold up light ones only briefly."""
+TURNS_BETWEEN_BATCHES = 4
+"""SQLite's batches hold the loop. In this many turns, answers go out and new requests join the next."""
 PATIENCE_SECONDS = 20
 """How long work may wait in a queue, and how long a transaction may take."""
 SLOW_READ_SECONDS = 600
@@ -231,8 +233,8 @@ class Store:
                 self.hub.publish(batch.topics)
             for write in writes[:count]:
                 self._writes.finish(write)
-            if left := writes[count:]:
-                self._writes.put_back(left)
+            self._writes.put_back(writes[count:])
+            for _ in range(TURNS_BETWEEN_BATCHES if self.database.in_process else 0):
                 await asyncio.sleep(0)
         self._draining = None
 
