@@ -75,6 +75,8 @@ class NamedMetric(Section):
     """A formula of a row's fields, such as `price * (1 - discount)`."""
     percentile: Percent | None = None
     filter: Filter | None = None
+    times: Names = ()
+    """Other named metrics of the source, which multiply this one before anything is added."""
     plus: Names = ()
     minus: Names = ()
     """Other named metrics of the source, which are added to this one or taken from it."""
@@ -86,7 +88,7 @@ class NamedMetric(Section):
     @property
     def parts(self) -> tuple[str, ...]:
         """The other named metrics that it is made of."""
-        return (*self.plus, *self.minus, *([self.divide_by] if self.divide_by else []))
+        return (*self.times, *self.plus, *self.minus, *([self.divide_by] if self.divide_by else []))
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -218,7 +220,7 @@ class QueryConfig(ConfigPart):
             for name, metric in metrics.items():
                 if any(part not in metrics or metrics[part].parts for part in metric.parts):
                     raise ValueError(
-                        f"metrics.{source}.{name}: plus, minus and divide_by must name other metrics of "
-                        f"{source}, which have none of those keys themselves"
+                        f"metrics.{source}.{name}: times, plus, minus and divide_by must name other metrics "
+                        f"of {source}, which have none of those keys themselves"
                     )
         return self

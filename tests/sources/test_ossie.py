@@ -31,6 +31,9 @@ METRICS = [
     "(SUM(orders.amount)) - (SUM(orders.discount))",
     "MAX(orders.units) - (AVG(orders.amount) - COUNT(*)) + 2 * SUM(orders.units)",
     "100 * (SUM(orders.amount) - SUM(orders.discount)) / NULLIF(SUM(orders.amount), 0)",
+    "SUM(orders.amount) * SUM(orders.discount)",
+    "SUM(orders.units) * AVG(orders.amount) * 1.25 - MAX(orders.discount)",
+    "100 * (SUM(orders.amount) * COUNT(*) * MIN(orders.discount) + SUM(orders.units)) / COUNT(orders.units)",
     "AVG(orders.amount / NULLIF(orders.units, 0))",
     "SUM(orders.amount) FILTER (WHERE status <> 'won')",
     "COUNT(*) FILTER (WHERE NOT (orders.status = 'it''s' OR units > 2))",
@@ -191,7 +194,7 @@ def test_the_guides_example_runs_in_postgresql(cluster, monkeypatch):
 
 def test_what_cannot_be_carried_over_is_named(shop, tmp_path):
     cases = {
-        "SUM(orders.amount) * SUM(orders.discount)": "can only be added, subtracted",
+        "SUM(orders.units) - SUM(orders.amount) * SUM(orders.discount)": "can only be multiplied first",
         "SUM(orders.amount) / (SUM(orders.units) - COUNT(*))": "at the end divided by one",
         "SUM(orders.amount) - COUNT(customers.id)": "figures of two datasets",
         "SUM(orders.amount) / COUNT(DISTINCT customers.id)": "figures of two datasets",

@@ -45,6 +45,7 @@ _COMPARISONS = {
     "is_null": "is empty",
     "is_not_null": "is not empty",
 }
+_SIGN_WORDS = {"*": "times", "+": "plus", "-": "minus"}
 _TRANSFORMS = {
     "share": "{what} as a fraction of all groups",
     "running_total": "running total of the {what} along {along}",
@@ -161,7 +162,7 @@ def _order(plan: Plan) -> str:
 def _metric(column: Column, plan: Plan) -> str:
     what = _measure(column["measure"])
     for addend in column.get("addends", []):
-        what += f" {'plus' if addend['op'] == '+' else 'minus'} {_measure(addend['measure'])}"
+        what += f" {_SIGN_WORDS[addend['op']]} {_measure(addend['measure'])}"
     if "addends" in column and ("divide_by" in column or "transform" in column):
         what = f"({what})"
     if "divide_by" in column:

@@ -105,6 +105,8 @@ class Metrics:
         metric = self._named[name]
         try:
             measured = self._define(metric, condition)._replace(label=name, long_label=name)
+            for other in metric.times:
+                measured = _combined(measured, "*", self._define(self._named[other], condition))
             for other in metric.plus:
                 measured = _combined(measured, "+", self._define(self._named[other], condition))
             for other in metric.minus:
@@ -167,10 +169,10 @@ class Metrics:
         )
 
 
-def _combined(left: Measured, op: Literal["+", "-"], right: Measured) -> Measured:
+def _combined(left: Measured, op: Literal["*", "+", "-"], right: Measured) -> Measured:
     types = {left.type, right.type}
     if not types <= NUMBERS:
-        raise reject("type_mismatch", "Only numbers can be added or subtracted.")
+        raise reject("type_mismatch", "Only numbers can be multiplied, added or subtracted.")
     kind: FieldType = "float" if "float" in types else "decimal" if "decimal" in types else "integer"
     return left._replace(type=kind, addends=(*left.addends, Addend(op=op, measure=right.measure)))
 

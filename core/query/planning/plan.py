@@ -36,7 +36,7 @@ class Measure(TypedDict):
 
 
 class Addend(TypedDict):
-    op: Literal["+", "-"]
+    op: Literal["*", "+", "-"]
     measure: Measure
 
 
@@ -49,7 +49,7 @@ class Column(TypedDict):
     grain: NotRequired[str]
     measure: NotRequired[Measure]
     addends: NotRequired[list[Addend]]
-    """Added to `measure` or taken from it, before any division."""
+    """Each multiplies `measure`, is added to it or is taken from it, in turn and before any division."""
     divide_by: NotRequired[Measure]
     transform: NotRequired[str]
     periods: NotRequired[int]
@@ -169,4 +169,5 @@ def is_grouped(plan: Plan) -> bool:
 def adds_up(column: Column) -> bool:
     """Whether a metric is made of sums and counts, and so is 0 over no rows."""
     aggregations = {measure["aggregation"] for measure in measures_in(column)}
-    return aggregations <= {"sum", "count"} and "divide_by" not in column
+    is_a_product = any(addend["op"] == "*" for addend in column.get("addends", []))
+    return aggregations <= {"sum", "count"} and "divide_by" not in column and not is_a_product

@@ -180,7 +180,10 @@ class _Model:
         tree = sql.parse(metric.spellings)
         top, *divisor = sql.split_ratio(self._in_columns(tree))
         (_, first), *rest = sql.split_sum(top)
-        home, (definition, *others) = self._of_one_dataset([first, *(node for _, node in rest), *divisor])
+        first, *factors = sql.split_product(first)
+        parts = [("times", factor) for factor in factors]
+        parts += [("plus" if sign > 0 else "minus", node) for sign, node in rest]
+        home, (definition, *others) = self._of_one_dataset([first, *(node for _, node in parts), *divisor])
         metrics = self._made.metrics.setdefault(home, {})
         if metric.name in metrics:
             raise NotCarried(f"{home} has a metric of that name already")
@@ -194,9 +197,9 @@ class _Model:
 
         if divisor:
             definition["divide_by"] = add_part("divisor", others.pop(), f"What {metric.name} is divided by.")
-        for number, ((sign, _), part) in enumerate(zip(rest, others, strict=True), 2):
+        for number, ((key, _), part) in enumerate(zip(parts, others, strict=True), 2):
             name = add_part(f"part_{number}", part, f"A part of {metric.name}.")
-            definition.setdefault("plus" if sign > 0 else "minus", []).append(name)
+            definition.setdefault(key, []).append(name)
         about = {"description": (metric.description or "")[:MAX_CHARS], "synonyms": metric.synonyms}
         metrics[metric.name] = definition | about
 

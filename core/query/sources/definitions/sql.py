@@ -101,6 +101,18 @@ def split_sum(node: Node, sign: int = 1) -> list[tuple[int, Node]]:
     return [(sign, node)]
 
 
+def split_product(node: Node) -> list[Node]:
+    """The aggregates that are multiplied. A number among them stays with one of them."""
+    node = node.unnest()
+    if not isinstance(node, exp.Mul):
+        return [node]
+    number, rest = (node.left, node.right) if node.left.is_number else (node.right, node.left)
+    if not number.is_number:
+        return split_product(node.left) + split_product(node.right)
+    first, *others = split_product(rest)
+    return [exp.Mul(this=first, expression=number), *others]
+
+
 def for_each_row(metric: dict[str, Any], field: str) -> dict[str, Any]:
     """The same metric, with a formula that also names `field` but does not depend on its value."""
     keys = dict(metric)
@@ -143,7 +155,10 @@ class Translator:
                 return {"aggregation": "percentile", "percentile": percent}, ordered.this.unnest()
         if type(node) not in _AGGREGATIONS or node.args.get("expressions"):
             if isinstance(node, exp.Binary):
-                raise NotCarried("aggregates can only be added, subtracted, and at the end divided by one")
+                raise NotCarried(
+                    "aggregates can only be multiplied first, then "
+                    " added or subtracted, and at the end divided by one"
+                )
             raise _unknown(node)
         aggregation, of = _AGGREGATIONS[type(node)], node.this.unnest()
         if aggregation == "count" and isinstance(of, exp.Distinct) and len(of.expressions) == 1:
