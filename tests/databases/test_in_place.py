@@ -131,6 +131,17 @@ def test_floats_past_the_limit_of_rows_are_summed_exactly_in_the_database(open_t
     assert tools.replay(answer["replay_hash"])["replay"] == "match"
 
 
+def test_a_formula_of_floats_is_summed_exactly_too(open_tools, engine):
+    cells = [[n / 7, Decimal(n) / 4, n] for n in range(40)]
+    source = engine.table({"price": "double", "off": "money", "units": "integer"}, [*cells, [None, 1, 1]])
+    asked = query(
+        source="t", fields={"paid": "price * (1.5 - off) + units"}, metric="paid", aggregation="sum"
+    )
+    answer = open_tools(TEN_ROWS, t=source).query_data(asked)
+    assert rows(answer) == [[math.fsum(price * (1.5 - float(off)) + units for price, off, units in cells)]]
+    assert "paid has no value in 1 row" in answer["explanation"]
+
+
 @pytest.mark.parametrize("extreme", [1e19, -1e300, 1e-30])
 def test_a_float_that_the_database_cannot_sum_exactly_is_refused(open_tools, engine, extreme):
     tools = open_tools(TEN_ROWS, t=engine.table({"x": "double"}, [[extreme], *[[0.5]] * 20]))

@@ -243,6 +243,18 @@ class RemoteRows:
                 return Value(getattr(func, name)(*_exact(parts)), "exact")
         raise OnlyLocal
 
+    def float_formula(self, node: Expression) -> Value:
+        """Only for a sum. An engine may round a decimal to a float otherwise than the local one does."""
+        if "field" in node and node["field"][:-1] == [MADE]:
+            return self.float_formula(self.formulas[node["field"][-1]])
+        try:
+            return self.expression(node)
+        except OnlyLocal:
+            if node.get("op") not in ("+", "-", "*"):
+                raise
+        left, right = self.float_formula(node["left"]), self.float_formula(node["right"])
+        return Value(_SIGNS[node["op"]](left.sql, right.sql), "float")
+
     def square(self, value: Value) -> Sql:
         [cell] = _exact([value])
         return cell * cell

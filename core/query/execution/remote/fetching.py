@@ -209,7 +209,7 @@ class Fetched:
             if grouped
             else "rows. Narrow it with a filter. Rows are fetched for a join to another database or a file, "
             "for a formula that looks at other rows, for the stddev of floats, and for a sum or a mean of "
-            "float formulas or of floats beyond 1e-18 to 4e18. A view can cast floats to decimals."
+            "quotients or of floats beyond 1e-18 to 4e18. A view can cast floats to decimals."
         )
         return reject(
             "too_large",

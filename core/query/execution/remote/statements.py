@@ -13,7 +13,7 @@ from sqlalchemy import Select, and_, case, func, or_, select
 
 from towline.core.query.execution import terms
 from towline.core.query.execution.extract import Path
-from towline.core.query.execution.remote.expressions import OnlyLocal, RemoteRows, number
+from towline.core.query.execution.remote.expressions import OnlyLocal, RemoteRows, Value, number
 from towline.core.query.execution.rows import SourceRows
 from towline.core.query.language.formulas import DATE_PARTS, WINDOWS
 from towline.core.query.planning.filters import MAX_DIGITS, joined
@@ -288,7 +288,7 @@ class Sending:
 
         if "of" not in measure:
             return [(func.count() if test is None else func.count(chosen(number(1))), _COUNT)]
-        value = remote.expression(measure["of"])
+        value = self._measured(measure, measure["of"])
         may_trust = remote.trusting and test is None and name in ("sum", "avg")
         if may_trust and value.column and value.stored is not None:
             doubt = remote.database.spoilt_sum(value.column, value.stored)
@@ -319,13 +319,17 @@ class Sending:
             sums = [(func.sum(chosen(cell)), like)]
         return sums if name == "sum" else [*sums, count]
 
+    def _measured(self, measure: Measure, node: Expression) -> Value:
+        is_summed = measure["aggregation"] in ("sum", "avg")
+        return self._remote.float_formula(node) if is_summed else self._remote.expression(node)
+
     def _gaps(self) -> dict[Path, Sql]:
         """An answer says how many cells its figures leave out. Counting them here saves a second scan."""
         gaps = {}
         for measure in measures_of(self._plan) if self._has_the_rows else ():
             for ref in operands_of(measure.get("of", {})):
                 with suppress(OnlyLocal):
-                    if (value := self._remote.field(ref)).type in ("exact", "float"):
+                    if (value := self._measured(measure, {"field": ref})).type in ("exact", "float"):
                         cell, _ = self._summed.get(tuple(ref), (value.sql, None))
                         gaps[tuple(ref)] = self._remote.database.count_empty(cell)
         return gaps
