@@ -110,6 +110,13 @@ def test_what_would_need_too_many_rows_is_refused_before_they_are_fetched(open_t
     assert sum(len(got) for _, _, got in on_the_table(sent)) == 1
 
 
+def test_a_column_too_long_for_a_function_is_only_counted(open_tools, postgresql, sent):
+    postgresql.execute("CREATE VIEW long_column AS SELECT generate_series(1, 1000001) AS v")
+    tools = open_tools(t={"url": postgresql.url, "table": "long_column"})
+    assert "has 1,000,001 rows" in tools.ask("stats.mean(values=t.v)")["message"]
+    assert sum(len(got) for _, _, got in on_the_table(sent)) == 1
+
+
 def test_floats_past_the_limit_of_rows_are_summed_exactly_in_the_database(open_tools, engine, sent):
     rng = random.Random(1)
     groups = {

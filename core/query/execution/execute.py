@@ -85,7 +85,7 @@ def tables_of(scope: Scope, plan: Plan) -> dict[str, Table]:
     return {source: scope.table(source) for source in plan["reads"]}
 
 
-def _select(scope: Scope, plan: Plan, restrictions: Restrictions) -> _Selected:
+def _select(scope: Scope, plan: Plan, restrictions: Restrictions, *, all_or_none: bool = False) -> _Selected:
     def finish(statement: Statement, fetched: Sequence[str] = ()) -> _Selected:
         rows = scope.warehouse.execute(statement.sql, statement.parameters, parallel=statement.parallel)
         total = rows[0][-1] if rows and statement.counts else len(rows)
@@ -99,7 +99,7 @@ def _select(scope: Scope, plan: Plan, restrictions: Restrictions) -> _Selected:
     # A process that reads only files has no need to import SQLAlchemy.
     from towline.core.query.execution.remote.fetching import Fetched
 
-    with closing(Fetched(scope, plan, restrictions)) as found:
+    with closing(Fetched(scope, plan, restrictions, all_or_none=all_or_none)) as found:
         found.fetch()
         return finish(
             Statement(plan, found.tables, restrictions, partial(look_up, scope), found.extracts), found.hashes
@@ -107,11 +107,11 @@ def _select(scope: Scope, plan: Plan, restrictions: Restrictions) -> _Selected:
 
 
 def execute(scope: Scope, plan: Plan, restrictions: Restrictions, *, as_json: bool = True) -> Rows:
-    """Without `as_json`, numbers stay numbers, for a function to take."""
+    """Without `as_json`, the rows are for a function: numbers stay numbers, and too many may give none."""
     for part in plans_of(plan):
         if "joins" in part:
             _check_joins(scope, part, restrictions)
-    rows, outputs, total, fetched = _select(scope, plan, restrictions)
+    rows, outputs, total, fetched = _select(scope, plan, restrictions, all_or_none=not as_json)
     scope.fetched += fetched
     writers = [
         _writer(column, term, plan["time_zone"]) if as_json or term.type not in ("exact", "float") else None

@@ -56,8 +56,12 @@ def _plain_rows(source: str, names: Iterable[str], zone: str = "UTC") -> Plan:
 class Fetched:
     """All that one plan needs from databases. Close it to let go of the rows."""
 
-    def __init__(self, scope: Scope, plan: Plan, restrictions: Mapping[str, Condition]) -> None:
+    def __init__(
+        self, scope: Scope, plan: Plan, restrictions: Mapping[str, Condition], *, all_or_none: bool
+    ) -> None:
+        """With `all_or_none`, plain rows that pass the plan's limit are only counted."""
         self._scope, self._plan, self._restrictions = scope, plan, restrictions
+        self._all_or_none = all_or_none
         self._max_rows = scope.config.query.max_fetched_rows
         self._held: list[str] = []
         self.tables = {source: scope.table(source) for source in plan["reads"]}
@@ -193,6 +197,9 @@ class Fetched:
                 if not from_totals and sending.can_use_totals():
                     return self._attempt(plan, in_any_order, trusting=trusting, from_totals=True)
                 raise self._too_many(table.name, grouped=sent.weight is not None)
+            is_partial = plan is self._plan and sent.is_cut and total > plan["limit"]
+            if self._all_or_none and is_partial and not first:
+                rows.close()
             # Waiting for the first row is the slow part, and the local engine is not held meanwhile.
             first = first or list(itertools.islice(rows, 1))
             held = self._hold(table.name, sent, itertools.chain(first, rows))
