@@ -289,6 +289,12 @@ def test_a_user_sees_only_the_columns_that_the_database_allows(open_tools, engin
     assert (refusal["status"], refusal["retryable"]) == ("error", False)
 
 
+@pytest.mark.parametrize(("configured", "used"), [("100000", "500000"), ("900000", "900000"), ("-1", "-1")])
+def test_the_cost_from_which_postgresql_compiles_is_only_ever_raised(postgresql, configured, used):
+    with connect(f"{postgresql.url}?options=-cjit_above_cost%3D{configured}", 30) as database:
+        assert list(database.rows("SHOW jit_above_cost")) == [(used,)]
+
+
 def test_the_transaction_cannot_write(engine, staff):
     with connect(engine.url) as database, pytest.raises(SourceError, match=r"(?i)read.?only"):
         list(database.rows(f"INSERT INTO {staff['table']} (id) VALUES (99)"))
