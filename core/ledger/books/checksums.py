@@ -2,8 +2,11 @@
 
 Each slot gets a random weight, and a series' checksum is the total of its slots' measures times their
 weights. An entry adds to it what it adds to its slots, so the journal gives the same checksum unless the two
-differ. The weights are drawn anew each time, so no damage escapes by its shape, but only by a chance of less
-than one in a million.
+differ. The weights and the prime modulus are drawn anew each time.
+
+One wrong slot escapes if the prime divides its error. At most 2 of the 13 million primes divide a 64-bit
+number, and the slot's value or weight is zero more rarely still, so that chance is under one in a million.
+That several wrong slots cancel out as rarely is not proved. The tests try the likely patterns.
 """
 
 import random
@@ -23,7 +26,8 @@ from towline.core.store.sql import Query, total
 from towline.core.store.transaction import Tx
 
 _LEAST_PRIME = 2**28
-"""All arithmetic is modulo a prime of about this size, so that no product overflows 64 bits."""
+"""The prime is under 2**29 and a weight under three times that, so an entry's five weights times its value
+fit in 64 bits."""
 _FACTORS = ("level", "start", *sums.MEASURES)
 
 
@@ -60,6 +64,7 @@ def _weight(level: ColumnElement[int] | int, start: ColumnElement[int]) -> Colum
 
 
 def _of_entries(rows: FromClause, dimension: str) -> ColumnElement[int]:
+    """What an entry adds to a checksum: its value times the weights of the slots that still hold it."""
     weights = []
     for size in sums.sizes(dimension):
         start = rows.c.start - rows.c.start % size
@@ -69,6 +74,7 @@ def _of_entries(rows: FromClause, dimension: str) -> ColumnElement[int]:
 
 
 def _of_slots(dimension: str) -> Select[Any, int]:
+    """Each series' checksum by its stored slots. It is negated, so that adding the journal's gives zero."""
     slots = sums_table.c
     since = {size // SECOND: sums.kept_parameter(dimension, size) for size in sums.sizes(dimension)}
     checksum = total(_weight(slots.level, slots.start) * _value(sums_table) % _PRIME)
