@@ -163,9 +163,11 @@ async def measure() -> list[Row]:
             _row(work, await _longest_delay(towline, light, send(heavy))) for work, send in REQUESTS.items()
         ]
     async with _server_and_agents() as (towline, light, heavy):
-        for number in range(999):
-            await towline.call("budgets.set", scope=f"model:claude-{number:03x}", limit_usd="1000")
-        delay = await _longest_delay(
-            towline, light, heavy.call("spend.record_batch", records=_records(1_000))
-        )
-    return [*rows, _row("responses of 1,000 models under 999 models' budgets", delay)]
+        # Each of these covers every model, over a window of its own, and announces its cap.
+        family = f"claude-{secrets.token_hex(10)}"
+        for number in range(20):
+            budget = {"scope": f"model:{family[: 7 + number]}", "window_seconds": 30 * 86_400 - 61 * number}
+            await towline.call("budgets.set", **budget, limit_usd="1")
+        records = [each | {"model": f"{family}-{secrets.token_hex(4)}"} for each in _records(1_000)]
+        delay = await _longest_delay(towline, light, heavy.call("spend.record_batch", records=records))
+    return [*rows, _row("responses of 1,000 models that use up all 20 models' budgets", delay)]

@@ -5,9 +5,13 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.ledger.support import HOURS, ago, assert_balanced, micros, notices, spend, status, step, task
-from towline.core.base.clock import MINUTE, SECOND, to_micros
+from towline.core.base.clock import MINUTE, SECOND, to_datetime, to_micros
 from towline.core.base.errors import Forbidden
+from towline.core.base.units import to_usd
 from towline.core.ledger.books.names import remember_name
+from towline.core.ledger.spend.calls import SpendRecord
+from towline.core.ledger.spend.record import record_many
+from towline.core.ledger.throttle.balance import Balance, own_budgets
 
 DAYS = 24 * HOURS
 
@@ -237,3 +241,28 @@ def test_a_scope_has_at_most_ten_budgets(towline):
     refused = towline.admin.fails("budgets.set", limit_usd="1", period="day")
     assert "10 budgets for one scope" in refused["message"]
     assert towline.admin("budgets.set", limit_usd="2", window_seconds=HOURS)["limit_usd"] == "2.00"
+
+
+def test_at_most_twenty_budgets_are_for_models(towline):
+    for number in range(20):
+        towline.admin("budgets.set", scope=f"model:own-{number}", limit_usd="1")
+    refused = towline.admin.fails("budgets.set", scope="model:opus", limit_usd="1")
+    assert "20 budgets for models" in refused["message"]
+    assert towline.admin("budgets.set", scope="model:own-7", limit_usd="2")["limit_usd"] == "2.00"
+    assert towline.admin("budgets.set", scope="project:api", limit_usd="3")["limit_usd"] == "3.00"
+
+
+def test_a_models_budget_sees_each_booking_of_one_commit(towline):
+    towline.clock.freeze()
+    towline.admin("budgets.set", scope="model:own", limit_usd="1", window_seconds=HOURS)
+
+    def book_in_turn(tx):
+        found = []
+        for model, seconds_ago in (("own-1", 10), ("own-2", 5)):
+            at = to_datetime(tx.now - seconds_ago * SECOND)
+            assert record_many(tx, [SpendRecord(id=model, usd="1", model=model, at=at)]) == []
+            balance = Balance(tx, own_budgets(tx, "model:own")[0])
+            found.append((to_usd(balance.spent), (balance.resumes_at - tx.now) // SECOND))
+        return found
+
+    assert towline.write(book_in_turn) == [(1, HOURS - 10), (2, HOURS - 5)]

@@ -273,8 +273,10 @@ def models_covered(tx: Tx, text: str, since: int) -> list[str]:
     known, day = tx.memo(sums), max(since, 0) // DAY * DAY
     if (MODELS, day) not in known:
         known[MODELS, day] = model_names(tx, tx.all(_MODELS_USED, since=day))
-    used: ModelNames = known[MODELS, day]
-    return sorted(used.covered_by(text))
+    if (MODELS, day, text) not in known:
+        known[MODELS, day, text] = sorted(known[MODELS, day].covered_by(text))
+    covered: list[str] = known[MODELS, day, text]
+    return covered
 
 
 def choice(tx: Tx, series: str, since: int) -> dict[str, object]:
@@ -305,6 +307,7 @@ def piece(kind: str, size: int, index: int, *, one_key: bool, by_time: bool = Tr
 
 def in_journal(key: Any, *, by_time: bool = True) -> Select[Any]:
     """The money book, shaped like the sums. To read most of it, going `by_time` is the slow way."""
+    # A planner cannot use the index by time for `book || ''`.
     book = entries.c.book if by_time else entries.c.book.concat("")
     return (
         select(

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from towline.core.ledger.books.journal import wide_total, widen
 from towline.core.ledger.config import LedgerConfig
 from towline.core.ledger.rows import BudgetRow, State
 from towline.core.ledger.scopes import FLEET, MODEL, split
-from towline.core.ledger.tables import budgets, promises
+from towline.core.ledger.tables import budgets, entries, promises
 from towline.core.ledger.throttle.windows import Window
 from towline.core.store.sql import Query, one_of
 from towline.core.store.transaction import Tx
@@ -99,6 +99,16 @@ def spent_in(tx: Tx, scope: str, window: Window, at: int | None = None) -> int:
     """What the window holds now, or will still hold at a later time."""
     series = sums.series_of(scope)
     return sum(counted(tx, sums.totals(tx, series, *each)) for each in window.stretches(tx, at or tx.now))
+
+
+def _reached_at(tx: Tx, scope: str, since: int, amount: int) -> int:
+    """When the spend from `since` on reached the amount. Each of many alerts may ask this of one budget."""
+    known, question = tx.memo(entries), (scope, since, amount)
+    if question not in known:
+        known[question] = sums.reached_at(tx, sums.series_of(scope), since, amount, partial(counted, tx))
+    moment: int | None = known[question]
+    assert moment is not None, "the window holds less than its total"
+    return moment
 
 
 def burn_per_hour(tx: Tx, scope: str) -> int:
@@ -219,10 +229,7 @@ class Balance:
         )
         if (excess := self.spent - allowed[stage]) <= 0:
             return begins[stage]
-        last = sums.reached_at(
-            tx, sums.series_of(scope), window.start(tx, tx.now), excess, lambda row: counted(tx, row)
-        )
-        assert last is not None, "the window holds less than its total"
+        last = _reached_at(tx, scope, window.start(tx, tx.now), excess)
         return max(begins[stage], window.leaves_at(tx, min(last, tx.now) if tx.clock_was_ahead else last))
 
 

@@ -25,6 +25,7 @@ from towline.core.ledger.throttle import alerts
 from towline.core.ledger.throttle.balance import (
     IS_BUDGET,
     Balance,
+    budgets_for_models,
     budgets_of,
     burn_per_hour,
     held_in,
@@ -44,7 +45,9 @@ from towline.core.store.transaction import Tx
 
 MAX_BUDGETS = 1_000
 MAX_BUDGETS_OF_A_SCOPE = 10
-"""Each is added up by itself after every booking, over all the models that it covers."""
+"""Each is added up by itself after every booking in the scope."""
+MAX_BUDGETS_FOR_MODELS = 20
+"""Any number of these may cover one response, and each is added up over all the models that it covers."""
 MAX_MODELS_NAMED = 10
 
 _SET = upsert(
@@ -131,10 +134,8 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
     """Limit spend over a rolling window or a calendar period. It applies at once, to waiting takers too."""
     scope, limit = args.scope or FLEET, to_nanos(args.limit_usd)
     old = _meant(tx, args)
-    if not old and tx.one(_COUNT) >= MAX_BUDGETS:
-        raise TooLarge(f"The limit is {MAX_BUDGETS} budgets. Remove one first.")
-    if not old and len(own_budgets(tx, scope)) >= MAX_BUDGETS_OF_A_SCOPE:
-        raise TooLarge(f"The limit is {MAX_BUDGETS_OF_A_SCOPE} budgets for one scope. Remove one first.")
+    if not old:
+        _refuse_one_too_many(tx, scope)
     window = window_of(old) if old else args.window or Window()
     budget = old or BudgetRow(
         scope, limit, window.seconds, "none", "none", None, 0, window.period or "rolling", 0
@@ -161,6 +162,15 @@ def set_budget(tx: Tx, args: SetBudget) -> BudgetStatus:
     answer = _status(tx, scope, budget)
     answer.note = " ".join(_notes(tx, budget)) or None
     return answer
+
+
+def _refuse_one_too_many(tx: Tx, scope: str) -> None:
+    if tx.one(_COUNT) >= MAX_BUDGETS:
+        raise TooLarge(f"The limit is {MAX_BUDGETS} budgets. Remove one first.")
+    if len(own_budgets(tx, scope)) >= MAX_BUDGETS_OF_A_SCOPE:
+        raise TooLarge(f"The limit is {MAX_BUDGETS_OF_A_SCOPE} budgets for one scope. Remove one first.")
+    if split(scope)[0] == MODEL and len(budgets_for_models(tx)) >= MAX_BUDGETS_FOR_MODELS:
+        raise TooLarge(f"The limit is {MAX_BUDGETS_FOR_MODELS} budgets for models. Remove one first.")
 
 
 def _meant(tx: Tx, args: WhichBudget) -> BudgetRow | None:
