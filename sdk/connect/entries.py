@@ -85,6 +85,8 @@ def hook_groups(cli: str) -> dict[str, dict[str, Any]]:
             if not dialect.prompts_while_waiting:
                 hook["statusMessage"] = "Waiting for an answer in Slack. Press any key to answer here"
         groups[event] = {"hooks": [hook]}
+        if dialect.followed_tools and moment == "after_tool" and event != dialects.BATCH_EVENT:
+            groups[event]["matcher"] = dialect.followed_tools
     # A turn that Towline ends has no Stop, so the waiting also begins with each prompt.
     for event in ("SessionStart", "UserPromptSubmit", "Stop") if cli == "claude" else ():
         groups[event]["hooks"].append(

@@ -28,12 +28,17 @@ class Dialect:
     """A quick tool may end before the response that called it has been written down."""
     prompts_while_waiting = True
     """Its own permission prompt shows while the hook waits for another answer."""
-    has_batches = True
-    """No hook follows a single tool. One that may write runs alone, so the next shows that it has ended."""
+    followed_tools: str | None = f"^({'|'.join(shell_tools)}|Web.*|mcp__.*)$"
+    """Only these have a hook of their own after them, or all if it is None. The rest share their batch's.
+
+    Nothing else shows whether a command ran and until when, or which of several open prompts was answered.
+    """
     moments: tuple[tuple[str, str], ...] = (
         ("SessionStart", "start"),
         ("UserPromptSubmit", "prompt"),
         ("PreToolUse", "before_tool"),
+        ("PostToolUse", "after_tool"),
+        ("PostToolUseFailure", "after_tool"),
         (BATCH_EVENT, "after_tool"),
         ("PermissionRequest", "permission"),
         ("Notification", "notification"),
@@ -42,8 +47,6 @@ class Dialect:
         ("StopFailure", "halt"),
         ("SessionEnd", "end"),
     )
-    former_moments = (("PostToolUse", "after_tool"), ("PostToolUseFailure", "after_tool"))
-    """Release 0.1.0 installed hooks for these."""
     notifications: tuple[tuple[str, str], ...] = (
         ("permission_prompt", "permission"),
         # No Stop follows an interrupt, so this is the first sign that the turn is over.
@@ -52,7 +55,7 @@ class Dialect:
 
     def moment(self, event: Json) -> str | None:
         """The server's name for an event. Empty if it needs nothing done, None if it is unknown."""
-        moment = dict(self.moments + self.former_moments).get(event["hook_event_name"])
+        moment = dict(self.moments).get(event["hook_event_name"])
         if moment == "notification":
             return dict(self.notifications).get(event.get("notification_type", ""), "")
         return self.kind_of_tool(event) if moment == "before_tool" else moment
@@ -102,7 +105,7 @@ class Dialect:
 
     def output(self, event_name: str, answer: Json) -> Json:
         """Never an "allow": that would skip the user's own permission prompt."""
-        if answer.get("stopped") and dict(self.moments).get(event_name) != "prompt":
+        if answer.get("stopped") and dict(self.moments)[event_name] != "prompt":
             return self.halt(event_name, answer["context"])
         if answer["decision"] == "block":
             return self.refusal(event_name, answer["context"])
@@ -121,7 +124,7 @@ class Codex(Dialect):
     can_end_a_turn = False
     writes_transcript_late = False
     prompts_while_waiting = False
-    has_batches = False
+    followed_tools = None
     moments = (
         ("SessionStart", "start"),
         ("UserPromptSubmit", "prompt"),
@@ -165,7 +168,7 @@ class Gemini(Dialect):
     title = "Gemini CLI"
     edit_tools = ("replace", "write_file")
     shell_tools = ("run_shell_command",)
-    has_batches = False
+    followed_tools = None
     briefs_at_start = False
     """It would put the briefing before the first prompt, and on resuming it drops prompts that begin so."""
     moments = (

@@ -5,16 +5,16 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from towline.sdk.hook import resources, tool_use
 from towline.sdk.hook.background import Background
 from towline.sdk.hook.caller import Caller
 from towline.sdk.hook.changes.clone import Command, Visit
 from towline.sdk.hook.changes.watcher import Watcher, is_large, watcher_of
-from towline.sdk.hook.dialects import BATCH_EVENT, Dialect
+from towline.sdk.hook.dialects import Dialect
 from towline.sdk.hook.link import Link
 from towline.sdk.hook.session import Session
-from towline.sdk.hook.tool_use import Tool
 from towline.sdk.shapes import Json
 
 FINISH_SECONDS = 2
@@ -22,6 +22,17 @@ FINISH_SECONDS = 2
 
 _BEFORE_A_TOOL = ("edit", "command", "tool")
 _TURN_ENDS = ("stop", "halt", "end")
+
+
+class Tool(NamedTuple):
+    """What a call of a tool may write with: the files of an edit, or the line of a command."""
+
+    files: tuple[Path, ...] = ()
+    line: str | None = None
+
+    @property
+    def may_write(self) -> bool:
+        return bool(self.files) or self.line is not None
 
 
 class FollowUp:
@@ -41,7 +52,10 @@ class FollowUp:
         self._note_tools()
         with suppress(OSError):
             self._note_background_work()
-        if self._moment in ("after_tool", "stop") and not self._session.state.get("warned"):
+        # The look that a command's own hook has just begun is not one at an earlier step.
+        follows_a_command = "command" in map(self._dialect.kind_of_tool, self._event.get("tool_calls", ()))
+        waits = self._moment == "stop" or (self._moment == "after_tool" and not follows_a_command)
+        if waits and not self._session.state.get("warned"):
             for root in self._roots():
                 if self._moment == "stop" or not is_large(root):
                     self._watcher(root).finish(FINISH_SECONDS)
@@ -75,11 +89,11 @@ class FollowUp:
 
     def _note_tools(self) -> None:
         session_id = self._event["session_id"]
-        if self._dialect.has_batches and self._moment in (*_BEFORE_A_TOOL, "after_tool", "prompt", "end"):
-            earlier = tool_use.replace_running(session_id, self._subagent, self._next)
-            # A tool that is still noted at a prompt was interrupted, and nothing says when.
-            if self._moment in _BEFORE_A_TOOL or self._event["hook_event_name"] == BATCH_EVENT:
-                self._ended = earlier
+        if self._dialect.followed_tools and self._moment in (*_BEFORE_A_TOOL, "after_tool", "end"):
+            # An edit has no hook after it. It runs alone, so its agent's next hook shows that it has ended.
+            edited = tool_use.replace_editing(session_id, self._subagent, self._next.files)
+            if edited and not self._ended.may_write:
+                self._ended = Tool(files=edited)
         if self._ended.line is not None and (began := tool_use.forget_command(session_id, self._ended.line)):
             self._command = Command(began, time.time_ns(), tool_use.edited_since(began))
         for file in (*self._ended.files, *self._next.files):

@@ -6,35 +6,22 @@ It is kept only in memory. If the resident process ends during a command, nothin
 import threading
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 MAX_REMEMBERED = 2_000
-
-
-class Tool(NamedTuple):
-    """What a call of a tool may write with: the files of an edit, or the line of a command."""
-
-    files: tuple[Path, ...] = ()
-    line: str | None = None
-
-    @property
-    def may_write(self) -> bool:
-        return bool(self.files) or self.line is not None
-
 
 _lock = threading.Lock()
 _commands: dict[tuple[str, str], int] = {}
 _edits: dict[tuple[str, str], int] = {}
 _roots: dict[tuple[str, str], int] = {}
-_running: dict[tuple[str, str | None], Tool] = {}
+_editing: dict[tuple[str, str | None], tuple[Path, ...]] = {}
 
 
-def replace_running(session_id: str, subagent: str | None, tool: Tool) -> Tool:
-    """Note the tool that an agent is about to run. Returns the one that it was running."""
+def replace_editing(session_id: str, subagent: str | None, files: tuple[Path, ...]) -> tuple[Path, ...]:
+    """Note the files that an agent is about to edit, if any. Returns those that it was editing."""
     with _lock:
-        earlier = _running.pop((session_id, subagent), Tool())
-        if tool.may_write:
-            _running[session_id, subagent] = tool
+        earlier = _editing.pop((session_id, subagent), ())
+        if files:
+            _editing[session_id, subagent] = files
         return earlier
 
 

@@ -30,10 +30,10 @@ class Session(Hook):
         assert self("PreToolUse", tool_name=tool, tool_input=tool_input) is None
         work()
         call = {"tool_name": tool, "tool_input": tool_input}
+        if self.cli != "claude" or tool == "Bash":
+            self.heard += self.context("PostToolUse", **call)
         if self.cli == "claude":
             self.heard += self.context("PostToolBatch", tool_calls=[call])
-        else:
-            self.heard += self.context("PostToolUse", **call)
 
     def change(self, number, text, path="app.py"):
         file = self.cwd / path

@@ -356,27 +356,21 @@ def test_a_commands_write_into_a_held_file_is_told_to_both(towline, ann):
     assert "A command of beside@" in ann.next_step()
 
 
-def test_a_tool_in_a_batch_ends_as_the_next_begins(towline, ann, bob):
+def test_an_edit_in_a_batch_ends_as_the_next_tool_begins(towline, ann, bob):
     ann.change(1, "by ann")
-    beside = Session(towline, "beside", ann.cwd)
-    beside.run("make test")
-    beside("PreToolUse", tool_name="Agent", tool_input={})
-    replace_line(ann.cwd / "app.py", 2, "by a person, after the command")
-    beside("PostToolBatch", tool_calls=[{"tool_name": "Write", "tool_input": {"file_path": 3}}])
-    assert beside("Stop") is None and towline.events("lease.overwritten") == []
-
     bob.edit("app.py")
     replace_line(bob.cwd / "app.py", 1, "by bob")
     bob.run("make slow-test")
     listed(towline, "same_lines")
 
 
-def test_an_interrupted_command_is_not_blamed_for_what_changes_before_the_next_prompt(towline, ann):
+@pytest.mark.parametrize("event", ["PostToolBatch", "UserPromptSubmit"], ids=["denied", "interrupted"])
+def test_a_command_that_did_not_run_to_its_end_is_not_blamed_for_what_changes(towline, ann, event):
     ann.change(1, "by ann")
     beside = Session(towline, "beside", ann.cwd)
     beside.run("make test")
-    replace_line(ann.cwd / "app.py", 2, "by a person, after the interrupt")
-    beside("UserPromptSubmit")
+    replace_line(ann.cwd / "app.py", 2, "by a person")
+    beside(event, tool_calls=[{"tool_name": "Bash", "tool_input": {"command": "make test"}}])
     beside.next_step()
     assert beside("Stop") is None and towline.events("lease.overwritten") == []
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -281,3 +282,17 @@ def test_an_agents_shell_is_never_the_admin(connect, towline, tmp_path, sign, in
     assert towline.admin("leases.list")["leases"][0]["holder"].startswith("teammate@")
     assert towline.admin("gate.check")["allowed"]
     run("pause")
+
+
+def test_connecting_again_takes_the_hook_after_each_tool_off_the_file_tools(connect):
+    settings = entries.places("claude").hooks
+    settings.parent.mkdir(parents=True, exist_ok=True)
+    released = {"type": "command", "command": "exec /opt/bin/towline-hook claude", "timeout": 15}
+    settings.write_text(json.dumps({"hooks": {"PostToolUse": [{"hooks": [released]}]}}))
+    connect("claude")
+    hooks = json.loads(settings.read_text())["hooks"]
+    tools = ["Bash", "Monitor", "WebFetch", "mcp__docs__search", "Read", "Edit", "Write"]
+    for event in ("PostToolUse", "PostToolUseFailure"):
+        [group] = hooks[event]
+        assert [tool for tool in tools if re.search(group["matcher"], tool)] == tools[:4]
+    assert "matcher" not in hooks["PostToolBatch"][0]

@@ -17,7 +17,7 @@ from decimal import Decimal
 import pytest
 
 from tests.hooks import real_clis
-from tests.hooks.conftest import repository
+from tests.hooks.conftest import git, repository
 from tests.hooks.mock_model import Call, MockModel
 from tests.slack_ui.support import QUICK, ask, dialog, press, submit
 from tests.support.harness import eventually
@@ -220,6 +220,41 @@ def test_slack_shows_at_once_that_the_keyboard_answered(slack, cli, allow):
         keys("\r" if allow else "\x1b")
         eventually(lambda: any("at the keyboard" in words(each) for each in slack.private(MEMBER)), 20)
         eventually(lambda: files_of(cli) == ["made"] * allow)
+
+
+@only(real_clis.Claude)
+def test_slack_shows_which_of_two_open_prompts_the_keyboard_answered(slack, cli):
+    def answered():
+        return sum("at the keyboard" in words(each) for each in slack.private(MEMBER))
+
+    searches = [Call("WebSearch", {"query": each}) for each in ("tides", "winds")]
+    with in_a_terminal(cli, "Work", searches) as (keys, _):
+        asked(slack, "tides")
+        asked(slack, "winds")
+        time.sleep(1.5)
+        keys("\r")
+        assert eventually(answered, PATIENCE) == 1
+
+
+@only(real_clis.Claude)
+def test_a_write_is_put_down_to_a_command_that_a_prompt_overtook_and_not_to_a_denied_one(slack, towline, cli):
+    git(cli.cwd, "commit", "--allow-empty", "--message", "Begin")
+    towline.agent("reviewer")("leases.acquire", resource="repo:acme/api/*.txt")
+    slow = "touch began; until test -e go; do sleep 0.1; done; touch by-command.txt"
+    with in_a_terminal(cli, "Work", cli.shell(make("denied")), cli.shell(slow)) as (keys, _):
+        prompt = asked(slack, make("denied"))
+        (cli.cwd / "by-person.txt").touch()
+        press(slack, prompt, "Deny", MEMBER)
+        eventually(lambda: "began" in files_of(cli), PATIENCE)
+        fired = cli.home / ".towline/hooks/fired/claude"
+        before = fired.read_text()
+        keys("And hurry")
+        time.sleep(1)
+        keys("\r")
+        eventually(lambda: fired.read_text() != before, PATIENCE)
+        (cli.cwd / "go").touch()
+        [event] = eventually(lambda: towline.events("lease.overwritten"), PATIENCE)
+    assert (event["subject"], event["data"]["files"]) == ("repo:acme/api/by-command.txt", 1)
 
 
 @only(real_clis.Claude)
