@@ -1,6 +1,5 @@
 """When each agent last called. Agents send no heartbeats; any call counts."""
 
-from collections import deque
 from functools import partial
 
 from sqlalchemy import bindparam, update
@@ -23,7 +22,8 @@ class Presence:
         self._store = store
         self._second = 0
         self._noted: set[str] = set()
-        self._unwritten: deque[str] = deque()
+        self._unwritten: set[str] = set()
+        """Those noted whom no write has taken yet. They stay here while the database is down."""
 
     def note(self, caller: Caller) -> None:
         if caller.identity is None:
@@ -32,13 +32,13 @@ class Presence:
             self._second, self._noted = second, set()
         if caller.identity not in self._noted:
             self._noted.add(caller.identity)
-            self._unwritten.append(caller.identity)
+            self._unwritten.add(caller.identity)
             self._store.write_soon(partial(self._mark_seen, []), caller)
 
     def _mark_seen(self, seen: list[str], tx: Tx) -> None:
         """A batch's first such write does the work of the others. It keeps `seen` in case it runs again."""
         while self._unwritten:
-            seen.append(self._unwritten.popleft())
+            seen.append(self._unwritten.pop())
         if seen:
             tx.send(_SEEN, seen=seen, now=tx.now)
             tx.services[IdentityCallbacks].agents_were_seen(tx, seen)
