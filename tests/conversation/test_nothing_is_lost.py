@@ -9,6 +9,7 @@ from towline.adapters.sandbox.messages import words
 from towline.adapters.sandbox.workspace import ADMIN, GUEST, MEMBER, OTHER_BOT, OTHER_CHANNEL, TEAMMATE
 from towline.core.conversation.inbox import succession
 from towline.core.conversation.inbox.mentions import mentions_in
+from towline.core.conversation.threads.channels import all_channels, change_channel_id, set_team_channel
 
 
 def told(slack, user, text):
@@ -277,6 +278,17 @@ def test_a_channel_that_gets_a_new_id_keeps_its_threads(connected, slack):
     slack.reply(root | {"channel": channel.id}, "Still here")
     assert inbox(agent)[0]["text"] == "Still here"
     assert connected.admin("slack.status")["team_channel_id"] == channel.id
+
+
+def test_settings_and_programs_may_go_on_naming_a_channel_by_a_former_id(towline):
+    towline.write(lambda tx: set_team_channel(tx, "G0FIRST"))
+    agent = towline.agent()
+    towline.write(lambda tx: change_channel_id(tx, "G0FIRST", "C0SECOND"))
+    towline.write(lambda tx: change_channel_id(tx, "C0SECOND", "C0THIRD"))
+    assert agent("messages.post", text="As ever", channel="G0FIRST")["status"] == "ok"
+    # A server does this with its setting each time that it starts.
+    towline.write(lambda tx: set_team_channel(tx, "G0FIRST"))
+    assert [(each.id, each.team) for each in towline.write(all_channels)] == [("C0THIRD", True)]
 
 
 @on_sqlite_only

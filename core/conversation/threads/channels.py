@@ -43,8 +43,11 @@ _DESCRIBE = Sql(
     .values(name=bindparam("called"), member=bindparam("inside"), known_since=bindparam("since"))
 )
 _RESIZE = Sql(update(channels).where(_this).values(size=_c.size + bindparam("by")))
-_FORMER_IDS = Query(
-    select(former_channel_ids.c.former_id).where(former_channel_ids.c.channel == bindparam("channel")), str
+_f, _later = former_channel_ids.c, former_channel_ids.alias()
+_FORMER_IDS = Query(select(_f.former_id).where(_f.channel == bindparam("channel")), str)
+_NEWEST_ID = Query(
+    select(_f.channel).where(_f.former_id == bindparam("key"), _f.channel.not_in(select(_later.c.former_id))),
+    str,
 )
 _ADD_FORMER_ID = upsert(former_channel_ids)
 _MESSAGES = Query(select(messages.c.id).where(messages.c.channel == bindparam("channel")), int)
@@ -103,7 +106,7 @@ def ensure_channel(tx: Tx, reference: str, *, member: bool = False) -> ChannelRo
 
 def set_team_channel(tx: Tx, reference: str) -> None:
     """Name the team's channel. What was posted before Slack knew the earlier one moves to it."""
-    old, new = tx.first(_TEAM), ensure_channel(tx, reference)
+    old, new = tx.first(_TEAM), ensure_channel(tx, _as_known_now(tx, reference))
     if old is None or old.id != new.id:
         tx.run(_SET_TEAM, channel=new.id)
         if old is not None and old.id.startswith(UNBOUND):
@@ -156,6 +159,13 @@ def former_ids(tx: Tx, channel_id: str) -> list[str]:
     return tx.all(_FORMER_IDS, channel=channel_id)
 
 
+def _as_known_now(tx: Tx, reference: str) -> str:
+    """Settings and programs may still name a channel by an id that Slack has since replaced."""
+    key = key_of(reference)
+    newest = tx.first(_NEWEST_ID, key=key) if SLACK_ID.fullmatch(key) else None
+    return newest or reference
+
+
 def resize(tx: Tx, channel_id: str, by: int) -> None:
     tx.run(_RESIZE, channel=channel_id, by=by)
 
@@ -176,6 +186,7 @@ def resolve_channel(tx: Tx, reference: str | None) -> ChannelRow:
     if reference is None:
         return team_channel(tx)
     channel, key = find_channel(tx, reference), key_of(reference)
+    channel = channel or find_channel(tx, _as_known_now(tx, reference))
     if channel is not None and may_use(tx.caller, channel.id, channel.name, channel.team):
         return channel
     if channel is None and key and granted(tx.caller.channels, key, key, False):
