@@ -89,6 +89,11 @@ class Commands(click.Group):
             if find_spec("towline.cli.server") is None:
                 raise click.ClickException(NEEDS_THE_SERVER) from None
             raise
+        except OSError as error:
+            # Click ends quietly when the reader of a pipe has gone.
+            if isinstance(error, BrokenPipeError):
+                raise
+            raise click.ClickException(str(error)) from None
         except Exception as error:
             from towline.core.base.errors import TowlineError
             from towline.sdk.errors import ClientError

@@ -3,9 +3,12 @@
 import resource
 import signal
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count
+from pathlib import Path
 
 import httpx
 import pytest
@@ -125,3 +128,10 @@ def test_on_a_full_disk_writes_are_refused_reads_go_on_and_it_recovers_by_itself
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
     assert status_of(server, "/readyz") == 200
     assert agent("leases.release", lease_id=lease["lease_id"])["resources"] == ["deploy"]
+
+
+def test_a_command_that_cannot_write_its_output_says_so_in_one_line():
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "towline.cli", "manifest"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode and "No space left" in done.stderr and "Traceback" not in done.stderr
