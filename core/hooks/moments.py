@@ -272,8 +272,15 @@ class Turn:
     def _show_working(self) -> None:
         # A subagent in the background must not make a stopped agent look busy: no stop would follow.
         state = self._agent.state
+        if state == "blocked" and self._another_subagent_waits():
+            return
         if state == "blocked" or (state == "idle" and self._event.subagent is None):
             set_state(self._tx, "working")
+
+    def _another_subagent_waits(self) -> bool:
+        """For a person. The agent itself counts as one."""
+        waiting = approvals.open_of(self._tx, self._me)
+        return any(row.origin == "program" and row.subagent != self._event.subagent for row in waiting)
 
     def _block(self, reason: str) -> Decision:
         self.context.say(reason)

@@ -137,6 +137,15 @@ def test_what_the_agent_does_next_shows_that_the_keyboard_answered(agent, moment
     assert agent("approvals.get", approval_id=approval_id)["state"] == state
 
 
+def test_an_agent_that_waits_for_a_person_stays_blocked_while_its_subagent_works(towline, agent):
+    event(agent, "prompt")
+    agent("approvals.relay", tool_call="this", **COMMAND)
+    event(agent, "after_tool", subagent="helper")
+    assert info(towline, agent)["state"] == "blocked"
+    event(agent, "after_tool", tool_call="this")
+    assert info(towline, agent)["state"] == "working"
+
+
 def test_a_stop_withdraws_an_approval_and_one_that_nobody_waits_for_lapses(towline, agent, owner):
     first = agent("approvals.relay", **COMMAND)["approval_id"]
     towline.advance(700)
