@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 import re
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 from tests.ledger.support import HOURS, ago, sonnet, spend, tamper, task
 from tests.support.harness import Api
 from towline.core.base.clock import SECOND
-from towline.core.ledger.books import sums
+from towline.core.ledger.books import checksums, sums
 from towline.core.ledger.books.checksums import sums_agree
 
 
@@ -164,6 +165,25 @@ def test_the_check_finds_damage_that_leaves_the_totals_as_they_were(towline, dam
     assert towline.read(sums_agree)
     tamper(towline, damage)
     assert "The sum for" in " ".join(towline.admin("ledger.check")["problems"])
+
+
+def test_errors_in_evenly_spaced_slots_do_not_cancel_out_when_the_slots_get_close_numbers(
+    towline, monkeypatch
+):
+    class Unlucky(random.Random):
+        def randrange(self, start, stop):
+            return 1 if start == 1 else super().randrange(start, stop)
+
+    towline.clock.freeze()
+    agent = towline.agent("claude")
+    for microseconds in range(5):
+        spend(agent, 2, at=ago(towline, microseconds / SECOND))
+    # Against these, weights that lie on any cubic curve add up to zero.
+    for microseconds, error in enumerate((1, -4, 6, -4, 1)):
+        slot = f"dimension = 'agent' AND level = 0 AND start = {towline.clock() - microseconds}"
+        tamper(towline, f"UPDATE ledger_sums SET amount = amount + {error} WHERE {slot}")
+    monkeypatch.setattr(checksums, "random", Unlucky(1))
+    assert not any(towline.read(sums_agree) for _ in range(5))
 
 
 class TestCommands:

@@ -26,7 +26,7 @@ from towline.core.store.sql import Query, total
 from towline.core.store.transaction import Tx
 
 _LEAST_PRIME = 2**28
-"""The prime is under 2**29 and a weight under three times that, so an entry's five weights times its value
+"""The prime is under 2**29 and a weight under five times that, so an entry's five weights times its value
 fit in 64 bits."""
 _FACTORS = ("level", "start", *sums.MEASURES)
 
@@ -58,9 +58,13 @@ def _value(rows: FromClause) -> ColumnElement[int]:
 
 
 def _weight(level: ColumnElement[int] | int, start: ColumnElement[int]) -> ColumnElement[int]:
-    """The last step keeps the weights of evenly spaced slots from being evenly spaced themselves."""
-    slot = (start + _drawn("level") * level) % _PRIME * _drawn("start") % _PRIME
-    return _drawn("dividend") % (slot + 2 * _PRIME)
+    """Evenly spaced slots get evenly spaced numbers, against which a regular pattern of errors cancels out.
+
+    Each division scatters them. After only one, numbers that are close together still lie on a smooth curve.
+    """
+    number = (start + _drawn("level") * level) % _PRIME * _drawn("start") % _PRIME
+    scattered = _drawn("dividend") % (number + 2 * _PRIME)
+    return _drawn("dividend") % (scattered + 2 * _PRIME)
 
 
 def _of_entries(rows: FromClause, dimension: str) -> ColumnElement[int]:
