@@ -65,6 +65,15 @@ def test_another_encoding_can_be_set(source):
     assert source("a,b\nМосква,1\n".encode("cp1251"), encoding="windows-1251")["a"] == ["Москва"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("word", ["Bergen", "ПЕРМЬ", "Θεσσαλονίκη", "ירושלים"])
+def test_utf_16_with_no_mark_is_refused_until_its_encoding_is_set(source, word, encoding):
+    content = f"{word},v\n{word},1\n".encode(encoding)
+    with pytest.raises(SourceError, match="Set `encoding`"):
+        source(content)["v"]
+    assert source(content, encoding=encoding)[word] == [word]
+
+
 def column(cells):
     return "key,v\n" + "".join(f'k,"{cell}"\n' for cell in cells)
 

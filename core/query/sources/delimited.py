@@ -75,9 +75,15 @@ def _find_separator(text: str) -> str:
     return max(SEPARATORS, key=fit)
 
 
+def _is_plain_text(start: str, separator: str | None) -> bool:
+    """In unmarked UTF-16, half of a Latin letter is NUL, and half of a Cyrillic one is another control."""
+    controls = [each for each in start if each < " " and each not in ("\t", "\r", "\n", separator)]
+    return "\0" not in controls or len(controls) * 4 <= len(start)
+
+
 def stage(file: File, settings: Reading, connection: Connection, folder: Path) -> Stage:
     text, notes, doubts = text_of(file, settings)
-    if text[:2000].count("\0") * 4 > len(text[:2000]):
+    if not _is_plain_text(text[:2000], settings.separator):
         raise SourceError("The file is not plain text. Set `encoding` (such as utf-16-le) or `format`.")
     # Fixed-width exports pad with NUL, and DOS ended files with Ctrl-Z.
     text = text.replace("\0", "").removesuffix("\x1a")
