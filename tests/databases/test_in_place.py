@@ -163,6 +163,18 @@ def test_a_standard_deviation_past_the_limit_of_rows_comes_from_exact_totals(ope
     assert rows(answer) == [["many", *(pytest.approx(each, rel=1e-15) for each in spread)], ["one", None, 0]]
 
 
+@pytest.mark.parametrize("kind", ["DECIMAL(38, 18)", "DECIMAL(30, 0)"])
+def test_a_standard_deviation_whose_squares_are_too_long_is_refused_with_advice(open_tools, postgresql, kind):
+    source = postgresql.table({"x": kind}, [[n * 10**18] for n in range(40)])
+    refusal = open_tools(TEN_ROWS, t=source).ask("stddev x from t")
+    assert refusal["rejection_reason"] == "too_large" and "very long numbers" in refusal["explanation"]
+
+
+def test_a_standard_deviation_that_overflows_in_its_last_step_gives_no_figure(open_tools, postgresql):
+    source = postgresql.table({"x": "big"}, [[10**18], [-(10**18)]] * 20)
+    assert open_tools(TEN_ROWS, t=source).ask("stddev x from t")["code"] == "out_of_range"
+
+
 def test_a_join_to_another_engine_groups_one_side_and_copies_the_other(open_tools, staff, postgresql, sent):
     regions = [["north", "ana"], ["south", "ana"], ["west", "ben"]]
     areas = postgresql.table({"name": "text", "head": "text"}, regions)

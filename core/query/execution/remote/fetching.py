@@ -195,7 +195,7 @@ class Fetched:
                 if is_doubtful:
                     return None
                 if not from_totals and sending.can_use_totals():
-                    return self._attempt(plan, in_any_order, trusting=trusting, from_totals=True)
+                    return self._from_totals(plan, in_any_order, trusting=trusting)
                 raise self._too_many(table.name, grouped=sent.weight is not None)
             is_partial = plan is self._plan and sent.is_cut and total > plan["limit"]
             if self._all_or_none and is_partial and not first:
@@ -210,13 +210,23 @@ class Fetched:
         rests = sending.restriction, sending.filter
         return Extract(held, sent.fields, remote.joined, *rests, sent.weight, sent.parts, cut_from)
 
+    def _from_totals(self, plan: Plan, in_any_order: bool, *, trusting: bool) -> Extract | None:
+        try:
+            return self._attempt(plan, in_any_order, trusting=trusting, from_totals=True)
+        except SourceError as error:
+            if error.code != "out_of_range":
+                raise
+            # Squares have twice the digits, so they can overflow where no value does.
+            raise self._too_many(plan["source"], grouped=False) from None
+
     def _too_many(self, source: str, *, grouped: bool) -> Decline:
         need = (
             "groups or different values. Narrow it with a filter, or group by less."
             if grouped
             else "rows. Narrow it with a filter. Rows are fetched for a join to another database or a file, "
-            "for a formula that looks at other rows, for the stddev of floats, and for a sum or a mean of "
-            "quotients or of floats beyond 1e-18 to 4e18. A view can cast floats to decimals."
+            "for a formula that looks at other rows, for the stddev of floats or of very long numbers, and "
+            "for a sum or a mean of quotients, of a joined table's floats or of floats beyond 1e-18 to 4e18. "
+            "A view can cast such values to decimals with few places."
         )
         return reject(
             "too_large",
