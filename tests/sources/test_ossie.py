@@ -194,7 +194,7 @@ def test_the_guides_example_runs_in_postgresql(cluster, monkeypatch):
 
 def test_what_cannot_be_carried_over_is_named(shop, tmp_path):
     cases = {
-        "SUM(orders.units) - SUM(orders.amount) * SUM(orders.discount)": "can only be multiplied first",
+        "SUM(orders.units) - SUM(orders.amount) * SUM(orders.discount)": "multiplied first, then added",
         "SUM(orders.amount) / (SUM(orders.units) - COUNT(*))": "at the end divided by one",
         "SUM(orders.amount) - COUNT(customers.id)": "figures of two datasets",
         "SUM(orders.amount) / COUNT(DISTINCT customers.id)": "figures of two datasets",

@@ -156,8 +156,8 @@ class Translator:
         if type(node) not in _AGGREGATIONS or node.args.get("expressions"):
             if isinstance(node, exp.Binary):
                 raise NotCarried(
-                    "aggregates can only be multiplied first, then "
-                    " added or subtracted, and at the end divided by one"
+                    "aggregates can only be multiplied first, "
+                    "then added or subtracted, and at the end divided by one"
                 )
             raise _unknown(node)
         aggregation, of = _AGGREGATIONS[type(node)], node.this.unnest()
