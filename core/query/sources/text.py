@@ -6,6 +6,8 @@ import re
 import zlib
 from contextlib import suppress
 
+from charset_normalizer import from_bytes
+
 from towline.core.query.sources import files
 from towline.core.query.sources.config import Reading
 from towline.core.query.sources.files import File
@@ -45,16 +47,11 @@ def _unpacked(file: File) -> bytes:
 
 def text_of(file: File, settings: Reading) -> tuple[str, list[Remark], list[Doubt]]:
     """The file's text, with a note if its encoding was assumed, or a doubt if that is not evident."""
-    chosen, content = settings.encoding, _unpacked(file)
-    if not chosen:
-        with suppress(UnicodeDecodeError):
-            return content.decode("utf-8-sig"), [], []
-    from charset_normalizer import from_bytes
-
+    chosen = settings.encoding
     match = from_bytes(
-        content,
+        _unpacked(file),
         cp_isolation=[chosen.removesuffix("-sig")] if chosen else USUAL_ENCODINGS,
-        # Only validity counts, since a short file is easily misjudged by its looks.
+        # Judged by looks, a short UTF-8 file can lose to its own mojibake. So only validity counts.
         steps=1,
         chunk_size=1,
         threshold=10,
