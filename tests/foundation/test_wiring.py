@@ -7,6 +7,7 @@ from towline.bot.ui import commands
 from towline.cli.main import COMMANDS
 from towline.core.app import AREAS
 from towline.core.config_file import PARTS
+from towline.core.query.functions.catalogue import MODULES
 
 
 def files_with(folder, pattern):
@@ -32,6 +33,7 @@ def test_every_subcommand_and_module_of_functions_is_listed():
     assert {name.replace("-", "_") for name in COMMANDS} == {
         path.stem for path in (ROOT / "cli/commands").glob("[a-z]*.py")
     }
+    assert set(MODULES) == {path.stem for path in files_with("core/query/functions", "^module = ")}
 
 
 def test_every_slack_route_is_served():

@@ -10,7 +10,23 @@ from pathlib import Path
 from towline.core.query.functions.declaring import Module
 from towline.core.query.functions.model import Function
 
-_FOLDER = Path(__file__).parent
+MODULES = (
+    "accounting",
+    "bootstrap",
+    "clusters",
+    "dates",
+    "distributions",
+    "finance",
+    "math",
+    "regression",
+    "risk",
+    "series",
+    "stats",
+    "survival",
+    "tests",
+)
+"""Each is the `module` of its file in the folder `modules`."""
+
 _FILLERS = frozenset(
     re.findall(
         r"\w+", "a an and are by calculate compute do for how i in is much my of on s the to what will with"
@@ -18,13 +34,9 @@ _FILLERS = frozenset(
 )
 
 
-def _module_files() -> list[Path]:
-    return sorted((_FOLDER / "modules").glob("[a-z]*.py"))
-
-
 def _modules() -> list[Module]:
     """Imported on first use, since most queries call no function."""
-    return [import_module(f"{__package__}.modules.{path.stem}").module for path in _module_files()]
+    return [import_module(f"{__package__}.modules.{name}").module for name in MODULES]
 
 
 @cache
@@ -41,7 +53,8 @@ def modules() -> Mapping[str, str]:
 
 def source_hash() -> str:
     """Changes whenever the code or the signature of a function does."""
-    paths = [_FOLDER / "declaring.py", _FOLDER / "helpers.py", *_module_files()]
+    names = ["declaring", "helpers", *(f"modules/{name}" for name in MODULES)]
+    paths = [Path(__file__).parent / f"{name}.py" for name in names]
     return hashlib.sha256("".join(path.read_text(encoding="utf-8") for path in paths).encode()).hexdigest()
 
 
