@@ -595,7 +595,7 @@ class Leases(Group[Driver]):
 class Ledger(Group[Driver]):
     @driven
     def check(self) -> Flow[t.LedgerCheck]:
-        """Check that the books balance and that the gate's totals equal the journal's. It reads every
+        """Prove that the books balance and that the gate's totals equal the journal's. It reads every
         entry."""
         return self.request("ledger.check", {})
 

@@ -10,7 +10,6 @@ from towline.core.base.clock import SECOND, to_datetime, to_micros
 from towline.core.conversation.rows import MessageRow
 from towline.core.conversation.threads.tables import messages
 from towline.core.identity.lookup import find_agent
-from towline.core.ledger.books.checksums import sums_agree
 from towline.core.store.sql import Query
 from towline.core.tasks.interruptions import check_step
 
@@ -82,8 +81,6 @@ def tamper(towline, statement):
 def assert_balanced(towline):
     answer = towline.admin("ledger.check")
     assert (answer["status"], answer["problems"]) == ("ok", [])
-    # Checksums that differ wrongly would only make the check slow.
-    assert towline.read(sums_agree)
     return {row["account"]: Decimal(row["balance"]) for row in answer["accounts"]}
 
 

@@ -1,6 +1,5 @@
 import csv
 import json
-import random
 import re
 import subprocess
 import sys
@@ -13,8 +12,7 @@ import pytest
 from tests.ledger.support import HOURS, ago, sonnet, spend, tamper, task
 from tests.support.harness import Api
 from towline.core.base.clock import SECOND
-from towline.core.ledger.books import checksums, sums
-from towline.core.ledger.books.checksums import sums_agree
+from towline.core.ledger.books import sums
 
 
 def rows(answer, value="usd"):
@@ -127,12 +125,12 @@ def test_the_check_finds_damage_to_any_one_sum(towline):
     agent = towline.agent(project="api", owner="U0OWNER")
     agent("tasks.take", task_id=task(towline, 5))
     spend(agent, 2, model="m")
-    assert towline.read(sums_agree)
+    assert towline.admin("ledger.check")["status"] == "ok"
     for dimension in sums.DIMENSIONS:
         for size, measure in zip(sums.sizes(dimension), cycle(sums.MEASURES)):
             where = f"WHERE dimension = '{dimension}' AND level = {size // SECOND}"
             tamper(towline, f"UPDATE ledger_sums SET {measure} = {measure} + 1 {where}")
-            assert not towline.read(sums_agree), where
+            assert towline.admin("ledger.check")["status"] == "broken", where
             tamper(towline, f"UPDATE ledger_sums SET {measure} = {measure} - 1 {where}")
 
 
@@ -147,8 +145,6 @@ PLACE = f"(start - (SELECT min(start) FROM ledger_sums WHERE {OF_CLAUDE})) / 100
         f"UPDATE ledger_sums SET key = 'codex' WHERE {OF_CLAUDE}",
         f"UPDATE ledger_sums SET amount = amount + 1, notional = notional - 1 WHERE {OF_CLAUDE}",
         f"UPDATE ledger_sums SET amount = amount + CASE {PLACE} WHEN 1 THEN -2 ELSE 1 END WHERE {OF_CLAUDE}",
-        f"UPDATE ledger_sums SET amount = amount + {2**32} WHERE {OF_CLAUDE}",
-        f"UPDATE ledger_sums SET amount = amount + {2**28 + 3} WHERE {OF_CLAUDE}",
         f"UPDATE ledger_sums SET responses = {2**60} WHERE {OF_CLAUDE}",
         f"UPDATE ledger_sums SET amount = 0, responses = 0 WHERE {OF_CLAUDE}",
         "UPDATE ledger_entries SET at = at + 1",
@@ -162,28 +158,9 @@ def test_the_check_finds_damage_that_leaves_the_totals_as_they_were(towline, dam
     agent = towline.agent("claude")
     for seconds in (10, 20, 30, 3 * 24 * HOURS, 40 * 24 * HOURS):
         spend(agent, 2, at=ago(towline, seconds))
-    assert towline.read(sums_agree)
+    assert towline.admin("ledger.check")["status"] == "ok"
     tamper(towline, damage)
     assert "The sum for" in " ".join(towline.admin("ledger.check")["problems"])
-
-
-def test_errors_in_evenly_spaced_slots_do_not_cancel_out_when_the_slots_get_close_numbers(
-    towline, monkeypatch
-):
-    class Unlucky(random.Random):
-        def randrange(self, start, stop):
-            return 1 if start == 1 else super().randrange(start, stop)
-
-    towline.clock.freeze()
-    agent = towline.agent("claude")
-    for microseconds in range(5):
-        spend(agent, 2, at=ago(towline, microseconds / SECOND))
-    # Against these, weights that lie on any cubic curve add up to zero.
-    for microseconds, error in enumerate((1, -4, 6, -4, 1)):
-        slot = f"dimension = 'agent' AND level = 0 AND start = {towline.clock() - microseconds}"
-        tamper(towline, f"UPDATE ledger_sums SET amount = amount + {error} WHERE {slot}")
-    monkeypatch.setattr(checksums, "random", Unlucky(1))
-    assert not any(towline.read(sums_agree) for _ in range(5))
 
 
 class TestCommands:

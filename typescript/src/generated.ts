@@ -2324,7 +2324,7 @@ export interface Operations {
   "leases.renew": { input: RenewLease; output: Granted };
   /** Set the priority of an agent name, in place of the config's. It applies to waits that start later. */
   "leases.set_priority": { input: SetPriority; output: Priorities };
-  /** Check that the books balance and that the gate's totals equal the journal's. It reads every entry. */
+  /** Prove that the books balance and that the gate's totals equal the journal's. It reads every entry. */
   "ledger.check": { input: Nothing; output: LedgerCheck };
   /** The entries of one book, latest first, with the tokens and rates behind each amount. */
   "ledger.entries": { input: ListEntries; output: LedgerEntries };

@@ -24,7 +24,6 @@ from towline.core.base.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
 from towline.core.base.models import Nothing, Output, Usd
 from towline.core.base.units import format_usd, to_usd
 from towline.core.ledger.books import sums
-from towline.core.ledger.books.checksums import sums_agree
 from towline.core.ledger.books.journal import HELD, MOVES, WAITING, wide_total, widen
 from towline.core.ledger.rows import Book, BudgetRow
 from towline.core.ledger.scopes import FLEET, split
@@ -120,10 +119,7 @@ def _differences(by_party: CTE, dimension: str, size: int) -> Select[Any]:
 
 @cache
 def _wrong_slots(sizes: tuple[int, ...]) -> Query[_WrongSlot]:
-    """This is slow, and so is left until the checksums differ.
-
-    One pass over the journal adds it up by party. Coarser slots and each dimension follow from that.
-    """
+    """One pass over the journal adds it up by party. Coarser slots and each dimension follow from that."""
     rows: FromClause = sums.in_journal(_e.party_id).where(_e.at >= bindparam("since", type_=Int)).subquery()
     checks: list[Select[Any]] = []
     for size in sizes:
@@ -158,7 +154,7 @@ class LedgerCheck(Output):
 
 @read("ledger.check", OPERATORS, slow=True)
 def check(tx: Tx, args: Nothing) -> LedgerCheck:
-    """Check that the books balance and that the gate's totals equal the journal's. It reads every entry."""
+    """Prove that the books balance and that the gate's totals equal the journal's. It reads every entry."""
     home: dict[str, Book] = {account: book for book, *accounts in MOVES.values() for account in accounts}
     balances = Counter(dict.fromkeys(home, 0))
     moved, problems = tx.all(_MOVED), []
@@ -189,7 +185,7 @@ def _disagreements(tx: Tx) -> Iterator[str]:
         yield f"The corrections of entry {entry_id} take off more than was booked."
     for task in tx.all(_WRONG_PROMISES):
         yield f"The promise or hold of task {task} differs from the journal."
-    for sizes in () if sums_agree(tx) else _PASSES:
+    for sizes in _PASSES:
         since = sums.kept_since(tx, FLEET, sizes[-1])
         for row in tx.all(_wrong_slots(sizes), since=since, **sums.all_kept_since(tx)):
             whose = f"{row.dimension} {row.key}".strip()
