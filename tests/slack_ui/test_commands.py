@@ -67,8 +67,11 @@ def test_a_mention_cut_short_by_a_stop_is_finished_once_by_slacks_repeat(slack, 
     claude = towline.agent()
     event = {"type": "app_mention", "user": MEMBER, "channel": TEAM_CHANNEL, "ts": "1700000000.000100"}
     payload = {"type": "event_callback", "event": event | {"text": f"<@{BOT}> tell claude go"}}
-    for number, method in enumerate(["users.info", "chat.postEphemeral"]):
+    methods = ["users.info", "chat.postEphemeral"]
+    # Both are set beforehand, since a server that restarts goes on with the mention by itself.
+    for method in methods:
         slack.fail(method, "slow", seconds=600)
+    for number, method in enumerate(methods):
         slack.replay(payload | {"event_id": f"Ev{number}"})
         eventually(lambda method=method: slack.calls(method))
         towline.restart()
