@@ -174,7 +174,7 @@ class Backfill:
 
     async def _scan(self, channel: ChannelRow) -> None:
         """Compare the channel's top level with the mirror, then fetch the threads that differ."""
-        began, floor = await self._store.write(lambda tx: (tx.now, gaps.forgotten_before(tx, channel)))
+        began, floor = await self._store.write(lambda tx: (tx.serial(), gaps.forgotten_before(tx, channel)))
         unchecked = await self._store.read(partial(gaps.unchecked_part, channel=channel.id))
         listed, stale, since, count = set[str](), list[str](), 0, 0
         history = pages(
@@ -212,7 +212,7 @@ class Backfill:
             await self._store.write(partial(gaps.channel_synced, channel=channel.id, micros=newest))
 
     async def _fetch_thread(self, channel: str, ts: str, floor: int = 0, *, asked: bool = False) -> None:
-        began = await self._store.write(lambda tx: tx.now)
+        began = await self._store.write(Tx.serial)
         listed, root = set[str](), None
         replies = pages(
             self._bot.client.conversations_replies,

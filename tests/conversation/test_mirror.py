@@ -145,6 +145,25 @@ def test_a_gap_is_backfilled_with_its_replies_edits_and_deletions(slack, connect
     )
 
 
+def test_a_post_made_during_a_fetch_is_not_taken_for_deleted_when_the_clock_goes_back(slack, connected):
+    claude = connected.agent()
+    thread = claude("messages.post", text="root")["thread"]
+    deleted_reply = slack.reply(slack.find("root"), "wrong", GUEST)
+    mirrored(claude, "wrong")
+    connected.stop()
+    slack.fail_events("lost")
+    slack.delete(deleted_reply)
+    fetches = len(slack.calls("conversations.replies"))
+    slack.fail("conversations.replies", "slow", seconds=1.5)
+    connected.start()
+    eventually(lambda: len(slack.calls("conversations.replies")) > fetches)
+
+    connected.advance(-3_600)
+    assert claude("messages.post", text="meanwhile", thread=thread)["status"] == "ok"
+    eventually(lambda: "wrong" not in texts(claude("threads.context", thread=thread)))
+    assert texts(claude("threads.context", thread=thread)) == ["root", "meanwhile"]
+
+
 def test_a_lost_connection_is_mended_and_backfilled(slack, connected):
     claude = connected.agent()
     slack.go_down()

@@ -159,7 +159,7 @@ def posted(tx: Tx, replica: str, step: Step, channel: str, ts: str, *, last: boo
         channel=channel,
         ts=ts,
         message_id=message.id if alive else None,
-        at=tx.now,
+        at=tx.serial(),
         resent_key=step.key if step.doubtful else None,
     )
     if entry.part == 0:

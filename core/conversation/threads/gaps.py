@@ -34,7 +34,7 @@ class Unchecked(NamedTuple):
 
 
 _c = messages.c
-# What Slack took after a fetch began is rightly absent from it.
+# What Slack took after a fetch began is rightly absent from it. Both are serials, as the clock may go back.
 _sent_before_the_fetch = (
     _c.position < UNSENT,
     exists().where(

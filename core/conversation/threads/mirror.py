@@ -218,7 +218,7 @@ def _add(tx: Tx, new: Mirrored) -> None:
         version=new.version,
         late_root=late_root,
     )
-    tx.run(_RECORD, channel=channel.id, ts=new.ts, message_id=message_id, at=tx.now, resent_key=None)
+    tx.run(_RECORD, channel=channel.id, ts=new.ts, message_id=message_id, at=tx.serial(), resent_key=None)
     tx.emit("message.mirrored", str(thread_id), message_id=message_id)
     # What was written before Towline came is history, and asks nothing of anyone.
     if new.live or micros_of(new.ts) > max(channel.known_since, kept_since(tx)):
