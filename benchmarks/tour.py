@@ -72,8 +72,10 @@ async def _files(call: Call, place: Installation) -> None:
 
 async def _memory(call: Call, place: Installation) -> None:
     await call(place.first, "messages.search", text="word")
-    await call(place.first, "decisions.propose", text=secrets.token_hex(20))
+    proposal = await call(place.first, "decisions.propose", text=secrets.token_hex(20))
     await call(place.first, "decisions.list")
+    # A token may have only so many proposals open, and only a person in Slack can close one.
+    await place.slack.command(f"/towline decision decline {proposal['decision_id']}")
 
 
 async def _steering(call: Call, place: Installation) -> None:

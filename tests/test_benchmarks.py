@@ -10,7 +10,6 @@ from towline.core.app import registry
 async def test_the_timings_cover_every_operation(monkeypatch, tmp_path):
     require(find_binaries(), "PostgreSQL")
     monkeypatch.setattr(servers, "SCRATCH", tmp_path)
-    monkeypatch.setattr(interfaces, "TOURS", 2)
     monkeypatch.setattr(interfaces, "REPEATS", 1)
     async with fleet.installations([fleet.SMALL]) as places:
         timed = {work for _, work in await interfaces.time_all(places[0])}
