@@ -50,12 +50,13 @@ PARTY = "party"
 """Every combination of the other dimensions, for reports that cross them."""
 MODELS = "models"
 """The series `models:opus` adds up every model that `opus` covers."""
-DIMENSIONS = (*WINDOWED, "identity", "model", "task", PARTY)
 KEPT_FOR = {
-    dimension: {MOMENT: DAY, SECOND: DAY, MINUTE: 32 * DAY} if dimension in WINDOWED else {MINUTE: 2 * DAY}
-    for dimension in DIMENSIONS
+    **{dimension: {MOMENT: DAY, SECOND: DAY, MINUTE: 32 * DAY} for dimension in WINDOWED},
+    "identity": {SECOND: DAY, MINUTE: 2 * DAY},
+    **{dimension: {MINUTE: 2 * DAY} for dimension in ("model", "task", PARTY)},
 }
-"""Fine slots serve where a window or a recent report begins. Further back, the ragged ends are longer."""
+"""Fine slots serve where a window, a turn or a recent report begins. Further back, ragged ends are longer."""
+DIMENSIONS = tuple(KEPT_FOR)
 RESPONSES = {"spend": 1, "merge": -1}
 """How each kind of entry changes the number of responses."""
 
