@@ -15,6 +15,7 @@ from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.signature import SignatureVerifier
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
 from towline.bot.client import proxy_for
 from towline.bot.context import Bot
@@ -83,6 +84,15 @@ class Census:
         self.count_again_at = min(self.count_again_at, math.inf if self._suspected else time.monotonic())
 
 
+async def _close(client: SocketModeClient) -> None:
+    """Closing waits for Slack's answer. A shutdown during that wait must still end the client's tasks."""
+    try:
+        await client.close()  # type: ignore[no-untyped-call]
+    except asyncio.CancelledError:
+        await client.close()  # type: ignore[no-untyped-call]
+        raise
+
+
 async def listen(bot: Bot, app: AsyncApp, app_token: str, on_hello: Callable[[], Awaitable[None]]) -> None:
     """Keep a Socket Mode connection open.
 
@@ -116,7 +126,7 @@ async def listen(bot: Bot, app: AsyncApp, app_token: str, on_hello: Callable[[],
                         census.suspect()
             finally:
                 bot.connection.connected = False
-                await client.close()  # type: ignore[no-untyped-call]
+                await _close(client)
             await asyncio.sleep(bot.config.retry_seconds)
     finally:
         census.leave()

@@ -1,8 +1,10 @@
 """People who leave, channels that outsiders read, stray servers, restarts, and the check of a live Slack."""
 
+import asyncio
 import json
 
 import pytest
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
 from tests.conversation.helpers import on_sqlite_only, sent
 from tests.support.harness import eventually
@@ -58,6 +60,24 @@ def test_a_replica_is_not_taken_for_a_stray_server(connect, slack):
     slack.find("Hello")
     assert [each.admin("slack.status")["other_connections"] for each in replicas] == [0, 0]
     assert len(slack.messages()) == 1
+
+
+@on_sqlite_only
+def test_stopping_while_a_connection_closes_leaves_nothing_open(connected, slack, monkeypatch):
+    closing = []
+    disconnect = SocketModeClient.disconnect
+
+    async def wait_for_slack(client):
+        await disconnect(client)
+        if not closing:
+            closing.append(client)
+            await asyncio.Event().wait()
+
+    monkeypatch.setattr(SocketModeClient, "disconnect", wait_for_slack)
+    slack.disconnect(warn=False)
+    [client] = eventually(lambda: closing)
+    connected.stop()
+    assert client.aiohttp_client_session.closed
 
 
 def acknowledge_and_stop(towline, slack, monkeypatch):
