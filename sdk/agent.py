@@ -99,7 +99,7 @@ class _Agent(Session[Driver]):
 
 class Agent(_Agent[Blocking], Client):
     def close(self) -> None:
-        self.driver.run(self._activity.leave(*self._activity.loops))
+        self.driver.run(self._activity.close())
         super().close()
 
     @overload
@@ -149,7 +149,7 @@ class Agent(_Agent[Blocking], Client):
 
 class AsyncAgent(_Agent[Async], AsyncClient):
     async def aclose(self) -> None:
-        await self.driver.run(self._activity.leave(*self._activity.loops))
+        await self.driver.run(self._activity.close())
         await super().aclose()
 
     @overload

@@ -28,13 +28,23 @@ class Activity:
         yield from self._session.request("agents.set_state", {"state": "working"})
         self.is_working = True
 
-    def leave(self, *loops: object) -> Flow[None]:
-        self.loops.difference_update(loops)
+    def leave(self, loop: object) -> Flow[None]:
+        self.loops.discard(loop)
         if self.is_working and not self.loops:
-            hasty = replace(self._session.endpoint, retries=0, timeout_seconds=LEAVING_SECONDS)
-            with suppress(ClientError):
-                yield from send(hasty, "agents.set_state", {"state": "idle"})
+            yield from self._set_idle()
             self.is_working = bool(self.loops)
+
+    def close(self) -> Flow[None]:
+        """Leave every loop. asyncio ends an abandoned loop later, and it must then find nothing to send."""
+        self.loops.clear()
+        if self.is_working:
+            self.is_working = False
+            yield from self._set_idle()
+
+    def _set_idle(self) -> Flow[None]:
+        hasty = replace(self._session.endpoint, retries=0, timeout_seconds=LEAVING_SECONDS)
+        with suppress(ClientError):
+            yield from send(hasty, "agents.set_state", {"state": "idle"})
 
 
 class Turns(Generic[Driver]):

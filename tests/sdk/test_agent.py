@@ -75,6 +75,19 @@ async def test_an_async_loop_left_early_neither_idles_the_next_nor_outlasts_its_
     assert state_of(towline, agent) == "idle"
 
 
+async def test_an_agent_closed_before_its_last_loop_says_idle_once(towline):
+    bodies = []
+
+    async def record(request):
+        bodies.append(request.content)
+
+    async with AsyncAgent(towline.url, towline.token("claude")) as agent:
+        agent.driver.http.event_hooks["request"].append(record)
+        async for _ in agent.turns("Work"):
+            break
+    assert sum(b'"idle"' in body for body in bodies) == 1
+
+
 def test_a_reply_that_crosses_a_message_is_asked_for_again_and_then_posted_anyway(towline, agent):
     thread = towline.person()("messages.tell", to="claude", text="Pick a colour")["thread"]
     prompts, posted = [], []
