@@ -128,7 +128,7 @@ class DataTools:
         return self._config.not_carried_over()
 
     def close(self) -> None:
-        self._engine.warehouse.close()
+        self._engine.close()
 
     def __enter__(self) -> Self:
         return self

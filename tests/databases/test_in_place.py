@@ -301,12 +301,6 @@ def test_a_user_sees_only_the_columns_that_the_database_allows(open_tools, engin
     assert (refusal["status"], refusal["retryable"]) == ("error", False)
 
 
-@pytest.mark.parametrize(("configured", "used"), [("100000", "500000"), ("900000", "900000"), ("-1", "-1")])
-def test_the_cost_from_which_postgresql_compiles_is_only_ever_raised(postgresql, configured, used):
-    with connect(f"{postgresql.url}?options=-cjit_above_cost%3D{configured}", 30) as database:
-        assert list(database.rows("SHOW jit_above_cost")) == [(used,)]
-
-
 def test_the_transaction_cannot_write(engine, staff):
     with connect(engine.url) as database, pytest.raises(SourceError, match=r"(?i)read.?only"):
         list(database.rows(f"INSERT INTO {staff['table']} (id) VALUES (99)"))
@@ -407,7 +401,7 @@ def test_an_answer_of_0_1_0_about_a_postgresql_table_still_replays(postgresql):
     postgresql.execute(case["sql"])
     config = QueryConfig(sources={"t": {"url": postgresql.url, "table": "released"}})
     engine = Engine(config, lambda call: call())
-    with closing(engine.warehouse):
+    with closing(engine):
         assert engine.replay(Principal(""), 0, StoredResult(*case["stored"])).replay == "match"
         postgresql.execute("UPDATE released SET pay = pay + 1 WHERE id = 1")
         assert engine.replay(Principal(""), 0, StoredResult(*case["stored"])).replay == "data_changed"

@@ -18,11 +18,17 @@ class Relay:
         """Added to each round trip."""
         self.round_trips = 0
         """How often a client has spoken after an answer, on all connections together."""
+        self.connections = 0
+        """How many have been made."""
         self._answered = set()
         self.passing = threading.Event()
         """While this is clear, connections stay open and nothing gets through."""
         self.passing.set()
         threading.Thread(target=self._accept, daemon=True).start()
+
+    @property
+    def open_connections(self):
+        return len(self._lines)
 
     def url(self, direct):
         return direct.replace(f":{self.target_port}/", f":{self.port}/")
@@ -44,7 +50,9 @@ class Relay:
     def _accept(self):
         with suppress(OSError):
             while True:
-                threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
+                near, _ = self._listener.accept()
+                self.connections += 1
+                threading.Thread(target=self._serve, args=[near], daemon=True).start()
 
     def _serve(self, near):
         with suppress(OSError), near, socket.create_connection(("127.0.0.1", self.target_port)) as far:

@@ -98,10 +98,11 @@ class Engine:
 
     def run(self, principal: Principal, now: int, request: QueryRequest | FileQuery) -> Ran | Declined:
         if isinstance(request, FileQuery):
-            with config_for(request, self._config) as config:
-                engine = Engine(config, self._compute)
-                with closing(engine.warehouse):
-                    return engine.run(principal, now, request.request)
+            with (
+                config_for(request, self._config) as config,
+                closing(Engine(config, self._compute)) as engine,
+            ):
+                return engine.run(principal, now, request.request)
         return self._attempt(
             principal,
             now,
@@ -111,6 +112,10 @@ class Engine:
 
     def replay(self, principal: Principal, now: int, stored: StoredResult) -> ReplayOutcome:
         return self._attempt(principal, now, lambda scope: replay(scope, stored, self._result_hash))
+
+    def close(self) -> None:
+        self.databases.close()
+        self.warehouse.close()
 
     def _attempt(
         self, principal: Principal, now: int, work: Callable[[Scope], T], readings: Sequence[str] = ()

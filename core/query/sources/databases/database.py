@@ -1,4 +1,4 @@
-"""One read-only transaction on a database. Each engine has a subclass."""
+"""A connection to a database, with one read-only transaction at a time. Each engine has a subclass."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -102,10 +102,10 @@ class Database(ABC):
     driver_errors: ClassVar[tuple[type[Exception], ...]]
 
     def __init__(self, url: str, timeout_seconds: float) -> None:
-        """All of its statements together may take `timeout_seconds`."""
+        """All the statements of a transaction together may take `timeout_seconds`."""
         self._url = url
         self._timeout_seconds = self._seconds_left = timeout_seconds
-        self._begun = self._given_up = False
+        self._connected = self._begun = self._running = self._given_up = False
         self.failure: SourceError | None = None
 
     def __enter__(self) -> Self:
@@ -139,10 +139,11 @@ class Database(ABC):
         started, timer = monotonic(), threading.Timer(self._seconds_left, self.give_up)
         timer.daemon = True
         timer.start()
+        self._running = True
         try:
             if not self._begun:
                 self._begun = True
-                self._begin()
+                self._connect_and_begin()
                 if self._given_up:
                     raise too_slow()
             yield
@@ -158,6 +159,35 @@ class Database(ABC):
         finally:
             timer.cancel()
             self._seconds_left -= monotonic() - started
+            self._running = False
+
+    def _connect_and_begin(self) -> None:
+        if self._connected:
+            try:
+                self._begin()
+                return
+            except self.driver_errors:
+                if self._given_up:
+                    raise
+                # The database may have dropped the connection since its last transaction.
+                self.close()
+        self._connect()
+        self._connected = True
+        self._begin()
+
+    def renew(self) -> bool:
+        """Ends the transaction, and says whether the connection can have another."""
+        # With no time left, a cancellation may be on its way, and must not meet a later statement.
+        if self.failure or self._given_up or self._running or self._seconds_left <= 0:
+            return False
+        if self._begun:
+            self._seconds_left = CONNECT_SECONDS
+            with suppress(SourceError), self.working():
+                self._roll_back()
+        if self.failure or self._seconds_left <= 0:
+            return False
+        self._begun, self._seconds_left = False, self._timeout_seconds
+        return True
 
     def give_up(self) -> None:
         """Stops the running statement at the engine. Any thread may call it."""
@@ -180,7 +210,13 @@ class Database(ABC):
     def _describe(self, names: list[str]) -> Relation: ...
 
     @abstractmethod
+    def _connect(self) -> None: ...
+
+    @abstractmethod
     def _begin(self) -> None: ...
+
+    @abstractmethod
+    def _roll_back(self) -> None: ...
 
     @abstractmethod
     def _rows(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]: ...

@@ -59,6 +59,7 @@ _TYPES: dict[str, FieldType] = {
     "datetime": "timestamp",
     "timestamp": "timestamp",
 }
+_OPTIONS = ("ssl", "ssl_ca")
 _STATEMENT_TIMEOUT, _UNKNOWN_VARIABLE, _OUT_OF_RANGE, _CONNECTION_KILLED = 1969, 1193, 1690, 1927
 _READ_ONLY = 1792
 _DRIVER_CODES = range(2_000, 3_000)
@@ -72,8 +73,8 @@ class MariaDb(Database):
 
     _connection: "pymysql.Connection[Any] | None" = None
 
-    def _connect(self, timeout_seconds: float) -> "pymysql.Connection[Any]":
-        address = address_of(self._url, ["ssl", "ssl_ca"])
+    def _open(self, timeout_seconds: float) -> "pymysql.Connection[Any]":
+        address = address_of(self._url, _OPTIONS)
         verified = address.options.get("ssl", "false").lower() != "false" or "ssl_ca" in address.options
         try:
             context = ssl.create_default_context(cafile=address.options.get("ssl_ca")) if verified else None
@@ -93,12 +94,22 @@ class MariaDb(Database):
             program_name="towline",
         )
 
-    def _begin(self) -> None:
-        self._connection = self._connect(self._timeout_seconds + CONNECT_SECONDS)
+    def _connect(self) -> None:
+        self._connection = self._open(self._timeout_seconds + CONNECT_SECONDS)
         with self._connection.cursor() as cursor:
             cursor.execute(_SETTINGS, [self._timeout_seconds])
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            cursor.execute("START TRANSACTION READ ONLY")
+            cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+
+    def _begin(self) -> None:
+        assert self._connection
+        # A connection learns that its rights to a database have changed only when it chooses that again.
+        if path := address_of(self._url, _OPTIONS).path:
+            self._connection.select_db(path[0])
+        self._connection.query("START TRANSACTION READ ONLY")
+
+    def _roll_back(self) -> None:
+        assert self._connection
+        self._connection.rollback()
 
     def _rows(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
         assert self._connection
@@ -110,7 +121,7 @@ class MariaDb(Database):
 
     def _cancel(self) -> None:
         if self._connection:
-            with self._connect(CONNECT_SECONDS) as other, other.cursor() as cursor:
+            with self._open(CONNECT_SECONDS) as other, other.cursor() as cursor:
                 cursor.execute("KILL %s", [self._connection.thread_id()])  # type: ignore[no-untyped-call]
 
     def _end(self) -> None:

@@ -25,32 +25,25 @@ from towline.core.query.sources.databases.database import (
 from towline.core.query.sources.model import FieldType, SourceError
 
 # Behind a pool the session goes to other programs next, so nothing may outlast the transaction.
-# A new connection must load the JIT compiler, which repays that only where it also optimizes a statement.
 _BEGIN = f"""
     BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = {{}};
     SET LOCAL lock_timeout = '{CONNECT_SECONDS}s'; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';
-    SET LOCAL extra_float_digits = 1;
-    SELECT set_config('jit_above_cost', current_setting('jit_optimize_above_cost'), true)
-    WHERE current_setting('jit_above_cost')::float8
-        BETWEEN 0 AND current_setting('jit_optimize_above_cost')::float8
+    SET LOCAL extra_float_digits = 1
 """
-# A view or a row security rule may read the clock, and a foreign table changes with no commit here.
-_RELATION = """
-    SELECT n.nspname, c.relname, c.oid, c.relkind = 'r' AND c.relhassubclass,
+# Each row is a column, after four facts about the table. The fourth is its version, if it has one:
+# a view or a row security rule may read the clock, and a foreign table changes with no commit here.
+_COLUMNS = """
+    SELECT n.nspname, c.relname, c.relkind = 'r' AND c.relhassubclass,
         CASE WHEN c.relkind IN ('r', 'p', 'm') AND NOT c.relrowsecurity AND NOT EXISTS (
             SELECT FROM pg_inherits JOIN pg_class child ON child.oid = inhrelid WHERE child.relkind = 'f'
-        ) THEN pg_postmaster_start_time() || ' ' || pg_current_snapshot()::text END
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.oid = coalesce(to_regclass($1), to_regclass($2))
-"""
-_COLUMNS = """
-    SELECT a.attname, coalesce(nullif(t.typbasetype, 0), t.oid)::regtype::text,
+        ) THEN pg_postmaster_start_time() || ' ' || pg_current_snapshot()::text END,
+        a.attname, coalesce(nullif(t.typbasetype, 0), t.oid)::regtype::text,
         greatest(a.atttypmod, t.typtypmod), coalesce(l.collisdeterministic, true),
-        (SELECT array_position(conkey, a.attnum) FROM pg_constraint
-         WHERE conrelid = a.attrelid AND contype = 'p')
-    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+        (SELECT array_position(conkey, a.attnum) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
         LEFT JOIN pg_collation l ON l.oid = a.attcollation
-    WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped
+    WHERE c.oid = coalesce(to_regclass($1), to_regclass($2)) AND a.attnum > 0 AND NOT a.attisdropped
         AND has_column_privilege(a.attrelid, a.attnum, 'SELECT')
     ORDER BY a.attnum
 """
@@ -110,19 +103,24 @@ class Postgres(Database):
         assert self._connection
         return self._connection
 
-    def _begin(self) -> None:
+    def _connect(self) -> None:
         self._connection = psycopg.connect(
             self._url,
             autocommit=True,
             prepare_threshold=None,
             cursor_factory=psycopg.RawCursor,
             connect_timeout=CONNECT_SECONDS,
-            tcp_user_timeout=30_000,
+            tcp_user_timeout=1000 * CONNECT_SECONDS,
             client_encoding="utf8",
             application_name="towline",
         )
         self._is_unicode = self._connection.info.parameter_status("server_encoding") == "UTF8"
-        self._connection.execute(_BEGIN.format(math.ceil(self._timeout_seconds * 1000)))
+
+    def _begin(self) -> None:
+        self.connection.execute(_BEGIN.format(math.ceil(self._timeout_seconds * 1000)))
+
+    def _roll_back(self) -> None:
+        self.connection.rollback()
 
     def _rows(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
         with self.connection.cursor() as cursor:
@@ -141,7 +139,7 @@ class Postgres(Database):
         if self._connection:
             try:
                 # A pool would otherwise have to drop its connection to the server.
-                self._connection.rollback()
+                self._roll_back()
             finally:
                 self._connection.close()
 
@@ -165,10 +163,10 @@ class Postgres(Database):
     def _describe(self, names: list[str]) -> Relation:
         names = [names[0], ".".join(names[1:])] if names[1:] else names
         spellings = [sql.Identifier(*each).as_string() for each in (names, map(str.lower, names))]
-        for schema, name, oid, has_heirs, version in list(self.rows(_RELATION, spellings)):
-            columns = tuple(_column(*row) for row in self.rows(_COLUMNS, [oid]))
-            return Relation((schema, name), columns, version, has_heirs)
-        raise database.no_such_table()
+        if not (found := list(self.rows(_COLUMNS, spellings))):
+            raise database.no_such_table()
+        schema, name, has_heirs, version = found[0][:4]
+        return Relation((schema, name), tuple(_column(*row[4:]) for row in found), version, has_heirs)
 
     def tables(self) -> list[str]:
         return [name for (name,) in self.rows(_TABLES)]

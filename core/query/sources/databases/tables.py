@@ -1,15 +1,17 @@
 """The sources whose database runs their queries, and the transactions that one request has on them."""
 
 import itertools
+import os
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from towline.core.query.sources.config import SourceConfig
-from towline.core.query.sources.databases.connect import connect, engine_of
+from towline.core.query.sources.databases.connect import engine_of
+from towline.core.query.sources.databases.pool import Pool
 from towline.core.query.sources.model import Field, SourceError, Table
 
 if TYPE_CHECKING:
@@ -17,8 +19,6 @@ if TYPE_CHECKING:
 
 UNCOUNTED = 2**53
 """Stands for the number of a table's rows, which it would take a scan to learn."""
-MAX_CONNECTIONS = 8
-"""To one database at a time. Further requests wait for their turn."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,12 +53,13 @@ class Databases:
 
     def __init__(self, sources: Mapping[str, SourceConfig], timeout_seconds: float) -> None:
         self.sources = {name: config for name, config in sources.items() if config.path is None}
-        self.timeout_seconds = timeout_seconds
+        self._timeout_seconds = timeout_seconds
         self.in_use: dict[int, Transactions] = {}
         """By the thread that runs the request."""
         self.before_waiting: Callable[[], None] = lambda: None
         """Called by a request's thread before it connects, and so may have to wait for long."""
-        self._turns: dict[str, threading.Semaphore] = {}
+        self._pools: dict[tuple[int, str], Pool] = {}
+        """By process and URL, so that a fork never uses a connection of its parent's."""
         self._latest: dict[str, RemoteTable] = {}
         self._serials = itertools.count()
 
@@ -71,16 +72,13 @@ class Databases:
             del self.in_use[threading.get_ident()]
             transactions.close()
 
-    @contextmanager
-    def turn_on(self, url: str) -> Iterator[None]:
-        self.before_waiting()
-        turns = self._turns.setdefault(url, threading.Semaphore(MAX_CONNECTIONS))
-        if not turns.acquire(timeout=self.timeout_seconds):
-            raise SourceError("The database is busy with other queries. Try again.", code="timeout")
-        try:
-            yield
-        finally:
-            turns.release()
+    def pool(self, url: str) -> Pool:
+        return self._pools.setdefault((os.getpid(), url), Pool(url, self._timeout_seconds))
+
+    def close(self) -> None:
+        for (process, _), pool in list(self._pools.items()):
+            if process == os.getpid():
+                pool.close()
 
     def table(self, name: str, url: str, relation: "Relation") -> RemoteTable:
         """The same object for as long as the engine vouches that nothing has changed."""
@@ -98,7 +96,8 @@ class Transactions:
     def __init__(self, databases: Databases) -> None:
         self._databases = databases
         self._open: dict[str, Database] = {}
-        self._turns = ExitStack()
+        self._lock = threading.Lock()
+        """Keeps a cancellation from reaching a connection that has gone back to its pool."""
         self._copied: set[str] = set()
         self._given_up = False
 
@@ -122,24 +121,26 @@ class Transactions:
     def on(self, url: str) -> "Database":
         database = self._open.get(url)
         # What one table was refused ends the transaction, but should not fail the next table.
-        if database is None or (database.failure and not database.failure.retryable):
-            failed, database = database, connect(url, self._databases.timeout_seconds)
-            if failed:
-                failed.close()
-            else:
-                self._turns.enter_context(self._databases.turn_on(url))
-            self._open[url] = database
+        if database and database.failure and not database.failure.retryable:
+            self._give_back(url)
+        if url not in self._open:
+            self._databases.before_waiting()
+            self._open[url] = self._databases.pool(url).take()
             if self._given_up:
-                database.give_up()
-        return database
+                self._open[url].give_up()
+        return self._open[url]
 
     def give_up(self) -> None:
         """Any thread may call it."""
         self._given_up = True
-        for database in list(self._open.values()):
-            database.give_up()
+        with self._lock:
+            for database in list(self._open.values()):
+                database.give_up()
 
     def close(self) -> None:
-        with self._turns:
-            for database in self._open.values():
-                database.close()
+        for url in list(self._open):
+            self._give_back(url)
+
+    def _give_back(self, url: str) -> None:
+        with self._lock:
+            self._databases.pool(url).give_back(self._open.pop(url))

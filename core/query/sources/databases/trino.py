@@ -37,7 +37,6 @@ _TYPES: dict[str, FieldType] = {
     "timestamp with time zone": "timestamp",
 }
 _OPTIONS = ("ssl", "ssl_ca")
-_BEGIN = "START TRANSACTION READ ONLY"
 _TABLES = """
     SELECT table_cat, table_schem, table_name FROM system.jdbc.tables
     WHERE table_cat <> 'system' AND table_schem <> 'information_schema' {} ORDER BY 1, 2, 3
@@ -76,7 +75,7 @@ class Trino(Database):
     _cursor: Any = None
     """The driver has no type annotations."""
 
-    def _begin(self) -> None:
+    def _connect(self) -> None:
         address = address_of(self._url, _OPTIONS)
         asked = address.options.get("ssl", "false").lower() != "false" or "ssl_ca" in address.options
         secure = asked or bool(address.password) or address.port == constants.DEFAULT_TLS_PORT
@@ -100,7 +99,9 @@ class Trino(Database):
             legacy_prepared_statements=False,
             encoding=None,
         ).cursor(stats_callback=self._stop_if_given_up)
-        list(self._rows(_BEGIN, ()))
+
+    def _begin(self) -> None:
+        list(self._rows("START TRANSACTION READ ONLY", ()))
 
     def _rows(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
         self._cursor.execute(sql, list(parameters))
@@ -160,7 +161,7 @@ class Trino(Database):
                     raise
                 # The user may be allowed some of the columns. Listing those takes three times as long.
                 self._roll_back()
-                list(self._rows(_BEGIN, ()))
+                self._begin()
                 found = [(name, spelt) for name, spelt, *_ in self._rows(f"SHOW COLUMNS FROM {quoted}", ())]
         return Relation(tuple(names), tuple(_column(*column) for column in found))
 
