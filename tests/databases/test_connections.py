@@ -12,7 +12,7 @@ from tests.faults.relay import Relay
 from tests.query.conftest import rows
 from tests.support.harness import eventually
 from towline.core.query.sources.databases import pool
-from towline.core.query.sources.databases.tables import Databases
+from towline.core.query.sources.databases.transactions import Databases
 from towline.core.query.sources.model import SourceError
 
 OPEN_TRANSACTIONS = {
@@ -178,3 +178,31 @@ def test_a_fork_opens_connections_of_its_own(postgresql):
                 os._exit(0 if is_its_own else 1)
         assert os.waitpid(child, 0)[1] == 0
         assert backend() == parents
+
+
+@pytest.mark.parametrize("engine", [pytest.param("trino", marks=slow_on("trino"))], indirect=True)
+@pytest.mark.parametrize(
+    ("columns", "question", "right"),
+    [
+        ("1.25 AS pay", "sum pay from t", [["1.25"]]),
+        ("1 AS pay, 7 AS bonus", "sum bonus from t", [[7]]),
+        ("1 AS other, 'a' AS pay", "count by pay from t", [["a", 1]]),
+    ],
+)
+def test_no_answer_rests_on_columns_that_have_changed(open_tools, engine, columns, question, right):
+    source = engine.table({"pay": "integer"}, [[1]])
+    tools = open_tools(t=source)
+    assert rows(tools.ask("sum pay from t")) == [[1]]
+    engine.execute(f"DROP TABLE {source['table']}")
+    engine.execute(f"CREATE TABLE {source['table']} AS SELECT {columns}")
+    assert rows(tools.ask(question)) == right
+
+
+def test_a_listing_has_the_columns_of_now(open_tools, engine):
+    source = engine.table({"pay": "integer"}, [[1]])
+    tools = open_tools(t=source)
+    assert len(tools.list_sources()["sources"][0]["fields"]) == 1
+    engine.execute(f"DROP TABLE {source['table']}")
+    assert "no such table" in tools.list_sources()["sources"][0]["error"]
+    engine.execute(f"CREATE TABLE {source['table']} AS SELECT 1 AS pay, 7 AS bonus")
+    assert len(tools.list_sources()["sources"][0]["fields"]) == 2

@@ -47,7 +47,7 @@ from towline.core.query.planning.policy import Grant, Principal, denied
 from towline.core.query.planning.scope import Scope
 from towline.core.query.sources.built_in import BuiltIn
 from towline.core.query.sources.cache import Cache
-from towline.core.query.sources.databases.tables import Databases
+from towline.core.query.sources.databases.transactions import Databases
 from towline.core.query.sources.warehouse import Warehouse
 
 T = TypeVar("T")
@@ -126,9 +126,13 @@ class Engine:
                 if grant.row_filters(source) and any(each.startswith(f"{source}.") for each in readings):
                     # Another reading could move rows to the caller's side of a filter.
                     raise denied("reading")
-            with self.databases.for_one_request() as transactions:
+
+            def in_a_new_scope() -> T:
                 scope = Scope(self.warehouse, transactions, self.built_in, self._config, grant, now, readings)
                 return self._memory.run(lambda: work(scope))
+
+            with self.databases.for_one_request() as transactions:
+                return transactions.run(in_a_new_scope)
         except Decline as declined:
             return declined.outcome
         except TowlineError as failure:

@@ -16,7 +16,7 @@ from towline.core.query.sources.built_in import BuiltIn
 from towline.core.query.sources.model import Field, Remark, SourceError, Table
 
 if TYPE_CHECKING:
-    from towline.core.query.sources.databases.tables import Transactions
+    from towline.core.query.sources.databases.transactions import Transactions
     from towline.core.query.sources.warehouse import Warehouse
 
 

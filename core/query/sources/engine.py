@@ -113,6 +113,10 @@ class Engine:
         if self._handed and (failure := self._handed.failure_behind(error)):
             raise failure from None
 
+    def drop(self, table: str) -> None:
+        with self._database.cursor() as connection:
+            connection.execute(f"DROP TABLE IF EXISTS {table}")
+
     def discard(self, owner: str) -> None:
         """The next load drops the table, schema or database of this name. Safe to call from a finalizer."""
         self._unused.append(owner)

@@ -95,6 +95,10 @@ class Warehouse:
         """A connection that may make tables and a folder that it may read, for rows that are no source."""
         return self._engine.loading()
 
+    def drop(self, table: str) -> None:
+        """Lets go of a table that was made while `loading`."""
+        self._engine.drop(table)
+
     def register(
         self,
         name: str,

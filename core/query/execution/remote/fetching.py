@@ -91,9 +91,8 @@ class Fetched:
                 self.tables[source] = replace(extract.table, fields=fields)
 
     def close(self) -> None:
-        if self._held:
-            with self._scope.warehouse.loading() as (connection, _):
-                connection.execute("".join(f"DROP TABLE IF EXISTS {name};" for name in self._held))
+        for name in self._held:
+            self._scope.warehouse.drop(name)
 
     @contextmanager
     def _reading(self, source: str) -> Iterator[None]:
