@@ -74,6 +74,19 @@ def test_utf_16_with_no_mark_is_refused_until_its_encoding_is_set(source, word, 
     assert source(content, encoding=encoding)[word] == [word]
 
 
+@pytest.mark.parametrize(("encoding", "word"), [("iso-2022-jp", "東京"), ("iso-2022-kr", "서울")])
+def test_text_in_escape_codes_is_refused_until_its_encoding_is_set(source, word, encoding):
+    content = f"city,v\n{word},1\n".encode(encoding)
+    with pytest.raises(SourceError, match="ISO 2022"):
+        source(content)["city"]
+    assert source(content, encoding=encoding)["city"] == [word]
+
+
+def test_a_terminals_colour_codes_are_text(source):
+    line = "\x1b[31mfailed\x1b(B\x1b[m"
+    assert source(f"line,v\n{line},1\n".encode())["line"] == [line]
+
+
 def column(cells):
     return "key,v\n" + "".join(f'k,"{cell}"\n' for cell in cells)
 

@@ -63,6 +63,9 @@ def text_of(file: File, settings: Reading) -> tuple[str, list[Remark], list[Doub
             "the one it was saved in, or `format` if it is not text."
         )
     text = str(match)
+    # These encodings have only ASCII's bytes, so they are valid as UTF-8 too.
+    if not chosen and "\x1b$" in text:
+        raise SourceError("The file has ISO 2022's escape codes. Set `encoding` (such as iso-2022-jp).")
     if chosen or match.encoding != "cp1252":
         return text, [], []
     if odd := _NOT_WESTERN.search(text) or _UNSURE.search(text):
