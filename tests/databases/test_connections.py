@@ -1,5 +1,6 @@
 """Connections are kept between requests, and no request can tell."""
 
+import gc
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,6 +12,7 @@ from tests.databases.conftest import slow_on
 from tests.faults.relay import Relay
 from tests.query.conftest import rows
 from tests.support.harness import eventually
+from towline.core.data_tools import DataTools
 from towline.core.query.sources.databases import pool
 from towline.core.query.sources.databases.transactions import Databases
 from towline.core.query.sources.model import SourceError
@@ -39,13 +41,6 @@ def source(engine, relay):
     return engine.table({"n": "integer"}, [[1], [2], [3]]) | {"url": relay.url(engine.url)}
 
 
-@pytest.fixture
-def one_connection(monkeypatch):
-    """Each request waits for the one before it to let go, and so gets the same connection."""
-    monkeypatch.setattr(pool, "MAX_CONNECTIONS", 1)
-
-
-@pytest.mark.usefixtures("one_connection")
 def test_a_kept_connection_sees_new_rows_and_new_columns(open_tools, engine, relay, source):
     tools = open_tools(t=source)
     assert rows(tools.ask("sum n from t")) == [[6]]
@@ -57,24 +52,24 @@ def test_a_kept_connection_sees_new_rows_and_new_columns(open_tools, engine, rel
     assert relay.connections == 1
 
 
-@pytest.mark.usefixtures("one_connection")
 @pytest.mark.parametrize("engine", ["postgresql"], indirect=True)
-def test_a_query_in_postgresql_takes_three_round_trips_and_one_more_to_end(open_tools, relay, source):
-    trips = []
-    for questions in (["sum n"], ["sum n", "max n"]):
-        before, tools = relay.round_trips, open_tools(t=source)
-        assert all(tools.ask(f"{question} from t")["status"] == "ok" for question in questions)
-        tools.close()
-        eventually(lambda: not relay.open_connections)
-        trips.append(relay.round_trips - before)
-    assert trips[1] - trips[0] == 4
-
-
-@pytest.mark.usefixtures("one_connection")
-def test_a_connection_that_was_dropped_is_replaced(open_tools, engine, relay, source):
-    tools, others = open_tools(t=source), transactions_in(engine)
+def test_a_later_query_in_postgresql_takes_four_round_trips(open_tools, relay, source):
+    tools = open_tools(t=source)
     assert rows(tools.ask("sum n from t")) == [[6]]
-    eventually(lambda: transactions_in(engine) <= others)
+    before = relay.round_trips
+    assert rows(tools.ask("max n from t")) == [[3]]
+    assert relay.round_trips - before == 4
+
+
+def test_tools_that_are_dropped_without_being_closed_keep_no_connection(relay, source):
+    assert rows(DataTools({"t": source}).ask("sum n from t")) == [[6]]
+    gc.collect()
+    eventually(lambda: not relay.open_connections)
+
+
+def test_a_connection_that_was_dropped_is_replaced(open_tools, engine, relay, source):
+    tools = open_tools(t=source)
+    assert rows(tools.ask("sum n from t")) == [[6]]
     relay.cut()
     assert rows(tools.ask("max n from t")) == [[3]]
     assert relay.connections == 2
@@ -88,7 +83,6 @@ def test_a_connection_is_closed_when_its_time_is_up(open_tools, relay, source, m
     assert rows(tools.ask("max n from t")) == [[3]]
 
 
-@pytest.mark.usefixtures("one_connection")
 def test_each_transaction_is_read_only(engine):
     table = engine.table({"n": "integer"}, [])["table"]
     with closing(Databases({}, 30)) as databases:
@@ -100,7 +94,6 @@ def test_each_transaction_is_read_only(engine):
             list(database.rows(f"INSERT INTO {table} VALUES (4)"))
 
 
-@pytest.mark.usefixtures("one_connection")
 def test_the_time_limit_starts_anew_with_each_request(postgresql):
     with closing(Databases({}, 2)) as databases:
         backends = set()
@@ -110,7 +103,6 @@ def test_the_time_limit_starts_anew_with_each_request(postgresql):
     assert len(backends) == 1
 
 
-@pytest.mark.usefixtures("one_connection")
 def test_a_late_cancellation_does_not_reach_the_next_request(engine):
     with closing(Databases({}, 30)) as databases:
         with databases.for_one_request() as earlier:
@@ -121,7 +113,6 @@ def test_a_late_cancellation_does_not_reach_the_next_request(engine):
             assert [list(row) for row in database.rows("SELECT 2")] == [[2]]
 
 
-@pytest.mark.usefixtures("one_connection")
 def test_a_connection_whose_request_was_given_up_is_not_used_again(engine):
     with closing(Databases({}, 30)) as databases:
         with databases.for_one_request() as earlier:
@@ -138,12 +129,11 @@ def test_many_threads_share_few_connections_and_leave_none_open(open_tools, engi
         counts = [rows(answer) for answer in threads.map(tools.ask, questions)]
     assert counts == [[[3 - number % 4]] for number in range(48)]
     assert relay.connections <= pool.MAX_CONNECTIONS
-    tools.close()
     eventually(lambda: transactions_in(engine) <= others)
+    tools.close()
     eventually(lambda: not relay.open_connections)
 
 
-@pytest.mark.usefixtures("one_connection")
 @pytest.mark.parametrize(
     "engine", ["postgresql", pytest.param("mariadb", marks=slow_on("mariadb"))], indirect=True
 )
@@ -160,7 +150,6 @@ def test_a_right_that_is_revoked_ends_at_once(open_tools, engine):
     assert tools.ask("sum n from t")["status"] == "error"
 
 
-@pytest.mark.usefixtures("one_connection")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_fork_opens_connections_of_its_own(postgresql):
     def backend():
@@ -178,24 +167,6 @@ def test_a_fork_opens_connections_of_its_own(postgresql):
                 os._exit(0 if is_its_own else 1)
         assert os.waitpid(child, 0)[1] == 0
         assert backend() == parents
-
-
-@pytest.mark.parametrize("engine", [pytest.param("trino", marks=slow_on("trino"))], indirect=True)
-@pytest.mark.parametrize(
-    ("columns", "question", "right"),
-    [
-        ("1.25 AS pay", "sum pay from t", [["1.25"]]),
-        ("1 AS pay, 7 AS bonus", "sum bonus from t", [[7]]),
-        ("1 AS other, 'a' AS pay", "count by pay from t", [["a", 1]]),
-    ],
-)
-def test_no_answer_rests_on_columns_that_have_changed(open_tools, engine, columns, question, right):
-    source = engine.table({"pay": "integer"}, [[1]])
-    tools = open_tools(t=source)
-    assert rows(tools.ask("sum pay from t")) == [[1]]
-    engine.execute(f"DROP TABLE {source['table']}")
-    engine.execute(f"CREATE TABLE {source['table']} AS SELECT {columns}")
-    assert rows(tools.ask(question)) == right
 
 
 def test_a_listing_has_the_columns_of_now(open_tools, engine):

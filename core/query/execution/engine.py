@@ -126,13 +126,9 @@ class Engine:
                 if grant.row_filters(source) and any(each.startswith(f"{source}.") for each in readings):
                     # Another reading could move rows to the caller's side of a filter.
                     raise denied("reading")
-
-            def in_a_new_scope() -> T:
+            with self.databases.for_one_request() as transactions:
                 scope = Scope(self.warehouse, transactions, self.built_in, self._config, grant, now, readings)
                 return self._memory.run(lambda: work(scope))
-
-            with self.databases.for_one_request() as transactions:
-                return transactions.run(in_a_new_scope)
         except Decline as declined:
             return declined.outcome
         except TowlineError as failure:

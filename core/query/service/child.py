@@ -103,7 +103,6 @@ def main() -> None:
     for transactions in list(engine.databases.in_use.values()):
         transactions.give_up()
     shutil.rmtree(setup.folder, ignore_errors=True)
-    engine.databases.close()
     # An ordinary exit would wait for the queries that are still running.
     os._exit(0)
 

@@ -100,8 +100,6 @@ class Database(ABC):
 
     dialect: ClassVar[Dialect]
     driver_errors: ClassVar[tuple[type[Exception], ...]]
-    is_slow_to_describe: ClassVar[bool] = False
-    """Whether a request had better go ahead with a table's last columns, and check them meanwhile."""
 
     def __init__(self, url: str, timeout_seconds: float) -> None:
         """All the statements of a transaction together may take `timeout_seconds`."""
@@ -134,7 +132,7 @@ class Database(ABC):
             yield from self._rows(sql, parameters)
 
     @contextmanager
-    def working(self, *, needs_transaction: bool = True) -> Iterator[None]:
+    def working(self) -> Iterator[None]:
         """The block has the transaction and what is left of the time. After a failure, so does no other."""
         if self.failure or self._given_up:
             raise self.failure or too_slow()
@@ -143,14 +141,11 @@ class Database(ABC):
         timer.start()
         self._running = True
         try:
-            if needs_transaction and not self._begun:
+            if not self._begun:
                 self._begun = True
                 self._connect_and_begin()
-            elif not self._connected:
-                self._connect()
-            self._connected = True
-            if self._given_up:
-                raise too_slow()
+                if self._given_up:
+                    raise too_slow()
             yield
         except self.driver_errors as error:
             self.failure = too_slow() if self._given_up else self._explain(error)
@@ -177,6 +172,7 @@ class Database(ABC):
                 # The database may have dropped the connection since its last transaction.
                 self.close()
         self._connect()
+        self._connected = True
         self._begin()
 
     def renew(self) -> bool:

@@ -26,8 +26,6 @@ class Pool:
         """Every connection, with the moment until which it may be kept."""
         self._idle: dict[Database, threading.Timer] = {}
         """Those that are free, each with the timer that closes it."""
-        self._ending: set[Database] = set()
-        """Those that were given back, and whose transaction is not over yet."""
         self._closed = False
 
     def take(self) -> "Database":
@@ -43,45 +41,48 @@ class Pool:
             return database
 
     def give_back(self, database: "Database") -> None:
-        """The answer does not wait for the end of its transaction, but the program's exit does."""
-        with self._changed:
-            self._ending.add(database)
-        threading.Thread(target=self._end_transaction, args=[database], daemon=False).start()
+        """Ends its transaction."""
+        is_kept = False
+        try:
+            is_kept = database.renew()
+        finally:
+            if is_kept:
+                self._keep(database)
+            else:
+                self._discard(database)
 
     def close(self) -> None:
         """A connection that is in use is closed when it is given back."""
         with self._changed:
             self._closed = True
-            self._changed.wait_for(lambda: not self._ending)
-            idle = list(self._idle)
-        for database in idle:
-            self._close_if_idle(database)
+            for database in list(self._idle):
+                self._close_if_idle(database)
 
     def _has_room(self) -> bool:
         return bool(self._idle) or len(self._expiry) < MAX_CONNECTIONS
 
-    def _end_transaction(self, database: "Database") -> None:
-        is_kept = False
-        try:
-            is_kept = database.renew() and monotonic() < self._expiry[database] and not self._closed
-            if not is_kept:
-                database.close()
-        finally:
-            with self._changed:
-                if is_kept:
-                    seconds = self._expiry[database] - monotonic()
-                    timer = self._idle[database] = threading.Timer(seconds, self._close_if_idle, [database])
-                    timer.daemon = True
-                    timer.start()
-                else:
-                    del self._expiry[database]
-                self._ending.remove(database)
-                self._changed.notify_all()
+    def _keep(self, database: "Database") -> None:
+        with self._changed:
+            seconds = self._expiry[database] - monotonic()
+            if self._closed or seconds <= 0:
+                self._discard(database)
+                return
+            timer = self._idle[database] = threading.Timer(seconds, self._close_if_idle, [database])
+            timer.daemon = True
+            timer.start()
+            self._changed.notify()
 
     def _close_if_idle(self, database: "Database") -> None:
         """With no transaction, closing does not wait for the database."""
         with self._changed:
             if database in self._idle:
                 self._idle.pop(database).cancel()
+                self._discard(database)
+
+    def _discard(self, database: "Database") -> None:
+        try:
+            database.close()
+        finally:
+            with self._changed:
                 del self._expiry[database]
-                database.close()
+                self._changed.notify()

@@ -3,10 +3,10 @@
 import itertools
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from towline.core.query.sources.config import SourceConfig
 from towline.core.query.sources.databases.connect import engine_of
@@ -17,9 +17,11 @@ from towline.core.query.sources.model import SourceError
 if TYPE_CHECKING:
     from towline.core.query.sources.databases.database import Database, Relation
 
-T = TypeVar("T")
 
-CHECKS_AT_ONCE = 4
+def _close(pools: Mapping[tuple[int, str], Pool]) -> None:
+    for (process, _), pool in list(pools.items()):
+        if process == os.getpid():
+            pool.close()
 
 
 class Databases:
@@ -36,6 +38,8 @@ class Databases:
         """By process and URL, so that a fork never uses a connection of its parent's."""
         self._latest: dict[str, RemoteTable] = {}
         self._serials = itertools.count()
+        self.close = weakref.finalize(self, _close, self._pools)
+        """A program that makes many of these and closes none must not use up its database's connections."""
 
     @contextmanager
     def for_one_request(self) -> Iterator["Transactions"]:
@@ -49,11 +53,6 @@ class Databases:
     def pool(self, url: str) -> Pool:
         return self._pools.setdefault((os.getpid(), url), Pool(url, self._timeout_seconds))
 
-    def close(self) -> None:
-        for (process, _), pool in list(self._pools.items()):
-            if process == os.getpid():
-                pool.close()
-
     def table(self, name: str, url: str, relation: "Relation") -> RemoteTable:
         """The same object for as long as the engine vouches that nothing has changed."""
         latest = self._latest.get(name)
@@ -62,22 +61,6 @@ class Databases:
             latest = RemoteTable(name, version, fields, UNCOUNTED, "", url=url, relation=relation)
             self._latest[name] = latest
         return latest
-
-    def last_seen(self, name: str, url: str) -> "Relation | None":
-        latest = self._latest.get(name)
-        return latest.relation if latest and latest.url == url else None
-
-    def is_still(self, name: str, url: str, relation: "Relation") -> bool:
-        """Asks on a connection of its own whether a source has the same columns. If not, forgets them."""
-        with suppress(SourceError):
-            database = self.pool(url).take()
-            try:
-                if database.describe(self.sources[name].table or "") == relation:
-                    return True
-            finally:
-                self.pool(url).give_back(database)
-        self._latest.pop(name, None)
-        return False
 
 
 class Transactions:
@@ -89,29 +72,7 @@ class Transactions:
         self._lock = threading.Lock()
         """Keeps a cancellation from reaching a connection that has gone back to its pool."""
         self._copied: set[str] = set()
-        self._given_up = self._may_guess = False
-        self._checker: ThreadPoolExecutor | None = None
-        self._checks: list[Future[bool]] = []
-        """For each table whose columns were guessed, whether they were right."""
-
-    def run(self, work: Callable[[], T]) -> T:
-        """Does the work with some tables' last columns, and again if one of those has changed."""
-        self._may_guess = True
-        try:
-            outcome = work()
-            if self._guessed_right():
-                return outcome
-        except Exception:
-            failures = [database.failure.code for database in self._open.values() if database.failure]
-            if self._given_up or "timeout" in failures or self._guessed_right():
-                raise
-        self._may_guess = False
-        return work()
-
-    def _guessed_right(self) -> bool:
-        # A check may be waiting for a connection.
-        self._give_all_back()
-        return all(check.result() for check in self._checks)
+        self._given_up = False
 
     def runs_in_place(self, source: str) -> bool:
         config = self._databases.sources.get(source)
@@ -128,16 +89,7 @@ class Transactions:
         if not config.table:
             raise SourceError("Set `table` to the table or view to read.")
         url = config.address or ""
-        database = self.on(url)
-        if (
-            self._may_guess
-            and database.is_slow_to_describe
-            and (guess := self._databases.last_seen(source, url))
-        ):
-            self._checker = self._checker or ThreadPoolExecutor(CHECKS_AT_ONCE)
-            self._checks.append(self._checker.submit(self._databases.is_still, source, url, guess))
-            return self._databases.table(source, url, guess)
-        return self._databases.table(source, url, database.describe(config.table))
+        return self._databases.table(source, url, self.on(url).describe(config.table))
 
     def on(self, url: str) -> "Database":
         database = self._open.get(url)
@@ -159,14 +111,10 @@ class Transactions:
                 database.give_up()
 
     def close(self) -> None:
-        self._give_all_back()
-        if self._checker:
-            self._checker.shutdown(wait=False, cancel_futures=True)
-
-    def _give_all_back(self) -> None:
         for url in list(self._open):
             self._give_back(url)
 
     def _give_back(self, url: str) -> None:
         with self._lock:
-            self._databases.pool(url).give_back(self._open.pop(url))
+            database = self._open.pop(url)
+        self._databases.pool(url).give_back(database)

@@ -71,7 +71,6 @@ def _column(name: str, spelt: str) -> Column:
 class Trino(Database):
     dialect = DefaultDialect(paramstyle="qmark", supports_native_boolean=True)
     driver_errors = (exceptions.Error, exceptions.HttpError, requests.RequestException)
-    is_slow_to_describe = True
 
     _cursor: Any = None
     """The driver has no type annotations."""
@@ -128,8 +127,10 @@ class Trino(Database):
 
     def _roll_back(self) -> None:
         if self._cursor and self._http.id:
-            self._cursor.connection.cursor().execute("ROLLBACK").fetchall()
-            self._http.id = None
+            try:
+                self._cursor.connection.cursor().execute("ROLLBACK").fetchall()
+            finally:
+                self._http.id = None
 
     def _explain(self, error: Exception) -> SourceError:
         if not isinstance(error, exceptions.TrinoQueryError):
@@ -153,18 +154,16 @@ class Trino(Database):
 
     def _describe(self, names: list[str]) -> Relation:
         quoted = ".".join(map(self.dialect.identifier_preparer.quote_identifier, names))
-        # These statements read no row, and a transaction would take two more.
-        with self.working(needs_transaction=False):
+        with self.working():
             try:
                 list(self._rows(f"SELECT * FROM {quoted} LIMIT 0", ()))
                 found = [(column.name, str(column.type_code)) for column in self._cursor.description]
             except exceptions.TrinoUserError as error:
                 if error.error_name != "PERMISSION_DENIED":
                     raise
-                # The refusal has spoilt the transaction, if there is one.
-                self._roll_back()
-                self._begun = False
                 # The user may be allowed some of the columns. Listing those takes three times as long.
+                self._roll_back()
+                self._begin()
                 found = [(name, spelt) for name, spelt, *_ in self._rows(f"SHOW COLUMNS FROM {quoted}", ())]
         return Relation(tuple(names), tuple(_column(*column) for column in found))
 
