@@ -68,6 +68,8 @@ GROUPS: dict[str, dict[str, Case]] = {
         "small-csv": files.small_csv,
         "large-parquet": files.large_parquet,
         "large-csv": files.large_csv,
+    },
+    "databases": {
         "in-postgresql": databases.in_postgresql,
         "in-trino": databases.in_trino,
     },
