@@ -8,7 +8,8 @@ from towline.core.hooks import sessions
 from towline.core.hooks.automatic_leases import refusal
 from towline.core.hooks.models import HookEvent
 from towline.core.identity.lookup import find_agent
-from towline.core.ledger.scopes import Party
+from towline.core.ledger.scopes import FLEET, Party
+from towline.core.ledger.throttle.balance import own_budgets, spent_in, window_of
 from towline.core.ledger.throttle.gate import running
 from towline.core.store.transaction import Tx
 from towline.core.tasks.interruptions import tasks_of
@@ -21,6 +22,9 @@ def expect_reads(tx: Tx, event: HookEvent) -> None:
     tx.expect(partial(find_agent, tx, me))
     if moment in ("prompt", "edit", "command", "tool", "after_tool", "check"):
         tx.expect(partial(tasks_of, tx, me), partial(running, tx, Party(identity=me)))
+    # Usage is booked before the budgets are checked, which would outdate their totals.
+    if moment in ("prompt", "edit", "command", "tool") and not event.usage:
+        tx.expect(partial(_read_the_fleets_spend, tx))
     if moment in ("prompt", "stop"):
         tx.expect(partial(sessions.recall, tx))
     if moment in ("prompt", "stop") or event.tool_call:
@@ -29,3 +33,9 @@ def expect_reads(tx: Tx, event: HookEvent) -> None:
         tx.expect(partial(peek, tx, me))
     if moment in ("edit", "command") and len(event.resources) == 1:
         tx.expect(partial(refusal, tx, event))
+
+
+def _read_the_fleets_spend(tx: Tx) -> None:
+    """Which other budgets cover the caller is not known before its agent has been read."""
+    for budget in own_budgets(tx, FLEET):
+        spent_in(tx, FLEET, window_of(budget))

@@ -53,7 +53,7 @@ def distant(serve, relay, database_url, monkeypatch):
 
 
 def round_trips(relay, call):
-    """The fewest that one of several calls takes. The first ones also connect and prepare.
+    """The fewest that a call takes after the first, which connects and finds nothing stored.
 
     Two trips that overlap count as one, so the tests state upper bounds.
     """
@@ -62,7 +62,7 @@ def round_trips(relay, call):
         before = relay.round_trips
         call(number)
         counts.append(relay.round_trips - before)
-    return min(counts)
+    return min(counts[1:])
 
 
 @pytest.mark.parametrize(("operation", "most"), [("agents.list", 25), ("overview.get", 55)])
