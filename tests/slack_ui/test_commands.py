@@ -76,7 +76,8 @@ def test_a_mention_cut_short_by_a_stop_is_finished_once_by_slacks_repeat(slack, 
         eventually(lambda method=method: slack.calls(method))
         towline.restart()
     slack.replay(payload | {"event_id": "Ev2"})
-    eventually(lambda: len(slack.ephemerals(MEMBER)) == 2)
+    # The private confirmation may come more than once after a restart. The message itself may not.
+    eventually(lambda: len(slack.ephemerals(MEMBER)) >= 2)
     assert [item["text"] for item in claude("inbox.list")["items"]] == ["go"]
 
 
